@@ -1,0 +1,53 @@
+package context
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/goka/goka/internal/record"
+)
+
+// A Header is one record header. A nil Value is null, and differs from an
+// empty one.
+type Header struct {
+	Key   string
+	Value []byte
+}
+
+// A Message is an encoded record on its way to a topic. The Message and
+// Tombstone methods of a stream or table make one. If encoding failed, sending
+// the message reports it. Its methods return a changed copy.
+type Message record.Message
+
+// WithHeader adds a header. A key may be repeated.
+func (m Message) WithHeader(key string, value []byte) Message {
+	d := record.Message(m).Draft()
+	if strings.ContainsRune(key, 0) && d.Err == nil {
+		// librdkafka would cut the key short.
+		d.Err = fmt.Errorf("header key %q holds a zero byte", key)
+	}
+	d.Headers = append(slices.Clip(d.Headers), record.Header{Key: key, Value: slices.Clone(value)})
+	return Message(record.Wrap(d))
+}
+
+// WithTimestamp sets the record's timestamp, which Kafka keeps in
+// milliseconds. The default, and the meaning of the zero time, is the moment
+// of sending.
+func (m Message) WithTimestamp(t time.Time) Message {
+	d := record.Message(m).Draft()
+	// librdkafka takes 0 for "now", and its binding converts through nanoseconds.
+	if !t.IsZero() && (t.UnixMilli() <= 0 || t.Year() > 2261) && d.Err == nil {
+		d.Err = fmt.Errorf("timestamp %s is not between 1970 and 2262", t)
+	}
+	d.Timestamp = t
+	return Message(record.Wrap(d))
+}
+
+// WithoutKey makes the key null. Such messages spread over all partitions.
+func (m Message) WithoutKey() Message {
+	d := record.Message(m).Draft()
+	d.Key = nil
+	return Message(record.Wrap(d))
+}

@@ -1,0 +1,146 @@
+package graph
+
+import (
+	"fmt"
+	"regexp"
+
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/context"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+)
+
+// A Topic is a [Stream] or a [Table] of any type.
+type Topic interface {
+	Name() string
+	declaration() plan.Topic
+}
+
+// A Source is a [Stream] or a [Table] whose values have type T.
+type Source[T any] interface {
+	Topic
+	typed() topic[T]
+}
+
+// A Stream is a topic of events of type T. The same value serves as an input,
+// as an output and for an emitter.
+type Stream[T any] struct{ topic[T] }
+
+// NewStream declares a stream. A mistake in it is reported where it is used.
+func NewStream[T any](name string, c codec.Codec[T], options ...TopicOption) Stream[T] {
+	return Stream[T]{declare(name, c, options)}
+}
+
+// A Table is a compacted topic that holds the latest T of each key.
+type Table[T any] struct{ topic[T] }
+
+// NewTable declares a table. A mistake in it is reported where it is used.
+func NewTable[T any](name string, c codec.Codec[T], options ...TopicOption) Table[T] {
+	return Table[T]{declare(name, c, options)}
+}
+
+type topic[T any] struct {
+	declared plan.Topic
+	codec    codec.Codec[T]
+}
+
+var legalTopicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+
+func declare[T any](name string, c codec.Codec[T], options []TopicOption) topic[T] {
+	declared := plan.Topic{Name: name}
+	for _, o := range options {
+		if o.apply != nil {
+			o.apply(&declared)
+		}
+	}
+	switch {
+	case !legalTopicName.MatchString(name) || name == "." || name == "..":
+		declared.Err = fmt.Errorf("%q is not a topic name: Kafka allows 1 to 249 ASCII letters, digits, '.', '_' and '-'", name)
+	case c == nil:
+		declared.Err = fmt.Errorf("topic %s has no codec", name)
+	}
+	return topic[T]{declared, c}
+}
+
+// Name returns the topic's name.
+func (t topic[T]) Name() string { return t.declared.Name }
+
+// Message encodes a record for this topic.
+func (t topic[T]) Message(key string, v T) context.Message {
+	d := t.draft(key)
+	if d.Err == nil {
+		if d.Value, d.Err = t.codec.Encode(v); d.Err != nil {
+			d.Err = fmt.Errorf("encode the value of key %.100q for topic %s: %w", key, t.Name(), d.Err)
+		}
+	}
+	if d.Value == nil {
+		d.Value = []byte{}
+	}
+	return context.Message(record.Wrap(d))
+}
+
+// Tombstone returns a record for this topic with a null value.
+func (t topic[T]) Tombstone(key string) context.Message {
+	return context.Message(record.Wrap(t.draft(key)))
+}
+
+func (t topic[T]) draft(key string) record.Draft {
+	declared := t.declaration()
+	return record.Draft{
+		Outgoing:    record.Outgoing{Topic: declared.Name, Key: []byte(key)},
+		Partitioner: declared.Partitioner,
+		Err:         declared.Err,
+	}
+}
+
+func (t topic[T]) typed() topic[T] { return t }
+
+func (t topic[T]) declaration() plan.Topic {
+	if t.codec == nil && t.declared.Err == nil {
+		return plan.Topic{Err: errUndeclared}
+	}
+	return t.declared
+}
+
+// A TopicOption is a setting of a stream or table.
+type TopicOption struct{ apply func(*plan.Topic) }
+
+// A Partitioner is a rule that maps keys to partitions. All writers of a topic
+// must use the same one.
+type Partitioner int
+
+// The default partitioners of three families of clients.
+const (
+	// JavaPartitioner is murmur2, as in Java's client, Kafka Streams and
+	// franz-go. It is the default.
+	JavaPartitioner Partitioner = iota
+
+	// LibrdkafkaPartitioner is CRC32, as in the clients built on librdkafka.
+	LibrdkafkaPartitioner
+
+	// SaramaPartitioner is FNV-1a, as in sarama and lovoo/goka.
+	SaramaPartitioner
+)
+
+// PartitionedBy declares how the topic's keys map to its partitions.
+func PartitionedBy(p Partitioner) TopicOption {
+	return TopicOption{func(t *plan.Topic) {
+		switch p {
+		case JavaPartitioner:
+			t.Partitioner = record.Murmur2
+		case LibrdkafkaPartitioner:
+			t.Partitioner = record.CRC32
+		case SaramaPartitioner:
+			t.Partitioner = record.FNV1a
+		default:
+			t.Err = fmt.Errorf("topic %s has unknown partitioner %d", t.Name, p)
+		}
+	}}
+}
+
+// AllowDeletePolicy lets a processor use a table whose topic has "delete" in
+// its cleanup.policy. The broker then drops keys that have not changed within
+// the topic's retention, and they are gone after the next restore.
+func AllowDeletePolicy() TopicOption {
+	return TopicOption{func(t *plan.Topic) { t.AllowDeletion = true }}
+}

@@ -1,0 +1,69 @@
+package record
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// NoOffset is the offset of a partition that the group has not committed.
+const NoOffset = -1
+
+// A Commit is a group's position in one input partition.
+type Commit struct {
+	Topic     string
+	Partition int32
+	Offset    int64 // the next offset to read
+	Metadata  string
+}
+
+// Metadata is what the library keeps beside a committed offset. Readers ignore
+// fields that they do not know.
+type Metadata struct {
+	// Offset and TopicID are what the rest was written for. If either differs
+	// from the commit's, someone else has moved the group.
+	Offset  int64  `json:"offset"`
+	TopicID string `json:"topic"`
+
+	Lineage uint64 `json:"lineage,string"`
+	Epoch   uint64 `json:"epoch,omitzero"`
+
+	// Changelog records from Tail on may be ahead of this commit.
+	Tail       Position `json:"tail,omitzero"`
+	TableID    string   `json:"table,omitzero"`
+	Partitions int32    `json:"partitions,omitzero"` // of the table
+}
+
+const (
+	metadataPrefix  = "goka/"
+	metadataVersion = 1
+)
+
+// Encode returns m as commit metadata.
+func (m Metadata) Encode() string {
+	body, _ := json.Marshal(m) // numbers and strings cannot fail
+	return fmt.Sprintf("%s%d %s", metadataPrefix, metadataVersion, body)
+}
+
+// ParseMetadata decodes commit metadata. It returns false for metadata that
+// another program wrote.
+func ParseMetadata(text string) (Metadata, bool, error) {
+	rest, ours := strings.CutPrefix(text, metadataPrefix)
+	if !ours {
+		return Metadata{}, false, nil
+	}
+	number, body, _ := strings.Cut(rest, " ")
+	version, err := strconv.Atoi(number)
+	if err == nil && version != metadataVersion {
+		return Metadata{}, false, UnknownVersion("commit metadata", version, metadataVersion)
+	}
+	var m Metadata
+	if err == nil {
+		err = json.Unmarshal([]byte(body), &m)
+	}
+	if err != nil {
+		return Metadata{}, false, fmt.Errorf("the commit metadata is malformed: %w", err)
+	}
+	return m, true, nil
+}

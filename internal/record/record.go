@@ -1,0 +1,89 @@
+// Package record holds Kafka's records and positions as plain values, and the
+// formats that the library stores in Kafka.
+package record
+
+import "time"
+
+// A Header is one record header. A nil Value is null.
+type Header struct {
+	Key   string
+	Value []byte
+}
+
+// A Record is a fetched record. A nil Key or Value is null.
+type Record struct {
+	Key, Value []byte
+	Headers    []Header
+	Offset     int64
+	Timestamp  time.Time
+}
+
+// A Batch is a run of one partition's records, in offset order.
+type Batch struct {
+	Records []Record
+
+	// Next is the offset to read after this batch. It can lie past the last
+	// record, since transaction markers and compaction leave holes.
+	Next int64
+}
+
+// An Outgoing is a record to be written. A zero Timestamp means now.
+type Outgoing struct {
+	Topic      string
+	Partition  int32
+	Key, Value []byte
+	Headers    []Header
+	Timestamp  time.Time
+}
+
+// Upper bounds on Kafka's framing of a batch with one record, and of a header.
+const (
+	framingBytes       = 100
+	headerFramingBytes = 10
+)
+
+// Size is an upper bound on what the record counts against a topic's limit.
+func (o *Outgoing) Size() int { return size(o.Key, o.Value, o.Headers) }
+
+// Size is the record's size as [Outgoing.Size] counts it. That is also close
+// to the memory that it takes.
+func (r *Record) Size() int { return size(r.Key, r.Value, r.Headers) }
+
+func size(key, value []byte, headers []Header) int {
+	n := framingBytes + len(key) + len(value)
+	for _, h := range headers {
+		n += headerFramingBytes + len(h.Key) + len(h.Value)
+	}
+	return n
+}
+
+// An Acker learns the fate of a write, exactly once and on any goroutine. The
+// offset is negative when the broker did not say. A write that failed may
+// still have reached the log.
+type Acker interface {
+	Ack(offset int64, err error)
+}
+
+// A Log describes one partition at one moment.
+type Log struct {
+	TopicID string
+	Start   int64
+	End     int64 // counts the records of open transactions too
+}
+
+// Holds reports whether reading can resume at offset.
+func (l Log) Holds(offset int64) bool { return l.Start <= offset && offset <= l.End }
+
+// A Position is a place in a changelog: the next offset to read, and the
+// highest epoch before it. Reading from an offset alone could not tell whether
+// the first records are stale.
+type Position struct {
+	Offset int64  `json:"offset"`
+	Epoch  uint64 `json:"epoch"`
+}
+
+// A TransientError is a broker or network failure that may pass by itself.
+type TransientError struct{ Err error }
+
+func (e *TransientError) Error() string { return e.Err.Error() }
+func (e *TransientError) Unwrap() error { return e.Err }

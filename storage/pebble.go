@@ -1,0 +1,220 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+const (
+	// saveInterval bounds how much of the changelog a crash makes us read again.
+	saveInterval = 10 * time.Second
+
+	// maxSublevels is the depth of level 0 at which writes wait for compaction.
+	maxSublevels = 12
+
+	memtableEntryBytes = 48 // beside key and value
+)
+
+type pebbleStore struct {
+	db   *pebble.DB
+	dir  string
+	lock *pebble.Lock
+
+	// Calls hold inUse for reading, since pebble panics when used after Close.
+	inUse   sync.RWMutex
+	closing chan struct{}
+	closed  sync.Once
+	saver   sync.WaitGroup
+
+	room          sync.Mutex
+	memtableBytes int64
+	unsavedBytes  int64
+	saved         <-chan struct{} // closed when the latest flush has ended
+
+	failed sync.Once
+	broken chan struct{}
+	cause  error // set before broken is closed
+}
+
+func (s *pebbleStore) Get(key []byte) (value []byte, err error) {
+	err = s.use(func() error {
+		found, closer, err := s.db.Get(key)
+		if errors.Is(err, pebble.ErrNotFound) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		value = append([]byte{}, found...)
+		return closer.Close()
+	})
+	return value, err
+}
+
+func (s *pebbleStore) Scan(from, to []byte, visit func(key, value []byte) bool) error {
+	return s.use(func() (err error) {
+		it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, it.Close()) }()
+		for ok := it.First(); ok; ok = it.Next() {
+			value, err := it.ValueAndErr()
+			if err != nil || !visit(it.Key(), value) {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (s *pebbleStore) Write(changes []Change) error {
+	size := 0
+	for _, c := range changes {
+		size += len(c.Key) + len(c.Value) + 8
+	}
+	return s.use(func() (err error) {
+		if err := s.makeRoom(int64(size + len(changes)*memtableEntryBytes)); err != nil {
+			return err
+		}
+		batch := s.db.NewBatchWithSize(size)
+		defer func() { err = errors.Join(err, batch.Close()) }()
+		for _, c := range changes {
+			if c.Value == nil {
+				err = batch.Delete(c.Key, nil)
+			} else {
+				err = batch.Set(c.Key, c.Value, nil)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return batch.Commit(pebble.NoSync)
+	})
+}
+
+func (s *pebbleStore) DeleteRange(from, to []byte) error {
+	return s.use(func() error {
+		if err := s.makeRoom(memtableEntryBytes); err != nil {
+			return err
+		}
+		return s.db.DeleteRange(from, to, pebble.NoSync)
+	})
+}
+
+func (s *pebbleStore) Close() error {
+	err := errClosed
+	s.closed.Do(func() {
+		close(s.closing)
+		s.saver.Wait()
+		s.inUse.Lock()
+		defer s.inUse.Unlock()
+		// Without a write-ahead log, pebble's Close drops the memtables.
+		if err = s.save(); err == nil {
+			err = s.waitUntilSaved()
+		}
+		err = errors.Join(err, s.db.Close())
+		if errors.Is(s.failure(), ErrCorrupt) {
+			err = empty(s.dir)
+		}
+		err = errors.Join(err, s.lock.Close())
+	})
+	return err
+}
+
+func (s *pebbleStore) use(call func() error) error {
+	s.inUse.RLock()
+	defer s.inUse.RUnlock()
+	select {
+	case <-s.closing:
+		return errClosed
+	default:
+	}
+	if err := s.failure(); err != nil {
+		return err
+	}
+	if err := call(); err != nil {
+		s.fail(err)
+	}
+	return s.failure()
+}
+
+// makeRoom holds a writer back while the disk is behind, so that one memtable
+// fills while at most one other is being saved.
+func (s *pebbleStore) makeRoom(bytes int64) error {
+	s.room.Lock()
+	defer s.room.Unlock()
+	if s.unsavedBytes+bytes > s.memtableBytes {
+		if err := s.save(); err != nil {
+			return err
+		}
+		for s.db.Metrics().Levels[0].Sublevels >= maxSublevels {
+			select {
+			case <-s.broken:
+				return s.cause
+			case <-time.After(10 * time.Millisecond):
+			}
+		}
+	}
+	s.unsavedBytes += bytes
+	return nil
+}
+
+// save starts a flush of what is unsaved, once the previous one has ended.
+func (s *pebbleStore) save() error {
+	err := s.waitUntilSaved()
+	if err == nil && s.unsavedBytes > 0 {
+		s.unsavedBytes = 0
+		s.saved, err = s.db.AsyncFlush()
+	}
+	return err
+}
+
+func (s *pebbleStore) waitUntilSaved() error {
+	if s.saved != nil {
+		select {
+		case <-s.saved:
+		case <-s.broken:
+		}
+	}
+	return s.failure()
+}
+
+func (s *pebbleStore) saveRegularly() {
+	for {
+		select {
+		case <-s.closing:
+			return
+		case <-time.After(saveInterval):
+		}
+		s.room.Lock()
+		if err := s.save(); err != nil {
+			s.fail(err)
+		}
+		s.room.Unlock()
+	}
+}
+
+// fail ends the store's use for good. Pebble calls it on its own goroutines too.
+func (s *pebbleStore) fail(err error) {
+	s.failed.Do(func() {
+		if pebble.IsCorruptionError(err) && !errors.Is(err, ErrCorrupt) {
+			err = fmt.Errorf("%w: %w", ErrCorrupt, err)
+		}
+		s.cause = fmt.Errorf("store %s: %w", s.dir, err)
+		close(s.broken)
+	})
+}
+
+func (s *pebbleStore) failure() error {
+	select {
+	case <-s.broken:
+		return s.cause
+	default:
+		return nil
+	}
+}

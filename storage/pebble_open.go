@@ -1,0 +1,122 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"os"
+	"path/filepath"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// Pebble opens a store on disk, and locks its directory. Files that cannot be
+// opened are replaced by an empty store. It is the default.
+func Pebble(spec Spec) (Store, error) {
+	s, err := openPebble(spec, vfs.Default)
+	if err != nil {
+		return nil, fmt.Errorf("open the local store in %s: %w", spec.Dir, err)
+	}
+	return s, nil
+}
+
+func openPebble(spec Spec, fs vfs.FS) (*pebbleStore, error) {
+	if err := os.MkdirAll(spec.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	// Within one process pebble knows its locks by path, so there must be one spelling.
+	dir, err := filepath.Abs(spec.Dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	lock, err := pebble.LockDirectory(dir, fs)
+	if err != nil {
+		return nil, fmt.Errorf("cannot lock it, and each instance needs a state directory of its own: %w", err)
+	}
+	if spec.Logger == nil {
+		spec.Logger = slog.Default()
+	}
+	s, err := openLocked(spec, fs, dir, lock)
+	if err != nil {
+		spec.Logger.Warn("rebuilding the local store, which cannot be opened", "dir", dir, "error", err)
+		if err = empty(dir); err == nil {
+			s, err = openLocked(spec, fs, dir, lock)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	s.saver.Go(s.saveRegularly)
+	return s, nil
+}
+
+func openLocked(spec Spec, fs vfs.FS, dir string, lock *pebble.Lock) (*pebbleStore, error) {
+	memoryBytes := max(spec.MemoryBytes, 4<<20)
+	s := &pebbleStore{
+		dir:           dir,
+		lock:          lock,
+		memtableBytes: min(memoryBytes/4, 256<<20),
+		broken:        make(chan struct{}),
+		closing:       make(chan struct{}),
+	}
+	options := &pebble.Options{
+		FS:   fs,
+		Lock: lock,
+		// Named, because an upgrade of the format cannot be undone.
+		FormatMajorVersion: pebble.FormatTableFormatV6,
+		// The changelog is the write-ahead log.
+		DisableWAL: true,
+		// Memtables are charged to the cache, so this bounds both.
+		CacheSize:    memoryBytes,
+		MemTableSize: uint64(s.memtableBytes),
+		// On a full disk pebble's own stalls never end, and block Close too.
+		// makeRoom does their job.
+		MemTableStopWritesThreshold: math.MaxInt16,
+		L0StopWritesThreshold:       math.MaxInt32,
+		Logger:                      pebbleLogger{spec.Logger.With("component", "pebble"), s},
+		EventListener: &pebble.EventListener{
+			BackgroundError: s.fail,
+			DataCorruption: func(info pebble.DataCorruptionInfo) {
+				s.fail(fmt.Errorf("%w: %w", ErrCorrupt, info.Details))
+			},
+		},
+	}
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	var err error
+	if s.db, err = pebble.Open(dir, options); err != nil {
+		return nil, err
+	}
+	if err := s.failure(); err != nil {
+		return nil, errors.Join(err, s.db.Close())
+	}
+	return s, nil
+}
+
+// empty removes all but the lock, which the caller holds.
+func empty(dir string) error {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.Name() != "LOCK" {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return err
+}
+
+type pebbleLogger struct {
+	log   *slog.Logger
+	store *pebbleStore
+}
+
+func (l pebbleLogger) Infof(format string, args ...any)  { l.log.Debug(fmt.Sprintf(format, args...)) }
+func (l pebbleLogger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
+
+// Fatalf would exit the process by default. Pebble carries on when it returns,
+// so the store is marked as failed and none of its results are used again.
+func (l pebbleLogger) Fatalf(format string, args ...any) { l.store.fail(fmt.Errorf(format, args...)) }
