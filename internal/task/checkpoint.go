@@ -1,0 +1,118 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/record"
+)
+
+// A Restart ends a task for a reason that may pass. The driver drops the task
+// and starts a new one from the commit.
+type Restart struct{ Err error }
+
+func (r *Restart) Error() string { return r.Err.Error() }
+func (r *Restart) Unwrap() error { return r.Err }
+
+// jobBytes is the memory assumed for a deferred job, beside its message.
+const jobBytes = 512
+
+// A checkpoint is a run of messages that is logged and marked as one.
+type checkpoint struct {
+	task  *Task
+	first origin // the zero origin while it is empty
+
+	// A failure never counts down, so zero always means success.
+	unacked atomic.Int64 // emits and jobs
+	jobs    []*job       // in the order of their deadlines
+	bytes   int64        // held by the jobs, and after the seal by the changes too
+
+	changes record.Changes
+	claim   *record.Outgoing
+	urgent  bool // to be committed as soon as it is marked
+
+	logging    bool
+	unlogged   atomic.Int64
+	loggedTo   atomic.Int64 // past the highest acknowledged offset
+	expectedTo int64
+}
+
+func (c *checkpoint) note(from origin) {
+	if c.first.input == nil {
+		c.first = from
+	}
+}
+
+func (c *checkpoint) settle(count *atomic.Int64) {
+	if count.Add(-1) == 0 {
+		c.task.config.Wake()
+	}
+}
+
+// Ack takes the report of one changelog record.
+func (c *checkpoint) Ack(offset int64, err error) {
+	if err != nil {
+		c.task.fail(writeFailure(c.first, c.task.config.Targets.Table, err))
+		return
+	}
+	for to := c.loggedTo.Load(); to <= offset && !c.loggedTo.CompareAndSwap(to, offset+1); {
+		to = c.loggedTo.Load()
+	}
+	c.settle(&c.unlogged)
+}
+
+type emitAck struct {
+	checkpoint *checkpoint
+	from       origin
+	topic      string
+}
+
+func (a *emitAck) Ack(_ int64, err error) {
+	if err != nil {
+		a.checkpoint.task.fail(writeFailure(a.from, a.topic, err))
+		return
+	}
+	a.checkpoint.settle(&a.checkpoint.unacked)
+}
+
+func writeFailure(from origin, topic string, cause error) error {
+	err := from.explain(fmt.Errorf("write to topic %s: %w", topic, cause))
+	if _, passing := errors.AsType[*record.TransientError](cause); passing {
+		return &Restart{err}
+	}
+	return err
+}
+
+type job struct {
+	from     origin
+	deadline time.Time
+	done     atomic.Bool
+}
+
+func (c *checkpoint) await(deferred *frame.Job, from origin, deadline time.Time) {
+	j := &job{from: from, deadline: deadline}
+	c.jobs = append(c.jobs, j)
+	c.bytes += int64(jobBytes + c.task.frame.Record.Size())
+	deferred.Watch(func(err error) {
+		if err != nil {
+			c.task.fail(from.explain(fmt.Errorf("deferred job: %w", err)))
+			return
+		}
+		j.done.Store(true)
+		c.settle(&c.unacked)
+	})
+}
+
+// overdue returns an error if the oldest unfinished job has passed its deadline.
+func (c *checkpoint) overdue(now time.Time) error {
+	for len(c.jobs) > 0 && c.jobs[0].done.Load() {
+		c.jobs = c.jobs[1:]
+	}
+	if len(c.jobs) > 0 && now.After(c.jobs[0].deadline) {
+		return &Restart{c.jobs[0].from.explain(fmt.Errorf("deferred job: not done within %s (WithDeferTimeout)", c.task.config.DeferTimeout))}
+	}
+	return nil
+}

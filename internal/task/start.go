@@ -1,0 +1,197 @@
+package task
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/storage"
+	"github.com/goka/goka/table"
+)
+
+// A Writer sends records to Kafka. It may block, and keeps nothing of the
+// record. Unless it returns an error, ack is called exactly once.
+type Writer interface {
+	Write(ctx context.Context, r *record.Outgoing, ack record.Acker) error
+}
+
+// Config is what a task is given by its driver.
+type Config struct {
+	// Context goes to handlers and to the Writer. Once it ends, no more effects
+	// of handlers are released.
+	Context context.Context
+	Logger  *slog.Logger
+
+	Group      string
+	Partition  int32
+	Partitions int32 // of the table
+	Inputs     []plan.Input
+	Targets    frame.Targets
+
+	Store  storage.Store // nil for a stateless graph
+	Writer Writer
+
+	LostOffsets  plan.Start // zero to stop instead
+	CommitEvery  int        // zero for no such rule
+	DeferTimeout time.Duration
+
+	Now    func() time.Time
+	Random func() uint64
+
+	// Wake is called, on any goroutine, when Advance has something to do. It
+	// must not block.
+	Wake func()
+}
+
+// A Survey is what the brokers said when the task started. The commits must be
+// fetched first: the changelog's end then covers all that they rely on.
+type Survey struct {
+	Commits []record.Commit // in the order of the inputs
+	Inputs  []record.Log
+
+	Changelog       record.Log
+	DeleteRetention time.Duration
+}
+
+type input struct {
+	plan.Input
+	source    frame.Source
+	log       record.Log
+	committed bool
+	lineage   uint64
+}
+
+// Start returns a task that must be restored through [Task.Table], and then
+// begun with [Task.Begin].
+func Start(config Config, survey Survey) (*Task, error) {
+	t := &Task{config: config, caughtUp: config.Now(), tableID: survey.Changelog.TopicID, limitBytes: math.MaxInt64}
+	t.frame.Targets = config.Targets
+	changelog := record.Changelog{
+		Topic:           config.Targets.Table,
+		Partition:       config.Partition,
+		Log:             survey.Changelog,
+		DeleteRetention: survey.DeleteRetention,
+		Tail:            record.Position{Offset: math.MaxInt64},
+	}
+	for i, declared := range config.Inputs {
+		in := t.newInput(declared, survey.Inputs[i])
+		offset, kept, err := t.resume(in, survey.Commits[i])
+		if err != nil {
+			return nil, err
+		}
+		if kept != nil {
+			if kept.TableID != t.tableID || kept.Tail.Offset > changelog.End {
+				kept.Tail = record.Position{} // it speaks of another log, so any record may be ahead
+			}
+			if kept.Tail.Offset < changelog.Tail.Offset {
+				changelog.Tail = kept.Tail
+			}
+		}
+		t.inputs, t.through = append(t.inputs, in), append(t.through, offset)
+		changelog.Inputs = append(changelog.Inputs, record.Cursor{Input: record.IDOf(in.Name), Lineage: in.lineage, Through: offset})
+	}
+	if config.Store == nil {
+		return t, nil
+	}
+	var rebuilt string
+	var err error
+	if t.table, rebuilt, err = table.Open(config.Store, changelog, t.caughtUp); rebuilt != "" {
+		config.Logger.Warn("rebuilding the local store", "topic", changelog.Topic, "reason", rebuilt)
+	}
+	return t, err
+}
+
+func (t *Task) newInput(declared plan.Input, log record.Log) *input {
+	in := &input{Input: declared, log: log, lineage: t.config.Random()}
+	in.source = frame.Source{
+		Context:   t.config.Context,
+		Topic:     in.Name,
+		Partition: t.config.Partition,
+		Abort:     func(offset int64, err error) { t.fail(origin{in, offset}.explain(err)) },
+	}
+	return in
+}
+
+// resume decides where an input starts. It keeps the lineage, and returns the
+// metadata, only if the commit is this library's own: a deliberate replay replays.
+func (t *Task) resume(in *input, commit record.Commit) (offset int64, kept *record.Metadata, err error) {
+	if commit.Offset == record.NoOffset {
+		return in.Start.Offset(in.log), nil, nil
+	}
+	in.committed = true
+	m, ours, err := record.ParseMetadata(commit.Metadata)
+	if err != nil {
+		return 0, nil, fmt.Errorf("group %s, topic %s partition %d: %w", t.config.Group, in.Name, t.config.Partition, err)
+	}
+	t.epoch = max(t.epoch, m.Epoch)
+	if ours && m.Offset == commit.Offset && m.TopicID == in.log.TopicID && commit.Offset <= in.log.End {
+		in.lineage, kept = m.Lineage, &m
+	} else {
+		t.config.Logger.Info("the group's offset was set by someone else; messages from there on are applied as new",
+			"topic", in.Name, "offset", commit.Offset)
+	}
+	if in.log.Holds(commit.Offset) {
+		return commit.Offset, kept, nil
+	}
+	offset, err = t.lost(in, fmt.Sprintf("its commit %d lies outside the log, which runs from %d to %d", commit.Offset, in.log.Start, in.log.End))
+	return offset, kept, err
+}
+
+func (t *Task) lost(in *input, reason string) (int64, error) {
+	if t.config.LostOffsets == 0 {
+		return 0, &graph.LostOffsetsError{Group: t.config.Group, Topic: in.Name, Partition: t.config.Partition, Reason: reason}
+	}
+	offset := t.config.LostOffsets.Offset(in.log)
+	t.config.Logger.Warn("the group has lost its offset", "topic", in.Name, "reason", reason, "start", offset)
+	return offset, nil
+}
+
+// Table returns the partition to restore, or nil for a stateless graph.
+func (t *Task) Table() *table.Partition { return t.table }
+
+// Begin follows the restore. The driver must commit [Task.Commits] before it
+// passes on a message: the changelog may name only lineages that a later owner
+// will find.
+func (t *Task) Begin() (err error) {
+	if t.table != nil {
+		for i, in := range t.inputs {
+			if !in.committed && t.table.BuiltFrom(in.Name) {
+				reason := fmt.Sprintf("there is no commit, although table %s was built from it (brokers forget a group that stays stopped, by default after seven days)", t.config.Targets.Table)
+				if t.through[i], err = t.lost(in, reason); err != nil {
+					return err
+				}
+			}
+		}
+		if err := t.table.CaughtUp(t.caughtUp); err != nil {
+			return err
+		}
+		t.epoch = max(t.epoch, t.table.Next().Epoch) + 1
+		claim, err := t.table.Claim(t.epoch)
+		if err != nil {
+			return err
+		}
+		t.claim, t.logEnd = &claim, t.table.Next().Offset
+	}
+	t.marked = t.Through()
+	t.startCheckpoint()
+	return nil
+}
+
+// Commits returns the marked offsets, ready to be committed.
+func (t *Task) Commits() []record.Commit {
+	commits := make([]record.Commit, len(t.inputs))
+	for i, in := range t.inputs {
+		m := record.Metadata{Offset: t.marked[i], TopicID: in.log.TopicID, Lineage: in.lineage}
+		if t.table != nil {
+			m.Epoch, m.Tail, m.TableID, m.Partitions = t.epoch, t.table.Tail(t.marked), t.tableID, t.config.Partitions
+		}
+		commits[i] = record.Commit{Topic: in.Name, Partition: t.config.Partition, Offset: m.Offset, Metadata: m.Encode()}
+	}
+	return commits
+}

@@ -1,0 +1,163 @@
+// Package table keeps one partition of a table in step with its changelog: the
+// write-back cache, the restore, and the fences that stop a redelivered message
+// from changing a key twice.
+//
+// [Partition] is the library's own plumbing. It is opened with an internal
+// type, so applications cannot have one.
+package table
+
+import (
+	"crypto/rand"
+	"iter"
+	"maps"
+	"slices"
+	"unsafe"
+
+	"github.com/goka/goka/internal/record"
+)
+
+// A Partition is first restored, then claimed, and then read and written by
+// its one owner. It has no goroutine, clock or client, and is not safe for
+// concurrent use.
+//
+// Invariant: the store holds only what the changelog has acknowledged.
+type Partition struct {
+	shelf    shelf
+	log      record.Changelog
+	bookmark bookmark
+
+	next         record.Position
+	storedBefore int64 // the store held the records below this when it was opened
+
+	stale      map[string]bool // keys whose latest record is a former owner's
+	firstStale record.Position
+
+	epoch  uint64
+	cache  cache
+	fences fences
+}
+
+// Claim ends the restore. It returns the record that puts the owner's epoch in
+// the changelog, which must be acknowledged before any other is logged. Keys
+// with a stale record become dirty.
+func (p *Partition) Claim(epoch uint64) (record.Outgoing, error) {
+	p.epoch = epoch
+	for _, key := range slices.Sorted(maps.Keys(p.stale)) {
+		_, value, err := p.Get([]byte(key))
+		if err != nil {
+			return record.Outgoing{}, err
+		}
+		p.Put(key, value)
+	}
+	return record.Outgoing{
+		Topic:     p.log.Topic,
+		Partition: p.log.Partition,
+		Key:       []byte("goka-epoch-" + rand.Text()),
+		Headers:   record.Stamp{Epoch: epoch, Claim: true, Inputs: p.log.Inputs}.Headers(),
+	}, nil
+}
+
+// Fenced reports whether the key's value already includes the message at an
+// offset of the input with the given index.
+func (p *Partition) Fenced(key []byte, input int, offset int64) bool {
+	fence := p.fences.byKey[string(key)]
+	return fence != nil && offset < fence[input]
+}
+
+// Get returns the key as a string, and its value or nil. The value must not be changed.
+func (p *Partition) Get(key []byte) (string, []byte, error) {
+	e := p.cache.find(key)
+	if e == nil {
+		value, err := p.shelf.get(key)
+		if err != nil {
+			return "", nil, err
+		}
+		e = p.cache.add(string(key), value)
+	}
+	return e.key, e.value, nil
+}
+
+// Put makes a key dirty, and keeps value. A nil value deletes the key.
+func (p *Partition) Put(key string, value []byte) { p.cache.put(key, value) }
+
+// DirtyBytes returns the memory held by keys changed since the last seal.
+func (p *Partition) DirtyBytes() int64 { return p.cache.dirtyBytes }
+
+// Trim evicts stored keys if the cache is over its limit. The caller keeps the
+// other keys well below the limit, or each call would sweep in vain.
+func (p *Partition) Trim(limitBytes int64) {
+	if p.cache.bytes > limitBytes {
+		p.cache.evict(limitBytes - limitBytes/16)
+	}
+}
+
+// Seal takes the dirty keys, whose values include all messages below through.
+func (p *Partition) Seal(through []int64) record.Changes {
+	changes := p.cache.seal()
+	changes.Through = through
+	return changes
+}
+
+// Records returns the changelog records of sealed changes. Each is valid until
+// the next one, and must not be changed.
+func (p *Partition) Records(changes record.Changes) iter.Seq[*record.Outgoing] {
+	return func(yield func(*record.Outgoing) bool) {
+		unfenced := p.stamp(changes.Through)
+		out := record.Outgoing{Topic: p.log.Topic, Partition: p.log.Partition}
+		for _, c := range changes.List {
+			out.Key, out.Value, out.Headers = bytesOf(c.Key), c.Value, unfenced
+			if fence := p.fences.byKey[c.Key]; fence != nil {
+				// The value still includes the messages that are being skipped.
+				through := slices.Clone(changes.Through)
+				raise(through, fence)
+				out.Headers = p.stamp(through)
+			}
+			if !yield(&out) {
+				return
+			}
+		}
+	}
+}
+
+// bytesOf lends a string's bytes. The result is never nil, which would be a null key.
+func bytesOf(key string) []byte {
+	if key == "" {
+		return []byte{}
+	}
+	return unsafe.Slice(unsafe.StringData(key), len(key))
+}
+
+func (p *Partition) stamp(through []int64) []record.Header {
+	inputs := slices.Clone(p.log.Inputs)
+	for i := range inputs {
+		inputs[i].Through = through[i]
+	}
+	return record.Stamp{Epoch: p.epoch, Inputs: inputs}.Headers()
+}
+
+// Store writes changes that the changelog has acknowledged, in the order of
+// their sealing. The changelog now ends at the given offset.
+func (p *Partition) Store(changes record.Changes, end int64) error {
+	p.cache.stored = changes.Number
+	if p.fences.passed(changes.Through) {
+		p.fences.drop()
+	}
+	if end == p.next.Offset {
+		return nil
+	}
+	p.next = record.Position{Offset: end, Epoch: p.epoch}
+	p.bookmark.noteInputs(p.log.Inputs)
+	if changes.Number == 1 {
+		clear(p.stale) // Claim made them dirty
+	}
+	return p.write(changes.List)
+}
+
+// Tail returns the position from which the changelog may hold records that are
+// ahead of the given input offsets, which are no lower than any that were stored.
+func (p *Partition) Tail(marked []int64) record.Position {
+	if p.fences.passed(marked) {
+		return p.next
+	}
+	return p.fences.first
+}

@@ -1,0 +1,139 @@
+package table
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/storage"
+)
+
+// Open returns a partition that is ready for [Partition.Restore]. If the store
+// held a copy that cannot be trusted, that is removed and rebuilt says why.
+func Open(store storage.Store, log record.Changelog, now time.Time) (p *Partition, rebuilt string, err error) {
+	p = &Partition{
+		shelf:  shelf{store, log.Partition},
+		log:    log,
+		cache:  newCache(),
+		fences: fences{committed: log.Inputs},
+		stale:  map[string]bool{},
+	}
+	found, err := p.shelf.bookmark()
+	if err != nil {
+		return nil, "", err
+	}
+	if found != nil {
+		rebuilt = distrust(*found, log, now)
+	}
+	if rebuilt != "" {
+		if err := p.shelf.clear(); err != nil {
+			return nil, "", err
+		}
+	}
+	if found == nil || rebuilt != "" {
+		found = &bookmark{Version: storeVersion, TopicID: log.TopicID, Position: record.Position{Offset: log.Start}, CaughtUp: now}
+	}
+	p.bookmark, p.next = *found, found.Position
+	p.storedBefore = found.Position.Offset
+	if len(log.Inputs) > 0 && log.Tail.Offset < p.next.Offset {
+		p.next = log.Tail
+		p.next.Offset = max(p.next.Offset, log.Start)
+	}
+	return p, rebuilt, nil
+}
+
+func distrust(b bookmark, log record.Changelog, now time.Time) string {
+	switch {
+	case b.TopicID != log.TopicID:
+		return "the topic was created anew, or is on another cluster"
+	case !log.Holds(b.Position.Offset):
+		return fmt.Sprintf("its position %d lies outside the changelog, which runs from %d to %d", b.Position.Offset, log.Start, log.End)
+	case b.Position.Offset < log.End && now.Sub(b.CaughtUp) > log.DeleteRetention:
+		return fmt.Sprintf("it was last caught up at %s, and the topic keeps tombstones for only %s",
+			b.CaughtUp.Format(time.RFC3339), log.DeleteRetention)
+	}
+	return ""
+}
+
+// Next returns the changelog position after all that has been restored or stored.
+func (p *Partition) Next() record.Position { return p.next }
+
+// Restore applies changelog records, which follow on from [Partition.Next].
+func (p *Partition) Restore(batch record.Batch) error {
+	changes := make([]record.Change, 0, len(batch.Records))
+	var encoded []byte // a checkpoint's records share one stamp
+	var stamp record.Stamp
+	var through []int64
+	for i := range batch.Records {
+		r := &batch.Records[i]
+		if r.Key == nil {
+			continue // no message can read such a record's value
+		}
+		if found := record.FindStamp(r.Headers); found != nil {
+			if encoded == nil || !bytes.Equal(found, encoded) {
+				var err error
+				if stamp, err = record.ParseStamp(found); err != nil {
+					return fmt.Errorf("restore topic %s partition %d offset %d: %w", p.log.Topic, p.log.Partition, r.Offset, err)
+				}
+				encoded, through = found, p.fences.align(stamp)
+			}
+			if !p.admit(r, stamp, through) {
+				continue
+			}
+		}
+		delete(p.stale, string(r.Key))
+		if r.Offset >= p.storedBefore {
+			changes = append(changes, record.Change{Key: string(r.Key), Value: r.Value})
+		}
+	}
+	p.next.Offset = max(p.next.Offset, batch.Next)
+	if p.next.Offset <= p.storedBefore {
+		return nil
+	}
+	return p.write(changes)
+}
+
+// admit takes note of a stamp, and reports whether its record is the key's state.
+func (p *Partition) admit(r *record.Record, stamp record.Stamp, through []int64) bool {
+	at := record.Position{Offset: r.Offset, Epoch: p.next.Epoch}
+	if stamp.Epoch < at.Epoch {
+		// A former owner's late write. Compaction would keep it in place of
+		// the right value, so the owner must log the key again.
+		if !stamp.Claim {
+			if len(p.stale) == 0 {
+				p.firstStale = at
+			}
+			p.stale[string(r.Key)] = true
+		}
+		return false
+	}
+	p.next.Epoch = stamp.Epoch
+	p.bookmark.noteInputs(stamp.Inputs)
+	if !stamp.Claim && r.Offset >= p.log.Tail.Offset {
+		p.fences.observe(r.Key, through, at)
+	}
+	return !stamp.Claim
+}
+
+// BuiltFrom reports whether the restored changelog speaks of an input topic.
+func (p *Partition) BuiltFrom(topic string) bool {
+	return slices.Contains(p.bookmark.Inputs, record.IDOf(topic))
+}
+
+// CaughtUp records that the copy held the whole changelog at the given time.
+func (p *Partition) CaughtUp(at time.Time) error {
+	p.bookmark.CaughtUp = at
+	return p.write(nil)
+}
+
+// write keeps the bookmark before a stale record until its key is logged
+// again, so that a crash cannot make us forget it.
+func (p *Partition) write(changes []record.Change) error {
+	p.bookmark.Position = p.next
+	if len(p.stale) > 0 {
+		p.bookmark.Position = p.firstStale
+	}
+	return p.shelf.write(changes, p.bookmark)
+}
