@@ -1,0 +1,143 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/record"
+)
+
+// requestTimeout bounds one attempt, so that the caller can log and try again.
+const requestTimeout = 5 * time.Second
+
+// An Admin asks about topics.
+type Admin struct {
+	client
+	// A producer lends its handle, since a bare admin client hides why it cannot connect.
+	handle *ck.Producer
+	admin  *ck.AdminClient
+
+	logger         *slog.Logger
+	outageDeadline time.Duration
+
+	trouble atomic.Pointer[ck.Error] // the latest connection failure since a success
+}
+
+// NewAdmin starts to connect in the background.
+func NewAdmin(cfg config.Config) (*Admin, error) {
+	a := &Admin{logger: cfg.Logger, outageDeadline: cfg.OutageDeadline}
+	var err error
+	own := ck.ConfigMap{"go.events.channel.size": 16, "go.produce.channel.size": 0}
+	if a.handle, err = open(&a.client, cfg, admin, own, ck.NewProducer); err != nil {
+		return nil, err
+	}
+	a.goroutines.Go(func() {
+		for event := range a.handle.Events() {
+			if e, ok := event.(ck.Error); ok && e.Code() != ck.ErrAllBrokersDown {
+				a.trouble.Store(&e)
+			}
+		}
+	})
+	if a.admin, err = ck.NewAdminClientFromProducer(a.handle); err != nil {
+		a.Close()
+		return nil, err
+	}
+	return a, nil
+}
+
+// Close waits for the requests under way, which end with their contexts.
+func (a *Admin) Close() { a.close(a.handle.Close) }
+
+func (a *Admin) request(ctx context.Context, what string, call func(context.Context) error) error {
+	attempt, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	err := a.use(func() error { return call(attempt) })
+	trouble := a.trouble.Load()
+	switch {
+	case err == nil:
+		a.trouble.Store(nil)
+		return nil
+	case ctx.Err() != nil:
+		err = ctx.Err()
+	default:
+		err = classify(err)
+	}
+	if trouble != nil {
+		err = fmt.Errorf("%w; the last connection failed with: %s", err, trouble.String())
+	}
+	return fmt.Errorf("%s: %w", what, err)
+}
+
+// Persist repeats requests that fail as transient, until the outage deadline.
+// It gives up at once if the brokers refuse our credentials, or we their certificate.
+func (a *Admin) Persist(ctx context.Context, requests func() error) error {
+	outage := Outage{Deadline: a.outageDeadline, Log: a.logger}
+	for {
+		err := requests()
+		if trouble := a.trouble.Load(); !IsTransient(err) || trouble != nil && hasCode(*trouble, ck.ErrAuthentication, ck.ErrSsl) {
+			return err
+		}
+		if err := outage.Endure(ctx, err); err != nil {
+			return err
+		}
+	}
+}
+
+// Logs returns where the given partitions of a topic start and end.
+func (a *Admin) Logs(ctx context.Context, topic Topic, partitions ...int32) ([]record.Log, error) {
+	starts, err := a.offsets(ctx, topic.Name, partitions, ck.EarliestOffsetSpec)
+	if err != nil {
+		return nil, err
+	}
+	ends, err := a.Ends(ctx, topic.Name, partitions)
+	if err != nil {
+		return nil, err
+	}
+	logs := make([]record.Log, len(partitions))
+	for i := range logs {
+		logs[i] = record.Log{TopicID: topic.ID, Start: starts[i], End: ends[i]}
+	}
+	return logs, nil
+}
+
+// Ends returns the true ends of partitions. The last stable offset, which
+// consumers are told, would hide committed records behind an open transaction.
+func (a *Admin) Ends(ctx context.Context, topic string, partitions []int32) ([]int64, error) {
+	return a.offsets(ctx, topic, partitions, ck.LatestOffsetSpec)
+}
+
+func (a *Admin) offsets(ctx context.Context, topic string, partitions []int32, spec ck.OffsetSpec) ([]int64, error) {
+	wanted := map[ck.TopicPartition]ck.OffsetSpec{}
+	for _, p := range partitions {
+		wanted[ck.TopicPartition{Topic: &topic, Partition: p}] = spec
+	}
+	offsets := make([]int64, len(partitions))
+	return offsets, a.request(ctx, "list the offsets of topic "+topic, func(ctx context.Context) error {
+		found, err := a.admin.ListOffsets(ctx, wanted, ck.SetAdminIsolationLevel(ck.IsolationLevelReadUncommitted))
+		if err != nil {
+			return err
+		}
+		answers := map[int32]ck.ListOffsetsResultInfo{}
+		for at, answer := range found.ResultInfos {
+			answers[at.Partition] = answer
+		}
+		for i, p := range partitions {
+			answer, answered := answers[p]
+			if err = result(answer.Error); err == nil && (!answered || answer.Offset < 0) {
+				err = ck.NewError(ck.ErrOffsetNotAvailable, "the broker gave no offset", false)
+			}
+			if err != nil {
+				return fmt.Errorf("partition %d: %w", p, err)
+			}
+			offsets[i] = int64(answer.Offset)
+		}
+		return nil
+	})
+}
+

@@ -1,0 +1,64 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/goka/goka/internal/record"
+)
+
+var (
+	// ErrClosed is returned by a client that is closed or closing.
+	ErrClosed = errors.New("the Kafka client is closed")
+
+	// ErrBroken is wrapped by the errors of a producer that must be replaced.
+	ErrBroken = errors.New("the producer has failed for good")
+
+	// ErrNoTopic is wrapped by the errors about a topic that does not exist.
+	ErrNoTopic = errors.New("no such topic")
+)
+
+// permanent lists the errors that need a person. Brokers can fail in too many
+// passing ways to list those, so all others are retried until the outage deadline.
+var permanent = []ck.ErrorCode{
+	ck.ErrTopicAuthorizationFailed, ck.ErrGroupAuthorizationFailed, ck.ErrClusterAuthorizationFailed,
+	ck.ErrTransactionalIDAuthorizationFailed, ck.ErrFencedInstanceID, ck.ErrUnreleasedInstanceID,
+	ck.ErrMsgSizeTooLarge, ck.ErrRecordListTooLarge, ck.ErrInvalidRecord, ck.ErrInvalidTimestamp,
+	ck.ErrInvalidMsg, ck.ErrBadMsg, ck.ErrBadCompression, ck.ErrNotImplemented,
+	ck.ErrTopicException, ck.ErrInvalidRequiredAcks, ck.ErrUnsupportedForMessageFormat,
+	ck.ErrUnsupportedCompressionType, ck.ErrUnsupportedVersion, ck.ErrInvalidArg, ck.ErrInvalidConfig,
+	ck.ErrPolicyViolation, ck.ErrInvalidPartitions, ck.ErrOffsetMetadataTooLarge,
+	ck.ErrInvalidGroupID, ck.ErrInvalidSessionTimeout, ck.ErrInconsistentGroupProtocol,
+	ck.ErrGroupMaxSizeReached, ck.ErrUnsupportedAssignor, ck.ErrInvalidTransactionTimeout, ck.ErrFatal,
+}
+
+// classify marks the errors that may pass by themselves.
+func classify(err error) error {
+	e, fromKafka := errors.AsType[ck.Error](err)
+	if fromKafka && !e.IsFatal() && !slices.Contains(permanent, e.Code()) || errors.Is(err, context.DeadlineExceeded) {
+		return &record.TransientError{Err: err}
+	}
+	return err
+}
+
+// IsTransient reports whether a call that failed with err is worth repeating.
+func IsTransient(err error) bool {
+	_, transient := errors.AsType[*record.TransientError](err)
+	return transient
+}
+
+func hasCode(err error, codes ...ck.ErrorCode) bool {
+	e, ok := errors.AsType[ck.Error](err)
+	return ok && slices.Contains(codes, e.Code())
+}
+
+// result turns an error that confluent returns by value into a Go error.
+func result(e ck.Error) error {
+	if e.Code() == ck.ErrNoError {
+		return nil
+	}
+	return e
+}

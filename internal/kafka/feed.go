@@ -1,0 +1,174 @@
+package kafka
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/goka/goka/internal/bell"
+	"github.com/goka/goka/internal/record"
+)
+
+const recordBytes = int(unsafe.Sizeof(record.Record{}))
+
+// A Feed is the queue of one partition's fetched records, for one reader.
+type Feed struct {
+	fetcher   *Fetcher
+	partition Partition
+	wake      func()
+
+	bytes atomic.Int64
+	slow  atomic.Bool // it was paused, and has not run dry since
+
+	mu          sync.Mutex
+	queue       []parcel
+	atEnd       bool  // the last thing fetched was the partition's end
+	resumeBytes int64 // while paused, the level at which fetching resumes
+	paused      bool
+	closed      bool
+	err         error
+
+	// Written by the fetcher's goroutine alone.
+	next         int64
+	assigned     bool
+	usualRecords int
+}
+
+type parcel struct {
+	record.Batch
+	bytes int64
+}
+
+// Open starts to read a partition at an offset, in place of any earlier feed of
+// it. wake is called when there is something to take, and must not block.
+func (f *Fetcher) Open(p Partition, offset int64, wake func()) *Feed {
+	feed := &Feed{fetcher: f, partition: p, wake: wake, next: offset, usualRecords: 8}
+	f.notify(feed)
+	return feed
+}
+
+// Read passes a partition's batches to visit, from one offset until it has reached another.
+func (f *Fetcher) Read(ctx context.Context, p Partition, from, to int64, visit func(record.Batch) error) error {
+	if from >= to {
+		return nil
+	}
+	ready := bell.New()
+	feed := f.Open(p, from, ready.Ring)
+	defer feed.Close()
+	for from < to {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		batch, ok, err := feed.Take()
+		if ok {
+			from, err = batch.Next, visit(batch)
+		} else if err == nil {
+			select {
+			case <-ready:
+			case <-ctx.Done():
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Take returns the next batch, if there is one. A batch without records only
+// moves the position on.
+func (d *Feed) Take() (batch record.Batch, ok bool, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.err != nil || len(d.queue) == 0 {
+		if !d.paused {
+			d.slow.Store(false)
+		}
+		return record.Batch{}, false, d.err
+	}
+	first := d.queue[0]
+	d.queue[0], d.queue = parcel{}, d.queue[1:]
+	d.release(first.bytes)
+	return first.Batch, true, nil
+}
+
+func (d *Feed) release(bytes int64) {
+	d.fetcher.heldBytes.Add(-bytes)
+	if d.bytes.Add(-bytes) <= d.resumeBytes && d.paused {
+		d.paused = false
+		d.fetcher.notify(d)
+	}
+	d.fetcher.taken.Ring()
+}
+
+// Drained reports whether the reader has taken all that the brokers were last
+// known to have. An empty queue alone may only mean that the fetcher is behind.
+func (d *Feed) Drained() bool {
+	d.mu.Lock()
+	empty, atEnd, next := len(d.queue) == 0, d.atEnd, d.next
+	d.mu.Unlock()
+	if !empty || atEnd {
+		return empty
+	}
+	var end int64
+	err := d.fetcher.use(func() (err error) {
+		_, end, err = d.fetcher.handle.GetWatermarkOffsets(d.partition.Topic, d.partition.Number)
+		return err
+	})
+	return err == nil && end >= 0 && next >= end-1 // the last offset may be a transaction marker
+}
+
+// Close drops what is queued and stops fetching.
+func (d *Feed) Close() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.closed, d.queue = true, nil
+	d.release(d.bytes.Load())
+	d.fetcher.notify(d)
+}
+
+func (d *Feed) push(batch record.Batch, bytes int64, atEnd bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return
+	}
+	if last := len(d.queue) - 1; atEnd && last >= 0 {
+		d.queue[last].Next = batch.Next
+	} else {
+		d.queue = append(d.queue, parcel{batch, bytes})
+	}
+	d.next, d.atEnd = batch.Next, atEnd
+	d.bytes.Add(bytes)
+	d.fetcher.heldBytes.Add(bytes)
+	d.wake()
+}
+
+func (d *Feed) fail(err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.err = err
+	d.wake()
+}
+
+// full lets any feed use the first half of the budget. The second half is
+// shared out evenly, so one slow reader cannot take it all.
+func (d *Feed) full() bool {
+	half := d.fetcher.budgetBytes / 2
+	return d.fetcher.heldBytes.Load() > half && d.bytes.Load() > half/max(d.fetcher.feedCount.Load(), 1)
+}
+
+func (d *Feed) pause() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.slow.Store(true)
+	d.paused, d.resumeBytes = true, d.bytes.Load()/2
+	d.release(0) // the reader may have emptied the queue meanwhile
+}
+
+func (d *Feed) state() (closed, paused bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.closed, d.paused
+}

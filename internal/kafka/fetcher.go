@@ -1,0 +1,262 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/goka/goka/internal/bell"
+	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/record"
+)
+
+const (
+	maxBatchRecords = 256
+	maxBatchBytes   = 64 << 10
+
+	// idlePoll is how long a new feed may wait to be noticed; Poll cannot be woken.
+	idlePoll = 20 * time.Millisecond
+
+	// patience is how long a full feed may hold up one that has run dry.
+	patience = 10 * time.Millisecond
+
+	// prefetchedMessageBytes is about what librdkafka holds for a message, beside its bytes.
+	prefetchedMessageBytes = 384
+)
+
+// ErrOutOfRange is the error of a feed that may have fallen off its log.
+// librdkafka does not say which one has, so all of them get it.
+var ErrOutOfRange = errors.New("a fetch position lies outside its log")
+
+// A Fetcher reads any number of partitions, each into its own [Feed], in a
+// bounded amount of memory. It belongs to no group.
+type Fetcher struct {
+	client
+	handle *ck.Consumer
+
+	budgetBytes int64
+	heldBytes   atomic.Int64 // by all feeds
+	feedCount   atomic.Int64 // len(feeds)
+	taken       bell.Bell    // a reader has made room
+
+	mu      sync.Mutex
+	changed []*Feed // opened, closed or ready to resume, in that order
+	attend  atomic.Bool
+
+	// Only Run's goroutine touches the rest, and only it assigns partitions:
+	// a message polled before an unassign could otherwise reach the next feed.
+	feeds map[Partition]*Feed
+	run   *Feed // the feed that batch is for
+	batch record.Batch
+	bytes int64
+}
+
+// NewFetcher returns a fetcher with no feeds. librdkafka insists on a group,
+// which is never joined.
+func NewFetcher(cfg config.Config, group string) (*Fetcher, error) {
+	prefetch := int(cfg.Memory.Prefetch())
+	f := &Fetcher{budgetBytes: cfg.Memory.Inboxes(), taken: bell.New(), feeds: map[Partition]*Feed{}}
+	var err error
+	f.handle, err = open(&f.client, cfg, fetcher, ck.ConfigMap{
+		"group.id":                 group,
+		"enable.auto.commit":       false,
+		"enable.auto.offset.store": false,
+		"auto.offset.reset":        "error",
+		"isolation.level":          "read_committed",
+		"enable.partition.eof":     true,
+		"check.crcs":               true,
+		// The default of a second would cost four fifths of the throughput.
+		"fetch.queue.backoff.ms": 2,
+		// A new feed waits for the fetch that is in flight.
+		"fetch.wait.max.ms":      100,
+		"fetch.error.backoff.ms": 100,
+		// The limits are checked between fetches, so half is left for the one in flight.
+		"queued.min.messages":        prefetch / 4 / prefetchedMessageBytes,
+		"queued.max.messages.kbytes": prefetch / 4 >> 10,
+		"fetch.max.bytes":            prefetch / 16,
+		"message.max.bytes":          1000, // only a floor for fetch.max.bytes
+	}, ck.NewConsumer)
+	return f, err
+}
+
+// Run fills the feeds until ctx ends or reading fails for good.
+func (f *Fetcher) Run(ctx context.Context) error {
+	return f.use(func() error {
+		timeout := 0
+		for err := error(nil); ; {
+			switch e := f.handle.Poll(timeout).(type) {
+			case *ck.Message:
+				timeout = 0
+				if err = f.add(e); err == nil && len(f.batch.Records) > 0 {
+					continue
+				}
+			case nil:
+				timeout, err = int(idlePoll.Milliseconds()), f.flush()
+			case ck.PartitionEOF:
+				err = f.reachedEnd(Partition{*e.Topic, e.Partition}, int64(e.Offset))
+			case ck.Error:
+				err = f.failed(e)
+			}
+			if err == nil && f.attend.Load() {
+				err = f.reassign()
+			}
+			if err != nil {
+				return fmt.Errorf("fetch: %w", err)
+			}
+			if ctx.Err() != nil {
+				return nil
+			}
+		}
+	})
+}
+
+// add is the hot path of the hottest goroutine. Messages come in runs of one partition.
+func (f *Fetcher) add(m *ck.Message) error {
+	at := &m.TopicPartition
+	if at.Error != nil {
+		return fmt.Errorf("topic %s partition %d offset %d: %w", *at.Topic, at.Partition, at.Offset, at.Error)
+	}
+	if f.run == nil || f.run.partition.Number != at.Partition || f.run.partition.Topic != *at.Topic {
+		if err := f.flush(); err != nil {
+			return err
+		}
+		if f.run = f.feeds[Partition{*at.Topic, at.Partition}]; f.run == nil || !f.run.assigned {
+			f.run = nil
+			return nil
+		}
+	}
+	r := record.Record{Key: m.Key, Value: m.Value, Offset: int64(at.Offset), Timestamp: m.Timestamp}
+	if len(m.Headers) > 0 {
+		r.Headers = make([]record.Header, len(m.Headers))
+		for i, h := range m.Headers {
+			r.Headers[i] = record.Header(h)
+		}
+	}
+	if f.batch.Records == nil {
+		f.batch.Records = make([]record.Record, 0, f.run.usualRecords)
+	}
+	f.batch.Records, f.batch.Next = append(f.batch.Records, r), r.Offset+1
+	if f.bytes += int64(r.Size()); len(f.batch.Records) == maxBatchRecords || f.bytes >= maxBatchBytes {
+		return f.flush()
+	}
+	return nil
+}
+
+func (f *Fetcher) flush() error {
+	feed, batch, bytes := f.run, f.batch, f.bytes
+	f.run, f.batch, f.bytes = nil, record.Batch{}, 0
+	if feed == nil {
+		return nil
+	}
+	feed.usualRecords = min(2*len(batch.Records), maxBatchRecords)
+	spare := cap(batch.Records) - len(batch.Records)
+	feed.push(batch, bytes+int64(spare*recordBytes), false)
+	return f.throttle(feed)
+}
+
+func (f *Fetcher) reachedEnd(p Partition, end int64) error {
+	err := f.flush()
+	if feed := f.feeds[p]; feed != nil && feed.assigned {
+		feed.push(record.Batch{Next: max(end, feed.next)}, 0, true)
+	}
+	return err
+}
+
+func (f *Fetcher) failed(e ck.Error) error {
+	if e.Code() == ck.ErrAutoOffsetReset {
+		for _, feed := range f.feeds {
+			feed.fail(fmt.Errorf("%w: %w", ErrOutOfRange, e))
+		}
+		return nil
+	}
+	if err := classify(e); !IsTransient(err) {
+		return err
+	}
+	f.log.Debug(e.Error())
+	return nil
+}
+
+// throttle holds the fetcher back while a feed is full. Pausing the feed would
+// throw away its prefetched messages, so that is done only when the wait would
+// starve another.
+func (f *Fetcher) throttle(feed *Feed) error {
+	for since := time.Now(); feed.full(); {
+		if waited := time.Since(since); waited > 10*patience && f.attend.Load() || waited > time.Second ||
+			(waited >= patience || feed.slow.Load()) && f.starving(feed) {
+			feed.pause()
+			return f.fetch(feed, false)
+		}
+		select {
+		case <-f.taken:
+		case <-time.After(patience):
+		}
+	}
+	return nil
+}
+
+func (f *Fetcher) starving(except *Feed) bool {
+	for _, feed := range f.feeds {
+		if feed != except && feed.bytes.Load() == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (f *Fetcher) notify(feed *Feed) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.changed = append(f.changed, feed)
+	f.attend.Store(true)
+}
+
+func (f *Fetcher) reassign() error {
+	err := f.flush()
+	f.mu.Lock()
+	changed := f.changed
+	f.changed = nil
+	f.attend.Store(false)
+	f.mu.Unlock()
+	for _, feed := range changed {
+		closed, paused := feed.state()
+		current := f.feeds[feed.partition]
+		if current != nil && (current == feed) == closed { // it has closed, or is replaced
+			err = errors.Join(err, f.fetch(current, false))
+			delete(f.feeds, feed.partition)
+		}
+		if !closed {
+			f.feeds[feed.partition] = feed
+			err = errors.Join(err, f.fetch(feed, !paused))
+		}
+	}
+	f.feedCount.Store(int64(len(f.feeds)))
+	return err
+}
+
+// fetch starts or stops a feed. It unassigns instead of pausing, since a pause
+// outlives the assignment.
+func (f *Fetcher) fetch(feed *Feed, on bool) error {
+	if feed.assigned == on {
+		return nil
+	}
+	feed.assigned = on
+	at := []ck.TopicPartition{{Topic: &feed.partition.Topic, Partition: feed.partition.Number, Offset: ck.Offset(feed.next)}}
+	if on {
+		return f.handle.IncrementalAssign(at)
+	}
+	return f.handle.IncrementalUnassign(at)
+}
+
+// Close waits for Run to return.
+func (f *Fetcher) Close() {
+	f.close(func() {
+		if err := f.handle.Close(); err != nil {
+			f.log.Debug(err.Error())
+		}
+	})
+}

@@ -1,0 +1,108 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/goka/goka/internal/config"
+)
+
+// A Member takes part in a consumer group and commits its offsets. It fetches
+// nothing. That is left to a [Fetcher], so a rebalance costs the partitions
+// that stay neither time nor prefetched messages, and no handler can be slow
+// enough to lose the group.
+type Member struct {
+	client
+	handle *ck.Consumer
+}
+
+// An Owner is told which partitions are its own. The group waits for its methods.
+type Owner interface {
+	Assign([]Partition)
+
+	// Revoke must not return while a commit for the partitions is under way:
+	// librdkafka could send it later, as a member that no longer owns them. If
+	// lost is set, they may have a new owner already.
+	Revoke(partitions []Partition, lost bool)
+}
+
+// NewMember returns a member that has not joined yet.
+func NewMember(cfg config.Config, group string) (*Member, error) {
+	own := ck.ConfigMap{"group.id": group, "enable.auto.commit": false, "enable.auto.offset.store": false}
+	own["isolation.level"] = "read_uncommitted" // only for Committed, since nothing is fetched
+	if cfg.Properties["group.protocol"] != "consumer" {
+		own["group.protocol"] = "classic"
+		own["partition.assignment.strategy"] = "cooperative-sticky"
+		own["heartbeat.interval.ms"] = 500 // members learn of a rebalance only by heartbeat
+	}
+	m := new(Member)
+	var err error
+	m.handle, err = open(&m.client, cfg, member, own, ck.NewConsumer)
+	return m, err
+}
+
+// Run joins the group and serves its rebalances, until ctx ends or the group
+// cannot be joined.
+func (m *Member) Run(ctx context.Context, topics []string, owner Owner) error {
+	return m.use(func() error {
+		var failure error
+		// The binding drops the callback's error, and runs it inside Poll.
+		err := m.handle.SubscribeTopics(topics, func(_ *ck.Consumer, event ck.Event) error {
+			failure = errors.Join(failure, m.rebalance(event, owner))
+			return nil
+		})
+		for err == nil && failure == nil && ctx.Err() == nil {
+			if e, ok := m.handle.Poll(100).(ck.Error); ok {
+				if err = classify(e); IsTransient(err) {
+					m.log.Debug(e.Error())
+					err = nil
+				}
+			}
+		}
+		if err = errors.Join(err, failure); err != nil {
+			return fmt.Errorf("group membership: %w", err)
+		}
+		return nil
+	})
+}
+
+// rebalance always ends with an empty assign call. Without any, the binding
+// would start to fetch.
+func (m *Member) rebalance(event ck.Event, owner Owner) error {
+	eager := m.handle.GetRebalanceProtocol() == "EAGER"
+	switch e := event.(type) {
+	case ck.AssignedPartitions:
+		owner.Assign(partitionsOf(e.Partitions))
+		if eager {
+			return m.handle.Assign(nil)
+		}
+		return m.handle.IncrementalAssign(nil)
+	case ck.RevokedPartitions:
+		owner.Revoke(partitionsOf(e.Partitions), m.handle.AssignmentLost())
+		if eager {
+			return m.handle.Unassign()
+		}
+		return m.handle.IncrementalUnassign(nil)
+	}
+	return nil
+}
+
+func partitionsOf(list []ck.TopicPartition) []Partition {
+	partitions := make([]Partition, len(list))
+	for i, p := range list {
+		partitions[i] = Partition{*p.Topic, p.Partition}
+	}
+	return partitions
+}
+
+// Close leaves the group, once Run and any commit have returned.
+func (m *Member) Close() {
+	m.close(func() {
+		if err := m.handle.Close(); err != nil {
+			m.log.Debug(err.Error()) // the fatal error that Run has reported
+		}
+	})
+}

@@ -1,0 +1,82 @@
+package kafka
+
+import (
+	"errors"
+	"fmt"
+
+	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/goka/goka/internal/record"
+)
+
+// ErrNotMember is wrapped by the error of a commit that the group refuses
+// because it has moved on. A later commit may succeed, but only after a rejoin.
+var ErrNotMember = errors.New("the group has moved on")
+
+// Commit makes one attempt. It can block for a session timeout, or longer on a
+// broker that has stopped answering.
+func (m *Member) Commit(commits []record.Commit) error {
+	return m.use(func() error {
+		if m.handle.AssignmentLost() {
+			return &record.TransientError{Err: ErrNotMember}
+		}
+		results, err := m.handle.CommitOffsets(offsetsOf(commits))
+		for _, r := range results {
+			if err == nil && r.Error != nil {
+				err = fmt.Errorf("topic %s partition %d offset %d: %w", *r.Topic, r.Partition, r.Offset, r.Error)
+			}
+		}
+		return classifyCommit(err)
+	})
+}
+
+func classifyCommit(err error) error {
+	if hasCode(err, ck.ErrUnknownMemberID, ck.ErrIllegalGeneration, ck.ErrFencedMemberEpoch) {
+		return &record.TransientError{Err: fmt.Errorf("%w: %w", ErrNotMember, err)}
+	}
+	return classify(err)
+}
+
+func offsetsOf(commits []record.Commit) []ck.TopicPartition {
+	offsets := make([]ck.TopicPartition, len(commits))
+	for i, c := range commits {
+		offsets[i] = ck.TopicPartition{Topic: &c.Topic, Partition: c.Partition, Offset: ck.Offset(c.Offset), Metadata: &c.Metadata}
+	}
+	return offsets
+}
+
+// Committed fills in the group's offset and metadata for each of the commits.
+func (m *Member) Committed(commits []record.Commit) error {
+	return m.use(func() error { return committed(m.handle, commits) })
+}
+
+// StableCommitted is [Member.Committed], but waits while a transaction may yet change one.
+func (f *Fetcher) StableCommitted(commits []record.Commit) error {
+	return f.use(func() error { return committed(f.handle, commits) })
+}
+
+// committed needs a consumer. The admin call for this crashes the process
+// (librdkafka 2.15.1) when the coordinator has moved and the handle has no group.
+func committed(consumer *ck.Consumer, commits []record.Commit) error {
+	wanted := make([]ck.TopicPartition, len(commits))
+	index := map[Partition]int{}
+	for i := range commits {
+		index[Partition{commits[i].Topic, commits[i].Partition}] = i
+		wanted[i] = ck.TopicPartition{Topic: &commits[i].Topic, Partition: commits[i].Partition}
+	}
+	answers, err := consumer.Committed(wanted, int(requestTimeout.Milliseconds()))
+	for _, answer := range answers {
+		c := &commits[index[Partition{*answer.Topic, answer.Partition}]]
+		if answer.Error != nil {
+			err = fmt.Errorf("topic %s partition %d: %w", c.Topic, c.Partition, answer.Error)
+		}
+		c.Offset, c.Metadata = max(int64(answer.Offset), record.NoOffset), ""
+		if answer.Metadata != nil {
+			c.Metadata = *answer.Metadata
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("fetch the group's offsets: %w", classify(err))
+	}
+	return nil
+}

@@ -1,0 +1,42 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+)
+
+// An Outage tracks how long something has been failing in ways that may pass.
+type Outage struct {
+	Deadline time.Duration
+	Log      *slog.Logger
+
+	since, logged time.Time
+}
+
+// Over records a success.
+func (o *Outage) Over() { o.since = time.Time{} }
+
+// Endure records a failure, and waits before the next attempt. It returns an
+// error if ctx ends or the failures have lasted past the deadline.
+func (o *Outage) Endure(ctx context.Context, cause error) error {
+	now := time.Now()
+	if o.since.IsZero() {
+		o.since = now
+	}
+	lasted := now.Sub(o.since)
+	if lasted >= o.Deadline {
+		return fmt.Errorf("still failing after %s (WithOutageDeadline): %w", o.Deadline, cause)
+	}
+	if ctx.Err() == nil && now.Sub(o.logged) > 5*time.Second {
+		o.logged = now
+		o.Log.Warn("trying again", "error", cause)
+	}
+	select {
+	case <-ctx.Done():
+		return fmt.Errorf("%w: %w", ctx.Err(), cause)
+	case <-time.After(min(20*time.Millisecond+lasted/4, time.Second)):
+		return nil
+	}
+}

@@ -1,0 +1,170 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/record"
+)
+
+const (
+	// DefaultBatchBytes is the size that librdkafka's batches grow to.
+	DefaultBatchBytes = 1_000_000
+
+	maxRequestBytes = 100 << 20 // what a broker accepts by default
+
+	// queuedMessageBytes is about what librdkafka and we hold for each write, beside its bytes.
+	queuedMessageBytes = 512
+)
+
+// A Producer writes records in order, and reports on each.
+type Producer struct {
+	client
+	handle         *ck.Producer
+	maxRecordBytes int
+	unreported     sync.WaitGroup
+}
+
+// NewProducer returns a producer for topics whose limits are all at least
+// batchBytes. A limit applies to a whole batch, and librdkafka does not split
+// one that is refused.
+func NewProducer(cfg config.Config, batchBytes int) (*Producer, error) {
+	return newProducer(cfg, batchBytes, ck.ConfigMap{
+		"message.timeout.ms": int(min(cfg.OutageDeadline/2, 2*time.Minute).Milliseconds()),
+	})
+}
+
+func newProducer(cfg config.Config, batchBytes int, own ck.ConfigMap) (*Producer, error) {
+	bufferBytes := int(cfg.Memory.Producer() / 2)
+	own["enable.idempotence"] = true
+	own["batch.size"] = min(batchBytes, DefaultBatchBytes)
+	own["message.max.bytes"] = maxRequestBytes
+	own["queue.buffering.max.kbytes"] = bufferBytes >> 10
+	own["queue.buffering.max.messages"] = bufferBytes / queuedMessageBytes
+	own["go.delivery.report.fields"] = "none"
+	own["go.events.channel.size"] = 1024
+	own["go.produce.channel.size"] = 0
+	p := new(Producer)
+	var err error
+	if p.handle, err = open(&p.client, cfg, producer, own, ck.NewProducer); err != nil {
+		return nil, err
+	}
+	// A record that is larger than the buffer would wait for room for ever.
+	p.maxRecordBytes = min(number(own, "message.max.bytes"), number(own, "queue.buffering.max.kbytes")<<10)
+	p.goroutines.Go(p.report)
+	return p, nil
+}
+
+// number reads a setting that librdkafka has accepted.
+func number(settings ck.ConfigMap, name string) int {
+	n, _ := strconv.ParseInt(fmt.Sprint(settings[name]), 0, 64)
+	return int(n)
+}
+
+// Limit returns the size of the largest record that can be sent to a topic with the given limit.
+func (p *Producer) Limit(topicBytes int) int { return min(topicBytes, p.maxRecordBytes) }
+
+// Write queues a copy of r, and waits while the buffer is full. Unless it
+// returns an error, ack is called exactly once. An ack that blocks stalls all others.
+func (p *Producer) Write(ctx context.Context, r *record.Outgoing, ack record.Acker) error {
+	m := ck.Message{
+		TopicPartition: ck.TopicPartition{Topic: &r.Topic, Partition: r.Partition},
+		Key:            r.Key,
+		Value:          r.Value,
+		Timestamp:      r.Timestamp,
+		Opaque:         ack,
+	}
+	if len(r.Headers) > 0 {
+		m.Headers = make([]ck.Header, len(r.Headers))
+		for i, h := range r.Headers {
+			m.Headers[i] = ck.Header(h)
+		}
+	}
+	for refreshed := false; ; {
+		err := p.use(func() error { return p.produce(&m) })
+		switch {
+		case err == nil:
+			return nil
+		case hasCode(err, ck.ErrUnknownPartition) && !refreshed:
+			refreshed = true // the topic has grown, and librdkafka would take minutes to look
+			_ = p.use(func() error { _, err := p.handle.GetMetadata(&r.Topic, false, 1000); return err })
+		case !hasCode(err, ck.ErrQueueFull):
+			return err
+		default:
+			select {
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			case <-time.After(time.Millisecond):
+			}
+		}
+	}
+}
+
+func (p *Producer) produce(m *ck.Message) error {
+	p.unreported.Add(1)
+	err := p.handle.Produce(m, nil)
+	if err != nil {
+		p.unreported.Done()
+		return p.explain(err)
+	}
+	return nil
+}
+
+// explain needs a live handle: errors of single messages carry only a code.
+func (p *Producer) explain(err error) error {
+	if hasCode(err, ck.ErrFatal, ck.ErrPurgeQueue, ck.ErrPurgeInflight) {
+		if fatal := p.handle.GetFatalError(); fatal != nil {
+			return fmt.Errorf("%w: %w", ErrBroken, fatal)
+		}
+		if p.closing.Load() {
+			return fmt.Errorf("%w, and the write was not acknowledged", ErrClosed)
+		}
+	}
+	return classify(err)
+}
+
+func (p *Producer) report() {
+	for event := range p.handle.Events() {
+		switch e := event.(type) {
+		case *ck.Message:
+			var err error
+			if e.TopicPartition.Error != nil {
+				err = p.explain(e.TopicPartition.Error)
+			}
+			e.Opaque.(record.Acker).Ack(int64(e.TopicPartition.Offset), err)
+			p.unreported.Done()
+		case ck.Error:
+			p.log.Debug(e.Error()) // librdkafka logs it too, and writes report what matters
+		}
+	}
+}
+
+// Close fails the writes that are not acknowledged yet, and returns when all
+// have been reported.
+func (p *Producer) Close() {
+	p.close(func() {
+		reported := make(chan struct{})
+		go func() {
+			p.unreported.Wait()
+			close(reported)
+		}()
+		// A purge misses a message that is between two queues at that moment.
+		for done := false; !done; {
+			if err := p.handle.Purge(ck.PurgeQueue | ck.PurgeInFlight | ck.PurgeNonBlocking); err != nil {
+				p.log.Debug(err.Error())
+			}
+			select {
+			case <-reported:
+				done = true
+			case <-time.After(100 * time.Millisecond):
+			}
+		}
+		p.handle.Close()
+	})
+}

@@ -1,0 +1,165 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/goka/goka/internal/record"
+)
+
+// A Partition names one partition of a topic.
+type Partition struct {
+	Topic  string
+	Number int32
+}
+
+// A Topic is what the brokers say of a topic. One that does not exist has no partitions.
+type Topic struct {
+	Name       string
+	ID         string
+	Partitions int32
+	Replicas   int
+	Leaderless int // how many of its partitions
+}
+
+// Numbers returns the topic's partition numbers.
+func (t Topic) Numbers() []int32 {
+	numbers := make([]int32, t.Partitions)
+	for i := range numbers {
+		numbers[i] = int32(i)
+	}
+	return numbers
+}
+
+// Describe returns the named topics.
+func (a *Admin) Describe(ctx context.Context, names ...string) (map[string]Topic, error) {
+	topics := map[string]Topic{}
+	for _, name := range names {
+		topics[name] = Topic{Name: name}
+	}
+	distinct := slices.Collect(maps.Keys(topics))
+	return topics, a.request(ctx, fmt.Sprint("describe topics ", names), func(ctx context.Context) error {
+		found, err := a.admin.DescribeTopics(ctx, ck.NewTopicCollectionOfTopicNames(distinct))
+		if err != nil {
+			return err
+		}
+		for _, d := range found.TopicDescriptions {
+			if err := result(d.Error); err != nil && !hasCode(err, ck.ErrUnknownTopicOrPart) {
+				return fmt.Errorf("topic %s: %w", d.Name, err)
+			}
+			t := Topic{Name: d.Name, ID: d.TopicID.String(), Partitions: int32(len(d.Partitions))}
+			for _, p := range d.Partitions {
+				t.Replicas = max(t.Replicas, len(p.Replicas))
+				if p.Leader == nil || p.Leader.ID < 0 {
+					t.Leaderless++
+				}
+			}
+			topics[d.Name] = t
+		}
+		return nil
+	})
+}
+
+// Await is Describe for topics that were just created. News of them takes a
+// moment to reach all brokers, so a missing one is a transient error.
+func (a *Admin) Await(ctx context.Context, names ...string) (map[string]Topic, error) {
+	for attempt := 0; ; attempt++ {
+		topics, err := a.Describe(ctx, names...)
+		missing := slices.IndexFunc(names, func(name string) bool { return topics[name].Partitions == 0 })
+		if err != nil || missing < 0 {
+			return topics, err
+		}
+		if attempt == 50 {
+			return nil, &record.TransientError{Err: fmt.Errorf("topic %s: %w", names[missing], ErrNoTopic)}
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// Summon asks for a topic as any producer would, which creates it on brokers
+// that are set up to do so. It reports whether they did or had it.
+func (a *Admin) Summon(name string) (exists bool) {
+	_ = a.use(func() error { // on any failure the topic counts as missing
+		found, err := a.handle.GetMetadata(&name, false, 1000)
+		if err == nil {
+			t, listed := found.Topics[name]
+			exists = listed && !hasCode(t.Error, ck.ErrUnknownTopicOrPart, ck.ErrTopicAuthorizationFailed)
+		}
+		return err
+	})
+	return exists
+}
+
+// Create makes a topic, unless it exists. Zero replicas means the brokers' default.
+func (a *Admin) Create(ctx context.Context, t Topic, settings map[string]string) error {
+	return a.request(ctx, "create topic "+t.Name, func(ctx context.Context) error {
+		results, err := a.admin.CreateTopics(ctx, []ck.TopicSpecification{
+			{Topic: t.Name, NumPartitions: int(t.Partitions), ReplicationFactor: t.Replicas, Config: settings},
+		})
+		if err == nil && !hasCode(results[0].Error, ck.ErrTopicAlreadyExists) {
+			err = result(results[0].Error)
+		}
+		return err
+	})
+}
+
+// Delete removes topics. Those that do not exist are no error.
+func (a *Admin) Delete(ctx context.Context, names ...string) error {
+	return a.request(ctx, fmt.Sprint("delete topics ", names), func(ctx context.Context) error {
+		results, err := a.admin.DeleteTopics(ctx, names)
+		for _, r := range results {
+			if err == nil && !hasCode(r.Error, ck.ErrUnknownTopicOrPart) {
+				err = result(r.Error)
+			}
+		}
+		return err
+	})
+}
+
+// Settings are a topic's configuration.
+type Settings map[string]string
+
+// Number returns a numeric setting, or fallback if the broker does not have it.
+func (s Settings) Number(name string, fallback int64) int64 {
+	if n, err := strconv.ParseInt(s[name], 10, 64); err == nil {
+		return n
+	}
+	return fallback
+}
+
+// MaxBatchBytes returns the topic's limit on a batch of records.
+func (s Settings) MaxBatchBytes() int {
+	const brokersDefault = 1048588
+	return int(s.Number("max.message.bytes", brokersDefault))
+}
+
+// Settings returns a topic's configuration.
+func (a *Admin) Settings(ctx context.Context, topic string) (Settings, error) {
+	settings := Settings{}
+	return settings, a.request(ctx, "read the configuration of topic "+topic, func(ctx context.Context) error {
+		results, err := a.admin.DescribeConfigs(ctx, []ck.ConfigResource{{Type: ck.ResourceTopic, Name: topic}})
+		if err != nil {
+			return err
+		}
+		for name, entry := range results[0].Config {
+			settings[name] = entry.Value
+		}
+		return result(results[0].Error)
+	})
+}
+
+// OutputLimit returns the batch limit of a topic that we only write to. Writers
+// are often not allowed to read the configuration, and then assume the default.
+func (a *Admin) OutputLimit(ctx context.Context, topic string) (int, error) {
+	settings, err := a.Settings(ctx, topic)
+	if hasCode(err, ck.ErrTopicAuthorizationFailed) {
+		err = nil
+	}
+	return settings.MaxBatchBytes(), err
+}

@@ -1,0 +1,218 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/goka/goka/internal/bell"
+	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/task"
+)
+
+// A drained partition seals soon, so that readers of the changelog are fresh.
+// One with a backlog seals late, so that many updates of a key become one record.
+const (
+	sealSoon = 10 * time.Millisecond
+	sealLate = time.Second
+)
+
+// An attempt is the life of one task.
+type attempt struct {
+	*worker
+	ctx    context.Context // shadows the worker's, and ends with the attempt
+	cancel context.CancelFunc
+
+	task    *task.Task
+	account *account
+	wake    bell.Bell // interrupts a batch: acknowledgements, time, requests
+	data    bell.Bell
+
+	feeds []*kafka.Feed
+	input int          // whose turn it is
+	batch record.Batch // what is left of that input's batch
+
+	fillingSince, sealedAt time.Time
+	sealWanted             bool
+	finished               atomic.Bool // all that it handled is marked, and it handles no more
+
+	requestsMu sync.Mutex
+	requests   []*flushRequest
+}
+
+func newAttempt(w *worker) *attempt {
+	a := &attempt{worker: w, wake: bell.New(), data: bell.New()}
+	a.ctx, a.cancel = context.WithCancel(w.ctx)
+	return a
+}
+
+func (a *attempt) run() error {
+	defer a.cancel()
+	defer a.closeFeeds()
+	if err := a.start(); err != nil {
+		if a.stopped.Err() != nil {
+			return nil // nothing was handled
+		}
+		return err
+	}
+	a.log.Debug("handling messages", "offsets", a.task.Through())
+	a.running.Store(a)
+	defer a.running.Store(nil)
+	defer context.AfterFunc(a.stopped, a.wake.Ring)()
+
+	cause := a.process()
+	if _, passing := errors.AsType[*task.Restart](cause); cause != nil && !passing && a.ctx.Err() == nil {
+		a.fail(cause) // now, since that starts the clock on our own drain
+	}
+	a.closeFeeds()
+	err := a.drain()
+	if n := a.task.Skipped(); n > 0 {
+		a.log.Info("skipped redelivered messages that the table already included", "count", n)
+	}
+	if cause != nil {
+		return cause
+	}
+	return err
+}
+
+func (a *attempt) closeFeeds() {
+	for _, feed := range a.feeds {
+		feed.Close()
+	}
+	a.feeds = nil
+}
+
+// process handles messages until the worker is stopped or something fails.
+func (a *attempt) process() error {
+	alarm := time.AfterFunc(sealLate, a.wake.Ring)
+	defer alarm.Stop()
+	for {
+		a.wake.Silence()
+		if a.stopped.Err() != nil {
+			return nil
+		}
+		a.task.SetLimit(a.cacheShare.Load())
+		if seen := a.logEnd.Swap(nil); seen != nil {
+			a.task.SawLogEnd(seen.end, seen.at)
+		}
+		if err := a.advance(); err != nil {
+			return err
+		}
+		alarm.Reset(a.sealIfDue(time.Now()))
+		if a.task.Due() {
+			<-a.wake // for room
+			continue
+		}
+		worked, err := a.handle()
+		if err != nil {
+			return err
+		}
+		if !worked {
+			select {
+			case <-a.wake:
+			case <-a.data:
+			}
+		}
+	}
+}
+
+// handle passes on one batch, or as much of it as it can before the task needs attention.
+func (a *attempt) handle() (worked bool, err error) {
+	for turns := 0; len(a.batch.Records) == 0; turns++ {
+		if turns == len(a.feeds) {
+			return worked, nil
+		}
+		a.input = (a.input + 1) % len(a.feeds)
+		var ok bool
+		if a.batch, ok, err = a.feeds[a.input].Take(); err != nil {
+			return false, restartIfTransient(err)
+		}
+		if worked = worked || ok; ok && len(a.batch.Records) == 0 {
+			a.task.Skip(a.input, a.batch.Next)
+		}
+	}
+	for {
+		if err := a.task.Handle(a.input, &a.batch.Records[0]); err != nil {
+			return false, err
+		}
+		if a.batch.Records = a.batch.Records[1:]; len(a.batch.Records) == 0 {
+			a.task.Skip(a.input, a.batch.Next)
+			a.batch = record.Batch{}
+			return true, nil
+		}
+		if len(a.wake) > 0 || a.task.Due() {
+			return true, nil
+		}
+	}
+}
+
+// sealIfDue returns how soon it wants to be asked again.
+func (a *attempt) sealIfDue(now time.Time) time.Duration {
+	late := max(min(sealLate, a.cfg.CommitInterval), sealSoon)
+	if !a.task.Pending() {
+		a.fillingSince = now
+		if a.task.Open() == 0 && a.drained() {
+			a.outage.Over()
+		}
+		return late
+	}
+	due := a.fillingSince.Add(late)
+	if a.task.Open() == 0 && a.drained() {
+		due = a.sealedAt.Add(sealSoon)
+	}
+	if now.Before(due) && !a.task.Due() && !a.sealWanted {
+		return due.Sub(now)
+	}
+	if a.task.Seal() {
+		a.fillingSince, a.sealedAt, a.sealWanted = now, now, false
+		a.wake.Ring() // it may have nothing to wait for
+	}
+	return late
+}
+
+func (a *attempt) drained() bool {
+	return len(a.batch.Records) == 0 && !slices.ContainsFunc(a.feeds, func(f *kafka.Feed) bool { return !f.Drained() })
+}
+
+func (a *attempt) advance() error {
+	progress, err := a.task.Advance()
+	if progress.Marked {
+		a.account.mark(a.task.Commits(), progress.Urgent)
+		a.outage.Over()
+	}
+	a.answerFlushes()
+	return err
+}
+
+// drain finishes what has been handled, and commits whatever is marked in the end.
+func (a *attempt) drain() error {
+	tick := time.NewTicker(sealLate) // for the deadlines of deferred jobs
+	defer tick.Stop()
+	var err error
+	for a.ctx.Err() == nil {
+		sealed := a.task.Seal()
+		if err = a.advance(); err != nil || sealed && a.task.Open() == 0 {
+			a.finished.Store(err == nil)
+			break
+		}
+		if !sealed && a.task.Seal() {
+			continue
+		}
+		select {
+		case <-a.wake:
+		case <-tick.C:
+		case <-a.ctx.Done():
+		}
+	}
+	// The group waits for a revoke, so it will not take us back before that ends.
+	hopeless := func(err error) bool { return a.revoked.Load() && errors.Is(err, kafka.ErrNotMember) }
+	if commitErr := a.account.sync(a.ctx, hopeless); err == nil && commitErr != nil {
+		err = restartIfTransient(fmt.Errorf("last commit of topic %s partition %d: %w", a.partition.Topic, a.partition.Number, commitErr))
+	}
+	return err
+}

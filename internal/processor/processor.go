@@ -1,0 +1,73 @@
+// Package processor drives tasks with real clients, goroutines and clocks.
+package processor
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/storage"
+)
+
+// maxReopens is how often in a row a corrupt store or a broken producer is replaced.
+const maxReopens = 3
+
+// A Processor runs one graph, once.
+type Processor struct {
+	cfg  config.Config
+	plan plan.Plan
+
+	started atomic.Bool
+	current atomic.Pointer[session]
+}
+
+// New returns a processor that has not connected yet.
+func New(cfg config.Config, p plan.Plan) *Processor {
+	cfg.Logger = cfg.Logger.With("group", p.Group)
+	return &Processor{cfg: cfg, plan: p}
+}
+
+// Run processes until ctx ends or something fails.
+func (p *Processor) Run(ctx context.Context) error {
+	if p.started.Swap(true) {
+		return errors.New("a processor runs only once: make a new one")
+	}
+	defer p.current.Store(nil)
+	for reopens := 0; ; reopens++ {
+		began := time.Now()
+		s := newSession(ctx, p)
+		p.current.Store(s)
+		err := s.run(ctx)
+		if time.Since(began) > p.cfg.OutageDeadline {
+			reopens = 0
+		}
+		mendable := errors.Is(err, storage.ErrCorrupt) || errors.Is(err, kafka.ErrBroken)
+		if !mendable || ctx.Err() != nil || reopens == maxReopens {
+			return err
+		}
+		p.cfg.Logger.Warn("opening the store and the clients anew", "error", err)
+	}
+}
+
+// Commit commits all that has been handled, and waits for it.
+func (p *Processor) Commit(ctx context.Context) error {
+	s := p.current.Load()
+	if s == nil {
+		return errors.New("the processor is not running")
+	}
+	var waits []func() error
+	for _, w := range s.owned() {
+		if a := w.running.Load(); a != nil {
+			waits = append(waits, a.flush(ctx))
+		}
+	}
+	var err error
+	for _, wait := range waits {
+		err = errors.Join(err, wait())
+	}
+	return err
+}

@@ -1,0 +1,166 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/storage"
+)
+
+// closeGrace is the least time that clients get to close. One that takes longer,
+// on a broker that has stopped answering, finishes in the background.
+const closeGrace = time.Second
+
+// A session is one set of clients with the store, and the partitions that they serve.
+type session struct {
+	cfg  config.Config
+	plan plan.Plan
+
+	// ctx has the values of Run's context, and ends when the partitions have drained.
+	ctx    context.Context
+	cancel context.CancelFunc
+	loops  sync.WaitGroup
+
+	admin     *kafka.Admin
+	producer  *kafka.Producer
+	fetcher   *kafka.Fetcher
+	member    *kafka.Member
+	closers   []func()
+	store     storage.Store
+	committer *committer
+	topics    topics
+	targets   frame.Targets
+
+	ownership
+
+	failOnce sync.Once
+	failed   chan struct{}
+	failure  error
+}
+
+func newSession(ctx context.Context, p *Processor) *session {
+	s := &session{cfg: p.cfg, plan: p.plan, failed: make(chan struct{})}
+	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	s.workers, s.leaving = map[kafka.Partition]*worker{}, map[kafka.Partition]*worker{}
+	return s
+}
+
+// fail stops the session. The first cause is the one that Run returns.
+func (s *session) fail(err error) {
+	s.failOnce.Do(func() {
+		s.failure = err
+		close(s.failed)
+	})
+}
+
+func (s *session) run(ctx context.Context) error {
+	if err := s.open(ctx); err != nil {
+		if ctx.Err() != nil {
+			err = nil // stopped before anything was handled
+		}
+		return errors.Join(err, s.close(time.Now()))
+	}
+	s.loop(s.fetcher.Run)
+	s.loop(s.committer.run)
+	s.loop(s.watch)
+	s.loop(func(ctx context.Context) error {
+		err := s.member.Run(ctx, s.anchors(), s)
+		if err != nil {
+			s.fail(err)
+			s.release(s.owned(), true)
+		}
+		return nil
+	})
+	select {
+	case <-ctx.Done():
+	case <-s.failed:
+	}
+	deadline := time.Now().Add(s.cfg.ShutdownTimeout)
+	s.fail(s.releaseAll()) // also keeps what goes wrong while closing from being reported
+	return errors.Join(s.failure, s.close(deadline))
+}
+
+func (s *session) loop(run func(context.Context) error) {
+	s.loops.Go(func() {
+		if err := run(s.ctx); err != nil {
+			s.fail(err)
+		}
+	})
+}
+
+func (s *session) open(ctx context.Context) (err error) {
+	if s.plan.Table != nil {
+		dir := filepath.Join(s.cfg.StateDir, s.plan.Table.Name)
+		store, err := s.cfg.Storage(storage.Spec{Dir: dir, MemoryBytes: s.cfg.Memory.Store(), Logger: s.cfg.Logger})
+		if err != nil {
+			return err
+		}
+		s.store = store
+	}
+	// These come before any waiting, so that a wrong property shows at once.
+	if s.admin, err = kafka.NewAdmin(s.cfg); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.admin.Close)
+	if s.fetcher, err = kafka.NewFetcher(s.cfg, s.plan.Group); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.fetcher.Close)
+	if s.member, err = kafka.NewMember(s.cfg, s.plan.Group); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.member.Close)
+
+	if err := s.prepareTopics(ctx); err != nil {
+		return err
+	}
+	if s.producer, err = kafka.NewProducer(s.cfg, s.topics.smallestLimit()); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.producer.Close)
+	s.targets = s.topics.targets(s.plan, s.producer)
+	s.committer = newCommitter(s.cfg, s.member.Commit)
+	return nil
+}
+
+// anchors returns what the group subscribes to. With a table that is its topic
+// alone, and the owner of partition N reads partition N of every input. So any
+// assignor keeps them together, and a rolling deploy may change the inputs.
+func (s *session) anchors() []string {
+	if s.plan.Table != nil {
+		return []string{s.plan.Table.Name}
+	}
+	return inputNames(s.plan)
+}
+
+func (s *session) close(deadline time.Time) error {
+	s.cancel()
+	closed := make(chan struct{})
+	go func() {
+		for _, closeClient := range s.closers {
+			s.loops.Go(closeClient)
+		}
+		s.loops.Wait()
+		close(closed)
+	}()
+	var err error
+	if s.store != nil {
+		if err = s.store.Close(); err != nil {
+			err = fmt.Errorf("close the local store: %w", err)
+		}
+	}
+	select {
+	case <-closed:
+	case <-time.After(max(time.Until(deadline), closeGrace)):
+		s.cfg.Logger.Warn("the brokers do not answer, so the clients close in the background")
+	}
+	return err
+}

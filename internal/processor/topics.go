@@ -1,0 +1,225 @@
+package processor
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+)
+
+const (
+	// compactionLag is how long an owner has to repair a former owner's late write.
+	compactionLag = time.Hour
+
+	// tombstoneRetention is how long a deleted key keeps its fence, and how old a local store may be.
+	tombstoneRetention = 14 * 24 * time.Hour
+
+	missingTopicPoll = 250 * time.Millisecond
+	missingTopicLog  = 10 * time.Second
+)
+
+// topics is what the brokers said of the graph's topics when the session began.
+type topics struct {
+	described       map[string]kafka.Topic
+	limits          map[string]int // of the topics that we write
+	deleteRetention time.Duration
+}
+
+func inputNames(p plan.Plan) []string {
+	var names []string
+	for _, in := range p.Inputs {
+		names = append(names, in.Name)
+	}
+	return names
+}
+
+func topicNames(p plan.Plan) []string {
+	names := inputNames(p)
+	for _, out := range p.Outputs {
+		names = append(names, out.Name)
+	}
+	if p.Table != nil {
+		names = append(names, p.Table.Name)
+	}
+	return names
+}
+
+// prepareTopics waits for the inputs and outputs, creates the table, and checks that they fit.
+func (s *session) prepareTopics(ctx context.Context) error {
+	for logged := (time.Time{}); ; {
+		var missing []string
+		err := s.admin.Persist(ctx, func() (err error) {
+			missing, err = s.findTopics(ctx)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if len(missing) == 0 {
+			return s.admin.Persist(ctx, func() error { return s.inspectTopics(ctx) })
+		}
+		if time.Since(logged) > missingTopicLog {
+			logged = time.Now()
+			s.cfg.Logger.Warn("waiting for topics that do not exist", "topics", missing)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(missingTopicPoll):
+		}
+	}
+}
+
+// findTopics returns the topics that someone else must create.
+func (s *session) findTopics(ctx context.Context) (missing []string, err error) {
+	found, err := s.admin.Describe(ctx, topicNames(s.plan)...)
+	if err != nil {
+		return nil, err
+	}
+	s.topics.described = found
+	for _, name := range inputNames(s.plan) {
+		if found[name].Partitions == 0 {
+			missing = append(missing, name)
+		}
+	}
+	for _, out := range s.plan.Outputs {
+		if found[out.Name].Partitions > 0 || slices.Contains(missing, out.Name) {
+			continue
+		}
+		if !s.admin.Summon(out.Name) {
+			missing = append(missing, out.Name)
+			continue
+		}
+		created, err := s.admin.Await(ctx, out.Name)
+		if err != nil {
+			return nil, err
+		}
+		found[out.Name] = created[out.Name]
+	}
+	if len(missing) > 0 || s.plan.Table == nil {
+		return missing, nil
+	}
+	if err := checkCopartitioned(s.plan, found); err != nil || found[s.plan.Table.Name].Partitions > 0 {
+		return nil, err
+	}
+	// The brokers' default is often one replica, which would make the table the weakest link.
+	table := kafka.Topic{Name: s.plan.Table.Name}
+	for _, name := range inputNames(s.plan) {
+		table.Partitions, table.Replicas = found[name].Partitions, max(table.Replicas, found[name].Replicas)
+	}
+	err = s.admin.Create(ctx, table, map[string]string{
+		"cleanup.policy":        "compact",
+		"min.compaction.lag.ms": strconv.FormatInt(compactionLag.Milliseconds(), 10),
+		"delete.retention.ms":   strconv.FormatInt(tombstoneRetention.Milliseconds(), 10),
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.cfg.Logger.Info("created the table's topic", "topic", table.Name, "partitions", table.Partitions, "replicas", table.Replicas)
+	s.topics.described, err = s.admin.Await(ctx, topicNames(s.plan)...)
+	if err == nil {
+		err = checkCopartitioned(s.plan, s.topics.described) // someone else may have been first
+	}
+	return nil, err
+}
+
+func checkCopartitioned(p plan.Plan, found map[string]kafka.Topic) error {
+	first := found[p.Inputs[0].Name]
+	for _, name := range append(inputNames(p), p.Table.Name) {
+		if t := found[name]; t.Partitions != 0 && t.Partitions != first.Partitions {
+			return &graph.TopicError{Topic: t.Name, Reason: fmt.Sprintf(
+				"has %d partitions and topic %s has %d, but a table and its inputs need the same number",
+				t.Partitions, first.Name, first.Partitions)}
+		}
+	}
+	return nil
+}
+
+func (s *session) inspectTopics(ctx context.Context) (err error) {
+	s.topics.limits = map[string]int{}
+	for _, out := range s.plan.Outputs {
+		if s.topics.limits[out.Name], err = s.admin.OutputLimit(ctx, out.Name); err != nil {
+			return err
+		}
+	}
+	table := s.plan.Table
+	if table == nil {
+		return nil
+	}
+	settings, err := s.admin.Settings(ctx, table.Name)
+	if err != nil {
+		return err
+	}
+	if policy := settings["cleanup.policy"]; strings.Contains(policy, "delete") && !table.AllowDeletion {
+		return &graph.TopicError{Topic: table.Name, Reason: fmt.Sprintf(
+			"has cleanup.policy=%s, so the brokers would drop old keys: set it to compact, or declare the table with AllowDeletePolicy", policy)}
+	}
+	if err := s.checkNotRepartitioned(ctx); err != nil {
+		return err
+	}
+	for name, wanted := range map[string]time.Duration{"min.compaction.lag.ms": compactionLag, "delete.retention.ms": tombstoneRetention} {
+		if ms := settings.Number(name, math.MaxInt64); ms < wanted.Milliseconds() {
+			s.cfg.Logger.Warn("a setting of the table's topic is low, which weakens the guarantees after a failure",
+				"topic", table.Name, "setting", name, "is", ms, "advised", wanted.Milliseconds())
+		}
+	}
+	const longest = math.MaxInt64 / int64(time.Millisecond)
+	s.topics.deleteRetention = time.Duration(min(settings.Number("delete.retention.ms", longest), longest)) * time.Millisecond
+	s.topics.limits[table.Name] = settings.MaxBatchBytes()
+	return nil
+}
+
+// checkNotRepartitioned catches a table that has grown together with its
+// inputs. Keys would then look for their state in the wrong partition.
+func (s *session) checkNotRepartitioned(ctx context.Context) error {
+	table := s.topics.described[s.plan.Table.Name]
+	var commits []record.Commit
+	for _, name := range inputNames(s.plan) {
+		for _, p := range table.Numbers() {
+			commits = append(commits, record.Commit{Topic: name, Partition: p})
+		}
+	}
+	if err := s.member.Committed(commits); err != nil {
+		return err
+	}
+	for _, c := range commits {
+		// Metadata that cannot be read is reported by its partition's task.
+		if m, ours, _ := record.ParseMetadata(c.Metadata); ours && m.TableID == table.ID && m.Partitions != table.Partitions {
+			return &graph.TopicError{Topic: table.Name, Reason: fmt.Sprintf(
+				"and topic %s have %d partitions, but the table was built on %d, so keys would miss their state: "+
+					"build a new table, or reset the group's offsets if no key has moved", c.Topic, table.Partitions, m.Partitions)}
+		}
+	}
+	return nil
+}
+
+func (t topics) smallestLimit() int {
+	smallest := math.MaxInt
+	for _, limit := range t.limits {
+		smallest = min(smallest, limit)
+	}
+	return smallest
+}
+
+func (t topics) targets(p plan.Plan, producer *kafka.Producer) frame.Targets {
+	targets := frame.Targets{Outputs: map[string]frame.Output{}}
+	for _, out := range p.Outputs {
+		route := record.NewRoute(t.described[out.Name].Partitions, producer.Limit(t.limits[out.Name]))
+		targets.Outputs[out.Name] = frame.Output{Partitioner: out.Partitioner, Route: route}
+	}
+	if p.Table != nil {
+		targets.Table = p.Table.Name
+		targets.MaxTableBytes = producer.Limit(t.limits[p.Table.Name])
+		targets.StampBytes = record.MaxStampBytes(len(p.Inputs))
+	}
+	return targets
+}

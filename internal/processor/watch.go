@@ -1,0 +1,90 @@
+package processor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/record"
+)
+
+const watchInterval = 2 * time.Second
+
+// watch notices what the group and the fetcher keep quiet about: topics that
+// change, writes to an idle changelog, and brokers that stay away.
+func (s *session) watch(ctx context.Context) error {
+	outage := kafka.Outage{Deadline: s.cfg.OutageDeadline, Log: s.cfg.Logger}
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(watchInterval):
+		}
+		err := s.checkTopics(ctx)
+		if err == nil && s.plan.Table != nil {
+			err = s.sightLogEnds(ctx)
+		}
+		if err == nil {
+			outage.Over()
+		} else if kafka.IsTransient(err) {
+			err = outage.Endure(ctx, err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *session) checkTopics(ctx context.Context) error {
+	found, err := s.admin.Describe(ctx, topicNames(s.plan)...)
+	if err != nil {
+		return err
+	}
+	for name, output := range s.targets.Outputs {
+		if n := found[name].Partitions; n > 0 {
+			output.Route.Partitions.Store(n)
+		}
+	}
+	read := inputNames(s.plan)
+	if s.plan.Table != nil {
+		read = append(read, s.plan.Table.Name)
+	}
+	for _, name := range read {
+		was, is := s.topics.described[name], found[name]
+		switch {
+		case is.Partitions == 0: // or the broker that we asked is behind
+			err = &record.TransientError{Err: fmt.Errorf("topic %s: %w", name, kafka.ErrNoTopic)}
+		case is.ID != was.ID:
+			return &graph.TopicError{Topic: name, Reason: "was deleted and created anew while the processor ran"}
+		case s.plan.Table != nil && is.Partitions > was.Partitions:
+			return &graph.TopicError{Topic: name, Reason: fmt.Sprintf(
+				"has grown to %d partitions, but table %s was built on %d, so keys would miss their state",
+				is.Partitions, s.plan.Table.Name, was.Partitions)}
+		case is.Leaderless > 0:
+			err = &record.TransientError{Err: fmt.Errorf("topic %s has %d partitions without a leader", name, is.Leaderless)}
+		}
+	}
+	return err
+}
+
+func (s *session) sightLogEnds(ctx context.Context) error {
+	workers := s.owned()
+	if len(workers) == 0 {
+		return nil
+	}
+	numbers := make([]int32, len(workers))
+	for i, w := range workers {
+		numbers[i] = w.partition.Number
+	}
+	asked := time.Now()
+	ends, err := s.admin.Ends(ctx, s.plan.Table.Name, numbers)
+	if err != nil {
+		return err
+	}
+	for i, w := range workers {
+		w.logEnd.Store(&sighting{ends[i], asked})
+	}
+	return nil
+}

@@ -1,0 +1,133 @@
+package goka
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/storage"
+)
+
+// An Option is a setting of a processor or an emitter. A constructor refuses
+// one that does not apply to it.
+type Option = config.Option
+
+var processors = []config.Kind{config.Processor, config.Stateless}
+
+// WithLogger sets where the library, librdkafka and pebble log. The default is [slog.Default].
+func WithLogger(logger *slog.Logger) Option {
+	return config.NewOption("WithLogger", func(c *config.Config) error {
+		c.Logger = logger
+		return require(logger != nil, "the logger is nil")
+	})
+}
+
+// WithProperty sets a librdkafka property, such as those for TLS and SASL, on
+// the clients that it applies to. A setting that would break a delivery
+// guarantee is refused by the constructor, and one that librdkafka does not
+// know when the clients are created.
+func WithProperty(name, value string) Option {
+	return config.NewOption("WithProperty", func(c *config.Config) error {
+		name, err := kafka.Property(name, value)
+		c.Properties[name] = value
+		return err
+	})
+}
+
+// WithStateDir sets the directory for local stores. Each instance of a group
+// needs its own. Losing it loses no data, but the table must then be restored
+// from its changelog. The default is "goka" in [os.TempDir].
+func WithStateDir(dir string) Option {
+	return config.NewOption("WithStateDir", func(c *config.Config) error {
+		c.StateDir = dir
+		return require(dir != "", "the directory has no name")
+	}, config.Processor)
+}
+
+// WithStorage sets the kind of local store. The default is [storage.Pebble].
+func WithStorage(open storage.Opener) Option {
+	return config.NewOption("WithStorage", func(c *config.Config) error {
+		c.Storage = open
+		return require(open != nil, "the opener is nil")
+	}, config.Processor)
+}
+
+// WithMemoryBudget sets the memory for all buffers and caches together, however
+// many partitions there are. A smaller budget means more reads from the store
+// and more changelog records. It must be at least 32 MiB. The default is 256 MiB.
+func WithMemoryBudget(bytes int64) Option {
+	return config.NewOption("WithMemoryBudget", func(c *config.Config) error {
+		c.Memory = config.Budget(bytes)
+		return require(c.Memory >= config.MinBudget, fmt.Sprintf("%d bytes is below the least, 32 MiB", bytes))
+	})
+}
+
+// WithCommitInterval sets how often marked offsets are sent to the group. A
+// longer interval means fewer requests, and more messages redelivered after a
+// crash. The default is one second.
+func WithCommitInterval(d time.Duration) Option {
+	return duration("WithCommitInterval", d, func(c *config.Config) { c.CommitInterval = d }, processors...)
+}
+
+// WithCommitEvery also commits after each n messages of a partition, as soon as
+// their writes are acknowledged. A small n costs throughput, since fewer
+// updates of a key are merged into one changelog record.
+func WithCommitEvery(n int) Option {
+	return config.NewOption("WithCommitEvery", func(c *config.Config) error {
+		c.CommitEvery = n
+		return require(n > 0, fmt.Sprintf("%d is not positive", n))
+	}, processors...)
+}
+
+// WithLostOffsets says where to start in an input whose commit is gone or lies
+// outside the log. [Earliest] may apply messages to the table a second time,
+// and [Latest] may skip some. By default the processor stops with a
+// [LostOffsetsError].
+func WithLostOffsets(start graph.Start) Option {
+	return config.NewOption("WithLostOffsets", func(c *config.Config) error {
+		c.LostOffsets = plan.Start(start)
+		return require(start == Earliest || start == Latest, "the start must be Earliest or Latest")
+	}, processors...)
+}
+
+// WithDeferTimeout sets how long a deferred job may take before its partition
+// starts again from the last commit. The default is one minute.
+func WithDeferTimeout(d time.Duration) Option {
+	return duration("WithDeferTimeout", d, func(c *config.Config) { c.DeferTimeout = d }, processors...)
+}
+
+// WithShutdownTimeout sets how long a partition may take to finish its messages
+// and commit, at a shutdown or when it moves to another instance. What is not
+// committed by then is delivered again. The default is 20 seconds.
+func WithShutdownTimeout(d time.Duration) Option {
+	return duration("WithShutdownTimeout", d, func(c *config.Config) { c.ShutdownTimeout = d }, processors...)
+}
+
+// WithOutageDeadline sets how long failures that may pass, such as a broker
+// being down, are retried before they become an error. A single write fails
+// after half of it, or two minutes if that is less. The default is five minutes.
+func WithOutageDeadline(d time.Duration) Option {
+	return config.NewOption("WithOutageDeadline", func(c *config.Config) error {
+		c.OutageDeadline = d
+		return require(d >= time.Second, fmt.Sprintf("%s is less than a second", d))
+	})
+}
+
+func duration(name string, d time.Duration, set func(*config.Config), kinds ...config.Kind) Option {
+	return config.NewOption(name, func(c *config.Config) error {
+		set(c)
+		return require(d > 0, fmt.Sprintf("%s is not positive", d))
+	}, kinds...)
+}
+
+func require(ok bool, problem string) error {
+	if ok {
+		return nil
+	}
+	return errors.New(problem)
+}
