@@ -140,4 +140,3 @@ func (a *Admin) offsets(ctx context.Context, topic string, partitions []int32, s
 		return nil
 	})
 }
-

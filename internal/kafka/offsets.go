@@ -61,16 +61,20 @@ func committed(consumer *ck.Consumer, commits []record.Commit) error {
 	wanted := make([]ck.TopicPartition, len(commits))
 	index := map[Partition]int{}
 	for i := range commits {
+		commits[i].Offset, commits[i].Metadata = record.NoOffset, ""
 		index[Partition{commits[i].Topic, commits[i].Partition}] = i
 		wanted[i] = ck.TopicPartition{Topic: &commits[i].Topic, Partition: commits[i].Partition}
 	}
 	answers, err := consumer.Committed(wanted, int(requestTimeout.Milliseconds()))
+	if hasCode(err, ck.ErrGroupIDNotFound) { // kfake's way to say that there are none
+		err = nil
+	}
 	for _, answer := range answers {
 		c := &commits[index[Partition{*answer.Topic, answer.Partition}]]
 		if answer.Error != nil {
 			err = fmt.Errorf("topic %s partition %d: %w", c.Topic, c.Partition, answer.Error)
 		}
-		c.Offset, c.Metadata = max(int64(answer.Offset), record.NoOffset), ""
+		c.Offset = max(int64(answer.Offset), record.NoOffset)
 		if answer.Metadata != nil {
 			c.Metadata = *answer.Metadata
 		}

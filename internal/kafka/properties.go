@@ -103,6 +103,7 @@ func Property(name, value string) (string, error) {
 func settings(c config.Config, r role, own ck.ConfigMap) *ck.ConfigMap {
 	own["bootstrap.servers"] = strings.Join(c.Brokers, ",")
 	own["client.id"] = "goka"
+	own["enable.metrics.push"] = false
 	own["socket.keepalive.enable"] = true
 	own["socket.nagle.disable"] = true
 	own["topic.metadata.refresh.interval.ms"] = 10_000 // how soon a stateless group sees new partitions

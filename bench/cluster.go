@@ -1,0 +1,109 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// A cluster holds the input, and checks what the contenders leave behind.
+type cluster struct {
+	brokers []string
+	fake    *kfake.Cluster
+	client  *kgo.Client
+	admin   *kadm.Client
+	topics  []string
+}
+
+func connect(brokers string) (c *cluster, err error) {
+	c = &cluster{brokers: strings.Split(brokers, ",")}
+	if brokers == "" {
+		if c.fake, err = kfake.NewCluster(kfake.NumBrokers(1)); err != nil {
+			return nil, err
+		}
+		c.brokers = c.fake.ListenAddrs()
+	}
+	c.client, err = kgo.NewClient(kgo.SeedBrokers(c.brokers...), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.MaxBufferedRecords(50_000))
+	c.admin = kadm.NewClient(c.client)
+	return c, err
+}
+
+func (c *cluster) close() error {
+	_, err := c.admin.DeleteTopics(context.Background(), c.topics...)
+	if c.client.Close(); c.fake != nil {
+		c.fake.Close()
+	}
+	return err
+}
+
+// name returns a new name, whose topic is deleted in the end.
+func (c *cluster) name() string {
+	c.topics = append(c.topics, "goka-bench-"+rand.Text()[:10])
+	return c.topics[len(c.topics)-1]
+}
+
+func keyOf(i int) string { return "key-" + strconv.Itoa(i) }
+
+func (c *cluster) fill(ctx context.Context, w *workload) error {
+	w.Brokers, w.Topic = c.brokers, c.name()
+	if _, err := c.admin.CreateTopic(ctx, int32(w.Partitions), -1, nil, w.Topic); err != nil {
+		return err
+	}
+	var failure error
+	var once sync.Once
+	note := func(_ *kgo.Record, err error) {
+		if err != nil {
+			once.Do(func() { failure = err })
+		}
+	}
+	value := bytes.Repeat([]byte{'v'}, w.ValueBytes)
+	for i := range w.Messages {
+		c.client.Produce(ctx, &kgo.Record{Topic: w.Topic, Key: []byte(keyOf(i % w.Keys)), Value: value}, note)
+	}
+	err := c.client.Flush(ctx)
+	return cmp.Or(err, failure)
+}
+
+// checkCounts holds a table to the input.
+func (c *cluster) checkCounts(ctx context.Context, w workload, table string) error {
+	ends, err := c.admin.ListEndOffsets(ctx, table)
+	if err != nil {
+		return err
+	}
+	reader, err := kgo.NewClient(kgo.SeedBrokers(c.brokers...), kgo.ConsumeTopics(table),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	counts := map[string]string{}
+	for unread := ends[table]; len(unread) > 0; {
+		fetches := reader.PollFetches(ctx)
+		if err := fetches.Err(); err != nil {
+			return err
+		}
+		for r := range fetches.RecordsAll() {
+			if r.Value != nil && !r.Attrs.IsControl() {
+				counts[string(r.Key)] = string(r.Value)
+			}
+			if r.Offset+1 >= unread[r.Partition].Offset {
+				delete(unread, r.Partition)
+			}
+		}
+	}
+	for i := range w.Keys {
+		if got, want := counts[keyOf(i)], strconv.Itoa((w.Messages-i+w.Keys-1)/w.Keys); got != want {
+			return fmt.Errorf("%s is counted as %q, and should be %s", keyOf(i), got, want)
+		}
+	}
+	return nil
+}

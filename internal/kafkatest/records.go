@@ -1,0 +1,143 @@
+package kafkatest
+
+import (
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Record returns a record for a partition.
+func Record(topic string, partition int32, key, value string) *kgo.Record {
+	return &kgo.Record{Topic: topic, Partition: partition, Key: []byte(key), Value: []byte(value)}
+}
+
+// Keyed returns a record for the partition where Java's client would put it.
+func Keyed(topic string, partitions int32, key, value string) *kgo.Record {
+	r := Record(topic, 0, key, value)
+	r.Partition = int32(kgo.StickyKeyPartitioner(nil).ForTopic(topic).Partition(r, int(partitions)))
+	return r
+}
+
+// Produce writes records and waits for them.
+func (c *Cluster) Produce(records ...*kgo.Record) {
+	c.t.Helper()
+	Must(c.t, c.client.ProduceSync(c.t.Context(), records...).FirstErr())
+}
+
+// Ends returns the end of each of a topic's partitions.
+func (c *Cluster) Ends(topic string) map[int32]int64 {
+	c.t.Helper()
+	return c.offsets(topic, c.Admin.ListEndOffsets)
+}
+
+func (c *Cluster) offsets(topic string, list func(context.Context, ...string) (kadm.ListedOffsets, error)) map[int32]int64 {
+	c.t.Helper()
+	offsets := map[int32]int64{}
+	Eventually(c.t, "the offsets of "+topic+" are listed", func() bool {
+		clear(offsets)
+		listed, err := list(c.t.Context(), topic)
+		listed.Each(func(o kadm.ListedOffset) { offsets[o.Partition] = o.Offset })
+		return err == nil && listed.Error() == nil
+	})
+	return offsets
+}
+
+// Read returns a topic's committed records, in order within each partition.
+func (c *Cluster) Read(topic string) []*kgo.Record {
+	c.t.Helper()
+	ends := c.Ends(topic)
+	for p, start := range c.offsets(topic, c.Admin.ListStartOffsets) {
+		if start == ends[p] {
+			delete(ends, p)
+		}
+	}
+	client := c.Client(kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(c.t.Context(), Patience)
+	defer cancel()
+	var records []*kgo.Record
+	for len(ends) > 0 {
+		fetches := client.PollFetches(ctx)
+		Must(c.t, fetches.Err())
+		for r := range fetches.RecordsAll() {
+			if !r.Attrs.IsControl() {
+				records = append(records, r)
+			}
+			if r.Offset+1 >= ends[r.Partition] {
+				delete(ends, r.Partition)
+			}
+		}
+	}
+	return records
+}
+
+// Table returns the latest value of each key, as any consumer would see it.
+func (c *Cluster) Table(topic string) map[string]string {
+	c.t.Helper()
+	table := map[string]string{}
+	for _, r := range c.Read(topic) {
+		if table[string(r.Key)] = string(r.Value); r.Value == nil {
+			delete(table, string(r.Key))
+		}
+	}
+	return table
+}
+
+// Committed returns a group's offset in each partition of a topic that has one.
+func (c *Cluster) Committed(group, topic string) map[int32]int64 {
+	c.t.Helper()
+	offsets := map[int32]int64{}
+	Eventually(c.t, "the offsets of "+group+" are fetched", func() bool {
+		found, err := c.Admin.FetchOffsets(c.t.Context(), group)
+		for p, o := range found[topic] {
+			offsets[p] = o.At
+		}
+		return err == nil && found.Error() == nil || errors.Is(err, kerr.GroupIDNotFound)
+	})
+	return offsets
+}
+
+// Lag returns how many offsets of the topics a group has yet to commit.
+func (c *Cluster) Lag(group string, topics ...string) (lag int64) {
+	c.t.Helper()
+	for _, topic := range topics {
+		committed := c.Committed(group, topic)
+		for p, end := range c.Ends(topic) {
+			lag += end - committed[p]
+		}
+	}
+	return lag
+}
+
+// Reset sets a stopped group's offsets, as an operator's tool does.
+func (c *Cluster) Reset(group, topic string, offset int64) {
+	c.t.Helper()
+	var offsets kadm.Offsets
+	for p := range c.Ends(topic) {
+		offsets.Add(kadm.Offset{Topic: topic, Partition: p, At: offset, LeaderEpoch: -1})
+	}
+	Eventually(c.t, "the group is empty and reset", func() bool {
+		return c.Admin.CommitAllOffsets(c.t.Context(), group, offsets) == nil
+	})
+}
+
+// Forget deletes a stopped group with its offsets.
+func (c *Cluster) Forget(group string) {
+	c.t.Helper()
+	Eventually(c.t, "the group is empty and deleted", func() bool {
+		result, err := c.Admin.DeleteGroup(c.t.Context(), group)
+		return err == nil && result.Err == nil
+	})
+}
+
+// Truncate deletes a partition's records below an offset.
+func (c *Cluster) Truncate(topic string, partition int32, offset int64) {
+	c.t.Helper()
+	var offsets kadm.Offsets
+	offsets.Add(kadm.Offset{Topic: topic, Partition: partition, At: offset})
+	results, err := c.Admin.DeleteRecords(c.t.Context(), offsets)
+	Must(c.t, err, results.Error())
+}

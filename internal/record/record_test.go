@@ -1,0 +1,71 @@
+package record
+
+import (
+	"encoding/hex"
+	"reflect"
+	"strings"
+	"testing"
+)
+
+func TestPartitionersAgreeWithTheirClients(t *testing.T) {
+	for _, c := range []struct {
+		partitioner Partitioner
+		key         string
+		want        int32
+	}{
+		{FNV1a, "a", 6}, {FNV1a, "b", 9}, {FNV1a, "key", 8}, {FNV1a, "order-42", 2},
+		{CRC32, "123456789", 0xcbf43926 % 10}, // the checksum's own test value
+	} {
+		if got, keyed := c.partitioner.Partition([]byte(c.key), 10); got != c.want || !keyed {
+			t.Errorf("%s puts %q in partition %d, want %d", c.partitioner, c.key, got, c.want)
+		}
+	}
+	for p, wantKeyed := range map[Partitioner]bool{Murmur2: true, FNV1a: true, CRC32: false} {
+		_, nullKeyed := p.Partition(nil, 10)
+		if _, keyed := p.Partition([]byte{}, 10); keyed != wantKeyed || nullKeyed {
+			t.Errorf("%s hashes the empty key: %t, and the null key: %t", p, keyed, nullKeyed)
+		}
+	}
+}
+
+func TestTheStampKeepsItsFormat(t *testing.T) {
+	stamp := Stamp{Epoch: 300, Claim: true, Inputs: []Cursor{{IDOf("123456789"), 0x0102030405060708, 5}}}
+	encoded := FindStamp(stamp.Headers())
+	if got, want := hex.EncodeToString(encoded), "01"+"01"+"ac02"+"01"+"cbf43926"+"0102030405060708"+"05"; got != want {
+		t.Fatalf("got %s, want %s", got, want)
+	}
+	if got, err := ParseStamp(encoded); err != nil || !reflect.DeepEqual(got, stamp) {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+	for n := range encoded {
+		if _, err := ParseStamp(encoded[:n]); err == nil {
+			t.Errorf("the first %d bytes pass for a stamp", n)
+		}
+	}
+	for want, data := range map[string]string{"format version 2": "\x02\x00\x00\x00", "flags 0x40": "\x01\x40\x00\x00", "malformed": "\x01\x00\x00\x00!"} {
+		if _, err := ParseStamp([]byte(data)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want an error about %s, got %v", want, err)
+		}
+	}
+}
+
+func TestTheMetadataKeepsItsFormat(t *testing.T) {
+	m := Metadata{Offset: 5, TopicID: "in", Lineage: 1 << 63, Epoch: 3, Tail: Position{7, 2}, TableID: "t", Partitions: 8}
+	const want = `goka/1 {"offset":5,"topic":"in","lineage":"9223372036854775808","epoch":3,"tail":{"offset":7,"epoch":2},"table":"t","partitions":8}`
+	if got := m.Encode(); got != want {
+		t.Fatal(got)
+	}
+	if got, ours, err := ParseMetadata(strings.Replace(want, "{", `{"later":1,`, 1)); got != m || !ours || err != nil {
+		t.Fatalf("got %+v, %t, %v", got, ours, err)
+	}
+	for _, foreign := range []string{"", "AQAAAXw", "{}"} {
+		if _, ours, err := ParseMetadata(foreign); ours || err != nil {
+			t.Errorf("%q: %t, %v", foreign, ours, err)
+		}
+	}
+	for want, text := range map[string]string{"format version 2": "goka/2 {}", "malformed": "goka/1 {"} {
+		if _, _, err := ParseMetadata(text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want an error about %s, got %v", want, err)
+		}
+	}
+}
