@@ -41,7 +41,7 @@ func TestAFailedMessageLeavesNoTraceAndStopsTheCommit(t *testing.T) {
 			a := newApp(t, 1)
 			out := a.stream("out", 1)
 			a.send("k", "k", "k", "k")
-			err := a.start(a.graph(func(ctx *goka.Context[int64], v string) error {
+			err := a.start(a.graph(func(ctx *goka.Context[int64], _ string) error {
 				ctx.SetValue(ctx.Value() + 1)
 				ctx.Emit(out.Message("k", fmt.Sprint(ctx.Offset())))
 				if ctx.Offset() == 2 {

@@ -108,8 +108,10 @@ func (f *Fetcher) Run(ctx context.Context) error {
 			if err != nil {
 				return fmt.Errorf("fetch: %w", err)
 			}
-			if ctx.Err() != nil {
+			select {
+			case <-ctx.Done():
 				return nil
+			default:
 			}
 		}
 	})

@@ -51,9 +51,12 @@ func (s *session) Revoke(partitions []kafka.Partition, lost bool) {
 		w.revoked.Store(true)
 		w.log.Info("giving up the partition", "lost", lost)
 	}
-	if err := s.release(workers, lost); err != nil {
-		s.cfg.Logger.Warn("the next owner will handle some messages again", "error", err)
+	if !lost {
+		if err := s.drain(workers); err != nil {
+			s.cfg.Logger.Warn("the next owner will handle some messages again", "error", err)
+		}
 	}
+	s.release(workers)
 	s.committer.settle(s.ctx)
 }
 
@@ -61,16 +64,13 @@ func (s *session) releaseAll() error {
 	s.mu.Lock()
 	s.stopping = true
 	s.mu.Unlock()
-	return s.release(s.owned(), false)
+	workers := s.owned()
+	defer s.release(workers)
+	return s.drain(workers)
 }
 
-// release ends workers. Unless they are lost, each first drains and commits,
-// within the shutdown timeout. Afterwards none of them starts a write or a commit.
-func (s *session) release(workers []*worker, lost bool) error {
-	var err error
-	if !lost {
-		err = s.drain(workers)
-	}
+// release ends workers at once. Afterwards none of them starts a write or a commit.
+func (s *session) release(workers []*worker) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, w := range workers {
@@ -80,9 +80,9 @@ func (s *session) release(workers []*worker, lost bool) error {
 			s.leaving[w.partition] = w
 		}
 	}
-	return err
 }
 
+// drain has workers finish and commit, within the shutdown timeout.
 func (s *session) drain(workers []*worker) error {
 	deadline, cancel := context.WithTimeout(s.ctx, s.cfg.ShutdownTimeout)
 	defer cancel()

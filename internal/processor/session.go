@@ -75,7 +75,7 @@ func (s *session) run(ctx context.Context) error {
 		err := s.member.Run(ctx, s.anchors(), s)
 		if err != nil {
 			s.fail(err)
-			s.release(s.owned(), true)
+			s.release(s.owned())
 		}
 		return nil
 	})

@@ -163,7 +163,7 @@ func (s *session) inspectTopics(ctx context.Context) (err error) {
 		return &graph.TopicError{Topic: table.Name, Reason: fmt.Sprintf(
 			"has cleanup.policy=%s, so the brokers would drop old keys: set it to compact, or declare the table with AllowDeletePolicy", policy)}
 	}
-	if err := s.checkNotRepartitioned(ctx); err != nil {
+	if err := s.checkNotRepartitioned(); err != nil {
 		return err
 	}
 	for name, wanted := range map[string]time.Duration{"min.compaction.lag.ms": compactionLag, "delete.retention.ms": tombstoneRetention} {
@@ -180,7 +180,7 @@ func (s *session) inspectTopics(ctx context.Context) (err error) {
 
 // checkNotRepartitioned catches a table that has grown together with its
 // inputs. Keys would then look for their state in the wrong partition.
-func (s *session) checkNotRepartitioned(ctx context.Context) error {
+func (s *session) checkNotRepartitioned() error {
 	table := s.topics.described[s.plan.Table.Name]
 	var commits []record.Commit
 	for _, name := range inputNames(s.plan) {
