@@ -53,6 +53,11 @@ func NewProcessor[S any](brokers []string, g *Graph[S], options ...Option) (*Pro
 // [TopicError] and [LostOffsetsError].
 func (p *Processor) Run(ctx context.Context) error { return p.engine.Run(ctx) }
 
+// WaitReady waits until the processor has joined its group, and the partitions
+// that it has at that moment are restored and handling messages. That may be
+// none, and more may follow. It fails once Run has returned.
+func (p *Processor) WaitReady(ctx context.Context) error { return p.engine.WaitReady(ctx) }
+
 // Commit waits until all messages that have been handled so far are
 // acknowledged and committed. A handler that calls it would wait for itself.
 func (p *Processor) Commit(ctx context.Context) error { return p.engine.Commit(ctx) }

@@ -118,6 +118,49 @@ func WithOutageDeadline(d time.Duration) Option {
 	})
 }
 
+// WithExactlyOnce commits outputs, changelog and offsets in one Kafka
+// transaction, so consumers that read only committed records see each output
+// once. Outputs then wait for their checkpoint: about 50 ms when the input is
+// drained, and up to a second under a backlog. Handlers may still run twice for
+// a message. All instances of a group must agree; to switch, stop them all.
+func WithExactlyOnce() Option {
+	return config.NewOption("WithExactlyOnce", func(c *config.Config) error {
+		c.ExactlyOnce = true
+		return nil
+	}, processors...)
+}
+
+// WithStandby keeps a warm copy of each partition that the instance does not
+// own, so that taking one over needs only the changelog's tail. It costs the
+// disk space and the changelog traffic of the whole table.
+//
+// The instance joins the group when its copies have caught up, or when warmUp
+// has passed. With zero it joins at once.
+func WithStandby(warmUp time.Duration) Option {
+	return config.NewOption("WithStandby", func(c *config.Config) error {
+		c.Standby, c.WarmUp = true, warmUp
+		return require(warmUp >= 0, fmt.Sprintf("%s is negative", warmUp))
+	}, config.Processor)
+}
+
+// WithCleanupDelay sets how long the local copy of a partition that the
+// instance does not own is kept, in case it comes back. The default is ten minutes.
+func WithCleanupDelay(d time.Duration) Option {
+	return duration("WithCleanupDelay", d, func(c *config.Config) { c.CleanupDelay = d }, config.Processor)
+}
+
+// WithStateChanges has notify told of each change in a partition's state. It
+// runs on that partition's goroutine, between its handlers, so it is called in
+// order for one partition and concurrently for several. It should be quick.
+func WithStateChanges(notify func(StateChange)) Option {
+	return config.NewOption("WithStateChanges", func(c *config.Config) error {
+		c.OnState = func(topic string, partition int32, state config.State) {
+			notify(StateChange{Topic: topic, Partition: partition, State: State(state)})
+		}
+		return require(notify != nil, "the function is nil")
+	}, processors...)
+}
+
 func duration(name string, d time.Duration, set func(*config.Config), kinds ...config.Kind) Option {
 	return config.NewOption(name, func(c *config.Config) error {
 		set(c)

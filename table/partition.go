@@ -136,16 +136,17 @@ func (p *Partition) stamp(through []int64) []record.Header {
 }
 
 // Store writes changes that the changelog has acknowledged, in the order of
-// their sealing. The changelog now ends at the given offset.
+// their sealing. The changelog now reaches at least the given offset.
 func (p *Partition) Store(changes record.Changes, end int64) error {
 	p.cache.stored = changes.Number
 	if p.fences.passed(changes.Through) {
 		p.fences.drop()
 	}
-	if end == p.next.Offset {
+	if end > p.next.Offset {
+		p.next = record.Position{Offset: end, Epoch: p.epoch}
+	} else if len(changes.List) == 0 {
 		return nil
 	}
-	p.next = record.Position{Offset: end, Epoch: p.epoch}
 	p.bookmark.noteInputs(p.log.Inputs)
 	if changes.Number == 1 {
 		clear(p.stale) // Claim made them dirty

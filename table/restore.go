@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -11,9 +12,9 @@ import (
 )
 
 // Open returns a partition that is ready for [Partition.Restore]. If the store
-// held a copy that cannot be trusted, that is removed and rebuilt says why.
-func Open(store storage.Store, log record.Changelog, now time.Time) (p *Partition, rebuilt string, err error) {
-	p = &Partition{
+// held a copy that cannot be trusted, that is removed, and the logger is told why.
+func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog.Logger) (*Partition, error) {
+	p := &Partition{
 		shelf:  shelf{store, log.Partition},
 		log:    log,
 		cache:  newCache(),
@@ -22,14 +23,16 @@ func Open(store storage.Store, log record.Changelog, now time.Time) (p *Partitio
 	}
 	found, err := p.shelf.bookmark()
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
+	var rebuilt string
 	if found != nil {
 		rebuilt = distrust(*found, log, now)
 	}
 	if rebuilt != "" {
+		logger.Warn("rebuilding the local store", "topic", log.Topic, "reason", rebuilt)
 		if err := p.shelf.clear(); err != nil {
-			return nil, "", err
+			return nil, err
 		}
 	}
 	if found == nil || rebuilt != "" {
@@ -41,7 +44,17 @@ func Open(store storage.Store, log record.Changelog, now time.Time) (p *Partitio
 		p.next = log.Tail
 		p.next.Offset = max(p.next.Offset, log.Start)
 	}
-	return p, rebuilt, nil
+	return p, nil
+}
+
+// Remove deletes a partition's copy from the store, and reports whether there was one.
+func Remove(store storage.Store, log record.Changelog) (bool, error) {
+	s := shelf{store, log.Partition}
+	found, err := s.bookmark()
+	if found == nil || err != nil {
+		return false, err
+	}
+	return true, s.clear()
 }
 
 func distrust(b bookmark, log record.Changelog, now time.Time) string {

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -18,7 +19,7 @@ func changelog(id string, start, end int64) record.Changelog {
 // storeAt10 has key k, and is caught up to offset 10 at noon.
 func storeAt10(t *testing.T) storage.Store {
 	store, _ := storage.Memory(storage.Spec{})
-	p, _, err := Open(store, changelog("id", 0, 10), noon)
+	p, err := Open(store, changelog("id", 0, 10), noon, nil)
 	if err == nil {
 		err = p.Restore(record.Batch{Records: []record.Record{{Key: []byte("k"), Value: []byte("v"), Offset: 9}}, Next: 10})
 	}
@@ -41,7 +42,9 @@ func TestAStoreIsTrustedOnlyIfItCanHaveMissedNothing(t *testing.T) {
 		{changelog("id", 11, 20), 0, "outside"},
 		{changelog("id", 0, 9), 0, "outside"},
 	} {
-		p, rebuilt, err := Open(storeAt10(t), c.log, noon.Add(c.age))
+		var log strings.Builder
+		p, err := Open(storeAt10(t), c.log, noon.Add(c.age), slog.New(slog.NewTextHandler(&log, nil)))
+		rebuilt := log.String()
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -58,7 +61,7 @@ func TestAStoreIsTrustedOnlyIfItCanHaveMissedNothing(t *testing.T) {
 
 func TestAnUnknownVersionIsRefusedByName(t *testing.T) {
 	store := storeAt10(t)
-	p, _, _ := Open(store, changelog("id", 0, 20), noon)
+	p, _ := Open(store, changelog("id", 0, 20), noon, nil)
 	later := record.Record{Key: []byte("k"), Offset: 10, Headers: []record.Header{{Key: record.StampHeader, Value: []byte{7}}}}
 	if err := p.Restore(record.Batch{Records: []record.Record{later}, Next: 11}); err == nil ||
 		!strings.Contains(err.Error(), "offset 10: the changelog header has format version 7") {
@@ -67,7 +70,7 @@ func TestAnUnknownVersionIsRefusedByName(t *testing.T) {
 	if err := p.shelf.write(nil, bookmark{Version: 7}); err != nil {
 		t.Fatal(err)
 	}
-	if _, _, err := Open(store, changelog("id", 0, 20), noon); err == nil || !strings.Contains(err.Error(), "local store has format version 7") {
+	if _, err := Open(store, changelog("id", 0, 20), noon, nil); err == nil || !strings.Contains(err.Error(), "local store has format version 7") {
 		t.Error(err)
 	}
 }

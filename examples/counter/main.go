@@ -27,6 +27,7 @@ type settings struct {
 	brokers              []string
 	input, group, output string
 	dir                  string
+	exactlyOnce          bool
 	client               []goka.Option // for every connection to the brokers
 }
 
@@ -60,6 +61,9 @@ func serve(ctx context.Context, s settings) error {
 	if s.dir != "" {
 		options = append(options, goka.WithStateDir(s.dir))
 	}
+	if s.exactlyOnce {
+		options = append(options, goka.WithExactlyOnce())
+	}
 	processor, err := goka.NewProcessor(s.brokers, graph(s), options...)
 	if err != nil {
 		return err
@@ -77,6 +81,7 @@ func run(ctx context.Context) error {
 	flag.StringVar(&s.group, "group", "counter", "the consumer group; counts go to the topic `name`-table")
 	flag.StringVar(&s.output, "output", "", "forward each record to this `topic`")
 	flag.StringVar(&s.dir, "dir", "", "the `directory` for local state (default: under the temporary directory)")
+	flag.BoolVar(&s.exactlyOnce, "exactly-once", false, "commit counts, outputs and offsets in transactions")
 	flag.Func("X", "a librdkafka property, as `name=value`; may be repeated", func(property string) error {
 		name, value, ok := strings.Cut(property, "=")
 		if !ok {

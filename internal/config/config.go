@@ -25,6 +25,18 @@ const (
 	Emitter   Kind = "an emitter"
 )
 
+// A State is what an instance is doing with a partition. Package goka describes them.
+type State int
+
+// The states.
+const (
+	Restoring State = iota + 1
+	Running
+	Released
+	Lost
+	Standby
+)
+
 // Config is the sum of the options.
 type Config struct {
 	Brokers    []string
@@ -32,8 +44,14 @@ type Config struct {
 	Properties map[string]string
 	Memory     Budget
 
-	StateDir string
-	Storage  storage.Opener
+	StateDir     string
+	Storage      storage.Opener
+	Standby      bool
+	WarmUp       time.Duration
+	CleanupDelay time.Duration
+
+	ExactlyOnce bool
+	OnState     func(topic string, partition int32, state State)
 
 	CommitInterval  time.Duration
 	CommitEvery     int
@@ -64,6 +82,7 @@ func New(kind Kind, brokers []string, options []Option) (Config, error) {
 		Memory:          DefaultBudget,
 		StateDir:        filepath.Join(os.TempDir(), "goka"),
 		Storage:         storage.Pebble,
+		CleanupDelay:    10 * time.Minute,
 		CommitInterval:  time.Second,
 		DeferTimeout:    time.Minute,
 		ShutdownTimeout: 20 * time.Second,

@@ -16,7 +16,8 @@ import (
 // enough to lose the group.
 type Member struct {
 	client
-	handle *ck.Consumer
+	handle   *ck.Consumer
+	unjoined *ck.ConsumerGroupMetadata
 }
 
 // An Owner is told which partitions are its own. The group waits for its methods.
@@ -40,8 +41,14 @@ func NewMember(cfg config.Config, group string) (*Member, error) {
 	}
 	m := new(Member)
 	var err error
-	m.handle, err = open(&m.client, cfg, member, own, ck.NewConsumer)
-	return m, err
+	if m.handle, err = open(&m.client, cfg, member, own, ck.NewConsumer); err != nil {
+		return nil, err
+	}
+	if m.unjoined, err = m.handle.GetConsumerGroupMetadata(); err != nil {
+		m.Close()
+		return nil, err
+	}
+	return m, nil
 }
 
 // Run joins the group and serves its rebalances, until ctx ends or the group

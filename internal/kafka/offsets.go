@@ -3,6 +3,7 @@ package kafka
 import (
 	"errors"
 	"fmt"
+	"reflect"
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
@@ -28,6 +29,20 @@ func (m *Member) Commit(commits []record.Commit) error {
 		}
 		return classifyCommit(err)
 	})
+}
+
+// identity returns the member's id and generation, by which the group fences a
+// transaction. A member that was thrown out has neither, and brokers would take
+// its offsets unchecked.
+func (m *Member) identity() (identity *ck.ConsumerGroupMetadata, err error) {
+	err = m.use(func() error {
+		identity, err = m.handle.GetConsumerGroupMetadata()
+		if err == nil && (reflect.DeepEqual(identity, m.unjoined) || m.handle.AssignmentLost()) {
+			return &record.TransientError{Err: ErrNotMember}
+		}
+		return err
+	})
+	return identity, err
 }
 
 func classifyCommit(err error) error {

@@ -28,6 +28,7 @@ type Producer struct {
 	client
 	handle         *ck.Producer
 	maxRecordBytes int
+	transactional  bool
 	unreported     sync.WaitGroup
 }
 
@@ -50,7 +51,7 @@ func newProducer(cfg config.Config, batchBytes int, own ck.ConfigMap) (*Producer
 	own["go.delivery.report.fields"] = "none"
 	own["go.events.channel.size"] = 1024
 	own["go.produce.channel.size"] = 0
-	p := new(Producer)
+	p := &Producer{transactional: own["transactional.id"] != nil}
 	var err error
 	if p.handle, err = open(&p.client, cfg, producer, own, ck.NewProducer); err != nil {
 		return nil, err
@@ -119,6 +120,9 @@ func (p *Producer) produce(m *ck.Message) error {
 // explain needs a live handle: errors of single messages carry only a code.
 func (p *Producer) explain(err error) error {
 	if hasCode(err, ck.ErrFatal, ck.ErrPurgeQueue, ck.ErrPurgeInflight) {
+		if p.transactional {
+			return &record.TransientError{Err: err} // its transactor finds the cause, and replaces it
+		}
 		if fatal := p.handle.GetFatalError(); fatal != nil {
 			return fmt.Errorf("%w: %w", ErrBroken, fatal)
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/bell"
+	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/task"
@@ -20,6 +21,8 @@ import (
 const (
 	sealSoon = 10 * time.Millisecond
 	sealLate = time.Second
+
+	sealSoonInTransactions = 50 * time.Millisecond // each costs the brokers several writes
 )
 
 // An attempt is the life of one task.
@@ -54,6 +57,7 @@ func newAttempt(w *worker) *attempt {
 func (a *attempt) run() error {
 	defer a.cancel()
 	defer a.closeFeeds()
+	a.announce(config.Restoring)
 	if err := a.start(); err != nil {
 		if a.stopped.Err() != nil {
 			return nil // nothing was handled
@@ -62,6 +66,7 @@ func (a *attempt) run() error {
 	}
 	a.log.Debug("handling messages", "offsets", a.task.Through())
 	a.running.Store(a)
+	a.announce(config.Running)
 	defer a.running.Store(nil)
 	defer context.AfterFunc(a.stopped, a.wake.Ring)()
 
@@ -164,6 +169,9 @@ func (a *attempt) sealIfDue(now time.Time) time.Duration {
 	due := a.fillingSince.Add(late)
 	if a.task.Open() == 0 && a.drained() {
 		due = a.sealedAt.Add(sealSoon)
+		if a.cfg.ExactlyOnce {
+			due = a.sealedAt.Add(sealSoonInTransactions)
+		}
 	}
 	if now.Before(due) && !a.task.Due() && !a.sealWanted {
 		return due.Sub(now)
@@ -182,8 +190,11 @@ func (a *attempt) drained() bool {
 func (a *attempt) advance() error {
 	progress, err := a.task.Advance()
 	if progress.Marked {
-		a.account.mark(a.task.Commits(), progress.Urgent)
 		a.outage.Over()
+		// A transaction may have committed an open checkpoint already.
+		if !a.cfg.ExactlyOnce || a.task.Open() == 0 {
+			a.account.mark(a.task.Commits(), progress.Urgent)
+		}
 	}
 	a.answerFlushes()
 	return err
@@ -193,6 +204,8 @@ func (a *attempt) advance() error {
 func (a *attempt) drain() error {
 	tick := time.NewTicker(sealLate) // for the deadlines of deferred jobs
 	defer tick.Stop()
+	// The group waits for a revoke, so it will not take us back before that ends.
+	hopeless := func(err error) bool { return a.revoked.Load() && errors.Is(err, kafka.ErrNotMember) }
 	var err error
 	for a.ctx.Err() == nil {
 		sealed := a.task.Seal()
@@ -203,14 +216,15 @@ func (a *attempt) drain() error {
 		if !sealed && a.task.Seal() {
 			continue
 		}
+		if a.cfg.ExactlyOnce && a.account.sync(a.ctx, hopeless) != nil {
+			break // the marks would wait for that transaction in vain
+		}
 		select {
 		case <-a.wake:
 		case <-tick.C:
 		case <-a.ctx.Done():
 		}
 	}
-	// The group waits for a revoke, so it will not take us back before that ends.
-	hopeless := func(err error) bool { return a.revoked.Load() && errors.Is(err, kafka.ErrNotMember) }
 	if commitErr := a.account.sync(a.ctx, hopeless); err == nil && commitErr != nil {
 		err = restartIfTransient(fmt.Errorf("last commit of topic %s partition %d: %w", a.partition.Topic, a.partition.Number, commitErr))
 	}

@@ -2,7 +2,6 @@ package processor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/task"
 )
 
 // idleInterval is how often an unchanged offset is committed again. Brokers
@@ -20,7 +20,7 @@ const idleInterval = time.Minute
 // A committer sends the marked offsets of all tasks, one round at a time. Each
 // round takes the latest marks, so a stale offset is never retried.
 type committer struct {
-	send     func([]record.Commit) error
+	send     sender
 	interval time.Duration
 	outage   kafka.Outage
 	hurry    bell.Bell
@@ -32,6 +32,10 @@ type committer struct {
 	failure  error // why it has stopped
 }
 
+// A sender commits offsets. In exactly-once mode it does that in one
+// transaction with the parcels.
+type sender func(context.Context, []*task.Parcel, []record.Commit) error
+
 type round struct {
 	over chan struct{}
 	err  error // set before over is closed
@@ -39,18 +43,7 @@ type round struct {
 
 func newRound() *round { return &round{over: make(chan struct{})} }
 
-// An account holds one task's marks. It is dropped when its context ends.
-type account struct {
-	committer *committer
-	ctx       context.Context
-
-	// Guarded by the committer's mutex.
-	commits          []record.Commit
-	marks, marksSent uint64 // how often it was marked, and how many of those are committed
-	committedAt      time.Time
-}
-
-func newCommitter(cfg config.Config, send func([]record.Commit) error) *committer {
+func newCommitter(cfg config.Config, send sender) *committer {
 	return &committer{
 		send:     send,
 		interval: cfg.CommitInterval,
@@ -58,58 +51,6 @@ func newCommitter(cfg config.Config, send func([]record.Commit) error) *committe
 		hurry:    bell.New(),
 		accounts: map[*account]bool{},
 		next:     newRound(),
-	}
-}
-
-func (c *committer) open(ctx context.Context, commits []record.Commit) *account {
-	a := &account{committer: c, ctx: ctx, commits: commits, marks: 1}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.accounts[a] = true
-	return a
-}
-
-func (a *account) mark(commits []record.Commit, urgent bool) {
-	c := a.committer
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	a.commits = commits
-	a.marks++
-	if urgent {
-		c.hurry.Ring()
-	}
-}
-
-// sync waits until the present marks are committed. It outlasts failed rounds,
-// except those whose error hopeless, if given, says that it is no use.
-func (a *account) sync(ctx context.Context, hopeless func(error) bool) error {
-	c := a.committer
-	c.mu.Lock()
-	wanted := a.marks
-	c.mu.Unlock()
-	for r := new(round); ; {
-		c.mu.Lock()
-		committed, failure, next := a.marksSent >= wanted, c.failure, c.next
-		c.mu.Unlock()
-		switch {
-		case committed:
-			return nil
-		case failure != nil:
-			return failure
-		case r.err != nil && hopeless != nil && hopeless(r.err):
-			return r.err
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case a.ctx.Err() != nil:
-			return errors.New("the partition was given up before its commit")
-		}
-		c.hurry.Ring()
-		select {
-		case <-next.over:
-			r = next
-		case <-ctx.Done():
-		case <-a.ctx.Done():
-		}
 	}
 }
 
@@ -141,7 +82,7 @@ func (c *committer) run(ctx context.Context) error {
 		case <-idle.C:
 			changed = false
 		}
-		err := c.round(changed)
+		err := c.round(ctx, changed)
 		if err == nil {
 			c.outage.Over()
 		} else if kafka.IsTransient(err) {
@@ -158,25 +99,27 @@ func (c *committer) run(ctx context.Context) error {
 	}
 }
 
-// round commits the accounts that are due again, and if changed is set those with new marks.
-func (c *committer) round(changed bool) error {
+// round commits the accounts that are due again, and if changed is set those with news.
+func (c *committer) round(ctx context.Context, changed bool) error {
 	now := time.Now()
+	var parcels []*task.Parcel
 	var commits []record.Commit
-	sent := map[*account]uint64{}
+	sent := map[*account]statement{}
 	c.mu.Lock()
 	r := c.next
 	c.next, c.underWay = newRound(), r
 	for a := range c.accounts {
-		if a.ctx.Err() != nil {
+		if a.ctx.Err() != nil || a.failure != nil {
 			delete(c.accounts, a)
-		} else if changed && a.marks > a.marksSent || now.Sub(a.committedAt) > idleInterval {
-			commits, sent[a] = append(commits, a.commits...), a.marks
+		} else if changed && a.latest.marks > a.marksSent || now.Sub(a.committedAt) > idleInterval {
+			sent[a] = a.latest
+			parcels, commits = append(parcels, a.latest.parcels...), append(commits, a.latest.commits...)
 		}
 	}
 	c.mu.Unlock()
 
 	if len(commits) > 0 {
-		if r.err = c.send(commits); r.err != nil {
+		if r.err = c.send(ctx, parcels, commits); r.err != nil {
 			first := commits[0]
 			r.err = fmt.Errorf("commit topic %s partition %d offset %d, and %d more: %w", first.Topic, first.Partition, first.Offset, len(commits)-1, r.err)
 		}
@@ -184,10 +127,12 @@ func (c *committer) round(changed bool) error {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if r.err == nil {
-		for a, marks := range sent {
-			a.marksSent, a.committedAt = marks, now
-		}
+	refused := false
+	for a, s := range sent {
+		refused = a.conclude(s, r.err, now) || refused
+	}
+	if refused { // its task reports that, and the others can try again
+		r.err = &record.TransientError{Err: r.err}
 	}
 	c.underWay = nil
 	close(r.over)

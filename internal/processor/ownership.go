@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/goka/goka/internal/kafka"
 )
@@ -15,8 +16,8 @@ import (
 // ownership is the part of a session that follows the group's assignment.
 type ownership struct {
 	mu       sync.Mutex
-	workers  map[kafka.Partition]*worker
-	leaving  map[kafka.Partition]*worker // the latest former worker, which may be stuck in a handler
+	workers  map[kafka.Partition]*worker // the latest of each partition, which waits for those before it
+	assigned bool                        // the group has spoken since we last lost everything
 	stopping bool
 
 	cacheShare atomic.Int64
@@ -25,7 +26,18 @@ type ownership struct {
 func (s *session) owned() []*worker {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Collect(maps.Values(s.workers))
+	return s.ownedLocked()
+}
+
+func (s *session) ownedLocked() []*worker {
+	return slices.DeleteFunc(slices.Collect(maps.Values(s.workers)), func(w *worker) bool { return !w.owner })
+}
+
+// ready reports whether all partitions that the group has given us are handling messages.
+func (s *session) ready() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.assigned && !s.stopping && !slices.ContainsFunc(s.ownedLocked(), func(w *worker) bool { return w.running.Load() == nil })
 }
 
 // Assign implements [kafka.Owner].
@@ -35,11 +47,11 @@ func (s *session) Assign(partitions []kafka.Partition) {
 	if s.stopping {
 		return
 	}
-	s.cacheShare.Store(s.cfg.Memory.Cache() / int64(max(len(s.workers)+len(partitions), 1)))
+	s.assigned = true
+	s.cacheShare.Store(s.cfg.Memory.Cache() / int64(max(len(s.ownedLocked())+len(partitions), 1)))
 	for _, p := range partitions {
-		if s.workers[p] == nil {
-			s.workers[p] = startWorker(s, p, s.leaving[p])
-			delete(s.leaving, p)
+		if w := s.workers[p]; w == nil || !w.owner {
+			s.replaceWorker(p, (*worker).own).owner = true
 		}
 	}
 }
@@ -56,7 +68,7 @@ func (s *session) Revoke(partitions []kafka.Partition, lost bool) {
 			s.cfg.Logger.Warn("the next owner will handle some messages again", "error", err)
 		}
 	}
-	s.release(workers)
+	s.release(workers, lost)
 	s.committer.settle(s.ctx)
 }
 
@@ -65,19 +77,40 @@ func (s *session) releaseAll() error {
 	s.stopping = true
 	s.mu.Unlock()
 	workers := s.owned()
-	defer s.release(workers)
+	defer s.release(workers, false)
 	return s.drain(workers)
 }
 
-// release ends workers at once. Afterwards none of them starts a write or a commit.
-func (s *session) release(workers []*worker) {
+// release ends owners at once. Afterwards none of them starts a write or a commit.
+func (s *session) release(workers []*worker, lost bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.assigned = s.assigned && !lost
 	for _, w := range workers {
+		if !w.owner {
+			continue
+		}
+		w.owner = false
+		w.lost.Store(lost)
 		w.abort()
-		if s.workers[w.partition] == w {
-			delete(s.workers, w.partition)
-			s.leaving[w.partition] = w
+		if !s.stopping && s.plan.Table != nil {
+			s.replaceWorker(w.partition, (*worker).tend)
+		}
+	}
+}
+
+// awaitWorkers gives the workers of an ended session a moment to leave the
+// store and announce their end. One that is stuck in a handler is left behind.
+func (s *session) awaitWorkers() {
+	s.mu.Lock()
+	workers := slices.Collect(maps.Values(s.workers))
+	s.mu.Unlock()
+	timeout := time.After(closeGrace / 2)
+	for _, w := range workers {
+		select {
+		case <-w.done:
+		case <-timeout:
+			return
 		}
 	}
 }

@@ -21,8 +21,8 @@ type Processor struct {
 	cfg  config.Config
 	plan plan.Plan
 
-	started atomic.Bool
-	current atomic.Pointer[session]
+	started, ended atomic.Bool
+	current        atomic.Pointer[session]
 }
 
 // New returns a processor that has not connected yet.
@@ -36,6 +36,7 @@ func (p *Processor) Run(ctx context.Context) error {
 	if p.started.Swap(true) {
 		return errors.New("a processor runs only once: make a new one")
 	}
+	defer p.ended.Store(true)
 	defer p.current.Store(nil)
 	for reopens := 0; ; reopens++ {
 		began := time.Now()
@@ -70,4 +71,28 @@ func (p *Processor) Commit(ctx context.Context) error {
 		err = errors.Join(err, wait())
 	}
 	return err
+}
+
+// WaitReady waits until the partitions that the group has assigned are handling messages.
+func (p *Processor) WaitReady(ctx context.Context) error {
+	err := until(ctx, func() bool {
+		s := p.current.Load()
+		return s != nil && s.ready() || p.ended.Load()
+	})
+	if p.ended.Load() {
+		return errors.New("the processor has stopped")
+	}
+	return err
+}
+
+// until polls, for waits that are rare and not urgent.
+func until(ctx context.Context, holds func() bool) error {
+	for !holds() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	return nil
 }

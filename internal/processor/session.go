@@ -12,6 +12,8 @@ import (
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/task"
 	"github.com/goka/goka/storage"
 )
 
@@ -49,7 +51,7 @@ type session struct {
 func newSession(ctx context.Context, p *Processor) *session {
 	s := &session{cfg: p.cfg, plan: p.plan, failed: make(chan struct{})}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	s.workers, s.leaving = map[kafka.Partition]*worker{}, map[kafka.Partition]*worker{}
+	s.workers = map[kafka.Partition]*worker{}
 	return s
 }
 
@@ -69,13 +71,14 @@ func (s *session) run(ctx context.Context) error {
 		return errors.Join(err, s.close(time.Now()))
 	}
 	s.loop(s.fetcher.Run)
-	s.loop(s.committer.run)
 	s.loop(s.watch)
+	s.tendAll()
 	s.loop(func(ctx context.Context) error {
+		s.warmUp(ctx)
 		err := s.member.Run(ctx, s.anchors(), s)
 		if err != nil {
 			s.fail(err)
-			s.release(s.owned())
+			s.release(s.owned(), true)
 		}
 		return nil
 	})
@@ -122,12 +125,46 @@ func (s *session) open(ctx context.Context) (err error) {
 	if err := s.prepareTopics(ctx); err != nil {
 		return err
 	}
+	if s.cfg.ExactlyOnce {
+		return s.openTransactor()
+	}
 	if s.producer, err = kafka.NewProducer(s.cfg, s.topics.smallestLimit()); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.producer.Close)
-	s.targets = s.topics.targets(s.plan, s.producer)
-	s.committer = newCommitter(s.cfg, s.member.Commit)
+	s.targets = s.topics.targets(s.plan, s.producer.Limit)
+	s.committer = newCommitter(s.cfg, func(_ context.Context, _ []*task.Parcel, commits []record.Commit) error {
+		return s.member.Commit(commits)
+	})
+	s.loop(s.committer.run)
+	return nil
+}
+
+// openTransactor sends all commits through transactions, also those without
+// records. A plain commit that timed out could otherwise land after a later one.
+func (s *session) openTransactor() error {
+	transactor, err := kafka.NewTransactor(s.cfg, s.topics.smallestLimit(), s.plan.Group, s.member)
+	if err != nil {
+		return err
+	}
+	s.targets = s.topics.targets(s.plan, transactor.Limit)
+	s.committer = newCommitter(s.cfg, func(ctx context.Context, parcels []*task.Parcel, commits []record.Commit) error {
+		return transactor.Commit(ctx, func(producer *kafka.Producer) error {
+			for _, p := range parcels {
+				if err := p.Send(ctx, producer); err != nil {
+					return err
+				}
+			}
+			return nil
+		}, commits)
+	})
+	s.loop(func(ctx context.Context) error {
+		defer transactor.Close()
+		if err := transactor.Prepare(ctx); err != nil && !kafka.IsTransient(err) {
+			return err
+		}
+		return s.committer.run(ctx)
+	})
 	return nil
 }
 
@@ -151,6 +188,7 @@ func (s *session) close(deadline time.Time) error {
 		s.loops.Wait()
 		close(closed)
 	}()
+	s.awaitWorkers()
 	var err error
 	if s.store != nil {
 		if err = s.store.Close(); err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/task"
+	"github.com/goka/goka/table"
 )
 
 const progressInterval = 2 * time.Second
@@ -18,6 +19,10 @@ func (a *attempt) start() error {
 	if err != nil {
 		return restartIfTransient(err)
 	}
+	var submit func(*task.Parcel)
+	if a.cfg.ExactlyOnce {
+		submit = func(p *task.Parcel) { a.account.submit(p) }
+	}
 	a.task, err = task.Start(task.Config{
 		Context:      a.ctx,
 		Logger:       a.log,
@@ -28,6 +33,7 @@ func (a *attempt) start() error {
 		Targets:      a.targets,
 		Store:        a.store,
 		Writer:       a.producer,
+		Submit:       submit,
 		LostOffsets:  a.cfg.LostOffsets,
 		CommitEvery:  a.cfg.CommitEvery,
 		DeferTimeout: a.cfg.DeferTimeout,
@@ -39,7 +45,7 @@ func (a *attempt) start() error {
 		return err
 	}
 	if a.task.Table() != nil {
-		if err := a.restore(survey.Changelog.End); err != nil {
+		if err := a.restore(a.task.Table(), survey.Changelog.End); err != nil {
 			return restartIfTransient(err)
 		}
 	}
@@ -79,22 +85,21 @@ func (a *attempt) survey() (task.Survey, error) {
 }
 
 // restore reads the changelog up to end, and so waits out any open transaction in it.
-func (a *attempt) restore(end int64) error {
-	table := a.task.Table()
-	from := table.Next().Offset
+func (w *worker) restore(local *table.Partition, end int64) error {
+	from := local.Next().Offset
 	if from >= end {
 		return nil
 	}
-	log := a.log.With("topic", a.partition.Topic)
+	log := w.log.With("topic", w.partition.Topic)
 	log.Info("restoring", "from", from, "to", end)
 	began := time.Now()
 	logged := began
-	err := a.fetcher.Read(a.stopped, a.partition, from, end, func(batch record.Batch) error {
+	err := w.fetcher.Read(w.stopped, w.partition, from, end, func(batch record.Batch) error {
 		if time.Since(logged) > progressInterval {
 			logged = time.Now()
 			log.Info("still restoring", "at", batch.Next, "to", end, "percent", min(100*(batch.Next-from)/(end-from), 100))
 		}
-		return table.Restore(batch)
+		return local.Restore(batch)
 	})
 	if err != nil {
 		return err

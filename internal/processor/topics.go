@@ -210,15 +210,15 @@ func (t topics) smallestLimit() int {
 	return smallest
 }
 
-func (t topics) targets(p plan.Plan, producer *kafka.Producer) frame.Targets {
+func (t topics) targets(p plan.Plan, limit func(topicBytes int) int) frame.Targets {
 	targets := frame.Targets{Outputs: map[string]frame.Output{}}
 	for _, out := range p.Outputs {
-		route := record.NewRoute(t.described[out.Name].Partitions, producer.Limit(t.limits[out.Name]))
+		route := record.NewRoute(t.described[out.Name].Partitions, limit(t.limits[out.Name]))
 		targets.Outputs[out.Name] = frame.Output{Partitioner: out.Partitioner, Route: route}
 	}
 	if p.Table != nil {
 		targets.Table = p.Table.Name
-		targets.MaxTableBytes = producer.Limit(t.limits[p.Table.Name])
+		targets.MaxTableBytes = limit(t.limits[p.Table.Name])
 		targets.StampBytes = record.MaxStampBytes(len(p.Inputs))
 	}
 	return targets

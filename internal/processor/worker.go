@@ -9,13 +9,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/task"
 )
 
-// A worker is the goroutine of one assigned partition. It runs one attempt
-// after another, each from the last commit, until the partition is taken away.
+// A worker is the goroutine that has one partition to itself, either as its
+// owner or to tend the local copy while someone else owns it.
 type worker struct {
 	*session
 	partition kafka.Partition // of the anchor
@@ -24,9 +25,12 @@ type worker struct {
 	outage    kafka.Outage
 
 	// When stopped ends, the worker drains and commits. When ctx ends, it drops everything.
-	ctx, stopped context.Context
-	abort, stop  context.CancelFunc
-	revoked      atomic.Bool
+	ctx, stopped  context.Context
+	abort, stop   context.CancelFunc
+	owner         bool // guarded by the session's mutex
+	revoked, lost atomic.Bool
+	warm          atomic.Bool // as a standby, it has caught up once
+	announced     config.State
 
 	running atomic.Pointer[attempt] // while it handles messages
 	logEnd  atomic.Pointer[sighting]
@@ -41,7 +45,12 @@ type sighting struct {
 	at  time.Time
 }
 
-func startWorker(s *session, p kafka.Partition, previous *worker) *worker {
+// replaceWorker ends a partition's worker and starts another. The caller holds the mutex.
+func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
+	previous := s.workers[p]
+	if previous != nil {
+		previous.abort()
+	}
 	w := &worker{session: s, partition: p, inputs: s.plan.Inputs, done: make(chan struct{})}
 	w.log = s.cfg.Logger.With("partition", p.Number)
 	if s.plan.Table == nil {
@@ -55,6 +64,7 @@ func startWorker(s *session, p kafka.Partition, previous *worker) *worker {
 	w.outage = kafka.Outage{Deadline: s.cfg.OutageDeadline, Log: w.log}
 	w.ctx, w.abort = context.WithCancel(s.ctx)
 	w.stopped, w.stop = context.WithCancel(w.ctx)
+	s.workers[p] = w
 	go func() {
 		defer close(w.done)
 		if previous != nil {
@@ -66,15 +76,33 @@ func startWorker(s *session, p kafka.Partition, previous *worker) *worker {
 				s.fail(fmt.Errorf("a handler of partition %d ended its goroutine, as testing.T.FailNow does", p.Number))
 			}
 		}()
-		w.run()
+		job(w)
 		returned = true
 	}()
 	return w
 }
 
-func (w *worker) run() {
+// own runs one attempt after another, each from the last commit, until the partition is taken away.
+func (w *worker) own() {
+	w.persist(func() error { return newAttempt(w).run() })
+	if w.lost.Load() {
+		w.announce(config.Lost)
+	} else {
+		w.announce(config.Released)
+	}
+}
+
+func (w *worker) announce(state config.State) {
+	if w.cfg.OnState != nil && state != w.announced {
+		w.announced = state
+		w.cfg.OnState(w.partition.Topic, w.partition.Number, state)
+	}
+}
+
+// persist repeats a job that ends with a [task.Restart].
+func (w *worker) persist(job func() error) {
 	for w.stopped.Err() == nil {
-		err := newAttempt(w).run()
+		err := job()
 		_, passing := errors.AsType[*task.Restart](err)
 		switch {
 		case err == nil || w.ctx.Err() != nil:

@@ -28,7 +28,8 @@ type checkpoint struct {
 	// A failure never counts down, so zero always means success.
 	unacked atomic.Int64 // emits and jobs
 	jobs    []*job       // in the order of their deadlines
-	bytes   int64        // held by the jobs, and after the seal by the changes too
+	held    []heldWrite  // in exactly-once mode
+	bytes   int64        // of those two, and after the seal of the changes too
 
 	changes record.Changes
 	claim   *record.Outgoing
@@ -58,10 +59,14 @@ func (c *checkpoint) Ack(offset int64, err error) {
 		c.task.fail(writeFailure(c.first, c.task.config.Targets.Table, err))
 		return
 	}
+	c.noteLogged(offset)
+	c.settle(&c.unlogged)
+}
+
+func (c *checkpoint) noteLogged(offset int64) {
 	for to := c.loggedTo.Load(); to <= offset && !c.loggedTo.CompareAndSwap(to, offset+1); {
 		to = c.loggedTo.Load()
 	}
-	c.settle(&c.unlogged)
 }
 
 type emitAck struct {
@@ -93,6 +98,7 @@ type job struct {
 }
 
 func (c *checkpoint) await(deferred *frame.Job, from origin, deadline time.Time) {
+	c.unacked.Add(1)
 	j := &job{from: from, deadline: deadline}
 	c.jobs = append(c.jobs, j)
 	c.bytes += int64(jobBytes + c.task.frame.Record.Size())

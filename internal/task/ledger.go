@@ -2,6 +2,8 @@ package task
 
 import (
 	"fmt"
+	"iter"
+	"slices"
 	"time"
 
 	"github.com/goka/goka/internal/record"
@@ -104,7 +106,7 @@ func (t *Task) loggable() *checkpoint {
 			return c
 		case !c.logging:
 			return nil
-		case c.claim != nil:
+		case c.claim != nil && t.config.Submit == nil:
 			// Until the claim is in at the expected offset, a former owner may
 			// have written something that our values know nothing of.
 			return nil
@@ -113,35 +115,47 @@ func (t *Task) loggable() *checkpoint {
 	return nil
 }
 
+// records returns what a checkpoint adds to the changelog.
+func (t *Task) records(c *checkpoint) iter.Seq[*record.Outgoing] {
+	switch {
+	case c.claim != nil:
+		return slices.Values([]*record.Outgoing{c.claim})
+	case t.table == nil:
+		return slices.Values([]*record.Outgoing(nil))
+	default:
+		return t.table.Records(c.changes)
+	}
+}
+
 func (t *Task) log(c *checkpoint) error {
 	c.logging = true
-	count := int64(len(c.changes.List))
-	records := t.table.Records(c.changes)
-	if c.claim != nil {
-		count, records = 1, func(yield func(*record.Outgoing) bool) { yield(c.claim) }
-	}
-	c.loggedTo.Store(t.logEnd)
-	t.logEnd += count
-	c.expectedTo = t.logEnd
-	if count == 0 {
+	if t.config.Submit != nil {
+		t.submit(c)
 		return nil
 	}
-	c.unlogged.Store(count)
-	for r := range records {
+	c.loggedTo.Store(t.logEnd)
+	c.unlogged.Store(1) // so that it cannot reach zero before the last is written
+	for r := range t.records(c) {
+		t.logEnd++
+		c.unlogged.Add(1)
 		if err := t.config.Writer.Write(t.config.Context, r, c); err != nil {
 			return writeFailure(c.first, r.Topic, err)
 		}
 	}
+	c.expectedTo = t.logEnd
+	c.unlogged.Add(-1)
 	return nil
 }
 
 func (t *Task) mark(progress *Progress) error {
 	c := t.open[0]
 	if t.table != nil {
-		if to := c.loggedTo.Load(); to != c.expectedTo {
-			return t.intruded(to, c.expectedTo)
+		// With transactions the group fences former owners, and markers take offsets.
+		end := c.loggedTo.Load()
+		if end != c.expectedTo && t.config.Submit == nil {
+			return t.intruded(end, c.expectedTo)
 		}
-		if err := t.table.Store(c.changes, c.expectedTo); err != nil {
+		if err := t.table.Store(c.changes, end); err != nil {
 			return err
 		}
 	}
@@ -165,7 +179,7 @@ func (t *Task) overdue() error {
 // SawLogEnd tells the task where the changelog ended at some moment. It ends
 // the task if someone else has written there.
 func (t *Task) SawLogEnd(end int64, at time.Time) {
-	if end > t.logEnd {
+	if end > t.logEnd && t.config.Submit == nil {
 		t.fail(t.intruded(end, t.logEnd))
 	} else if at.Sub(t.caughtUp) > time.Minute {
 		t.caughtUp = at

@@ -37,6 +37,10 @@ type Config struct {
 	Store  storage.Store // nil for a stateless graph
 	Writer Writer
 
+	// Submit is set for exactly-once mode, and is given each checkpoint in place
+	// of the Writer. It must not block.
+	Submit func(*Parcel)
+
 	LostOffsets  plan.Start // zero to stop instead
 	CommitEvery  int        // zero for no such rule
 	DeferTimeout time.Duration
@@ -99,11 +103,8 @@ func Start(config Config, survey Survey) (*Task, error) {
 	if config.Store == nil {
 		return t, nil
 	}
-	var rebuilt string
 	var err error
-	if t.table, rebuilt, err = table.Open(config.Store, changelog, t.caughtUp); rebuilt != "" {
-		config.Logger.Warn("rebuilding the local store", "topic", changelog.Topic, "reason", rebuilt)
-	}
+	t.table, err = table.Open(config.Store, changelog, t.caughtUp, config.Logger)
 	return t, err
 }
 
@@ -184,12 +185,14 @@ func (t *Task) Begin() (err error) {
 }
 
 // Commits returns the marked offsets, ready to be committed.
-func (t *Task) Commits() []record.Commit {
+func (t *Task) Commits() []record.Commit { return t.commitsAt(t.marked) }
+
+func (t *Task) commitsAt(offsets []int64) []record.Commit {
 	commits := make([]record.Commit, len(t.inputs))
 	for i, in := range t.inputs {
-		m := record.Metadata{Offset: t.marked[i], TopicID: in.log.TopicID, Lineage: in.lineage}
+		m := record.Metadata{Offset: offsets[i], TopicID: in.log.TopicID, Lineage: in.lineage}
 		if t.table != nil {
-			m.Epoch, m.Tail, m.TableID, m.Partitions = t.epoch, t.table.Tail(t.marked), t.tableID, t.config.Partitions
+			m.Epoch, m.Tail, m.TableID, m.Partitions = t.epoch, t.table.Tail(offsets), t.tableID, t.config.Partitions
 		}
 		commits[i] = record.Commit{Topic: in.Name, Partition: t.config.Partition, Offset: m.Offset, Metadata: m.Encode()}
 	}

@@ -121,8 +121,12 @@ func (t *Task) release(from origin, f *frame.Frame) error {
 		return err
 	}
 	c := t.filling
-	c.unacked.Add(int64(len(f.Emits) + len(f.Jobs)))
 	for i := range f.Emits {
+		if t.config.Submit != nil {
+			c.hold(&f.Emits[i], from)
+			continue
+		}
+		c.unacked.Add(1)
 		ack := &emitAck{c, from, f.Emits[i].Topic}
 		if err := t.config.Writer.Write(t.config.Context, &f.Emits[i], ack); err != nil {
 			return writeFailure(from, ack.topic, err)

@@ -1,0 +1,141 @@
+package kafka
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/record"
+)
+
+// transactionCallTimeout is how long a call goes without looking at its
+// context, whose cancellation librdkafka ignores.
+const transactionCallTimeout = time.Second
+
+// ErrInDoubt is wrapped by the error of a transaction that may have committed.
+// After any other error it has not, and never will.
+var ErrInDoubt = errors.New("the transaction may or may not have committed")
+
+// A Transactor commits records together with a member's offsets. One goroutine
+// at a time may use it.
+type Transactor struct {
+	cfg        config.Config
+	id         string
+	batchBytes int
+	member     *Member
+
+	producer    *Producer // nil after one has failed
+	initialized bool
+}
+
+// NewTransactor returns a transactor for the topics that [NewProducer] would serve.
+func NewTransactor(cfg config.Config, batchBytes int, group string, member *Member) (*Transactor, error) {
+	// A static member's successor takes over its id, which ends an open
+	// transaction at once. Otherwise the group does the fencing.
+	instance := cfg.Properties["group.instance.id"]
+	if instance == "" {
+		instance = rand.Text()
+	}
+	t := &Transactor{cfg: cfg, id: group + "-" + instance, batchBytes: batchBytes, member: member}
+	return t, t.connect()
+}
+
+func (t *Transactor) connect() (err error) {
+	t.initialized = false
+	t.producer, err = newProducer(t.cfg, t.batchBytes, ck.ConfigMap{
+		"transactional.id": t.id,
+		// How long a dead instance's transaction holds up readers and its successor.
+		"transaction.timeout.ms": 10_000,
+	})
+	return err
+}
+
+// Limit is [Producer.Limit]. It must be called before any other method.
+func (t *Transactor) Limit(topicBytes int) int { return t.producer.Limit(topicBytes) }
+
+// Prepare ends any open transaction of a predecessor. Commit does that too.
+func (t *Transactor) Prepare(ctx context.Context) error {
+	if t.producer == nil {
+		if err := t.connect(); err != nil {
+			return err
+		}
+	}
+	if t.initialized {
+		return nil
+	}
+	if err := t.call(ctx, "start transactions", t.producer.handle.InitTransactions); err != nil {
+		t.Close()
+		return err
+	}
+	t.initialized = true
+	return nil
+}
+
+// Commit runs one transaction. All of its writes have been reported when it returns.
+func (t *Transactor) Commit(ctx context.Context, write func(*Producer) error, commits []record.Commit) error {
+	if err := t.Prepare(ctx); err != nil {
+		return err
+	}
+	handle := t.producer.handle
+	err := t.call(ctx, "begin a transaction", func(context.Context) error { return handle.BeginTransaction() })
+	if err == nil {
+		err = write(t.producer)
+	}
+	var identity *ck.ConsumerGroupMetadata
+	if err == nil {
+		identity, err = t.member.identity()
+	}
+	if err == nil {
+		err = t.call(ctx, "send offsets to the transaction", func(ctx context.Context) error {
+			return handle.SendOffsetsToTransaction(ctx, offsetsOf(commits), identity)
+		})
+	}
+	if err == nil {
+		if err = t.call(ctx, "commit the transaction", handle.CommitTransaction); err != nil {
+			err = fmt.Errorf("%w: %w", ErrInDoubt, err)
+		}
+	}
+	if err != nil && t.call(ctx, "abort the transaction", handle.AbortTransaction) != nil {
+		t.Close()
+	} else {
+		t.producer.unreported.Wait()
+	}
+	return err
+}
+
+// call repeats a call for as long as librdkafka says that it is still under way.
+func (t *Transactor) call(ctx context.Context, what string, call func(context.Context) error) error {
+	for deadline := time.Now().Add(t.cfg.OutageDeadline); ; {
+		slice, cancel := context.WithTimeout(context.WithoutCancel(ctx), transactionCallTimeout)
+		err := call(slice)
+		cancel()
+		if err == nil {
+			return nil
+		}
+		e, _ := errors.AsType[ck.Error](err)
+		err = fmt.Errorf("%s: %w", what, err)
+		switch {
+		case e.Code() != ck.ErrFatal && slices.Contains(permanent, e.Code()):
+			return err
+		case e.IsFatal() || e.Code() == ck.ErrFatal: // fenced after a timeout, most often; a new producer mends it
+			return &record.TransientError{Err: err}
+		case !e.IsRetriable() || ctx.Err() != nil || time.Now().After(deadline):
+			return classifyCommit(err)
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+// Close leaves any open transaction to time out.
+func (t *Transactor) Close() {
+	if t.producer != nil {
+		t.producer.Close()
+		t.producer = nil
+	}
+}
