@@ -186,3 +186,18 @@ func TestLostOffsetsStopRunUnlessTheOptionDecides(t *testing.T) {
 		})
 	}
 }
+
+func TestAJobThatNeverEndsFailsCommitAndThenRun(t *testing.T) {
+	a := newApp(t, 1)
+	a.send("k")
+	var jobs list[func(error)]
+	p := a.start(deferring(a, &jobs), goka.WithDeferTimeout(50*time.Millisecond), goka.WithOutageDeadline(2*time.Second))
+	p.until("it is handled", jobs.has(1))
+	for !p.ended() {
+		if err := p.Commit(t.Context()); err == nil && len(jobs.all()) < 3 {
+			t.Fatal("Commit succeeded between two attempts")
+		}
+		time.Sleep(time.Millisecond)
+	}
+	mentions(t, p.result(), "WithOutageDeadline", "offset 0", "WithDeferTimeout")
+}

@@ -198,3 +198,13 @@ func TestInputsShareATableIfTheirKeysMeet(t *testing.T) {
 	a.Produce(astray)
 	mentions(t, as[*goka.MessageError](t, p.result()), `"key-0" belongs in partition`, "PartitionedBy")
 }
+
+func TestAnotherGroupsTableCanBeOneOfSeveralInputs(t *testing.T) {
+	a := newApp(t, 8)
+	a.send(keys(40, 40)...)
+	a.catchUp(a.graph(count))
+	upstream := goka.NewTable(a.counts.Name(), codec.String())
+	a.group, a.counts = a.Name("second"), goka.NewTable(a.Name("second"), codec.Int64())
+	a.start(a.graph(count).Input(goka.On(upstream, count))).caughtUp(upstream.Name())
+	a.wantTable(each(keys(40, 40), "2"))
+}

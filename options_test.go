@@ -47,6 +47,7 @@ func TestAWrongOptionIsNamed(t *testing.T) {
 		"WithLogger":                           goka.WithLogger(nil),
 		"acks=1 is refused":                    goka.WithProperty("acks", "1"),
 		"request.required.acks=0 is refused":   goka.WithProperty("request.required.acks", "0"),
+		"topic.acks=0 is refused":              goka.WithProperty("topic.acks", "0"),
 		"{topic}.acks=0 is refused":            goka.WithProperty("{topic}.acks", "0"),
 		"enable.auto.commit=true is refused":   goka.WithProperty("enable.auto.commit", "true"),
 		"enable.idempotence=false is refused":  goka.WithProperty("enable.idempotence", "false"),

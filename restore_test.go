@@ -221,7 +221,7 @@ func TestAValueOverTheTablesLimitIsNamed(t *testing.T) {
 	err := start(a, goka.Define(a.group, a.textTable()).Input(goka.On(a.in, func(ctx *goka.Context[string], v string) error {
 		ctx.SetValue(v)
 		return nil
-	})), goka.WithStateDir(a.dir)).result()
+	})), goka.WithStateDir(a.dir), goka.WithProperty("batch.size", "1000000")).result()
 	mentions(t, as[*goka.MessageError](t, err), `key "big"`, "offset 51", "10000")
 	a.wantTable(want)
 	found, _ := a.peek(a.textTable(), a.probes(slices.AppendSeq([]string{"big"}, maps.Keys(want))...)...)

@@ -29,6 +29,7 @@ type routes struct {
 	ctx    context.Context // ends at close
 	cancel context.CancelFunc
 	work   sync.WaitGroup
+	closed sync.Once
 
 	mu      sync.RWMutex
 	admin   *kafka.Admin
@@ -165,7 +166,9 @@ func (r *routes) refresh() {
 	}
 }
 
-func (r *routes) close() {
+func (r *routes) close() { r.closed.Do(r.closeClients) }
+
+func (r *routes) closeClients() {
 	r.mu.Lock()
 	r.cancel()
 	if r.admin != nil {

@@ -8,7 +8,6 @@ import (
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/plan"
-	"github.com/goka/goka/internal/record"
 )
 
 // A Start is an end of a topic.
@@ -78,8 +77,6 @@ func (in Input[S, T]) compile(state codec.Codec[S]) (plan.Input, error) {
 				return fmt.Errorf("decode the value: %w", err)
 			}
 			return context.Call(f, state, in.handler, message)
-		case record.IsClaim(f.Record.Headers):
-			return nil // the input is another group's table, and no key was deleted
 		case in.onNull != nil:
 			return context.Call(f, state, onNull, None{})
 		default:

@@ -7,14 +7,16 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"strings"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// Pebble opens a store on disk, and locks its directory. Files that cannot be
-// opened are replaced by an empty store. It is the default.
+// Pebble opens a store on disk, and locks its directory. Files that are
+// damaged are replaced by an empty store. It is the default.
 func Pebble(spec Spec) (Store, error) {
 	s, err := openPebble(spec, vfs.Default)
 	if err != nil {
@@ -43,8 +45,8 @@ func openPebble(spec Spec, fs vfs.FS) (*pebbleStore, error) {
 		spec.Logger = slog.Default()
 	}
 	s, err := openLocked(spec, fs, dir, lock)
-	if err != nil {
-		spec.Logger.Warn("rebuilding the local store, which cannot be opened", "dir", dir, "error", err)
+	if err != nil && damaged(err) {
+		spec.Logger.Warn("rebuilding the local store, which is damaged", "dir", dir, "error", err)
 		if err = empty(dir); err == nil {
 			s, err = openLocked(spec, fs, dir, lock)
 		}
@@ -96,6 +98,13 @@ func openLocked(spec Spec, fs vfs.FS, dir string, lock *pebble.Lock) (*pebbleSto
 		return nil, errors.Join(err, s.db.Close())
 	}
 	return s, nil
+}
+
+// damaged reports whether an error of pebble.Open speaks of the files and not of
+// the machine or a later release. Pebble does not mark all damage as corruption.
+func damaged(err error) bool {
+	_, fromSystem := errors.AsType[syscall.Errno](err)
+	return (!fromSystem || errors.Is(err, os.ErrNotExist)) && !strings.Contains(err.Error(), "unknown format major version")
 }
 
 // empty removes all but the lock, which the caller holds.

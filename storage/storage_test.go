@@ -168,3 +168,15 @@ func TestAFailingDiskIsAnError(t *testing.T) {
 		})
 	}
 }
+
+func TestALaterFormatIsRefusedAndKept(t *testing.T) {
+	dir := t.TempDir()
+	must(t, open(t, Pebble, dir).Close())
+	marker := filepath.Join(dir, "marker.format-version.999999.099")
+	must(t, os.WriteFile(marker, nil, 0o600))
+	if _, err := Pebble(specIn(dir)); err == nil || !strings.Contains(err.Error(), "version 99") {
+		t.Fatal(err)
+	}
+	_, err := os.Stat(marker)
+	must(t, err)
+}

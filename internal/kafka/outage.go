@@ -18,6 +18,13 @@ type Outage struct {
 // Over records a success.
 func (o *Outage) Over() { o.since = time.Time{} }
 
+// Excuse leaves time that was spent on useful work out of the outage.
+func (o *Outage) Excuse(d time.Duration) {
+	if !o.since.IsZero() {
+		o.since = o.since.Add(d)
+	}
+}
+
 // Endure records a failure, and waits before the next attempt. It returns an
 // error if ctx ends or the failures have lasted past the deadline.
 func (o *Outage) Endure(ctx context.Context, cause error) error {

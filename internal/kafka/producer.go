@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strconv"
 	"sync"
 	"time"
@@ -45,6 +46,10 @@ func newProducer(cfg config.Config, batchBytes int, own ck.ConfigMap) (*Producer
 	bufferBytes := int(cfg.Memory.Producer() / 2)
 	own["enable.idempotence"] = true
 	own["batch.size"] = min(batchBytes, DefaultBatchBytes)
+	if asked, err := strconv.Atoi(cfg.Properties["batch.size"]); err == nil && asked > batchBytes {
+		cfg.Properties = maps.Clone(cfg.Properties)
+		cfg.Properties["batch.size"] = strconv.Itoa(batchBytes)
+	}
 	own["message.max.bytes"] = maxRequestBytes
 	own["queue.buffering.max.kbytes"] = bufferBytes >> 10
 	own["queue.buffering.max.messages"] = bufferBytes / queuedMessageBytes

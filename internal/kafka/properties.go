@@ -86,7 +86,10 @@ var refusals = map[string]refusal{
 // error if that setting would break a promise.
 func Property(name, value string) (string, error) {
 	known := name
-	if target, ok := aliases[name]; ok {
+	if bare := strings.TrimPrefix(name, "topic."); !strings.HasPrefix(bare, "metadata.") && bare != "blacklist" {
+		known = bare // librdkafka takes a topic's properties with that prefix too
+	}
+	if target, ok := aliases[known]; ok {
 		known = target
 	}
 	r, refused := refusals[known]

@@ -71,6 +71,9 @@ func (a *attempt) run() error {
 	defer context.AfterFunc(a.stopped, a.wake.Ring)()
 
 	cause := a.process()
+	if cause != nil {
+		a.abandoned.Store(new(a.handled()))
+	}
 	if _, passing := errors.AsType[*task.Restart](cause); cause != nil && !passing && a.ctx.Err() == nil {
 		a.fail(cause) // now, since that starts the clock on our own drain
 	}
@@ -161,7 +164,7 @@ func (a *attempt) sealIfDue(now time.Time) time.Duration {
 	late := max(min(sealLate, a.cfg.CommitInterval), sealSoon)
 	if !a.task.Pending() {
 		a.fillingSince = now
-		if a.task.Open() == 0 && a.drained() {
+		if a.task.Open() == 0 && slices.Equal(a.handled(), a.task.Marked()) && a.drained() {
 			a.outage.Over()
 		}
 		return late
@@ -210,7 +213,7 @@ func (a *attempt) drain() error {
 	for a.ctx.Err() == nil {
 		sealed := a.task.Seal()
 		if err = a.advance(); err != nil || sealed && a.task.Open() == 0 {
-			a.finished.Store(err == nil)
+			a.finished.Store(err == nil && slices.Equal(a.handled(), a.task.Marked()))
 			break
 		}
 		if !sealed && a.task.Seal() {

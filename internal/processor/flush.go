@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,7 +14,38 @@ type flushRequest struct {
 	marked  chan struct{}
 }
 
+// handled returns how far this attempt or an earlier one has handled each input.
+func (a *attempt) handled() []int64 {
+	through := a.task.Through()
+	if earlier := a.abandoned.Load(); earlier != nil {
+		for i := range through {
+			through[i] = max(through[i], (*earlier)[i])
+		}
+	}
+	return through
+}
+
 // flush asks for a commit from any goroutine, and returns a function that waits for it.
+func (w *worker) flush(ctx context.Context) (wait func() error) {
+	if a := w.running.Load(); a != nil {
+		return a.flush(ctx)
+	}
+	return func() error {
+		if w.abandoned.Load() == nil {
+			return nil // it has handled nothing yet
+		}
+		var a *attempt
+		if err := until(ctx, func() bool { a = w.running.Load(); return a != nil || w.ctx.Err() != nil }); a == nil {
+			return cmp.Or(err, w.stoppedEarly())
+		}
+		return a.flush(ctx)()
+	}
+}
+
+func (w *worker) stoppedEarly() error {
+	return fmt.Errorf("topic %s partition %d stopped before it could commit", w.partition.Topic, w.partition.Number)
+}
+
 func (a *attempt) flush(ctx context.Context) (wait func() error) {
 	request := &flushRequest{ctx: ctx, marked: make(chan struct{})}
 	a.requestsMu.Lock()
@@ -31,7 +63,7 @@ func (a *attempt) flush(ctx context.Context) (wait func() error) {
 		case <-request.marked:
 		default:
 			if !a.finished.Load() {
-				return fmt.Errorf("topic %s partition %d stopped before it could commit", a.partition.Topic, a.partition.Number)
+				return a.stoppedEarly()
 			}
 		}
 		return a.account.sync(ctx, nil)
@@ -43,7 +75,7 @@ func (a *attempt) answerFlushes() {
 	defer a.requestsMu.Unlock()
 	a.requests = slices.DeleteFunc(a.requests, func(r *flushRequest) bool {
 		if r.through == nil {
-			r.through, a.sealWanted = a.task.Through(), a.task.Pending()
+			r.through, a.sealWanted = a.handled(), a.task.Pending()
 		}
 		for i, marked := range a.task.Marked() {
 			if marked < r.through[i] {

@@ -23,6 +23,13 @@ type ownership struct {
 	cacheShare atomic.Int64
 }
 
+// inherit has each partition wait for its worker in an ended session, which may be stuck in a handler.
+func (s *session) inherit(ended *session) {
+	ended.mu.Lock()
+	defer ended.mu.Unlock()
+	maps.Copy(s.workers, ended.workers)
+}
+
 func (s *session) owned() []*worker {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -41,6 +41,9 @@ func (p *Processor) Run(ctx context.Context) error {
 	for reopens := 0; ; reopens++ {
 		began := time.Now()
 		s := newSession(ctx, p)
+		if previous := p.current.Load(); previous != nil {
+			s.inherit(previous)
+		}
 		p.current.Store(s)
 		err := s.run(ctx)
 		if time.Since(began) > p.cfg.OutageDeadline {
@@ -62,9 +65,7 @@ func (p *Processor) Commit(ctx context.Context) error {
 	}
 	var waits []func() error
 	for _, w := range s.owned() {
-		if a := w.running.Load(); a != nil {
-			waits = append(waits, a.flush(ctx))
-		}
+		waits = append(waits, w.flush(ctx))
 	}
 	var err error
 	for _, wait := range waits {

@@ -104,6 +104,7 @@ func (w *worker) restore(local *table.Partition, end int64) error {
 	if err != nil {
 		return err
 	}
+	w.outage.Excuse(time.Since(began))
 	log.Info("restored", "offsets", end-from, "took", time.Since(began).Round(time.Millisecond))
 	return nil
 }

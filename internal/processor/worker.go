@@ -32,8 +32,9 @@ type worker struct {
 	warm          atomic.Bool // as a standby, it has caught up once
 	announced     config.State
 
-	running atomic.Pointer[attempt] // while it handles messages
-	logEnd  atomic.Pointer[sighting]
+	running   atomic.Pointer[attempt] // while it handles messages
+	abandoned atomic.Pointer[[]int64] // how far failed attempts had handled each input
+	logEnd    atomic.Pointer[sighting]
 
 	done       chan struct{}
 	unfinished error // why the drain fell short; set before done is closed

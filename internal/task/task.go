@@ -60,6 +60,10 @@ func (o origin) explain(err error) error {
 // advance: the message has left no trace, or else Advance fails too.
 func (t *Task) Handle(index int, r *record.Record) error {
 	from := origin{t.inputs[index], r.Offset}
+	if r.Value == nil && record.IsClaim(r.Headers) { // the input is another group's table
+		t.Skip(index, r.Offset+1)
+		return nil
+	}
 	if t.table != nil && r.Key != nil && t.table.Fenced(r.Key, index, r.Offset) {
 		t.skipped++
 		t.Skip(index, r.Offset+1)

@@ -1,0 +1,102 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+type damage struct{ lost, repeated, reordered int64 }
+
+type findings struct {
+	messages         int
+	updates, outputs damage
+}
+
+func (f findings) verdict(exactlyOnce bool) error {
+	if f.updates != (damage{}) || f.outputs.lost > 0 || exactlyOnce && f.outputs.repeated > 0 {
+		return errors.New("a promise is broken")
+	}
+	return nil
+}
+
+// check reads the table and the output from their start. The load must have stopped.
+func (g *group) check(ctx context.Context) (findings, error) {
+	table, outputs := map[string]state{}, map[event]int64{}
+	err := g.cluster.read(ctx, g.Table, func(r *kgo.Record) error {
+		var s state
+		if r.Value != nil {
+			if err := json.Unmarshal(r.Value, &s); err != nil {
+				return err
+			}
+		}
+		table[string(r.Key)] = s
+		return nil
+	})
+	if err == nil {
+		err = g.cluster.read(ctx, g.Output, func(r *kgo.Record) error {
+			var e event
+			err := json.Unmarshal(r.Value, &e)
+			outputs[e]++
+			return err
+		})
+	}
+	return compare(g.traffic.sent, table, outputs), err
+}
+
+func compare(sent int, table map[string]state, outputs map[event]int64) findings {
+	f := findings{messages: sent}
+	for n := range sent {
+		e := eventAt(n)
+		f.outputs.lost += max(1-outputs[e], 0)
+		f.outputs.repeated += max(outputs[e]-1, 0)
+		if e.Number > table[e.Key][e.Input].Last {
+			f.updates.lost++
+		}
+	}
+	for _, histories := range table {
+		for _, h := range histories {
+			f.updates.lost += h.Lost + int64(len(h.Missing))
+			f.updates.repeated += h.Repeated
+			f.updates.reordered += h.Reordered
+		}
+	}
+	return f
+}
+
+// read visits a topic's committed records, up to its present end.
+func (c *cluster) read(ctx context.Context, topic string, visit func(*kgo.Record) error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	listed, err := c.admin.ListEndOffsets(ctx, topic)
+	if err = errors.Join(err, listed.Error()); err != nil {
+		return err
+	}
+	reader, err := c.connect(kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	for unread := listed[topic]; len(unread) > 0; {
+		fetches := reader.PollFetches(ctx)
+		if ctx.Err() != nil {
+			return fmt.Errorf("read topic %s: %w", topic, context.Cause(ctx))
+		}
+		for r := range fetches.RecordsAll() {
+			if !r.Attrs.IsControl() {
+				if err := visit(r); err != nil {
+					return fmt.Errorf("topic %s partition %d offset %d: %w", topic, r.Partition, r.Offset, err)
+				}
+			}
+			if r.Offset+1 >= unread[r.Partition].Offset {
+				delete(unread, r.Partition)
+			}
+		}
+	}
+	return nil
+}

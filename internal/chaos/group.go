@@ -1,0 +1,212 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	instanceCount = 3
+	partitions    = 6
+
+	// patience is how long a group may go without progress, or take to catch up.
+	patience = 3 * time.Minute
+)
+
+type instance struct {
+	process
+	name, dir string
+	impaired  sync.Mutex
+}
+
+// A group is one mode's instances, with their load.
+type group struct {
+	settings
+	topics
+	cluster   *cluster
+	mode      string
+	instances []*instance
+	traffic   *traffic
+	fail      context.CancelCauseFunc
+
+	fired    map[string]int
+	withWork int
+}
+
+func runGroup(ctx context.Context, s settings, c *cluster, mode string, stream uint64) (err error) {
+	g := &group{settings: s, cluster: c, mode: mode, fired: map[string]int{}}
+	g.topics = topics{Group: mode, Table: mode + "-table", Output: mode + "-output", Inputs: [2]string{mode + "-a", mode + "-b"}}
+	ctx, g.fail = context.WithCancelCause(ctx)
+	defer g.fail(nil)
+	created, err := c.admin.CreateTopics(ctx, partitions, -1, nil, g.Output, g.Inputs[0], g.Inputs[1])
+	if err = errors.Join(err, created.Error()); err != nil {
+		return err
+	}
+	if g.traffic, err = startTraffic(ctx, c, g.topics, g.fail); err != nil {
+		return err
+	}
+	defer g.traffic.close()
+	defer g.endAll(syscall.SIGKILL)
+	for i := range instanceCount {
+		if err := g.addInstance(i); err != nil {
+			return err
+		}
+	}
+
+	began := time.Now()
+	if err := g.strike(ctx, rand.New(rand.NewPCG(s.seed, stream))); err != nil {
+		return err
+	}
+	took := time.Since(began)
+	found, err := g.settleAndCheck(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Print(g.summary(took, found))
+	return found.verdict(mode == exactlyOnceMode)
+}
+
+func (g *group) addInstance(number int) error {
+	in := &instance{name: fmt.Sprint(g.mode, "-", number)}
+	in.dir = filepath.Join(g.dir, in.name)
+	properties := append([]string{"client.id=" + in.name}, g.properties...)
+	if !slices.Contains(properties, "group.protocol=consumer") { // there the brokers set it
+		properties = append(properties, fmt.Sprint("session.timeout.ms=", g.session.Milliseconds()))
+	}
+	encoded, err := json.Marshal(instanceSettings{
+		topics: g.topics, Brokers: g.cluster.addresses, Dir: in.dir,
+		ExactlyOnce: g.mode == exactlyOnceMode, Standby: number == 0, Properties: properties,
+	})
+	if err != nil {
+		return err
+	}
+	in.process = process{command: []string{g.program}, env: []string{instanceVariable + "=" + string(encoded)}, log: in.dir + ".log", died: g.fail}
+	g.instances = append(g.instances, in)
+	return in.start()
+}
+
+func (g *group) endAll(signal syscall.Signal) {
+	for _, in := range g.instances {
+		in.end(signal)
+	}
+}
+
+// strike fires faults, which may overlap, and returns when all have healed.
+func (g *group) strike(ctx context.Context, random *rand.Rand) error {
+	var lots []fault
+	for _, f := range g.kinds {
+		lots = append(lots, slices.Repeat([]fault{f}, f.weight)...)
+	}
+	var healing sync.WaitGroup
+	defer healing.Wait()
+	part := func(d time.Duration) time.Duration { return time.Duration(random.Int64N(int64(d))) }
+	for g.withWork < g.faults {
+		f := lots[random.IntN(len(lots))]
+		s := strike{
+			cluster: g.cluster, instance: g.instances[random.IntN(instanceCount)], broker: random.IntN(brokerCount),
+			short: part(g.session / 2), long: g.session + time.Second + part(g.session/2),
+		}
+		sleep(ctx, part(g.session/2))
+		target := &s.instance.impaired
+		if f.onBroker {
+			target = &g.cluster.impaired
+		}
+		target.Lock()
+		// Faults that left no room for work would prove nothing.
+		before := g.traffic.delivered()
+		if err := await(ctx, patience, "the group makes progress", func() bool { return g.traffic.delivered() > before }); err != nil {
+			target.Unlock()
+			return err
+		}
+		if g.fired[f.name]++; g.traffic.outstanding() > 0 {
+			g.withWork++
+		}
+		fmt.Fprintf(os.Stderr, "%s %s %d: %s (%s, broker %d)\n", time.Now().Format(time.TimeOnly), g.mode, g.withWork, f.name, s.instance.name, s.broker)
+		healing.Go(func() {
+			defer target.Unlock()
+			if err := f.fire(ctx, s); err != nil {
+				g.fail(err)
+			}
+		})
+	}
+	return nil
+}
+
+// settleAndCheck checks the table twice: as any consumer reads it, and then as
+// instances restore it onto empty disks.
+func (g *group) settleAndCheck(ctx context.Context) (findings, error) {
+	g.traffic.stopLoad()
+	if err := g.catchUp(ctx); err != nil {
+		return findings{}, err
+	}
+	// A former owner's last write may land just now, and takes a moment to be repaired.
+	var found findings
+	var err error
+	_ = await(ctx, 15*time.Second, "", func() bool { // the verdict says what is left
+		found, err = g.check(ctx)
+		return err != nil || found.updates == damage{}
+	})
+	if err != nil || found.updates != (damage{}) {
+		return found, err
+	}
+	g.endAll(syscall.SIGTERM)
+	for _, in := range g.instances {
+		if err := errors.Join(os.RemoveAll(in.dir), in.start()); err != nil {
+			return found, err
+		}
+	}
+	g.traffic.sendToEveryKey(ctx)
+	if err := g.catchUp(ctx); err != nil {
+		return found, err
+	}
+	g.endAll(syscall.SIGTERM)
+	return g.check(ctx)
+}
+
+func (g *group) catchUp(ctx context.Context) error {
+	if err := g.traffic.producer.Flush(ctx); err != nil {
+		return context.Cause(ctx)
+	}
+	return await(ctx, patience, "the group has committed all of its input", func() bool {
+		ends, err := g.cluster.admin.ListEndOffsets(ctx, g.Inputs[:]...)
+		commits, fetchErr := g.cluster.admin.FetchOffsets(ctx, g.Group)
+		done := errors.Join(err, fetchErr, ends.Error()) == nil
+		for _, input := range g.Inputs {
+			for p, end := range ends[input] {
+				done = done && commits[input][p].At == end.Offset
+			}
+		}
+		return done
+	})
+}
+
+func (g *group) summary(took time.Duration, found findings) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s mode: %d faults fired while work remained, in %s\n", g.mode, g.withWork, took.Round(time.Second))
+	for _, name := range slices.Sorted(maps.Keys(g.fired)) {
+		fmt.Fprintf(&text, "  %4d × %s\n", g.fired[name], name)
+	}
+	var logs []byte
+	for _, in := range g.instances {
+		log, _ := os.ReadFile(in.log) // only for the counts below
+		logs = append(logs, log...)
+	}
+	fmt.Fprintf(&text, "  the instances logged %d lost partitions, %d late writes noticed and %d replays that fences cut short\n",
+		strings.Count(string(logs), "lost=true"), strings.Count(string(logs), "someone else has written"), strings.Count(string(logs), "skipped redelivered"))
+	fmt.Fprintf(&text, "  %d messages; updates: %d lost, %d repeated, %d reordered; outputs: %d lost, %d repeated\n",
+		found.messages, found.updates.lost, found.updates.repeated, found.updates.reordered, found.outputs.lost, found.outputs.repeated)
+	return text.String()
+}

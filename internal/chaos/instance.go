@@ -1,0 +1,106 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/goka/goka"
+	"github.com/goka/goka/codec"
+)
+
+const (
+	instanceVariable = "GOKA_CHAOS_INSTANCE"
+
+	// maxMissing keeps a history within one record, however badly things go.
+	maxMissing = 1000
+)
+
+// topics are the names that one group uses.
+type topics struct {
+	Group, Table, Output string
+	Inputs               [2]string
+}
+
+type instanceSettings struct {
+	topics
+	Brokers     []string
+	Dir         string
+	ExactlyOnce bool
+	Standby     bool
+	Properties  []string
+}
+
+// A history is what one input has done to one key. Each input numbers a key's
+// messages from 1, so the state itself shows what went wrong.
+type history struct {
+	Last      int64
+	Missing   []int64 `json:",omitempty"`
+	Lost      int64   `json:",omitempty"` // beyond those in Missing
+	Repeated  int64   `json:",omitempty"`
+	Reordered int64   `json:",omitempty"`
+}
+
+type state [2]history
+
+func (h *history) apply(number int64) {
+	switch late := slices.Index(h.Missing, number); {
+	case late >= 0:
+		h.Missing = slices.Delete(h.Missing, late, late+1)
+		h.Reordered++
+	case number <= h.Last:
+		h.Repeated++
+	}
+	for ; h.Last < number; h.Last++ {
+		if skipped := h.Last + 1; skipped < number && len(h.Missing) < maxMissing {
+			h.Missing = append(h.Missing, skipped)
+		} else if skipped < number {
+			h.Lost++
+		}
+	}
+}
+
+// An event is one input message, and also the output that it causes.
+type event struct {
+	Key    string
+	Input  int
+	Number int64
+}
+
+// serve is the whole of an instance's process.
+func serve(ctx context.Context, encoded string) error {
+	var s instanceSettings
+	if err := json.Unmarshal([]byte(encoded), &s); err != nil {
+		return err
+	}
+	output := goka.NewStream(s.Output, codec.JSON[event]())
+	g := goka.Define(s.Group, goka.NewTable(s.Table, codec.JSON[state]())).Output(output)
+	for _, input := range s.Inputs {
+		g.Input(goka.On(goka.NewStream(input, codec.JSON[event]()), func(ctx *goka.Context[state], e event) error {
+			histories := ctx.Value()
+			histories[e.Input].apply(e.Number)
+			ctx.SetValue(histories)
+			ctx.Emit(output.Message(e.Key, e))
+			return nil
+		}))
+	}
+	options := []goka.Option{goka.WithStateDir(s.Dir), goka.WithMemoryBudget(32 << 20)}
+	if s.ExactlyOnce {
+		options = append(options, goka.WithExactlyOnce())
+	}
+	if s.Standby {
+		options = append(options, goka.WithStandby(0))
+	}
+	for _, property := range s.Properties {
+		name, value, _ := strings.Cut(property, "=")
+		options = append(options, goka.WithProperty(name, value))
+	}
+	p, err := goka.NewProcessor(s.Brokers, g, options...)
+	if err != nil {
+		return err
+	}
+	return p.Run(ctx)
+}

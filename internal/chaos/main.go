@@ -1,0 +1,136 @@
+//go:build unix
+
+// Chaos runs groups of real processes under seeded faults, and checks that no
+// update or output is lost or repeated.
+//
+//	go run ./internal/chaos -faults 20            # on kfake
+//	go run ./internal/chaos -faults 200 -apache   # on three Apache Kafka nodes
+//
+// The seed fixes the kinds, targets and lengths of the faults, but not how the
+// operating system interleaves them with the work.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+type settings struct {
+	seed       uint64
+	faults     int
+	modes      []string
+	kinds      []fault
+	apache     bool
+	session    time.Duration
+	properties []string
+	program    string // runs the instances
+	dir        string
+}
+
+const (
+	defaultMode     = "default"
+	exactlyOnceMode = "exactly-once"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx)
+	if stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "chaos:", err)
+		os.Exit(1)
+	}
+}
+
+func parseFlags() (s settings, err error) {
+	flag.Uint64Var(&s.seed, "seed", 1, "chooses the faults")
+	flag.IntVar(&s.faults, "faults", 20, "how many must fire in each mode while work remains")
+	modes := flag.String("modes", defaultMode+","+exactlyOnceMode, "one group runs in each of these, side by side")
+	only := flag.String("only", "", "use only the faults whose name holds this `text`")
+	flag.BoolVar(&s.apache, "apache", false, "run on Apache Kafka; needs Java and Maven, and the repository's root as the directory")
+	flag.DurationVar(&s.session, "session", 6*time.Second, "the group's session timeout; freezes last longer")
+	flag.Func("X", "a librdkafka property of the instances, as `name=value`; may be repeated", func(p string) error {
+		s.properties = append(s.properties, p)
+		return nil
+	})
+	flag.StringVar(&s.program, "program", "", "another build of this program, to run the instances")
+	flag.Parse()
+
+	s.modes = slices.Compact(strings.Split(*modes, ","))
+	for _, mode := range s.modes {
+		if mode != defaultMode && mode != exactlyOnceMode {
+			return s, fmt.Errorf("unknown mode %q", mode)
+		}
+	}
+	if s.kinds = slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !strings.Contains(f.name, *only) }); len(s.kinds) == 0 {
+		return s, fmt.Errorf("no fault's name holds %q", *only)
+	}
+	if s.program == "" {
+		s.program, err = os.Executable()
+	}
+	return s, err
+}
+
+func run(ctx context.Context) (err error) {
+	if encoded := os.Getenv(instanceVariable); encoded != "" {
+		return serve(ctx, encoded)
+	}
+	s, err := parseFlags()
+	if err != nil {
+		return err
+	}
+	if s.dir, err = os.MkdirTemp("", "goka-chaos-"); err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%w\nseed %d; the logs are in %s", err, s.seed, s.dir)
+		} else {
+			err = os.RemoveAll(s.dir)
+		}
+	}()
+	c, err := startCluster(ctx, s)
+	defer c.close()
+	if err != nil {
+		return err
+	}
+	results := make([]error, len(s.modes))
+	var groups sync.WaitGroup
+	for i, mode := range s.modes {
+		groups.Go(func() {
+			if err := runGroup(ctx, s, c, mode, uint64(i)); err != nil {
+				results[i] = fmt.Errorf("%s mode: %w", mode, err)
+			}
+		})
+	}
+	groups.Wait()
+	return errors.Join(results...)
+}
+
+// await polls until a condition holds.
+func await(ctx context.Context, limit time.Duration, what string, holds func() bool) error {
+	for deadline := time.Now().Add(limit); !holds(); sleep(ctx, 50*time.Millisecond) {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("gave up after %s of waiting until %s", limit, what)
+		}
+	}
+	return nil
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
