@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -19,7 +21,7 @@ import (
 	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { os.Exit(kafkatest.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(kafkatest.MainOrProgram(m, slowService)) }
 
 var (
 	must       = kafkatest.Must
@@ -98,6 +100,12 @@ func (a *app) start(g *goka.Graph[int64], options ...goka.Option) *instance {
 	return start(a, g, append([]goka.Option{goka.WithStateDir(a.dir)}, options...)...)
 }
 
+// another starts an instance with a directory of its own.
+func (a *app) another(g *goka.Graph[int64], options ...goka.Option) *instance {
+	a.t.Helper()
+	return a.start(g, append(options, goka.WithStateDir(a.t.TempDir()))...)
+}
+
 // catchUp runs a graph until it has committed all of its input.
 func (a *app) catchUp(g *goka.Graph[int64], options ...goka.Option) *instance {
 	a.t.Helper()
@@ -127,6 +135,7 @@ type instance struct {
 	*goka.Processor
 	app    *app
 	log    kafkatest.Log
+	states list[goka.StateChange]
 	cancel context.CancelFunc
 	done   chan struct{}
 	err    error
@@ -138,6 +147,7 @@ func start[S any](a *app, g *goka.Graph[S], options ...goka.Option) *instance {
 	var err error
 	p.Processor, err = goka.NewProcessor(a.Brokers, g, append([]goka.Option{
 		goka.WithLogger(slog.New(slog.NewTextHandler(&p.log, &slog.HandlerOptions{Level: slog.LevelDebug}))),
+		goka.WithStateChanges(p.states.add),
 		goka.WithCommitInterval(50 * time.Millisecond),
 	}, options...)...)
 	must(a.t, err)
@@ -185,6 +195,36 @@ func (p *instance) caughtUp(others ...string) {
 func (p *instance) logged(text string) {
 	p.app.t.Helper()
 	p.until("the log says "+text, func() bool { return p.log.Has(text) })
+}
+
+// in returns the partitions whose latest state is the given one.
+func (p *instance) in(state goka.State) (partitions []int32) {
+	latest := map[int32]goka.State{}
+	for _, change := range p.states.all() {
+		latest[change.Partition] = change.State
+	}
+	for _, number := range slices.Sorted(maps.Keys(latest)) {
+		if latest[number] == state {
+			partitions = append(partitions, number)
+		}
+	}
+	return partitions
+}
+
+func (p *instance) runs(n int) {
+	p.app.t.Helper()
+	p.until(fmt.Sprint("it runs ", n, " partitions"), func() bool { return len(p.in(goka.Running)) == n })
+}
+
+// history returns a partition's states in order.
+func (p *instance) history(partition int32) string {
+	var states []string
+	for _, change := range p.states.all() {
+		if change.Partition == partition {
+			states = append(states, change.State.String())
+		}
+	}
+	return strings.Join(states, " ")
 }
 
 // result waits for Run to end by itself.

@@ -49,6 +49,8 @@ start() {
 		auto.create.topics.enable=false
 		group.initial.rebalance.delay.ms=0
 		group.min.session.timeout.ms=1000
+		group.consumer.min.heartbeat.interval.ms=500
+		group.consumer.heartbeat.interval.ms=500
 		offsets.topic.replication.factor=1
 		offsets.topic.num.partitions=4
 		transaction.state.log.replication.factor=1

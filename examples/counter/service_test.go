@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -9,11 +8,9 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -63,30 +60,6 @@ func (s *service) wantCounts(times int) {
 	}
 }
 
-// load sends numbered records until it is stopped, and returns how many.
-func (s *service) load(partitions int32) (stop func() int) {
-	ctx, cancel := context.WithCancel(s.t.Context())
-	client, sent := s.Client(), 0
-	var running sync.WaitGroup
-	running.Go(func() {
-		for ; ctx.Err() == nil && sent < 1_000_000; time.Sleep(5 * time.Millisecond) {
-			records := make([]*kgo.Record, 10)
-			for i := range records {
-				records[i] = kafkatest.Keyed(s.input, partitions, fmt.Sprint("key-", (sent+i)%97), fmt.Sprint(sent+i))
-			}
-			if client.ProduceSync(s.t.Context(), records...).FirstErr() != nil {
-				return // the counts will not match
-			}
-			sent += len(records)
-		}
-	})
-	return func() int {
-		cancel()
-		running.Wait()
-		return sent
-	}
-}
-
 func total(offsets map[int32]int64) (sum int64) {
 	for _, offset := range offsets {
 		sum += offset
@@ -98,7 +71,7 @@ func TestCountsStayExactThroughTwentyKills(t *testing.T) {
 	t.Parallel()
 	s := newService(t, kafkatest.New(t), 4)
 	s.Create(s.table(), 4, "cleanup.policy=compact")
-	stopLoad := s.load(4)
+	stopLoad := s.Load(s.input, 4)
 	random, withWork := rand.New(rand.NewPCG(20, 20)), 0
 	for range 20 {
 		logged := total(s.Ends(s.table()))

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/goka/goka/internal/proxy"
 )
@@ -62,7 +63,7 @@ func startCluster(ctx context.Context, s settings) (c *cluster, err error) {
 }
 
 func (c *cluster) connect(options ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(options, kgo.SeedBrokers(c.addresses...), kgo.ClientID("harness"),
+	return kgo.NewClient(append(options, kgo.SeedBrokers(c.addresses...), kgo.ClientID("harness"), kgo.AlwaysRetryEOF(),
 		kgo.MetadataMinAge(250*time.Millisecond), kgo.UnknownTopicRetries(-1), kgo.FetchMaxWait(250*time.Millisecond))...)
 }
 
@@ -155,6 +156,13 @@ func (c *cluster) awaitHealth(ctx context.Context) error {
 	return await(ctx, 3*time.Minute, "the brokers are healthy", func() bool {
 		asking, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
+		// The others list a dead broker until its session is over, so each is asked itself.
+		for id := range brokerCount {
+			if _, err := c.client.Broker(id).Request(asking, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}); err != nil {
+				c.client.ForceMetadataRefresh()
+				return false
+			}
+		}
 		m, err := c.admin.Metadata(asking)
 		healthy := err == nil && len(m.Brokers) == brokerCount
 		m.Topics.EachPartition(func(p kadm.PartitionDetail) { healthy = healthy && len(p.ISR) == len(p.Replicas) })

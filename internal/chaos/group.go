@@ -88,7 +88,7 @@ func (g *group) addInstance(number int) error {
 	}
 	encoded, err := json.Marshal(instanceSettings{
 		topics: g.topics, Brokers: g.cluster.addresses, Dir: in.dir,
-		ExactlyOnce: g.mode == exactlyOnceMode, Standby: number == 0, Properties: properties,
+		ExactlyOnce: g.mode == exactlyOnceMode, Standby: number == 0, Session: g.session, Properties: properties,
 	})
 	if err != nil {
 		return err
@@ -157,7 +157,7 @@ func (g *group) settleAndCheck(ctx context.Context) (findings, error) {
 	var err error
 	_ = await(ctx, 15*time.Second, "", func() bool { // the verdict says what is left
 		found, err = g.check(ctx)
-		return err != nil || found.updates == damage{}
+		return err != nil || found.updates.lost == 0
 	})
 	if err != nil || found.updates != (damage{}) {
 		return found, err

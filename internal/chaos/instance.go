@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
@@ -31,6 +32,7 @@ type instanceSettings struct {
 	Dir         string
 	ExactlyOnce bool
 	Standby     bool
+	Session     time.Duration
 	Properties  []string
 }
 
@@ -87,7 +89,7 @@ func serve(ctx context.Context, encoded string) error {
 			return nil
 		}))
 	}
-	options := []goka.Option{goka.WithStateDir(s.Dir), goka.WithMemoryBudget(32 << 20)}
+	options := []goka.Option{goka.WithStateDir(s.Dir), goka.WithMemoryBudget(32 << 20), goka.WithShutdownTimeout(s.Session)}
 	if s.ExactlyOnce {
 		options = append(options, goka.WithExactlyOnce())
 	}

@@ -108,6 +108,7 @@ func run(ctx context.Context) (err error) {
 		groups.Go(func() {
 			if err := runGroup(ctx, s, c, mode, uint64(i)); err != nil {
 				results[i] = fmt.Errorf("%s mode: %w", mode, err)
+				fmt.Fprintln(os.Stderr, results[i]) // the other mode may run on for long
 			}
 		})
 	}

@@ -23,6 +23,7 @@ type Admin struct {
 	handle *ck.Producer
 	admin  *ck.AdminClient
 
+	brokers        []string
 	logger         *slog.Logger
 	outageDeadline time.Duration
 
@@ -31,7 +32,7 @@ type Admin struct {
 
 // NewAdmin starts to connect in the background.
 func NewAdmin(cfg config.Config) (*Admin, error) {
-	a := &Admin{logger: cfg.Logger, outageDeadline: cfg.OutageDeadline}
+	a := &Admin{brokers: cfg.Brokers, logger: cfg.Logger, outageDeadline: cfg.OutageDeadline}
 	var err error
 	own := ck.ConfigMap{"go.events.channel.size": 16, "go.produce.channel.size": 0}
 	if a.handle, err = open(&a.client, cfg, admin, own, ck.NewProducer); err != nil {
@@ -65,6 +66,8 @@ func (a *Admin) request(ctx context.Context, what string, call func(context.Cont
 		return nil
 	case ctx.Err() != nil:
 		err = ctx.Err()
+	case attempt.Err() != nil:
+		err = &record.TransientError{Err: fmt.Errorf("no answer from brokers %s", a.brokers)}
 	default:
 		err = classify(err)
 	}

@@ -1,9 +1,12 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
+	"time"
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
@@ -18,6 +21,7 @@ type Member struct {
 	client
 	handle   *ck.Consumer
 	unjoined *ck.ConsumerGroupMetadata
+	leaves   bool // a static member keeps its place when it closes
 }
 
 // An Owner is told which partitions are its own. The group waits for its methods.
@@ -34,13 +38,18 @@ type Owner interface {
 func NewMember(cfg config.Config, group string) (*Member, error) {
 	own := ck.ConfigMap{"group.id": group, "enable.auto.commit": false, "enable.auto.offset.store": false}
 	own["isolation.level"] = "read_uncommitted" // only for Committed, since nothing is fetched
+	// Only a revoke keeps us from polling. This is also how long a join that is
+	// never answered holds the member up, which the default makes five minutes.
+	session, err := strconv.Atoi(cmp.Or(cfg.Properties["session.timeout.ms"], "45000"))
+	if err == nil {
+		own["max.poll.interval.ms"] = max(session, int(min(cfg.ShutdownTimeout+cfg.ShutdownTimeout/2, 24*time.Hour).Milliseconds()))
+	}
 	if cfg.Properties["group.protocol"] != "consumer" {
 		own["group.protocol"] = "classic"
 		own["partition.assignment.strategy"] = "cooperative-sticky"
 		own["heartbeat.interval.ms"] = 500 // members learn of a rebalance only by heartbeat
 	}
-	m := new(Member)
-	var err error
+	m := &Member{leaves: cfg.Properties["group.instance.id"] == ""}
 	if m.handle, err = open(&m.client, cfg, member, own, ck.NewConsumer); err != nil {
 		return nil, err
 	}
@@ -108,6 +117,13 @@ func partitionsOf(list []ck.TopicPartition) []Partition {
 // Close leaves the group, once Run and any commit have returned.
 func (m *Member) Close() {
 	m.close(func() {
+		// A cooperative member without partitions closes without a word, and the
+		// next rebalance waits out its session. Unsubscribing makes it leave.
+		if m.leaves {
+			if err := m.handle.Unsubscribe(); err != nil {
+				m.log.Debug(err.Error())
+			}
+		}
 		if err := m.handle.Close(); err != nil {
 			m.log.Debug(err.Error()) // the fatal error that Run has reported
 		}

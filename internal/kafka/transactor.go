@@ -14,9 +14,9 @@ import (
 	"github.com/goka/goka/internal/record"
 )
 
-// transactionCallTimeout is how long a call goes without looking at its
-// context, whose cancellation librdkafka ignores.
-const transactionCallTimeout = time.Second
+// defaultTransactionMs is how long a dead instance's transaction holds up
+// readers and its successor.
+const defaultTransactionMs = 10_000
 
 // ErrInDoubt is wrapped by the error of a transaction that may have committed.
 // After any other error it has not, and never will.
@@ -32,6 +32,7 @@ type Transactor struct {
 
 	producer    *Producer // nil after one has failed
 	initialized bool
+	timeout     time.Duration
 }
 
 // NewTransactor returns a transactor for the topics that [NewProducer] would serve.
@@ -48,11 +49,9 @@ func NewTransactor(cfg config.Config, batchBytes int, group string, member *Memb
 
 func (t *Transactor) connect() (err error) {
 	t.initialized = false
-	t.producer, err = newProducer(t.cfg, t.batchBytes, ck.ConfigMap{
-		"transactional.id": t.id,
-		// How long a dead instance's transaction holds up readers and its successor.
-		"transaction.timeout.ms": 10_000,
-	})
+	own := ck.ConfigMap{"transactional.id": t.id, "transaction.timeout.ms": defaultTransactionMs}
+	t.producer, err = newProducer(t.cfg, t.batchBytes, own)
+	t.timeout = time.Duration(number(own, "transaction.timeout.ms")) * time.Millisecond
 	return err
 }
 
@@ -101,35 +100,37 @@ func (t *Transactor) Commit(ctx context.Context, write func(*Producer) error, co
 			err = fmt.Errorf("%w: %w", ErrInDoubt, err)
 		}
 	}
-	if err != nil && t.call(ctx, "abort the transaction", handle.AbortTransaction) != nil {
-		t.Close()
-	} else {
+	if err != nil && t.producer != nil && t.call(ctx, "abort the transaction", handle.AbortTransaction) != nil {
+		t.Close() // its successor's start aborts it
+	}
+	if t.producer != nil {
 		t.producer.unreported.Wait()
 	}
 	return err
 }
 
-// call repeats a call for as long as librdkafka says that it is still under way.
+// call makes one attempt, and keeps the producer only if the result is clear.
+// librdkafka offers to resume a call that has timed out. But after coordinator
+// moves such a call was seen never to end, and the transaction is over by then anyway.
 func (t *Transactor) call(ctx context.Context, what string, call func(context.Context) error) error {
-	for deadline := time.Now().Add(t.cfg.OutageDeadline); ; {
-		slice, cancel := context.WithTimeout(context.WithoutCancel(ctx), transactionCallTimeout)
-		err := call(slice)
-		cancel()
-		if err == nil {
-			return nil
-		}
-		e, _ := errors.AsType[ck.Error](err)
-		err = fmt.Errorf("%s: %w", what, err)
-		switch {
-		case e.Code() != ck.ErrFatal && slices.Contains(permanent, e.Code()):
-			return err
-		case e.IsFatal() || e.Code() == ck.ErrFatal: // fenced after a timeout, most often; a new producer mends it
-			return &record.TransientError{Err: err}
-		case !e.IsRetriable() || ctx.Err() != nil || time.Now().After(deadline):
-			return classifyCommit(err)
-		}
-		time.Sleep(10 * time.Millisecond)
+	limited, cancel := context.WithTimeout(ctx, t.timeout) // librdkafka heeds only the deadline
+	defer cancel()
+	err := ctx.Err()
+	if err == nil {
+		err = call(limited)
 	}
+	if err == nil {
+		return nil
+	}
+	e, _ := errors.AsType[ck.Error](err)
+	if !e.TxnRequiresAbort() {
+		t.Close()
+	}
+	err = fmt.Errorf("%s: %w", what, err)
+	if e.Code() == ck.ErrFatal || e.IsFatal() && !slices.Contains(permanent, e.Code()) {
+		return &record.TransientError{Err: err} // fenced after a timeout, most often; a new producer mends it
+	}
+	return classifyCommit(err)
 }
 
 // Close leaves any open transaction to time out.

@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"flag"
+	"net"
 	"os"
 	"strings"
 	"testing"
@@ -17,6 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/goka/goka/internal/proxy"
 )
 
 // Patience is how long a test waits for anything before it fails.
@@ -36,10 +39,11 @@ type Cluster struct {
 	Fake    *kfake.Cluster // nil on real brokers
 	Admin   *kadm.Client
 
-	t      testing.TB
-	client *kgo.Client
-	suffix string
-	names  []string
+	t       testing.TB
+	options []kgo.Opt
+	client  *kgo.Client
+	suffix  string
+	names   []string
 }
 
 // New returns the cluster in GOKA_BROKERS, or starts kfake.
@@ -52,20 +56,42 @@ func New(t testing.TB) *Cluster {
 
 // NewFake starts kfake, for a test that injects faults. It skips the test when GOKA_BROKERS is set.
 func NewFake(t testing.TB, options ...kfake.Opt) *Cluster {
-	if os.Getenv("GOKA_BROKERS") != "" {
-		t.Skip("injects faults, which needs the embedded broker")
-	}
-	fake, err := kfake.NewCluster(append([]kfake.Opt{kfake.NumBrokers(1), kfake.GroupMinSessionTimeout(time.Second)}, options...)...)
-	Must(t, err)
-	t.Cleanup(fake.Close)
+	fake := StartFake(t, options...)
 	c := Connect(t, fake.ListenAddrs())
 	c.Fake = fake
 	return c
 }
 
+// NewOnDisk is NewFake for a test with more records than should be held in memory.
+func NewOnDisk(t testing.TB) *Cluster { return NewFake(t, kfake.DataDir(t.TempDir())) }
+
+// StartFake is NewFake for a test that connects in its own way.
+func StartFake(t testing.TB, options ...kfake.Opt) *kfake.Cluster {
+	if os.Getenv("GOKA_BROKERS") != "" {
+		t.Skip("injects faults, which needs the embedded broker")
+	}
+	fake, err := kfake.NewCluster(append([]kfake.Opt{
+		kfake.NumBrokers(1),
+		kfake.GroupMinSessionTimeout(time.Second),
+		kfake.BrokerConfigs(map[string]string{"group.consumer.heartbeat.interval.ms": "500"}),
+	}, options...)...)
+	Must(t, err)
+	t.Cleanup(fake.Close)
+	return fake
+}
+
+// NewProxied is NewFake with a proxy in front of the broker. The library's
+// clients have the id "goka" unless a test gives them another.
+func NewProxied(t testing.TB) (*Cluster, *proxy.Proxy) {
+	p, err := proxy.New()
+	Must(t, err)
+	t.Cleanup(p.Close)
+	return NewFake(t, kfake.ListenFn(func(string, string) (net.Listener, error) { return p.Listen() })), p
+}
+
 // Connect uses the given brokers.
-func Connect(t testing.TB, brokers []string) *Cluster {
-	c := &Cluster{Brokers: brokers, t: t, suffix: "-" + strings.ToLower(rand.Text()[:8])}
+func Connect(t testing.TB, brokers []string, options ...kgo.Opt) *Cluster {
+	c := &Cluster{Brokers: brokers, options: options, t: t, suffix: "-" + strings.ToLower(rand.Text()[:8])}
 	c.client = c.Client()
 	c.Admin = kadm.NewClient(c.client)
 	t.Cleanup(func() {
@@ -88,7 +114,7 @@ func (c *Cluster) Client(options ...kgo.Opt) *kgo.Client {
 		kgo.MetadataMinAge(10 * time.Millisecond),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.UnknownTopicRetries(20),
-	}, options...)...)
+	}, append(options, c.options...)...)...)
 	Must(c.t, err)
 	c.t.Cleanup(client.Close)
 	return client

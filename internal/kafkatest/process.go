@@ -40,7 +40,7 @@ func (p *Process) Launch() *Process {
 	Must(p.t, p.Start())
 	go func() {
 		defer close(p.exited)
-		_ = p.Wait() // ExitCode tells
+		_ = p.Cmd.Wait() // ExitCode tells
 	}()
 	p.t.Cleanup(func() {
 		if <-p.exited; p.t.Failed() {
@@ -70,6 +70,9 @@ func (p *Process) Until(what string, holds func() bool) {
 		return holds()
 	})
 }
+
+// Wait waits for a process that bounds its own time.
+func (p *Process) Wait() { <-p.exited }
 
 // ExitCode waits for the process to end.
 func (p *Process) ExitCode() int {

@@ -3,6 +3,10 @@ package kafkatest
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -140,4 +144,41 @@ func (c *Cluster) Truncate(topic string, partition int32, offset int64) {
 	offsets.Add(kadm.Offset{Topic: topic, Partition: partition, At: offset})
 	results, err := c.Admin.DeleteRecords(c.t.Context(), offsets)
 	Must(c.t, err, results.Error())
+}
+
+// Load sends numbered records for 97 keys until it is stopped, and returns how many.
+func (c *Cluster) Load(topic string, partitions int32) (stop func() int) {
+	ctx, cancel := context.WithCancel(c.t.Context())
+	client, sent := c.Client(), 0
+	var running sync.WaitGroup
+	running.Go(func() {
+		for ; ctx.Err() == nil && sent < 1_000_000; time.Sleep(5 * time.Millisecond) {
+			records := make([]*kgo.Record, 10)
+			for i := range records {
+				records[i] = Keyed(topic, partitions, fmt.Sprint("key-", (sent+i)%97), fmt.Sprint(sent+i))
+			}
+			if client.ProduceSync(c.t.Context(), records...).FirstErr() != nil {
+				return // the counts will not match
+			}
+			sent += len(records)
+		}
+	})
+	return func() int {
+		cancel()
+		running.Wait()
+		return sent
+	}
+}
+
+// Counts returns, as decimal text, how many records each key has in a topic.
+func (c *Cluster) Counts(topic string) map[string]string {
+	c.t.Helper()
+	counts, text := map[string]int{}, map[string]string{}
+	for _, r := range c.Read(topic) {
+		counts[string(r.Key)]++
+	}
+	for key, n := range counts {
+		text[key] = strconv.Itoa(n)
+	}
+	return text
 }

@@ -51,6 +51,7 @@ func TestSimulationKeepsThePromises(t *testing.T) {
 	for _, fault := range []string{
 		"crash", "lost disk", "deposed", "failed write", "failed write that landed", "partial commit",
 		"reset", "compaction", "fenced message", "stale record", "deletion",
+		"transaction", "aborted transaction", "transaction in doubt",
 	} {
 		if fired[fault] == 0 && *simRuns >= 100 {
 			t.Errorf("no history had this: %s", fault)
@@ -94,6 +95,9 @@ type owner struct {
 	emits, records []func(fate) // in flight, in order
 	jobs           []func(fate)
 	believedEnd    int64
+
+	transactional bool
+	parcels       []*Parcel
 }
 
 type fate struct{ lands, fails bool }
@@ -103,10 +107,12 @@ type simulation struct {
 	disks  []*disk
 	owners []*owner
 	member *owner // whose commits the group accepts
+
+	transactional bool
 }
 
 func simulate(seed uint64, removed rule, fired map[string]int) error {
-	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), removed: removed, delivered: map[delivery]bool{}, fired: fired}
+	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), removed: removed, delivered: map[delivery]bool{}, emitted: map[delivery]bool{}, fired: fired}
 	for i := range simInputs {
 		w.commits[i].Offset, w.passes[i] = record.NoOffset, []pass{{}}
 		for range 25 {
@@ -162,6 +168,8 @@ func (s *simulation) step(faults bool) {
 		o.settle(&o.jobs, s.IntN(len(o.jobs)+1), false)
 	case n < 88:
 		o.settle(&o.records, 0, faults)
+	case n < 93 && o == s.member && len(o.parcels) > 0:
+		o.transact(faults)
 	case n < 93 && o == s.member:
 		o.commit(faults)
 	case n < 94 && o.begun:
@@ -188,6 +196,11 @@ func (s *simulation) takeOver(faults bool) {
 	for _, other := range s.owners {
 		other.dead = other.dead || other.disk == o.disk
 	}
+	// A group switches modes between runs.
+	if s.removed == "" && len(s.owners) == 0 {
+		s.transactional = s.IntN(3) == 0
+	}
+	o.transactional = s.transactional
 	if s.removed == ruleEpochs {
 		o.disk.keep(0) // or it would remember an epoch
 	}
@@ -200,6 +213,9 @@ func (s *simulation) takeOver(faults bool) {
 			Table: "table", MaxTableBytes: 1 << 20,
 			Outputs: map[string]frame.Output{"out": {Route: record.NewRoute(1, 1<<20)}},
 		},
+	}
+	if o.transactional {
+		config.Submit = func(p *Parcel) { o.parcels = append(o.parcels, p) }
 	}
 	if s.removed == ruleCommitFirst {
 		config.LostOffsets = plan.Earliest // or it would stop before it could go wrong
@@ -320,11 +336,39 @@ func (o *owner) end(err error) {
 }
 
 func (o *owner) commit(faults bool) {
-	if o.dead || !o.begun {
+	if !o.dead && o.begun {
+		o.accept(o.task.Commits(), faults && !o.transactional)
+	}
+}
+
+// transact commits the oldest parcel, or aborts it and leaves it for another try.
+func (o *owner) transact(faults bool) {
+	if faults && o.IntN(5) == 0 {
+		o.fired["aborted transaction"]++
+		o.changelog = append(o.changelog, hole())
 		return
 	}
+	o.fired["transaction"]++
+	p := o.parcels[0]
+	o.parcels = o.parcels[1:]
+	o.end(p.Send(context.Background(), o))
+	for len(o.emits)+len(o.records) > 0 {
+		o.settle(&o.emits, 0, false)
+		o.settle(&o.records, 0, false)
+	}
+	o.changelog = append(o.changelog, hole()) // the marker
+	o.accept(p.Commits, false)
+	if faults && o.IntN(10) == 0 {
+		o.fired["transaction in doubt"]++
+		p.GiveUp(&Restart{errors.New("in doubt")})
+	} else {
+		p.Committed()
+	}
+}
+
+func (o *owner) accept(commits []record.Commit, faults bool) {
 	whole := true
-	for i, c := range o.task.Commits() {
+	for i, c := range commits {
 		if faults && o.IntN(8) == 0 {
 			o.fired["partial commit"]++
 			whole = false
@@ -379,7 +423,10 @@ func (o *owner) Write(_ context.Context, r *record.Outgoing, ack record.Acker) e
 		ack.Ack(0, nil)
 	}
 	o.emits = append(o.emits, func(f fate) {
-		o.delivered[d] = o.delivered[d] || f.lands
+		if o.transactional && o.emitted[d] {
+			o.failf("%+v was emitted by two transactions", d)
+		}
+		o.delivered[d], o.emitted[d] = o.delivered[d] || f.lands, o.emitted[d] || o.transactional
 		if o.removed != ruleWait {
 			o.report(ack, 0, f)
 		}

@@ -59,6 +59,11 @@ type logEntry struct {
 	compacted bool
 }
 
+// hole returns an offset that no reader sees: a transaction's marker, or an aborted record.
+func hole() *logEntry {
+	return &logEntry{Record: record.Record{Key: []byte("hole")}, stamp: record.Stamp{Claim: true}, compacted: true}
+}
+
 // A pass is the part of an input that must be applied between two resets.
 type pass struct{ from, committed int64 }
 
@@ -71,6 +76,7 @@ type world struct {
 	commits   [simInputs]record.Commit
 	changelog []*logEntry
 	delivered map[delivery]bool // its emit or its job has landed
+	emitted   map[delivery]bool // by a transaction
 	versions  []*version
 
 	problem error
