@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/goka/goka/internal/kafkatest"
 )
 
 // A cluster holds the input, and checks what the contenders leave behind.
@@ -32,7 +34,7 @@ func connect(brokers string) (c *cluster, err error) {
 		}
 		c.brokers = c.fake.ListenAddrs()
 	}
-	c.client, err = kgo.NewClient(kgo.SeedBrokers(c.brokers...), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.MaxBufferedRecords(50_000))
+	c.client, err = kgo.NewClient(kgo.SeedBrokers(c.brokers...), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.MaxBufferedRecords(50_000), kgo.ProducerLinger(0))
 	c.admin = kadm.NewClient(c.client)
 	return c, err
 }
@@ -75,30 +77,9 @@ func (c *cluster) fill(ctx context.Context, w *workload) error {
 
 // checkCounts holds a table to the input.
 func (c *cluster) checkCounts(ctx context.Context, w workload, table string) error {
-	ends, err := c.admin.ListEndOffsets(ctx, table)
-	if err != nil {
-		return err
-	}
-	reader, err := kgo.NewClient(kgo.SeedBrokers(c.brokers...), kgo.ConsumeTopics(table),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
 	counts := map[string]string{}
-	for unread := ends[table]; len(unread) > 0; {
-		fetches := reader.PollFetches(ctx)
-		if err := fetches.Err(); err != nil {
-			return err
-		}
-		for r := range fetches.RecordsAll() {
-			if r.Value != nil && !r.Attrs.IsControl() {
-				counts[string(r.Key)] = string(r.Value)
-			}
-			if r.Offset+1 >= unread[r.Partition].Offset {
-				delete(unread, r.Partition)
-			}
-		}
+	if err := c.consume(ctx, table, func(r *kgo.Record) { counts[string(r.Key)] = string(r.Value) }); err != nil {
+		return err
 	}
 	for i := range w.Keys {
 		if got, want := counts[keyOf(i)], strconv.Itoa((w.Messages-i+w.Keys-1)/w.Keys); got != want {
@@ -106,4 +87,22 @@ func (c *cluster) checkCounts(ctx context.Context, w workload, table string) err
 		}
 	}
 	return nil
+}
+
+func (c *cluster) checkOutput(ctx context.Context, w workload, topic string) error {
+	records := 0
+	err := c.consume(ctx, topic, func(*kgo.Record) { records++ })
+	if err == nil && records != w.Messages {
+		err = fmt.Errorf("%d messages gave %d outputs", w.Messages, records)
+	}
+	return err
+}
+
+// consume reads a topic and then deletes it, to give the broker its memory back.
+func (c *cluster) consume(ctx context.Context, topic string, visit func(*kgo.Record)) error {
+	err := kafkatest.ReadAll(ctx, topic, func(r *kgo.Record) error { visit(r); return nil }, kgo.SeedBrokers(c.brokers...))
+	if err == nil {
+		_, err = c.admin.DeleteTopic(ctx, topic)
+	}
+	return err
 }

@@ -16,16 +16,23 @@ import (
 )
 
 type contender struct {
-	name   string
-	counts bool // it leaves a table to check
-	run    func(context.Context, job) (time.Duration, error)
+	name     string
+	baseline int // the contender that its ratio is to
+	run      func(context.Context, job) (time.Duration, error)
+
+	counts, emits, exactlyOnce bool
 }
 
 // The first contender is the ceiling.
 var contenders = []contender{
-	{"bare Poll loop", false, poll},
-	{"counter", true, count},
+	{name: "bare Poll loop", run: poll},
+	{name: "counter", run: count, counts: true},
+	{name: "counter, exactly-once", baseline: 1, run: count, counts: true, exactlyOnce: true},
+	{name: "count and emit", run: count, counts: true, emits: true},
+	{name: "count and emit, exactly-once", baseline: 3, run: count, counts: true, emits: true, exactlyOnce: true},
 }
+
+var quiet = goka.WithLogger(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})))
 
 func poll(ctx context.Context, j job) (took time.Duration, err error) {
 	consumer, err := kafka.NewConsumer(&kafka.ConfigMap{
@@ -64,9 +71,13 @@ func count(ctx context.Context, j job) (time.Duration, error) {
 	var seen atomic.Int64
 	var began time.Time
 	handled := make(chan struct{})
+	output := goka.NewStream(j.Output, codec.Bytes())
 	g := goka.Define(j.Group, goka.NewTable(j.Table, codec.Int64())).Input(
-		goka.On(goka.NewStream(j.Topic, codec.Bytes()), func(ctx *goka.Context[int64], _ []byte) error {
+		goka.On(goka.NewStream(j.Topic, codec.Bytes()), func(ctx *goka.Context[int64], value []byte) error {
 			ctx.SetValue(ctx.Value() + 1)
+			if j.Output != "" {
+				ctx.Emit(output.Message(ctx.Key(), value))
+			}
 			n := seen.Add(1)
 			if n == 1 {
 				began = time.Now()
@@ -76,8 +87,14 @@ func count(ctx context.Context, j job) (time.Duration, error) {
 			}
 			return nil
 		}))
-	quiet := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
-	p, err := goka.NewProcessor(j.Brokers, g, goka.WithStateDir(j.Dir), goka.WithLogger(quiet))
+	if j.Output != "" {
+		g.Output(output)
+	}
+	options := []goka.Option{goka.WithStateDir(j.Dir), quiet}
+	if j.ExactlyOnce {
+		options = append(options, goka.WithExactlyOnce())
+	}
+	p, err := goka.NewProcessor(j.Brokers, g, options...)
 	if err != nil {
 		return 0, err
 	}

@@ -41,9 +41,10 @@ func run(ctx context.Context) (err error) {
 	}
 	w := workload{Partitions: 8, ValueBytes: 100}
 	brokers := flag.String("brokers", "", "comma-separated `addresses` (default: kfake, in this process)")
-	runs := flag.Int("runs", 5, "how often each contender runs")
+	runs := flag.Int("runs", 3, "how often each contender runs")
 	flag.IntVar(&w.Messages, "messages", 3_000_000, "the size of the input")
 	flag.IntVar(&w.Keys, "keys", 10_000, "how many distinct keys it has")
+	handoverKeys := flag.Int("handover", 0, "measure the pauses of a rebalance instead, with this many `keys` in each partition")
 	flag.Parse()
 	if *runs < 1 || w.Keys < 1 || w.Messages < w.Keys {
 		return errors.New("want at least one run, one key, and a message for each key")
@@ -54,6 +55,9 @@ func run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, c.close()) }()
+	if *handoverKeys > 0 {
+		return handover(ctx, c, *handoverKeys, *runs)
+	}
 	if err := c.fill(ctx, &w); err != nil {
 		return err
 	}
@@ -74,13 +78,13 @@ func run(ctx context.Context) (err error) {
 
 func report(results [][]result) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
-	_, _ = fmt.Fprintln(table, "\tmessages/s\tslowest\tfastest\tratio\tCPU s\tpeak MB\t") // Flush reports errors
-	ceiling := median(results[0], result.rate)
+	_, _ = fmt.Fprintln(table, "\tmessages/s\tslowest\tfastest\tCPU s\tpeak MB\tratio\t") // Flush reports errors
 	for i, runs := range results {
-		rates := sorted(runs, result.rate)
-		_, _ = fmt.Fprintf(table, "%s\t%.0f\t%.0f\t%.0f\t%.2f\t%.1f\t%.0f\t\n", contenders[i].name,
-			median(runs, result.rate), rates[0], rates[len(rates)-1], median(runs, result.rate)/ceiling,
-			median(runs, func(r result) float64 { return r.CPUSeconds }), median(runs, func(r result) float64 { return r.PeakMB }))
+		rates, baseline := sorted(runs, result.rate), contenders[i].baseline
+		_, _ = fmt.Fprintf(table, "%s\t%.0f\t%.0f\t%.0f\t%.1f\t%.0f\t%.2f\t of %s\n", contenders[i].name,
+			median(runs, result.rate), rates[0], rates[len(rates)-1],
+			median(runs, func(r result) float64 { return r.CPUSeconds }), median(runs, func(r result) float64 { return r.PeakMB }),
+			median(runs, result.rate)/median(results[baseline], result.rate), contenders[baseline].name)
 	}
 	return table.Flush()
 }

@@ -28,6 +28,8 @@ type job struct {
 	workload
 	Contender    string
 	Group, Table string
+	Output       string // empty if it emits nothing
+	ExactlyOnce  bool
 	Dir          string
 }
 
@@ -44,7 +46,13 @@ func (r result) rate() float64 { return float64(r.Messages) / r.Seconds }
 func (c *cluster) measure(ctx context.Context, who contender, w workload) (r result, err error) {
 	ctx, cancel := context.WithTimeout(ctx, jobTimeout)
 	defer cancel()
-	j := job{workload: w, Contender: who.name, Group: c.name(), Table: c.name()}
+	j := job{workload: w, Contender: who.name, Group: c.name(), Table: c.name(), ExactlyOnce: who.exactlyOnce}
+	if who.emits {
+		j.Output = c.name()
+		if _, err := c.admin.CreateTopic(ctx, int32(w.Partitions), -1, nil, j.Output); err != nil {
+			return r, err
+		}
+	}
 	if j.Dir, err = os.MkdirTemp("", "goka-bench-"); err != nil {
 		return r, err
 	}
@@ -65,6 +73,9 @@ func (c *cluster) measure(ctx context.Context, who contender, w workload) (r res
 	}
 	if err == nil && who.counts {
 		err = c.checkCounts(ctx, w, j.Table)
+	}
+	if err == nil && who.emits {
+		err = c.checkOutput(ctx, w, j.Output)
 	}
 	if err == nil {
 		r.CPUSeconds = (child.ProcessState.UserTime() + child.ProcessState.SystemTime()).Seconds()

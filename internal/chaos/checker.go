@@ -6,9 +6,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/goka/goka/internal/kafkatest"
 )
 
 type damage struct{ lost, repeated, reordered int64 }
@@ -73,30 +74,5 @@ func compare(sent int, table map[string]state, outputs map[event]int64) findings
 func (c *cluster) read(ctx context.Context, topic string, visit func(*kgo.Record) error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	listed, err := c.admin.ListEndOffsets(ctx, topic)
-	if err = errors.Join(err, listed.Error()); err != nil {
-		return err
-	}
-	reader, err := c.connect(kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	for unread := listed[topic]; len(unread) > 0; {
-		fetches := reader.PollFetches(ctx)
-		if ctx.Err() != nil {
-			return fmt.Errorf("read topic %s: %w", topic, context.Cause(ctx))
-		}
-		for r := range fetches.RecordsAll() {
-			if !r.Attrs.IsControl() {
-				if err := visit(r); err != nil {
-					return fmt.Errorf("topic %s partition %d offset %d: %w", topic, r.Partition, r.Offset, err)
-				}
-			}
-			if r.Offset+1 >= unread[r.Partition].Offset {
-				delete(unread, r.Partition)
-			}
-		}
-	}
-	return nil
+	return kafkatest.ReadAll(ctx, topic, visit, c.clientOptions()...)
 }

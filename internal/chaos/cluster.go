@@ -63,8 +63,14 @@ func startCluster(ctx context.Context, s settings) (c *cluster, err error) {
 }
 
 func (c *cluster) connect(options ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(options, kgo.SeedBrokers(c.addresses...), kgo.ClientID("harness"), kgo.AlwaysRetryEOF(),
-		kgo.MetadataMinAge(250*time.Millisecond), kgo.UnknownTopicRetries(-1), kgo.FetchMaxWait(250*time.Millisecond))...)
+	return kgo.NewClient(append(options, c.clientOptions()...)...)
+}
+
+func (c *cluster) clientOptions() []kgo.Opt {
+	return []kgo.Opt{
+		kgo.SeedBrokers(c.addresses...), kgo.ClientID("harness"), kgo.AlwaysRetryEOF(), kgo.UnknownTopicRetries(-1),
+		kgo.MetadataMinAge(250 * time.Millisecond), kgo.FetchMaxWait(250 * time.Millisecond),
+	}
 }
 
 func (c *cluster) startFake() (err error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"sync"
 	"time"
@@ -34,15 +35,10 @@ func (c *Cluster) Produce(records ...*kgo.Record) {
 // Ends returns the end of each of a topic's partitions.
 func (c *Cluster) Ends(topic string) map[int32]int64 {
 	c.t.Helper()
-	return c.offsets(topic, c.Admin.ListEndOffsets)
-}
-
-func (c *Cluster) offsets(topic string, list func(context.Context, ...string) (kadm.ListedOffsets, error)) map[int32]int64 {
-	c.t.Helper()
 	offsets := map[int32]int64{}
 	Eventually(c.t, "the offsets of "+topic+" are listed", func() bool {
 		clear(offsets)
-		listed, err := list(c.t.Context(), topic)
+		listed, err := c.Admin.ListEndOffsets(c.t.Context(), topic)
 		listed.Each(func(o kadm.ListedOffset) { offsets[o.Partition] = o.Offset })
 		return err == nil && listed.Error() == nil
 	})
@@ -50,32 +46,48 @@ func (c *Cluster) offsets(topic string, list func(context.Context, ...string) (k
 }
 
 // Read returns a topic's committed records, in order within each partition.
-func (c *Cluster) Read(topic string) []*kgo.Record {
+func (c *Cluster) Read(topic string) (records []*kgo.Record) {
 	c.t.Helper()
-	ends := c.Ends(topic)
-	for p, start := range c.offsets(topic, c.Admin.ListStartOffsets) {
-		if start == ends[p] {
-			delete(ends, p)
-		}
-	}
-	client := c.Client(kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
-	defer client.Close()
+	c.Ends(topic) // waits until it exists
 	ctx, cancel := context.WithTimeout(c.t.Context(), Patience)
 	defer cancel()
-	var records []*kgo.Record
-	for len(ends) > 0 {
+	keep := func(r *kgo.Record) error { records = append(records, r); return nil }
+	Must(c.t, ReadAll(ctx, topic, keep, append([]kgo.Opt{kgo.SeedBrokers(c.Brokers...)}, c.options...)...))
+	return records
+}
+
+// ReadAll visits a topic's committed records up to its present end, with a new client.
+func ReadAll(ctx context.Context, topic string, visit func(*kgo.Record) error, options ...kgo.Opt) error {
+	client, err := kgo.NewClient(append(options, kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	starts, err := kadm.NewClient(client).ListStartOffsets(ctx, topic)
+	ends, endsErr := kadm.NewClient(client).ListEndOffsets(ctx, topic)
+	if err := errors.Join(err, endsErr, starts.Error(), ends.Error()); err != nil {
+		return err
+	}
+	unread := ends[topic]
+	maps.DeleteFunc(unread, func(p int32, end kadm.ListedOffset) bool { return end.Offset == starts[topic][p].Offset })
+	client.AddConsumeTopics(topic)
+	for len(unread) > 0 {
 		fetches := client.PollFetches(ctx)
-		Must(c.t, fetches.Err())
+		if ctx.Err() != nil {
+			return fmt.Errorf("read topic %s: %w", topic, context.Cause(ctx))
+		}
 		for r := range fetches.RecordsAll() {
 			if !r.Attrs.IsControl() {
-				records = append(records, r)
+				if err := visit(r); err != nil {
+					return fmt.Errorf("topic %s partition %d offset %d: %w", topic, r.Partition, r.Offset, err)
+				}
 			}
-			if r.Offset+1 >= ends[r.Partition] {
-				delete(ends, r.Partition)
+			if r.Offset+1 >= unread[r.Partition].Offset {
+				delete(unread, r.Partition)
 			}
 		}
 	}
-	return records
+	return nil
 }
 
 // Table returns the latest value of each key, as any consumer would see it.
