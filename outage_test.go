@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/goka/goka"
@@ -144,4 +145,13 @@ func TestAFullDiskStopsRunAndLosesNothing(t *testing.T) {
 	equal(t, fmt.Sprint("the cause of ", err), errors.Is(err, syscall.ENOSPC), true)
 	a.catchUp(a.graph(count))
 	a.wantTable(map[string]string{"k": "1"})
+}
+
+func TestACoordinatorThatStaysAwayStopsRun(t *testing.T) {
+	a := newFaultyApp(t, 1)
+	p := a.start(a.graph(count), goka.WithOutageDeadline(time.Second), goka.WithProperty("session.timeout.ms", "1000"))
+	p.runs(1)
+	fault := a.Fake.Fault(kfake.Fault{Group: a.group, Err: kerr.CoordinatorNotAvailable, Count: -1})
+	mentions(t, p.result(), "WithOutageDeadline", "group's offsets")
+	a.Fired(fault, 1)
 }

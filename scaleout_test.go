@@ -312,3 +312,16 @@ func TestAMemberWithoutPartitionsLeavesTheGroup(t *testing.T) {
 		return err == nil && len(groups[a.group].Members) == 1
 	})
 }
+
+func TestAStaticMemberThatIsThrownOutWhileItRejoinsHasLostItsPartitions(t *testing.T) {
+	a := newFaultyApp(t, 2)
+	first := a.start(a.graph(count), goka.WithProperty("group.instance.id", "one"))
+	first.runs(2)
+	thrownOut := a.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.JoinGroup}, Err: kerr.UnknownMemberID, When: func(r kmsg.Request) bool {
+		return r.(*kmsg.JoinGroupRequest).InstanceID != nil
+	}})
+	a.another(a.graph(count)).runs(1)
+	a.Fired(thrownOut, 1)
+	first.runs(1)
+	equal(t, "the partition that it kept", first.history(first.in(goka.Running)[0]), "restoring running lost restoring running")
+}

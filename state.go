@@ -18,10 +18,11 @@ const (
 	// Running means that it handles messages.
 	Running = State(config.Running)
 
-	// Released means that it was given up at a rebalance or a shutdown.
+	// Released means that it has drained, committed and been given up, at a
+	// rebalance or a shutdown.
 	Released = State(config.Released)
 
-	// Lost means that the group took it away before it could drain and commit.
+	// Lost means that it was given up before it could drain and commit.
 	Lost = State(config.Lost)
 
 	// Standby means that another instance owns it, and the local copy has caught up.

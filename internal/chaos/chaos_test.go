@@ -34,7 +34,7 @@ func TestTheCheckerNamesEachKindOfDamage(t *testing.T) {
 	}
 	s[1] = table["key-0"][1]
 	table["key-0"], outputs[eventAt(1)], outputs[eventAt(2)] = s, 0, 3
-	if got, want := compare(sent, table, outputs), (findings{sent, damage{2, 1, 1}, damage{1, 2, 0}}); got != want {
+	if got, want := compare(sent, table, outputs), (findings{sent, damage{2, 1, 1}, damage{1, 2, 0}, 0}); got != want {
 		t.Fatalf("got %+v, want %+v", got, want)
 	}
 }

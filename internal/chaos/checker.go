@@ -17,10 +17,11 @@ type damage struct{ lost, repeated, reordered int64 }
 type findings struct {
 	messages         int
 	updates, outputs damage
+	stale            int // changelog records that are older than the one before them
 }
 
 func (f findings) verdict(exactlyOnce bool) error {
-	if f.updates != (damage{}) || f.outputs.lost > 0 || exactlyOnce && f.outputs.repeated > 0 {
+	if f.updates != (damage{}) || f.outputs.lost > 0 || exactlyOnce && (f.outputs != damage{} || f.stale > 0) {
 		return errors.New("a promise is broken")
 	}
 	return nil
@@ -29,12 +30,16 @@ func (f findings) verdict(exactlyOnce bool) error {
 // check reads the table and the output from their start. The load must have stopped.
 func (g *group) check(ctx context.Context) (findings, error) {
 	table, outputs := map[string]state{}, map[event]int64{}
+	stale, reordered, highest := 0, int64(0), map[event]int64{}
 	err := g.cluster.read(ctx, g.Table, func(r *kgo.Record) error {
 		var s state
 		if r.Value != nil {
 			if err := json.Unmarshal(r.Value, &s); err != nil {
 				return err
 			}
+		}
+		if before := table[string(r.Key)]; s[0].Last < before[0].Last || s[1].Last < before[1].Last {
+			stale++
 		}
 		table[string(r.Key)] = s
 		return nil
@@ -43,11 +48,17 @@ func (g *group) check(ctx context.Context) (findings, error) {
 		err = g.cluster.read(ctx, g.Output, func(r *kgo.Record) error {
 			var e event
 			err := json.Unmarshal(r.Value, &e)
-			outputs[e]++
+			series := event{Key: e.Key, Input: e.Input}
+			if outputs[e]++; outputs[e] == 1 && e.Number < highest[series] {
+				reordered++
+			}
+			highest[series] = max(highest[series], e.Number)
 			return err
 		})
 	}
-	return compare(g.traffic.sent, table, outputs), err
+	found := compare(g.traffic.sent, table, outputs)
+	found.stale, found.outputs.reordered = stale, reordered
+	return found, err
 }
 
 func compare(sent int, table map[string]state, outputs map[event]int64) findings {

@@ -86,6 +86,9 @@ func (g *group) addInstance(number int) error {
 	if !slices.Contains(properties, "group.protocol=consumer") { // there the brokers set it
 		properties = append(properties, fmt.Sprint("session.timeout.ms=", g.session.Milliseconds()))
 	}
+	if g.static {
+		properties = append(properties, "group.instance.id="+in.name)
+	}
 	encoded, err := json.Marshal(instanceSettings{
 		topics: g.topics, Brokers: g.cluster.addresses, Dir: in.dir,
 		ExactlyOnce: g.mode == exactlyOnceMode, Standby: number == 0, Session: g.session, Properties: properties,
@@ -206,7 +209,8 @@ func (g *group) summary(took time.Duration, found findings) string {
 	}
 	fmt.Fprintf(&text, "  the instances logged %d lost partitions, %d late writes noticed and %d replays that fences cut short\n",
 		strings.Count(string(logs), "lost=true"), strings.Count(string(logs), "someone else has written"), strings.Count(string(logs), "skipped redelivered"))
-	fmt.Fprintf(&text, "  %d messages; updates: %d lost, %d repeated, %d reordered; outputs: %d lost, %d repeated\n",
-		found.messages, found.updates.lost, found.updates.repeated, found.updates.reordered, found.outputs.lost, found.outputs.repeated)
+	fmt.Fprintf(&text, "  %d messages; updates: %d lost, %d repeated, %d reordered; outputs: %d lost, %d repeated, %d reordered; %d stale records\n",
+		found.messages, found.updates.lost, found.updates.repeated, found.updates.reordered, found.outputs.lost, found.outputs.repeated,
+		found.outputs.reordered, found.stale)
 	return text.String()
 }

@@ -25,15 +25,15 @@ import (
 )
 
 type settings struct {
-	seed       uint64
-	faults     int
-	modes      []string
-	kinds      []fault
-	apache     bool
-	session    time.Duration
-	properties []string
-	program    string // runs the instances
-	dir        string
+	seed           uint64
+	faults         int
+	modes          []string
+	kinds          []fault
+	apache, static bool
+	session        time.Duration
+	properties     []string
+	program        string // runs the instances
+	dir            string
 }
 
 const (
@@ -56,6 +56,7 @@ func parseFlags() (s settings, err error) {
 	modes := flag.String("modes", defaultMode+","+exactlyOnceMode, "one group runs in each of these, side by side")
 	only := flag.String("only", "", "use only the faults whose name holds this `text`")
 	flag.BoolVar(&s.apache, "apache", false, "run on Apache Kafka; needs Java and Maven, and the repository's root as the directory")
+	flag.BoolVar(&s.static, "static", false, "use static membership")
 	flag.DurationVar(&s.session, "session", 6*time.Second, "the group's session timeout; freezes last longer")
 	flag.Func("X", "a librdkafka property of the instances, as `name=value`; may be repeated", func(p string) error {
 		s.properties = append(s.properties, p)

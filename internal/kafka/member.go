@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -19,13 +22,15 @@ import (
 // enough to lose the group.
 type Member struct {
 	client
-	handle   *ck.Consumer
-	unjoined *ck.ConsumerGroupMetadata
-	leaves   bool // a static member keeps its place when it closes
+	handle     *ck.Consumer
+	owned      []Partition            // touched only inside Poll and Close
+	assignedTo atomic.Pointer[string] // the member id that owned was given to
+	leaves     bool                   // a static member keeps its place when it closes
 }
 
 // An Owner is told which partitions are its own. The group waits for its methods.
 type Owner interface {
+	// Assign is given all of them, also those that it has already.
 	Assign([]Partition)
 
 	// Revoke must not return while a commit for the partitions is under way:
@@ -50,14 +55,8 @@ func NewMember(cfg config.Config, group string) (*Member, error) {
 		own["heartbeat.interval.ms"] = 500 // members learn of a rebalance only by heartbeat
 	}
 	m := &Member{leaves: cfg.Properties["group.instance.id"] == ""}
-	if m.handle, err = open(&m.client, cfg, member, own, ck.NewConsumer); err != nil {
-		return nil, err
-	}
-	if m.unjoined, err = m.handle.GetConsumerGroupMetadata(); err != nil {
-		m.Close()
-		return nil, err
-	}
-	return m, nil
+	m.handle, err = open(&m.client, cfg, member, own, ck.NewConsumer)
+	return m, err
 }
 
 // Run joins the group and serves its rebalances, until ctx ends or the group
@@ -88,22 +87,48 @@ func (m *Member) Run(ctx context.Context, topics []string, owner Owner) error {
 // rebalance always ends with an empty assign call. Without any, the binding
 // would start to fetch.
 func (m *Member) rebalance(event ck.Event, owner Owner) error {
-	eager := m.handle.GetRebalanceProtocol() == "EAGER"
+	eager, lost := m.handle.GetRebalanceProtocol() == "EAGER", m.handle.AssignmentLost()
+	_, id, err := m.describeSelf()
+	if was := m.assignedTo.Load(); was != nil && *was != id || err != nil {
+		// A static member that is thrown out while it rejoins gets a new id, and
+		// librdkafka takes no notice. Others may have had its partitions meanwhile.
+		owner.Revoke(m.owned, true)
+	}
 	switch e := event.(type) {
 	case ck.AssignedPartitions:
-		owner.Assign(partitionsOf(e.Partitions))
+		m.assignedTo.Store(&id)
+		m.owned = append(m.owned, partitionsOf(e.Partitions)...)
+		owner.Assign(m.owned)
 		if eager {
-			return m.handle.Assign(nil)
+			return errors.Join(err, m.handle.Assign(nil))
 		}
-		return m.handle.IncrementalAssign(nil)
+		return errors.Join(err, m.handle.IncrementalAssign(nil))
 	case ck.RevokedPartitions:
-		owner.Revoke(partitionsOf(e.Partitions), m.handle.AssignmentLost())
+		revoked := partitionsOf(e.Partitions)
+		owner.Revoke(revoked, lost)
+		m.owned = slices.DeleteFunc(m.owned, func(p Partition) bool { return slices.Contains(revoked, p) })
 		if eager {
-			return m.handle.Unassign()
+			return errors.Join(err, m.handle.Unassign())
 		}
-		return m.handle.IncrementalUnassign(nil)
+		return errors.Join(err, m.handle.IncrementalUnassign(nil))
 	}
-	return nil
+	return err
+}
+
+// describeSelf returns the member's identity, and the part of it that outlasts
+// generations. The binding has no call for the member id, so that is cut from
+// librdkafka's serialized form. Were the form to change, every generation would
+// count as a new member, which is slow but safe.
+func (m *Member) describeSelf() (identity *ck.ConsumerGroupMetadata, id string, err error) {
+	if identity, err = m.handle.GetConsumerGroupMetadata(); err != nil {
+		return nil, "", err
+	}
+	const magic, generationBytes = "CGMDv2:", 4
+	id = fmt.Sprintf("%s", *identity)
+	if _, rest, known := strings.Cut(id, magic); known && len(rest) > generationBytes {
+		id = rest[generationBytes:]
+	}
+	return identity, id, nil
 }
 
 func partitionsOf(list []ck.TopicPartition) []Partition {

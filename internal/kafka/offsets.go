@@ -3,7 +3,6 @@ package kafka
 import (
 	"errors"
 	"fmt"
-	"reflect"
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
@@ -17,10 +16,10 @@ var ErrNotMember = errors.New("the group has moved on")
 // Commit makes one attempt. It can block for a session timeout, or longer on a
 // broker that has stopped answering.
 func (m *Member) Commit(commits []record.Commit) error {
+	if _, err := m.identity(); err != nil {
+		return err
+	}
 	return m.use(func() error {
-		if m.handle.AssignmentLost() {
-			return &record.TransientError{Err: ErrNotMember}
-		}
 		results, err := m.handle.CommitOffsets(offsetsOf(commits))
 		for _, r := range results {
 			if err == nil && r.Error != nil {
@@ -32,12 +31,14 @@ func (m *Member) Commit(commits []record.Commit) error {
 }
 
 // identity returns the member's id and generation, by which the group fences a
-// transaction. A member that was thrown out has neither, and brokers would take
-// its offsets unchecked.
+// commit, but only while it is the member that was given the partitions. One
+// that was thrown out has no id, and brokers would take its transaction's
+// offsets unchecked; or it has a new one, and they would take them too.
 func (m *Member) identity() (identity *ck.ConsumerGroupMetadata, err error) {
 	err = m.use(func() error {
-		identity, err = m.handle.GetConsumerGroupMetadata()
-		if err == nil && (reflect.DeepEqual(identity, m.unjoined) || m.handle.AssignmentLost()) {
+		var id string
+		identity, id, err = m.describeSelf()
+		if was := m.assignedTo.Load(); err == nil && (was == nil || *was != id || m.handle.AssignmentLost()) {
 			return &record.TransientError{Err: ErrNotMember}
 		}
 		return err

@@ -40,6 +40,12 @@ func (s *session) ownedLocked() []*worker {
 	return slices.DeleteFunc(slices.Collect(maps.Values(s.workers)), func(w *worker) bool { return !w.owner })
 }
 
+func (s *session) isAssigned() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.assigned
+}
+
 // ready reports whether all partitions that the group has given us are handling messages.
 func (s *session) ready() bool {
 	s.mu.Lock()
@@ -55,7 +61,7 @@ func (s *session) Assign(partitions []kafka.Partition) {
 		return
 	}
 	s.assigned = true
-	s.cacheShare.Store(s.cfg.Memory.Cache() / int64(max(len(s.ownedLocked())+len(partitions), 1)))
+	s.cacheShare.Store(s.cfg.Memory.Cache() / int64(max(len(partitions), 1)))
 	for _, p := range partitions {
 		if w := s.workers[p]; w == nil || !w.owner {
 			s.replaceWorker(p, (*worker).own).owner = true
@@ -98,7 +104,6 @@ func (s *session) release(workers []*worker, lost bool) {
 			continue
 		}
 		w.owner = false
-		w.lost.Store(lost)
 		w.abort()
 		if !s.stopping && s.plan.Table != nil {
 			s.replaceWorker(w.partition, (*worker).tend)

@@ -26,6 +26,9 @@ func (s *session) watch(ctx context.Context) error {
 		if err == nil && s.plan.Table != nil {
 			err = s.sightLogEnds(ctx)
 		}
+		if err == nil && !s.isAssigned() { // no commit would notice that the coordinator is gone
+			err = s.member.Committed([]record.Commit{{Topic: s.plan.Inputs[0].Name}})
+		}
 		if err == nil {
 			outage.Over()
 		} else if kafka.IsTransient(err) {

@@ -25,12 +25,12 @@ type worker struct {
 	outage    kafka.Outage
 
 	// When stopped ends, the worker drains and commits. When ctx ends, it drops everything.
-	ctx, stopped  context.Context
-	abort, stop   context.CancelFunc
-	owner         bool // guarded by the session's mutex
-	revoked, lost atomic.Bool
-	warm          atomic.Bool // as a standby, it has caught up once
-	announced     config.State
+	ctx, stopped context.Context
+	abort, stop  context.CancelFunc
+	owner        bool // guarded by the session's mutex
+	revoked      atomic.Bool
+	warm         atomic.Bool // as a standby, it has caught up once
+	announced    config.State
 
 	running   atomic.Pointer[attempt] // while it handles messages
 	abandoned atomic.Pointer[[]int64] // how far failed attempts had handled each input
@@ -86,7 +86,7 @@ func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
 // own runs one attempt after another, each from the last commit, until the partition is taken away.
 func (w *worker) own() {
 	w.persist(func() error { return newAttempt(w).run() })
-	if w.lost.Load() {
+	if w.ctx.Err() != nil || w.unfinished != nil {
 		w.announce(config.Lost)
 	} else {
 		w.announce(config.Released)
