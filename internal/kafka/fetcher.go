@@ -54,6 +54,10 @@ type Fetcher struct {
 	run   *Feed // the feed that batch is for
 	batch record.Batch
 	bytes int64
+
+	// batchBytes shrinks as feeds are added, since each may hold a batch beyond
+	// its share, and its reader another.
+	batchBytes int64
 }
 
 // NewFetcher returns a fetcher with no feeds. librdkafka insists on a group,
@@ -143,7 +147,7 @@ func (f *Fetcher) add(m *ck.Message) error {
 		f.batch.Records = make([]record.Record, 0, f.run.usualRecords)
 	}
 	f.batch.Records, f.batch.Next = append(f.batch.Records, r), r.Offset+1
-	if f.bytes += int64(r.Size()); len(f.batch.Records) == maxBatchRecords || f.bytes >= maxBatchBytes {
+	if f.bytes += int64(r.Size()); len(f.batch.Records) == maxBatchRecords || f.bytes >= f.batchBytes {
 		return f.flush()
 	}
 	return nil
@@ -237,6 +241,7 @@ func (f *Fetcher) reassign() error {
 		}
 	}
 	f.feedCount.Store(int64(len(f.feeds)))
+	f.batchBytes = min(maxBatchBytes, f.budgetBytes/8/int64(len(f.feeds)+1))
 	return err
 }
 
