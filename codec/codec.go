@@ -4,6 +4,7 @@ package codec
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"strconv"
 )
 
@@ -18,6 +19,11 @@ type Codec[T any] interface {
 	// data, since handlers are free to change what they are given.
 	Decode(data []byte) (T, error)
 }
+
+// ErrUnavailable is wrapped by a codec's error if a service that it needs, such
+// as a schema registry, is down. A processor then tries the message again until
+// its outage deadline, and never skips it or sets it aside.
+var ErrUnavailable = errors.New("unavailable for now")
 
 // Bytes returns a codec that copies bytes as they are.
 func Bytes() Codec[[]byte] { return bytesCodec{} }
