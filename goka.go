@@ -10,6 +10,7 @@
 package goka
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/goka/goka/emitter"
@@ -17,6 +18,8 @@ import (
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/processor"
+	"github.com/goka/goka/internal/replica"
+	"github.com/goka/goka/view"
 )
 
 // A Processor is one instance of a group. Partitions run in parallel, and one
@@ -31,7 +34,9 @@ func NewProcessor[S any](brokers []string, g *Graph[S], options ...Option) (*Pro
 		return nil, err
 	}
 	kind := config.Processor
-	if p.Table == nil {
+	if p.Table == nil && len(p.Copies()) > 0 {
+		kind = config.Joining
+	} else if p.Table == nil {
 		kind = config.Stateless
 	}
 	cfg, err := config.New(kind, brokers, options)
@@ -61,6 +66,42 @@ func (p *Processor) WaitReady(ctx context.Context) error { return p.engine.WaitR
 // Commit waits until all messages that have been handled so far are
 // acknowledged and committed. A handler that calls it would wait for itself.
 func (p *Processor) Commit(ctx context.Context) error { return p.engine.Commit(ctx) }
+
+// Visit runs a function for every key that has a value in the processor's own
+// partitions of its table, for a migration or a clean-up. The function gets a
+// normal context, without middleware, and messages are handled in between. Visit
+// returns when the effects are committed, with the number of keys visited.
+//
+// Each instance visits only its own partitions. An error of the function ends
+// that partition's visit and not the processor. A visit that fails, also by a
+// rebalance, may have reached some keys, so it must be safe to repeat.
+func Visit[S any](ctx context.Context, p *Processor, table Table[S], visit func(*Context[S]) error) (int64, error) {
+	return p.engine.Visit(ctx, table.Name(), graph.Visitor(table, visit))
+}
+
+// Local returns a reader of the processor's own partitions of its table, which
+// needs no second copy. It sees a change once the changelog has acknowledged it.
+func Local[S any](p *Processor, table Table[S]) (*Reader[S], error) {
+	var declared plan.Topic
+	values := graph.Declaration(table, &declared)
+	source, err := p.engine.Local(declared)
+	if err = cmp.Or(declared.Err, err); err != nil {
+		return nil, err
+	}
+	return view.NewReader(source, declared, values), nil
+}
+
+// NewView validates the table and the options. It does no I/O.
+func NewView[T any](brokers []string, table Table[T], options ...Option) (*View[T], error) {
+	var declared plan.Topic
+	values := graph.Declaration(table, &declared)
+	cfg, err := config.New(config.View, brokers, options)
+	if err = cmp.Or(declared.Err, err); err != nil {
+		return nil, err
+	}
+	cfg.Logger = cfg.Logger.With("view", declared.Name)
+	return view.New(&replica.Standalone{Config: cfg, Topic: declared}, declared, values), nil
+}
 
 // NewEmitter validates the options. The emitter connects at its first message,
 // and must be closed.

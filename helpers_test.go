@@ -21,7 +21,7 @@ import (
 	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { os.Exit(kafkatest.MainOrProgram(m, slowService)) }
+func TestMain(m *testing.M) { os.Exit(kafkatest.MainOrProgram(m, program)) }
 
 var (
 	must       = kafkatest.Must

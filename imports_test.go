@@ -6,10 +6,12 @@ import (
 	"testing"
 )
 
-func TestTheLibraryDoesNotLinkTheTestBroker(t *testing.T) {
+func TestTheLibraryLinksNothingOptional(t *testing.T) {
 	t.Parallel()
 	linked, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".", "./codec", "./storage").Output()
 	must(t, err)
 	equal(t, "links confluent", strings.Contains(string(linked), "confluent-kafka-go"), true)
-	equal(t, "links franz-go", strings.Contains(string(linked), "franz-go"), false)
+	for _, optional := range []string{"franz-go", "schemaregistry", "opentelemetry"} {
+		equal(t, "links "+optional, strings.Contains(string(linked), optional), false)
+	}
 }

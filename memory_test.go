@@ -44,7 +44,7 @@ func TestMemoryIsBoundedAndSlowPartitionsHoldUpNoOther(t *testing.T) {
 		}
 		c.Produce(records...)
 	}
-	p := kafkatest.Program(t, c.Brokers[0], t.TempDir()).Launch()
+	p := kafkatest.Program(t, "slow", c.Brokers[0], t.TempDir()).Launch()
 	p.Wait()
 	var peakKilobytes, slowHandled int64
 	_, err := fmt.Sscan(p.Out.String(), &peakKilobytes, &slowHandled)

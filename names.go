@@ -1,16 +1,38 @@
 package goka
 
 import (
+	stdcontext "context"
+	"time"
+
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/emitter"
 	"github.com/goka/goka/graph"
+	"github.com/goka/goka/view"
 )
 
 // The everyday names, so that an application imports only this package and codec.
 type (
 	// Context is what a handler is given. See [context.Context] for its methods.
 	Context[S any] = context.Context[S]
+
+	// Event is a Context without its state, for middleware and helpers. See [context.Event].
+	Event = context.Event
+
+	// Middleware runs around a graph's handlers. See [context.Middleware].
+	Middleware = context.Middleware
+
+	// Failure is what an error policy is asked about. See [graph.Failure].
+	Failure = graph.Failure
+
+	// Action is an error policy's answer. See [graph.Action].
+	Action = graph.Action
+
+	// View is a local copy of a whole table. See [view.View] for its methods.
+	View[T any] = view.View[T]
+
+	// Reader reads a processor's own partitions. See [view.Reader] for its methods.
+	Reader[T any] = view.Reader[T]
 
 	// Message is a record to be emitted. See [context.Message] for its methods.
 	Message = context.Message
@@ -89,3 +111,35 @@ func Stateless(group string) *Graph[None] { return graph.Stateless(group) }
 func On[S, T any](source graph.Source[T], handler func(*Context[S], T) error) Input[S, T] {
 	return graph.On(source, handler)
 }
+
+// OnAsync binds a stream or table to a slow call, and to a handler for its
+// result. See [graph.OnAsync].
+func OnAsync[S, T, R any](source graph.Source[T], limit int,
+	call func(ctx stdcontext.Context, key string, message T) (R, error),
+	apply func(ctx *Context[S], message T, result R) error,
+) Input[S, T] {
+	return graph.OnAsync(source, limit, call, apply)
+}
+
+// NewLoop declares the stream by which a group's handlers send messages to other keys. See [graph.Graph.Loop].
+func NewLoop[T any](group string, c codec.Codec[T]) Stream[T] { return graph.NewLoop(group, c) }
+
+// WithKeys gives typed keys to a stream or table. See [graph.Keyed].
+func WithKeys[K, T any](source graph.Source[T], keys codec.Codec[K]) graph.Keyed[K, T] {
+	return graph.WithKeys(source, keys)
+}
+
+// Stop has the processor stop with the failure.
+func Stop() Action { return graph.Stop() }
+
+// Skip passes a failed message over.
+func Skip() Action { return graph.Skip() }
+
+// Retry handles a failed message again after a delay. Only its partition waits.
+func Retry(delay time.Duration) Action { return graph.Retry(delay) }
+
+// DeadLetter sends a failed message to one of the graph's outputs. See [graph.DeadLetter].
+func DeadLetter(to Stream[[]byte]) Action { return graph.DeadLetter(to) }
+
+// OriginOf returns the id, position and headers of the message that an asynchronous call is made for.
+func OriginOf(ctx stdcontext.Context) (context.Origin, bool) { return context.OriginOf(ctx) }

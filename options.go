@@ -13,11 +13,14 @@ import (
 	"github.com/goka/goka/storage"
 )
 
-// An Option is a setting of a processor or an emitter. A constructor refuses
+// An Option is a setting of a processor, a view or an emitter. A constructor refuses
 // one that does not apply to it.
 type Option = config.Option
 
-var processors = []config.Kind{config.Processor, config.Stateless}
+var (
+	processors = []config.Kind{config.Processor, config.Joining, config.Stateless}
+	withStores = []config.Kind{config.Processor, config.Joining, config.View}
+)
 
 // WithLogger sets where the library, librdkafka and pebble log. The default is [slog.Default].
 func WithLogger(logger *slog.Logger) Option {
@@ -46,7 +49,7 @@ func WithStateDir(dir string) Option {
 	return config.NewOption("WithStateDir", func(c *config.Config) error {
 		c.StateDir = dir
 		return require(dir != "", "the directory has no name")
-	}, config.Processor)
+	}, withStores...)
 }
 
 // WithStorage sets the kind of local store. The default is [storage.Pebble].
@@ -54,7 +57,7 @@ func WithStorage(open storage.Opener) Option {
 	return config.NewOption("WithStorage", func(c *config.Config) error {
 		c.Storage = open
 		return require(open != nil, "the opener is nil")
-	}, config.Processor)
+	}, withStores...)
 }
 
 // WithMemoryBudget sets the memory for all buffers and caches together, however
@@ -115,7 +118,7 @@ func WithOutageDeadline(d time.Duration) Option {
 	return config.NewOption("WithOutageDeadline", func(c *config.Config) error {
 		c.OutageDeadline = d
 		return require(d >= time.Second, fmt.Sprintf("%s is less than a second", d))
-	})
+	}, append(processors, config.Emitter)...)
 }
 
 // WithExactlyOnce commits outputs, changelog and offsets in one Kafka
@@ -146,7 +149,7 @@ func WithStandby(warmUp time.Duration) Option {
 // WithCleanupDelay sets how long the local copy of a partition that the
 // instance does not own is kept, in case it comes back. The default is ten minutes.
 func WithCleanupDelay(d time.Duration) Option {
-	return duration("WithCleanupDelay", d, func(c *config.Config) { c.CleanupDelay = d }, config.Processor)
+	return duration("WithCleanupDelay", d, func(c *config.Config) { c.CleanupDelay = d }, config.Processor, config.Joining)
 }
 
 // WithStateChanges has notify told of each change in a partition's state. It
@@ -159,6 +162,17 @@ func WithStateChanges(notify func(StateChange)) Option {
 		}
 		return require(notify != nil, "the function is nil")
 	}, processors...)
+}
+
+// WithStaleReads lets a view serve the copy that an earlier run left on disk
+// until it has caught up, so that it works even if the brokers are down at the
+// start. While such a copy is rebuilt, keys can be missing. The view's Status
+// shows that it is stale.
+func WithStaleReads() Option {
+	return config.NewOption("WithStaleReads", func(c *config.Config) error {
+		c.StaleReads = true
+		return nil
+	}, config.View)
 }
 
 func duration(name string, d time.Duration, set func(*config.Config), kinds ...config.Kind) Option {

@@ -325,3 +325,18 @@ func TestAStaticMemberThatIsThrownOutWhileItRejoinsHasLostItsPartitions(t *testi
 	first.runs(1)
 	equal(t, "the partition that it kept", first.history(first.in(goka.Running)[0]), "restoring running lost restoring running")
 }
+
+func TestAStaticMemberThatFencesItsFormerSelfCarriesOn(t *testing.T) {
+	a := newFaultyApp(t, 1)
+	p := a.start(a.graph(count), goka.WithProperty("group.instance.id", "one"))
+	p.runs(1)
+	a.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Heartbeat}, Err: kerr.RebalanceInProgress}, kfake.Fault{Keys: []kmsg.Key{kmsg.JoinGroup}, Err: kerr.UnknownMemberID})
+	p.until("it has a new id", func() bool { return p.history(0) == "restoring running lost restoring running" })
+	// This is what a commit gets that was queued under the old one.
+	a.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Err: kerr.FencedInstanceID})
+	a.send("k")
+	p.logged("opening the store and the clients anew")
+	a.send("k")
+	p.caughtUp()
+	a.wantTable(map[string]string{"k": "2"})
+}

@@ -5,6 +5,7 @@ package context
 
 import (
 	stdcontext "context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -39,22 +40,25 @@ type Context[S any] struct {
 	returned atomic.Bool
 }
 
-// Call decodes the key's state and runs a handler. It is the library's own
+// Call decodes the key's state and runs a handler. A failure may be left in the
+// frame instead of being returned. It is the library's own
 // plumbing: applications have no frame to give it.
 func Call[S, T any](f *frame.Frame, state codec.Codec[S], handler func(*Context[S], T) error, message T) error {
 	c := &Context[S]{source: f.Source, record: f.Record, key: f.Key, frame: f, codec: state}
 	defer c.returned.Store(true)
 	if f.State != nil {
+		f.Err = errDecodingState // stands if the codec panics
 		var err error
 		if c.value, err = state.Decode(f.State); err != nil {
-			return fmt.Errorf("decode the state of key %.100q: %w", f.Key, err)
+			f.Err = &frame.Fatal{Err: fmt.Errorf("decode the state of key %.100q: %w", f.Key, err)}
+			return nil
 		}
+		f.Err = nil
 	}
-	if err := handler(c, message); err != nil {
-		return err
-	}
-	return f.Err
+	return handler(c, message)
 }
+
+var errDecodingState = &frame.Fatal{Err: errors.New("the state could not be decoded")}
 
 // Key returns the message's key, which may hold any bytes. A null key reads
 // as the empty string; [Context.HasKey] tells them apart.
@@ -70,7 +74,7 @@ func (c *Context[S]) Topic() string { return c.source.Topic }
 // Partition returns the partition that the message came from.
 func (c *Context[S]) Partition() int32 { return c.source.Partition }
 
-// Offset returns the message's offset.
+// Offset returns the message's offset, or -1 in a visit.
 func (c *Context[S]) Offset() int64 { return c.record.Offset }
 
 // Timestamp returns the record's timestamp, or the zero time if it has none.
@@ -131,29 +135,22 @@ func (c *Context[S]) Delete() {
 // Emit sends m to one of the graph's outputs. The input's offset is not marked
 // until the broker has acknowledged m.
 func (c *Context[S]) Emit(m Message) {
-	if !c.running("Emit") {
-		return
+	if c.running("Emit") {
+		c.check("Emit", c.frame.Emit(record.Message(m).Draft()))
 	}
-	draft := record.Message(m).Draft()
-	if draft.Err == nil {
-		draft.Err = c.frame.Emit(draft.Outgoing)
-	}
-	c.check("Emit", draft.Err)
 }
 
 // Forward emits the record as it came, with its key, value, headers and
 // timestamp, to one of the graph's outputs. No codec is involved.
-func (c *Context[S]) Forward(output interface{ Name() string }) {
-	if r := c.record; c.running("Forward") {
-		c.check("Forward", c.frame.Emit(record.Outgoing{
-			Topic: output.Name(), Key: r.Key, Value: r.Value, Headers: r.Headers, Timestamp: r.Timestamp,
-		}))
+func (c *Context[S]) Forward(output Topic) {
+	if c.running("Forward") {
+		c.check("Forward", c.frame.Forward(record.Message(output.Tombstone("")).Draft()))
 	}
 }
 
 // Defer holds back the message's offset until done is called, by any
-// goroutine. Calling done with an error stops the processor, as a handler's
-// error does. Only the first call counts.
+// goroutine. Calling done with an error stops the processor, whatever the error
+// policy. Only the first call counts.
 //
 // Later messages are handled meanwhile, but the partition logs and commits
 // none of them, and waits when its buffers are full. So the job must not wait

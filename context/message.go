@@ -1,6 +1,7 @@
 package context
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,12 +25,16 @@ type Message record.Message
 // WithHeader adds a header. A key may be repeated.
 func (m Message) WithHeader(key string, value []byte) Message {
 	d := record.Message(m).Draft()
-	if strings.ContainsRune(key, 0) && d.Err == nil {
-		// librdkafka would cut the key short.
-		d.Err = fmt.Errorf("header key %q holds a zero byte", key)
-	}
+	d.Err = cmp.Or(d.Err, checkHeaderKey(key))
 	d.Headers = append(slices.Clip(d.Headers), record.Header{Key: key, Value: slices.Clone(value)})
 	return Message(record.Wrap(d))
+}
+
+func checkHeaderKey(key string) error {
+	if strings.ContainsRune(key, 0) { // librdkafka would cut it short
+		return fmt.Errorf("header key %q holds a zero byte", key)
+	}
+	return nil
 }
 
 // WithTimestamp sets the record's timestamp, which Kafka keeps in

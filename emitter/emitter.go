@@ -117,7 +117,7 @@ func (e *Emitter) emit(ctx context.Context, m gokacontext.Message, r *receipt) e
 	}
 	route, err := e.routes.find(ctx, draft.Topic)
 	if err == nil {
-		err = route.Address(&draft.Outgoing, draft.Partitioner)
+		err = route.Address(&draft.Outgoing, draft.Partitioner, 0)
 	}
 	if err == nil {
 		r.route, r.partition = route, draft.Partition

@@ -60,24 +60,16 @@ func (r *routes) find(ctx context.Context, topic string) (*route, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(r.ctx, cancel)()
-	var described map[string]kafka.Topic
+	var described kafka.Topic
 	var limit int
 	err = admin.Persist(ctx, func() (err error) {
-		if described, err = admin.Describe(ctx, topic); err == nil && described[topic].Partitions == 0 {
-			if !admin.Summon(topic) {
-				return kafka.ErrNoTopic
-			}
-			described, err = admin.Await(ctx, topic)
-		}
-		if err == nil {
-			limit, err = admin.OutputLimit(ctx, topic)
-		}
+		described, limit, err = admin.Output(ctx, topic)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return r.add(described[topic], limit)
+	return r.add(described, limit)
 }
 
 func (r *routes) connect() (*kafka.Admin, error) {
@@ -118,7 +110,7 @@ func (r *routes) add(topic kafka.Topic, limit int) (*route, error) {
 		}
 		r.byBatchBytes[batchBytes] = producer
 	}
-	added := &route{record.NewRoute(topic.Partitions, producer.Limit(limit)), producer}
+	added := &route{record.NewRoute(topic.Partitions, min(producer.MaxRecordBytes(), limit)), producer}
 	r.byTopic[topic.Name] = added
 	return added, nil
 }

@@ -3,13 +3,10 @@
 package graph
 
 import (
-	"errors"
-	"fmt"
-	"slices"
-
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/context"
+	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/plan"
-	"github.com/goka/goka/internal/record"
 )
 
 // None is the state type of a graph without a table.
@@ -18,11 +15,18 @@ type None struct{}
 // A Graph is a consumer group's inputs, outputs and table. Its handlers keep
 // state of type S.
 type Graph[S any] struct {
-	group   string
-	table   Topic // nil for a stateless graph
-	state   codec.Codec[S]
-	inputs  []Edge[S]
-	outputs []Topic
+	group string
+	table Topic // nil for a stateless graph
+	state codec.Codec[S]
+
+	inputs, loops  []Edge[S]
+	outputs        []Topic
+	patterns       []string
+	joins, lookups []TableTopic
+
+	ids        bool
+	middleware []context.Middleware
+	decide     func(*frame.Frame, int, error) plan.Decision
 }
 
 // Define starts the graph of a group that keeps its state in table. No other
@@ -49,79 +53,18 @@ func (g *Graph[S]) Output(outputs ...Topic) *Graph[S] {
 	return g
 }
 
-var errUndeclared = errors.New("a stream or table was not made by NewStream or NewTable")
-
-// Compile validates g and fills in p. It is the library's own plumbing:
-// applications have no plan to give it.
-func Compile[S any](g *Graph[S], p *plan.Plan) error {
-	if g == nil {
-		return errors.New("the graph is nil")
-	}
-	*p = plan.Plan{Group: g.group}
-	var problems []error
-	if g.group == "" {
-		problems = append(problems, errors.New("the group has no name"))
-	}
-	if g.table != nil {
-		p.Table = new(g.table.declaration())
-		problems = append(problems, p.Table.Err)
-	}
-	if len(g.inputs) == 0 {
-		problems = append(problems, errors.New("there is no input"))
-	}
-	for _, edge := range g.inputs {
-		problems = append(problems, addInput(p, edge, g.state))
-	}
-	for _, output := range g.outputs {
-		problems = append(problems, addOutput(p, output))
-	}
-	if err := errors.Join(problems...); err != nil {
-		return fmt.Errorf("graph %q: %w", g.group, err)
-	}
-	return nil
+// OutputPattern lets handlers emit to any topic whose whole name matches a
+// regular expression. Such a topic must exist, and is looked up when it is first
+// used. A processor uses at most 1,000 of them.
+func (g *Graph[S]) OutputPattern(pattern string) *Graph[S] {
+	g.patterns = append(g.patterns, pattern)
+	return g
 }
 
-func addInput[S any](p *plan.Plan, edge Edge[S], state codec.Codec[S]) error {
-	if edge == nil {
-		return errors.New("an input is nil")
-	}
-	in, err := edge.compile(state)
-	if err != nil {
-		return err
-	}
-	if p.Table != nil && in.Name == p.Table.Name {
-		return fmt.Errorf("topic %s is both the group's table and an input", in.Name)
-	}
-	for _, other := range p.Inputs {
-		switch {
-		case other.Name == in.Name:
-			return fmt.Errorf("topic %s is an input twice", in.Name)
-		case p.Table == nil:
-		case other.Partitioner != in.Partitioner:
-			return fmt.Errorf("inputs that share a table need one partitioner, but %s has %s and %s has %s",
-				other.Name, other.Partitioner, in.Name, in.Partitioner)
-		case record.IDOf(other.Name) == record.IDOf(in.Name):
-			return fmt.Errorf("the changelog cannot tell inputs %s and %s apart, since their names have one checksum",
-				other.Name, in.Name)
-		}
-	}
-	p.Inputs = append(p.Inputs, in)
-	return nil
-}
-
-func addOutput(p *plan.Plan, output Topic) error {
-	if output == nil {
-		return errors.New("an output is nil")
-	}
-	out := output.declaration()
-	switch {
-	case out.Err != nil:
-		return out.Err
-	case p.Table != nil && out.Name == p.Table.Name:
-		return fmt.Errorf("topic %s is both the group's table and an output: change the table with SetValue", out.Name)
-	case slices.ContainsFunc(p.Outputs, func(other plan.Topic) bool { return other.Name == out.Name }):
-		return fmt.Errorf("topic %s is an output twice", out.Name)
-	}
-	p.Outputs = append(p.Outputs, out)
-	return nil
+// EmitIDs gives each emitted message an id that is the same when its input is
+// handled again, so that a receiver can drop repeats with [Input.Dedup]. The
+// handlers must then emit the same messages, in the same order, each time.
+func (g *Graph[S]) EmitIDs() *Graph[S] {
+	g.ids = true
+	return g
 }

@@ -1,13 +1,16 @@
 package graph
 
 import (
+	stdcontext "context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
 )
 
 // A Start is an end of a topic.
@@ -19,6 +22,9 @@ const (
 	Latest   = Start(plan.Latest)   // the next record to be written
 )
 
+// maxCalls bounds the goroutines of an asynchronous input, for each partition.
+const maxCalls = 10_000
+
 // An Input binds a topic of T to a handler in a graph whose state is S. Its
 // methods return a changed copy.
 type Input[S, T any] struct {
@@ -26,11 +32,29 @@ type Input[S, T any] struct {
 	handler func(*context.Context[S], T) error
 	onNull  func(*context.Context[S]) error
 	start   Start
+	rekey   func(key string, message T) string
+
+	call      func(stdcontext.Context, string, T) (any, error)
+	apply     func(*context.Context[S], T, any) error
+	callLimit int
+
+	idWindow, dedupWindow time.Duration
+	dedupID               func(T) string
+	err                   error
 }
 
 // An Edge is an [Input] of any message type.
 type Edge[S any] interface {
-	compile(state codec.Codec[S]) (plan.Input, error)
+	compile(*Graph[S]) (edge, error)
+}
+
+type edge struct {
+	plan.Input
+	dedups bool
+
+	// afterLoop handles the input's messages once they have their new key. It is
+	// nil unless the input is re-keyed.
+	afterLoop func(*frame.Frame) error
 }
 
 // On binds a stream or table to a handler.
@@ -38,8 +62,35 @@ func On[S, T any](source Source[T], handler func(*context.Context[S], T) error) 
 	return Input[S, T]{source: source, handler: handler, start: Earliest}
 }
 
+// OnAsync binds a stream or table to a handler in two parts, for messages that
+// each need a slow call to another service.
+//
+// call runs ahead on goroutines of its own: at most limit at once for each
+// partition, and one at a time, in order, for each key. It sees no state. apply
+// then runs as any handler does, in offset order, with the call's result. An
+// error of either goes to the graph's error policy. A call can be made again
+// after a crash or a rebalance, and is made for a repeat that is then dropped:
+// [context.OriginOf] gives the id that makes it idempotent.
+func OnAsync[S, T, R any](source Source[T], limit int,
+	call func(ctx stdcontext.Context, key string, message T) (R, error),
+	apply func(ctx *context.Context[S], message T, result R) error,
+) Input[S, T] {
+	in := Input[S, T]{source: source, start: Earliest, callLimit: limit}
+	if limit < 1 || limit > maxCalls {
+		in.err = fmt.Errorf("has a limit of %d calls, which is not between 1 and %d", limit, maxCalls)
+	}
+	if call != nil && apply != nil {
+		in.call = func(ctx stdcontext.Context, key string, message T) (any, error) { return call(ctx, key, message) }
+		in.apply = func(c *context.Context[S], message T, result any) error {
+			typed, _ := result.(R) // a nil interface value is no R
+			return apply(c, message, typed)
+		}
+	}
+	return in
+}
+
 // OnNull sets the handler for records with a null value, such as a table's
-// deletions. Without one, a null value stops the processor.
+// deletions. Without one, a null value is an error.
 func (in Input[S, T]) OnNull(handler func(*context.Context[S]) error) Input[S, T] {
 	in.onNull = handler
 	return in
@@ -52,36 +103,150 @@ func (in Input[S, T]) StartAt(start Start) Input[S, T] {
 	return in
 }
 
-var errNullValue = errors.New("the value is null, and the input has no OnNull handler")
+// Rekey gives each message a new key before its handler sees it. The message
+// travels through the group's loop topic, where repeats are dropped, so newKey
+// must depend on its arguments alone. A null value is an error.
+func (in Input[S, T]) Rekey(newKey func(key string, message T) string) Input[S, T] {
+	in.rekey = newKey
+	return in
+}
 
-func (in Input[S, T]) compile(state codec.Codec[S]) (plan.Input, error) {
+// Dedup drops messages that a graph with [Graph.EmitIDs] has sent twice. Each
+// key remembers a sender for window after its last message, which should be
+// longer than the sender can be down. Messages without an id pass.
+func (in Input[S, T]) Dedup(window time.Duration) Input[S, T] {
+	in.idWindow, in.err = window, errors.Join(in.err, checkWindow(window))
+	return in
+}
+
+// DedupBy drops a message if its key has had one with the same id on this input
+// within window. The ids are stored in the key's changelog record, 24 bytes each, and
+// a message fails if that would outgrow the table's limit.
+func (in Input[S, T]) DedupBy(window time.Duration, id func(message T) string) Input[S, T] {
+	in.dedupWindow, in.dedupID, in.err = window, id, errors.Join(in.err, checkWindow(window))
+	return in
+}
+
+func checkWindow(window time.Duration) error {
+	if window < time.Millisecond {
+		return fmt.Errorf("has a deduplication window of %s, which is under a millisecond", window)
+	}
+	return nil
+}
+
+func (in Input[S, T]) check(g *Graph[S]) error {
+	switch {
+	case in.err != nil:
+		return in.err
+	case in.handler == nil && in.call == nil:
+		return errors.New("has no handler")
+	case in.start != Earliest && in.start != Latest:
+		return errors.New("must start at Earliest or Latest")
+	case in.dedupWindow > 0 && in.dedupID == nil:
+		return errors.New("has DedupBy without a function")
+	case g.table == nil && (in.idWindow > 0 || in.dedupWindow > 0 || in.rekey != nil):
+		return errors.New("needs a graph with a table, where seen ids are kept")
+	case in.rekey != nil && (in.call != nil || in.onNull != nil):
+		return errors.New("is re-keyed, which goes with neither OnAsync nor OnNull")
+	}
+	return nil
+}
+
+func (in Input[S, T]) compile(g *Graph[S]) (edge, error) {
 	if in.source == nil {
-		return plan.Input{}, errors.New("an input has no topic")
+		return edge{}, errors.New("an input has no topic")
 	}
 	declared := in.source.declaration()
-	switch {
-	case declared.Err != nil:
-		return plan.Input{}, declared.Err
-	case in.handler == nil:
-		return plan.Input{}, fmt.Errorf("input %s has no handler", declared.Name)
-	case in.start != Earliest && in.start != Latest:
-		return plan.Input{}, fmt.Errorf("input %s must start at Earliest or Latest", declared.Name)
+	if declared.Err != nil {
+		return edge{}, declared.Err
 	}
-	values := in.source.typed().codec
-	onNull := func(c *context.Context[S], _ None) error { return in.onNull(c) }
-	handle := func(f *frame.Frame) error {
-		switch {
-		case f.Record.Value != nil:
-			message, err := values.Decode(f.Record.Value)
-			if err != nil {
-				return fmt.Errorf("decode the value: %w", err)
-			}
-			return context.Call(f, state, in.handler, message)
-		case in.onNull != nil:
-			return context.Call(f, state, onNull, None{})
-		default:
-			return errNullValue
+	if err := in.check(g); err != nil {
+		return edge{}, fmt.Errorf("input %s %w", declared.Name, err)
+	}
+	h := &handling[S, T]{Input: in, values: in.source.typed().codec, runner: g.runner()}
+	e := edge{Input: plan.Input{Topic: declared, Start: plan.Start(in.start), Handle: h.handle}, dedups: in.idWindow > 0 || in.dedupWindow > 0}
+	if in.call != nil {
+		e.Call, e.CallLimit = h.makeCall, in.callLimit
+	}
+	if in.rekey != nil {
+		e.Handle, e.afterLoop = h.sendToLoop, h.handle
+	}
+	if in.idWindow > 0 {
+		e.Handle = withoutRepeats(in.idWindow, e.Handle)
+	}
+	return e, nil
+}
+
+func withoutRepeats(window time.Duration, handle func(*frame.Frame) error) func(*frame.Frame) error {
+	return func(f *frame.Frame) error {
+		if repeat, err := f.RepeatsID(window); repeat {
+			return err
+		}
+		return handle(f)
+	}
+}
+
+// handling is an input at work.
+type handling[S, T any] struct {
+	Input[S, T]
+	values codec.Codec[T]
+	runner runner[S]
+}
+
+func (h *handling[S, T]) decode(r *record.Record) (message T, err error) {
+	if r.Value == nil {
+		return message, errors.New("the value is null, and the input has no OnNull handler")
+	}
+	if message, err = h.values.Decode(r.Value); err != nil {
+		err = fmt.Errorf("decode the value: %w", err)
+	}
+	return message, err
+}
+
+func (h *handling[S, T]) makeCall(source *frame.Source, r *record.Record) frame.Call {
+	message, err := h.decode(r)
+	call := frame.Call{Message: message, Err: err}
+	if err == nil {
+		call.Result, call.Err = h.call(source.CallContext(r), string(r.Key), message)
+	}
+	return call
+}
+
+func (h *handling[S, T]) handle(f *frame.Frame) (err error) {
+	if f.Record.Value == nil && h.onNull != nil {
+		return h.runner.runWithout(f, h.onNull)
+	}
+	var message T
+	handler := h.handler
+	if h.call == nil {
+		message, err = h.decode(f.Record)
+	} else {
+		call := f.Call
+		if call == nil {
+			call = new(h.makeCall(f.Source, f.Record))
+		}
+		message, _ = call.Message.(T)
+		handler, err = func(c *context.Context[S], message T) error { return h.apply(c, message, call.Result) }, call.Err
+	}
+	if err != nil {
+		return err
+	}
+	if h.dedupID != nil {
+		if repeat, err := f.Repeats(h.source.Name(), h.dedupID(message), h.dedupWindow); repeat {
+			return err
 		}
 	}
-	return plan.Input{Topic: declared, Start: plan.Start(in.start), Handle: handle}, nil
+	return run(h.runner, f, handler, message)
+}
+
+func (h *handling[S, T]) sendToLoop(f *frame.Frame) error {
+	r := f.Record
+	message, err := h.decode(r)
+	if err != nil {
+		return err
+	}
+	f.Headers = []record.Header{{Key: record.RekeyedHeader, Value: []byte(f.Source.Topic)}}
+	return f.Emit(record.Draft{Outgoing: record.Outgoing{
+		Topic: f.Targets.Loop, Key: []byte(h.rekey(f.Key, message)), Value: r.Value, Headers: r.Headers, Timestamp: r.Timestamp,
+	}})
 }

@@ -5,13 +5,15 @@ import "github.com/goka/goka/internal/record"
 // What an entry and a sealed change take beside their key and value.
 const (
 	entryBytes  = 128
-	changeBytes = 64
+	changeBytes = 80
 )
 
 type entry struct {
 	key        string
 	value      []byte // nil when the key is known to have none; replaced, never changed
+	seen       *record.Seen
 	checkpoint uint64 // the latest one that changed it
+	bytes      int32  // as it is counted
 	used       bool
 }
 
@@ -39,35 +41,40 @@ func (c *cache) find(key []byte) *entry {
 	return c.latest
 }
 
-func (c *cache) add(key string, value []byte) *entry {
-	c.latest = &entry{key: key, value: value}
+func (c *cache) add(key string, value []byte, seen *record.Seen) *entry {
+	c.latest = &entry{key: key}
 	c.entries[key] = c.latest
-	c.bytes += int64(entryBytes + len(key) + cap(value))
+	c.set(c.latest, value, seen)
 	return c.latest
 }
 
-func (c *cache) put(key string, value []byte) {
+func (c *cache) set(e *entry, value []byte, seen *record.Seen) (growth int64) {
+	bytes := int32(entryBytes + len(e.key) + cap(value) + 2*seen.Size())
+	growth = int64(bytes - e.bytes)
+	e.value, e.seen, e.bytes = value, seen, bytes
+	c.bytes += growth
+	return growth
+}
+
+func (c *cache) put(key string, value []byte, seen *record.Seen) {
 	e := c.latest
 	if e == nil || e.key != key {
 		if e = c.entries[key]; e == nil {
-			e = c.add(key, nil)
+			e = c.add(key, nil, nil)
 		}
 	}
 	if e.checkpoint != c.filling {
 		e.checkpoint = c.filling
 		c.dirty = append(c.dirty, e)
-		c.dirtyBytes += int64(entryBytes + changeBytes + len(key) + cap(e.value))
+		c.dirtyBytes += changeBytes + int64(e.bytes)
 	}
-	growth := int64(cap(value) - cap(e.value))
-	c.bytes += growth
-	c.dirtyBytes += growth
-	e.value = value
+	c.dirtyBytes += c.set(e, value, seen)
 }
 
 func (c *cache) seal() record.Changes {
 	changes := record.Changes{Number: c.filling, List: make([]record.Change, len(c.dirty)), Bytes: c.dirtyBytes}
 	for i, e := range c.dirty {
-		changes.List[i] = record.Change{Key: e.key, Value: e.value}
+		changes.List[i] = record.Change{Key: e.key, Value: e.value, Seen: e.seen.Encode()}
 	}
 	clear(c.dirty)
 	c.dirty, c.dirtyBytes = c.dirty[:0], 0
@@ -90,7 +97,7 @@ func (c *cache) evict(size int64) {
 				e.used = false
 			default:
 				delete(c.entries, key)
-				c.bytes -= int64(entryBytes + len(key) + cap(e.value))
+				c.bytes -= int64(e.bytes)
 			}
 		}
 	}

@@ -73,7 +73,7 @@ func (f *fences) passed(marked []int64) bool {
 func (f *fences) drop() { f.byKey, f.highest = nil, nil }
 
 func raise(offsets, floor []int64) {
-	for i := range offsets {
+	for i := range floor {
 		offsets[i] = max(offsets[i], floor[i])
 	}
 }

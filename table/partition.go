@@ -8,12 +8,14 @@ package table
 
 import (
 	"crypto/rand"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
 	"unsafe"
 
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/shelf"
 )
 
 // A Partition is first restored, then claimed, and then read and written by
@@ -22,9 +24,9 @@ import (
 //
 // Invariant: the store holds only what the changelog has acknowledged.
 type Partition struct {
-	shelf    shelf
+	shelf    shelf.Shelf
 	log      record.Changelog
-	bookmark bookmark
+	bookmark shelf.Bookmark
 
 	next         record.Position
 	storedBefore int64 // the store held the records below this when it was opened
@@ -43,11 +45,11 @@ type Partition struct {
 func (p *Partition) Claim(epoch uint64) (record.Outgoing, error) {
 	p.epoch = epoch
 	for _, key := range slices.Sorted(maps.Keys(p.stale)) {
-		_, value, err := p.Get([]byte(key))
+		_, value, seen, err := p.Get([]byte(key))
 		if err != nil {
 			return record.Outgoing{}, err
 		}
-		p.Put(key, value)
+		p.Put(key, value, seen)
 	}
 	return record.Outgoing{
 		Topic:     p.log.Topic,
@@ -64,21 +66,26 @@ func (p *Partition) Fenced(key []byte, input int, offset int64) bool {
 	return fence != nil && offset < fence[input]
 }
 
-// Get returns the key as a string, and its value or nil. The value must not be changed.
-func (p *Partition) Get(key []byte) (string, []byte, error) {
+// Get returns the key as a string, its value or nil, and its seen ids. The value
+// must not be changed, and the ids only before a Put.
+func (p *Partition) Get(key []byte) (string, []byte, *record.Seen, error) {
 	e := p.cache.find(key)
 	if e == nil {
-		value, err := p.shelf.get(key)
+		row, err := p.shelf.Get(string(key))
 		if err != nil {
-			return "", nil, err
+			return "", nil, nil, err
 		}
-		e = p.cache.add(string(key), value)
+		seen, err := record.ParseSeen(row.Seen)
+		if err != nil {
+			return "", nil, nil, fmt.Errorf("key %.100q of table %s: %w", key, p.log.Topic, err)
+		}
+		e = p.cache.add(row.Key, row.Value, seen)
 	}
-	return e.key, e.value, nil
+	return e.key, e.value, e.seen, nil
 }
 
-// Put makes a key dirty, and keeps value. A nil value deletes the key.
-func (p *Partition) Put(key string, value []byte) { p.cache.put(key, value) }
+// Put makes a key dirty, and keeps what it is given. A nil value deletes the key's value.
+func (p *Partition) Put(key string, value []byte, seen *record.Seen) { p.cache.put(key, value, seen) }
 
 // DirtyBytes returns the memory held by keys changed since the last seal.
 func (p *Partition) DirtyBytes() int64 { return p.cache.dirtyBytes }
@@ -102,15 +109,17 @@ func (p *Partition) Seal(through []int64) record.Changes {
 // the next one, and must not be changed.
 func (p *Partition) Records(changes record.Changes) iter.Seq[*record.Outgoing] {
 	return func(yield func(*record.Outgoing) bool) {
-		unfenced := p.stamp(changes.Through)
+		shared := p.stamp(changes.Through, record.Change{})
 		out := record.Outgoing{Topic: p.log.Topic, Partition: p.log.Partition}
 		for _, c := range changes.List {
-			out.Key, out.Value, out.Headers = bytesOf(c.Key), c.Value, unfenced
-			if fence := p.fences.byKey[c.Key]; fence != nil {
-				// The value still includes the messages that are being skipped.
+			out.Key, out.Value, out.Headers = bytesOf(c.Key), c.Value, shared
+			if fence := p.fences.byKey[c.Key]; fence != nil || c.Seen != nil {
 				through := slices.Clone(changes.Through)
-				raise(through, fence)
-				out.Headers = p.stamp(through)
+				raise(through, fence) // the value still includes the messages that are being skipped
+				out.Headers = p.stamp(through, c)
+			}
+			if c.Value == nil && c.Seen != nil {
+				out.Value = []byte{} // compaction would remove a null
 			}
 			if !yield(&out) {
 				return
@@ -127,12 +136,12 @@ func bytesOf(key string) []byte {
 	return unsafe.Slice(unsafe.StringData(key), len(key))
 }
 
-func (p *Partition) stamp(through []int64) []record.Header {
+func (p *Partition) stamp(through []int64, c record.Change) []record.Header {
 	inputs := slices.Clone(p.log.Inputs)
 	for i := range inputs {
 		inputs[i].Through = through[i]
 	}
-	return record.Stamp{Epoch: p.epoch, Inputs: inputs}.Headers()
+	return record.Stamp{Epoch: p.epoch, Inputs: inputs, Seen: c.Seen, Absent: c.Seen != nil && c.Value == nil}.Headers()
 }
 
 // Store writes changes that the changelog has acknowledged, in the order of
@@ -147,7 +156,7 @@ func (p *Partition) Store(changes record.Changes, end int64) error {
 	} else if len(changes.List) == 0 {
 		return nil
 	}
-	p.bookmark.noteInputs(p.log.Inputs)
+	p.bookmark.NoteInputs(p.log.Inputs)
 	if changes.Number == 1 {
 		clear(p.stale) // Claim made them dirty
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/shelf"
 	"github.com/goka/goka/storage"
 )
 
@@ -15,13 +16,13 @@ import (
 // held a copy that cannot be trusted, that is removed, and the logger is told why.
 func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog.Logger) (*Partition, error) {
 	p := &Partition{
-		shelf:  shelf{store, log.Partition},
+		shelf:  shelf.Shelf{Store: store, Partition: log.Partition},
 		log:    log,
 		cache:  newCache(),
 		fences: fences{committed: log.Inputs},
 		stale:  map[string]bool{},
 	}
-	found, err := p.shelf.bookmark()
+	found, err := p.shelf.Bookmark()
 	if err != nil {
 		return nil, err
 	}
@@ -31,12 +32,12 @@ func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog
 	}
 	if rebuilt != "" {
 		logger.Warn("rebuilding the local store", "topic", log.Topic, "reason", rebuilt)
-		if err := p.shelf.clear(); err != nil {
+		if _, err := p.shelf.Clear(); err != nil {
 			return nil, err
 		}
 	}
 	if found == nil || rebuilt != "" {
-		found = &bookmark{Version: storeVersion, TopicID: log.TopicID, Position: record.Position{Offset: log.Start}, CaughtUp: now}
+		found = &shelf.Bookmark{Version: shelf.Version, TopicID: log.TopicID, Position: record.Position{Offset: log.Start}, CaughtUp: now}
 	}
 	p.bookmark, p.next = *found, found.Position
 	p.storedBefore = found.Position.Offset
@@ -47,17 +48,7 @@ func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog
 	return p, nil
 }
 
-// Remove deletes a partition's copy from the store, and reports whether there was one.
-func Remove(store storage.Store, log record.Changelog) (bool, error) {
-	s := shelf{store, log.Partition}
-	found, err := s.bookmark()
-	if found == nil || err != nil {
-		return false, err
-	}
-	return true, s.clear()
-}
-
-func distrust(b bookmark, log record.Changelog, now time.Time) string {
+func distrust(b shelf.Bookmark, log record.Changelog, now time.Time) string {
 	switch {
 	case b.TopicID != log.TopicID:
 		return "the topic was created anew, or is on another cluster"
@@ -74,7 +65,8 @@ func distrust(b bookmark, log record.Changelog, now time.Time) string {
 func (p *Partition) Next() record.Position { return p.next }
 
 // Restore applies changelog records, which follow on from [Partition.Next].
-func (p *Partition) Restore(batch record.Batch) error {
+// It returns the changes that it has stored.
+func (p *Partition) Restore(batch record.Batch) ([]record.Change, error) {
 	changes := make([]record.Change, 0, len(batch.Records))
 	var encoded []byte // a checkpoint's records share one stamp
 	var stamp record.Stamp
@@ -84,28 +76,32 @@ func (p *Partition) Restore(batch record.Batch) error {
 		if r.Key == nil {
 			continue // no message can read such a record's value
 		}
+		change := record.Change{Key: string(r.Key), Value: r.Value}
 		if found := record.FindStamp(r.Headers); found != nil {
 			if encoded == nil || !bytes.Equal(found, encoded) {
 				var err error
 				if stamp, err = record.ParseStamp(found); err != nil {
-					return fmt.Errorf("restore topic %s partition %d offset %d: %w", p.log.Topic, p.log.Partition, r.Offset, err)
+					return nil, fmt.Errorf("restore topic %s partition %d offset %d: %w", p.log.Topic, p.log.Partition, r.Offset, err)
 				}
 				encoded, through = found, p.fences.align(stamp)
 			}
 			if !p.admit(r, stamp, through) {
 				continue
 			}
+			if change.Seen = stamp.Seen; stamp.Absent {
+				change.Value = nil
+			}
 		}
-		delete(p.stale, string(r.Key))
+		delete(p.stale, change.Key)
 		if r.Offset >= p.storedBefore {
-			changes = append(changes, record.Change{Key: string(r.Key), Value: r.Value})
+			changes = append(changes, change)
 		}
 	}
 	p.next.Offset = max(p.next.Offset, batch.Next)
 	if p.next.Offset <= p.storedBefore {
-		return nil
+		return nil, nil
 	}
-	return p.write(changes)
+	return changes, p.write(changes)
 }
 
 // admit takes note of a stamp, and reports whether its record is the key's state.
@@ -123,7 +119,7 @@ func (p *Partition) admit(r *record.Record, stamp record.Stamp, through []int64)
 		return false
 	}
 	p.next.Epoch = stamp.Epoch
-	p.bookmark.noteInputs(stamp.Inputs)
+	p.bookmark.NoteInputs(stamp.Inputs)
 	if !stamp.Claim && r.Offset >= p.log.Tail.Offset {
 		p.fences.observe(r.Key, through, at)
 	}
@@ -137,7 +133,7 @@ func (p *Partition) BuiltFrom(topic string) bool {
 
 // CaughtUp records that the copy held the whole changelog at the given time.
 func (p *Partition) CaughtUp(at time.Time) error {
-	p.bookmark.CaughtUp = at
+	p.bookmark.CaughtUp, p.bookmark.Partitions = at, p.log.Partitions
 	return p.write(nil)
 }
 
@@ -148,5 +144,5 @@ func (p *Partition) write(changes []record.Change) error {
 	if len(p.stale) > 0 {
 		p.bookmark.Position = p.firstStale
 	}
-	return p.shelf.write(changes, p.bookmark)
+	return p.shelf.Write(changes, p.bookmark)
 }

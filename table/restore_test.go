@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/shelf"
 	"github.com/goka/goka/storage"
 )
 
@@ -21,7 +22,7 @@ func storeAt10(t *testing.T) storage.Store {
 	store, _ := storage.Memory(storage.Spec{})
 	p, err := Open(store, changelog("id", 0, 10), noon, nil)
 	if err == nil {
-		err = p.Restore(record.Batch{Records: []record.Record{{Key: []byte("k"), Value: []byte("v"), Offset: 9}}, Next: 10})
+		_, err = p.Restore(record.Batch{Records: []record.Record{{Key: []byte("k"), Value: []byte("v"), Offset: 9}}, Next: 10})
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -52,7 +53,7 @@ func TestAStoreIsTrustedOnlyIfItCanHaveMissedNothing(t *testing.T) {
 		if c.rebuilt != "" {
 			wantValue, wantNext = "", c.log.Start
 		}
-		_, value, err := p.Get([]byte("k"))
+		_, value, _, err := p.Get([]byte("k"))
 		if err != nil || string(value) != wantValue || p.Next().Offset != wantNext || !strings.Contains(rebuilt, c.rebuilt) {
 			t.Errorf("%+v: value %q, next %d, rebuilt %q, %v", c, value, p.Next().Offset, rebuilt, err)
 		}
@@ -63,11 +64,11 @@ func TestAnUnknownVersionIsRefusedByName(t *testing.T) {
 	store := storeAt10(t)
 	p, _ := Open(store, changelog("id", 0, 20), noon, nil)
 	later := record.Record{Key: []byte("k"), Offset: 10, Headers: []record.Header{{Key: record.StampHeader, Value: []byte{7}}}}
-	if err := p.Restore(record.Batch{Records: []record.Record{later}, Next: 11}); err == nil ||
+	if _, err := p.Restore(record.Batch{Records: []record.Record{later}, Next: 11}); err == nil ||
 		!strings.Contains(err.Error(), "offset 10: the changelog header has format version 7") {
 		t.Error(err)
 	}
-	if err := p.shelf.write(nil, bookmark{Version: 7}); err != nil {
+	if err := p.shelf.Write(nil, shelf.Bookmark{Version: 7}); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := Open(store, changelog("id", 0, 20), noon, nil); err == nil || !strings.Contains(err.Error(), "local store has format version 7") {

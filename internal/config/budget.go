@@ -26,3 +26,6 @@ func (b Budget) Store() int64 { return int64(b) / 8 }
 
 // Producer is for unacknowledged writes.
 func (b Budget) Producer() int64 { return int64(b) / 8 }
+
+// ViewStore is for the store of a view, which has no other cache and no producer.
+func (b Budget) ViewStore() int64 { return int64(b) / 4 * 3 }

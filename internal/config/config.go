@@ -22,6 +22,8 @@ type Kind string
 const (
 	Processor Kind = "a processor with a table"
 	Stateless Kind = "a stateless processor"
+	Joining   Kind = "a processor without a table of its own"
+	View      Kind = "a view"
 	Emitter   Kind = "an emitter"
 )
 
@@ -50,6 +52,7 @@ type Config struct {
 	WarmUp       time.Duration
 	CleanupDelay time.Duration
 
+	StaleReads  bool
 	ExactlyOnce bool
 	OnState     func(topic string, partition int32, state State)
 

@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/goka/goka/internal/record"
 )
@@ -17,9 +19,22 @@ type Source struct {
 	Context   context.Context
 	Topic     string
 	Partition int32
+	Lineage   uint64
 
 	// Abort ends the task because of the message at offset. Any goroutine may call it.
 	Abort func(offset int64, err error)
+}
+
+// An Origin is the message that a call is made for. Its zero value is the key
+// under which the call's context holds it.
+type Origin struct {
+	Source *Source
+	Record *record.Record
+}
+
+// CallContext returns the context for an asynchronous call.
+func (s *Source) CallContext(r *record.Record) context.Context {
+	return context.WithValue(s.Context, Origin{}, Origin{s, r})
 }
 
 // An Output is a topic that the graph may emit to.
@@ -28,36 +43,91 @@ type Output struct {
 	Route       *record.Route
 }
 
-// Targets are the topics that a task writes.
+// A Copy is a local copy of someone else's table.
+type Copy interface {
+	// Join looks in one partition, and Lookup in all. They return nil for a missing key.
+	Join(partition int32, key string) ([]byte, error)
+	Lookup(key string) ([]byte, error)
+}
+
+// Targets are the topics that a task writes, and the tables that it reads.
 type Targets struct {
 	Outputs map[string]Output
+
+	// Resolve finds an output that is not in Outputs. It returns nil if no pattern allows it.
+	Resolve func(ctx context.Context, topic string) (*record.Route, error)
+
+	IDs  bool   // all emits carry an id
+	Loop string // those to this topic always do
+
+	Joins, Lookups map[string]Copy
 
 	Table         string // empty for a stateless graph
 	MaxTableBytes int
 	StampBytes    int // what the changelog's header adds to a record
 }
 
+// Identifies reports whether emits to a topic carry an id.
+func (t *Targets) Identifies(topic string) bool { return t.IDs || topic == t.Loop }
+
+// A Call is the outcome of the slow part of an asynchronous input.
+type Call struct {
+	Message, Result any
+	Err             error
+}
+
+// A Fatal failure is one that no error policy may pass over.
+type Fatal struct{ Err error }
+
+func (f *Fatal) Error() string { return f.Err.Error() }
+func (f *Fatal) Unwrap() error { return f.Err }
+
 // A Frame is reused from message to message, by the task's goroutine alone.
 type Frame struct {
 	Targets Targets
+	Now     func() time.Time
 
 	Source *Source
 	Record *record.Record
+	Call   *Call // if the driver has made it already
 	Key    string
 	State  []byte // nil when the key has no value
+	Seen   *record.Seen
 
 	Changed bool
 	Emits   []record.Outgoing
+	Headers []record.Header // for all later emits
 	Jobs    []*Job
+	sighted sightings
 	Err     error // the first failure, which fails the message
 }
 
 // Reset prepares f for the next message.
-func (f *Frame) Reset(source *Source, r *record.Record) {
+func (f *Frame) Reset(source *Source, r *record.Record, call *Call) {
+	f.Source, f.Record, f.Call, f.Key, f.State, f.Seen = source, r, call, "", nil, nil
+	f.Discard()
+}
+
+// Discard drops the effects.
+func (f *Frame) Discard() {
 	clear(f.Emits)
 	clear(f.Jobs)
-	f.Source, f.Record, f.Key, f.State = source, r, "", nil
-	f.Changed, f.Emits, f.Jobs, f.Err = false, f.Emits[:0], f.Jobs[:0], nil
+	f.Changed, f.Emits, f.Headers, f.Jobs, f.Err = false, f.Emits[:0], nil, f.Jobs[:0], nil
+	f.sighted.idFor, f.sighted.digestFor = 0, 0
+}
+
+// Run calls a handler under middleware. If it fails or panics, its effects are
+// taken back at once, so that middleware cannot release them by hiding the failure.
+func (f *Frame) Run(handler func() error) error {
+	state, emits, jobs, succeeded := f.State, len(f.Emits), len(f.Jobs), false
+	defer func() {
+		if !succeeded {
+			f.State, f.Changed, f.Emits, f.Jobs = state, false, f.Emits[:emits], f.Jobs[:jobs]
+		}
+	}()
+	err := handler()
+	succeeded = err == nil
+	return err
 }
 
 // Fail fails the message, unless it has failed already.
@@ -75,26 +145,100 @@ func (f *Frame) Put(value []byte) error {
 	if f.Record.Key == nil {
 		return ErrNullKey
 	}
-	change := record.Outgoing{Key: f.Record.Key, Value: value}
-	if n := change.Size() + f.Targets.StampBytes; n > f.Targets.MaxTableBytes {
-		return record.TooLarge(f.Targets.Table, change.Key, n, f.Targets.MaxTableBytes)
+	if err := f.Fits(value); err != nil {
+		return err
 	}
 	f.State, f.Changed = value, true
+	return nil
+}
+
+// Fits returns an error if the key's changelog record could not hold value beside its seen ids.
+func (f *Frame) Fits(value []byte) error {
+	change := record.Outgoing{Key: f.Record.Key, Value: value}
+	n := change.Size() + f.Targets.StampBytes + f.Seen.Size()
+	if f.Sighted() {
+		n += record.MaxSeenGrowth
+	}
+	if n > f.Targets.MaxTableBytes {
+		return record.TooLarge(f.Targets.Table, change.Key, n, f.Targets.MaxTableBytes)
+	}
 	return nil
 }
 
 // ErrNullKey is the failure of a handler that uses state without a key.
 var ErrNullKey = errors.New("the message has a null key, and a null key has no state")
 
-// Emit buffers a record for a declared output.
-func (f *Frame) Emit(o record.Outgoing) error {
-	output, declared := f.Targets.Outputs[o.Topic]
-	if !declared {
-		return fmt.Errorf("topic %q is not an output of the graph: declare it with Output", o.Topic)
+// Emit buffers a record for an output.
+func (f *Frame) Emit(d record.Draft) (err error) {
+	output, declared := f.Targets.Outputs[d.Topic]
+	if !declared && d.Err == nil && f.Targets.Resolve != nil {
+		output.Partitioner = d.Partitioner
+		output.Route, err = f.Targets.Resolve(f.Source.Context, d.Topic)
 	}
-	if err := output.Route.Address(&o, output.Partitioner); err != nil {
+	if err = errors.Join(d.Err, err); err != nil {
 		return err
 	}
-	f.Emits = append(f.Emits, o)
+	if output.Route == nil {
+		return fmt.Errorf("topic %q is not an output of the graph: declare it with Output or OutputPattern", d.Topic)
+	}
+	d.Headers = f.headersFor(d.Headers)
+	spare := 0
+	if f.Targets.Identifies(d.Topic) {
+		spare = record.MaxIDBytes
+	}
+	if err := output.Route.Address(&d.Outgoing, output.Partitioner, spare); err != nil {
+		return err
+	}
+	f.Emits = append(f.Emits, d.Outgoing)
+	return nil
+}
+
+// headersFor adds the frame's headers in place of those with the same key. It
+// drops the library's own, which speak only of the hop that they came by.
+func (f *Frame) headersFor(own []record.Header) []record.Header {
+	replaced := func(h record.Header) bool {
+		return h.Key == record.IDHeader || h.Key == record.RekeyedHeader || h.Key == record.StampHeader ||
+			slices.ContainsFunc(f.Headers, func(other record.Header) bool { return other.Key == h.Key })
+	}
+	if len(f.Headers) == 0 && !slices.ContainsFunc(own, replaced) {
+		return own
+	}
+	return append(slices.DeleteFunc(slices.Clone(own), replaced), f.Headers...)
+}
+
+// Forward buffers the record as it came, for the topic that d is for.
+func (f *Frame) Forward(d record.Draft) error {
+	d.Key, d.Value, d.Headers, d.Timestamp = f.Record.Key, f.Record.Value, f.Record.Headers, f.Record.Timestamp
+	return f.Emit(d)
+}
+
+// A Query asks for one key of another table.
+type Query struct {
+	Topic  string
+	Join   bool // by the message's own key and partition
+	Key    string
+	Decode func([]byte) error
+	Found  bool
+}
+
+// Answer runs a query.
+func (f *Frame) Answer(q *Query) (err error) {
+	var value []byte
+	if table := f.Targets.Joins[q.Topic]; q.Join && table != nil {
+		if q.Key = f.Key; f.Record.Key != nil {
+			value, err = table.Join(f.Source.Partition, q.Key)
+		}
+	} else if table := f.Targets.Lookups[q.Topic]; !q.Join && table != nil {
+		value, err = table.Lookup(q.Key)
+	} else {
+		return fmt.Errorf("the graph does not declare table %q for that", q.Topic)
+	}
+	if value != nil {
+		err = q.Decode(value)
+		q.Found = err == nil
+	}
+	if err != nil {
+		return &Fatal{fmt.Errorf("key %.100q of table %s: %w", q.Key, q.Topic, err)}
+	}
 	return nil
 }

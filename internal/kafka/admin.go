@@ -77,13 +77,19 @@ func (a *Admin) request(ctx context.Context, what string, call func(context.Cont
 	return fmt.Errorf("%s: %w", what, err)
 }
 
+// Rejected reports whether the brokers refuse our credentials, or we their certificate.
+func (a *Admin) Rejected() bool {
+	trouble := a.trouble.Load()
+	return trouble != nil && hasCode(*trouble, ck.ErrAuthentication, ck.ErrSsl)
+}
+
 // Persist repeats requests that fail as transient, until the outage deadline.
-// It gives up at once if the brokers refuse our credentials, or we their certificate.
+// It gives up at once if we are rejected.
 func (a *Admin) Persist(ctx context.Context, requests func() error) error {
 	outage := Outage{Deadline: a.outageDeadline, Log: a.logger}
 	for {
 		err := requests()
-		if trouble := a.trouble.Load(); !IsTransient(err) || trouble != nil && hasCode(*trouble, ck.ErrAuthentication, ck.ErrSsl) {
+		if !IsTransient(err) || a.Rejected() {
 			return err
 		}
 		if err := outage.Endure(ctx, err); err != nil {

@@ -14,8 +14,8 @@ var (
 	// ErrClosed is returned by a client that is closed or closing.
 	ErrClosed = errors.New("the Kafka client is closed")
 
-	// ErrBroken is wrapped by the errors of a producer that must be replaced.
-	ErrBroken = errors.New("the producer has failed for good")
+	// ErrBroken is wrapped by the errors of a client that must be replaced.
+	ErrBroken = errors.New("the Kafka client has failed for good")
 
 	// ErrNoTopic is wrapped by the errors about a topic that does not exist.
 	ErrNoTopic = errors.New("no such topic")

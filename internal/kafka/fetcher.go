@@ -180,7 +180,8 @@ func (f *Fetcher) failed(e ck.Error) error {
 		}
 		return nil
 	}
-	if err := classify(e); !IsTransient(err) {
+	// A view may have no right to the group that librdkafka insists on, and needs none.
+	if err := classify(e); !IsTransient(err) && e.Code() != ck.ErrGroupAuthorizationFailed {
 		return err
 	}
 	f.log.Debug(e.Error())

@@ -25,6 +25,7 @@ type Member struct {
 	handle     *ck.Consumer
 	owned      []Partition            // touched only inside Poll and Close
 	assignedTo atomic.Pointer[string] // the member id that owned was given to
+	renamed    atomic.Int64           // when that last changed, in Unix seconds
 	leaves     bool                   // a static member keeps its place when it closes
 }
 
@@ -78,7 +79,7 @@ func (m *Member) Run(ctx context.Context, topics []string, owner Owner) error {
 			}
 		}
 		if err = errors.Join(err, failure); err != nil {
-			return fmt.Errorf("group membership: %w", err)
+			return fmt.Errorf("group membership: %w", m.explainFence(err))
 		}
 		return nil
 	})
@@ -92,6 +93,7 @@ func (m *Member) rebalance(event ck.Event, owner Owner) error {
 	if was := m.assignedTo.Load(); was != nil && *was != id || err != nil {
 		// A static member that is thrown out while it rejoins gets a new id, and
 		// librdkafka takes no notice. Others may have had its partitions meanwhile.
+		m.renamed.Store(time.Now().Unix())
 		owner.Revoke(m.owned, true)
 	}
 	switch e := event.(type) {
@@ -111,6 +113,20 @@ func (m *Member) rebalance(event ck.Event, owner Owner) error {
 			return errors.Join(err, m.handle.Unassign())
 		}
 		return errors.Join(err, m.handle.IncrementalUnassign(nil))
+	}
+	return err
+}
+
+// explainFence tells a twin from a static member's own former self. A request
+// that was queued under its old id is fenced by its new one, which librdkafka
+// takes as fatal; a new client mends that.
+func (m *Member) explainFence(err error) error {
+	if !hasCode(err, ck.ErrFencedInstanceID) {
+		return err
+	}
+	_, id, _ := m.describeSelf() // without an id it counts as unchanged
+	if was := m.assignedTo.Load(); id != "" && was != nil && *was != id || time.Since(time.Unix(m.renamed.Load(), 0)) < time.Minute {
+		return fmt.Errorf("%w: %w", ErrBroken, err)
 	}
 	return err
 }

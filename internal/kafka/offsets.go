@@ -26,7 +26,7 @@ func (m *Member) Commit(commits []record.Commit) error {
 				err = fmt.Errorf("topic %s partition %d offset %d: %w", *r.Topic, r.Partition, r.Offset, r.Error)
 			}
 		}
-		return classifyCommit(err)
+		return classifyCommit(m.explainFence(err))
 	})
 }
 

@@ -73,8 +73,8 @@ func number(settings ck.ConfigMap, name string) int {
 	return int(n)
 }
 
-// Limit returns the size of the largest record that can be sent to a topic with the given limit.
-func (p *Producer) Limit(topicBytes int) int { return min(topicBytes, p.maxRecordBytes) }
+// MaxRecordBytes returns the size of the largest record that the producer takes.
+func (p *Producer) MaxRecordBytes() int { return p.maxRecordBytes }
 
 // Write queues a copy of r, and waits while the buffer is full. Unless it
 // returns an error, ack is called exactly once. An ack that blocks stalls all others.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -139,6 +140,12 @@ func (s Settings) MaxBatchBytes() int {
 	return int(s.Number("max.message.bytes", brokersDefault))
 }
 
+// DeleteRetention returns how long the topic keeps tombstones.
+func (s Settings) DeleteRetention() time.Duration {
+	const brokersDefault, longest = 24 * 60 * 60 * 1000, math.MaxInt64 / int64(time.Millisecond)
+	return time.Duration(min(s.Number("delete.retention.ms", brokersDefault), longest)) * time.Millisecond
+}
+
 // Settings returns a topic's configuration.
 func (a *Admin) Settings(ctx context.Context, topic string) (Settings, error) {
 	settings := Settings{}
@@ -154,12 +161,28 @@ func (a *Admin) Settings(ctx context.Context, topic string) (Settings, error) {
 	})
 }
 
-// OutputLimit returns the batch limit of a topic that we only write to. Writers
-// are often not allowed to read the configuration, and then assume the default.
-func (a *Admin) OutputLimit(ctx context.Context, topic string) (int, error) {
+// SettingsIfAllowed is Settings for a topic that is not ours. Its users are
+// often not allowed to read its configuration, and then assume the defaults.
+func (a *Admin) SettingsIfAllowed(ctx context.Context, topic string) (Settings, error) {
 	settings, err := a.Settings(ctx, topic)
 	if hasCode(err, ck.ErrTopicAuthorizationFailed) {
 		err = nil
 	}
-	return settings.MaxBatchBytes(), err
+	return settings, err
+}
+
+// Output returns a topic that is to be written to, and its limit on a batch.
+func (a *Admin) Output(ctx context.Context, name string) (Topic, int, error) {
+	described, err := a.Describe(ctx, name)
+	if err == nil && described[name].Partitions == 0 {
+		if !a.Summon(name) {
+			return Topic{}, 0, fmt.Errorf("topic %s: %w", name, ErrNoTopic)
+		}
+		described, err = a.Await(ctx, name)
+	}
+	if err != nil {
+		return Topic{}, 0, err
+	}
+	settings, err := a.SettingsIfAllowed(ctx, name)
+	return described[name], settings.MaxBatchBytes(), err
 }

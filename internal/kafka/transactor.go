@@ -55,8 +55,8 @@ func (t *Transactor) connect() (err error) {
 	return err
 }
 
-// Limit is [Producer.Limit]. It must be called before any other method.
-func (t *Transactor) Limit(topicBytes int) int { return t.producer.Limit(topicBytes) }
+// MaxRecordBytes is [Producer.MaxRecordBytes]. It must be called before any other method.
+func (t *Transactor) MaxRecordBytes() int { return t.producer.maxRecordBytes }
 
 // Prepare ends any open transaction of a predecessor. Commit does that too.
 func (t *Transactor) Prepare(ctx context.Context) error {
@@ -94,6 +94,9 @@ func (t *Transactor) Commit(ctx context.Context, write func(*Producer) error, co
 		err = t.call(ctx, "send offsets to the transaction", func(ctx context.Context) error {
 			return handle.SendOffsetsToTransaction(ctx, offsetsOf(commits), identity)
 		})
+		if hasCode(err, ck.ErrFencedInstanceID) { // the member hears of it too, and knows whether by a twin
+			err = &record.TransientError{Err: fmt.Errorf("%w: %w", ErrNotMember, err)}
+		}
 	}
 	if err == nil {
 		if err = t.call(ctx, "commit the transaction", handle.CommitTransaction); err != nil {

@@ -160,6 +160,7 @@ func (c *Cluster) Grow(topic string, partitions int32) {
 	c.t.Helper()
 	results, err := c.Admin.UpdatePartitions(c.t.Context(), int(partitions), topic)
 	Must(c.t, err, results.Error())
+	c.client.PurgeTopicsFromClient(topic)
 	c.awaitPartitions(topic, partitions)
 }
 

@@ -87,3 +87,11 @@ func (p *Process) Signal(signal os.Signal) int {
 	Must(p.t, p.Process.Signal(signal))
 	return p.ExitCode()
 }
+
+// Prints runs the program under test, which must succeed with the given output.
+func Prints(t testing.TB, want string) {
+	t.Helper()
+	if p := Program(t).Launch(); p.ExitCode() != 0 || p.Out.String() != want {
+		t.Errorf("it printed:\n%s\nand should print:\n%s", p.Out.String(), want)
+	}
+}

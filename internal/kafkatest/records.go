@@ -131,8 +131,18 @@ func (c *Cluster) Lag(group string, topics ...string) (lag int64) {
 // Reset sets a stopped group's offsets, as an operator's tool does.
 func (c *Cluster) Reset(group, topic string, offset int64) {
 	c.t.Helper()
+	targets := c.Ends(topic)
+	for p := range targets {
+		targets[p] = offset
+	}
+	c.ResetTo(group, topic, targets)
+}
+
+// ResetTo is Reset with an offset for each partition.
+func (c *Cluster) ResetTo(group, topic string, targets map[int32]int64) {
+	c.t.Helper()
 	var offsets kadm.Offsets
-	for p := range c.Ends(topic) {
+	for p, offset := range targets {
 		offsets.Add(kadm.Offset{Topic: topic, Partition: p, At: offset, LeaderEpoch: -1})
 	}
 	Eventually(c.t, "the group is empty and reset", func() bool {

@@ -2,6 +2,10 @@
 package plan
 
 import (
+	"regexp"
+	"slices"
+	"time"
+
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
 )
@@ -12,6 +16,14 @@ type Topic struct {
 	Partitioner   record.Partitioner
 	AllowDeletion bool  // a table's topic may have a cleanup.policy that deletes
 	Err           error // what is wrong with the declaration
+}
+
+// Names returns the names of topics.
+func Names(topics ...Topic) (names []string) {
+	for _, t := range topics {
+		names = append(names, t.Name)
+	}
+	return names
 }
 
 // Start is an end of a log.
@@ -36,12 +48,71 @@ type Input struct {
 	Topic
 	Start  Start // for a new group
 	Handle func(*frame.Frame) error
+
+	// CheckKeys is set if its keys must meet those of other topics in one partition.
+	CheckKeys bool
+
+	// Call is set for an asynchronous input. It is safe on any goroutine. Handle
+	// makes the call itself if its frame has none.
+	Call      func(*frame.Source, *record.Record) frame.Call
+	CallLimit int
+}
+
+// A Decision is what an error policy says. The zero Decision stops the processor.
+type Decision struct {
+	Skip, Retry bool
+	Delay       time.Duration
+	DeadLetter  *Topic
 }
 
 // A Plan is all that a processor needs to know of a graph.
 type Plan struct {
-	Group   string
-	Table   *Topic // nil for a stateless graph
-	Inputs  []Input
-	Outputs []Topic
+	Group    string
+	Table    *Topic // nil for a stateless graph
+	Inputs   []Input
+	Outputs  []Topic
+	Patterns []*regexp.Regexp // of further outputs
+	Loop     string           // if there is one, it is among the inputs and the outputs
+
+	Joins, Lookups []Topic
+
+	IDs    bool // all emits carry one
+	Dedups bool // keys may hold seen ids
+
+	// Decide is nil if there is no error policy.
+	Decide func(f *frame.Frame, attempt int, err error) Decision
+}
+
+// InputNames returns the names of the inputs.
+func (p *Plan) InputNames() (names []string) {
+	for _, in := range p.Inputs {
+		names = append(names, in.Name)
+	}
+	return names
+}
+
+// Copies returns the tables that are joined or looked up.
+func (p *Plan) Copies() []Topic { return slices.Concat(p.Joins, p.Lookups) }
+
+// Allows reports whether a pattern lets the graph emit to a topic.
+func (p *Plan) Allows(topic string) bool {
+	return (p.Table == nil || topic != p.Table.Name) &&
+		slices.ContainsFunc(p.Patterns, func(pattern *regexp.Regexp) bool { return pattern.MatchString(topic) })
+}
+
+// Targets returns what the graph writes to, given each topic's route. The
+// copies and the resolver of patterns are left for the caller to add.
+func (p *Plan) Targets(route func(topic string) *record.Route) frame.Targets {
+	targets := frame.Targets{
+		Outputs: map[string]frame.Output{}, IDs: p.IDs, Loop: p.Loop,
+		Joins: map[string]frame.Copy{}, Lookups: map[string]frame.Copy{},
+	}
+	for _, out := range p.Outputs {
+		targets.Outputs[out.Name] = frame.Output{Partitioner: out.Partitioner, Route: route(out.Name)}
+	}
+	if p.Table != nil {
+		targets.Table, targets.MaxTableBytes = p.Table.Name, route(p.Table.Name).MaxRecordBytes
+		targets.StampBytes = record.MaxStampBytes(len(p.Inputs))
+	}
+	return targets
 }

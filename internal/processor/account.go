@@ -20,6 +20,7 @@ type account struct {
 	// Guarded by the committer's mutex.
 	latest      statement
 	marksSent   uint64
+	committed   []record.Commit
 	committedAt time.Time
 	failure     error // why nothing more of it may be committed
 }
@@ -50,6 +51,13 @@ func (a *account) mark(commits []record.Commit, urgent bool, parcels ...*task.Pa
 	}
 }
 
+// committedOffset may be called once the account has been synced.
+func (a *account) committedOffset(input int) int64 {
+	a.committer.mu.Lock()
+	defer a.committer.mu.Unlock()
+	return a.committed[input].Offset
+}
+
 func (a *account) submit(p *task.Parcel) { a.mark(p.Commits, true, p) }
 
 // conclude takes a round's result, and reports whether one of its own records
@@ -60,7 +68,7 @@ func (a *account) conclude(sent statement, err error, at time.Time) (refused boo
 			p.Committed()
 		}
 		a.latest.parcels = slices.Clone(a.latest.parcels[len(sent.parcels):])
-		a.marksSent, a.committedAt = sent.marks, at
+		a.marksSent, a.committed, a.committedAt = sent.marks, sent.commits, at
 		return false
 	}
 	for _, p := range sent.parcels {

@@ -12,7 +12,6 @@ import (
 	"github.com/goka/goka/internal/bell"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/task"
 )
 
@@ -36,9 +35,13 @@ type attempt struct {
 	wake    bell.Bell // interrupts a batch: acknowledgements, time, requests
 	data    bell.Bell
 
-	feeds []*kafka.Feed
-	input int          // whose turn it is
-	batch record.Batch // what is left of that input's batch
+	inlets  []*inlet
+	turn    int       // the input that goes next
+	retryAt time.Time // if set, when that input's next message is tried again
+	calling sync.WaitGroup
+
+	sweep   task.Walk
+	sweepAt time.Time
 
 	fillingSince, sealedAt time.Time
 	sealWanted             bool
@@ -46,6 +49,7 @@ type attempt struct {
 
 	requestsMu sync.Mutex
 	requests   []*flushRequest
+	visits     []*visit
 }
 
 func newAttempt(w *worker) *attempt {
@@ -55,8 +59,9 @@ func newAttempt(w *worker) *attempt {
 }
 
 func (a *attempt) run() error {
+	defer a.calling.Wait() // the next attempt must not call for a key beside this one
 	defer a.cancel()
-	defer a.closeFeeds()
+	defer a.closeInlets()
 	a.announce(config.Restoring)
 	if err := a.start(); err != nil {
 		if a.stopped.Err() != nil {
@@ -77,7 +82,7 @@ func (a *attempt) run() error {
 	if _, passing := errors.AsType[*task.Restart](cause); cause != nil && !passing && a.ctx.Err() == nil {
 		a.fail(cause) // now, since that starts the clock on our own drain
 	}
-	a.closeFeeds()
+	a.closeInlets()
 	err := a.drain()
 	if n := a.task.Skipped(); n > 0 {
 		a.log.Info("skipped redelivered messages that the table already included", "count", n)
@@ -86,13 +91,6 @@ func (a *attempt) run() error {
 		return cause
 	}
 	return err
-}
-
-func (a *attempt) closeFeeds() {
-	for _, feed := range a.feeds {
-		feed.Close()
-	}
-	a.feeds = nil
 }
 
 // process handles messages until the worker is stopped or something fails.
@@ -111,12 +109,22 @@ func (a *attempt) process() error {
 		if err := a.advance(); err != nil {
 			return err
 		}
-		alarm.Reset(a.sealIfDue(time.Now()))
+		now := time.Now()
+		next := a.sealIfDue(now)
+		if a.retryAt.After(now) {
+			next = min(next, a.retryAt.Sub(now))
+		}
+		alarm.Reset(next)
 		if a.task.Due() {
 			<-a.wake // for room
 			continue
 		}
-		worked, err := a.handle()
+		worked, err := a.handle(now)
+		if err == nil && !a.task.Due() {
+			var walked bool
+			walked, err = a.walk(now)
+			worked = worked || walked
+		}
 		if err != nil {
 			return err
 		}
@@ -125,36 +133,6 @@ func (a *attempt) process() error {
 			case <-a.wake:
 			case <-a.data:
 			}
-		}
-	}
-}
-
-// handle passes on one batch, or as much of it as it can before the task needs attention.
-func (a *attempt) handle() (worked bool, err error) {
-	for turns := 0; len(a.batch.Records) == 0; turns++ {
-		if turns == len(a.feeds) {
-			return worked, nil
-		}
-		a.input = (a.input + 1) % len(a.feeds)
-		var ok bool
-		if a.batch, ok, err = a.feeds[a.input].Take(); err != nil {
-			return false, restartIfTransient(err)
-		}
-		if worked = worked || ok; ok && len(a.batch.Records) == 0 {
-			a.task.Skip(a.input, a.batch.Next)
-		}
-	}
-	for {
-		if err := a.task.Handle(a.input, &a.batch.Records[0]); err != nil {
-			return false, err
-		}
-		if a.batch.Records = a.batch.Records[1:]; len(a.batch.Records) == 0 {
-			a.task.Skip(a.input, a.batch.Next)
-			a.batch = record.Batch{}
-			return true, nil
-		}
-		if len(a.wake) > 0 || a.task.Due() {
-			return true, nil
 		}
 	}
 }
@@ -184,10 +162,6 @@ func (a *attempt) sealIfDue(now time.Time) time.Duration {
 		a.wake.Ring() // it may have nothing to wait for
 	}
 	return late
-}
-
-func (a *attempt) drained() bool {
-	return len(a.batch.Records) == 0 && !slices.ContainsFunc(a.feeds, func(f *kafka.Feed) bool { return !f.Drained() })
 }
 
 func (a *attempt) advance() error {

@@ -5,13 +5,18 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/goka/goka/internal/bell"
 )
 
 // A flushRequest waits until all that was handled when it was made is marked.
 type flushRequest struct {
-	ctx     context.Context
-	through []int64 // set by the worker when it first sees the request
-	marked  chan struct{}
+	ctx    context.Context
+	marked chan struct{}
+
+	// Set by the worker when it first sees the request.
+	through     []int64
+	checkpoints int
 }
 
 // handled returns how far this attempt or an earlier one has handled each input.
@@ -35,7 +40,7 @@ func (w *worker) flush(ctx context.Context) (wait func() error) {
 			return nil // it has handled nothing yet
 		}
 		var a *attempt
-		if err := until(ctx, func() bool { a = w.running.Load(); return a != nil || w.ctx.Err() != nil }); a == nil {
+		if err := bell.Until(ctx, func() bool { a = w.running.Load(); return a != nil || w.ctx.Err() != nil }); a == nil {
 			return cmp.Or(err, w.stoppedEarly())
 		}
 		return a.flush(ctx)()
@@ -74,11 +79,13 @@ func (a *attempt) answerFlushes() {
 	a.requestsMu.Lock()
 	defer a.requestsMu.Unlock()
 	a.requests = slices.DeleteFunc(a.requests, func(r *flushRequest) bool {
+		done, marked := a.task.Work()
 		if r.through == nil {
+			r.checkpoints = done
 			r.through, a.sealWanted = a.handled(), a.task.Pending()
 		}
-		for i, marked := range a.task.Marked() {
-			if marked < r.through[i] {
+		for i, offset := range a.task.Marked() {
+			if offset < r.through[i] || marked < r.checkpoints {
 				return r.ctx.Err() != nil
 			}
 		}

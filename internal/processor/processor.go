@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/goka/goka/internal/bell"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
@@ -15,6 +16,8 @@ import (
 
 // maxReopens is how often in a row a corrupt store or a broken producer is replaced.
 const maxReopens = 3
+
+var errNotRunning = errors.New("the processor is not running")
 
 // A Processor runs one graph, once.
 type Processor struct {
@@ -61,7 +64,7 @@ func (p *Processor) Run(ctx context.Context) error {
 func (p *Processor) Commit(ctx context.Context) error {
 	s := p.current.Load()
 	if s == nil {
-		return errors.New("the processor is not running")
+		return errNotRunning
 	}
 	var waits []func() error
 	for _, w := range s.owned() {
@@ -76,7 +79,7 @@ func (p *Processor) Commit(ctx context.Context) error {
 
 // WaitReady waits until the partitions that the group has assigned are handling messages.
 func (p *Processor) WaitReady(ctx context.Context) error {
-	err := until(ctx, func() bool {
+	err := bell.Until(ctx, func() bool {
 		s := p.current.Load()
 		return s != nil && s.ready() || p.ended.Load()
 	})
@@ -84,16 +87,4 @@ func (p *Processor) WaitReady(ctx context.Context) error {
 		return errors.New("the processor has stopped")
 	}
 	return err
-}
-
-// until polls, for waits that are rare and not urgent.
-func until(ctx context.Context, holds func() bool) error {
-	for !holds() {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(10 * time.Millisecond):
-		}
-	}
-	return nil
 }

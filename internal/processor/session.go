@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/task"
 	"github.com/goka/goka/storage"
 )
@@ -36,7 +36,10 @@ type session struct {
 	fetcher   *kafka.Fetcher
 	member    *kafka.Member
 	closers   []func()
-	store     storage.Store
+	store     storage.Store // of the table, if there is one
+	stores    []storage.Store
+	copies    []*replica.Copy // the joins, and then the lookups
+	outputs   outputs
 	committer *committer
 	topics    topics
 	targets   frame.Targets
@@ -71,6 +74,7 @@ func (s *session) run(ctx context.Context) error {
 		return errors.Join(err, s.close(time.Now()))
 	}
 	s.loop(s.fetcher.Run)
+	s.runCopies()
 	s.loop(s.watch)
 	s.tendAll()
 	s.loop(func(ctx context.Context) error {
@@ -100,13 +104,8 @@ func (s *session) loop(run func(context.Context) error) {
 }
 
 func (s *session) open(ctx context.Context) (err error) {
-	if s.plan.Table != nil {
-		dir := filepath.Join(s.cfg.StateDir, s.plan.Table.Name)
-		store, err := s.cfg.Storage(storage.Spec{Dir: dir, MemoryBytes: s.cfg.Memory.Store(), Logger: s.cfg.Logger})
-		if err != nil {
-			return err
-		}
-		s.store = store
+	if err := s.openStores(); err != nil {
+		return err
 	}
 	// These come before any waiting, so that a wrong property shows at once.
 	if s.admin, err = kafka.NewAdmin(s.cfg); err != nil {
@@ -132,7 +131,7 @@ func (s *session) open(ctx context.Context) (err error) {
 		return err
 	}
 	s.closers = append(s.closers, s.producer.Close)
-	s.targets = s.topics.targets(s.plan, s.producer.Limit)
+	s.setTargets(s.producer.MaxRecordBytes())
 	s.committer = newCommitter(s.cfg, func(_ context.Context, _ []*task.Parcel, commits []record.Commit) error {
 		return s.member.Commit(commits)
 	})
@@ -147,7 +146,7 @@ func (s *session) openTransactor() error {
 	if err != nil {
 		return err
 	}
-	s.targets = s.topics.targets(s.plan, transactor.Limit)
+	s.setTargets(transactor.MaxRecordBytes())
 	s.committer = newCommitter(s.cfg, func(ctx context.Context, parcels []*task.Parcel, commits []record.Commit) error {
 		return transactor.Commit(ctx, func(producer *kafka.Producer) error {
 			for _, p := range parcels {
@@ -175,7 +174,7 @@ func (s *session) anchors() []string {
 	if s.plan.Table != nil {
 		return []string{s.plan.Table.Name}
 	}
-	return inputNames(s.plan)
+	return s.plan.InputNames()
 }
 
 func (s *session) close(deadline time.Time) error {
@@ -190,9 +189,9 @@ func (s *session) close(deadline time.Time) error {
 	}()
 	s.awaitWorkers()
 	var err error
-	if s.store != nil {
-		if err = s.store.Close(); err != nil {
-			err = fmt.Errorf("close the local store: %w", err)
+	for _, store := range s.stores {
+		if closeErr := store.Close(); closeErr != nil {
+			err = errors.Join(err, fmt.Errorf("close the local store: %w", closeErr))
 		}
 	}
 	select {

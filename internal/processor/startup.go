@@ -4,13 +4,9 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/task"
-	"github.com/goka/goka/table"
 )
-
-const progressInterval = 2 * time.Second
 
 // start brings a new task to where it may handle messages.
 func (a *attempt) start() error {
@@ -24,37 +20,41 @@ func (a *attempt) start() error {
 		submit = func(p *task.Parcel) { a.account.submit(p) }
 	}
 	a.task, err = task.Start(task.Config{
-		Context:      a.ctx,
-		Logger:       a.log,
-		Group:        a.plan.Group,
-		Partition:    a.partition.Number,
-		Partitions:   a.topics.described[a.partition.Topic].Partitions,
-		Inputs:       a.inputs,
-		Targets:      a.targets,
-		Store:        a.store,
-		Writer:       a.producer,
-		Submit:       submit,
-		LostOffsets:  a.cfg.LostOffsets,
-		CommitEvery:  a.cfg.CommitEvery,
-		DeferTimeout: a.cfg.DeferTimeout,
-		Now:          time.Now,
-		Random:       rand.Uint64,
-		Wake:         a.wake.Ring,
+		Context:        a.ctx,
+		Logger:         a.log,
+		Group:          a.plan.Group,
+		Partition:      a.partition.Number,
+		Partitions:     a.topics.described[a.partition.Topic].Partitions,
+		Inputs:         a.inputs,
+		Targets:        a.targets,
+		Store:          a.store,
+		Writer:         a.producer,
+		Submit:         submit,
+		LostOffsets:    a.cfg.LostOffsets,
+		CommitEvery:    a.cfg.CommitEvery,
+		DeferTimeout:   a.cfg.DeferTimeout,
+		Decide:         a.plan.Decide,
+		OutageDeadline: a.cfg.OutageDeadline,
+		Committed:      func(input int) int64 { return a.account.committedOffset(input) },
+		Now:            time.Now,
+		Random:         rand.Uint64,
+		Wake:           a.wake.Ring,
 	}, survey)
 	if err != nil {
 		return err
 	}
 	if a.task.Table() != nil {
-		if err := a.restore(a.task.Table(), survey.Changelog.End); err != nil {
+		if err := a.restore(survey.Changelog.End); err != nil {
 			return restartIfTransient(err)
 		}
+	}
+	if err := a.catchUpCopies(); err != nil {
+		return err
 	}
 	if err := a.task.Begin(); err != nil {
 		return err
 	}
-	for i, offset := range a.task.Through() {
-		a.feeds = append(a.feeds, a.fetcher.Open(kafka.Partition{Topic: a.inputs[i].Name, Number: a.partition.Number}, offset, a.data.Ring))
-	}
+	a.openInlets()
 	a.account = a.committer.open(a.ctx, a.task.Commits())
 	return a.account.sync(a.stopped, nil)
 }
@@ -84,27 +84,12 @@ func (a *attempt) survey() (task.Survey, error) {
 	return survey, nil
 }
 
-// restore reads the changelog up to end, and so waits out any open transaction in it.
-func (w *worker) restore(local *table.Partition, end int64) error {
-	from := local.Next().Offset
-	if from >= end {
-		return nil
-	}
-	log := w.log.With("topic", w.partition.Topic)
-	log.Info("restoring", "from", from, "to", end)
-	began := time.Now()
-	logged := began
-	err := w.fetcher.Read(w.stopped, w.partition, from, end, func(batch record.Batch) error {
-		if time.Since(logged) > progressInterval {
-			logged = time.Now()
-			log.Info("still restoring", "at", batch.Next, "to", end, "percent", min(100*(batch.Next-from)/(end-from), 100))
-		}
-		return local.Restore(batch)
-	})
-	if err != nil {
+func (a *attempt) restore(end int64) error {
+	local, began := a.task.Table(), time.Now()
+	err := a.clients().Restore(a.stopped, a.log, a.partition, local.Next().Offset, end, func(batch record.Batch) error {
+		_, err := local.Restore(batch)
 		return err
-	}
-	w.outage.Excuse(time.Since(began))
-	log.Info("restored", "offsets", end-from, "took", time.Since(began).Round(time.Millisecond))
-	return nil
+	})
+	a.outage.Excuse(time.Since(began))
+	return err
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/goka/goka/graph"
-	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
@@ -34,23 +33,32 @@ type topics struct {
 	deleteRetention time.Duration
 }
 
-func inputNames(p plan.Plan) []string {
-	var names []string
-	for _, in := range p.Inputs {
-		names = append(names, in.Name)
+// readNames returns the topics that are read, and that someone else must create.
+func readNames(p plan.Plan) []string {
+	return slices.DeleteFunc(append(p.InputNames(), plan.Names(p.Copies()...)...), func(name string) bool { return name == p.Loop })
+}
+
+func topicNames(p plan.Plan) []string {
+	return slices.Concat(readNames(p), plan.Names(p.Outputs...), ownNames(p))
+}
+
+// ownNames returns the topics that the processor creates.
+func ownNames(p plan.Plan) (names []string) {
+	if p.Table != nil {
+		names = append(names, p.Table.Name)
+	}
+	if p.Loop != "" {
+		names = append(names, p.Loop)
 	}
 	return names
 }
 
-func topicNames(p plan.Plan) []string {
-	names := inputNames(p)
-	for _, out := range p.Outputs {
-		names = append(names, out.Name)
+// copartitionedNames returns the topics that need one partition count, an input first.
+func copartitionedNames(p plan.Plan) []string {
+	if p.Table == nil && len(p.Joins) == 0 {
+		return nil
 	}
-	if p.Table != nil {
-		names = append(names, p.Table.Name)
-	}
-	return names
+	return slices.Concat(p.InputNames(), plan.Names(p.Joins...), ownNames(p))
 }
 
 // prepareTopics waits for the inputs and outputs, creates the table, and checks that they fit.
@@ -86,13 +94,13 @@ func (s *session) findTopics(ctx context.Context) (missing []string, err error) 
 		return nil, err
 	}
 	s.topics.described = found
-	for _, name := range inputNames(s.plan) {
+	for _, name := range readNames(s.plan) {
 		if found[name].Partitions == 0 {
 			missing = append(missing, name)
 		}
 	}
 	for _, out := range s.plan.Outputs {
-		if found[out.Name].Partitions > 0 || slices.Contains(missing, out.Name) {
+		if found[out.Name].Partitions > 0 || out.Name == s.plan.Loop || slices.Contains(missing, out.Name) {
 			continue
 		}
 		if !s.admin.Summon(out.Name) {
@@ -105,39 +113,52 @@ func (s *session) findTopics(ctx context.Context) (missing []string, err error) 
 		}
 		found[out.Name] = created[out.Name]
 	}
-	if len(missing) > 0 || s.plan.Table == nil {
+	if len(missing) > 0 {
 		return missing, nil
 	}
-	if err := checkCopartitioned(s.plan, found); err != nil || found[s.plan.Table.Name].Partitions > 0 {
+	if err := checkCopartitioned(s.plan, found); err != nil {
 		return nil, err
 	}
-	// The brokers' default is often one replica, which would make the table the weakest link.
-	table := kafka.Topic{Name: s.plan.Table.Name}
-	for _, name := range inputNames(s.plan) {
-		table.Partitions, table.Replicas = found[name].Partitions, max(table.Replicas, found[name].Replicas)
+	for _, name := range ownNames(s.plan) {
+		if found[name].Partitions == 0 {
+			if err := s.createTopic(ctx, name); err != nil {
+				return nil, err
+			}
+		}
 	}
-	err = s.admin.Create(ctx, table, map[string]string{
-		"cleanup.policy":        "compact",
-		"min.compaction.lag.ms": strconv.FormatInt(compactionLag.Milliseconds(), 10),
-		"delete.retention.ms":   strconv.FormatInt(tombstoneRetention.Milliseconds(), 10),
-	})
-	if err != nil {
-		return nil, err
+	return nil, checkCopartitioned(s.plan, found) // someone else may have been first
+}
+
+func (s *session) createTopic(ctx context.Context, name string) error {
+	// The brokers' default is often one replica, which would make our topic the weakest link.
+	found := s.topics.described
+	topic := kafka.Topic{Name: name, Partitions: found[s.plan.Inputs[0].Name].Partitions}
+	for _, input := range s.plan.InputNames() {
+		topic.Replicas = max(topic.Replicas, found[input].Replicas)
 	}
-	s.cfg.Logger.Info("created the table's topic", "topic", table.Name, "partitions", table.Partitions, "replicas", table.Replicas)
-	s.topics.described, err = s.admin.Await(ctx, topicNames(s.plan)...)
-	if err == nil {
-		err = checkCopartitioned(s.plan, s.topics.described) // someone else may have been first
+	settings := map[string]string{"cleanup.policy": "delete"}
+	if name != s.plan.Loop {
+		settings = map[string]string{
+			"cleanup.policy":        "compact",
+			"min.compaction.lag.ms": strconv.FormatInt(compactionLag.Milliseconds(), 10),
+			"delete.retention.ms":   strconv.FormatInt(tombstoneRetention.Milliseconds(), 10),
+		}
 	}
-	return nil, err
+	if err := s.admin.Create(ctx, topic, settings); err != nil {
+		return err
+	}
+	s.cfg.Logger.Info("created a topic", "topic", name, "partitions", topic.Partitions, "replicas", topic.Replicas)
+	created, err := s.admin.Await(ctx, name)
+	found[name] = created[name]
+	return err
 }
 
 func checkCopartitioned(p plan.Plan, found map[string]kafka.Topic) error {
 	first := found[p.Inputs[0].Name]
-	for _, name := range append(inputNames(p), p.Table.Name) {
+	for _, name := range copartitionedNames(p) {
 		if t := found[name]; t.Partitions != 0 && t.Partitions != first.Partitions {
 			return &graph.TopicError{Topic: t.Name, Reason: fmt.Sprintf(
-				"has %d partitions and topic %s has %d, but a table and its inputs need the same number",
+				"has %d partitions and topic %s has %d, but a table, its inputs and their joins need the same number",
 				t.Partitions, first.Name, first.Partitions)}
 		}
 	}
@@ -147,9 +168,11 @@ func checkCopartitioned(p plan.Plan, found map[string]kafka.Topic) error {
 func (s *session) inspectTopics(ctx context.Context) (err error) {
 	s.topics.limits = map[string]int{}
 	for _, out := range s.plan.Outputs {
-		if s.topics.limits[out.Name], err = s.admin.OutputLimit(ctx, out.Name); err != nil {
+		settings, err := s.admin.SettingsIfAllowed(ctx, out.Name)
+		if err != nil {
 			return err
 		}
+		s.topics.limits[out.Name] = settings.MaxBatchBytes()
 	}
 	table := s.plan.Table
 	if table == nil {
@@ -172,8 +195,7 @@ func (s *session) inspectTopics(ctx context.Context) (err error) {
 				"topic", table.Name, "setting", name, "is", ms, "advised", wanted.Milliseconds())
 		}
 	}
-	const longest = math.MaxInt64 / int64(time.Millisecond)
-	s.topics.deleteRetention = time.Duration(min(settings.Number("delete.retention.ms", longest), longest)) * time.Millisecond
+	s.topics.deleteRetention = settings.DeleteRetention()
 	s.topics.limits[table.Name] = settings.MaxBatchBytes()
 	return nil
 }
@@ -183,7 +205,7 @@ func (s *session) inspectTopics(ctx context.Context) (err error) {
 func (s *session) checkNotRepartitioned() error {
 	table := s.topics.described[s.plan.Table.Name]
 	var commits []record.Commit
-	for _, name := range inputNames(s.plan) {
+	for _, name := range s.plan.InputNames() {
 		for _, p := range table.Numbers() {
 			commits = append(commits, record.Commit{Topic: name, Partition: p})
 		}
@@ -208,18 +230,4 @@ func (t topics) smallestLimit() int {
 		smallest = min(smallest, limit)
 	}
 	return smallest
-}
-
-func (t topics) targets(p plan.Plan, limit func(topicBytes int) int) frame.Targets {
-	targets := frame.Targets{Outputs: map[string]frame.Output{}}
-	for _, out := range p.Outputs {
-		route := record.NewRoute(t.described[out.Name].Partitions, limit(t.limits[out.Name]))
-		targets.Outputs[out.Name] = frame.Output{Partitioner: out.Partitioner, Route: route}
-	}
-	if p.Table != nil {
-		targets.Table = p.Table.Name
-		targets.MaxTableBytes = limit(t.limits[p.Table.Name])
-		targets.StampBytes = record.MaxStampBytes(len(p.Inputs))
-	}
-	return targets
 }

@@ -3,10 +3,13 @@ package processor
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -41,30 +44,28 @@ func (s *session) watch(ctx context.Context) error {
 }
 
 func (s *session) checkTopics(ctx context.Context) error {
-	found, err := s.admin.Describe(ctx, topicNames(s.plan)...)
+	routes := s.outputs.all()
+	found, err := s.admin.Describe(ctx, slices.AppendSeq(topicNames(s.plan), maps.Keys(routes))...)
 	if err != nil {
 		return err
 	}
-	for name, output := range s.targets.Outputs {
+	for name, route := range routes {
 		if n := found[name].Partitions; n > 0 {
-			output.Route.Partitions.Store(n)
+			route.Partitions.Store(n)
 		}
 	}
-	read := inputNames(s.plan)
-	if s.plan.Table != nil {
-		read = append(read, s.plan.Table.Name)
-	}
-	for _, name := range read {
+	fixed := copartitionedNames(s.plan)
+	for _, name := range slices.Concat(s.plan.InputNames(), fixed) {
 		was, is := s.topics.described[name], found[name]
 		switch {
 		case is.Partitions == 0: // or the broker that we asked is behind
 			err = &record.TransientError{Err: fmt.Errorf("topic %s: %w", name, kafka.ErrNoTopic)}
 		case is.ID != was.ID:
 			return &graph.TopicError{Topic: name, Reason: "was deleted and created anew while the processor ran"}
-		case s.plan.Table != nil && is.Partitions > was.Partitions:
+		case fixed != nil && is.Partitions > was.Partitions:
 			return &graph.TopicError{Topic: name, Reason: fmt.Sprintf(
 				"has grown to %d partitions, but table %s was built on %d, so keys would miss their state",
-				is.Partitions, s.plan.Table.Name, was.Partitions)}
+				is.Partitions, append(ownNames(s.plan), plan.Names(s.plan.Joins...)...)[0], was.Partitions)}
 		case is.Leaderless > 0:
 			err = &record.TransientError{Err: fmt.Errorf("topic %s has %d partitions without a leader", name, is.Leaderless)}
 		}

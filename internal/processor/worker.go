@@ -56,7 +56,7 @@ func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
 	w.log = s.cfg.Logger.With("partition", p.Number)
 	if s.plan.Table == nil {
 		// Without a table nothing ties the inputs together.
-		in := s.plan.Inputs[slices.Index(inputNames(s.plan), p.Topic)]
+		in := s.plan.Inputs[slices.Index(s.plan.InputNames(), p.Topic)]
 		if p.Number >= s.topics.described[in.Name].Partitions {
 			in.Start = plan.Earliest // added while we ran, so all of it is new
 		}
@@ -74,7 +74,7 @@ func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
 		returned := false
 		defer func() {
 			if !returned {
-				s.fail(fmt.Errorf("a handler of partition %d ended its goroutine, as testing.T.FailNow does", p.Number))
+				s.fail(fmt.Errorf("a handler of partition %d: %w", p.Number, errGoexit))
 			}
 		}()
 		job(w)
@@ -85,6 +85,7 @@ func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
 
 // own runs one attempt after another, each from the last commit, until the partition is taken away.
 func (w *worker) own() {
+	defer w.holdJoins()()
 	w.persist(func() error { return newAttempt(w).run() })
 	if w.ctx.Err() != nil || w.unfinished != nil {
 		w.announce(config.Lost)

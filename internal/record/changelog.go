@@ -5,8 +5,9 @@ import "time"
 // A Changelog describes one partition of a table's topic to the code that
 // keeps a copy of it.
 type Changelog struct {
-	Topic     string
-	Partition int32
+	Topic      string
+	Partition  int32
+	Partitions int32 // of the topic
 	Log
 
 	// DeleteRetention is how long tombstones outlive compaction.
@@ -18,10 +19,11 @@ type Changelog struct {
 	Tail   Position
 }
 
-// A Change is one key's state. A nil Value means that the key is deleted.
+// A Change is one key's state. Nothing remains of a key with neither Value nor Seen.
 type Change struct {
 	Key   string
-	Value []byte
+	Value []byte // nil if it has none
+	Seen  []byte // encoded
 }
 
 // Changes are the dirty keys of one checkpoint.

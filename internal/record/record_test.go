@@ -69,3 +69,33 @@ func TestTheMetadataKeepsItsFormat(t *testing.T) {
 		}
 	}
 }
+
+func TestSeenIDsKeepTheirFormat(t *testing.T) {
+	seen := new(Seen)
+	for _, text := range []string{"f-43-1/42", "f-41-0/41", "f-44-0/43"} {
+		id, err := ParseID([]byte(text))
+		if err != nil || string(id.Header().Value) != text {
+			t.Fatalf("%s: %+v, %v", text, id, err)
+		}
+		if !seen.HasID(id) {
+			seen.AddID(id, 9)
+		}
+	}
+	seen.AddDigest(Digest{15: 1}, 8)
+	encoded := seen.Encode()
+	want := "01" + "000000000000000f" + "09" + "2b" + "02" + "0001" + "0100" + "01" + strings.Repeat("00", 15) + "01" + "08"
+	if got := hex.EncodeToString(encoded); got != want || len(encoded) > seen.Size() {
+		t.Fatalf("got %s, want %s", got, want)
+	}
+	if back, err := ParseSeen(encoded); err != nil || !reflect.DeepEqual(back, seen) {
+		t.Fatalf("got %+v, %v", back, err)
+	}
+	for n := range encoded {
+		if _, err := ParseSeen(encoded[:n]); err == nil {
+			t.Errorf("the first %d bytes pass", n)
+		}
+	}
+	if !seen.Expire(9) || seen.Encode() != nil {
+		t.Error("nothing should be left")
+	}
+}

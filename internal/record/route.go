@@ -20,9 +20,10 @@ func NewRoute(partitions int32, maxRecordBytes int) *Route {
 	return r
 }
 
-// Address picks the record's partition, or says why the topic cannot take it.
-func (r *Route) Address(o *Outgoing, p Partitioner) error {
-	if n := o.Size(); n > r.MaxRecordBytes {
+// Address picks the record's partition, or says why the topic cannot take it
+// with spareBytes still to be added.
+func (r *Route) Address(o *Outgoing, p Partitioner, spareBytes int) error {
+	if n := o.Size() + spareBytes; n > r.MaxRecordBytes {
 		return TooLarge(o.Topic, o.Key, n, r.MaxRecordBytes)
 	}
 	partitions := r.Partitions.Load()

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"math"
 )
 
 // StampHeader is the name of the header that holds a changelog record's Stamp.
@@ -16,7 +15,9 @@ const (
 
 	// A new field gets a new flag and goes at the end. A reader refuses flags
 	// that it does not know, since it would drop the field on its next write.
-	flagClaim = 1 << 0
+	flagClaim  = 1 << 0
+	flagAbsent = 1 << 1
+	flagSeen   = 1 << 2
 
 	cursorFixedBytes = 4 + 8
 )
@@ -26,6 +27,9 @@ type Stamp struct {
 	Epoch  uint64
 	Claim  bool // the record only puts Epoch in the log; its key means nothing
 	Inputs []Cursor
+
+	Seen   []byte // encoded
+	Absent bool   // the key has no value, and the record is empty only to keep Seen
 }
 
 // A Cursor is a place in one input partition.
@@ -43,7 +47,8 @@ func IDOf(topic string) InputID { return InputID(crc32.ChecksumIEEE([]byte(topic
 
 // MaxStampBytes is the most that a stamp adds to a record's size.
 func MaxStampBytes(inputs int) int {
-	return headerFramingBytes + len(StampHeader) + 1 + 3*binary.MaxVarintLen64 +
+	const seenFramingBytes = 3 * binary.MaxVarintLen32 // its length, and two counts
+	return headerFramingBytes + len(StampHeader) + 1 + 3*binary.MaxVarintLen64 + seenFramingBytes +
 		inputs*(cursorFixedBytes+binary.MaxVarintLen64)
 }
 
@@ -52,6 +57,12 @@ func (s Stamp) Headers() []Header {
 	var flags uint64
 	if s.Claim {
 		flags |= flagClaim
+	}
+	if s.Absent {
+		flags |= flagAbsent
+	}
+	if s.Seen != nil {
+		flags |= flagSeen
 	}
 	b := []byte{stampVersion}
 	b = binary.AppendUvarint(b, flags)
@@ -62,23 +73,31 @@ func (s Stamp) Headers() []Header {
 		b = binary.BigEndian.AppendUint64(b, c.Lineage)
 		b = binary.AppendUvarint(b, uint64(c.Through))
 	}
+	if s.Seen != nil {
+		b = append(appendNumbers(b, int64(len(s.Seen))), s.Seen...)
+	}
 	return []Header{{Key: StampHeader, Value: b}}
 }
 
 // FindStamp returns a record's encoded stamp, or nil for a plain record.
-func FindStamp(headers []Header) []byte {
-	for _, h := range headers {
-		if h.Key == StampHeader {
-			return h.Value
-		}
-	}
-	return nil
-}
+func FindStamp(headers []Header) []byte { return FindHeader(headers, StampHeader) }
 
-// IsClaim reports whether a record only puts an epoch in a changelog.
-func IsClaim(headers []Header) bool {
-	s, err := ParseStamp(FindStamp(headers))
-	return err == nil && s.Claim
+// AsInput returns a record of another group's table as a handler should see it:
+// nil for a claim, and with a null value if its key has none.
+func AsInput(r *Record) *Record {
+	if len(r.Value) > 0 || len(r.Headers) == 0 {
+		return r
+	}
+	switch s, _ := ParseStamp(FindStamp(r.Headers)); {
+	case s.Claim:
+		return nil
+	case s.Absent:
+		null := *r
+		null.Value = nil
+		return &null
+	default:
+		return r
+	}
 }
 
 var errMalformedStamp = errors.New("the " + StampHeader + " header is malformed")
@@ -91,32 +110,19 @@ func ParseStamp(b []byte) (Stamp, error) {
 	if b[0] != stampVersion {
 		return Stamp{}, UnknownVersion("changelog header", int(b[0]), stampVersion)
 	}
-	b = b[1:]
-	malformed := false
-	number := func() uint64 {
-		v, n := binary.Uvarint(b)
-		if n <= 0 || v > math.MaxInt64 {
-			malformed = true
-			return 0
-		}
-		b = b[n:]
-		return v
-	}
-	flags := number()
-	if unknown := flags &^ flagClaim; unknown != 0 {
+	r := reader{data: b[1:]}
+	flags := r.number()
+	if unknown := flags &^ (flagClaim | flagAbsent | flagSeen); unknown != 0 {
 		return Stamp{}, fmt.Errorf("the changelog header has flags %#x, which a later release of goka wrote", unknown)
 	}
-	s := Stamp{Claim: flags&flagClaim != 0, Epoch: number()}
-	for range number() {
-		if malformed || len(b) < cursorFixedBytes {
-			return Stamp{}, errMalformedStamp
-		}
-		c := Cursor{Input: InputID(binary.BigEndian.Uint32(b)), Lineage: binary.BigEndian.Uint64(b[4:])}
-		b = b[cursorFixedBytes:]
-		c.Through = int64(number())
-		s.Inputs = append(s.Inputs, c)
+	s := Stamp{Claim: flags&flagClaim != 0, Absent: flags&flagAbsent != 0, Epoch: uint64(r.number())}
+	for range r.count() {
+		s.Inputs = append(s.Inputs, Cursor{InputID(binary.BigEndian.Uint32(r.bytes(4))), binary.BigEndian.Uint64(r.bytes(8)), r.number()})
 	}
-	if malformed || len(b) > 0 {
+	if flags&flagSeen != 0 {
+		s.Seen = r.bytes(r.count())
+	}
+	if !r.complete() {
 		return Stamp{}, errMalformedStamp
 	}
 	return s, nil

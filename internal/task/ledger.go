@@ -29,6 +29,19 @@ func (t *Task) Pending() bool {
 // Open counts the checkpoints that are sealed and not yet marked.
 func (t *Task) Open() int { return len(t.open) }
 
+// Work returns how many checkpoints hold all that has been done so far, and how
+// many of those are marked. Offsets alone would not show a visit.
+func (t *Task) Work() (done, marked int) {
+	done = t.markedCount + len(t.open)
+	if t.Pending() {
+		done++
+		if t.claim != nil {
+			done++
+		}
+	}
+	return done, t.markedCount
+}
+
 // Due reports whether the driver must seal before it passes on another message.
 // Each checkpoint may take half of the limit, and all together three quarters;
 // the rest is left for keys that are only read.
@@ -159,7 +172,7 @@ func (t *Task) mark(progress *Progress) error {
 			return err
 		}
 	}
-	t.marked = c.changes.Through
+	t.marked, t.markedCount = c.changes.Through, t.markedCount+1
 	t.open[0] = nil
 	t.open, t.openBytes = t.open[1:], t.openBytes-c.bytes
 	progress.Marked, progress.Urgent = progress.Marked || c.claim == nil, progress.Urgent || c.urgent

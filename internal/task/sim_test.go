@@ -261,7 +261,7 @@ func (o *owner) work() {
 		o.seal()
 	case o.task.Through()[input] < int64(len(o.inputs[input])):
 		offset, skipped := o.task.Through()[input], o.task.Skipped()
-		o.end(o.task.Handle(input, &record.Record{Key: []byte(o.inputs[input][offset].key), Offset: offset}))
+		o.end(o.task.Handle(input, &record.Record{Key: []byte(o.inputs[input][offset].key), Offset: offset}, nil))
 		o.fired["fenced message"] += int(o.task.Skipped() - skipped)
 	}
 }
@@ -275,7 +275,8 @@ func (o *owner) restore() {
 				batch.Records = append(batch.Records, e.Record)
 			}
 		}
-		o.end(table.Restore(batch))
+		_, err := table.Restore(batch)
+		o.end(err)
 		return
 	}
 	o.believedEnd = table.Next().Offset
@@ -303,7 +304,7 @@ func (o *owner) handle(input int, f *frame.Frame) error {
 		f.Fail(f.Put(v.value()))
 	}
 	if d.offset%4 > 0 {
-		return errors.Join(f.Err, f.Emit(record.Outgoing{Topic: "out", Value: []byte{byte(d.input), byte(d.offset)}}))
+		return errors.Join(f.Err, f.Emit(record.Draft{Outgoing: record.Outgoing{Topic: "out", Value: []byte{byte(d.input), byte(d.offset)}}}))
 	}
 	job := new(frame.Job)
 	f.Jobs = append(f.Jobs, job)

@@ -30,9 +30,10 @@ type Config struct {
 
 	Group      string
 	Partition  int32
-	Partitions int32 // of the table
+	Partitions int32 // of the table, or else of the input
 	Inputs     []plan.Input
 	Targets    frame.Targets
+	Decide     func(f *frame.Frame, attempt int, err error) plan.Decision
 
 	Store  storage.Store // nil for a stateless graph
 	Writer Writer
@@ -41,9 +42,13 @@ type Config struct {
 	// of the Writer. It must not block.
 	Submit func(*Parcel)
 
-	LostOffsets  plan.Start // zero to stop instead
-	CommitEvery  int        // zero for no such rule
-	DeferTimeout time.Duration
+	LostOffsets    plan.Start // zero to stop instead
+	CommitEvery    int        // zero for no such rule
+	DeferTimeout   time.Duration
+	OutageDeadline time.Duration
+
+	// Committed returns an offset of an input that the group is known to have.
+	Committed func(input int) int64
 
 	Now    func() time.Time
 	Random func() uint64
@@ -68,17 +73,23 @@ type input struct {
 	source    frame.Source
 	log       record.Log
 	committed bool
-	lineage   uint64
+
+	attempts         int // the failures of its next message
+	unavailableSince time.Time
+	passedOver       []int64    // by the error policy, and perhaps not committed
+	identified       []*emitAck // emits with an id, from the oldest unacknowledged one on
 }
 
 // Start returns a task that must be restored through [Task.Table], and then
 // begun with [Task.Begin].
 func Start(config Config, survey Survey) (*Task, error) {
 	t := &Task{config: config, caughtUp: config.Now(), tableID: survey.Changelog.TopicID, limitBytes: math.MaxInt64}
-	t.frame.Targets = config.Targets
+	t.frame.Targets, t.frame.Now = config.Targets, config.Now
+	t.visitor = t.newInput(plan.Input{Topic: plan.Topic{Name: config.Targets.Table}}, record.Log{})
 	changelog := record.Changelog{
 		Topic:           config.Targets.Table,
 		Partition:       config.Partition,
+		Partitions:      config.Partitions,
 		Log:             survey.Changelog,
 		DeleteRetention: survey.DeleteRetention,
 		Tail:            record.Position{Offset: math.MaxInt64},
@@ -98,7 +109,7 @@ func Start(config Config, survey Survey) (*Task, error) {
 			}
 		}
 		t.inputs, t.through = append(t.inputs, in), append(t.through, offset)
-		changelog.Inputs = append(changelog.Inputs, record.Cursor{Input: record.IDOf(in.Name), Lineage: in.lineage, Through: offset})
+		changelog.Inputs = append(changelog.Inputs, record.Cursor{Input: record.IDOf(in.Name), Lineage: in.source.Lineage, Through: offset})
 	}
 	if config.Store == nil {
 		return t, nil
@@ -109,11 +120,12 @@ func Start(config Config, survey Survey) (*Task, error) {
 }
 
 func (t *Task) newInput(declared plan.Input, log record.Log) *input {
-	in := &input{Input: declared, log: log, lineage: t.config.Random()}
+	in := &input{Input: declared, log: log}
 	in.source = frame.Source{
 		Context:   t.config.Context,
 		Topic:     in.Name,
 		Partition: t.config.Partition,
+		Lineage:   t.config.Random(),
 		Abort:     func(offset int64, err error) { t.fail(origin{in, offset}.explain(err)) },
 	}
 	return in
@@ -132,7 +144,7 @@ func (t *Task) resume(in *input, commit record.Commit) (offset int64, kept *reco
 	}
 	t.epoch = max(t.epoch, m.Epoch)
 	if ours && m.Offset == commit.Offset && m.TopicID == in.log.TopicID && commit.Offset <= in.log.End {
-		in.lineage, kept = m.Lineage, &m
+		in.source.Lineage, kept = m.Lineage, &m
 	} else {
 		t.config.Logger.Info("the group's offset was set by someone else; messages from there on are applied as new",
 			"topic", in.Name, "offset", commit.Offset)
@@ -190,7 +202,7 @@ func (t *Task) Commits() []record.Commit { return t.commitsAt(t.marked) }
 func (t *Task) commitsAt(offsets []int64) []record.Commit {
 	commits := make([]record.Commit, len(t.inputs))
 	for i, in := range t.inputs {
-		m := record.Metadata{Offset: offsets[i], TopicID: in.log.TopicID, Lineage: in.lineage}
+		m := record.Metadata{Offset: offsets[i], TopicID: in.log.TopicID, Lineage: in.source.Lineage}
 		if t.table != nil {
 			m.Epoch, m.Tail, m.TableID, m.Partitions = t.epoch, t.table.Tail(offsets), t.tableID, t.config.Partitions
 		}

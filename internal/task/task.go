@@ -4,6 +4,8 @@
 package task
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -23,15 +25,17 @@ import (
 type Task struct {
 	config   Config
 	inputs   []*input
+	visitor  *input // what visits are blamed on
 	table    *table.Partition
 	tableID  string
 	epoch    uint64
 	caughtUp time.Time
 	frame    frame.Frame
 
-	through []int64 // the next offset to handle, for each input
-	marked  []int64
-	skipped int64
+	through     []int64 // the next offset to handle, for each input
+	marked      []int64
+	markedCount int // of checkpoints
+	skipped     int64
 
 	filling    *checkpoint
 	open       []*checkpoint // sealed and not yet marked, oldest first
@@ -56,27 +60,99 @@ func (o origin) explain(err error) error {
 }
 
 // Handle applies the next message of the input with the given index, and keeps
-// r. If it fails, the driver passes on no more messages, but may still seal and
-// advance: the message has left no trace, or else Advance fails too.
-func (t *Task) Handle(index int, r *record.Record) error {
-	from := origin{t.inputs[index], r.Offset}
-	if r.Value == nil && record.IsClaim(r.Headers) { // the input is another group's table
-		t.Skip(index, r.Offset+1)
-		return nil
-	}
-	if t.table != nil && r.Key != nil && t.table.Fenced(r.Key, index, r.Offset) {
+// r. call is for an asynchronous input, and may be nil.
+//
+// After an error other than a [Later] the driver passes on no more messages,
+// but may still seal and advance: the message has left no trace, or else
+// Advance fails too.
+func (t *Task) Handle(index int, r *record.Record, call *frame.Call) error {
+	from, f := origin{t.inputs[index], r.Offset}, &t.frame
+	if t.Fenced(index, r) {
 		t.skipped++
-		t.Skip(index, r.Offset+1)
+		r = nil
+	} else {
+		r = record.AsInput(r)
+	}
+	if r == nil {
+		t.Skip(index, from.offset+1)
 		return nil
 	}
-	f := &t.frame
-	f.Reset(&from.input.source, r)
+	in := from.input
+	f.Reset(&in.source, r, call)
 	if err := t.load(from, f); err != nil {
 		return err
 	}
-	if err := call(from.input, f); err != nil {
-		return from.explain(err)
+	err := run(in.Handle, f)
+	if err == nil && f.Sighted() {
+		err = f.Fits(f.State)
 	}
+	if err != nil {
+		if err = t.decide(from, f, err); err != nil {
+			return err
+		}
+		if (f.Targets.IDs || f.Targets.Loop != "") && t.config.Submit == nil {
+			in.passedOver = append(in.uncommitted(t.config.Committed(index)), r.Offset)
+		}
+	}
+	if err := t.apply(from, f); err != nil {
+		return err
+	}
+	t.through[index], in.attempts, in.unavailableSince = r.Offset+1, 0, time.Time{}
+	t.uncounted++
+	return nil
+}
+
+// Fenced reports whether the table already includes a message.
+func (t *Task) Fenced(index int, r *record.Record) bool {
+	return t.table != nil && r.Key != nil && t.table.Fenced(r.Key, index, r.Offset)
+}
+
+func (t *Task) load(from origin, f *frame.Frame) (err error) {
+	key := f.Record.Key
+	if from.input.CheckKeys {
+		// Otherwise the key would miss its state or its join, in silence.
+		if home, keyed := from.input.Partitioner.Partition(key, t.config.Partitions); keyed && home != t.config.Partition {
+			return from.explain(fmt.Errorf("key %.100q belongs in partition %d by the %s partitioner: "+
+				"all writers of a graph's inputs must use the one that PartitionedBy declares", key, home, from.input.Partitioner))
+		}
+	}
+	if t.table == nil || key == nil {
+		f.Key = string(key)
+		return nil
+	}
+	t.table.Trim(t.limitBytes)
+	f.Key, f.State, f.Seen, err = t.table.Get(key)
+	if f.Seen != nil && f.Seen.Expire(t.config.Now().UnixMilli()) {
+		t.table.Put(f.Key, f.State, f.Seen) // whatever becomes of the message
+	}
+	return err
+}
+
+// run keeps a failure of the context beside the handler's own. It came first,
+// is often the cause, and may be one that no policy may pass over.
+func run(handle func(*frame.Frame) error, f *frame.Frame) error {
+	err := Guard(func() error { return handle(f) })
+	if err == nil || f.Err == nil {
+		return cmp.Or(f.Err, err)
+	}
+	return errors.Join(f.Err, err)
+}
+
+// Source returns what an input's asynchronous calls are made with.
+func (t *Task) Source(index int) *frame.Source { return &t.inputs[index].source }
+
+// Guard runs the application's code, and turns a panic into an error.
+func Guard(run func() error) (err error) {
+	defer func() {
+		if v := recover(); v != nil {
+			err = &context.PanicError{Value: v, Stack: debug.Stack()}
+		}
+	}()
+	return run()
+}
+
+// apply makes a frame's effects real.
+func (t *Task) apply(from origin, f *frame.Frame) error {
 	t.filling.note(from)
 	if len(f.Emits) > 0 || len(f.Jobs) > 0 {
 		if err := t.release(from, f); err != nil {
@@ -84,39 +160,13 @@ func (t *Task) Handle(index int, r *record.Record) error {
 			return err
 		}
 	}
-	if f.Changed {
-		t.table.Put(f.Key, f.State)
+	if f.Sighted() {
+		f.Remember()
 	}
-	t.through[index] = r.Offset + 1
-	t.uncounted++
+	if f.Changed || f.Sighted() {
+		t.table.Put(f.Key, f.State, f.Seen)
+	}
 	return nil
-}
-
-func (t *Task) load(from origin, f *frame.Frame) (err error) {
-	key := f.Record.Key
-	if t.table == nil || key == nil {
-		f.Key = string(key)
-		return nil
-	}
-	if len(t.inputs) > 1 {
-		// Otherwise each input would build its own state for the key, in silence.
-		if home, keyed := from.input.Partitioner.Partition(key, t.config.Partitions); keyed && home != t.config.Partition {
-			return from.explain(fmt.Errorf("key %.100q belongs in partition %d by the %s partitioner: "+
-				"all writers of a graph's inputs must use the one that PartitionedBy declares", key, home, from.input.Partitioner))
-		}
-	}
-	t.table.Trim(t.limitBytes)
-	f.Key, f.State, err = t.table.Get(key)
-	return err
-}
-
-func call(in *input, f *frame.Frame) (err error) {
-	defer func() {
-		if v := recover(); v != nil {
-			err = &context.PanicError{Value: v, Stack: debug.Stack()}
-		}
-	}()
-	return in.Handle(f)
 }
 
 // release sends a successful handler's emits and starts to wait for its jobs.
@@ -124,15 +174,24 @@ func (t *Task) release(from origin, f *frame.Frame) error {
 	if err := t.config.Context.Err(); err != nil {
 		return err
 	}
-	c := t.filling
+	c, in := t.filling, from.input
 	for i := range f.Emits {
+		out := &f.Emits[i]
+		identified := in != t.visitor && f.Targets.Identifies(out.Topic)
+		if identified {
+			id := record.ID{Lineage: in.source.Lineage, Emit: record.Emit{Offset: from.offset, Index: int64(i)}, Floor: t.floor(in, from.offset)}
+			out.Headers = append(slices.Clip(out.Headers), id.Header())
+		}
 		if t.config.Submit != nil {
-			c.hold(&f.Emits[i], from)
+			c.hold(out, from)
 			continue
 		}
+		ack := &emitAck{checkpoint: c, from: from, topic: out.Topic}
+		if identified {
+			in.identified = append(in.identified, ack)
+		}
 		c.unacked.Add(1)
-		ack := &emitAck{c, from, f.Emits[i].Topic}
-		if err := t.config.Writer.Write(t.config.Context, &f.Emits[i], ack); err != nil {
+		if err := t.config.Writer.Write(t.config.Context, out, ack); err != nil {
 			return writeFailure(from, ack.topic, err)
 		}
 	}
@@ -140,6 +199,30 @@ func (t *Task) release(from origin, f *frame.Frame) error {
 		c.await(job, from, t.config.Now().Add(t.config.DeferTimeout))
 	}
 	return nil
+}
+
+// floor returns the lowest offset that may yet send something new: one with an
+// unacknowledged emit, or one that an error policy has passed over and that
+// could succeed in a replay. In transactions nothing overtakes, so none is tracked.
+func (t *Task) floor(in *input, present int64) int64 {
+	for len(in.identified) > 0 && in.identified[0].done.Load() {
+		in.identified[0], in.identified = nil, in.identified[1:]
+	}
+	if len(in.identified) > 0 {
+		present = in.identified[0].from.offset
+	}
+	if len(in.passedOver) > 0 {
+		in.passedOver = in.uncommitted(t.config.Committed(slices.Index(t.inputs, in)))
+	}
+	if len(in.passedOver) > 0 {
+		present = min(present, in.passedOver[0])
+	}
+	return present
+}
+
+func (in *input) uncommitted(committed int64) []int64 {
+	first, _ := slices.BinarySearch(in.passedOver, committed)
+	return in.passedOver[first:]
 }
 
 // Skip moves an input on to next, past offsets that hold nothing to handle.

@@ -1,0 +1,110 @@
+package context
+
+import (
+	stdcontext "context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/record"
+)
+
+// An Event is the part of a [Context] that knows no state type. Middleware and
+// helpers that serve several graphs take it. Only Context implements it, and
+// documents its methods.
+type Event interface {
+	Key() string
+	HasKey() bool
+	Topic() string
+	Partition() int32
+	Offset() int64
+	Timestamp() time.Time
+	Headers() []Header
+	ID() string
+
+	Context() stdcontext.Context
+	SetContext(stdcontext.Context)
+
+	Emit(Message)
+	Forward(Topic)
+	SetHeader(key string, value []byte)
+	Defer() (done func(error))
+
+	withFrame(method string, use func(*frame.Frame) error)
+}
+
+// A Topic is a stream or a table.
+type Topic interface {
+	Name() string
+	Tombstone(key string) Message
+}
+
+// A Middleware runs around each handler of a graph. It calls next at most
+// once. If it does not, or hides the handler's error, the message is passed over.
+type Middleware func(e Event, next func() error) error
+
+// WithFrame lets another package of the library act for a handler. An error
+// fails the message. Applications have no use for it.
+func WithFrame(e Event, method string, use func(*frame.Frame) error) { e.withFrame(method, use) }
+
+func (c *Context[S]) withFrame(method string, use func(*frame.Frame) error) {
+	if c.running(method) {
+		c.check(method, use(c.frame))
+	}
+}
+
+// ID returns a name for the message that is the same each time it is
+// delivered, to make a write outside Kafka idempotent. If the sender gave the
+// message an id, its repeats share that. A reset of the group's offsets gives
+// other messages new ids. A visit has none.
+func (c *Context[S]) ID() string {
+	if sent := record.FindHeader(c.record.Headers, record.IDHeader); sent != nil {
+		id, _, _ := strings.Cut(string(sent), "/")
+		return id
+	}
+	if c.record.Offset < 0 {
+		return ""
+	}
+	return fmt.Sprintf("%x-%d", c.source.Lineage, c.record.Offset)
+}
+
+// SetContext replaces what [Context.Context] returns for this message. It is
+// for middleware, and ctx should derive from the context that it replaces.
+func (c *Context[S]) SetContext(ctx stdcontext.Context) {
+	if c.running("SetContext") {
+		source := *c.source
+		source.Context = ctx
+		c.source = &source
+	}
+}
+
+// SetHeader puts a header on all that this message emits or forwards from now
+// on, in place of any with the same key.
+func (c *Context[S]) SetHeader(key string, value []byte) {
+	c.withFrame("SetHeader", func(f *frame.Frame) error {
+		f.Headers = slices.DeleteFunc(f.Headers, func(h record.Header) bool { return h.Key == key })
+		f.Headers = append(f.Headers, record.Header{Key: key, Value: slices.Clone(value)})
+		return checkHeaderKey(key)
+	})
+}
+
+// An Origin describes the message that an asynchronous call is made for.
+type Origin struct {
+	ID        string // as [Context.ID]
+	Topic     string
+	Partition int32
+	Offset    int64
+	Headers   []Header
+}
+
+// OriginOf is for the context that an asynchronous call is given.
+func OriginOf(ctx stdcontext.Context) (Origin, bool) {
+	o, ok := ctx.Value(frame.Origin{}).(frame.Origin)
+	if !ok {
+		return Origin{}, false
+	}
+	c := Context[struct{}]{source: o.Source, record: o.Record}
+	return Origin{c.ID(), c.Topic(), c.Partition(), c.Offset(), c.Headers()}, true
+}

@@ -1,0 +1,150 @@
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/context"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+)
+
+// The exported functions here are the library's own plumbing: applications have
+// nothing of the internal types to give them.
+
+var errUndeclared = errors.New("a stream or table was not made by NewStream or NewTable")
+
+// Declaration fills in what a stream or table declares, and returns its codec.
+func Declaration[T any](source Source[T], declared *plan.Topic) codec.Codec[T] {
+	*declared = source.declaration()
+	return source.typed().codec
+}
+
+// Visitor runs a function for the key in a frame, with the state of the given table.
+func Visitor[S any](table Table[S], visit func(*context.Context[S]) error) func(*frame.Frame) error {
+	return func(f *frame.Frame) error { return runner[S]{state: table.codec}.runWithout(f, visit) }
+}
+
+// Compile validates g and fills in p.
+func Compile[S any](g *Graph[S], p *plan.Plan) error {
+	if g == nil {
+		return errors.New("the graph is nil")
+	}
+	*p = plan.Plan{Group: g.group, IDs: g.ids, Decide: g.decide}
+	var problems []error
+	if g.group == "" {
+		problems = append(problems, errors.New("the group has no name"))
+	}
+	if g.table != nil {
+		p.Table = new(g.table.declaration())
+		problems = append(problems, p.Table.Err)
+	}
+	if len(g.inputs) == 0 {
+		problems = append(problems, errors.New("there is no input"))
+	}
+	if slices.ContainsFunc(g.middleware, func(m context.Middleware) bool { return m == nil }) {
+		problems = append(problems, errors.New("a middleware is nil"))
+	}
+	problems = append(problems,
+		declareAll(&p.Outputs, g.outputs, "an output"), declareAll(&p.Joins, g.joins, "a join"),
+		declareAll(&p.Lookups, g.lookups, "a lookup"), addInputs(p, g))
+	for _, pattern := range g.patterns {
+		compiled, err := regexp.Compile(`^(?:` + pattern + `)$`)
+		p.Patterns, problems = append(p.Patterns, compiled), append(problems, err)
+	}
+	err := errors.Join(problems...)
+	if err == nil {
+		err = checkRoles(p)
+	}
+	if err != nil {
+		return fmt.Errorf("graph %q: %w", g.group, err)
+	}
+	return nil
+}
+
+func declareAll[T Topic](declared *[]plan.Topic, topics []T, role string) (err error) {
+	for _, t := range topics {
+		if Topic(t) == nil {
+			return fmt.Errorf("%s is nil", role)
+		}
+		*declared, err = append(*declared, t.declaration()), errors.Join(err, t.declaration().Err)
+	}
+	return err
+}
+
+func compileEdge[S any](g *Graph[S], input Edge[S]) (edge, error) {
+	if input == nil {
+		return edge{}, errors.New("an input is nil")
+	}
+	return input.compile(g)
+}
+
+func addInputs[S any](p *plan.Plan, g *Graph[S]) (err error) {
+	rekeyed := map[string]func(*frame.Frame) error{}
+	meeting := slices.Clone(p.Joins) // the topics in which a key must have one partition number
+	shared := len(p.Joins) > 0 || p.Table != nil
+	for _, input := range g.inputs {
+		e, problem := compileEdge(g, input)
+		if err = errors.Join(err, problem); problem != nil {
+			continue
+		}
+		if e.CheckKeys = shared && e.afterLoop == nil; e.CheckKeys {
+			meeting = append(meeting, e.Topic)
+		} else if e.afterLoop != nil {
+			rekeyed[e.Name] = e.afterLoop
+		}
+		p.Inputs, p.Dedups = append(p.Inputs, e.Input), p.Dedups || e.dedups
+	}
+	var partitioner record.Partitioner
+	for _, t := range meeting {
+		if partitioner = meeting[0].Partitioner; t.Partitioner != partitioner {
+			return fmt.Errorf("inputs and joins that share keys need one partitioner, but %s has %s and %s has %s",
+				meeting[0].Name, partitioner, t.Name, t.Partitioner)
+		}
+	}
+	err = errors.Join(err, addLoop(p, g, rekeyed, partitioner))
+	if len(p.Inputs) == 1 && len(p.Joins) == 0 {
+		p.Inputs[0].CheckKeys = false // nothing has to meet, so any partitioner works
+	}
+	return err
+}
+
+// checkRoles lets a topic be read in one way only, and written in one way only.
+func checkRoles(p *plan.Plan) error {
+	type use struct {
+		role  string
+		names []string
+	}
+	var table []string
+	if p.Table != nil {
+		table = []string{p.Table.Name}
+		checksums := map[record.InputID]string{}
+		for _, name := range p.InputNames() {
+			if other := checksums[record.IDOf(name)]; other != "" && other != name {
+				return fmt.Errorf("the changelog cannot tell inputs %s and %s apart, since their names have one checksum", other, name)
+			}
+			checksums[record.IDOf(name)] = name
+		}
+	}
+	for _, uses := range [][]use{
+		{{"the group's table", table}, {"an input", p.InputNames()}, {"a join", plan.Names(p.Joins...)}, {"a lookup", plan.Names(p.Lookups...)}},
+		{{"the group's table", table}, {"an output", plan.Names(p.Outputs...)}},
+	} {
+		roles := map[string]string{}
+		for _, u := range uses {
+			for _, name := range u.names {
+				if earlier := roles[name]; earlier == u.role {
+					return fmt.Errorf("topic %s is %s twice", name, u.role)
+				} else if earlier != "" {
+					return fmt.Errorf("topic %s is both %s and %s", name, earlier, u.role)
+				}
+				roles[name] = u.role
+			}
+		}
+	}
+	return nil
+}

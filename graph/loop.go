@@ -1,0 +1,71 @@
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+)
+
+// loopWindow is how long the loop remembers a sender. A group that is down for
+// longer has lost its offsets anyway.
+const loopWindow = 7 * 24 * time.Hour
+
+// NewLoop declares a group's loop: the stream "<group>-loop", by which a handler
+// sends a message to another key of the same table.
+func NewLoop[T any](group string, c codec.Codec[T]) Stream[T] { return NewStream(group+"-loop", c) }
+
+// Loop binds the stream that [NewLoop] returned to its handler, and lets all
+// handlers emit to it. The processor creates its topic, and drops repeats.
+func (g *Graph[S]) Loop(input Edge[S]) *Graph[S] {
+	g.loops = append(g.loops, input)
+	return g
+}
+
+// addLoop gives the plan a loop topic if the graph has a handler for it or re-keys an input.
+func addLoop[S any](p *plan.Plan, g *Graph[S], rekeyed map[string]func(*frame.Frame) error, partitioner record.Partitioner) error {
+	if len(g.loops)+len(rekeyed) == 0 {
+		return nil
+	}
+	loop := plan.Input{Topic: NewLoop(g.group, codec.Bytes()).declaration(), Start: plan.Earliest}
+	switch {
+	case loop.Err != nil:
+		return loop.Err
+	case p.Table == nil:
+		return errors.New("a loop needs a graph with a table")
+	case len(g.loops) > 1:
+		return errors.New("there are two loops")
+	}
+	for _, input := range g.loops {
+		e, err := compileEdge(g, input)
+		switch {
+		case err != nil:
+			return err
+		case e.Name != loop.Name:
+			return fmt.Errorf("the loop is topic %s, but the group's is %s: make it with NewLoop", e.Name, loop.Name)
+		case e.afterLoop != nil || e.Call != nil && len(rekeyed) > 0:
+			return errors.New("the loop cannot be re-keyed, nor be asynchronous while an input is re-keyed")
+		}
+		loop = e.Input
+	}
+	direct := loop.Handle
+	loop.Partitioner = partitioner
+	loop.Handle = withoutRepeats(loopWindow, func(f *frame.Frame) error {
+		handle, from := direct, record.FindHeader(f.Record.Headers, record.RekeyedHeader)
+		if from != nil {
+			handle = rekeyed[string(from)]
+		}
+		if handle == nil {
+			return fmt.Errorf("the loop holds a message that the graph has no handler for (re-keyed from %q)", from)
+		}
+		return handle(f)
+	})
+	loop.CheckKeys = true
+	p.Loop, p.Dedups = loop.Name, true
+	p.Inputs, p.Outputs = append(p.Inputs, loop), append(p.Outputs, loop.Topic)
+	return nil
+}

@@ -1,0 +1,60 @@
+package graph
+
+import (
+	"time"
+
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/plan"
+)
+
+// A Failure is a message whose handler or codec has failed. None of its effects
+// have been released.
+type Failure struct {
+	Topic     string
+	Partition int32
+	Offset    int64
+	Key       string
+
+	// Attempt counts the message's failures from 1. It starts anew when the
+	// partition does, as after a crash.
+	Attempt int
+
+	Err error
+}
+
+// An Action is what becomes of a [Failure].
+type Action struct{ decision plan.Decision }
+
+// Stop stops the processor with the failure, as it does without a policy.
+func Stop() Action { return Action{} }
+
+// Skip passes the message over.
+func Skip() Action { return Action{plan.Decision{Skip: true}} }
+
+// Retry handles the message again after a delay. Its partition waits; the
+// others go on.
+func Retry(delay time.Duration) Action { return Action{plan.Decision{Retry: true, Delay: delay}} }
+
+// DeadLetter sends the record as it came to one of the graph's outputs, with
+// headers that give its source and the cause, and then passes it over. Its
+// offset is marked only once that is acknowledged.
+func DeadLetter(to Stream[[]byte]) Action {
+	return Action{plan.Decision{DeadLetter: new(to.declaration())}}
+}
+
+// OnError sets the graph's error policy. It is called on the partition's
+// goroutine when a handler returns an error or panics, or a message cannot be
+// decoded or encoded.
+//
+// It is not asked about state that cannot be decoded, or a write or deferred
+// job that fails: those stop the processor. Nor is it asked about
+// [codec.ErrUnavailable], which is retried.
+func (g *Graph[S]) OnError(policy func(Failure) Action) *Graph[S] {
+	g.decide = nil
+	if policy != nil {
+		g.decide = func(f *frame.Frame, attempt int, err error) plan.Decision {
+			return policy(Failure{f.Source.Topic, f.Source.Partition, f.Record.Offset, f.Key, attempt, err}).decision
+		}
+	}
+	return g
+}

@@ -1,0 +1,48 @@
+package kafka
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/kafkatest"
+	"github.com/goka/goka/internal/record"
+)
+
+type owner struct{ onAssign func() }
+
+func (o owner) Assign([]Partition)       { o.onAssign() }
+func (o owner) Revoke([]Partition, bool) {}
+
+func TestAMemberThatIsFencedDuringAnAssignmentStops(t *testing.T) {
+	for _, assignment := range []int{1, 2} {
+		c := kafkatest.NewFake(t)
+		topic := c.Create("in", 2)
+		cfg, err := config.New(config.Processor, c.Brokers, nil)
+		cfg.Logger, cfg.Properties["group.instance.id"] = slog.New(slog.DiscardHandler), "one"
+		m, memberErr := NewMember(cfg, "group")
+		kafkatest.Must(t, err, memberErr)
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		assignments := 0
+		err = m.Run(ctx, []string{topic}, owner{func() {
+			if assignments++; assignments < assignment {
+				c.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Heartbeat}, Err: kerr.RebalanceInProgress})
+				return
+			}
+			c.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Err: kerr.FencedInstanceID})
+			t.Log(m.Commit([]record.Commit{{Topic: topic}}))
+		}})
+		cancel()
+		m.Close()
+		if err == nil || !strings.Contains(err.Error(), "fenced") {
+			t.Errorf("assignment %d: %v", assignment, err)
+		}
+	}
+}

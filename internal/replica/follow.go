@@ -1,0 +1,139 @@
+// Package replica keeps local copies of changelogs that someone else writes:
+// standbys, joins, lookups and views.
+package replica
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/storage"
+	"github.com/goka/goka/table"
+)
+
+const (
+	progressInterval = 2 * time.Second
+
+	// followPeriod is how often a follower checks its copy against the log, and notes that it is fresh.
+	followPeriod = time.Minute
+)
+
+var errPeriodOver = errors.New("the period is over")
+
+// Clients are what a copy is read with.
+type Clients struct {
+	Admin   *kafka.Admin
+	Fetcher *kafka.Fetcher
+}
+
+// Restore reads a changelog from one offset up to another, with progress in the
+// log. So it waits out any open transaction there.
+func (c Clients) Restore(ctx context.Context, log *slog.Logger, p kafka.Partition, from, end int64, apply func(record.Batch) error) error {
+	if from >= end {
+		return nil
+	}
+	log = log.With("topic", p.Topic)
+	log.Info("restoring", "from", from, "to", end)
+	began := time.Now()
+	logged := began
+	err := c.Fetcher.Read(ctx, p, from, end, func(batch record.Batch) error {
+		if time.Since(logged) > progressInterval {
+			logged = time.Now()
+			log.Info("still restoring", "at", batch.Next, "to", end, "percent", min(100*(batch.Next-from)/(end-from), 100))
+		}
+		return apply(batch)
+	})
+	if err == nil {
+		log.Info("restored", "offsets", end-from, "took", time.Since(began).Round(time.Millisecond))
+	}
+	return err
+}
+
+// OnChanges is told of changes that have been stored.
+type OnChanges func(context.Context, []record.Change) error
+
+// A Follower copies one partition.
+type Follower struct {
+	Clients
+	Log             *slog.Logger
+	Store           storage.Store
+	Topic           kafka.Topic
+	Partition       int32
+	DeleteRetention time.Duration
+
+	OnChanges  OnChanges // may be nil
+	OnCaughtUp func()
+
+	Warm atomic.Bool  // the copy has caught up, and has not been rebuilt since
+	Next atomic.Int64 // the offset after all that is stored
+}
+
+// Run follows the partition until ctx ends or something fails. It may be called again.
+func (f *Follower) Run(ctx context.Context) error {
+	for ctx.Err() == nil {
+		if err := f.followForAPeriod(ctx); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (f *Follower) followForAPeriod(ctx context.Context) error {
+	asked, p := time.Now(), kafka.Partition{Topic: f.Topic.Name, Number: f.Partition}
+	logs, err := f.Admin.Logs(ctx, f.Topic, f.Partition)
+	if err != nil {
+		return err
+	}
+	local, err := table.Open(watchedStore{f.Store, &f.Warm}, record.Changelog{
+		Topic: p.Topic, Partition: p.Number, Partitions: f.Topic.Partitions, Log: logs[0], DeleteRetention: f.DeleteRetention,
+	}, asked, f.Log)
+	if err != nil {
+		return err
+	}
+	f.Next.Store(local.Next().Offset)
+	apply := func(batch record.Batch) error {
+		changes, err := local.Restore(batch)
+		if err == nil && f.OnChanges != nil {
+			err = f.OnChanges(ctx, changes)
+		}
+		if err == nil {
+			f.Next.Store(local.Next().Offset)
+		}
+		return err
+	}
+	log := f.Log
+	if f.Warm.Load() {
+		log = slog.New(slog.DiscardHandler)
+	}
+	if err := f.Restore(ctx, log, p, local.Next().Offset, logs[0].End, apply); err != nil {
+		return err
+	}
+	if err := local.CaughtUp(asked); err != nil {
+		return err
+	}
+	f.Warm.Store(true)
+	f.OnCaughtUp()
+
+	period, cancel := context.WithTimeoutCause(ctx, followPeriod, errPeriodOver)
+	defer cancel()
+	if err := f.Fetcher.Read(period, p, local.Next().Offset, math.MaxInt64, apply); !errors.Is(err, errPeriodOver) {
+		return err
+	}
+	return nil
+}
+
+// A watchedStore warns readers off before a copy is emptied to be rebuilt.
+type watchedStore struct {
+	storage.Store
+	warm *atomic.Bool
+}
+
+func (s watchedStore) DeleteRange(from, to []byte) error {
+	s.warm.Store(false)
+	return s.Store.DeleteRange(from, to)
+}

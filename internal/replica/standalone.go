@@ -1,0 +1,174 @@
+package replica
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/goka/goka/internal/bell"
+	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/shelf"
+	"github.com/goka/goka/storage"
+)
+
+// A Source is what a reader of a table reads from.
+type Source interface {
+	// Shelves returns the partitions that can be read, and how many the table has.
+	Shelves() (all shelf.Shelves, partitions int32, err error)
+}
+
+// An Engine is what a view runs on.
+type Engine interface {
+	Source
+	Run(context.Context) error
+	CatchUp(context.Context) error
+	Progress() (p Progress, running bool)
+
+	// Watch must be called before Run.
+	Watch(OnChanges)
+}
+
+// ErrStopped is the error of using a view or processor that does not run.
+var ErrStopped = errors.New("it is not running")
+
+// A Standalone is a whole copy with clients and a store of its own.
+type Standalone struct {
+	Config config.Config
+	Topic  plan.Topic
+
+	onChanges      OnChanges
+	started, ended atomic.Bool
+	copy           atomic.Pointer[Copy]
+	stored         atomic.Pointer[sighted] // what an earlier run left
+}
+
+// sighted is a copy that was whole at some time.
+type sighted struct {
+	shelves shelf.Shelves
+	at      time.Time
+}
+
+// Watch implements [Engine].
+func (s *Standalone) Watch(onChanges OnChanges) { s.onChanges = onChanges }
+
+// Run implements [Engine].
+func (s *Standalone) Run(ctx context.Context) error {
+	if s.started.Swap(true) {
+		return errors.New("a view runs only once: make a new one")
+	}
+	defer s.ended.Store(true)
+	err := s.runOnce(ctx)
+	if errors.Is(err, storage.ErrCorrupt) {
+		s.Config.Logger.Warn("rebuilding the view's store", "error", err)
+		err = s.runOnce(ctx)
+	}
+	return err
+}
+
+func (s *Standalone) runOnce(parent context.Context) (err error) {
+	store, err := s.Config.Storage(storage.Spec{
+		Dir: filepath.Join(s.Config.StateDir, "view@"+s.Topic.Name), MemoryBytes: s.Config.Memory.ViewStore(), Logger: s.Config.Logger,
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, store.Close()) }()
+	defer s.stored.Store(nil)
+	defer s.copy.Store(nil)
+	if s.Config.StaleReads {
+		if err := s.findStored(store); err != nil {
+			return err
+		}
+	}
+	admin, err := kafka.NewAdmin(s.Config)
+	if err != nil {
+		return err
+	}
+	defer admin.Close()
+	fetcher, err := kafka.NewFetcher(s.Config, "goka-view")
+	if err != nil {
+		return err
+	}
+	defer fetcher.Close()
+
+	c := NewCopy(&Copy{Clients: Clients{admin, fetcher}, Config: s.Config, Topic: s.Topic, Store: store, Whole: true, OnChanges: s.onChanges})
+	s.copy.Store(c)
+	ctx, end := context.WithCancelCause(parent)
+	var fetching sync.WaitGroup
+	fetching.Go(func() { end(fetcher.Run(ctx)) })
+	end(c.Run(ctx))
+	fetching.Wait()
+	if err := context.Cause(ctx); !errors.Is(err, context.Cause(parent)) {
+		return err
+	}
+	return nil
+}
+
+// findStored looks for a copy of which every partition had caught up.
+func (s *Standalone) findStored(store storage.Store) error {
+	found := &sighted{at: time.Now()}
+	for p, partitions := int32(0), int32(1); p < partitions; p++ {
+		next := shelf.Shelf{Store: store, Partition: p}
+		b, err := next.Bookmark()
+		if b == nil || b.Partitions == 0 || err != nil {
+			return err
+		}
+		partitions, found.shelves = max(partitions, b.Partitions), append(found.shelves, next)
+		if b.CaughtUp.Before(found.at) {
+			found.at = b.CaughtUp
+		}
+	}
+	s.stored.Store(found)
+	return nil
+}
+
+// Shelves implements [Source].
+func (s *Standalone) Shelves() (all shelf.Shelves, partitions int32, err error) {
+	err = ErrRestoring
+	if c := s.copy.Load(); c != nil {
+		all, err = c.Shelves()
+	} else if s.ended.Load() {
+		err = ErrStopped
+	}
+	if stored := s.stored.Load(); stored != nil && err != nil {
+		all, err = stored.shelves, nil
+	}
+	return all, int32(len(all)), err
+}
+
+// CatchUp implements [Engine].
+func (s *Standalone) CatchUp(parent context.Context) error {
+	for {
+		var c *Copy
+		if err := bell.Until(parent, func() bool { c = s.copy.Load(); return c != nil || s.ended.Load() }); c == nil {
+			return cmp.Or(err, ErrStopped)
+		}
+		ctx, cancel := context.WithCancel(parent)
+		go func() {
+			_ = bell.Until(ctx, func() bool { return s.copy.Load() != c }) // either way the wait is over
+			cancel()
+		}()
+		err := c.CatchUp(ctx)
+		if cancel(); err == nil || parent.Err() != nil {
+			return err
+		}
+	}
+}
+
+// Progress implements [Engine].
+func (s *Standalone) Progress() (p Progress, running bool) {
+	c := s.copy.Load()
+	if c != nil {
+		p = c.Progress()
+	}
+	if stored := s.stored.Load(); stored != nil && p.Checked.IsZero() {
+		p.Checked = stored.at
+	}
+	return p, c != nil
+}

@@ -1,0 +1,173 @@
+// Package shelf lays out the partitions of a table in one store.
+package shelf
+
+import (
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/storage"
+)
+
+// A Shelf is one partition's part of a store. Its keys start with the partition
+// number and a kind, so bookkeeping cannot collide with an application's keys.
+type Shelf struct {
+	Store     storage.Store
+	Partition int32
+}
+
+const (
+	kindBookmark = 0
+	kindRow      = 1
+	kindEnd      = 0xff
+
+	prefixBytes = 4 + 1
+
+	// Version is the format of the shelves that this release writes.
+	Version = 1
+
+	// A row's first byte holds flags. The seen ids, if any, come before the value.
+	rowAbsent = 1 << 0
+	rowSeen   = 1 << 1
+)
+
+// A Bookmark says which changelog the rows came from, and how far they go.
+type Bookmark struct {
+	Version  int             `json:"version"`
+	TopicID  string          `json:"topic"`
+	Position record.Position `json:"position"`
+
+	// CaughtUp is a time at which no tombstone had been missed.
+	CaughtUp time.Time `json:"caughtUp"`
+
+	// Inputs are the topics that the table was built from.
+	Inputs []record.InputID `json:"inputs"`
+
+	// Partitions is the topic's count, once this one has caught up.
+	Partitions int32 `json:"partitions,omitzero"`
+}
+
+// NoteInputs adds to b.Inputs.
+func (b *Bookmark) NoteInputs(cursors []record.Cursor) {
+	for _, c := range cursors {
+		if !slices.Contains(b.Inputs, c.Input) {
+			b.Inputs = append(b.Inputs, c.Input)
+		}
+	}
+}
+
+func (s Shelf) appendPrefix(b []byte, kind byte) []byte {
+	return append(binary.BigEndian.AppendUint32(b, uint32(s.Partition)), kind)
+}
+
+func (s Shelf) rowKey(key string) []byte {
+	return append(s.appendPrefix(make([]byte, 0, prefixBytes+len(key)), kindRow), key...)
+}
+
+// Bookmark returns nil for an empty shelf.
+func (s Shelf) Bookmark() (*Bookmark, error) {
+	data, err := s.Store.Get(s.appendPrefix(nil, kindBookmark))
+	if data == nil || err != nil {
+		return nil, err
+	}
+	b := new(Bookmark)
+	err = json.Unmarshal(data, b)
+	if b.Version != Version {
+		return nil, record.UnknownVersion("local store", b.Version, Version)
+	}
+	return b, err
+}
+
+// Get returns a key's state, which is empty if there is none.
+func (s Shelf) Get(key string) (record.Change, error) {
+	row, err := s.Store.Get(s.rowKey(key))
+	if row == nil || err != nil {
+		return record.Change{Key: key}, err
+	}
+	return parseRow(key, row)
+}
+
+// Page returns the first rows from a key on, in order. There may be more unless it returns none.
+func (s Shelf) Page(from string) (rows []record.Change, err error) {
+	const maxRows, maxBytes = 256, 256 << 10
+	bytes := 0
+	scanErr := s.Store.Scan(s.rowKey(from), s.appendPrefix(nil, kindRow+1), func(key, row []byte) bool {
+		var c record.Change
+		c, err = parseRow(string(key[prefixBytes:]), slices.Clone(row))
+		rows, bytes = append(rows, c), bytes+len(key)+len(row)
+		return err == nil && len(rows) < maxRows && bytes < maxBytes
+	})
+	return rows, cmp.Or(scanErr, err)
+}
+
+// After returns the lowest key above the given one.
+func After(key string) string { return key + "\x00" }
+
+func parseRow(key string, row []byte) (record.Change, error) {
+	c := record.Change{Key: key}
+	if len(row) == 0 || row[0]&^(rowAbsent|rowSeen) != 0 {
+		return c, fmt.Errorf("the stored row of key %.100q is of a kind that this release of goka does not know", key)
+	}
+	flags, rest := row[0], row[1:]
+	if flags&rowSeen != 0 {
+		size, n := binary.Uvarint(rest)
+		if n <= 0 || size > uint64(len(rest)-n) {
+			return c, fmt.Errorf("the stored row of key %.100q is malformed", key)
+		}
+		c.Seen, rest = rest[n:n+int(size)], rest[n+int(size):]
+	}
+	if flags&rowAbsent == 0 {
+		c.Value = rest
+	}
+	return c, nil
+}
+
+func appendRow(b []byte, c record.Change) []byte {
+	if c.Seen == nil {
+		return append(append(b, 0), c.Value...)
+	}
+	flags := byte(rowSeen)
+	if c.Value == nil {
+		flags |= rowAbsent
+	}
+	return append(append(binary.AppendUvarint(append(b, flags), uint64(len(c.Seen))), c.Seen...), c.Value...)
+}
+
+// Write stores changes and the bookmark after them in one batch. Written
+// apart, a crash could keep the bookmark and lose the rows, and no later
+// restore would fetch them.
+func (s Shelf) Write(changes []record.Change, b Bookmark) error {
+	mark, err := json.Marshal(b)
+	if err != nil {
+		return err
+	}
+	size := 0
+	for _, c := range changes {
+		size += prefixBytes + len(c.Key) + 1 + len(c.Value) + 2*len(c.Seen)
+	}
+	arena := make([]byte, 0, size)
+	batch := make([]storage.Change, 0, len(changes)+1)
+	for _, c := range changes {
+		arena = append(s.appendPrefix(arena[len(arena):], kindRow), c.Key...)
+		change := storage.Change{Key: arena}
+		if c.Value != nil || c.Seen != nil {
+			arena = appendRow(arena[len(arena):], c)
+			change.Value = arena
+		}
+		batch = append(batch, change)
+	}
+	return s.Store.Write(append(batch, storage.Change{Key: s.appendPrefix(nil, kindBookmark), Value: mark}))
+}
+
+// Clear empties the shelf, and reports whether it held anything.
+func (s Shelf) Clear() (bool, error) {
+	found, err := s.Bookmark()
+	if found == nil || err != nil {
+		return false, err
+	}
+	return true, s.Store.DeleteRange(s.appendPrefix(nil, kindBookmark), s.appendPrefix(nil, kindEnd))
+}

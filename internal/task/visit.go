@@ -1,0 +1,70 @@
+package task
+
+import (
+	"fmt"
+
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/shelf"
+)
+
+// A Walk goes through the stored keys of a partition, one step at a time, so
+// that messages are handled in between. It does not meet keys that are not stored yet.
+type Walk struct {
+	next string
+	page []record.Change
+
+	Done    bool
+	Visited int64
+}
+
+func (t *Task) nextRow(w *Walk) (row record.Change, err error) {
+	if len(w.page) == 0 {
+		w.page, err = shelf.Shelf{Store: t.config.Store, Partition: t.config.Partition}.Page(w.next)
+		if w.Done = len(w.page) == 0 || err != nil; w.Done {
+			return row, err
+		}
+	}
+	row, w.page = w.page[0], w.page[1:]
+	w.next = shelf.After(row.Key)
+	return row, nil
+}
+
+// Visit runs a handler for the walk's next key, if that still has a value. A
+// visit has no offset, and so ignores fences. An error of the handler leaves
+// no trace, and the task carries on.
+func (t *Task) Visit(w *Walk, handle func(*frame.Frame) error) error {
+	row, err := t.nextRow(w)
+	if w.Done {
+		return err
+	}
+	from, f := origin{t.visitor, record.NoOffset}, &t.frame
+	f.Reset(&t.visitor.source, &record.Record{Key: []byte(row.Key), Offset: from.offset}, nil)
+	if err := t.load(from, f); err != nil || f.State == nil {
+		return err
+	}
+	if err := run(handle, f); err != nil {
+		return fmt.Errorf("visit key %.100q in partition %d: %w", row.Key, t.config.Partition, err)
+	}
+	w.Visited++
+	return t.apply(from, f)
+}
+
+// Sweep has the walk's next key forget the seen ids that are due. Without it a
+// key that gets no more messages would keep them for good.
+func (t *Task) Sweep(w *Walk) error {
+	row, err := t.nextRow(w)
+	if row.Seen == nil {
+		return err
+	}
+	now := t.config.Now().UnixMilli()
+	if stored, err := record.ParseSeen(row.Seen); err != nil || !stored.Expire(now) {
+		return err
+	}
+	t.table.Trim(t.limitBytes)
+	key, value, seen, err := t.table.Get([]byte(row.Key))
+	if err == nil && seen.Expire(now) {
+		t.table.Put(key, value, seen)
+	}
+	return err
+}

@@ -1,0 +1,66 @@
+package goka_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/goka/goka"
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/codec/java"
+	"github.com/goka/goka/internal/kafkatest"
+)
+
+func TestAGroupFromLovooGokaCarriesOn(t *testing.T) {
+	a := newApp(t, 10)
+	sarama := goka.PartitionedBy(goka.SaramaPartitioner)
+	a.in, a.counts = goka.NewStream(a.in.Name(), codec.String(), sarama), goka.NewTable(a.Own(a.group+"-table"), codec.Int64(), sarama)
+	loop := goka.NewLoop(a.group, codec.String())
+	a.Create(a.counts.Name(), 10, "cleanup.policy=compact")
+	a.Create(a.Own(loop.Name()), 10, "retention.ms=3600000")
+
+	// What that library leaves: plain records at the key's FNV-1a partition, and commits without metadata.
+	for key, partition := range map[string]int32{"a": 6, "b": 9, "key": 8, "order-42": 2} {
+		a.Produce(kafkatest.Record(a.in.Name(), partition, key, "handled"), kafkatest.Record(a.counts.Name(), partition, key, "1"),
+			kafkatest.Record(a.counts.Name(), partition, key, "41"))
+	}
+	a.ResetTo(a.group, a.in.Name(), a.Ends(a.in.Name()))
+	a.Produce(kafkatest.Record(a.in.Name(), 6, "a", "waiting"), kafkatest.Record(loop.Name(), 8, "key", "waiting"))
+
+	p := a.start(a.graph(func(ctx *goka.Context[int64], v string) error {
+		ctx.Emit(loop.Message("b", v))
+		return count(ctx, v)
+	}).Loop(goka.On(loop, count)))
+	p.until("it has caught up", func() bool { return a.Lag(a.group, a.in.Name(), loop.Name()) == 0 })
+	a.wantTable(map[string]string{"a": "42", "b": "42", "key": "42", "order-42": "41"})
+}
+
+func TestPartitionsAndLongsAgreeWithKafkasJavaClient(t *testing.T) {
+	if _, err := exec.LookPath("java"); err != nil || os.Getenv("GOKA_BROKERS") == "" {
+		t.Skip("needs Java and GOKA_BROKERS")
+	}
+	a := newApp(t, 11)
+	jars, err := exec.CommandContext(t.Context(), "scripts/kafka.sh", "classpath").Output()
+	must(t, err)
+	if output, err := exec.CommandContext(t.Context(), "java", "-cp", strings.TrimSpace(string(jars)),
+		"testdata/Produce.java", a.Brokers[0], a.in.Name()).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	ours, e := goka.NewStream(a.Create(a.Name("ours"), 11), java.Long()), a.emitter()
+	want := map[string]string{}
+	for _, r := range a.Read(a.in.Name()) {
+		n, err := java.Long().Decode(r.Value)
+		equal(t, "the long", fmt.Sprint(n), string(r.Headers[0].Value))
+		must(t, err, e.Emit(t.Context(), ours.Message(string(r.Key), n), nil))
+		want[string(r.Key)] = fmt.Sprintf("%d %x", r.Partition, r.Value)
+	}
+	must(t, e.Close(t.Context()))
+	got := map[string]string{}
+	for _, r := range a.Read(ours.Name()) {
+		got[string(r.Key)] = fmt.Sprintf("%d %x", r.Partition, r.Value)
+	}
+	equal(t, "keys", len(want) > 900, true)
+	equal(t, "partitions and bytes", got, want)
+}

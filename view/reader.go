@@ -1,0 +1,103 @@
+// Package view reads tables: a whole one through a [View], or a processor's own
+// partitions through a [Reader]. Applications use the aliases in package goka.
+package view
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/replica"
+	"github.com/goka/goka/internal/shelf"
+)
+
+var (
+	// ErrRestoring is wrapped by the error of a read before the copy has caught up.
+	ErrRestoring = replica.ErrRestoring
+
+	// ErrNotOwned is wrapped by the error of asking a processor for a key that
+	// belongs in a partition which it does not run.
+	ErrNotOwned = errors.New("its partition does not run in this instance")
+)
+
+// A Reader reads a local copy of a table. It is safe for concurrent use.
+type Reader[T any] struct {
+	source replica.Source
+	topic  plan.Topic
+	codec  codec.Codec[T]
+}
+
+// NewReader is the library's own plumbing: applications call goka.NewView or goka.Local.
+func NewReader[T any](source replica.Source, topic plan.Topic, c codec.Codec[T]) *Reader[T] {
+	return &Reader[T]{source, topic, c}
+}
+
+// An Entry is a key with its value.
+type Entry[T any] struct {
+	Key   string
+	Value T
+}
+
+// Get returns a key's value, whatever partitioner wrote it.
+func (r *Reader[T]) Get(key string) (value T, found bool, err error) {
+	all, partitions, err := r.source.Shelves()
+	var data []byte
+	if err == nil {
+		likely, _ := r.topic.Partitioner.Partition([]byte(key), partitions)
+		data, err = all.Find(key, likely)
+		if data == nil && err == nil && !slices.ContainsFunc(all, func(s shelf.Shelf) bool { return s.Partition == likely }) {
+			err = ErrNotOwned
+		}
+	}
+	if data != nil && err == nil {
+		value, err = r.codec.Decode(data)
+	}
+	return value, data != nil && err == nil, r.explain(key, err)
+}
+
+// All returns all entries, in the order of their keys' bytes. It is no
+// snapshot: it may or may not see changes that happen meanwhile. An error ends it.
+func (r *Reader[T]) All() iter.Seq2[Entry[T], error] { return r.Prefix("") }
+
+// Prefix is [Reader.All] for the keys that start with prefix.
+func (r *Reader[T]) Prefix(prefix string) iter.Seq2[Entry[T], error] {
+	return r.scan(prefix, func(key string) bool { return strings.HasPrefix(key, prefix) })
+}
+
+// Range is [Reader.All] for the keys from one, included, to another, excluded.
+func (r *Reader[T]) Range(from, to string) iter.Seq2[Entry[T], error] {
+	return r.scan(from, func(key string) bool { return key < to })
+}
+
+func (r *Reader[T]) scan(from string, within func(key string) bool) iter.Seq2[Entry[T], error] {
+	return func(yield func(Entry[T], error) bool) {
+		all, _, err := r.source.Shelves()
+		if err != nil {
+			yield(Entry[T]{}, r.explain(from, err))
+			return
+		}
+		for row, err := range all.From(from) {
+			entry := Entry[T]{Key: row.Key}
+			if err == nil && !within(row.Key) {
+				return
+			}
+			if err == nil {
+				entry.Value, err = r.codec.Decode(row.Value)
+			}
+			if !yield(entry, r.explain(row.Key, err)) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (r *Reader[T]) explain(key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("read key %.100q of table %s: %w", key, r.topic.Name, err)
+}

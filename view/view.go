@@ -1,0 +1,121 @@
+package view
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/replica"
+	"github.com/goka/goka/internal/task"
+)
+
+// staleAfter is how long a view may go without word from the brokers and still count as current.
+const staleAfter = 5 * time.Second
+
+// A View is a read-only local copy of a whole table. It belongs to no group.
+// Reads fail with [ErrRestoring] until it has first caught up, and from then on
+// keep working through any outage.
+type View[T any] struct {
+	Reader[T]
+	engine replica.Engine
+}
+
+// New is the library's own plumbing: applications call goka.NewView.
+func New[T any](engine replica.Engine, topic plan.Topic, c codec.Codec[T]) *View[T] {
+	return &View[T]{Reader[T]{engine, topic, c}, engine}
+}
+
+// Run keeps the copy current until ctx ends, and then returns nil. It waits for
+// a missing topic and reconnects by itself. It may be called once.
+func (v *View[T]) Run(ctx context.Context) error { return v.engine.Run(ctx) }
+
+// CatchUp waits until the view holds all that the table holds at the time of the call.
+func (v *View[T]) CatchUp(ctx context.Context) error { return v.engine.CatchUp(ctx) }
+
+// A Change is a key's new state.
+type Change[T any] struct {
+	Entry[T]
+	Deleted bool
+}
+
+// OnChange has notify told of each change that the view stores, those of a
+// restore too, but not of what its store held already. It must be called before
+// [View.Run]. Calls come one at a time, and the view waits for them. A value
+// that cannot be decoded, or a panic, stops Run.
+func (v *View[T]) OnChange(notify func(Change[T])) {
+	var oneAtATime sync.Mutex
+	v.engine.Watch(func(ctx context.Context, changes []record.Change) error {
+		oneAtATime.Lock()
+		defer oneAtATime.Unlock()
+		for _, stored := range changes {
+			err := task.Guard(func() (err error) {
+				c := Change[T]{Entry[T]{Key: stored.Key}, stored.Value == nil}
+				if !c.Deleted {
+					c.Value, err = v.decodePatiently(ctx, stored.Value)
+				}
+				if err == nil {
+					notify(c)
+				}
+				return err
+			})
+			if err != nil {
+				return v.explain(stored.Key, err)
+			}
+		}
+		return nil
+	})
+}
+
+func (v *View[T]) decodePatiently(ctx context.Context, data []byte) (T, error) {
+	for {
+		value, err := v.codec.Decode(data)
+		if !errors.Is(err, codec.ErrUnavailable) {
+			return value, err
+		}
+		select {
+		case <-ctx.Done():
+			return value, err
+		case <-time.After(250 * time.Millisecond):
+		}
+	}
+}
+
+// A State says how far a view can be trusted.
+type State string
+
+// The states of a view.
+const (
+	Stopped   State = "stopped"   // Run has not begun, or has returned
+	Restoring State = "restoring" // it has not caught up, and reads fail
+	Current   State = "current"   // it follows the table
+	Stale     State = "stale"     // reads work, but it is out of touch with the brokers or has yet to catch up
+)
+
+// A Status is how a view stands.
+type Status struct {
+	State State
+
+	// Lag is how many offsets the view is behind the ends that the table had at
+	// Checked. The brokers are asked every second.
+	Lag     int64
+	Checked time.Time
+}
+
+// Status never waits.
+func (v *View[T]) Status() Status {
+	progress, running := v.engine.Progress()
+	s := Status{Current, progress.Lag, progress.Checked}
+	switch _, _, err := v.engine.Shelves(); {
+	case !running:
+		s.State = Stopped
+	case errors.Is(err, ErrRestoring):
+		s.State = Restoring
+	case !progress.Warm || time.Since(progress.Checked) > staleAfter:
+		s.State = Stale
+	}
+	return s
+}
