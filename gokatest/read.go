@@ -1,0 +1,138 @@
+package gokatest
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/goka/goka"
+	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/replica"
+	"github.com/goka/goka/internal/shelf"
+	"github.com/goka/goka/storage"
+	"github.com/goka/goka/table"
+	"github.com/goka/goka/view"
+)
+
+// A Record is a decoded record of a topic.
+type Record[T any] struct {
+	Key       string
+	Value     T
+	Null      bool // the value is
+	Headers   map[string]string
+	Partition int32
+	Timestamp time.Time
+}
+
+// Records returns all that a stream or table has been sent, oldest first.
+func Records[T any](tt *Tester, source graph.Source[T]) []Record[T] {
+	tt.t.Helper()
+	var declared plan.Topic
+	values := graph.Declaration(source, &declared)
+	tt.must(declared.Err)
+	bySequence := map[int64]Record[T]{}
+	for p, partition := range tt.topic(declared.Name).partitions {
+		for _, s := range partition {
+			r := record.AsInput(&s.Record)
+			if r == nil {
+				continue
+			}
+			decoded := Record[T]{Key: string(r.Key), Null: r.Value == nil, Headers: map[string]string{}, Partition: int32(p), Timestamp: r.Timestamp}
+			for _, h := range r.Headers {
+				decoded.Headers[h.Key] = string(h.Value)
+			}
+			if !decoded.Null {
+				var err error
+				decoded.Value, err = values.Decode(r.Value)
+				tt.must(err)
+			}
+			bySequence[s.sequence] = decoded
+		}
+	}
+	var records []Record[T]
+	for _, sequence := range slices.Sorted(maps.Keys(bySequence)) {
+		records = append(records, bySequence[sequence])
+	}
+	return records
+}
+
+// Values returns the latest value of each key of a stream or table.
+func Values[T any](tt *Tester, source graph.Source[T]) map[string]T {
+	tt.t.Helper()
+	latest := map[string]T{}
+	for _, r := range Records(tt, source) {
+		if latest[r.Key] = r.Value; r.Null {
+			delete(latest, r.Key)
+		}
+	}
+	return latest
+}
+
+// View returns a view of a table that is always caught up, whether or not it
+// runs. Any goroutine may read it.
+func View[T any](tt *Tester, t goka.Table[T]) *goka.View[T] {
+	tt.t.Helper()
+	var declared plan.Topic
+	values := graph.Declaration(t, &declared)
+	tt.must(declared.Err)
+	return view.New(tt.newCopy(declared), declared, values)
+}
+
+// A tableCopy serves views, joins and lookups. Each write reaches it at once.
+type tableCopy struct {
+	partitions []*table.Partition
+	shelves    shelf.Shelves
+	onChanges  replica.OnChanges
+}
+
+func (tt *Tester) newCopy(declared plan.Topic) *tableCopy {
+	tt.t.Helper()
+	c, source := new(tableCopy), tt.topic(declared.Name)
+	store, _ := storage.Memory(storage.Spec{}) // never fails
+	for p := range tt.partitions {
+		local, err := table.Open(store, record.Changelog{Topic: declared.Name, Partition: p}, time.Now(), slog.Default())
+		tt.must(err)
+		c.partitions, c.shelves = append(c.partitions, local), append(c.shelves, shelf.Shelf{Store: store, Partition: p})
+		for _, r := range source.partitions[p] {
+			tt.must(c.apply(p, r.Record))
+		}
+	}
+	source.copies = append(source.copies, c)
+	return c
+}
+
+func (c *tableCopy) apply(partition int32, r record.Record) error {
+	changes, err := c.partitions[partition].Restore(record.Batch{Records: []record.Record{r}, Next: r.Offset + 1})
+	if err == nil && c.onChanges != nil {
+		err = c.onChanges(context.Background(), changes)
+	}
+	return err
+}
+
+func (c *tableCopy) Join(partition int32, key string) ([]byte, error) {
+	row, err := c.shelves[partition].Get(key)
+	return row.Value, err
+}
+
+func (c *tableCopy) Lookup(key string) ([]byte, error) { return c.shelves.Find(key, 0) }
+
+func (c *tableCopy) Shelves() (shelf.Shelves, int32, error) {
+	return c.shelves, int32(len(c.shelves)), nil
+}
+
+func (c *tableCopy) Run(ctx context.Context) error {
+	<-ctx.Done()
+	return nil
+}
+
+func (c *tableCopy) CatchUp(context.Context) error { return nil }
+
+func (c *tableCopy) Progress() (replica.Progress, bool) {
+	return replica.Progress{Warm: true, Checked: time.Now()}, true
+}
+
+func (c *tableCopy) Watch(onChanges replica.OnChanges) { c.onChanges = onChanges }

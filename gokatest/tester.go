@@ -1,0 +1,244 @@
+// Package gokatest runs graphs in memory, with no broker and no sleeping. It
+// runs the same code for handlers, checkpoints and fences as a processor does.
+//
+//	tt := gokatest.New(t)
+//	gokatest.Run(tt, graph)
+//	tt.Send(clicks.Message("ann", click))
+//	got := gokatest.Values(tt, counts)
+package gokatest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/goka/goka"
+	gokacontext "github.com/goka/goka/context"
+	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/bell"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/task"
+)
+
+const (
+	maxRecordBytes = 1048588 // Kafka's default
+
+	// maxSteps ends a loop or a retry that would go on for ever.
+	maxSteps = 1_000_000
+
+	jobPatience = 10 * time.Second
+)
+
+// A Tester holds topics and the graphs that run on them. Every topic exists,
+// with the same number of partitions. Only the test's goroutine may call it.
+//
+// Messages are handled in the order in which they were written, the delay of a
+// retry is passed over, and an asynchronous input makes its calls one by one.
+type Tester struct {
+	t          testing.TB
+	partitions int32
+
+	topics   map[string]*topic
+	written  int64
+	failures map[string]int // emits that are still to fail, by topic
+	workers  []*worker
+	wake     bell.Bell
+}
+
+type topic struct {
+	route      *record.Route
+	partitions [][]stored
+	copies     []*tableCopy
+}
+
+type stored struct {
+	record.Record
+	sequence int64 // among all topics
+}
+
+// An Option is a setting of a [Tester].
+type Option struct{ partitions int32 }
+
+// WithPartitions sets the number of partitions of all topics. The default is one.
+func WithPartitions(n int32) Option { return Option{n} }
+
+// New returns a tester without graphs.
+func New(t testing.TB, options ...Option) *Tester {
+	t.Helper()
+	tt := &Tester{t: t, partitions: 1, topics: map[string]*topic{}, failures: map[string]int{}, wake: bell.New()}
+	for _, o := range options {
+		if tt.partitions = o.partitions; o.partitions < 1 {
+			t.Fatalf("WithPartitions: %d is not positive", o.partitions)
+		}
+	}
+	return tt
+}
+
+func (tt *Tester) must(err error) {
+	tt.t.Helper()
+	if err != nil {
+		tt.t.Fatal(err)
+	}
+}
+
+func (tt *Tester) topic(name string) *topic {
+	if tt.topics[name] == nil {
+		tt.topics[name] = &topic{route: record.NewRoute(tt.partitions, maxRecordBytes), partitions: make([][]stored, tt.partitions)}
+	}
+	return tt.topics[name]
+}
+
+// Raw returns a message for a topic with the given bytes, which no codec has seen. Nil is null.
+func Raw(to gokacontext.Topic, key, value []byte) goka.Message {
+	d := record.Message(to.Tombstone("")).Draft()
+	d.Key, d.Value = key, value
+	return goka.Message(record.Wrap(d))
+}
+
+// Send writes messages, and returns when all graphs have handled them and all
+// that follows from them. A message for a table seeds it. If a graph stops, the
+// test fails at once, with the stack if a handler panicked.
+func (tt *Tester) Send(messages ...goka.Message) {
+	tt.t.Helper()
+	tt.must(tt.Try(messages...))
+}
+
+// Try is Send for messages that should stop a graph. It returns what Run would.
+// That graph handles nothing more until [Tester.Crash].
+func (tt *Tester) Try(messages ...goka.Message) error { return tt.deliver(messages, true) }
+
+// SendAndCrash is Send, but the graphs crash when they have written all and
+// committed nothing. So the messages are delivered twice.
+func (tt *Tester) SendAndCrash(messages ...goka.Message) {
+	tt.t.Helper()
+	tt.must(tt.deliver(messages, false))
+	tt.Crash()
+}
+
+// Crash starts all graphs again on empty disks.
+func (tt *Tester) Crash() {
+	tt.t.Helper()
+	for _, w := range tt.workers {
+		w.crash()
+	}
+	tt.must(tt.settle(true))
+}
+
+// FailNextEmit has the next write of a graph to a topic time out. Its partition
+// then starts again from the last commit.
+func (tt *Tester) FailNextEmit(to gokacontext.Topic) { tt.failures[to.Name()]++ }
+
+// Wait returns when all deferred jobs are done. Until then their messages'
+// changes are not in the table's topic.
+func (tt *Tester) Wait() {
+	tt.t.Helper()
+	timeout := time.After(jobPatience)
+	for {
+		tt.must(tt.settle(true))
+		if !slices.ContainsFunc(tt.workers, (*worker).waiting) {
+			return
+		}
+		select {
+		case <-tt.wake:
+		case <-timeout:
+			tt.t.Fatalf("deferred jobs are not done after %s", jobPatience)
+		}
+	}
+}
+
+// Visit is [goka.Visit] for the graph that owns a table.
+func Visit[S any](tt *Tester, table goka.Table[S], visit func(*goka.Context[S]) error) (visited int64, err error) {
+	err = fmt.Errorf("no graph that runs has table %s", table.Name())
+	for _, w := range tt.workers {
+		if w.plan.Table == nil || w.plan.Table.Name != table.Name() || w.task == nil {
+			continue
+		}
+		var walk task.Walk
+		for err = nil; !walk.Done && err == nil; {
+			err = w.task.Visit(&walk, graph.Visitor(table, visit))
+		}
+		if visited += walk.Visited; err != nil {
+			break
+		}
+	}
+	return visited, errors.Join(err, tt.settle(true))
+}
+
+func (tt *Tester) deliver(messages []goka.Message, commit bool) error {
+	for _, m := range messages {
+		d := record.Message(m).Draft()
+		for _, w := range tt.workers {
+			if w.plan.Table != nil && w.plan.Table.Name == d.Topic {
+				d.Partitioner = w.plan.Inputs[len(w.plan.Inputs)-1].Partitioner // state lies where its messages go
+			}
+		}
+		if err := cmp.Or(d.Err, tt.topic(d.Topic).route.Address(&d.Outgoing, d.Partitioner, 0)); err != nil {
+			return err
+		}
+		if _, err := tt.write(&d.Outgoing); err != nil {
+			return err
+		}
+		if err := tt.settle(commit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tt *Tester) write(o *record.Outgoing) (offset int64, err error) {
+	to := tt.topic(o.Topic)
+	r := record.Record{
+		Key: bytes.Clone(o.Key), Value: bytes.Clone(o.Value), Headers: slices.Clone(o.Headers),
+		Offset: int64(len(to.partitions[o.Partition])), Timestamp: cmp.Or(o.Timestamp, time.Now()).Truncate(time.Millisecond),
+	}
+	tt.written++
+	to.partitions[o.Partition] = append(to.partitions[o.Partition], stored{r, tt.written})
+	for _, c := range to.copies {
+		err = errors.Join(err, c.apply(o.Partition, r))
+	}
+	return r.Offset, err
+}
+
+// producer is the tasks' way to the topics.
+type producer struct{ *Tester }
+
+func (p producer) Write(_ context.Context, o *record.Outgoing, ack record.Acker) error {
+	if p.failures[o.Topic] > 0 {
+		p.failures[o.Topic]--
+		ack.Ack(record.NoOffset, &record.TransientError{Err: errors.New("timed out, as the test asked")})
+	} else {
+		ack.Ack(p.write(o))
+	}
+	return nil
+}
+
+// settle handles the oldest message that waits, until none does.
+func (tt *Tester) settle(commit bool) error {
+	for range maxSteps {
+		var oldest *worker
+		var input int
+		var message *stored
+		for _, w := range tt.workers {
+			if err := w.advance(commit); err != nil {
+				return err
+			}
+		}
+		for _, w := range tt.workers {
+			if i, m := w.next(); m != nil && (message == nil || m.sequence < message.sequence) {
+				oldest, input, message = w, i, m
+			}
+		}
+		if oldest == nil {
+			return nil
+		}
+		if err := oldest.handle(input, message); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("the graphs are still busy after %d messages: a loop or a retry does not end", maxSteps)
+}

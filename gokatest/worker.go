@@ -1,0 +1,157 @@
+package gokatest
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/goka/goka"
+	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/task"
+	"github.com/goka/goka/storage"
+)
+
+// A worker drives the task of one partition of one graph.
+type worker struct {
+	*Tester
+	plan      *plan.Plan
+	targets   frame.Targets
+	partition int32
+	commits   []record.Commit
+
+	task    *task.Task // nil until it is started again
+	cancel  context.CancelFunc
+	stopped *bool // shared by the graph's workers
+
+	skipped time.Duration // the delays of its retries
+}
+
+// Run starts a graph, which handles what its inputs hold already.
+func Run[S any](tt *Tester, g *goka.Graph[S]) {
+	tt.t.Helper()
+	p, stopped := new(plan.Plan), new(bool)
+	tt.must(graph.Compile(g, p))
+	targets := p.Targets(func(name string) *record.Route { return tt.topic(name).route })
+	targets.Resolve = func(_ context.Context, name string) (*record.Route, error) {
+		if p.Allows(name) {
+			return tt.topic(name).route, nil
+		}
+		return nil, nil
+	}
+	for _, t := range p.Joins {
+		targets.Joins[t.Name] = tt.newCopy(t)
+	}
+	for _, t := range p.Lookups {
+		targets.Lookups[t.Name] = tt.newCopy(t)
+	}
+	for partition := range tt.partitions {
+		w := &worker{Tester: tt, plan: p, targets: targets, partition: partition, stopped: stopped, cancel: func() {}}
+		for range p.Inputs {
+			w.commits = append(w.commits, record.Commit{Offset: record.NoOffset})
+		}
+		tt.workers = append(tt.workers, w)
+	}
+	tt.must(tt.settle(true))
+}
+
+func (w *worker) records(topic string) []stored { return w.topic(topic).partitions[w.partition] }
+
+func (w *worker) start() (err error) {
+	config := task.Config{
+		Logger: slog.New(slog.DiscardHandler), Group: w.plan.Group, Partition: w.partition, Partitions: w.partitions,
+		Inputs: w.plan.Inputs, Targets: w.targets, Decide: w.plan.Decide, Writer: producer{w.Tester},
+		DeferTimeout: 1000 * time.Hour, OutageDeadline: 5 * time.Minute,
+		Committed: func(input int) int64 { return w.commits[input].Offset },
+		Now:       func() time.Time { return time.Now().Add(w.skipped) }, Random: rand.Uint64, Wake: w.wake.Ring,
+	}
+	config.Context, w.cancel = context.WithCancel(w.t.Context())
+	survey := task.Survey{Commits: w.commits}
+	for _, in := range w.plan.Inputs {
+		survey.Inputs = append(survey.Inputs, record.Log{End: int64(len(w.records(in.Name)))})
+	}
+	var changelog record.Batch
+	if w.plan.Table != nil {
+		config.Store, _ = storage.Memory(storage.Spec{}) // never fails
+		for _, r := range w.records(w.plan.Table.Name) {
+			changelog = record.Batch{Records: append(changelog.Records, r.Record), Next: r.Offset + 1}
+		}
+		survey.Changelog.End = changelog.Next
+	}
+	if w.task, err = task.Start(config, survey); err == nil && w.plan.Table != nil {
+		_, err = w.task.Table().Restore(changelog)
+	}
+	if err == nil {
+		err = w.task.Begin()
+	}
+	if err == nil {
+		w.commits = w.task.Commits()
+	}
+	return err
+}
+
+func (w *worker) crash() {
+	w.cancel()
+	w.task, *w.stopped = nil, false
+}
+
+// judge passes on the errors that would end Run.
+func (w *worker) judge(err error) error {
+	if _, passing := errors.AsType[*task.Restart](err); passing {
+		w.crash()
+		return w.judge(w.start())
+	}
+	*w.stopped = *w.stopped || err != nil
+	return err
+}
+
+func (w *worker) advance(commit bool) error {
+	if *w.stopped {
+		return nil
+	}
+	if w.task == nil {
+		if err := w.judge(w.start()); err != nil {
+			return err
+		}
+	}
+	if w.plan.Table != nil {
+		w.task.SawLogEnd(int64(len(w.records(w.plan.Table.Name))), time.Time{}) // the test may have seeded it
+	}
+	for {
+		sealed := w.task.Seal()
+		progress, err := w.task.Advance()
+		if progress.Marked && commit {
+			w.commits = w.task.Commits()
+		}
+		if err != nil || sealed || !progress.Marked {
+			return w.judge(err)
+		}
+	}
+}
+
+func (w *worker) waiting() bool { return !*w.stopped && (w.task.Open() > 0 || w.task.Pending()) }
+
+func (w *worker) next() (input int, oldest *stored) {
+	if *w.stopped {
+		return 0, nil
+	}
+	for i, offset := range w.task.Through() {
+		if waiting := w.records(w.plan.Inputs[i].Name)[offset:]; len(waiting) > 0 && (oldest == nil || waiting[0].sequence < oldest.sequence) {
+			input, oldest = i, &waiting[0]
+		}
+	}
+	return input, oldest
+}
+
+func (w *worker) handle(input int, message *stored) error {
+	err := w.task.Handle(input, &message.Record, nil)
+	if later, ok := task.IsLater(err); ok {
+		w.skipped += later.Delay
+		return nil
+	}
+	return w.judge(err)
+}
