@@ -56,7 +56,8 @@ func countFile(ctx context.Context, s settings, name string) (err error) {
 	if err := cluster.RunUntilCaughtUp(ctx, service, s.group, s.input); err != nil {
 		return err
 	}
-	counts, err := demo.ReadTable(ctx, cluster, s.group, s.table(), codec.Int64())
+	counts := map[string]int64{}
+	err = demo.Each(ctx, cluster, goka.NewTable(s.table(), codec.Int64()), func(key string, n int64) { counts[key] = n })
 	if err == nil {
 		report(counts)
 	}

@@ -4,23 +4,18 @@
 package demo
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/goka/goka"
-	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/record"
 )
 
 const partitions = 4
@@ -106,83 +101,4 @@ func (c *Cluster) CreateTopics(ctx context.Context, names ...string) error {
 		}
 	}
 	return nil
-}
-
-func (c *Cluster) logs(ctx context.Context, topic string) (logs []record.Log, err error) {
-	err = c.admin.Persist(ctx, func() error {
-		found, err := c.admin.Await(ctx, topic)
-		if err == nil {
-			logs, err = c.admin.Logs(ctx, found[topic], found[topic].Numbers()...)
-		}
-		return err
-	})
-	return logs, err
-}
-
-// RunUntilCaughtUp runs a service until its group has committed all that is in the topic now.
-func (c *Cluster) RunUntilCaughtUp(ctx context.Context, service func(context.Context) error, group, topic string) error {
-	logs, err := c.logs(ctx, topic)
-	if err != nil {
-		return err
-	}
-	reader, err := kafka.NewFetcher(c.cfg, group)
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	running, stop := context.WithCancel(ctx)
-	result := make(chan error, 1)
-	go func() {
-		result <- service(running)
-		stop()
-	}()
-	for p := 0; p < len(logs) && err == nil; {
-		commits := []record.Commit{{Topic: topic, Partition: int32(p)}}
-		err = c.admin.Persist(running, func() error { return reader.StableCommitted(commits) })
-		if commits[0].Offset >= logs[p].End {
-			p++
-		} else {
-			time.Sleep(20 * time.Millisecond)
-			err = cmp.Or(err, running.Err())
-		}
-	}
-	stop()
-	if failure := <-result; failure != nil {
-		return failure
-	}
-	return err
-}
-
-// ReadTable returns the latest value of each key in a group's table topic.
-func ReadTable[T any](ctx context.Context, c *Cluster, group, topic string, values codec.Codec[T]) (map[string]T, error) {
-	logs, err := c.logs(ctx, topic)
-	if err != nil {
-		return nil, err
-	}
-	fetcher, err := kafka.NewFetcher(c.cfg, group)
-	if err != nil {
-		return nil, err
-	}
-	defer fetcher.Close()
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	go func() { stop(fetcher.Run(ctx)) }()
-
-	table := map[string]T{}
-	for p, log := range logs {
-		err := fetcher.Read(ctx, kafka.Partition{Topic: topic, Number: int32(p)}, log.Start, log.End, func(batch record.Batch) (err error) {
-			for _, r := range batch.Records {
-				if r.Value == nil {
-					delete(table, string(r.Key))
-				} else if table[string(r.Key)], err = values.Decode(r.Value); err != nil {
-					return fmt.Errorf("topic %s partition %d offset %d: %w", topic, p, r.Offset, err)
-				}
-			}
-			return nil
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return table, nil
 }

@@ -1,0 +1,25 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/goka/goka/gokatest"
+	"github.com/goka/goka/internal/kafkatest"
+)
+
+func TestMain(m *testing.M) { os.Exit(kafkatest.MainOrProgram(m, main)) }
+
+func TestBadBytesAreSetAsideAtOnce(t *testing.T) {
+	tt := gokatest.New(t)
+	gokatest.Run(tt, graph())
+	tt.Send(gokatest.Raw(orders, []byte("customer-1"), []byte("{")))
+	if got := gokatest.Records(tt, deadLetters); len(got) != 1 || got[0].Headers["goka-attempts"] != "1" || !strings.Contains(got[0].Headers["goka-error"], "JSON") {
+		t.Error(got)
+	}
+}
+
+func TestTheProgram(t *testing.T) {
+	kafkatest.Prints(t, "invoice: order-1 700 cents to NO\n"+`set aside: customer-2 {"ID":"order-2","Product":"tea","Quantity":1}`+"\n")
+}

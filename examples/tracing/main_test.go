@@ -1,0 +1,29 @@
+package main
+
+import (
+	"os"
+	"testing"
+
+	sdk "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+
+	"github.com/goka/goka/gokatest"
+	"github.com/goka/goka/internal/kafkatest"
+)
+
+func TestMain(m *testing.M) { os.Exit(kafkatest.MainOrProgram(m, main)) }
+
+func TestEachSpanIsTheChildOfTheOneBefore(t *testing.T) {
+	recorder := tracetest.NewSpanRecorder()
+	tt := gokatest.New(t)
+	gokatest.Run(tt, graph(sdk.NewTracerProvider(sdk.WithSpanProcessor(recorder)).Tracer("test")))
+	tt.Send(sample)
+	if spans := recorder.Ended(); len(spans) != 2 || spans[0].Parent().SpanID().String() != "0123456789abcdef" ||
+		spans[1].Parent().SpanID() != spans[0].SpanContext().SpanID() {
+		t.Error(spans)
+	}
+}
+
+func TestTheProgram(t *testing.T) {
+	kafkatest.Prints(t, "requests is in trace 0123456789abcdef0123456789abcdef\nreplies is in trace 0123456789abcdef0123456789abcdef\n")
+}

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/goka/goka"
+	"github.com/goka/goka/gokatest"
+	"github.com/goka/goka/internal/kafkatest"
+)
+
+func TestMain(m *testing.M) { os.Exit(kafkatest.MainOrProgram(m, main)) }
+
+func TestClicksAreCounted(t *testing.T) {
+	tt := gokatest.New(t)
+	gokatest.Run(tt, graph())
+	handler := routes(func(_ context.Context, m goka.Message) error { return tt.Try(m) }, gokatest.View(tt, counts))
+	answer := httptest.NewRecorder()
+	for _, method := range []string{http.MethodPost, http.MethodPost, http.MethodGet} {
+		handler.ServeHTTP(answer, httptest.NewRequest(method, "/clicks/home", nil))
+	}
+	if answer.Body.String() != "2\n" {
+		t.Error(answer.Body)
+	}
+}
+
+func TestTheProgram(t *testing.T) {
+	p := kafkatest.Program(t).Launch()
+	p.Until("it prints its address", func() bool { return p.Out.Has("\n") })
+	ask := func(method string) string {
+		request, err := http.NewRequestWithContext(t.Context(), method, strings.TrimSpace(p.Out.String())+"/clicks/home", nil)
+		kafkatest.Must(t, err)
+		response, err := http.DefaultClient.Do(request)
+		kafkatest.Must(t, err)
+		body, err := io.ReadAll(response.Body)
+		kafkatest.Must(t, err, response.Body.Close())
+		return string(body)
+	}
+	ask(http.MethodPost)
+	p.Until("the view has the click", func() bool { return ask(http.MethodGet) == "1\n" })
+	if code := p.Signal(os.Interrupt); code != 0 {
+		t.Error("exit", code)
+	}
+}
