@@ -45,6 +45,7 @@ func run(ctx context.Context) (err error) {
 	flag.IntVar(&w.Messages, "messages", 3_000_000, "the size of the input")
 	flag.IntVar(&w.Keys, "keys", 10_000, "how many distinct keys it has")
 	handoverKeys := flag.Int("handover", 0, "measure the pauses of a rebalance instead, with this many `keys` in each partition")
+	serviceOnly := flag.Bool("service", false, "measure views and slow calls instead")
 	flag.Parse()
 	if *runs < 1 || w.Keys < 1 || w.Messages < w.Keys {
 		return errors.New("want at least one run, one key, and a message for each key")
@@ -55,6 +56,9 @@ func run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, c.close()) }()
+	if *serviceOnly {
+		return service(ctx, c)
+	}
 	if *handoverKeys > 0 {
 		return handover(ctx, c, *handoverKeys, *runs)
 	}
