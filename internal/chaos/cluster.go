@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -50,7 +51,7 @@ func startCluster(ctx context.Context, s settings) (c *cluster, err error) {
 	if s.apache {
 		err = c.startApache(ctx, s)
 	} else {
-		err = c.startFake()
+		err = c.startFake(s.session)
 	}
 	if err == nil {
 		c.client, err = c.connect()
@@ -73,9 +74,12 @@ func (c *cluster) clientOptions() []kgo.Opt {
 	}
 }
 
-func (c *cluster) startFake() (err error) {
+func (c *cluster) startFake(session time.Duration) (err error) {
 	listening := 0
-	c.fake, err = kfake.NewCluster(kfake.NumBrokers(brokerCount), kfake.GroupMinSessionTimeout(time.Second),
+	c.fake, err = kfake.NewCluster(kfake.NumBrokers(brokerCount),
+		kfake.BrokerConfigs(map[string]string{
+			"group.consumer.session.timeout.ms": fmt.Sprint(session.Milliseconds()), "group.consumer.heartbeat.interval.ms": "300",
+		}),
 		kfake.ListenFn(func(string, string) (net.Listener, error) {
 			listening++
 			return c.proxies[listening-1].Listen()
@@ -140,7 +144,7 @@ func (c *cluster) startApache(ctx context.Context, s settings) error {
 		if err := os.WriteFile(base+".properties", properties, 0o600); err != nil {
 			return err
 		}
-		format := append(java[1:], "kafka.tools.StorageTool", "format", "-t", "Z29rYS10ZXN0LWJyb2tlcg", "-c", base+".properties")
+		format := slices.Concat(java[1:], []string{"kafka.tools.StorageTool", "format", "-t", "Z29rYS10ZXN0LWJyb2tlcg", "-c", base + ".properties"})
 		if output, err := exec.CommandContext(ctx, java[0], format...).CombinedOutput(); err != nil {
 			return fmt.Errorf("format broker %d: %w\n%s", i, err, output)
 		}

@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -99,6 +100,9 @@ func serve(ctx context.Context, encoded string) error {
 	for _, property := range s.Properties {
 		name, value, _ := strings.Cut(property, "=")
 		options = append(options, goka.WithProperty(name, value))
+		if name == "debug" {
+			slog.SetLogLoggerLevel(slog.LevelDebug)
+		}
 	}
 	p, err := goka.NewProcessor(s.Brokers, g, options...)
 	if err != nil {

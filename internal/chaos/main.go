@@ -65,6 +65,10 @@ func parseFlags() (s settings, err error) {
 	flag.StringVar(&s.program, "program", "", "another build of this program, to run the instances")
 	flag.Parse()
 
+	if !s.apache {
+		// kfake's classic groups can hang for good when a member dies during a join.
+		s.properties = append(s.properties, "group.protocol=consumer")
+	}
 	s.modes = slices.Compact(strings.Split(*modes, ","))
 	for _, mode := range s.modes {
 		if mode != defaultMode && mode != exactlyOnceMode {
@@ -121,7 +125,7 @@ func run(ctx context.Context) (err error) {
 func await(ctx context.Context, limit time.Duration, what string, holds func() bool) error {
 	for deadline := time.Now().Add(limit); !holds(); sleep(ctx, 50*time.Millisecond) {
 		if ctx.Err() != nil {
-			return context.Cause(ctx)
+			return fmt.Errorf("while waiting until %s: %w", what, context.Cause(ctx))
 		}
 		if time.Now().After(deadline) {
 			return fmt.Errorf("gave up after %s of waiting until %s", limit, what)

@@ -42,7 +42,8 @@ func (p *process) start() error {
 		crashed := cmd.ProcessState.ExitCode() > 1 && cmd.ProcessState.ExitCode() < 128
 		if status := cmd.ProcessState.Sys().(syscall.WaitStatus); !expected.Load() || crashed ||
 			status.Signaled() && status.Signal() != syscall.SIGKILL && status.Signal() != syscall.SIGTERM {
-			p.died(fmt.Errorf("the process that logs to %s ended by itself: %s", p.log, cmd.ProcessState))
+			text, _ := os.ReadFile(p.log) // only to say more
+			p.died(fmt.Errorf("the process that logs to %s ended by itself (%s), after:\n%s", p.log, cmd.ProcessState, text[max(len(text)-500, 0):]))
 		}
 	}()
 	return nil

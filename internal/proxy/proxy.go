@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"io"
 	"net"
+	"slices"
 	"sync"
 )
 
@@ -150,7 +151,7 @@ func (p *Proxy) serve(client net.Conn) {
 		_ = client.Close()
 	})
 	requests := gate{p, l, broker}
-	if _, err := requests.Write(append(head, id...)); err == nil {
+	if _, err := requests.Write(slices.Concat(head, id)); err == nil {
 		_, _ = io.Copy(requests, client)
 	}
 	_ = broker.Close()
