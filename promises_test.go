@@ -209,3 +209,41 @@ func TestATimedOutWriteStartsAgainFromTheCommit(t *testing.T) {
 	p.caughtUp()
 	a.wantTable(map[string]string{"k": "2"})
 }
+
+func TestAWriteThatOnlyTheClientTakesAsAcknowledgedIsSentAgain(t *testing.T) {
+	t.Parallel()
+	for name, mode := range modes {
+		t.Run(name, func(t *testing.T) {
+			a := newFaultyApp(t, 1)
+			out := a.stream("out", 1)
+			// A broker that has just become leader refuses a producer's first batch and takes its second.
+			var refused, taken atomic.Bool
+			a.Fake.ControlKey(int16(kmsg.Produce), func(r kmsg.Request) (kmsg.Response, error, bool) {
+				a.Fake.KeepControl()
+				request := r.(*kmsg.ProduceRequest)
+				if request.Topics[0].Topic != out.Name() || taken.Load() {
+					return nil, nil, false
+				}
+				answer := kmsg.NewProduceResponseTopicPartition()
+				if refused.Swap(true) {
+					taken.Store(true)
+				} else {
+					a.Fake.SleepControl(func() { time.Sleep(100 * time.Millisecond) }) // until the second is on its way
+					answer.ErrorCode = kerr.NotLeaderForPartition.Code
+				}
+				response := request.ResponseKind().(*kmsg.ProduceResponse)
+				response.Topics = []kmsg.ProduceResponseTopic{{Topic: out.Name(), Partitions: []kmsg.ProduceResponseTopicPartition{answer}}}
+				return response, nil, true
+			})
+			a.send("k")
+			a.catchUp(a.graph(func(ctx *goka.Context[int64], v string) error {
+				ctx.Emit(out.Message("k", "first"))
+				ctx.Emit(out.Message("k", "second"))
+				return count(ctx, v)
+			}).Output(out), mode, goka.WithProperty("batch.num.messages", "1"))
+			equal(t, "the fault fired", taken.Load(), true)
+			equal(t, "the output", values(a.Read(out.Name())), []string{"first", "second"})
+			a.wantTable(map[string]string{"k": "1"})
+		})
+	}
+}

@@ -2,10 +2,12 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -31,6 +33,7 @@ type Producer struct {
 	maxRecordBytes int
 	transactional  bool
 	unreported     sync.WaitGroup
+	failures       atomic.Int64
 }
 
 // NewProducer returns a producer for topics whose limits are all at least
@@ -138,6 +141,11 @@ func (p *Producer) explain(err error) error {
 	return classify(err)
 }
 
+// errUnconfirmed is for a success without an offset. librdkafka takes a batch as
+// written when a later one is. But a broker that knows nothing of a producer may
+// refuse its first batch and take its second (KAFKA-15591).
+var errUnconfirmed = &record.TransientError{Err: errors.New("the broker has acknowledged a later write, but not this one")}
+
 func (p *Producer) report() {
 	for event := range p.handle.Events() {
 		switch e := event.(type) {
@@ -145,6 +153,11 @@ func (p *Producer) report() {
 			var err error
 			if e.TopicPartition.Error != nil {
 				err = p.explain(e.TopicPartition.Error)
+			} else if e.TopicPartition.Offset < 0 {
+				err = errUnconfirmed
+			}
+			if err != nil {
+				p.failures.Add(1)
 			}
 			e.Opaque.(record.Acker).Ack(int64(e.TopicPartition.Offset), err)
 			p.unreported.Done()

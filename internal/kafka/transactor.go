@@ -81,7 +81,7 @@ func (t *Transactor) Commit(ctx context.Context, write func(*Producer) error, co
 	if err := t.Prepare(ctx); err != nil {
 		return err
 	}
-	handle := t.producer.handle
+	handle, failures := t.producer.handle, t.producer.failures.Load()
 	err := t.call(ctx, "begin a transaction", func(context.Context) error { return handle.BeginTransaction() })
 	if err == nil {
 		err = write(t.producer)
@@ -96,6 +96,12 @@ func (t *Transactor) Commit(ctx context.Context, write func(*Producer) error, co
 		})
 		if hasCode(err, ck.ErrFencedInstanceID) { // the member hears of it too, and knows whether by a twin
 			err = &record.TransientError{Err: fmt.Errorf("%w: %w", ErrNotMember, err)}
+		}
+	}
+	if err == nil {
+		// librdkafka would commit a write that it only assumes to be there.
+		if t.producer.unreported.Wait(); t.producer.failures.Load() > failures {
+			err = &record.TransientError{Err: errors.New("a write of the transaction was not acknowledged")}
 		}
 	}
 	if err == nil {

@@ -57,9 +57,8 @@ func size(key, value []byte, headers []Header) int {
 	return n
 }
 
-// An Acker learns the fate of a write, exactly once and on any goroutine. The
-// offset is negative when the broker did not say. A write that failed may
-// still have reached the log.
+// An Acker learns the fate of a write, exactly once and on any goroutine. A write
+// that failed may still have reached the log.
 type Acker interface {
 	Ack(offset int64, err error)
 }
