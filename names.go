@@ -37,6 +37,8 @@ type (
 	// Message is a record to be emitted. See [context.Message] for its methods.
 	Message = context.Message
 
+	// Timer is one of a key's timers. See [context.Timer].
+	Timer = context.Timer
 	// Header is one record header. See [context.Header].
 	Header = context.Header
 
@@ -84,6 +86,15 @@ const (
 	SaramaPartitioner     = graph.SaramaPartitioner
 )
 
+// What becomes of a message that is dated too far ahead. See [graph.Graph.FutureBound].
+const (
+	AcceptFuture = graph.AcceptFuture
+	RejectFuture = graph.RejectFuture
+)
+
+// ErrFuture is wrapped by the failure of a message that [RejectFuture] refuses.
+var ErrFuture = graph.ErrFuture
+
 // NewStream declares a topic of events. A mistake in it is reported where it is used.
 func NewStream[T any](name string, c codec.Codec[T], options ...graph.TopicOption) Stream[T] {
 	return graph.NewStream(name, c, options...)
@@ -99,6 +110,9 @@ func PartitionedBy(p graph.Partitioner) graph.TopicOption { return graph.Partiti
 
 // AllowDeletePolicy accepts a table whose topic drops old keys. See [graph.AllowDeletePolicy].
 func AllowDeletePolicy() graph.TopicOption { return graph.AllowDeletePolicy() }
+
+// TimeToLive has a table's values expire. See [graph.TimeToLive].
+func TimeToLive(d time.Duration) graph.TopicOption { return graph.TimeToLive(d) }
 
 // Define starts the graph of a group that keeps its state in table. No other
 // group may write to that table.

@@ -27,9 +27,10 @@ import (
 // The others belong to the handler, and stop the processor if they are called
 // after it has returned.
 type Context[S any] struct {
-	source *frame.Source
-	record *record.Record
-	key    string
+	source    *frame.Source
+	record    *record.Record
+	key       string
+	eventTime int64
 
 	frame *frame.Frame
 	codec codec.Codec[S]
@@ -44,7 +45,7 @@ type Context[S any] struct {
 // frame instead of being returned. It is the library's own
 // plumbing: applications have no frame to give it.
 func Call[S, T any](f *frame.Frame, state codec.Codec[S], handler func(*Context[S], T) error, message T) error {
-	c := &Context[S]{source: f.Source, record: f.Record, key: f.Key, frame: f, codec: state}
+	c := &Context[S]{source: f.Source, record: f.Record, key: f.Key, eventTime: f.EventTime, frame: f, codec: state}
 	defer c.returned.Store(true)
 	if f.State != nil {
 		f.Err = errDecodingState // stands if the codec panics
@@ -68,13 +69,13 @@ func (c *Context[S]) Key() string { return c.key }
 // state, and fails if its handler reads or writes any.
 func (c *Context[S]) HasKey() bool { return c.record.Key != nil }
 
-// Topic returns the topic that the message came from.
+// Topic returns the topic that the message came from. In a visit or a firing that is the table.
 func (c *Context[S]) Topic() string { return c.source.Topic }
 
 // Partition returns the partition that the message came from.
 func (c *Context[S]) Partition() int32 { return c.source.Partition }
 
-// Offset returns the message's offset, or -1 in a visit.
+// Offset returns the message's offset, or -1 in a visit or a firing.
 func (c *Context[S]) Offset() int64 { return c.record.Offset }
 
 // Timestamp returns the record's timestamp, or the zero time if it has none.
@@ -123,7 +124,7 @@ func (c *Context[S]) SetValue(v S) {
 	c.check("SetValue", err)
 }
 
-// Delete removes the key's state.
+// Delete removes the key's value. Its timers stay.
 func (c *Context[S]) Delete() {
 	if c.running("Delete") {
 		var zero S

@@ -32,6 +32,15 @@ type Event interface {
 	SetHeader(key string, value []byte)
 	Defer() (done func(error))
 
+	Now() time.Time
+	EventTime() time.Time
+	Watermark() time.Time
+	SetTimer(name string, due time.Time)
+	SetEventTimer(name string, due time.Time)
+	CancelTimer(name string)
+	Timer(name string) (Timer, bool)
+	MarkLate()
+
 	withFrame(method string, use func(*frame.Frame) error)
 }
 
@@ -58,7 +67,7 @@ func (c *Context[S]) withFrame(method string, use func(*frame.Frame) error) {
 // ID returns a name for the message that is the same each time it is
 // delivered, to make a write outside Kafka idempotent. If the sender gave the
 // message an id, its repeats share that. A reset of the group's offsets gives
-// other messages new ids. A visit has none.
+// other messages new ids. A timer's firing has one too, and a visit has none.
 func (c *Context[S]) ID() string {
 	if sent := record.FindHeader(c.record.Headers, record.IDHeader); sent != nil {
 		id, _, _ := strings.Cut(string(sent), "/")

@@ -87,16 +87,17 @@ type tableCopy struct {
 	partitions []*table.Partition
 	shelves    shelf.Shelves
 	onChanges  replica.OnChanges
+	now        func() time.Time
 }
 
 func (tt *Tester) newCopy(declared plan.Topic) *tableCopy {
 	tt.t.Helper()
-	c, source := new(tableCopy), tt.topic(declared.Name)
+	c, source := &tableCopy{now: tt.Now}, tt.topic(declared.Name)
 	store, _ := storage.Memory(storage.Spec{}) // never fails
 	for p := range tt.partitions {
-		local, err := table.Open(store, record.Changelog{Topic: declared.Name, Partition: p}, time.Now(), slog.Default())
+		local, err := table.Open(store, record.Changelog{Topic: declared.Name, Partition: p, ReadOnly: true}, tt.Now(), slog.Default())
 		tt.must(err)
-		c.partitions, c.shelves = append(c.partitions, local), append(c.shelves, shelf.Shelf{Store: store, Partition: p})
+		c.partitions, c.shelves = append(c.partitions, local), append(c.shelves, shelf.Shelf{Store: store, Partition: p, Now: tt.Now})
 		for _, r := range source.partitions[p] {
 			tt.must(c.apply(p, r.Record))
 		}
@@ -108,14 +109,13 @@ func (tt *Tester) newCopy(declared plan.Topic) *tableCopy {
 func (c *tableCopy) apply(partition int32, r record.Record) error {
 	changes, err := c.partitions[partition].Restore(record.Batch{Records: []record.Record{r}, Next: r.Offset + 1})
 	if err == nil && c.onChanges != nil {
-		err = c.onChanges(context.Background(), changes)
+		err = c.onChanges.Tell(context.Background(), changes, c.now)
 	}
 	return err
 }
 
 func (c *tableCopy) Join(partition int32, key string) ([]byte, error) {
-	row, err := c.shelves[partition].Get(key)
-	return row.Value, err
+	return c.shelves[partition].Value(key)
 }
 
 func (c *tableCopy) Lookup(key string) ([]byte, error) { return c.shelves.Find(key, 0) }

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -39,6 +40,7 @@ const (
 //
 // Messages are handled in the order in which they were written, the delay of a
 // retry is passed over, and an asynchronous input makes its calls one by one.
+// The clock stands still until [Tester.Advance] moves it.
 type Tester struct {
 	t          testing.TB
 	partitions int32
@@ -48,6 +50,7 @@ type Tester struct {
 	failures map[string]int // emits that are still to fail, by topic
 	workers  []*worker
 	wake     bell.Bell
+	clock    atomic.Pointer[time.Time] // views read it on any goroutine
 }
 
 type topic struct {
@@ -62,19 +65,26 @@ type stored struct {
 }
 
 // An Option is a setting of a [Tester].
-type Option struct{ partitions int32 }
+type Option struct{ apply func(*Tester) }
 
 // WithPartitions sets the number of partitions of all topics. The default is one.
-func WithPartitions(n int32) Option { return Option{n} }
+func WithPartitions(n int32) Option { return Option{func(tt *Tester) { tt.partitions = n }} }
+
+// WithStartTime sets the clock. The default is the real time.
+func WithStartTime(t time.Time) Option { return Option{func(tt *Tester) { tt.setClock(t) }} }
 
 // New returns a tester without graphs.
 func New(t testing.TB, options ...Option) *Tester {
 	t.Helper()
 	tt := &Tester{t: t, partitions: 1, topics: map[string]*topic{}, failures: map[string]int{}, wake: bell.New()}
+	tt.setClock(time.Now().Truncate(time.Millisecond))
 	for _, o := range options {
-		if tt.partitions = o.partitions; o.partitions < 1 {
-			t.Fatalf("WithPartitions: %d is not positive", o.partitions)
+		if o.apply != nil {
+			o.apply(tt)
 		}
+	}
+	if tt.partitions < 1 {
+		t.Fatalf("WithPartitions: %d is not positive", tt.partitions)
 	}
 	return tt
 }
@@ -194,7 +204,7 @@ func (tt *Tester) write(o *record.Outgoing) (offset int64, err error) {
 	to := tt.topic(o.Topic)
 	r := record.Record{
 		Key: bytes.Clone(o.Key), Value: bytes.Clone(o.Value), Headers: slices.Clone(o.Headers),
-		Offset: int64(len(to.partitions[o.Partition])), Timestamp: cmp.Or(o.Timestamp, time.Now()).Truncate(time.Millisecond),
+		Offset: int64(len(to.partitions[o.Partition])), Timestamp: cmp.Or(o.Timestamp, tt.Now()).Truncate(time.Millisecond),
 	}
 	tt.written++
 	to.partitions[o.Partition] = append(to.partitions[o.Partition], stored{r, tt.written})
@@ -228,6 +238,11 @@ func (tt *Tester) settle(commit bool) error {
 				return err
 			}
 		}
+		if fired, err := tt.fire(); err != nil {
+			return err
+		} else if fired {
+			continue
+		}
 		for _, w := range tt.workers {
 			if i, m := w.next(); m != nil && (message == nil || m.sequence < message.sequence) {
 				oldest, input, message = w, i, m
@@ -240,5 +255,5 @@ func (tt *Tester) settle(commit bool) error {
 			return err
 		}
 	}
-	return fmt.Errorf("the graphs are still busy after %d messages: a loop or a retry does not end", maxSteps)
+	return fmt.Errorf("the graphs are still busy after %d steps: a loop, a timer or a retry does not end", maxSteps)
 }

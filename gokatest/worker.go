@@ -3,17 +3,24 @@ package gokatest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"time"
 
 	"github.com/goka/goka"
+	"github.com/goka/goka/codec"
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/task"
 	"github.com/goka/goka/storage"
+)
+
+const (
+	never          = 100 * 365 * 24 * time.Hour
+	outageDeadline = 5 * time.Minute
 )
 
 // A worker drives the task of one partition of one graph.
@@ -28,7 +35,7 @@ type worker struct {
 	cancel  context.CancelFunc
 	stopped *bool // shared by the graph's workers
 
-	skipped time.Duration // the delays of its retries
+	waited time.Duration // for the delays of its present retry, which the clock does not show
 }
 
 // Run starts a graph, which handles what its inputs hold already.
@@ -64,10 +71,10 @@ func (w *worker) records(topic string) []stored { return w.topic(topic).partitio
 func (w *worker) start() (err error) {
 	config := task.Config{
 		Logger: slog.New(slog.DiscardHandler), Group: w.plan.Group, Partition: w.partition, Partitions: w.partitions,
-		Inputs: w.plan.Inputs, Targets: w.targets, Decide: w.plan.Decide, Writer: producer{w.Tester},
-		DeferTimeout: 1000 * time.Hour, OutageDeadline: 5 * time.Minute,
+		Inputs: w.plan.Inputs, Targets: w.targets, Decide: w.plan.Decide, Time: w.plan.Time, Writer: producer{w.Tester},
+		DeferTimeout: never, OutageDeadline: never,
 		Committed: func(input int) int64 { return w.commits[input].Offset },
-		Now:       func() time.Time { return time.Now().Add(w.skipped) }, Random: rand.Uint64, Wake: w.wake.Ring,
+		Now:       w.Now, Random: rand.Uint64, Wake: w.wake.Ring,
 	}
 	config.Context, w.cancel = context.WithCancel(w.t.Context())
 	survey := task.Survey{Commits: w.commits}
@@ -90,8 +97,17 @@ func (w *worker) start() (err error) {
 	}
 	if err == nil {
 		w.commits = w.task.Commits()
+		w.sight()
 	}
 	return err
+}
+
+func (w *worker) sight() {
+	s := task.Sighting{At: w.Now()}
+	for _, in := range w.plan.Inputs {
+		s.Ends = append(s.Ends, int64(len(w.records(in.Name))))
+	}
+	w.task.SawInputEnds(s)
 }
 
 func (w *worker) crash() {
@@ -101,6 +117,12 @@ func (w *worker) crash() {
 
 // judge passes on the errors that would end Run.
 func (w *worker) judge(err error) error {
+	if later, ok := task.IsLater(err); ok {
+		if w.waited += later.Delay; w.waited < outageDeadline || !errors.Is(later.Err, codec.ErrUnavailable) {
+			return nil
+		}
+		err = fmt.Errorf("still failing after %s: %w", outageDeadline, later.Err)
+	}
 	if _, passing := errors.AsType[*task.Restart](err); passing {
 		w.crash()
 		return w.judge(w.start())
@@ -121,6 +143,7 @@ func (w *worker) advance(commit bool) error {
 	if w.plan.Table != nil {
 		w.task.SawLogEnd(int64(len(w.records(w.plan.Table.Name))), time.Time{}) // the test may have seeded it
 	}
+	w.sight()
 	for {
 		sealed := w.task.Seal()
 		progress, err := w.task.Advance()
@@ -149,9 +172,8 @@ func (w *worker) next() (input int, oldest *stored) {
 
 func (w *worker) handle(input int, message *stored) error {
 	err := w.task.Handle(input, &message.Record, nil)
-	if later, ok := task.IsLater(err); ok {
-		w.skipped += later.Delay
-		return nil
+	if err == nil {
+		w.waited = 0
 	}
 	return w.judge(err)
 }

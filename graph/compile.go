@@ -51,7 +51,7 @@ func Compile[S any](g *Graph[S], p *plan.Plan) error {
 	}
 	problems = append(problems,
 		declareAll(&p.Outputs, g.outputs, "an output"), declareAll(&p.Joins, g.joins, "a join"),
-		declareAll(&p.Lookups, g.lookups, "a lookup"), addInputs(p, g))
+		declareAll(&p.Lookups, g.lookups, "a lookup"), addInputs(p, g), addTime(p, g))
 	for _, pattern := range g.patterns {
 		compiled, err := regexp.Compile(`^(?:` + pattern + `)$`)
 		p.Patterns, problems = append(p.Patterns, compiled), append(problems, err)
@@ -84,7 +84,7 @@ func compileEdge[S any](g *Graph[S], input Edge[S]) (edge, error) {
 }
 
 func addInputs[S any](p *plan.Plan, g *Graph[S]) (err error) {
-	rekeyed := map[string]func(*frame.Frame) error{}
+	rekeyed := map[string]*plan.Input{}
 	meeting := slices.Clone(p.Joins) // the topics in which a key must have one partition number
 	shared := len(p.Joins) > 0 || p.Table != nil
 	for _, input := range g.inputs {

@@ -27,17 +27,21 @@ type Graph[S any] struct {
 	ids        bool
 	middleware []context.Middleware
 	decide     func(*frame.Frame, int, error) plan.Decision
+
+	time         plan.Time
+	onTimer      func(*context.Context[S], context.Timer) error
+	futurePolicy FuturePolicy
 }
 
 // Define starts the graph of a group that keeps its state in table. No other
 // group may write to that table.
 func Define[S any](group string, table Table[S]) *Graph[S] {
-	return &Graph[S]{group: group, table: table, state: table.codec}
+	return &Graph[S]{group: group, table: table, state: table.codec, time: defaultTime()}
 }
 
 // Stateless starts the graph of a group that has no table.
 func Stateless(group string) *Graph[None] {
-	return &Graph[None]{group: group, state: codec.JSON[None]()}
+	return &Graph[None]{group: group, state: codec.JSON[None](), time: defaultTime()}
 }
 
 // Input adds inputs, made by [On]. In a graph with a table they must have the

@@ -28,11 +28,12 @@ const maxCalls = 10_000
 // An Input binds a topic of T to a handler in a graph whose state is S. Its
 // methods return a changed copy.
 type Input[S, T any] struct {
-	source  Source[T]
-	handler func(*context.Context[S], T) error
-	onNull  func(*context.Context[S]) error
-	start   Start
-	rekey   func(key string, message T) string
+	source    Source[T]
+	handler   func(*context.Context[S], T) error
+	onNull    func(*context.Context[S]) error
+	start     Start
+	rekey     func(key string, message T) string
+	eventTime func(T) time.Time
 
 	call      func(stdcontext.Context, string, T) (any, error)
 	apply     func(*context.Context[S], T, any) error
@@ -54,7 +55,7 @@ type edge struct {
 
 	// afterLoop handles the input's messages once they have their new key. It is
 	// nil unless the input is re-keyed.
-	afterLoop func(*frame.Frame) error
+	afterLoop *plan.Input
 }
 
 // On binds a stream or table to a handler.
@@ -164,12 +165,16 @@ func (in Input[S, T]) compile(g *Graph[S]) (edge, error) {
 		return edge{}, fmt.Errorf("input %s %w", declared.Name, err)
 	}
 	h := &handling[S, T]{Input: in, values: in.source.typed().codec, runner: g.runner()}
-	e := edge{Input: plan.Input{Topic: declared, Start: plan.Start(in.start), Handle: h.handle}, dedups: in.idWindow > 0 || in.dedupWindow > 0}
+	e := edge{Input: plan.Input{Topic: declared, Start: plan.Start(in.start), Handle: h.handle, Paces: true}, dedups: in.idWindow > 0 || in.dedupWindow > 0}
 	if in.call != nil {
 		e.Call, e.CallLimit = h.makeCall, in.callLimit
 	}
+	if in.eventTime != nil {
+		e.EventTime = h.timeOf
+	}
 	if in.rekey != nil {
-		e.Handle, e.afterLoop = h.sendToLoop, h.handle
+		e.afterLoop = new(e.Input)
+		e.Handle, e.Paces = h.sendToLoop, false // its times count when they come out of the loop
 	}
 	if in.idWindow > 0 {
 		e.Handle = withoutRepeats(in.idWindow, e.Handle)
@@ -219,7 +224,10 @@ func (h *handling[S, T]) handle(f *frame.Frame) (err error) {
 	var message T
 	handler := h.handler
 	if h.call == nil {
-		message, err = h.decode(f.Record)
+		var decoded bool
+		if message, decoded = f.Message.(T); !decoded {
+			message, err = h.decode(f.Record)
+		}
 	} else {
 		call := f.Call
 		if call == nil {

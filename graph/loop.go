@@ -27,7 +27,7 @@ func (g *Graph[S]) Loop(input Edge[S]) *Graph[S] {
 }
 
 // addLoop gives the plan a loop topic if the graph has a handler for it or re-keys an input.
-func addLoop[S any](p *plan.Plan, g *Graph[S], rekeyed map[string]func(*frame.Frame) error, partitioner record.Partitioner) error {
+func addLoop[S any](p *plan.Plan, g *Graph[S], rekeyed map[string]*plan.Input, partitioner record.Partitioner) error {
 	if len(g.loops)+len(rekeyed) == 0 {
 		return nil
 	}
@@ -52,18 +52,30 @@ func addLoop[S any](p *plan.Plan, g *Graph[S], rekeyed map[string]func(*frame.Fr
 		}
 		loop = e.Input
 	}
-	direct := loop.Handle
+	direct := loop
 	loop.Partitioner = partitioner
 	loop.Handle = withoutRepeats(loopWindow, func(f *frame.Frame) error {
-		handle, from := direct, record.FindHeader(f.Record.Headers, record.RekeyedHeader)
+		in, from := &direct, record.FindHeader(f.Record.Headers, record.RekeyedHeader)
 		if from != nil {
-			handle = rekeyed[string(from)]
+			in = rekeyed[string(from)]
 		}
-		if handle == nil {
+		if in == nil || in.Handle == nil {
 			return fmt.Errorf("the loop holds a message that the graph has no handler for (re-keyed from %q)", from)
 		}
-		return handle(f)
+		return in.Handle(f)
 	})
+	// The timestamp of a handler's own message says when it was sent, and nothing of event time.
+	loop.Internal, loop.Paces = true, len(rekeyed) > 0 || direct.EventTime != nil
+	loop.EventTime = func(r *record.Record) plan.Timed {
+		from := record.FindHeader(r.Headers, record.RekeyedHeader)
+		if in := rekeyed[string(from)]; in != nil {
+			return in.TimeOf(r)
+		}
+		if from == nil && direct.EventTime != nil {
+			return direct.EventTime(r)
+		}
+		return plan.Timed{}
+	}
 	loop.CheckKeys = true
 	p.Loop, p.Dedups = loop.Name, true
 	p.Inputs, p.Outputs = append(p.Inputs, loop), append(p.Outputs, loop.Topic)

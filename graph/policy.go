@@ -3,17 +3,20 @@ package graph
 import (
 	"time"
 
+	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/plan"
 )
 
-// A Failure is a message whose handler or codec has failed. None of its effects
+// A Failure is a message or firing whose handler or codec has failed. None of its effects
 // have been released.
 type Failure struct {
 	Topic     string
 	Partition int32
 	Offset    int64
 	Key       string
+	// Timer is set for a firing. Topic is then the table, and Offset is -1.
+	Timer *context.Timer
 
 	// Attempt counts the message's failures from 1. It starts anew when the
 	// partition does, as after a crash.
@@ -53,7 +56,7 @@ func (g *Graph[S]) OnError(policy func(Failure) Action) *Graph[S] {
 	g.decide = nil
 	if policy != nil {
 		g.decide = func(f *frame.Frame, attempt int, err error) plan.Decision {
-			return policy(Failure{f.Source.Topic, f.Source.Partition, f.Record.Offset, f.Key, attempt, err}).decision
+			return policy(Failure{f.Source.Topic, f.Source.Partition, f.Record.Offset, f.Key, firingOf(f), attempt, err}).decision
 		}
 	}
 	return g

@@ -5,15 +5,16 @@ import "github.com/goka/goka/internal/record"
 // What an entry and a sealed change take beside their key and value.
 const (
 	entryBytes  = 128
+	notesBytes  = 48
 	changeBytes = 80
 )
 
 type entry struct {
 	key        string
-	value      []byte // nil when the key is known to have none; replaced, never changed
-	seen       *record.Seen
-	checkpoint uint64 // the latest one that changed it
-	bytes      int32  // as it is counted
+	value      []byte        // nil when the key is known to have none; replaced, never changed
+	notes      *record.Notes // nil if there are none
+	checkpoint uint64        // the latest one that changed it
+	bytes      int32         // as it is counted
 	used       bool
 }
 
@@ -41,22 +42,30 @@ func (c *cache) find(key []byte) *entry {
 	return c.latest
 }
 
-func (c *cache) add(key string, value []byte, seen *record.Seen) *entry {
+func (c *cache) add(key string, value []byte, notes *record.Notes) *entry {
 	c.latest = &entry{key: key}
 	c.entries[key] = c.latest
-	c.set(c.latest, value, seen)
+	c.set(c.latest, value, notes)
 	return c.latest
 }
 
-func (c *cache) set(e *entry, value []byte, seen *record.Seen) (growth int64) {
-	bytes := int32(entryBytes + len(e.key) + cap(value) + 2*seen.Size())
+func (c *cache) set(e *entry, value []byte, notes *record.Notes) (growth int64) {
+	bytes := int32(entryBytes + len(e.key) + cap(value))
+	if size := notes.Size(); size == 0 {
+		e.notes = nil
+	} else {
+		if bytes += int32(notesBytes + 2*size); e.notes == nil {
+			e.notes = new(record.Notes)
+		}
+		*e.notes = *notes
+	}
 	growth = int64(bytes - e.bytes)
-	e.value, e.seen, e.bytes = value, seen, bytes
+	e.value, e.bytes = value, bytes
 	c.bytes += growth
 	return growth
 }
 
-func (c *cache) put(key string, value []byte, seen *record.Seen) {
+func (c *cache) put(key string, value []byte, notes *record.Notes) {
 	e := c.latest
 	if e == nil || e.key != key {
 		if e = c.entries[key]; e == nil {
@@ -68,13 +77,13 @@ func (c *cache) put(key string, value []byte, seen *record.Seen) {
 		c.dirty = append(c.dirty, e)
 		c.dirtyBytes += changeBytes + int64(e.bytes)
 	}
-	c.dirtyBytes += c.set(e, value, seen)
+	c.dirtyBytes += c.set(e, value, notes)
 }
 
 func (c *cache) seal() record.Changes {
 	changes := record.Changes{Number: c.filling, List: make([]record.Change, len(c.dirty)), Bytes: c.dirtyBytes}
 	for i, e := range c.dirty {
-		changes.List[i] = record.Change{Key: e.key, Value: e.value, Seen: e.seen.Encode()}
+		changes.List[i] = record.Change{Key: e.key, Value: e.value, Notes: e.notes.Encode()}
 	}
 	clear(c.dirty)
 	c.dirty, c.dirtyBytes = c.dirty[:0], 0

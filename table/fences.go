@@ -13,20 +13,21 @@ import (
 // below the stamp is done, however much of its checkpoint is missing.
 type fences struct {
 	committed []record.Cursor
+	watermark int64 // the committed one
 
-	byKey   map[string][]int64 // the next offset to apply, for each input
+	byKey   map[string][]int64 // the next offset to apply for each input, and then the watermark
 	highest []int64
 	first   record.Position // of the earliest record that set a fence
 }
 
 // align returns a stamp's offsets in the order of the inputs, with NoOffset
-// where it does not speak of an input's present lineage.
+// where it does not speak of an input's present lineage. The watermark comes last.
 func (f *fences) align(stamp record.Stamp) []int64 {
-	through := slices.Repeat([]int64{record.NoOffset}, len(f.committed))
+	through := slices.Repeat([]int64{record.NoOffset}, len(f.committed)+1)
 	for i, input := range f.committed {
 		for _, c := range stamp.Inputs {
 			if c.Input == input.Input && c.Lineage == input.Lineage {
-				through[i] = c.Through
+				through[i], through[len(f.committed)] = c.Through, stamp.Watermark
 			}
 		}
 	}
@@ -45,7 +46,7 @@ func (f *fences) observe(key []byte, through []int64, at record.Position) {
 			}
 		}
 	}
-	ahead := false
+	ahead := through[len(f.committed)] > f.watermark
 	for i, input := range f.committed {
 		ahead = ahead || through[i] > input.Through
 	}
@@ -62,12 +63,20 @@ func (f *fences) observe(key []byte, through []int64, at record.Position) {
 
 // passed reports whether no message from marked on is below a fence.
 func (f *fences) passed(marked []int64) bool {
-	for i, highest := range f.highest {
-		if marked[i] < highest {
+	for i := range max(len(f.highest)-1, 0) {
+		if marked[i] < f.highest[i] {
 			return false
 		}
 	}
 	return true
+}
+
+// watermarkOf returns the watermark of a fence, or zero.
+func watermarkOf(fence []int64) int64 {
+	if fence == nil {
+		return 0
+	}
+	return fence[len(fence)-1]
 }
 
 func (f *fences) drop() { f.byKey, f.highest = nil, nil }

@@ -34,9 +34,10 @@ type Partition struct {
 	stale      map[string]bool // keys whose latest record is a former owner's
 	firstStale record.Position
 
-	epoch  uint64
-	cache  cache
-	fences fences
+	epoch   uint64
+	cache   cache
+	fences  fences
+	agendas [record.Clocks]agenda
 }
 
 // Claim ends the restore. It returns the record that puts the owner's epoch in
@@ -45,11 +46,11 @@ type Partition struct {
 func (p *Partition) Claim(epoch uint64) (record.Outgoing, error) {
 	p.epoch = epoch
 	for _, key := range slices.Sorted(maps.Keys(p.stale)) {
-		_, value, seen, err := p.Get([]byte(key))
+		_, value, notes, err := p.Get([]byte(key))
 		if err != nil {
 			return record.Outgoing{}, err
 		}
-		p.Put(key, value, seen)
+		p.Put(key, value, &notes)
 	}
 	return record.Outgoing{
 		Topic:     p.log.Topic,
@@ -66,26 +67,43 @@ func (p *Partition) Fenced(key []byte, input int, offset int64) bool {
 	return fence != nil && offset < fence[input]
 }
 
-// Get returns the key as a string, its value or nil, and its seen ids. The value
-// must not be changed, and the ids only before a Put.
-func (p *Partition) Get(key []byte) (string, []byte, *record.Seen, error) {
+// KeyWatermark returns the watermark that the key's restored state was made under, or zero.
+func (p *Partition) KeyWatermark(key []byte) int64 { return watermarkOf(p.fences.byKey[string(key)]) }
+
+// FormerWatermark returns the highest watermark among the fences once the given
+// offsets have passed them all, and zero before. A former owner had it at lower
+// offsets, so the partition may have it now. It must, before it seals such
+// offsets, since the fences are then forgotten.
+func (p *Partition) FormerWatermark(through []int64) int64 {
+	if !p.fences.passed(through) {
+		return 0
+	}
+	return watermarkOf(p.fences.highest)
+}
+
+// Get returns the key as a string, its value or nil, and its notes. The value
+// must not be changed, and the seen ids only before a Put.
+func (p *Partition) Get(key []byte) (_ string, _ []byte, notes record.Notes, _ error) {
 	e := p.cache.find(key)
 	if e == nil {
 		row, err := p.shelf.Get(string(key))
 		if err != nil {
-			return "", nil, nil, err
+			return "", nil, notes, err
 		}
-		seen, err := record.ParseSeen(row.Seen)
-		if err != nil {
-			return "", nil, nil, fmt.Errorf("key %.100q of table %s: %w", key, p.log.Topic, err)
+		if notes, err = record.ParseNotes(row.Notes); err != nil {
+			return "", nil, notes, fmt.Errorf("key %.100q of table %s: %w", key, p.log.Topic, err)
 		}
-		e = p.cache.add(row.Key, row.Value, seen)
+		e = p.cache.add(row.Key, row.Value, &notes)
+	} else if e.notes != nil {
+		notes = *e.notes
 	}
-	return e.key, e.value, e.seen, nil
+	return e.key, e.value, notes, nil
 }
 
-// Put makes a key dirty, and keeps what it is given. A nil value deletes the key's value.
-func (p *Partition) Put(key string, value []byte, seen *record.Seen) { p.cache.put(key, value, seen) }
+// Put makes a key dirty, and keeps the value. A nil value deletes the key's value.
+func (p *Partition) Put(key string, value []byte, notes *record.Notes) {
+	p.cache.put(key, value, notes)
+}
 
 // DirtyBytes returns the memory held by keys changed since the last seal.
 func (p *Partition) DirtyBytes() int64 { return p.cache.dirtyBytes }
@@ -99,9 +117,9 @@ func (p *Partition) Trim(limitBytes int64) {
 }
 
 // Seal takes the dirty keys, whose values include all messages below through.
-func (p *Partition) Seal(through []int64) record.Changes {
+func (p *Partition) Seal(through []int64, watermark int64) record.Changes {
 	changes := p.cache.seal()
-	changes.Through = through
+	changes.Through, changes.Watermark = through, watermark
 	return changes
 }
 
@@ -109,16 +127,17 @@ func (p *Partition) Seal(through []int64) record.Changes {
 // the next one, and must not be changed.
 func (p *Partition) Records(changes record.Changes) iter.Seq[*record.Outgoing] {
 	return func(yield func(*record.Outgoing) bool) {
-		shared := p.stamp(changes.Through, record.Change{})
+		sealed := append(slices.Clone(changes.Through), changes.Watermark)
+		shared := p.stamp(sealed, record.Change{})
 		out := record.Outgoing{Topic: p.log.Topic, Partition: p.log.Partition}
 		for _, c := range changes.List {
 			out.Key, out.Value, out.Headers = bytesOf(c.Key), c.Value, shared
-			if fence := p.fences.byKey[c.Key]; fence != nil || c.Seen != nil {
-				through := slices.Clone(changes.Through)
+			if fence := p.fences.byKey[c.Key]; fence != nil || c.Notes != nil {
+				through := slices.Clone(sealed)
 				raise(through, fence) // the value still includes the messages that are being skipped
 				out.Headers = p.stamp(through, c)
 			}
-			if c.Value == nil && c.Seen != nil {
+			if c.Value == nil && c.Notes != nil {
 				out.Value = []byte{} // compaction would remove a null
 			}
 			if !yield(&out) {
@@ -141,7 +160,7 @@ func (p *Partition) stamp(through []int64, c record.Change) []record.Header {
 	for i := range inputs {
 		inputs[i].Through = through[i]
 	}
-	return record.Stamp{Epoch: p.epoch, Inputs: inputs, Seen: c.Seen, Absent: c.Seen != nil && c.Value == nil}.Headers()
+	return record.Stamp{Epoch: p.epoch, Inputs: inputs, Watermark: watermarkOf(through), Notes: c.Notes, Absent: c.Notes != nil && c.Value == nil}.Headers()
 }
 
 // Store writes changes that the changelog has acknowledged, in the order of

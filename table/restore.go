@@ -19,7 +19,7 @@ func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog
 		shelf:  shelf.Shelf{Store: store, Partition: log.Partition},
 		log:    log,
 		cache:  newCache(),
-		fences: fences{committed: log.Inputs},
+		fences: fences{committed: log.Inputs, watermark: log.Watermark},
 		stale:  map[string]bool{},
 	}
 	found, err := p.shelf.Bookmark()
@@ -88,7 +88,7 @@ func (p *Partition) Restore(batch record.Batch) ([]record.Change, error) {
 			if !p.admit(r, stamp, through) {
 				continue
 			}
-			if change.Seen = stamp.Seen; stamp.Absent {
+			if change.Notes = stamp.Notes; stamp.Absent {
 				change.Value = nil
 			}
 		}
@@ -144,5 +144,15 @@ func (p *Partition) write(changes []record.Change) error {
 	if len(p.stale) > 0 {
 		p.bookmark.Position = p.firstStale
 	}
-	return p.shelf.Write(changes, p.bookmark)
+	if p.log.ReadOnly {
+		return p.shelf.Write(changes, nil, p.bookmark)
+	}
+	index, earliest, err := p.shelf.Reindex(changes, &p.bookmark)
+	if err != nil {
+		return fmt.Errorf("table %s partition %d: %w", p.log.Topic, p.log.Partition, err)
+	}
+	for clock, at := range earliest {
+		p.agendas[clock].rewind(at)
+	}
+	return p.shelf.Write(changes, index, p.bookmark)
 }

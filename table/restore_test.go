@@ -68,7 +68,7 @@ func TestAnUnknownVersionIsRefusedByName(t *testing.T) {
 		!strings.Contains(err.Error(), "offset 10: the changelog header has format version 7") {
 		t.Error(err)
 	}
-	if err := p.shelf.Write(nil, shelf.Bookmark{Version: 7}); err != nil {
+	if err := p.shelf.Write(nil, nil, shelf.Bookmark{Version: 7}); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := Open(store, changelog("id", 0, 20), noon, nil); err == nil || !strings.Contains(err.Error(), "local store has format version 7") {

@@ -9,10 +9,14 @@ import (
 
 // sightings are the ids that a message will be remembered by, if it succeeds.
 type sightings struct {
-	id        record.ID
-	idFor     time.Duration // zero if there is none
-	digest    record.Digest
-	digestFor time.Duration
+	id      record.ID
+	idFor   time.Duration // zero if there is none
+	digests []sightedDigest
+}
+
+type sightedDigest struct {
+	record.Digest
+	window time.Duration
 }
 
 // RepeatsID reports whether the record's id has been seen. One without an id never has.
@@ -20,6 +24,9 @@ func (f *Frame) RepeatsID(window time.Duration) (bool, error) {
 	value := record.FindHeader(f.Record.Headers, record.IDHeader)
 	if value == nil {
 		return false, nil
+	}
+	if record.IsFiringID(value) { // firings have no order, so each is remembered by itself
+		return f.Repeats(f.Source.Topic, string(value), window)
 	}
 	id, err := record.ParseID(value)
 	id.Lineage ^= uint64(record.IDOf(f.Source.Topic)) // a floor speaks of the order within one topic only
@@ -40,15 +47,15 @@ func (f *Frame) Repeats(input, id string, window time.Duration) (bool, error) {
 	}
 	sum := sha256.Sum256([]byte(input + " " + id))
 	digest := record.Digest(sum[:len(record.Digest{})])
-	if f.Seen.HasDigest(digest, f.Now().UnixMilli()) {
+	if f.Seen.HasDigest(digest, f.Source.Now().UnixMilli()) {
 		return true, nil
 	}
-	f.sighted.digest, f.sighted.digestFor = digest, window
+	f.sighted.digests = append(f.sighted.digests, sightedDigest{digest, window})
 	return false, nil
 }
 
 // Sighted reports whether the message has ids to be remembered by.
-func (f *Frame) Sighted() bool { return f.sighted.idFor > 0 || f.sighted.digestFor > 0 }
+func (f *Frame) Sighted() bool { return f.sighted.idFor > 0 || len(f.sighted.digests) > 0 }
 
 // Remember adds them to f.Seen, which is the table's own. So it comes last,
 // when nothing can fail any more.
@@ -56,11 +63,11 @@ func (f *Frame) Remember() {
 	if f.Seen == nil {
 		f.Seen = new(record.Seen)
 	}
-	now := f.Now()
+	now := f.Source.Now()
 	if s := &f.sighted; s.idFor > 0 {
 		f.Seen.AddID(s.id, now.Add(s.idFor).UnixMilli())
 	}
-	if s := &f.sighted; s.digestFor > 0 {
-		f.Seen.AddDigest(s.digest, now.Add(s.digestFor).UnixMilli())
+	for _, d := range f.sighted.digests {
+		f.Seen.AddDigest(d.Digest, now.Add(d.window).UnixMilli())
 	}
 }

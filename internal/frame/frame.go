@@ -21,6 +21,8 @@ type Source struct {
 	Partition int32
 	Lineage   uint64
 
+	Now func() time.Time
+
 	// Abort ends the task because of the message at offset. Any goroutine may call it.
 	Abort func(offset int64, err error)
 }
@@ -64,7 +66,9 @@ type Targets struct {
 
 	Table         string // empty for a stateless graph
 	MaxTableBytes int
-	StampBytes    int // what the changelog's header adds to a record
+	StampBytes    int           // what the changelog's header adds to a record
+	TimeToLive    time.Duration // of its values; zero for ever
+	Timers        bool          // the graph has a handler for them
 }
 
 // Identifies reports whether emits to a topic carry an id.
@@ -85,44 +89,58 @@ func (f *Fatal) Unwrap() error { return f.Err }
 // A Frame is reused from message to message, by the task's goroutine alone.
 type Frame struct {
 	Targets Targets
-	Now     func() time.Time
 
-	Source *Source
-	Record *record.Record
-	Call   *Call // if the driver has made it already
-	Key    string
-	State  []byte // nil when the key has no value
-	Seen   *record.Seen
+	Source               *Source
+	Record               *record.Record
+	Call                 *Call         // if the driver has made it already
+	Firing               *record.Timer // if that is what is handled
+	Message              any           // if it was decoded for its event time
+	EventTime, Watermark int64
 
-	Changed bool
+	Key string
+	Keyed
+	loaded Keyed
+
 	Emits   []record.Outgoing
 	Headers []record.Header // for all later emits
 	Jobs    []*Job
+	Late    bool
 	sighted sightings
 	Err     error // the first failure, which fails the message
 }
 
+// Keyed is the state of the frame's key.
+type Keyed struct {
+	State []byte // nil when the key has no value
+	record.Notes
+	Changed bool
+}
+
 // Reset prepares f for the next message.
 func (f *Frame) Reset(source *Source, r *record.Record, call *Call) {
-	f.Source, f.Record, f.Call, f.Key, f.State, f.Seen = source, r, call, "", nil, nil
+	f.Source, f.Record, f.Call, f.Firing, f.Message, f.EventTime = source, r, call, nil, nil, 0
+	f.Key, f.loaded = "", Keyed{}
 	f.Discard()
 }
+
+// Loaded notes the key's state as the one that Discard returns to.
+func (f *Frame) Loaded() { f.loaded = f.Keyed }
 
 // Discard drops the effects.
 func (f *Frame) Discard() {
 	clear(f.Emits)
 	clear(f.Jobs)
-	f.Changed, f.Emits, f.Headers, f.Jobs, f.Err = false, f.Emits[:0], nil, f.Jobs[:0], nil
-	f.sighted.idFor, f.sighted.digestFor = 0, 0
+	f.Keyed, f.Emits, f.Headers, f.Jobs, f.Late, f.Err = f.loaded, f.Emits[:0], nil, f.Jobs[:0], false, nil
+	f.sighted.idFor, f.sighted.digests = 0, f.sighted.digests[:0]
 }
 
 // Run calls a handler under middleware. If it fails or panics, its effects are
 // taken back at once, so that middleware cannot release them by hiding the failure.
 func (f *Frame) Run(handler func() error) error {
-	state, emits, jobs, succeeded := f.State, len(f.Emits), len(f.Jobs), false
+	keyed, emits, jobs, succeeded := f.Keyed, len(f.Emits), len(f.Jobs), false
 	defer func() {
 		if !succeeded {
-			f.State, f.Changed, f.Emits, f.Jobs = state, false, f.Emits[:emits], f.Jobs[:jobs]
+			f.Keyed, f.Emits, f.Jobs = keyed, f.Emits[:emits], f.Jobs[:jobs]
 		}
 	}()
 	err := handler()
@@ -139,23 +157,30 @@ func (f *Frame) Fail(err error) {
 
 // Put sets the key's state. A nil value deletes it.
 func (f *Frame) Put(value []byte) error {
+	if err := f.checkStateful(); err != nil {
+		return err
+	}
+	if f.Expires = 0; value != nil && f.Targets.TimeToLive > 0 {
+		f.Expires = f.Source.Now().Add(f.Targets.TimeToLive).UnixMilli()
+	}
+	f.State, f.Changed = value, true
+	return f.Fits()
+}
+
+func (f *Frame) checkStateful() error {
 	if f.Targets.Table == "" {
 		return errors.New("the graph is stateless")
 	}
 	if f.Record.Key == nil {
 		return ErrNullKey
 	}
-	if err := f.Fits(value); err != nil {
-		return err
-	}
-	f.State, f.Changed = value, true
 	return nil
 }
 
-// Fits returns an error if the key's changelog record could not hold value beside its seen ids.
-func (f *Frame) Fits(value []byte) error {
-	change := record.Outgoing{Key: f.Record.Key, Value: value}
-	n := change.Size() + f.Targets.StampBytes + f.Seen.Size()
+// Fits returns an error if the key's changelog record could not hold its value and notes.
+func (f *Frame) Fits() error {
+	change := record.Outgoing{Key: f.Record.Key, Value: f.State}
+	n := change.Size() + f.Targets.StampBytes + f.Size()
 	if f.Sighted() {
 		n += record.MaxSeenGrowth
 	}

@@ -14,7 +14,8 @@ import (
 type Topic struct {
 	Name          string
 	Partitioner   record.Partitioner
-	AllowDeletion bool  // a table's topic may have a cleanup.policy that deletes
+	AllowDeletion bool // a table's topic may have a cleanup.policy that deletes
+	TimeToLive    time.Duration
 	Err           error // what is wrong with the declaration
 }
 
@@ -52,10 +53,43 @@ type Input struct {
 	// CheckKeys is set if its keys must meet those of other topics in one partition.
 	CheckKeys bool
 
+	// EventTime is nil if that is the record's timestamp. It may be given a null value.
+	EventTime func(*record.Record) Timed
+	// Paces says whether its event times move the watermark.
+	Paces bool
+	// Internal is set for the loop, which is never waited for and always goes first.
+	Internal bool
+
 	// Call is set for an asynchronous input. It is safe on any goroutine. Handle
 	// makes the call itself if its frame has none.
 	Call      func(*frame.Source, *record.Record) frame.Call
 	CallLimit int
+}
+
+// TimeOf returns the event time of one of the input's messages.
+func (in *Input) TimeOf(r *record.Record) Timed {
+	if in.EventTime == nil {
+		return Timed{At: record.Millis(r.Timestamp)}
+	}
+	return in.EventTime(r)
+}
+
+// Timed is a message with its event time.
+type Timed struct {
+	Message any   // nil if it was not decoded
+	At      int64 // zero for one that says nothing of how far time has come
+	Err     error
+}
+
+// Time is how a graph deals with time.
+type Time struct {
+	OnTimer func(*frame.Frame) error // nil if it has no timers
+	// Ordered is set if the graph acts on event time, so that an input is worth waiting for.
+	Ordered         bool
+	IdleTimeout     time.Duration
+	AdvanceWhenIdle bool
+	FutureBound     time.Duration
+	RejectFuture    bool
 }
 
 // A Decision is what an error policy says. The zero Decision stops the processor.
@@ -78,6 +112,8 @@ type Plan struct {
 
 	IDs    bool // all emits carry one
 	Dedups bool // keys may hold seen ids
+
+	Time Time
 
 	// Decide is nil if there is no error policy.
 	Decide func(f *frame.Frame, attempt int, err error) Decision
@@ -113,6 +149,7 @@ func (p *Plan) Targets(route func(topic string) *record.Route) frame.Targets {
 	if p.Table != nil {
 		targets.Table, targets.MaxTableBytes = p.Table.Name, route(p.Table.Name).MaxRecordBytes
 		targets.StampBytes = record.MaxStampBytes(len(p.Inputs))
+		targets.TimeToLive, targets.Timers = p.Table.TimeToLive, p.Time.OnTimer != nil
 	}
 	return targets
 }

@@ -35,13 +35,17 @@ type attempt struct {
 	wake    bell.Bell // interrupts a batch: acknowledgements, time, requests
 	data    bell.Bell
 
-	inlets  []*inlet
-	turn    int       // the input that goes next
-	retryAt time.Time // if set, when that input's next message is tried again
-	calling sync.WaitGroup
+	inlets   []*inlet
+	turn     int       // the input that goes next among equals
+	retryAt  time.Time // until when nothing is handled
+	retrying *inlet    // the one whose message has failed
+	calling  sync.WaitGroup
 
 	sweep   task.Walk
 	sweepAt time.Time
+
+	seen      *sighting // the latest that the task was told of
+	sightedAt time.Time // older ones are of no use
 
 	fillingSince, sealedAt time.Time
 	sealWanted             bool
@@ -103,8 +107,8 @@ func (a *attempt) process() error {
 			return nil
 		}
 		a.task.SetLimit(a.cacheShare.Load())
-		if seen := a.logEnd.Swap(nil); seen != nil {
-			a.task.SawLogEnd(seen.end, seen.at)
+		if seen := a.sighted.Load(); seen != nil && !seen.At.Before(a.sightedAt) && seen != a.seen {
+			a.saw(seen)
 		}
 		if err := a.advance(); err != nil {
 			return err
@@ -113,13 +117,16 @@ func (a *attempt) process() error {
 		next := a.sealIfDue(now)
 		if a.retryAt.After(now) {
 			next = min(next, a.retryAt.Sub(now))
+		} else if !a.task.Due() {
+			next = a.task.NextFiring(next)
 		}
 		alarm.Reset(next)
 		if a.task.Due() {
 			<-a.wake // for room
 			continue
 		}
-		worked, err := a.handle(now)
+		pending := a.task.Pending() // offsets without messages change that too
+		worked, err := a.work(now)
 		if err == nil && !a.task.Due() {
 			var walked bool
 			walked, err = a.walk(now)
@@ -128,12 +135,20 @@ func (a *attempt) process() error {
 		if err != nil {
 			return err
 		}
-		if !worked {
+		if !worked && a.task.Pending() == pending {
 			select {
 			case <-a.wake:
 			case <-a.data:
 			}
 		}
+	}
+}
+
+func (a *attempt) saw(seen *sighting) {
+	a.seen, a.sightedAt = seen, seen.At
+	a.task.SawInputEnds(seen.Sighting)
+	if a.plan.Table != nil {
+		a.task.SawLogEnd(seen.logEnd, seen.At)
 	}
 }
 

@@ -132,12 +132,14 @@ func (c *calls) head() *slot {
 	return c.window[0]
 }
 
-// pop follows the handling of the head.
-func (c *calls) pop() {
+// pop follows the handling of the head, and returns the offset after it.
+func (c *calls) pop() (next int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.releaseKey(c.window[0])
-	c.window[0], c.window = nil, c.window[1:]
+	next, c.window[0], c.window = c.window[0].next, nil, c.window[1:]
+	c.dispatch()
+	return next
 }
 
 // again repeats the head's call, if that is what failed.

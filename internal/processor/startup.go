@@ -27,6 +27,7 @@ func (a *attempt) start() error {
 		Partitions:     a.topics.described[a.partition.Topic].Partitions,
 		Inputs:         a.inputs,
 		Targets:        a.targets,
+		Time:           a.plan.Time,
 		Store:          a.store,
 		Writer:         a.producer,
 		Submit:         submit,
@@ -53,6 +54,11 @@ func (a *attempt) start() error {
 	}
 	if err := a.task.Begin(); err != nil {
 		return err
+	}
+	// Wall-clock timers wait for what has come during the restore too.
+	a.sightedAt = time.Now()
+	if err := a.sight(a.stopped, a.worker); err != nil {
+		return restartIfTransient(err)
 	}
 	a.openInlets()
 	a.account = a.committer.open(a.ctx, a.task.Commits())

@@ -11,23 +11,25 @@ import (
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/task"
 )
 
 const watchInterval = 2 * time.Second
 
 // watch notices what the group and the fetcher keep quiet about: topics that
-// change, writes to an idle changelog, and brokers that stay away.
+// change, inputs that are idle, writes to an idle changelog,
+// and brokers that stay away.
 func (s *session) watch(ctx context.Context) error {
 	outage := kafka.Outage{Deadline: s.cfg.OutageDeadline, Log: s.cfg.Logger}
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(watchInterval):
+		case <-time.After(min(watchInterval, max(s.plan.Time.IdleTimeout/2, watchInterval/20))):
 		}
 		err := s.checkTopics(ctx)
-		if err == nil && s.plan.Table != nil {
-			err = s.sightLogEnds(ctx)
+		if err == nil {
+			err = s.sight(ctx, s.owned()...)
 		}
 		if err == nil && !s.isAssigned() { // no commit would notice that the coordinator is gone
 			err = s.member.Committed([]record.Commit{{Topic: s.plan.Inputs[0].Name}})
@@ -73,22 +75,39 @@ func (s *session) checkTopics(ctx context.Context) error {
 	return err
 }
 
-func (s *session) sightLogEnds(ctx context.Context) error {
-	workers := s.owned()
-	if len(workers) == 0 {
-		return nil
+// sight tells workers where their topics end.
+func (s *session) sight(ctx context.Context, workers ...*worker) error {
+	wanted := map[string][]int32{}
+	for _, w := range workers {
+		for _, in := range w.inputs {
+			wanted[in.Name] = append(wanted[in.Name], w.partition.Number)
+		}
+		if s.plan.Table != nil {
+			wanted[w.partition.Topic] = append(wanted[w.partition.Topic], w.partition.Number)
+		}
 	}
-	numbers := make([]int32, len(workers))
-	for i, w := range workers {
-		numbers[i] = w.partition.Number
+	asked, ends := time.Now(), map[kafka.Partition]int64{}
+	for topic, numbers := range wanted {
+		found, err := s.admin.Ends(ctx, topic, numbers)
+		if err != nil {
+			return err
+		}
+		for i, number := range numbers {
+			ends[kafka.Partition{Topic: topic, Number: number}] = found[i]
+		}
 	}
-	asked := time.Now()
-	ends, err := s.admin.Ends(ctx, s.plan.Table.Name, numbers)
-	if err != nil {
-		return err
-	}
-	for i, w := range workers {
-		w.logEnd.Store(&sighting{ends[i], asked})
+	for _, w := range workers {
+		seen := &sighting{task.Sighting{At: asked, Since: asked}, ends[w.partition]}
+		for _, in := range w.inputs {
+			seen.Ends = append(seen.Ends, ends[kafka.Partition{Topic: in.Name, Number: w.partition.Number}])
+		}
+		if last := w.sighted.Load(); last != nil && asked.Sub(last.At) < task.SightingLife {
+			seen.Since = last.Since
+		}
+		w.sighted.Store(seen)
+		if a := w.running.Load(); a != nil {
+			a.wake.Ring()
+		}
 	}
 	return nil
 }

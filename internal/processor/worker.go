@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
@@ -34,16 +33,16 @@ type worker struct {
 
 	running   atomic.Pointer[attempt] // while it handles messages
 	abandoned atomic.Pointer[[]int64] // how far failed attempts had handled each input
-	logEnd    atomic.Pointer[sighting]
+	sighted   atomic.Pointer[sighting]
 
 	done       chan struct{}
 	unfinished error // why the drain fell short; set before done is closed
 }
 
-// A sighting is where the changelog ended at some moment.
+// A sighting is where the inputs and the changelog ended at some moment.
 type sighting struct {
-	end int64
-	at  time.Time
+	task.Sighting
+	logEnd int64
 }
 
 // replaceWorker ends a partition's worker and starts another. The caller holds the mutex.

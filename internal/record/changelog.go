@@ -1,6 +1,9 @@
 package record
 
-import "time"
+import (
+	"encoding/binary"
+	"time"
+)
 
 // A Changelog describes one partition of a table's topic to the code that
 // keeps a copy of it.
@@ -13,23 +16,36 @@ type Changelog struct {
 	// DeleteRetention is how long tombstones outlive compaction.
 	DeleteRetention time.Duration
 
-	// Inputs holds the owner's committed offsets, and Tail the position from
-	// which records may be ahead of them. Both are zero for a mere reader.
-	Inputs []Cursor
-	Tail   Position
+	// ReadOnly is set if the copy will never be an owner's, and so needs no index of timers.
+	ReadOnly bool
+
+	// Inputs and Watermark are what the owner has committed, and Tail the position
+	// from which records may be ahead of that. They are zero for a mere reader.
+	Inputs    []Cursor
+	Watermark int64
+	Tail      Position
 }
 
-// A Change is one key's state. Nothing remains of a key with neither Value nor Seen.
+// A Change is one key's state. Nothing remains of a key with neither Value nor Notes.
 type Change struct {
 	Key   string
 	Value []byte // nil if it has none
-	Seen  []byte // encoded
+	Notes []byte // encoded
+}
+
+// Visible returns the value, or nil if it has expired.
+func (c Change) Visible(now func() time.Time) []byte {
+	if expires, _ := binary.Uvarint(c.Notes); expires != 0 && int64(expires) <= now().UnixMilli() {
+		return nil
+	}
+	return c.Value
 }
 
 // Changes are the dirty keys of one checkpoint.
 type Changes struct {
-	Number  uint64 // counts a task's checkpoints from 1
-	List    []Change
-	Bytes   int64 // the memory that they hold
-	Through []int64
+	Number    uint64 // counts a task's checkpoints from 1
+	List      []Change
+	Bytes     int64 // the memory that they hold
+	Through   []int64
+	Watermark int64
 }

@@ -29,6 +29,10 @@ type Metadata struct {
 	Lineage uint64 `json:"lineage,string"`
 	Epoch   uint64 `json:"epoch,omitzero"`
 
+	// Watermark is the partition's, and EventTime the highest that this input has had.
+	Watermark int64 `json:"watermark,omitzero"`
+	EventTime int64 `json:"eventTime,omitzero"`
+
 	// Changelog records from Tail on may be ahead of this commit.
 	Tail       Position `json:"tail,omitzero"`
 	TableID    string   `json:"table,omitzero"`

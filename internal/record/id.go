@@ -1,7 +1,10 @@
 package record
 
 import (
+	"bytes"
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"strconv"
 	"strings"
@@ -75,3 +78,23 @@ func FindHeader(headers []Header, key string) []byte {
 	}
 	return nil
 }
+
+// firingPrefix starts the id of a timer's firing, which has no offset and no floor.
+const firingPrefix = "t"
+
+// FiringID names the firing of a key's timer.
+func FiringID(key string, t Timer) Digest {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %d", key, t.Name, t.Due, t.Cause))
+	return Digest(sum[:len(Digest{})])
+}
+
+// FiringName returns the id of a firing as text.
+func FiringName(firing Digest) string { return firingPrefix + hex.EncodeToString(firing[:]) }
+
+// FiringHeader returns the IDHeader of one of a firing's outputs.
+func FiringHeader(firing Digest, index int) Header {
+	return Header{IDHeader, fmt.Appendf(nil, "%s-%d", FiringName(firing), index)}
+}
+
+// IsFiringID reports whether the value of an IDHeader came from FiringHeader.
+func IsFiringID(value []byte) bool { return bytes.HasPrefix(value, []byte(firingPrefix)) }

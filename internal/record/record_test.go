@@ -29,9 +29,9 @@ func TestPartitionersAgreeWithTheirClients(t *testing.T) {
 }
 
 func TestTheStampKeepsItsFormat(t *testing.T) {
-	stamp := Stamp{Epoch: 300, Claim: true, Inputs: []Cursor{{IDOf("123456789"), 0x0102030405060708, 5}}}
+	stamp := Stamp{Epoch: 300, Claim: true, Watermark: 9, Inputs: []Cursor{{IDOf("123456789"), 0x0102030405060708, 5}}}
 	encoded := FindStamp(stamp.Headers())
-	if got, want := hex.EncodeToString(encoded), "01"+"01"+"ac02"+"01"+"cbf43926"+"0102030405060708"+"05"; got != want {
+	if got, want := hex.EncodeToString(encoded), "01"+"01"+"ac02"+"01"+"cbf43926"+"0102030405060708"+"05"+"09"; got != want {
 		t.Fatalf("got %s, want %s", got, want)
 	}
 	if got, err := ParseStamp(encoded); err != nil || !reflect.DeepEqual(got, stamp) {
@@ -42,7 +42,7 @@ func TestTheStampKeepsItsFormat(t *testing.T) {
 			t.Errorf("the first %d bytes pass for a stamp", n)
 		}
 	}
-	for want, data := range map[string]string{"format version 2": "\x02\x00\x00\x00", "flags 0x40": "\x01\x40\x00\x00", "malformed": "\x01\x00\x00\x00!"} {
+	for want, data := range map[string]string{"format version 2": "\x02\x00\x00\x00", "flags 0x40": "\x01\x40\x00\x00", "malformed": "\x01\x00\x00\x00\x00!"} {
 		if _, err := ParseStamp([]byte(data)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want an error about %s, got %v", want, err)
 		}
@@ -50,8 +50,8 @@ func TestTheStampKeepsItsFormat(t *testing.T) {
 }
 
 func TestTheMetadataKeepsItsFormat(t *testing.T) {
-	m := Metadata{Offset: 5, TopicID: "in", Lineage: 1 << 63, Epoch: 3, Tail: Position{7, 2}, TableID: "t", Partitions: 8}
-	const want = `goka/1 {"offset":5,"topic":"in","lineage":"9223372036854775808","epoch":3,"tail":{"offset":7,"epoch":2},"table":"t","partitions":8}`
+	m := Metadata{Offset: 5, TopicID: "in", Lineage: 1 << 63, Epoch: 3, Watermark: 10, EventTime: 11, Tail: Position{7, 2}, TableID: "t", Partitions: 8}
+	const want = `goka/1 {"offset":5,"topic":"in","lineage":"9223372036854775808","epoch":3,"watermark":10,"eventTime":11,"tail":{"offset":7,"epoch":2},"table":"t","partitions":8}`
 	if got := m.Encode(); got != want {
 		t.Fatal(got)
 	}
@@ -70,7 +70,7 @@ func TestTheMetadataKeepsItsFormat(t *testing.T) {
 	}
 }
 
-func TestSeenIDsKeepTheirFormat(t *testing.T) {
+func TestNotesKeepTheirFormat(t *testing.T) {
 	seen := new(Seen)
 	for _, text := range []string{"f-43-1/42", "f-41-0/41", "f-44-0/43"} {
 		id, err := ParseID([]byte(text))
@@ -82,20 +82,24 @@ func TestSeenIDsKeepTheirFormat(t *testing.T) {
 		}
 	}
 	seen.AddDigest(Digest{15: 1}, 8)
-	encoded := seen.Encode()
-	want := "01" + "000000000000000f" + "09" + "2b" + "02" + "0001" + "0100" + "01" + strings.Repeat("00", 15) + "01" + "08"
-	if got := hex.EncodeToString(encoded); got != want || len(encoded) > seen.Size() {
+	notes := Notes{Expires: 7, Seen: seen}
+	notes.Set(Timer{"b", WallClock, 6, 1})
+	notes.Set(Timer{"a", EventClock, 5, 2})
+	encoded := notes.Encode()
+	timers := "07" + "02" + "0105" + "0000000000000002" + "0161" + "0006" + "0000000000000001" + "0162"
+	want := timers + "01" + "000000000000000f" + "09" + "2b" + "02" + "0001" + "0100" + "01" + strings.Repeat("00", 15) + "01" + "08"
+	if got := hex.EncodeToString(encoded); got != want || len(encoded) > notes.Size() {
 		t.Fatalf("got %s, want %s", got, want)
 	}
-	if back, err := ParseSeen(encoded); err != nil || !reflect.DeepEqual(back, seen) {
+	if back, err := ParseNotes(encoded); err != nil || !reflect.DeepEqual(back, notes) {
 		t.Fatalf("got %+v, %v", back, err)
 	}
 	for n := range encoded {
-		if _, err := ParseSeen(encoded[:n]); err == nil {
-			t.Errorf("the first %d bytes pass", n)
+		if _, err := ParseNotes(encoded[:n]); (err == nil) != (n == len(timers)/2) {
+			t.Errorf("the first %d bytes: %v", n, err)
 		}
 	}
-	if !seen.Expire(9) || seen.Encode() != nil {
+	if !seen.Expire(9) || (&Notes{Seen: seen}).Encode() != nil {
 		t.Error("nothing should be left")
 	}
 }

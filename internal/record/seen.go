@@ -2,7 +2,6 @@ package record
 
 import (
 	"encoding/binary"
-	"errors"
 	"slices"
 )
 
@@ -86,8 +85,8 @@ const (
 	emitBytes   = 12
 	digestBytes = 16 + 8
 
-	// MaxSeenGrowth is the most that one message adds to Size.
-	MaxSeenGrowth = senderBytes + emitBytes + digestBytes
+	// MaxSeenGrowth is the most that one message's ids add to the size of its key's notes.
+	MaxSeenGrowth = notesBytes + senderBytes + emitBytes + digestBytes
 )
 
 // Size is an upper bound on the encoded size, or zero if s is empty.
@@ -102,12 +101,12 @@ func (s *Seen) Size() int {
 	return n
 }
 
-// Encode returns nil if s is empty.
-func (s *Seen) Encode() []byte {
+// append adds nothing if s is empty.
+func (s *Seen) append(b []byte) []byte {
 	if s.Size() == 0 {
-		return nil
+		return b
 	}
-	b := appendNumbers(nil, int64(len(s.senders)))
+	b = appendNumbers(b, int64(len(s.senders)))
 	for _, from := range s.senders {
 		b = appendNumbers(binary.BigEndian.AppendUint64(b, from.lineage), from.expires, from.floor, int64(len(from.emits)))
 		previous := from.floor
@@ -122,12 +121,8 @@ func (s *Seen) Encode() []byte {
 	return b
 }
 
-// ParseSeen decodes what Encode returned.
-func ParseSeen(data []byte) (*Seen, error) {
-	if data == nil {
-		return nil, nil
-	}
-	s, r := new(Seen), reader{data: data}
+func readSeen(r *reader) *Seen {
+	s := new(Seen)
 	for range r.count() {
 		from := sender{lineage: binary.BigEndian.Uint64(r.bytes(8)), expires: r.number(), floor: r.number()}
 		offset := from.floor
@@ -140,8 +135,5 @@ func ParseSeen(data []byte) (*Seen, error) {
 	for range r.count() {
 		s.digests = append(s.digests, digest{Digest(r.bytes(len(Digest{}))), r.number()})
 	}
-	if !r.complete() {
-		return nil, errors.New("the seen ids are malformed")
-	}
-	return s, nil
+	return s
 }

@@ -17,7 +17,7 @@ const (
 	// that it does not know, since it would drop the field on its next write.
 	flagClaim  = 1 << 0
 	flagAbsent = 1 << 1
-	flagSeen   = 1 << 2
+	flagNotes  = 1 << 2
 
 	cursorFixedBytes = 4 + 8
 )
@@ -28,8 +28,10 @@ type Stamp struct {
 	Claim  bool // the record only puts Epoch in the log; its key means nothing
 	Inputs []Cursor
 
-	Seen   []byte // encoded
-	Absent bool   // the key has no value, and the record is empty only to keep Seen
+	// Watermark is the event time that the key's later messages are judged by, at least.
+	Watermark int64
+	Notes     []byte // encoded
+	Absent    bool   // the key has no value, and the record is empty only to keep Notes
 }
 
 // A Cursor is a place in one input partition.
@@ -47,8 +49,8 @@ func IDOf(topic string) InputID { return InputID(crc32.ChecksumIEEE([]byte(topic
 
 // MaxStampBytes is the most that a stamp adds to a record's size.
 func MaxStampBytes(inputs int) int {
-	const seenFramingBytes = 3 * binary.MaxVarintLen32 // its length, and two counts
-	return headerFramingBytes + len(StampHeader) + 1 + 3*binary.MaxVarintLen64 + seenFramingBytes +
+	const notesFramingBytes = 3 * binary.MaxVarintLen32 // their length, and two counts of seen ids
+	return headerFramingBytes + len(StampHeader) + 1 + 4*binary.MaxVarintLen64 + notesFramingBytes +
 		inputs*(cursorFixedBytes+binary.MaxVarintLen64)
 }
 
@@ -61,8 +63,8 @@ func (s Stamp) Headers() []Header {
 	if s.Absent {
 		flags |= flagAbsent
 	}
-	if s.Seen != nil {
-		flags |= flagSeen
+	if s.Notes != nil {
+		flags |= flagNotes
 	}
 	b := []byte{stampVersion}
 	b = binary.AppendUvarint(b, flags)
@@ -73,8 +75,9 @@ func (s Stamp) Headers() []Header {
 		b = binary.BigEndian.AppendUint64(b, c.Lineage)
 		b = binary.AppendUvarint(b, uint64(c.Through))
 	}
-	if s.Seen != nil {
-		b = append(appendNumbers(b, int64(len(s.Seen))), s.Seen...)
+	b = appendNumbers(b, s.Watermark)
+	if s.Notes != nil {
+		b = append(appendNumbers(b, int64(len(s.Notes))), s.Notes...)
 	}
 	return []Header{{Key: StampHeader, Value: b}}
 }
@@ -112,15 +115,16 @@ func ParseStamp(b []byte) (Stamp, error) {
 	}
 	r := reader{data: b[1:]}
 	flags := r.number()
-	if unknown := flags &^ (flagClaim | flagAbsent | flagSeen); unknown != 0 {
+	if unknown := flags &^ (flagClaim | flagAbsent | flagNotes); unknown != 0 {
 		return Stamp{}, fmt.Errorf("the changelog header has flags %#x, which a later release of goka wrote", unknown)
 	}
 	s := Stamp{Claim: flags&flagClaim != 0, Absent: flags&flagAbsent != 0, Epoch: uint64(r.number())}
 	for range r.count() {
 		s.Inputs = append(s.Inputs, Cursor{InputID(binary.BigEndian.Uint32(r.bytes(4))), binary.BigEndian.Uint64(r.bytes(8)), r.number()})
 	}
-	if flags&flagSeen != 0 {
-		s.Seen = r.bytes(r.count())
+	s.Watermark = r.number()
+	if flags&flagNotes != 0 {
+		s.Notes = r.bytes(r.count())
 	}
 	if !r.complete() {
 		return Stamp{}, errMalformedStamp

@@ -113,7 +113,7 @@ func (c *Copy) newGeneration(ctx context.Context) (*generation, error) {
 		g.shelves = append(g.shelves, shelf.Shelf{Store: c.Store, Partition: p})
 		g.followers = append(g.followers, &Follower{
 			Clients: c.Clients, Log: c.Config.Logger.With("partition", p), Store: c.Store, Topic: g.topic,
-			Partition: p, DeleteRetention: settings.DeleteRetention(), OnChanges: c.OnChanges,
+			Partition: p, DeleteRetention: settings.DeleteRetention(), ReadOnly: true, OnChanges: c.OnChanges,
 		})
 	}
 	return g, nil
@@ -273,8 +273,7 @@ func (c *Copy) Join(partition int32, key string) ([]byte, error) {
 	if g == nil || int(partition) >= len(g.followers) || !g.followers[partition].Warm.Load() {
 		return nil, ErrRestoring
 	}
-	row, err := g.shelves[partition].Get(key)
-	return row.Value, err
+	return g.shelves[partition].Value(key)
 }
 
 // Lookup returns a key's value in any partition, or nil.

@@ -57,6 +57,14 @@ func (c Clients) Restore(ctx context.Context, log *slog.Logger, p kafka.Partitio
 // OnChanges is told of changes that have been stored.
 type OnChanges func(context.Context, []record.Change) error
 
+// Tell passes on changes, those whose value has expired as deletions.
+func (o OnChanges) Tell(ctx context.Context, changes []record.Change, now func() time.Time) error {
+	for i := range changes {
+		changes[i].Value = changes[i].Visible(now)
+	}
+	return o(ctx, changes)
+}
+
 // A Follower copies one partition.
 type Follower struct {
 	Clients
@@ -65,6 +73,7 @@ type Follower struct {
 	Topic           kafka.Topic
 	Partition       int32
 	DeleteRetention time.Duration
+	ReadOnly        bool // the copy is no standby
 
 	OnChanges  OnChanges // may be nil
 	OnCaughtUp func()
@@ -90,7 +99,7 @@ func (f *Follower) followForAPeriod(ctx context.Context) error {
 		return err
 	}
 	local, err := table.Open(watchedStore{f.Store, &f.Warm}, record.Changelog{
-		Topic: p.Topic, Partition: p.Number, Partitions: f.Topic.Partitions, Log: logs[0], DeleteRetention: f.DeleteRetention,
+		Topic: p.Topic, Partition: p.Number, Partitions: f.Topic.Partitions, Log: logs[0], DeleteRetention: f.DeleteRetention, ReadOnly: f.ReadOnly,
 	}, asked, f.Log)
 	if err != nil {
 		return err
@@ -99,7 +108,7 @@ func (f *Follower) followForAPeriod(ctx context.Context) error {
 	apply := func(batch record.Batch) error {
 		changes, err := local.Restore(batch)
 		if err == nil && f.OnChanges != nil {
-			err = f.OnChanges(ctx, changes)
+			err = f.OnChanges.Tell(ctx, changes, time.Now)
 		}
 		if err == nil {
 			f.Next.Store(local.Next().Offset)

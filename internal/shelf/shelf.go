@@ -18,21 +18,24 @@ import (
 type Shelf struct {
 	Store     storage.Store
 	Partition int32
+	Now       func() time.Time // for expiry; nil for the real clock
 }
 
 const (
 	kindBookmark = 0
 	kindRow      = 1
+	kindIndex    = 2 // and one more for each further clock
 	kindEnd      = 0xff
 
-	prefixBytes = 4 + 1
+	prefixBytes         = 4 + 1
+	pageRows, pageBytes = 256, 256 << 10
 
 	// Version is the format of the shelves that this release writes.
 	Version = 1
 
-	// A row's first byte holds flags. The seen ids, if any, come before the value.
+	// A row's first byte holds flags. The notes, if any, come before the value.
 	rowAbsent = 1 << 0
-	rowSeen   = 1 << 1
+	rowNotes  = 1 << 1
 )
 
 // A Bookmark says which changelog the rows came from, and how far they go.
@@ -49,6 +52,9 @@ type Bookmark struct {
 
 	// Partitions is the topic's count, once this one has caught up.
 	Partitions int32 `json:"partitions,omitzero"`
+	// Timers counts those that are pending, and Expiries the values that have one.
+	Timers   int64 `json:"timers,omitzero"`
+	Expiries int64 `json:"expiries,omitzero"`
 }
 
 // NoteInputs adds to b.Inputs.
@@ -91,15 +97,28 @@ func (s Shelf) Get(key string) (record.Change, error) {
 	return parseRow(key, row)
 }
 
+// Value returns a key's value, or nil if it has none or it has expired.
+func (s Shelf) Value(key string) ([]byte, error) {
+	row, err := s.Get(key)
+	return s.Visible(row), err
+}
+
+// Visible returns a row's value, or nil if it has expired.
+func (s Shelf) Visible(row record.Change) []byte {
+	if s.Now == nil {
+		return row.Visible(time.Now)
+	}
+	return row.Visible(s.Now)
+}
+
 // Page returns the first rows from a key on, in order. There may be more unless it returns none.
 func (s Shelf) Page(from string) (rows []record.Change, err error) {
-	const maxRows, maxBytes = 256, 256 << 10
 	bytes := 0
 	scanErr := s.Store.Scan(s.rowKey(from), s.appendPrefix(nil, kindRow+1), func(key, row []byte) bool {
 		var c record.Change
 		c, err = parseRow(string(key[prefixBytes:]), slices.Clone(row))
 		rows, bytes = append(rows, c), bytes+len(key)+len(row)
-		return err == nil && len(rows) < maxRows && bytes < maxBytes
+		return err == nil && len(rows) < pageRows && bytes < pageBytes
 	})
 	return rows, cmp.Or(scanErr, err)
 }
@@ -109,16 +128,16 @@ func After(key string) string { return key + "\x00" }
 
 func parseRow(key string, row []byte) (record.Change, error) {
 	c := record.Change{Key: key}
-	if len(row) == 0 || row[0]&^(rowAbsent|rowSeen) != 0 {
+	if len(row) == 0 || row[0]&^(rowAbsent|rowNotes) != 0 {
 		return c, fmt.Errorf("the stored row of key %.100q is of a kind that this release of goka does not know", key)
 	}
 	flags, rest := row[0], row[1:]
-	if flags&rowSeen != 0 {
+	if flags&rowNotes != 0 {
 		size, n := binary.Uvarint(rest)
 		if n <= 0 || size > uint64(len(rest)-n) {
 			return c, fmt.Errorf("the stored row of key %.100q is malformed", key)
 		}
-		c.Seen, rest = rest[n:n+int(size)], rest[n+int(size):]
+		c.Notes, rest = rest[n:n+int(size)], rest[n+int(size):]
 	}
 	if flags&rowAbsent == 0 {
 		c.Value = rest
@@ -127,34 +146,34 @@ func parseRow(key string, row []byte) (record.Change, error) {
 }
 
 func appendRow(b []byte, c record.Change) []byte {
-	if c.Seen == nil {
+	if c.Notes == nil {
 		return append(append(b, 0), c.Value...)
 	}
-	flags := byte(rowSeen)
+	flags := byte(rowNotes)
 	if c.Value == nil {
 		flags |= rowAbsent
 	}
-	return append(append(binary.AppendUvarint(append(b, flags), uint64(len(c.Seen))), c.Seen...), c.Value...)
+	return append(append(binary.AppendUvarint(append(b, flags), uint64(len(c.Notes))), c.Notes...), c.Value...)
 }
 
-// Write stores changes and the bookmark after them in one batch. Written
-// apart, a crash could keep the bookmark and lose the rows, and no later
+// Write stores changes, their edits of the index and the bookmark in one batch.
+// Written apart, a crash could keep the bookmark and lose the rows, and no later
 // restore would fetch them.
-func (s Shelf) Write(changes []record.Change, b Bookmark) error {
+func (s Shelf) Write(changes []record.Change, index []storage.Change, b Bookmark) error {
 	mark, err := json.Marshal(b)
 	if err != nil {
 		return err
 	}
 	size := 0
 	for _, c := range changes {
-		size += prefixBytes + len(c.Key) + 1 + len(c.Value) + 2*len(c.Seen)
+		size += prefixBytes + len(c.Key) + 1 + len(c.Value) + 2*len(c.Notes)
 	}
 	arena := make([]byte, 0, size)
-	batch := make([]storage.Change, 0, len(changes)+1)
+	batch := append(make([]storage.Change, 0, len(index)+len(changes)+1), index...)
 	for _, c := range changes {
 		arena = append(s.appendPrefix(arena[len(arena):], kindRow), c.Key...)
 		change := storage.Change{Key: arena}
-		if c.Value != nil || c.Seen != nil {
+		if c.Value != nil || c.Notes != nil {
 			arena = appendRow(arena[len(arena):], c)
 			change.Value = arena
 		}

@@ -15,8 +15,8 @@ type Shelves []Shelf
 func (all Shelves) Find(key string, likely int32) ([]byte, error) {
 	first := max(slices.IndexFunc(all, func(s Shelf) bool { return s.Partition == likely }), 0)
 	for i := range all {
-		if row, err := all[(first+i)%len(all)].Get(key); row.Value != nil || err != nil {
-			return row.Value, err
+		if value, err := all[(first+i)%len(all)].Value(key); value != nil || err != nil {
+			return value, err
 		}
 	}
 	return nil, nil
@@ -57,7 +57,7 @@ func (all Shelves) From(from string) iter.Seq2[record.Change, error] {
 			if lowest.page = lowest.page[1:]; len(lowest.page) == 0 {
 				lowest.next = After(row.Key)
 			}
-			if row.Value != nil && !yield(row, nil) {
+			if lowest.Visible(row) != nil && !yield(row, nil) {
 				return
 			}
 		}

@@ -32,6 +32,7 @@ type checkpoint struct {
 	bytes   int64        // of those two, and after the seal of the changes too
 
 	changes record.Changes
+	times   times
 	claim   *record.Outgoing
 	urgent  bool // to be committed as soon as it is marked
 

@@ -71,12 +71,13 @@ func (t *Task) Seal() bool {
 	c := t.filling
 	c.note(origin{t.inputs[0], t.through[0]})
 	if t.claim != nil {
-		t.open = append(t.open, &checkpoint{task: t, first: c.first, claim: t.claim, changes: record.Changes{Through: t.marked}})
+		t.open = append(t.open, &checkpoint{task: t, first: c.first, claim: t.claim, changes: record.Changes{Through: t.marked}, times: t.markedTimes})
 		t.claim = nil
 	}
-	c.changes.Through = t.Through()
+	t.catchUpWatermark()
+	c.changes.Through, c.times = t.Through(), t.times.clone()
 	if t.table != nil {
-		c.changes = t.table.Seal(c.changes.Through)
+		c.changes = t.table.Seal(c.changes.Through, c.times.watermark)
 	}
 	if c.urgent = t.counted(); c.urgent {
 		t.uncounted = 0
@@ -172,7 +173,7 @@ func (t *Task) mark(progress *Progress) error {
 			return err
 		}
 	}
-	t.marked, t.markedCount = c.changes.Through, t.markedCount+1
+	t.marked, t.markedTimes, t.markedCount = c.changes.Through, c.times, t.markedCount+1
 	t.open[0] = nil
 	t.open, t.openBytes = t.open[1:], t.openBytes-c.bytes
 	progress.Marked, progress.Urgent = progress.Marked || c.claim == nil, progress.Urgent || c.urgent

@@ -11,8 +11,8 @@ import (
 	"github.com/goka/goka/internal/record"
 )
 
-// A Later is returned for a message that must be passed on again after a delay,
-// before any later one of its input. The task carries on meanwhile.
+// A Later is returned for a message or firing that must wait. The driver passes
+// on nothing for the delay, and then carries on where it was. The task carries on meanwhile.
 type Later struct {
 	Delay time.Duration
 	Err   error
@@ -31,6 +31,9 @@ func IsLater(err error) (*Later, bool) {
 func (t *Task) decide(from origin, f *frame.Frame, cause error) error {
 	in, now := from.input, t.config.Now()
 	f.Discard()
+	if f.Firing != nil {
+		cause = fmt.Errorf("timer %q of key %.100q: %w", f.Firing.Name, f.Key, cause)
+	}
 	if errors.Is(cause, codec.ErrUnavailable) {
 		if in.unavailableSince.IsZero() {
 			in.unavailableSince = now
@@ -78,6 +81,9 @@ func sendDeadLetter(from origin, f *frame.Frame, to plan.Topic, cause error) err
 	}
 	if rekeyed := record.FindHeader(f.Record.Headers, record.RekeyedHeader); rekeyed != nil {
 		f.Headers = append(f.Headers, header("goka-source-input", "%s", rekeyed))
+	}
+	if f.Firing != nil {
+		f.Headers = append(f.Headers, header("goka-timer", "%s", f.Firing.Name))
 	}
 	// It gets a new timestamp, or retention could remove an old message at once.
 	return f.Emit(record.Draft{

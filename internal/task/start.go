@@ -33,6 +33,7 @@ type Config struct {
 	Partitions int32 // of the table, or else of the input
 	Inputs     []plan.Input
 	Targets    frame.Targets
+	Time       plan.Time
 	Decide     func(f *frame.Frame, attempt int, err error) plan.Decision
 
 	Store  storage.Store // nil for a stateless graph
@@ -74,6 +75,11 @@ type input struct {
 	log       record.Log
 	committed bool
 
+	timedRecord  *record.Record // its next message, if that has been decoded for its time
+	timed        plan.Timed
+	quietSince   time.Time // since when its end has been seen to stand still
+	idle, warned bool
+
 	attempts         int // the failures of its next message
 	unavailableSince time.Time
 	passedOver       []int64    // by the error policy, and perhaps not committed
@@ -84,8 +90,9 @@ type input struct {
 // begun with [Task.Begin].
 func Start(config Config, survey Survey) (*Task, error) {
 	t := &Task{config: config, caughtUp: config.Now(), tableID: survey.Changelog.TopicID, limitBytes: math.MaxInt64}
-	t.frame.Targets, t.frame.Now = config.Targets, config.Now
+	t.frame.Targets, t.times.highest = config.Targets, make([]int64, len(config.Inputs))
 	t.visitor = t.newInput(plan.Input{Topic: plan.Topic{Name: config.Targets.Table}}, record.Log{})
+	t.timers = t.newInput(t.visitor.Input, record.Log{})
 	changelog := record.Changelog{
 		Topic:           config.Targets.Table,
 		Partition:       config.Partition,
@@ -101,6 +108,7 @@ func Start(config Config, survey Survey) (*Task, error) {
 			return nil, err
 		}
 		if kept != nil {
+			t.times.watermark, t.times.highest[i] = max(t.times.watermark, kept.Watermark), kept.EventTime
 			if kept.TableID != t.tableID || kept.Tail.Offset > changelog.End {
 				kept.Tail = record.Position{} // it speaks of another log, so any record may be ahead
 			}
@@ -115,6 +123,7 @@ func Start(config Config, survey Survey) (*Task, error) {
 		return t, nil
 	}
 	var err error
+	changelog.Watermark = t.times.watermark
 	t.table, err = table.Open(config.Store, changelog, t.caughtUp, config.Logger)
 	return t, err
 }
@@ -126,6 +135,7 @@ func (t *Task) newInput(declared plan.Input, log record.Log) *input {
 		Topic:     in.Name,
 		Partition: t.config.Partition,
 		Lineage:   t.config.Random(),
+		Now:       t.config.Now,
 		Abort:     func(offset int64, err error) { t.fail(origin{in, offset}.explain(err)) },
 	}
 	return in
@@ -191,18 +201,19 @@ func (t *Task) Begin() (err error) {
 		}
 		t.claim, t.logEnd = &claim, t.table.Next().Offset
 	}
-	t.marked = t.Through()
+	t.catchUpWatermark()
+	t.marked, t.markedTimes = t.Through(), t.times.clone()
 	t.startCheckpoint()
 	return nil
 }
 
 // Commits returns the marked offsets, ready to be committed.
-func (t *Task) Commits() []record.Commit { return t.commitsAt(t.marked) }
+func (t *Task) Commits() []record.Commit { return t.commitsAt(t.marked, t.markedTimes) }
 
-func (t *Task) commitsAt(offsets []int64) []record.Commit {
+func (t *Task) commitsAt(offsets []int64, at times) []record.Commit {
 	commits := make([]record.Commit, len(t.inputs))
 	for i, in := range t.inputs {
-		m := record.Metadata{Offset: offsets[i], TopicID: in.log.TopicID, Lineage: in.source.Lineage}
+		m := record.Metadata{Offset: offsets[i], TopicID: in.log.TopicID, Lineage: in.source.Lineage, Watermark: at.watermark, EventTime: at.highest[i]}
 		if t.table != nil {
 			m.Epoch, m.Tail, m.TableID, m.Partitions = t.epoch, t.table.Tail(offsets), t.tableID, t.config.Partitions
 		}

@@ -26,6 +26,7 @@ type Task struct {
 	config   Config
 	inputs   []*input
 	visitor  *input // what visits are blamed on
+	timers   *input // and firings
 	table    *table.Partition
 	tableID  string
 	epoch    uint64
@@ -36,6 +37,14 @@ type Task struct {
 	marked      []int64
 	markedCount int // of checkpoints
 	skipped     int64
+
+	times, markedTimes times
+	lastNow            int64     // a recent reading of the wall clock
+	sighted            Sighting  // the latest
+	awaited            []int64   // the offsets that the wall clock waits for
+	idleSince          time.Time // of all inputs, if the watermark advances meanwhile
+	idleFrom           int64     // the watermark then
+	retry              *retry
 
 	filling    *checkpoint
 	open       []*checkpoint // sealed and not yet marked, oldest first
@@ -66,7 +75,12 @@ func (o origin) explain(err error) error {
 // but may still seal and advance: the message has left no trace, or else
 // Advance fails too.
 func (t *Task) Handle(index int, r *record.Record, call *frame.Call) error {
-	from, f := origin{t.inputs[index], r.Offset}, &t.frame
+	if t.retry != nil {
+		if err := t.fireAgain(); err != nil {
+			return err
+		}
+	}
+	from, f, timed := origin{t.inputs[index], r.Offset}, &t.frame, t.observe(index, r)
 	if t.Fenced(index, r) {
 		t.skipped++
 		r = nil
@@ -78,13 +92,16 @@ func (t *Task) Handle(index int, r *record.Record, call *frame.Call) error {
 		return nil
 	}
 	in := from.input
-	f.Reset(&in.source, r, call)
-	if err := t.load(from, f); err != nil {
+	if err := t.prepare(from, r, call); err != nil {
 		return err
 	}
-	err := run(in.Handle, f)
+	f.Message, f.EventTime = timed.Message, cmp.Or(timed.At, record.Millis(r.Timestamp))
+	err := timed.Err
+	if err == nil {
+		err = run(in.Handle, f)
+	}
 	if err == nil && f.Sighted() {
-		err = f.Fits(f.State)
+		err = f.Fits()
 	}
 	if err != nil {
 		if err = t.decide(from, f, err); err != nil {
@@ -107,8 +124,22 @@ func (t *Task) Fenced(index int, r *record.Record) bool {
 	return t.table != nil && r.Key != nil && t.table.Fenced(r.Key, index, r.Offset)
 }
 
+// prepare fills the frame for a message, after the firings that come before it.
+func (t *Task) prepare(from origin, r *record.Record, call *frame.Call) error {
+	for f := &t.frame; ; {
+		f.Reset(&from.input.source, r, call)
+		if err := t.load(from, f); err != nil || len(f.Timers) == 0 || !t.hasDue(record.EventClock, f.Watermark) {
+			return err
+		}
+		if err := t.fireBefore(r.Key); err != nil {
+			return err
+		}
+	}
+}
+
 func (t *Task) load(from origin, f *frame.Frame) (err error) {
 	key := f.Record.Key
+	f.Watermark = t.watermarkOf(key)
 	if from.input.CheckKeys {
 		// Otherwise the key would miss its state or its join, in silence.
 		if home, keyed := from.input.Partitioner.Partition(key, t.config.Partitions); keyed && home != t.config.Partition {
@@ -121,10 +152,18 @@ func (t *Task) load(from origin, f *frame.Frame) (err error) {
 		return nil
 	}
 	t.table.Trim(t.limitBytes)
-	f.Key, f.State, f.Seen, err = t.table.Get(key)
-	if f.Seen != nil && f.Seen.Expire(t.config.Now().UnixMilli()) {
-		t.table.Put(f.Key, f.State, f.Seen) // whatever becomes of the message
+	f.Key, f.State, f.Notes, err = t.table.Get(key)
+	if f.Seen != nil || f.Expires != 0 {
+		now := t.config.Now().UnixMilli()
+		expired := f.Expires != 0 && f.Expires <= now && t.current()
+		if expired {
+			f.State, f.Expires = nil, 0
+		}
+		if f.Seen.Expire(now) || expired {
+			t.table.Put(f.Key, f.State, &f.Notes) // whatever becomes of the message
+		}
 	}
+	f.Loaded()
 	return err
 }
 
@@ -164,7 +203,7 @@ func (t *Task) apply(from origin, f *frame.Frame) error {
 		f.Remember()
 	}
 	if f.Changed || f.Sighted() {
-		t.table.Put(f.Key, f.State, f.Seen)
+		t.table.Put(f.Key, f.State, &f.Notes)
 	}
 	return nil
 }
@@ -177,8 +216,11 @@ func (t *Task) release(from origin, f *frame.Frame) error {
 	c, in := t.filling, from.input
 	for i := range f.Emits {
 		out := &f.Emits[i]
-		identified := in != t.visitor && f.Targets.Identifies(out.Topic)
-		if identified {
+		identified := from.offset != record.NoOffset && f.Targets.Identifies(out.Topic)
+		// The loop needs no ids in transactions, and those of firings are costly to remember.
+		if f.Firing != nil && (out.Topic != f.Targets.Loop && f.Targets.IDs || out.Topic == f.Targets.Loop && t.config.Submit == nil) {
+			out.Headers = append(slices.Clip(out.Headers), record.FiringHeader(record.FiringID(f.Key, *f.Firing), i))
+		} else if identified {
 			id := record.ID{Lineage: in.source.Lineage, Emit: record.Emit{Offset: from.offset, Index: int64(i)}, Floor: t.floor(in, from.offset)}
 			out.Headers = append(slices.Clip(out.Headers), id.Header())
 		}

@@ -43,7 +43,7 @@ func (t *Task) submit(c *checkpoint) {
 		c.hold(r, c.first)
 	}
 	t.openBytes += c.bytes
-	p := &Parcel{Commits: t.commitsAt(c.changes.Through), checkpoint: c, writes: c.held}
+	p := &Parcel{Commits: t.commitsAt(c.changes.Through, c.times), checkpoint: c, writes: c.held}
 	for i := range p.writes {
 		p.writes[i].parcel = p
 	}

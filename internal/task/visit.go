@@ -54,17 +54,17 @@ func (t *Task) Visit(w *Walk, handle func(*frame.Frame) error) error {
 // key that gets no more messages would keep them for good.
 func (t *Task) Sweep(w *Walk) error {
 	row, err := t.nextRow(w)
-	if row.Seen == nil {
+	if row.Notes == nil {
 		return err
 	}
 	now := t.config.Now().UnixMilli()
-	if stored, err := record.ParseSeen(row.Seen); err != nil || !stored.Expire(now) {
+	if stored, err := record.ParseNotes(row.Notes); err != nil || !stored.Seen.Expire(now) {
 		return err
 	}
 	t.table.Trim(t.limitBytes)
-	key, value, seen, err := t.table.Get([]byte(row.Key))
-	if err == nil && seen.Expire(now) {
-		t.table.Put(key, value, seen)
+	key, value, notes, err := t.table.Get([]byte(row.Key))
+	if err == nil && notes.Seen.Expire(now) {
+		t.table.Put(key, value, &notes)
 	}
 	return err
 }

@@ -1,0 +1,46 @@
+package gokatest
+
+import "time"
+
+// Now returns the time on the tester's clock, which handlers, timers, expiry and
+// the timestamps of records go by.
+func (tt *Tester) Now() time.Time { return *tt.clock.Load() }
+
+func (tt *Tester) setClock(t time.Time) { tt.clock.Store(&t) }
+
+// Advance moves the clock on. It stops at each wall-clock timer and expiry on the
+// way, and handles all that follows from it. Inputs become idle as time passes.
+func (tt *Tester) Advance(d time.Duration) {
+	tt.t.Helper()
+	if d < 0 {
+		tt.t.Fatalf("Advance: %s is negative", d)
+	}
+	for end := tt.Now().Add(d); ; {
+		tt.must(tt.settle(true))
+		step := end.Sub(tt.Now())
+		if step == 0 {
+			return
+		}
+		for _, w := range tt.workers {
+			if !*w.stopped {
+				step = w.task.NextFiring(step)
+			}
+		}
+		tt.setClock(tt.Now().Add(step))
+	}
+}
+
+// fire runs the timers that are due, and reports whether there were any.
+func (tt *Tester) fire() (fired bool, err error) {
+	for _, w := range tt.workers {
+		if *w.stopped {
+			continue
+		}
+		worked, err := w.task.Fire()
+		if err = w.judge(err); err != nil {
+			return false, err
+		}
+		fired = fired || worked
+	}
+	return fired, nil
+}

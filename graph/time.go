@@ -1,0 +1,126 @@
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/goka/goka/context"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+)
+
+// ErrFuture is wrapped by the failure of a message that [RejectFuture] refuses.
+var ErrFuture = errors.New("the event time lies too far ahead")
+
+// A FuturePolicy says what becomes of a message that is dated too far ahead.
+type FuturePolicy int
+
+const (
+	// AcceptFuture handles the message, but keeps it from moving the watermark.
+	AcceptFuture FuturePolicy = iota
+	// RejectFuture fails the message with [ErrFuture], which the error policy is asked about.
+	RejectFuture
+)
+
+// OnTimer sets the handler for all of the graph's timers. It runs on the
+// partition's goroutine, between messages, under the graph's middleware and
+// error policy. The timer is no longer pending then, and may be set again.
+func (g *Graph[S]) OnTimer(handler func(*context.Context[S], context.Timer) error) *Graph[S] {
+	g.onTimer = handler
+	return g
+}
+
+// IdleTimeout sets how long an input's partition must have had nothing to read
+// before it stops holding the watermark back. The default is one minute.
+func (g *Graph[S]) IdleTimeout(d time.Duration) *Graph[S] {
+	g.time.IdleTimeout = d
+	return g
+}
+
+// AdvanceWhenIdle lets the watermark go on at the pace of the wall clock while
+// all inputs are idle, so that the last windows close. The price: if a producer
+// stalls for longer than the idle timeout, what it sends afterwards can be late.
+// Without it the watermark rests at the highest event time.
+func (g *Graph[S]) AdvanceWhenIdle() *Graph[S] {
+	g.time.AdvanceWhenIdle = true
+	return g
+}
+
+// FutureBound sets how far a message's event time may lie ahead of the wall
+// clock, or of its record's timestamp, before policy applies to it. The
+// defaults are one minute and [AcceptFuture].
+func (g *Graph[S]) FutureBound(bound time.Duration, policy FuturePolicy) *Graph[S] {
+	g.time.FutureBound, g.futurePolicy = bound, policy
+	return g
+}
+
+// EventTime takes each message's event time from its value, in place of its
+// record's timestamp. A time before 1970, such as the zero time, fails the
+// message. A null value does not move the watermark.
+func (in Input[S, T]) EventTime(of func(message T) time.Time) Input[S, T] {
+	in.eventTime = of
+	return in
+}
+
+// TimeToLive has each value of a group's table expire that long after its latest
+// SetValue, by the wall clock. It is then hidden from processors and views, and
+// deleted. The expiry is stored with the value, so only the table's owner declares it.
+func TimeToLive(d time.Duration) TopicOption {
+	return TopicOption{func(t *plan.Topic) {
+		if t.TimeToLive = d; d < time.Millisecond {
+			t.Err = fmt.Errorf("topic %s has a time to live of %s, which is under a millisecond", t.Name, d)
+		}
+	}}
+}
+
+func defaultTime() plan.Time { return plan.Time{IdleTimeout: time.Minute, FutureBound: time.Minute} }
+
+// addTime follows addInputs.
+func addTime[S any](p *plan.Plan, g *Graph[S]) error {
+	p.Time = g.time
+	p.Time.RejectFuture = g.futurePolicy == RejectFuture
+	p.Time.Ordered = g.onTimer != nil || slices.ContainsFunc(p.Inputs, func(in plan.Input) bool { return in.EventTime != nil && !in.Internal })
+	switch {
+	case g.time.IdleTimeout <= 0:
+		return fmt.Errorf("the idle timeout %s is not positive", g.time.IdleTimeout)
+	case g.time.FutureBound < 0:
+		return fmt.Errorf("the future bound %s is negative", g.time.FutureBound)
+	case g.futurePolicy != AcceptFuture && g.futurePolicy != RejectFuture:
+		return errors.New("the policy for future messages must be AcceptFuture or RejectFuture")
+	case g.onTimer == nil:
+		return nil
+	case g.table == nil:
+		return errors.New("timers need a graph with a table, where they are kept")
+	}
+	runner, handler := g.runner(), g.onTimer
+	p.Time.OnTimer = func(f *frame.Frame) error {
+		return run(runner, f, handler, *firingOf(f))
+	}
+	return nil
+}
+
+func firingOf(f *frame.Frame) *context.Timer {
+	t := f.Firing
+	if t == nil {
+		return nil
+	}
+	return &context.Timer{Name: t.Name, Due: record.Time(t.Due), EventTime: t.Clock == record.EventClock}
+}
+
+func (h *handling[S, T]) timeOf(r *record.Record) plan.Timed {
+	if r.Value == nil {
+		return plan.Timed{}
+	}
+	message, err := h.decode(r)
+	if err != nil {
+		return plan.Timed{Err: err}
+	}
+	at := h.eventTime(message)
+	if at.Year() < 1970 || at.Year() > 9999 || at.UnixMilli() <= 0 {
+		return plan.Timed{Err: fmt.Errorf("the event time %s is not between 1970 and 9999", at)}
+	}
+	return plan.Timed{Message: message, At: at.UnixMilli()}
+}

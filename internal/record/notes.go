@@ -1,0 +1,154 @@
+package record
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"math"
+	"slices"
+	"time"
+)
+
+// Times are Unix milliseconds, and zero means none.
+
+// Never is later than any time.
+const Never = math.MaxInt64
+
+// Time returns a time of this package as Go's.
+func Time(ms int64) time.Time {
+	if ms == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(ms)
+}
+
+// Millis is the reverse of Time. Times before 1970 count as none.
+func Millis(t time.Time) int64 { return max(t.UnixMilli(), 0) }
+
+// A Clock is what a timer waits for.
+type Clock byte
+
+// The clocks.
+const (
+	WallClock Clock = iota
+	EventClock
+	Clocks // counts them
+)
+
+// A Timer is one of a key's pending timers.
+type Timer struct {
+	Name  string
+	Clock Clock
+	Due   int64
+	// Cause stands for the message or firing that set it. Key, name and due time
+	// alone would give one id to a timer that fires and is then set again.
+	Cause uint64
+}
+
+// Notes are what a key carries beside its value.
+type Notes struct {
+	Expires int64   // of the value
+	Timers  []Timer // by due time and name; replaced, never changed
+	Seen    *Seen
+}
+
+// Upper bounds on the encoded parts.
+const (
+	notesBytes = binary.MaxVarintLen64 + binary.MaxVarintLen16
+	timerBytes = 1 + binary.MaxVarintLen64 + 8 + binary.MaxVarintLen16
+)
+
+// Size is an upper bound on the encoded size, or zero if there are no notes.
+func (n *Notes) Size() int {
+	if n == nil {
+		return 0
+	}
+	size := n.Seen.Size()
+	if size == 0 && n.Expires == 0 && len(n.Timers) == 0 {
+		return 0
+	}
+	for _, t := range n.Timers {
+		size += timerBytes + len(t.Name)
+	}
+	return size + notesBytes
+}
+
+// Timer returns the timer of a name.
+func (n *Notes) Timer(name string) (Timer, bool) {
+	return n.find(func(t Timer) bool { return t.Name == name })
+}
+
+// Earliest returns the next timer of a clock.
+func (n *Notes) Earliest(clock Clock) (Timer, bool) {
+	return n.find(func(t Timer) bool { return t.Clock == clock })
+}
+
+func (n *Notes) find(matches func(Timer) bool) (Timer, bool) {
+	if i := slices.IndexFunc(n.Timers, matches); i >= 0 {
+		return n.Timers[i], true
+	}
+	return Timer{}, false
+}
+
+// Cancel removes the timer of a name.
+func (n *Notes) Cancel(name string) {
+	n.Timers = slices.DeleteFunc(slices.Clone(n.Timers), func(t Timer) bool { return t.Name == name })
+}
+
+// Set adds a timer, in place of any of its name.
+func (n *Notes) Set(t Timer) {
+	n.Cancel(t.Name)
+	at, _ := slices.BinarySearchFunc(n.Timers, t, func(a, b Timer) int {
+		return cmp.Or(cmp.Compare(a.Due, b.Due), cmp.Compare(a.Name, b.Name))
+	})
+	n.Timers = slices.Insert(n.Timers, at, t)
+}
+
+// Dues returns when each clock must next attend to the key, or Never.
+func (n *Notes) Dues() [Clocks]int64 {
+	dues := [Clocks]int64{WallClock: cmp.Or(n.Expires, Never), EventClock: Never}
+	for _, t := range n.Timers {
+		dues[t.Clock] = min(dues[t.Clock], t.Due)
+	}
+	return dues
+}
+
+// Encode returns nil if there are no notes.
+func (n *Notes) Encode() []byte {
+	size := n.Size()
+	if size == 0 {
+		return nil
+	}
+	b := appendNumbers(make([]byte, 0, size), n.Expires, int64(len(n.Timers)))
+	for _, t := range n.Timers {
+		b = binary.BigEndian.AppendUint64(appendNumbers(b, int64(t.Clock), t.Due), t.Cause)
+		b = append(appendNumbers(b, int64(len(t.Name))), t.Name...)
+	}
+	return n.Seen.append(b)
+}
+
+// ParseNotes decodes what Encode returned.
+func ParseNotes(data []byte) (n Notes, err error) {
+	if data == nil {
+		return n, nil
+	}
+	r := reader{data: data}
+	n.Expires = r.number()
+	for range r.count() {
+		clock := r.number()
+		if clock >= int64(Clocks) || r.malformed {
+			r.fail()
+			break
+		}
+		t := Timer{Clock: Clock(clock), Due: r.number(), Cause: binary.BigEndian.Uint64(r.bytes(8))}
+		t.Name = string(r.bytes(r.count()))
+		n.Timers = append(n.Timers, t)
+	}
+	if len(r.data) > 0 {
+		n.Seen = readSeen(&r)
+	}
+	if !r.complete() {
+		return Notes{}, errors.New("its timers, expiry or seen ids are malformed")
+	}
+	return n, nil
+}

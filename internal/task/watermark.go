@@ -1,0 +1,155 @@
+package task
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+)
+
+// times are how far event time has come.
+type times struct {
+	watermark int64
+	highest   []int64 // of each input
+}
+
+func (t times) clone() times { return times{t.watermark, slices.Clone(t.highest)} }
+
+// Watermark returns the partition's watermark, or zero.
+func (t *Task) Watermark() int64 { return t.times.watermark }
+
+// Order returns the time by which an input's next message is merged with the
+// others. One whose time is of no use goes first, or it could block its input.
+func (t *Task) Order(index int, r *record.Record) int64 {
+	if in := t.inputs[index]; !in.Internal {
+		if timed := t.timeOf(in, r); !t.isFuture(timed.At, r) {
+			return timed.At
+		}
+	}
+	return 0
+}
+
+// timeOf decodes a message only once, however often it is asked about.
+func (t *Task) timeOf(in *input, r *record.Record) plan.Timed {
+	if in.EventTime == nil && len(r.Value) > 0 {
+		return in.TimeOf(r)
+	}
+	if in.timedRecord != r {
+		in.timedRecord, in.timed = r, plan.Timed{}
+		if visible := record.AsInput(r); visible != nil {
+			if err := Guard(func() error { in.timed = in.TimeOf(visible); return nil }); err != nil {
+				in.timed.Err = err
+			}
+		}
+	}
+	return in.timed
+}
+
+// isFuture looks at the record's timestamp too, since the wall clock would not
+// notice a wrong year in a replay of history.
+func (t *Task) isFuture(at int64, r *record.Record) bool {
+	earliest := at - t.config.Time.FutureBound.Milliseconds()
+	if earliest > t.lastNow {
+		t.lastNow = t.config.Now().UnixMilli()
+	}
+	written := record.Millis(r.Timestamp)
+	return earliest > t.lastNow || written > 0 && earliest > written
+}
+
+// observe moves the watermark by a message, whether or not it is then handled.
+func (t *Task) observe(index int, r *record.Record) plan.Timed {
+	in := t.inputs[index]
+	timed := t.timeOf(in, r)
+	in.timedRecord, in.timed = nil, plan.Timed{} // the handler may change the message
+	if timed.At == 0 {
+		return timed
+	}
+	if t.isFuture(timed.At, r) {
+		t.sawFuture(in, r, &timed)
+	} else if in.Paces && (timed.At > t.times.highest[index] || in.idle) {
+		in.idle, t.idleSince = false, time.Time{}
+		t.times.highest[index] = max(t.times.highest[index], timed.At)
+		t.times.watermark = max(t.times.watermark, t.slowest())
+	}
+	return timed
+}
+
+func (t *Task) sawFuture(in *input, r *record.Record, timed *plan.Timed) {
+	at, bound := record.Time(timed.At).UTC(), t.config.Time.FutureBound
+	if t.config.Time.RejectFuture {
+		timed.Err = fmt.Errorf("%w: %s is more than %s after the wall clock or the record's timestamp (FutureBound)", graph.ErrFuture, at, bound)
+	} else if !in.warned && t.config.Time.Ordered {
+		in.warned = true
+		t.config.Logger.Warn("messages that are dated too far ahead do not move the watermark",
+			"topic", in.Name, "offset", r.Offset, "eventTime", at, "bound", bound)
+	}
+}
+
+// slowest returns the event time of the slowest input that is not idle, or
+// that of the fastest if all are.
+func (t *Task) slowest() int64 {
+	slowest := int64(record.Never)
+	for i, in := range t.inputs {
+		if in.Paces && !in.idle {
+			slowest = min(slowest, t.times.highest[i])
+		}
+	}
+	if slowest == record.Never {
+		return slices.Max(t.times.highest)
+	}
+	return slowest
+}
+
+// A Sighting is where the inputs ended at some moment. Idleness is judged by
+// these alone, so an outage never passes for silence.
+type Sighting struct {
+	Ends []int64
+	At   time.Time
+	// Since is when the unbroken series of sightings began that this one belongs to.
+	Since time.Time
+}
+
+// SawInputEnds must be called soon after Begin, and then every few seconds.
+func (t *Task) SawInputEnds(s Sighting) {
+	if !s.Since.Equal(t.sighted.Since) || t.sighted.Ends == nil {
+		t.awaited = s.Ends
+	}
+	allIdle := true
+	for i, in := range t.inputs {
+		if t.sighted.Ends == nil || s.Ends[i] != t.sighted.Ends[i] {
+			in.quietSince = s.At
+		}
+		in.idle = t.through[i] == s.Ends[i] && s.At.Sub(in.quietSince) >= t.config.Time.IdleTimeout
+		allIdle = allIdle && in.idle
+	}
+	t.sighted = s
+	watermark := t.slowest()
+	switch {
+	case !allIdle:
+		t.idleSince = time.Time{}
+	case t.config.Time.AdvanceWhenIdle && watermark > 0:
+		if t.idleSince.IsZero() {
+			t.idleFrom = max(watermark, t.times.watermark)
+			for _, in := range t.inputs {
+				if since := in.quietSince.Add(t.config.Time.IdleTimeout); since.After(t.idleSince) {
+					t.idleSince = since
+				}
+			}
+		}
+		watermark = max(watermark, min(t.idleFrom+s.At.Sub(t.idleSince).Milliseconds(), s.At.UnixMilli()))
+	}
+	if watermark > t.times.watermark && t.config.Time.Ordered {
+		t.times.watermark = watermark
+		t.filling.note(origin{t.inputs[0], t.through[0]})
+	}
+}
+
+// catchUpWatermark takes over a former owner's watermark, once it is safe to.
+func (t *Task) catchUpWatermark() {
+	if t.table != nil {
+		t.times.watermark = max(t.times.watermark, t.table.FormerWatermark(t.through))
+	}
+}
