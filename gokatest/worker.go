@@ -121,7 +121,7 @@ func (w *worker) judge(err error) error {
 		if w.waited += later.Delay; w.waited < outageDeadline || !errors.Is(later.Err, codec.ErrUnavailable) {
 			return nil
 		}
-		err = fmt.Errorf("still failing after %s: %w", outageDeadline, later.Err)
+		err = fmt.Errorf("still failing after %s (WithOutageDeadline): %w", outageDeadline, later.Err)
 	}
 	if _, passing := errors.AsType[*task.Restart](err); passing {
 		w.crash()
