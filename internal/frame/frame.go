@@ -88,7 +88,8 @@ func (f *Fatal) Unwrap() error { return f.Err }
 
 // A Frame is reused from message to message, by the task's goroutine alone.
 type Frame struct {
-	Targets Targets
+	Targets  Targets
+	Lineages uint64 // of all inputs, mixed
 
 	Source               *Source
 	Record               *record.Record

@@ -34,18 +34,26 @@ func (f *Frame) SetTimer(name string, clock record.Clock, at time.Time) error {
 	case !moved && len(f.Timers) >= maxTimers:
 		return fmt.Errorf("key %.100q has %d timers already, which is the limit", f.Key, maxTimers)
 	}
-	f.Set(record.Timer{Name: name, Clock: clock, Due: due, Cause: f.cause()})
+	f.Set(record.Timer{Name: name, Clock: clock, Due: due, Cause: f.cause(clock, due)})
 	f.Changed = true
 	return f.Fits()
 }
 
-// cause is the same when a message or firing is handled again.
-func (f *Frame) cause() uint64 {
-	if f.Firing != nil {
-		id := record.FiringID(f.Key, *f.Firing)
+// cause tells a timer from an earlier one with the same name and due time. There
+// can be one only if that time has passed. Otherwise it must not matter which
+// message sets the timer, since a replay may merge the inputs in another way.
+func (f *Frame) cause(clock record.Clock, due int64) uint64 {
+	switch firing := f.Firing; {
+	case firing != nil && firing.Clock == clock && due > firing.Due:
+		return firing.Cause
+	case clock == record.EventClock && due > f.Watermark, clock == record.WallClock && due > f.Source.Now().UnixMilli():
+		return f.Lineages
+	case firing != nil:
+		id := record.FiringID(f.Key, *firing)
 		return binary.BigEndian.Uint64(id[:])
+	default:
+		return f.Source.Lineage + uint64(f.Record.Offset) + 1
 	}
-	return f.Source.Lineage + uint64(f.Record.Offset)
 }
 
 // CancelTimer removes one of the key's timers, if it has it.

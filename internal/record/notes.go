@@ -40,8 +40,8 @@ type Timer struct {
 	Name  string
 	Clock Clock
 	Due   int64
-	// Cause stands for the message or firing that set it. Key, name and due time
-	// alone would give one id to a timer that fires and is then set again.
+	// Cause goes into its firing's id. Key, name and due time alone would give
+	// one id to a timer that fires and is then set again.
 	Cause uint64
 }
 

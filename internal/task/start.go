@@ -116,6 +116,7 @@ func Start(config Config, survey Survey) (*Task, error) {
 				changelog.Tail = kept.Tail
 			}
 		}
+		t.frame.Lineages ^= in.source.Lineage
 		t.inputs, t.through = append(t.inputs, in), append(t.through, offset)
 		changelog.Inputs = append(changelog.Inputs, record.Cursor{Input: record.IDOf(in.Name), Lineage: in.source.Lineage, Through: offset})
 	}

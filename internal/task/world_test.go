@@ -197,7 +197,7 @@ type disk struct {
 func (d *disk) Write(changes []storage.Change) error {
 	for _, c := range changes[:len(changes)-1] { // the last is the bookmark
 		var id int
-		if c.Value != nil {
+		if c.Value != nil && d.world != nil {
 			if _, err := fmt.Sscan(string(c.Value[1:]), &id); err != nil || !d.world.versions[id].logged {
 				d.world.failf("the store was given %q, which is not in the changelog", c.Value)
 			}
