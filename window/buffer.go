@@ -1,0 +1,127 @@
+package window
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+
+	"github.com/goka/goka/codec"
+)
+
+// JoinState is a key's records that may still find a partner: the value in a
+// [Joiner]'s table.
+type JoinState[L, R any] struct {
+	left  buffer[L]
+	right buffer[R]
+}
+
+func (s JoinState[L, R]) size() int { return len(s.left) + len(s.right) }
+
+// A buffer is one side's records, by event time and then by arrival.
+type buffer[T any] []buffered[T]
+
+type buffered[T any] struct {
+	ms      int64
+	matched bool
+	record  T
+}
+
+func (b buffer[T]) countBefore(ms int64) int {
+	return sort.Search(len(b), func(i int) bool { return b[i].ms >= ms })
+}
+
+func (b *buffer[T]) insert(entry buffered[T]) {
+	*b = slices.Insert(*b, b.countBefore(entry.ms+1), entry)
+}
+
+func (b *buffer[T]) takeBefore(ms int64) (taken buffer[T]) {
+	n := b.countBefore(ms)
+	taken, *b = (*b)[:n], (*b)[n:]
+	return taken
+}
+
+// match marks and returns the records from firstMs to lastMs, both included.
+func (b buffer[T]) match(firstMs, lastMs int64) buffer[T] {
+	partners := b[b.countBefore(firstMs):b.countBefore(lastMs+1)]
+	for i := range partners {
+		partners[i].matched = true
+	}
+	return partners
+}
+
+// JoinCodec returns the codec for a [Joiner]'s table, given those of its two sides.
+func JoinCodec[L, R any](left codec.Codec[L], right codec.Codec[R]) codec.Codec[JoinState[L, R]] {
+	if left == nil || right == nil {
+		return nil // which goka refuses, with the table's name
+	}
+	return joinCodec[L, R]{left, right}
+}
+
+type joinCodec[L, R any] struct {
+	left  codec.Codec[L]
+	right codec.Codec[R]
+}
+
+func (c joinCodec[L, R]) Encode(s JoinState[L, R]) ([]byte, error) {
+	w := newWriter(kindJoin, s.size())
+	if err := writeBuffer(&w, s.left, c.left); err != nil {
+		return nil, fmt.Errorf("window: encode a left record: %w", err)
+	}
+	if err := writeBuffer(&w, s.right, c.right); err != nil {
+		return nil, fmt.Errorf("window: encode a right record: %w", err)
+	}
+	return w.data, nil
+}
+
+func (c joinCodec[L, R]) Decode(data []byte) (JoinState[L, R], error) {
+	r := newReader(data, kindJoin)
+	left, err := readBuffer(&r, c.left)
+	if err != nil {
+		return JoinState[L, R]{}, fmt.Errorf("window: decode a left record: %w", err)
+	}
+	right, err := readBuffer(&r, c.right)
+	if err != nil {
+		return JoinState[L, R]{}, fmt.Errorf("window: decode a right record: %w", err)
+	}
+	if err := r.finish(); err != nil {
+		return JoinState[L, R]{}, err
+	}
+	return JoinState[L, R]{left, right}, nil
+}
+
+func writeBuffer[T any](w *writer, b buffer[T], records codec.Codec[T]) error {
+	w.beginList(len(b))
+	for _, entry := range b {
+		value, err := records.Encode(entry.record)
+		if err != nil {
+			return err
+		}
+		var matched uint64
+		if entry.matched {
+			matched = 1
+		}
+		w.entry(entry.ms, matched, value)
+	}
+	return nil
+}
+
+// readBuffer returns the codec's errors, and leaves the format's in r.
+func readBuffer[T any](r *reader, records codec.Codec[T]) (buffer[T], error) {
+	count := r.beginList()
+	b := make(buffer[T], 0, roomFor(count))
+	for i := range count {
+		ms, matched, encoded := r.entry()
+		if matched > 1 || i > 0 && ms < b[i-1].ms {
+			r.fail("a record has unknown flags or is out of order")
+		}
+		if r.err != nil {
+			break
+		}
+		record, err := records.Decode(encoded)
+		if err != nil {
+			return nil, err
+		}
+		b = append(b, buffered[T]{ms, matched == 1, record})
+	}
+	return b, nil
+}

@@ -1,0 +1,121 @@
+package window
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/goka/goka/codec"
+)
+
+// A Span is the time from Start up to, but not including, End. Both are in UTC.
+type Span struct{ Start, End time.Time }
+
+// A Result is one window of a key, and its aggregate.
+type Result[A any] struct {
+	Span
+	Value A
+
+	// Replaces is set in the update of a session whose span has changed. It has
+	// the spans of the sessions that it grew from, which no longer exist and will
+	// never close.
+	Replaces []Span
+}
+
+// State is a key's open windows: the value in an [Aggregator]'s table.
+type State[A any] struct {
+	open []window[A] // by end, then start, which is the order of closing
+}
+
+// Open returns the key's windows that have not been closed, ordered by their ends.
+func (s State[A]) Open() []Result[A] {
+	results := make([]Result[A], len(s.open))
+	for i, w := range s.open {
+		results[i] = w.result()
+	}
+	return results
+}
+
+type bounds struct{ startMs, endMs int64 }
+
+func (b bounds) span() Span { return Span{utc(b.startMs), utc(b.endMs)} }
+
+func (b bounds) compare(other bounds) int {
+	return cmp.Or(cmp.Compare(b.endMs, other.endMs), cmp.Compare(b.startMs, other.startMs))
+}
+
+type window[A any] struct {
+	bounds
+	value A
+}
+
+func (w window[A]) result() Result[A] { return Result[A]{Span: w.span(), Value: w.value} }
+
+// ensure returns the window with the given bounds, which it opens if need be.
+// The pointer is good until the next change.
+func (s *State[A]) ensure(b bounds) *window[A] {
+	i, found := slices.BinarySearchFunc(s.open, b, func(w window[A], b bounds) int { return w.compare(b) })
+	if !found {
+		s.open = slices.Insert(s.open, i, window[A]{bounds: b})
+	}
+	return &s.open[i]
+}
+
+// takeClosed removes and returns the windows that end at or before the horizon.
+func (s *State[A]) takeClosed(horizonMs int64) (closed []window[A]) {
+	n := 0
+	for n < len(s.open) && s.open[n].endMs <= horizonMs {
+		n++
+	}
+	closed, s.open = s.open[:n], s.open[n:]
+	return closed
+}
+
+// Codec returns the codec for an [Aggregator]'s table, given that of its aggregate.
+func Codec[A any](aggregate codec.Codec[A]) codec.Codec[State[A]] {
+	if aggregate == nil {
+		return nil // which goka refuses, with the table's name
+	}
+	return stateCodec[A]{aggregate}
+}
+
+type stateCodec[A any] struct{ aggregate codec.Codec[A] }
+
+func (c stateCodec[A]) Encode(s State[A]) ([]byte, error) {
+	w := newWriter(kindWindows, len(s.open))
+	w.beginList(len(s.open))
+	for _, open := range s.open {
+		value, err := c.aggregate.Encode(open.value)
+		if err != nil {
+			return nil, fmt.Errorf("window: encode an aggregate: %w", err)
+		}
+		w.entry(open.endMs, uint64(open.endMs-open.startMs), value)
+	}
+	return w.data, nil
+}
+
+func (c stateCodec[A]) Decode(data []byte) (State[A], error) {
+	r := newReader(data, kindWindows)
+	count := r.beginList()
+	open := make([]window[A], 0, roomFor(count))
+	for i := range count {
+		endMs, lengthMs, encoded := r.entry()
+		b := bounds{endMs - int64(lengthMs), endMs}
+		if lengthMs == 0 || lengthMs > 2*maxStoredMs || i > 0 && open[i-1].compare(b) >= 0 {
+			r.fail("a window is empty, too long or out of order")
+		}
+		if r.err != nil {
+			break
+		}
+		value, err := c.aggregate.Decode(encoded)
+		if err != nil {
+			return State[A]{}, fmt.Errorf("window: decode an aggregate: %w", err)
+		}
+		open = append(open, window[A]{b, value})
+	}
+	if err := r.finish(); err != nil {
+		return State[A]{}, err
+	}
+	return State[A]{open}, nil
+}
