@@ -1,0 +1,102 @@
+package window_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/goka/goka"
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/gokatest"
+	"github.com/goka/goka/window"
+)
+
+var pairTable = goka.NewTable("pairs-table", window.JoinCodec(codec.JSON[event](), codec.JSON[event]()))
+
+func joining(t *testing.T, spec window.Join[event, event]) *goka.Graph[window.JoinState[event, event]] {
+	t.Helper()
+	noting := func(what string) func(goka.Event, event) error {
+		return func(e goka.Event, record event) error { return note(e, "%s %d", what, record.ID) }
+	}
+	spec.OnMatch = func(e goka.Event, left, right event) error { return note(e, "match %d %d", left.ID, right.ID) }
+	spec.OnUnmatchedLeft, spec.OnUnmatchedRight = noting("unmatched left"), noting("unmatched right")
+	spec.OnLateLeft, spec.OnLateRight = noting("late left"), noting("late right")
+	j, err := window.NewJoin(spec)
+	must(t, err)
+	return goka.Define("pairs", pairTable).
+		Input(goka.On(events, j.OnLeft).EventTime(event.time), goka.On(rightEvents, j.OnRight).EventTime(event.time)).
+		OnTimer(j.OnTimer).Output(notes).AdvanceWhenIdle()
+}
+
+func joinBatch(input []event, beforeMs, afterMs, graceMs int64) (want []string, late int) {
+	side := map[bool]string{false: "left", true: "right"}
+	highestMs := map[bool]int64{}
+	var taken []event
+	for _, e := range input {
+		if highestMs[e.Right] = max(highestMs[e.Right], e.Ms); e.Ms+graceMs < min(highestMs[false], highestMs[true]) {
+			want, late = append(want, fmt.Sprintf("late %s %d", side[e.Right], e.ID)), late+1
+		} else {
+			taken = append(taken, e)
+		}
+	}
+	matched := map[int]bool{}
+	for _, l := range taken {
+		for _, r := range taken {
+			if !l.Right && r.Right && l.Key == r.Key && l.Ms-beforeMs <= r.Ms && r.Ms <= l.Ms+afterMs {
+				want, matched[l.ID], matched[r.ID] = append(want, fmt.Sprintf("match %d %d", l.ID, r.ID)), true, true
+			}
+		}
+	}
+	for _, e := range taken {
+		if !matched[e.ID] {
+			want = append(want, fmt.Sprintf("unmatched %s %d", side[e.Right], e.ID))
+		}
+	}
+	return want, late
+}
+
+func TestAJoinAgreesWithABatch(t *testing.T) {
+	forSeeds(t, func(t *testing.T, random *rand.Rand, beyondGrace bool) {
+		before, after, grace := random.Int64N(10), random.Int64N(10), random.Int64N(15)
+		input := shuffledEvents(random, grace, beyondGrace)
+		for i := range input {
+			input[i].Right = random.IntN(2) == 0
+		}
+		g := joining(t, window.Join[event, event]{Before: ms(before), After: ms(after), Grace: ms(grace)})
+		tt := runWithFaults(t, random, g, pairTable, input)
+
+		want, late := joinBatch(input, before, after, grace)
+		equal(t, "some records are late", late > 0, beyondGrace)
+		notesAre(t, tt, want, "match", "unmatched", "late")
+	})
+}
+
+func TestARecordWaitsUntilItsLastPartnerIsLate(t *testing.T) {
+	tt := gokatest.New(t)
+	gokatest.Run(tt, joining(t, window.Join[event, event]{After: ms(10), Grace: ms(5)}))
+	moveWatermark := func(to int64) {
+		send(tt, event{ID: 8, Key: "other", Ms: to}, event{ID: 9, Key: "other", Ms: to, Right: true})
+	}
+	send(tt, event{ID: 1, Key: "a"}, event{ID: 2, Key: "b"})
+	moveWatermark(15)
+	send(tt, event{ID: 3, Key: "a", Ms: 10, Right: true})
+	equal(t, "at the last moment", allNotes(tt), []string{"match 8 9", "match 1 3"})
+	moveWatermark(16)
+	send(tt, event{ID: 4, Key: "b", Ms: 10, Right: true})
+	notesAre(t, tt, []string{"unmatched left 2", "late right 4"}, "unmatched", "late")
+}
+
+func TestAFullJoinBufferFailsTheMessage(t *testing.T) {
+	tt := gokatest.New(t)
+	gokatest.Run(tt, joining(t, window.Join[event, event]{After: time.Hour, MaxBuffered: 2}))
+	send(tt, event{Key: "a"}, event{Key: "a", Right: true}, event{Key: "b"})
+	failsWith(t, tt.Try(event{Key: "a"}.message()), `key "a" would have 3 records in its join buffer, but MaxBuffered is 2`)
+}
+
+func TestABadJoinIsNamed(t *testing.T) {
+	_, err := window.NewJoin(window.Join[event, event]{Before: -time.Second, After: time.Microsecond, Grace: -1, MaxBuffered: -1})
+	for _, want := range []string{"Before is -1s", "After is 1µs", "Grace is -1ns", "no OnMatch", "MaxBuffered is -1"} {
+		failsWith(t, err, want)
+	}
+}
