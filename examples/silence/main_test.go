@@ -1,0 +1,44 @@
+package main
+
+import (
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/goka/goka/gokatest"
+	"github.com/goka/goka/internal/kafkatest"
+)
+
+func TestMain(m *testing.M) { os.Exit(kafkatest.MainOrProgram(m, main)) }
+
+func TestEachSilenceRaisesOneAlert(t *testing.T) {
+	tt := gokatest.New(t, gokatest.WithPartitions(2))
+	gokatest.Run(tt, graph())
+	after := func(d time.Duration, want ...string) {
+		t.Helper()
+		tt.Advance(d)
+		var got []string
+		for _, alert := range gokatest.Records(tt, alerts) {
+			got = append(got, alert.Key)
+		}
+		if !slices.Equal(got, want) {
+			t.Fatalf("alerts for %q, want %q", got, want)
+		}
+	}
+
+	tt.Send(reports.Message("pump", "ok"), reports.Message("fan", "ok"), reports.Message("oven", "ok"))
+	after(patience - time.Millisecond)
+	tt.Send(reports.Message("fan", "ok"), reports.Message("oven", switchedOff))
+	tt.Crash()
+	after(time.Millisecond, "pump")
+	after(patience, "pump", "fan")
+	after(time.Hour, "pump", "fan")
+
+	tt.Send(reports.Message("pump", "back"))
+	after(patience, "pump", "fan", "pump")
+}
+
+func TestTheProgram(t *testing.T) {
+	kafkatest.Prints(t, "freezer: silent for 2s, after reporting \"-11 C\"\n")
+}

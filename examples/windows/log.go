@@ -1,0 +1,87 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"regexp"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	timeLayout = "2/Jan/2006:15:04:05 -0700"
+	quoted     = `"(?:[^"\\]|\\.)*"`
+)
+
+// logLine allows fields after the size, as in the combined format. It matches the
+// whole line, so that two lines which have run together do not count as one.
+var logLine = regexp.MustCompile(`^([[:graph:]]{1,255})\s+\S+\s+\S+\s+\[([^\]]*)\]\s+` + quoted +
+	`\s+(?:\d{3}|-)\s+(?:\d+|-)(?:\s+(?:` + quoted + `|\[[^\]/]*\]|[^\s"\[]+))*$`)
+
+type request struct {
+	client      string
+	unixSeconds int64
+}
+
+func parse(line string) (request, error) {
+	if strings.Contains(line, "\r") {
+		return request{}, errors.New("it holds a carriage return, but lines must end in LF or CRLF")
+	}
+	fields := logLine.FindStringSubmatch(line)
+	if fields == nil {
+		return request{}, fmt.Errorf("%.80q is not in Common Log Format", line)
+	}
+	at, err := time.Parse(timeLayout, fields[2])
+	if err != nil {
+		return request{}, fmt.Errorf("%.40q is not a time such as 17/May/2015:10:05:03 +0000", fields[2])
+	}
+	if year := at.UTC().Year(); at.Unix() <= 0 || year > 9999 {
+		return request{}, fmt.Errorf("%q is not after the start of 1970 and before the year 10000", fields[2])
+	}
+	return request{strings.Clone(fields[1]), at.Unix()}, nil
+}
+
+// readLog names each line that it cannot parse, and carries on. It fails if that is all of them.
+func readLog(text io.Reader, complaints io.Writer) (log []request, err error) {
+	lines := bufio.NewReader(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
+	skipped := 0
+	for number := 1; err == nil; number++ {
+		var line string
+		line, err = lines.ReadString('\n')
+		// Each of several files that were concatenated may bring a byte order mark.
+		if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); line == "" {
+			continue
+		}
+		if r, problem := parse(line); problem == nil {
+			log = append(log, r)
+		} else {
+			skipped++
+			_, _ = fmt.Fprintf(complaints, "line %d is not counted: %v\n", number, problem)
+		}
+	}
+	switch {
+	case !errors.Is(err, io.EOF):
+		return nil, err
+	case skipped > 0 && len(log) == 0:
+		return nil, errors.New("no line could be parsed")
+	}
+	return log, nil
+}
+
+// sample is six hours of requests, most of them by a few clients.
+func sample() io.Reader {
+	clients := rand.NewZipf(rand.New(rand.NewPCG(1, 1)), 1.2, 1, 49)
+	start := time.Date(2024, time.March, 11, 9, 0, 0, 0, time.UTC)
+	var text strings.Builder
+	for i := range 6 * 360 {
+		at := start.Add(time.Duration(i) * 10 * time.Second)
+		fmt.Fprintf(&text, "client-%02d - - [%s] \"GET / HTTP/1.1\" 200 512\n", clients.Uint64()+1, at.Format(timeLayout))
+	}
+	return strings.NewReader(text.String())
+}
