@@ -98,6 +98,7 @@ func (a *Aggregator[T, A]) OnMessage(ctx *goka.Context[State[A]], record T) erro
 	// The record may itself have moved the watermark past windows of its key.
 	state, horizon := ctx.Value(), horizonMs(ctx, a.graceMs)
 	closed := state.takeClosed(horizon)
+	limit := max(a.spec.MaxOpen, len(state.open)) // windows from before MaxOpen was lowered still take records
 
 	var c change[A]
 	if a.spec.Windows.sessions() {
@@ -105,7 +106,7 @@ func (a *Aggregator[T, A]) OnMessage(ctx *goka.Context[State[A]], record T) erro
 	} else {
 		c = a.addToFixed(&state, record, ms, horizon)
 	}
-	if c.added && len(state.open) > a.spec.MaxOpen {
+	if len(state.open) > limit {
 		return fmt.Errorf("window: key %.100q would have %d open windows, but MaxOpen is %d", ctx.Key(), len(state.open), a.spec.MaxOpen)
 	}
 	if c.added || len(closed) > 0 {

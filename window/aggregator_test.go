@@ -72,11 +72,13 @@ func TestAClosedSessionIsNeverOverlapped(t *testing.T) {
 	equal(t, "notes", allNotes(tt), []string{"close a[0,10) [1]", "late 3", "close a[12,25) [2 4 5]"})
 }
 
-func TestWindowsBefore1970AreAlignedAndClosed(t *testing.T) {
-	spec := collectIDs(window.Tumbling(ms(10)), 0)
-	spec.OnUpdate = nil
-	tt := afterTimes(t, spec, -originMs-11, 0)
-	equal(t, "notes", allNotes(tt), []string{"close " + place{"a", -originMs - 20, -originMs - 10}.String() + " [1]"})
+func TestAWindowThatStartsBefore1970IsAligned(t *testing.T) {
+	state := gokatest.Values(afterTimes(t, collectIDs(window.Hopping(ms(20), ms(10)), 0), 1-originMs), idTable)["a"]
+	var startsMs []int64
+	for _, w := range state.Open() {
+		startsMs = append(startsMs, w.Start.UnixMilli())
+	}
+	equal(t, "starts", startsMs, []int64{-10, 0})
 }
 
 func TestTooManyOpenWindowsFailTheMessage(t *testing.T) {

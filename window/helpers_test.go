@@ -58,10 +58,12 @@ func allNotes(tt *gokatest.Tester) (texts []string) {
 	return texts
 }
 
-// letAllClose needs a graph with AdvanceWhenIdle.
+// letAllClose needs a graph with AdvanceWhenIdle. It takes many steps, because
+// the wait for idleness begins anew after each write that is still to fail.
 func letAllClose(tt *gokatest.Tester) {
-	tt.Advance(time.Hour) // the inputs go idle
-	tt.Advance(time.Hour)
+	for range 50 {
+		tt.Advance(time.Hour)
+	}
 }
 
 func equal[T any](t *testing.T, what string, got, want T) {

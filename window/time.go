@@ -45,9 +45,7 @@ func horizonMs(e goka.Event, graceMs int64) int64 {
 
 func utc(ms int64) time.Time { return time.UnixMilli(ms).UTC() }
 
-func wakeAt(e goka.Event, dueMs int64) {
-	e.SetEventTimer(timerName, time.UnixMilli(max(dueMs, 1))) // a timer must be due after 1970
-}
+func wakeAt(e goka.Event, dueMs int64) { e.SetEventTimer(timerName, time.UnixMilli(dueMs)) }
 
 func checkDuration(name string, d, least time.Duration) error {
 	switch {

@@ -13,6 +13,7 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/examples/internal/demo"
+	"github.com/goka/goka/view"
 )
 
 const (
@@ -60,19 +61,19 @@ var sample = []goka.Message{
 func untilFirstAlert(ctx context.Context, c *demo.Cluster) error {
 	sendErr := c.Send(ctx, []string{reports.Name(), alerts.Name()}, sample)
 	processor, processorErr := goka.NewProcessor(c.Brokers, graph(), c.With()...)
-	view, viewErr := goka.NewView(c.Brokers, alerts, c.With()...)
+	watcher, viewErr := goka.NewView(c.Brokers, alerts, c.With()...)
 	if err := errors.Join(sendErr, processorErr, viewErr); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	view.OnChange(func(alert goka.Change[string]) {
+	watcher.OnChange(func(alert view.Change[string]) {
 		fmt.Printf("%s: %s\n", alert.Key, alert.Value)
 		stop()
 	})
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return processor.Run(ctx) })
-	parts.Go(func() error { return view.Run(ctx) })
+	parts.Go(func() error { return watcher.Run(ctx) })
 	return parts.Wait()
 }
 
