@@ -75,13 +75,13 @@ func (c joinCodec[L, R]) Encode(s JoinState[L, R]) ([]byte, error) {
 
 func (c joinCodec[L, R]) Decode(data []byte) (JoinState[L, R], error) {
 	r := newReader(data, kindJoin)
-	left, err := readBuffer(&r, c.left)
+	left, err := readBuffer(&r, "left", c.left)
 	if err != nil {
-		return JoinState[L, R]{}, fmt.Errorf("window: decode a left record: %w", err)
+		return JoinState[L, R]{}, err
 	}
-	right, err := readBuffer(&r, c.right)
+	right, err := readBuffer(&r, "right", c.right)
 	if err != nil {
-		return JoinState[L, R]{}, fmt.Errorf("window: decode a right record: %w", err)
+		return JoinState[L, R]{}, err
 	}
 	if err := r.finish(); err != nil {
 		return JoinState[L, R]{}, err
@@ -105,8 +105,7 @@ func writeBuffer[T any](w *writer, b buffer[T], records codec.Codec[T]) error {
 	return nil
 }
 
-// readBuffer returns the codec's errors, and leaves the format's in r.
-func readBuffer[T any](r *reader, records codec.Codec[T]) (buffer[T], error) {
+func readBuffer[T any](r *reader, side string, records codec.Codec[T]) (buffer[T], error) {
 	count := r.beginList()
 	b := make(buffer[T], 0, roomFor(count))
 	for i := range count {
@@ -119,9 +118,9 @@ func readBuffer[T any](r *reader, records codec.Codec[T]) (buffer[T], error) {
 		}
 		record, err := records.Decode(encoded)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("window: decode a %s record: %w", side, err)
 		}
 		b = append(b, buffered[T]{ms, matched == 1, record})
 	}
-	return b, nil
+	return b, r.err
 }

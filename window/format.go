@@ -38,7 +38,8 @@ func (w *writer) entry(ms int64, detail uint64, value []byte) {
 	data := binary.AppendVarint(w.data, ms-w.previousMs)
 	data = binary.AppendUvarint(data, detail)
 	data = binary.AppendUvarint(data, uint64(len(value)))
-	w.data, w.previousMs = append(data, value...), ms
+	data = append(data, value...)
+	w.data, w.previousMs = data, ms
 }
 
 // A reader keeps its first error, and reads zeros after it.

@@ -80,8 +80,8 @@ func TestARecordWaitsUntilItsLastPartnerIsLate(t *testing.T) {
 	}
 	send(tt, event{ID: 1, Key: "a"}, event{ID: 2, Key: "b"})
 	moveWatermark(15)
-	send(tt, event{ID: 3, Key: "a", Ms: 10, Right: true})
-	equal(t, "at the last moment", allNotes(tt), []string{"match 8 9", "match 1 3"})
+	send(tt, event{ID: 3, Key: "a", Ms: 10, Right: true}, event{ID: 5, Key: "a", Ms: 10, Right: true})
+	equal(t, "at the last moment", allNotes(tt), []string{"match 8 9", "match 1 3", "match 1 5"})
 	moveWatermark(16)
 	send(tt, event{ID: 4, Key: "b", Ms: 10, Right: true})
 	notesAre(t, tt, []string{"unmatched left 2", "late right 4"}, "unmatched", "late")
