@@ -1,3 +1,5 @@
+//go:build unix
+
 package main
 
 import (
@@ -6,9 +8,11 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -53,6 +57,9 @@ func (c *cluster) name() string {
 	return c.topics[len(c.topics)-1]
 }
 
+// messageInterval is how far apart the input's timestamps are.
+const messageInterval = 100 * time.Microsecond
+
 func keyOf(i int) string { return "key-" + strconv.Itoa(i) }
 
 func (c *cluster) fill(ctx context.Context, w *workload) error {
@@ -68,15 +75,18 @@ func (c *cluster) fill(ctx context.Context, w *workload) error {
 		}
 	}
 	value := bytes.Repeat([]byte{'v'}, w.ValueBytes)
+	began := time.Now().Add(-time.Duration(w.Messages) * messageInterval)
 	for i := range w.Messages {
-		c.client.Produce(ctx, &kgo.Record{Topic: w.Topic, Key: []byte(keyOf(i % w.Keys)), Value: value}, note)
+		at := began.Add(time.Duration(i) * messageInterval)
+		c.client.Produce(ctx, &kgo.Record{Topic: w.Topic, Key: []byte(keyOf(i % w.Keys)), Value: value, Timestamp: at}, note)
 	}
 	err := c.client.Flush(ctx)
 	return cmp.Or(err, failure)
 }
 
 // checkCounts holds a table to the input.
-func (c *cluster) checkCounts(ctx context.Context, w workload, table string) error {
+func (c *cluster) checkCounts(ctx context.Context, j job) error {
+	w, table := j.workload, j.Table
 	counts := map[string]string{}
 	if err := c.consume(ctx, table, func(r *kgo.Record) { counts[string(r.Key)] = string(r.Value) }); err != nil {
 		return err
@@ -89,7 +99,8 @@ func (c *cluster) checkCounts(ctx context.Context, w workload, table string) err
 	return nil
 }
 
-func (c *cluster) checkOutput(ctx context.Context, w workload, topic string) error {
+func (c *cluster) checkOutput(ctx context.Context, j job) error {
+	w, topic := j.workload, j.Output
 	records := 0
 	err := c.consume(ctx, topic, func(*kgo.Record) { records++ })
 	if err == nil && records != w.Messages {
@@ -98,11 +109,12 @@ func (c *cluster) checkOutput(ctx context.Context, w workload, topic string) err
 	return err
 }
 
-// consume reads a topic and then deletes it, to give the broker its memory back.
 func (c *cluster) consume(ctx context.Context, topic string, visit func(*kgo.Record)) error {
-	err := kafkatest.ReadAll(ctx, topic, func(r *kgo.Record) error { visit(r); return nil }, kgo.SeedBrokers(c.brokers...))
-	if err == nil {
-		_, err = c.admin.DeleteTopic(ctx, topic)
-	}
+	return kafkatest.ReadAll(ctx, topic, func(r *kgo.Record) error { visit(r); return nil }, kgo.SeedBrokers(c.brokers...))
+}
+
+// delete gives the broker its memory and disk back. Topics that do not exist are no error.
+func (c *cluster) delete(ctx context.Context, topics ...string) error {
+	_, err := c.admin.DeleteTopics(ctx, slices.DeleteFunc(topics, func(name string) bool { return name == "" })...)
 	return err
 }

@@ -1,16 +1,20 @@
+//go:build unix
+
 package main
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"runtime/pprof"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
 )
 
@@ -26,30 +30,28 @@ const (
 // A job is one run of one contender.
 type job struct {
 	workload
-	Contender    string
-	Group, Table string
-	Output       string // empty if it emits nothing
-	ExactlyOnce  bool
-	Dir          string
+	Scenario, Contender string
+	Group, Table        string
+	Output              string // empty if it emits nothing
+	ExactlyOnce         bool
+	Dir                 string
 }
 
 type result struct {
-	Messages   int
-	Seconds    float64
-	CPUSeconds float64
-	PeakMB     float64
+	Launched, First, Last time.Time
+	CPUSeconds            float64
+	PeakMB, DiskMB        float64
+	Note                  string
 }
 
-func (r result) rate() float64 { return float64(r.Messages) / r.Seconds }
-
 // measure runs a contender in a new process, and checks what it did.
-func (c *cluster) measure(ctx context.Context, who contender, w workload) (r result, err error) {
+func (c *cluster) measure(ctx context.Context, s scenario, who contender) (r result, err error) {
 	ctx, cancel := context.WithTimeout(ctx, jobTimeout)
 	defer cancel()
-	j := job{workload: w, Contender: who.name, Group: c.name(), Table: c.name(), ExactlyOnce: who.exactlyOnce}
+	j := job{workload: s.workload, Scenario: s.name, Contender: who.name, Group: c.name(), Table: c.name(), ExactlyOnce: who.exactlyOnce}
 	if who.emits {
 		j.Output = c.name()
-		if _, err := c.admin.CreateTopic(ctx, int32(w.Partitions), -1, nil, j.Output); err != nil {
+		if _, err := c.admin.CreateTopic(ctx, int32(j.Partitions), -1, nil, j.Output); err != nil {
 			return r, err
 		}
 	}
@@ -67,20 +69,39 @@ func (c *cluster) measure(ctx context.Context, who contender, w workload) (r res
 	}
 	child := exec.CommandContext(ctx, self)
 	child.Env, child.Stderr = append(os.Environ(), jobVariable+"="+string(encoded)), os.Stderr
+	launched := time.Now()
 	output, err := child.Output()
 	if err == nil {
 		err = json.Unmarshal(output, &r)
 	}
-	if err == nil && who.counts {
-		err = c.checkCounts(ctx, w, j.Table)
+	if err == nil && who.check != nil {
+		err = who.check(c, ctx, j)
 	}
 	if err == nil && who.emits {
-		err = c.checkOutput(ctx, w, j.Output)
+		err = c.checkOutput(ctx, j)
 	}
-	if err == nil {
-		r.CPUSeconds = (child.ProcessState.UserTime() + child.ProcessState.SystemTime()).Seconds()
+	if err != nil {
+		return r, err
 	}
-	return r, err
+	r.Launched, r.CPUSeconds = launched, (child.ProcessState.UserTime() + child.ProcessState.SystemTime()).Seconds()
+	r.DiskMB, err = diskMB(j.Dir)
+	return r, errors.Join(err, c.delete(ctx, j.Table, j.Output))
+}
+
+func diskMB(dir string) (total float64, err error) {
+	err = filepath.Walk(dir, func(_ string, file fs.FileInfo, err error) error {
+		if err == nil && file.Mode().IsRegular() {
+			total += float64(file.Size()) / 1e6
+		}
+		return err
+	})
+	return total, err
+}
+
+func cpuTime() (time.Duration, error) {
+	var usage syscall.Rusage
+	err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), err
 }
 
 // serveJob is the child's side of measure.
@@ -99,12 +120,13 @@ func serveJob(ctx context.Context, encoded string) error {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	who := contenders[slices.IndexFunc(contenders, func(c contender) bool { return c.name == j.Contender })]
-	took, err := who.run(ctx, j)
+	all := scenarios[slices.IndexFunc(scenarios, func(s scenario) bool { return s.name == j.Scenario })].contenders
+	r, err := all[slices.IndexFunc(all, func(c contender) bool { return c.name == j.Contender })].run(ctx, j)
 	if err != nil {
-		return fmt.Errorf("%s: %w", who.name, err)
+		return err
 	}
-	return json.NewEncoder(os.Stdout).Encode(result{Messages: j.Messages, Seconds: took.Seconds(), PeakMB: peakMB()})
+	r.PeakMB = peakMB()
+	return json.NewEncoder(os.Stdout).Encode(r)
 }
 
 // peakMB is zero on systems other than Linux. The rusage of a child will not

@@ -1,3 +1,5 @@
+//go:build unix
+
 package main
 
 import (
@@ -132,5 +134,5 @@ func slowCalls(ctx context.Context, running *errgroup.Group, c *cluster, options
 	rate := float64(w.Messages) / time.Since(*began.Load()).Seconds()
 	fmt.Printf("messages a second with calls of %s, %d at once on each of %d partitions: %.0f, which is %.2f of what those calls allow\n",
 		callTime, callLimit, w.Partitions, rate, rate*callTime.Seconds()/float64(callLimit*w.Partitions))
-	return c.checkCounts(ctx, w, table)
+	return c.checkCounts(ctx, job{workload: w, Table: table})
 }

@@ -4,6 +4,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -71,9 +72,13 @@ func TestTheCheckerFailsWithoutFences(t *testing.T) {
 		t.Fatalf("%v\n%s", err, output)
 	}
 
-	p := harness(t, "-faults=4", "-only=kill an instance", "-modes=default", "-program", program)
-	t.Log(p.Out.String())
-	if p.ExitCode() == 0 || !regexp.MustCompile(`updates: 0 lost, [1-9]\d* repeated`).MatchString(p.Out.String()) {
-		t.Error("the checker saw no repeated update")
+	// A kill that comes just after a commit finds nothing to repeat, so one run can miss.
+	for seed := range 5 {
+		p := harness(t, "-faults=6", "-only=kill an instance", "-modes=default", "-program", program, fmt.Sprint("-seed=", seed))
+		t.Log(p.Out.String())
+		if p.ExitCode() != 0 && regexp.MustCompile(`updates: 0 lost, [1-9]\d* repeated`).MatchString(p.Out.String()) {
+			return
+		}
 	}
+	t.Error("the checker saw no repeated update")
 }

@@ -20,7 +20,10 @@ type findings struct {
 	stale            int // changelog records that are older than the one before them
 }
 
-func (f findings) verdict(exactlyOnce bool) error {
+func (f findings) verdict(w workload, exactlyOnce bool) error {
+	if w.chained && !exactlyOnce {
+		f.updates.reordered = 0
+	}
 	if f.updates != (damage{}) || f.outputs.lost > 0 || exactlyOnce && (f.outputs != damage{} || f.stale > 0) {
 		return errors.New("a promise is broken")
 	}
@@ -33,7 +36,7 @@ func (g *group) check(ctx context.Context) (findings, error) {
 	stale, reordered, highest := 0, int64(0), map[event]int64{}
 	err := g.cluster.read(ctx, g.Table, func(r *kgo.Record) error {
 		var s state
-		if r.Value != nil {
+		if len(r.Value) > 0 { // a key with only timers is empty
 			if err := json.Unmarshal(r.Value, &s); err != nil {
 				return err
 			}
@@ -56,7 +59,7 @@ func (g *group) check(ctx context.Context) (findings, error) {
 			return err
 		})
 	}
-	found := compare(g.traffic.sent, table, outputs)
+	found := compare(g.traffic.sent-workloads[g.workload].trailing, table, outputs)
 	found.stale, found.outputs.reordered = stale, reordered
 	return found, err
 }

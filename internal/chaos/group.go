@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -66,6 +67,10 @@ func runGroup(ctx context.Context, s settings, c *cluster, mode string, stream u
 		}
 	}
 
+	// A fault proves nothing on an instance that has no partitions yet.
+	if err := await(ctx, patience, "all instances run partitions", g.allRun); err != nil {
+		return err
+	}
 	began := time.Now()
 	if err := g.strike(ctx, rand.New(rand.NewPCG(s.seed, stream))); err != nil {
 		return err
@@ -76,7 +81,7 @@ func runGroup(ctx context.Context, s settings, c *cluster, mode string, stream u
 		return err
 	}
 	fmt.Print(g.summary(took, found))
-	return found.verdict(mode == exactlyOnceMode)
+	return found.verdict(workloads[s.workload], mode == exactlyOnceMode)
 }
 
 func (g *group) addInstance(number int) error {
@@ -90,7 +95,7 @@ func (g *group) addInstance(number int) error {
 		properties = append(properties, "group.instance.id="+in.name)
 	}
 	encoded, err := json.Marshal(instanceSettings{
-		topics: g.topics, Brokers: g.cluster.addresses, Dir: in.dir,
+		topics: g.topics, Workload: g.workload, Brokers: g.cluster.addresses, Dir: in.dir,
 		ExactlyOnce: g.mode == exactlyOnceMode, Standby: number == 0, Session: g.session, Properties: properties,
 	})
 	if err != nil {
@@ -99,6 +104,13 @@ func (g *group) addInstance(number int) error {
 	in.process = process{command: []string{g.program}, env: []string{instanceVariable + "=" + string(encoded)}, log: in.dir + ".log", died: g.fail}
 	g.instances = append(g.instances, in)
 	return in.start()
+}
+
+func (g *group) allRun() bool {
+	return !slices.ContainsFunc(g.instances, func(in *instance) bool {
+		log, _ := os.ReadFile(in.log) // it is read again
+		return !bytes.Contains(log, []byte("state=running"))
+	})
 }
 
 func (g *group) endAll(signal syscall.Signal) {
@@ -152,17 +164,8 @@ func (g *group) strike(ctx context.Context, random *rand.Rand) error {
 // instances restore it onto empty disks.
 func (g *group) settleAndCheck(ctx context.Context) (findings, error) {
 	g.traffic.stopLoad()
-	if err := g.catchUp(ctx); err != nil {
-		return findings{}, err
-	}
-	// A former owner's last write may land just now, and takes a moment to be repaired.
-	var found findings
-	var err error
-	_ = await(ctx, 15*time.Second, "", func() bool { // the verdict says what is left
-		found, err = g.check(ctx)
-		return err != nil || found.updates.lost == 0
-	})
-	if err != nil || found.updates != (damage{}) {
+	found, err := g.settle(ctx)
+	if err != nil || found.updates.lost+found.updates.repeated > 0 {
 		return found, err
 	}
 	g.endAll(syscall.SIGTERM)
@@ -171,12 +174,24 @@ func (g *group) settleAndCheck(ctx context.Context) (findings, error) {
 			return found, err
 		}
 	}
-	g.traffic.sendToEveryKey(ctx)
-	if err := g.catchUp(ctx); err != nil {
+	g.traffic.send(ctx, rounds+workloads[g.workload].trailing) // so each key's restored state is logged again
+	if found, err = g.settle(ctx); err != nil {
 		return found, err
 	}
 	g.endAll(syscall.SIGTERM)
 	return g.check(ctx)
+}
+
+// settle allows for timers, and for a former owner's last write to land and be repaired.
+func (g *group) settle(ctx context.Context) (found findings, err error) {
+	if err := g.catchUp(ctx); err != nil {
+		return found, err
+	}
+	_ = await(ctx, patience/4, "", func() bool { // the verdict says what is left
+		found, err = g.check(ctx)
+		return err != nil || found.updates.lost == 0
+	})
+	return found, err
 }
 
 func (g *group) catchUp(ctx context.Context) error {

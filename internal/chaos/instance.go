@@ -10,8 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/goka/goka"
-	"github.com/goka/goka/codec"
 )
 
 const (
@@ -29,6 +30,7 @@ type topics struct {
 
 type instanceSettings struct {
 	topics
+	Workload    string
 	Brokers     []string
 	Dir         string
 	ExactlyOnce bool
@@ -79,18 +81,10 @@ func serve(ctx context.Context, encoded string) error {
 	if err := json.Unmarshal([]byte(encoded), &s); err != nil {
 		return err
 	}
-	output := goka.NewStream(s.Output, codec.JSON[event]())
-	g := goka.Define(s.Group, goka.NewTable(s.Table, codec.JSON[state]())).Output(output)
-	for _, input := range s.Inputs {
-		g.Input(goka.On(goka.NewStream(input, codec.JSON[event]()), func(ctx *goka.Context[state], e event) error {
-			histories := ctx.Value()
-			histories[e.Input].apply(e.Number)
-			ctx.SetValue(histories)
-			ctx.Emit(output.Message(e.Key, e))
-			return nil
-		}))
-	}
 	options := []goka.Option{goka.WithStateDir(s.Dir), goka.WithMemoryBudget(32 << 20), goka.WithShutdownTimeout(s.Session)}
+	options = append(options, goka.WithStateChanges(func(c goka.StateChange) {
+		slog.Info("state change", "topic", c.Topic, "partition", c.Partition, "state", c.State)
+	}))
 	if s.ExactlyOnce {
 		options = append(options, goka.WithExactlyOnce())
 	}
@@ -104,9 +98,13 @@ func serve(ctx context.Context, encoded string) error {
 			slog.SetLogLoggerLevel(slog.LevelDebug)
 		}
 	}
-	p, err := goka.NewProcessor(s.Brokers, g, options...)
+	processors, err := workloads[s.Workload].build(s, options)
 	if err != nil {
 		return err
 	}
-	return p.Run(ctx)
+	running, ctx := errgroup.WithContext(ctx)
+	for _, p := range processors {
+		running.Go(func() error { return p.Run(ctx) })
+	}
+	return running.Wait()
 }

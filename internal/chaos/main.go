@@ -27,6 +27,7 @@ import (
 type settings struct {
 	seed           uint64
 	faults         int
+	workload       string
 	modes          []string
 	kinds          []fault
 	apache, static bool
@@ -54,6 +55,7 @@ func parseFlags() (s settings, err error) {
 	flag.Uint64Var(&s.seed, "seed", 1, "chooses the faults")
 	flag.IntVar(&s.faults, "faults", 20, "how many must fire in each mode while work remains")
 	modes := flag.String("modes", defaultMode+","+exactlyOnceMode, "one group runs in each of these, side by side")
+	flag.StringVar(&s.workload, "workload", "count", "count, timers or windows")
 	only := flag.String("only", "", "use only the faults whose name holds this `text`")
 	flag.BoolVar(&s.apache, "apache", false, "run on Apache Kafka; needs Java and Maven, and the repository's root as the directory")
 	flag.BoolVar(&s.static, "static", false, "use static membership")
@@ -68,6 +70,9 @@ func parseFlags() (s settings, err error) {
 	if !s.apache {
 		// kfake's classic groups can hang for good when a member dies during a join.
 		s.properties = append(s.properties, "group.protocol=consumer")
+	}
+	if _, known := workloads[s.workload]; !known {
+		return s, fmt.Errorf("unknown workload %q", s.workload)
 	}
 	s.modes = slices.Compact(strings.Split(*modes, ","))
 	for _, mode := range s.modes {

@@ -74,8 +74,6 @@ func (t *traffic) send(ctx context.Context, count int) {
 	}
 }
 
-func (t *traffic) sendToEveryKey(ctx context.Context) { t.send(ctx, 2*keyCount) }
-
 func (t *traffic) watch() {
 	for {
 		fetches := t.consumer.PollFetches(context.Background())

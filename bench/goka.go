@@ -1,0 +1,73 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/goka/goka"
+	"github.com/goka/goka/codec"
+)
+
+var quiet = goka.WithLogger(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})))
+
+// process runs a graph over a job's input, up to the commit of its last message.
+// It then calls after, if given, while the processor still runs.
+func process[S any](ctx context.Context, j job, g *goka.Graph[S], handle func(*goka.Context[S], []byte) error,
+	after func(*goka.Processor) (note string, err error),
+) (r result, err error) {
+	var seen atomic.Int64
+	handled := make(chan struct{})
+	g.Input(goka.On(goka.NewStream(j.Topic, codec.Bytes()), func(ctx *goka.Context[S], value []byte) error {
+		n := seen.Add(1)
+		if n == 1 {
+			r.First = time.Now()
+		}
+		if n == int64(j.Messages) {
+			defer close(handled)
+		}
+		return handle(ctx, value)
+	}))
+	options := []goka.Option{goka.WithStateDir(j.Dir), quiet}
+	if j.ExactlyOnce {
+		options = append(options, goka.WithExactlyOnce())
+	}
+	p, err := goka.NewProcessor(j.Brokers, g, options...)
+	if err != nil {
+		return r, err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	ended := make(chan error, 1)
+	go func() { ended <- p.Run(ctx) }()
+	select {
+	case err := <-ended:
+		return r, errors.Join(err, ctx.Err())
+	case <-handled:
+	}
+	err = p.Commit(ctx)
+	if r.Last = time.Now(); err == nil && after != nil {
+		r.Note, err = after(p)
+	}
+	stop()
+	return r, errors.Join(err, <-ended)
+}
+
+func count(ctx context.Context, j job) (result, error) {
+	output := goka.NewStream(j.Output, codec.Bytes())
+	g := goka.Define(j.Group, goka.NewTable(j.Table, codec.Int64()))
+	if j.Output != "" {
+		g.Output(output)
+	}
+	return process(ctx, j, g, func(ctx *goka.Context[int64], value []byte) error {
+		if ctx.SetValue(ctx.Value() + 1); j.Output != "" {
+			ctx.Emit(output.Message(ctx.Key(), value))
+		}
+		return nil
+	}, nil)
+}

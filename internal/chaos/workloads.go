@@ -1,0 +1,109 @@
+//go:build unix
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/goka/goka"
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/window"
+)
+
+// A workload takes each event, by its own route, to the output and to its key's history in the table.
+type workload struct {
+	build func(instanceSettings, []goka.Option) ([]*goka.Processor, error)
+	// trailing is how many of the last messages may still wait for the watermark.
+	trailing int
+	// chained says that the table is fed by an output, whose order only transactions keep.
+	chained bool
+}
+
+const rounds = 2 * keyCount // messages in a second of event time
+
+var workloads = map[string]workload{
+	"count":   {build: counting},
+	"timers":  {build: timers, trailing: 2 * rounds},
+	"windows": {build: windows, trailing: 3 * rounds, chained: true},
+}
+
+func events(topic string) goka.Stream[event] { return goka.NewStream(topic, codec.JSON[event]()) }
+
+func (e event) time() time.Time { return time.Unix(1000+e.Number, 0) }
+
+func (s instanceSettings) define(group string) *goka.Graph[state] {
+	return goka.Define(group, goka.NewTable(s.Table, codec.JSON[state]()))
+}
+
+func note(ctx *goka.Context[state], e event) error {
+	histories := ctx.Value()
+	histories[e.Input].apply(e.Number)
+	ctx.SetValue(histories)
+	return nil
+}
+
+func (s instanceSettings) noteAndEmit(ctx *goka.Context[state], e event) error {
+	ctx.Emit(events(s.Output).Message(e.Key, e))
+	return note(ctx, e)
+}
+
+func counting(s instanceSettings, options []goka.Option) ([]*goka.Processor, error) {
+	g := s.define(s.Group).Output(events(s.Output))
+	for _, input := range s.Inputs {
+		g.Input(goka.On(events(input), s.noteAndEmit))
+	}
+	p, err := goka.NewProcessor(s.Brokers, g, options...)
+	return []*goka.Processor{p}, err
+}
+
+// timers keeps each event only as a timer's name: in wall-clock time for one input, and in event time for the other.
+func timers(s instanceSettings, options []goka.Option) ([]*goka.Processor, error) {
+	g := s.define(s.Group).Output(events(s.Output)).IdleTimeout(time.Hour)
+	for _, input := range s.Inputs {
+		g.Input(goka.On(events(input), func(ctx *goka.Context[state], e event) error {
+			if name := fmt.Sprintf("%d %9d", e.Input, e.Number); e.Input == 0 {
+				ctx.SetTimer(name, ctx.Now().Add(300*time.Millisecond))
+			} else {
+				ctx.SetEventTimer(name, e.time().Add(time.Second))
+			}
+			return nil
+		}).EventTime(event.time))
+	}
+	g.OnTimer(func(ctx *goka.Context[state], t goka.Timer) error {
+		e := event{Key: ctx.Key()}
+		_, err := fmt.Sscan(t.Name, &e.Input, &e.Number)
+		return errors.Join(err, s.noteAndEmit(ctx, e))
+	})
+	p, err := goka.NewProcessor(s.Brokers, g, options...)
+	return []*goka.Processor{p}, err
+}
+
+// windows gathers events until their window closes. A second group puts the results in the table.
+func windows(s instanceSettings, options []goka.Option) ([]*goka.Processor, error) {
+	gather, err := window.NewAggregator(window.Aggregation[event, []event]{
+		Windows: window.Tumbling(2 * time.Second),
+		Add:     func(all []event, e event) []event { return append(all, e) },
+		OnClose: func(ctx goka.Event, r window.Result[[]event]) error {
+			slices.SortStableFunc(r.Value, func(a, b event) int { return a.Input - b.Input }) // a replay may merge in another way
+			for _, e := range r.Value {
+				ctx.Emit(events(s.Output).Message(e.Key, e))
+			}
+			return nil
+		},
+		OnLate: func(_ goka.Event, e event) error { return fmt.Errorf("%+v is late, although its input is in order", e) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	g := goka.Define(s.Group, goka.NewTable(s.Group+"-windows", window.Codec(codec.JSON[[]event]()))).
+		OnTimer(gather.OnTimer).Output(events(s.Output)).EmitIDs().IdleTimeout(time.Hour)
+	for _, input := range s.Inputs {
+		g.Input(goka.On(events(input), gather.OnMessage).EventTime(event.time))
+	}
+	first, err := goka.NewProcessor(s.Brokers, g, options...)
+	second, secondErr := goka.NewProcessor(s.Brokers, s.define(s.Group+"-results").Input(goka.On(events(s.Output), note).Dedup(2*patience)), options...)
+	return []*goka.Processor{first, second}, errors.Join(err, secondErr)
+}
