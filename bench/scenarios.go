@@ -47,6 +47,7 @@ func input(messages, keys, partitions int) workload {
 
 var scenarios = []scenario{
 	{"count", input(3e6, 1e4, 8), []contender{ceiling, counter, counter.inTransactions()}},
+	{"count-million", input(5e6, 1e6, 8), []contender{ceiling, counter}},
 	{"emit", input(3e6, 1e4, 8), []contender{ceiling, emitting, emitting.inTransactions()}},
 	{"windows", input(3e6, 1e4, 8), []contender{counter, windowed}},
 	{"windows-long", input(3e7, 1e4, 8), []contender{windowed}},

@@ -14,9 +14,9 @@ type agenda struct {
 	page []shelf.Due // the entries from there on, as far as they have been read
 }
 
-// rewind follows a write whose earliest entry is at the given time.
+// rewind follows a write of an entry at the given time, or of none at zero.
 func (a *agenda) rewind(at int64) {
-	if at == record.Never {
+	if at == 0 {
 		return
 	}
 	if a.page = nil; at <= a.from.At {

@@ -1,113 +1,201 @@
 package table
 
-import "github.com/goka/goka/internal/record"
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/maphash"
+	"iter"
+	"unsafe"
 
-// What an entry and a sealed change take beside their key and value.
-const (
-	entryBytes  = 128
-	notesBytes  = 48
-	changeBytes = 80
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/shelf"
 )
 
-type entry struct {
-	key        string
-	value      []byte        // nil when the key is known to have none; replaced, never changed
-	notes      *record.Notes // nil if there are none
-	checkpoint uint64        // the latest one that changed it
-	bytes      int32         // as it is counted
-	used       bool
-}
+// maxCacheBytes keeps the number of pages within a ref.
+const maxCacheBytes = 2 << 30
 
 // A cache holds recent keys of one partition, written back by checkpoints.
 //
 // Invariant: an entry whose checkpoint is not stored yet is never evicted, so
 // a key that is missing here is right in the store.
 type cache struct {
-	entries map[string]*entry
-	bytes   int64
-	latest  *entry // spares a handler's write a second lookup
+	slab
+	seed  maphash.Seed
+	slots []slot // probed linearly; a power of two
+	count int
+	// complete is set while the store has no key that is not here, which spares new keys a read.
+	complete bool
 
-	dirty      []*entry
-	dirtyBytes int64
-	filling    uint64 // the checkpoint that takes new changes
-	stored     uint64 // the latest checkpoint in the store
+	dirtyBytes, packedBytes int64  // the memory that a seal would hold, and its own part of that
+	sealedBytes             int64  // of checkpoints that are not stored
+	filling                 uint64 // the checkpoint that takes new changes
+	stored                  uint64 // the latest checkpoint in the store
+	stuckBytes              int64  // the size that eviction has failed to get below since then
 }
 
-func newCache() cache { return cache{entries: map[string]*entry{}, filling: 1} }
+type slot struct {
+	hash uint32
+	ref  ref
+}
 
-func (c *cache) find(key []byte) *entry {
-	if c.latest = c.entries[string(key)]; c.latest != nil {
-		c.latest.used = true
+const slotBytes = 8
+
+func newCache() cache { return cache{seed: maphash.MakeSeed(), slots: make([]slot, 16), filling: 1} }
+
+func (c *cache) hash(key []byte) uint32 { return uint32(maphash.Bytes(c.seed, key)) }
+
+// probe returns the key's slot, or the empty one where it belongs.
+func (c *cache) probe(hash uint32, key []byte) int {
+	mask := len(c.slots) - 1
+	i := int(hash) & mask
+	for s := c.slots[i]; s.ref != 0 && (s.hash != hash || !bytes.Equal(c.at(s.ref).key(), key)); s = c.slots[i] {
+		i = (i + 1) & mask
 	}
-	return c.latest
+	return i
 }
 
-func (c *cache) add(key string, value []byte, notes *record.Notes) *entry {
-	c.latest = &entry{key: key}
-	c.entries[key] = c.latest
-	c.set(c.latest, value, notes)
-	return c.latest
+// get returns the key's row, which is valid until the next change. It is empty if the key has no state.
+func (c *cache) get(key []byte) (row []byte, found bool) {
+	r := c.slots[c.probe(c.hash(key), key)].ref
+	if r == 0 {
+		return nil, c.complete
+	}
+	e := c.at(r)
+	e.setState(e.state() | used)
+	return e.row(), true
 }
 
-func (c *cache) set(e *entry, value []byte, notes *record.Notes) (growth int64) {
-	bytes := int32(entryBytes + len(e.key) + cap(value))
-	if size := notes.Size(); size == 0 {
-		e.notes = nil
+// add takes what the store has of a key that is not here.
+func (c *cache) add(key, row []byte) {
+	hash := c.hash(key)
+	c.insert(c.probe(hash, key), slot{hash, c.slab.add(live|uint32(c.stored)<<flagBits, key, row)})
+}
+
+func (c *cache) insert(at int, s slot) {
+	c.slots[at] = s
+	if c.count++; c.count <= len(c.slots)/4*3 {
+		return
+	}
+	old := c.slots
+	c.slots = make([]slot, 2*len(old))
+	mask := len(c.slots) - 1
+	for _, s := range old {
+		i := int(s.hash) & mask
+		for s.ref != 0 && c.slots[i].ref != 0 {
+			i = (i + 1) & mask
+		}
+		if s.ref != 0 {
+			c.slots[i] = s
+		}
+	}
+}
+
+// vacate closes the gap, so that no probe ends early.
+func (c *cache) vacate(gap int) {
+	mask := len(c.slots) - 1
+	for i := (gap + 1) & mask; c.slots[i].ref != 0; i = (i + 1) & mask {
+		if home := int(c.slots[i].hash) & mask; (i-home)&mask >= (i-gap)&mask {
+			c.slots[gap], gap = c.slots[i], i
+		}
+	}
+	c.slots[gap] = slot{}
+	c.count--
+}
+
+// put makes a key dirty. If it was not, it first passes the former row to replaced.
+func (c *cache) put(key, row []byte, replaced func(key, row []byte)) {
+	hash, state := c.hash(key), live|dirty|uint32(c.filling)<<flagBits
+	at := c.probe(hash, key)
+	c.countDirty(len(key), len(row), 1)
+	r := c.slots[at].ref
+	if r == 0 {
+		c.insert(at, slot{hash, c.slab.add(state, key, row)})
+		return
+	}
+	e := c.at(r)
+	if state |= e.state() & used; e.state()&dirty != 0 {
+		c.countDirty(len(key), e.rowBytes(), -1)
 	} else {
-		if bytes += int32(notesBytes + 2*size); e.notes == nil {
-			e.notes = new(record.Notes)
-		}
-		*e.notes = *notes
+		replaced(key, e.row())
 	}
-	growth = int64(bytes - e.bytes)
-	e.value, e.bytes = value, bytes
-	c.bytes += growth
-	return growth
+	if e.size() == entrySize(len(key), len(row)) {
+		e.setRow(row)
+		c.setState(r, state)
+	} else {
+		c.remove(e)
+		c.slots[at].ref = c.slab.add(state, key, row)
+	}
 }
 
-func (c *cache) put(key string, value []byte, notes *record.Notes) {
-	e := c.latest
-	if e == nil || e.key != key {
-		if e = c.entries[key]; e == nil {
-			e = c.add(key, nil, nil)
-		}
-	}
-	if e.checkpoint != c.filling {
-		e.checkpoint = c.filling
-		c.dirty = append(c.dirty, e)
-		c.dirtyBytes += changeBytes + int64(e.bytes)
-	}
-	c.dirtyBytes += c.set(e, value, notes)
+func (c *cache) countDirty(keyBytes, rowBytes int, sign int64) {
+	packed := int64(keyBytes + rowBytes + 2 + keyBytes>>7 + rowBytes>>7)
+	c.packedBytes += sign * packed
+	c.dirtyBytes += sign * (packed + int64(entrySize(keyBytes, rowBytes)))
 }
 
 func (c *cache) seal() record.Changes {
-	changes := record.Changes{Number: c.filling, List: make([]record.Change, len(c.dirty)), Bytes: c.dirtyBytes}
-	for i, e := range c.dirty {
-		changes.List[i] = record.Change{Key: e.key, Value: e.value, Notes: e.notes.Encode()}
-	}
-	clear(c.dirty)
-	c.dirty, c.dirtyBytes = c.dirty[:0], 0
+	changes := record.Changes{Number: c.filling, Packed: make([]byte, 0, c.packedBytes), Bytes: c.dirtyBytes}
+	c.takeDirty(func(e entry) {
+		changes.Packed = binary.AppendUvarint(binary.AppendUvarint(changes.Packed, uint64(e.keyBytes())), uint64(e.rowBytes()))
+		changes.Packed = append(append(changes.Packed, e.key()...), e.row()...)
+	})
+	c.sealedBytes += int64(cap(changes.Packed))
+	c.dirtyBytes, c.packedBytes = 0, 0
 	c.filling++
 	return changes
 }
 
-// evict drops stored entries until the cache is down to size. An entry that was
-// read since the last sweep gets a second chance. The map's random order
-// serves as the clock's hand.
-func (c *cache) evict(size int64) {
-	c.latest = nil
-	for range 2 {
-		for key, e := range c.entries {
-			switch {
-			case c.bytes <= size:
+// unpack returns sealed changes, which share their memory.
+func unpack(changes record.Changes) iter.Seq[record.Change] {
+	return func(yield func(record.Change) bool) {
+		for rest := changes.Packed; len(rest) > 0; {
+			keyBytes, n := binary.Uvarint(rest)
+			rowBytes, m := binary.Uvarint(rest[n:])
+			key, row := rest[n+m:][:keyBytes], rest[n+m:][keyBytes:][:rowBytes:rowBytes]
+			rest = rest[n+m:][keyBytes+rowBytes:]
+			change, _ := shelf.ParseRow(unsafe.String(unsafe.SliceData(key), len(key)), row) // put has made it
+			if !yield(change) {
 				return
-			case e.checkpoint > c.stored:
-			case e.used:
-				e.used = false
-			default:
-				delete(c.entries, key)
-				c.bytes -= int64(e.bytes)
 			}
 		}
+	}
+}
+
+func (c *cache) noteStored(changes record.Changes) {
+	c.stored, c.stuckBytes = changes.Number, 0
+	c.sealedBytes -= int64(cap(changes.Packed))
+}
+
+// isStored compares only the low bits of checkpoints. When they wrap, an old entry merely stays a little longer.
+func (c *cache) isStored(e entry) bool {
+	return uint64((uint32(c.filling)<<flagBits-e.state()>>flagBits<<flagBits)>>flagBits) >= c.filling-c.stored
+}
+
+func (c *cache) size() int64 { return c.bytes + c.sealedBytes + int64(len(c.slots))*slotBytes }
+
+// trim recycles the oldest pages while they are mostly dead, or the cache is over
+// its limit. In that case it evicts stored keys, except that one which was read
+// since the last time gets a second chance.
+func (c *cache) trim(limitBytes int64) {
+	limitBytes = max(min(limitBytes, maxCacheBytes), c.stuckBytes)
+	for turns := 2 * len(c.queue); len(c.queue) > 0; turns-- {
+		over, deadBytes := c.size() > limitBytes, c.bytes-c.liveBytes
+		if !over && deadBytes < c.liveBytes+4*pageBytes {
+			return
+		}
+		if turns == 0 {
+			c.stuckBytes = c.size() + c.size()/4 // or each call would sweep in vain
+			return
+		}
+		evicting := over && deadBytes < c.liveBytes/2+4*pageBytes
+		c.recycle(func(e entry) {
+			at := c.probe(c.hash(e.key()), e.key())
+			if evicting && e.state()&used == 0 && c.isStored(e) {
+				c.vacate(at)
+				c.complete = false
+			} else {
+				c.slots[at].ref = c.slab.add(e.state()&^used, e.key(), e.row())
+			}
+		})
 	}
 }

@@ -7,6 +7,7 @@
 package table
 
 import (
+	"bytes"
 	"crypto/rand"
 	"fmt"
 	"iter"
@@ -36,6 +37,8 @@ type Partition struct {
 
 	epoch   uint64
 	cache   cache
+	row     []byte                     // scratch
+	former  map[string]record.Schedule // of the dirty keys
 	fences  fences
 	agendas [record.Clocks]agenda
 }
@@ -45,8 +48,13 @@ type Partition struct {
 // with a stale record become dirty.
 func (p *Partition) Claim(epoch uint64) (record.Outgoing, error) {
 	p.epoch = epoch
+	first, err := p.shelf.Page("")
+	if err != nil {
+		return record.Outgoing{}, err
+	}
+	p.cache.complete = len(first) == 0
 	for _, key := range slices.Sorted(maps.Keys(p.stale)) {
-		_, value, notes, err := p.Get([]byte(key))
+		value, notes, err := p.Get([]byte(key))
 		if err != nil {
 			return record.Outgoing{}, err
 		}
@@ -81,45 +89,60 @@ func (p *Partition) FormerWatermark(through []int64) int64 {
 	return watermarkOf(p.fences.highest)
 }
 
-// Get returns the key as a string, its value or nil, and its notes. The value
-// must not be changed, and the seen ids only before a Put.
-func (p *Partition) Get(key []byte) (_ string, _ []byte, notes record.Notes, _ error) {
-	e := p.cache.find(key)
-	if e == nil {
-		row, err := p.shelf.Get(string(key))
-		if err != nil {
-			return "", nil, notes, err
+// Get returns a copy of the key's value or nil, and its notes.
+func (p *Partition) Get(key []byte) (value []byte, notes record.Notes, err error) {
+	row, cached := p.cache.get(key)
+	if cached {
+		row = bytes.Clone(row)
+	} else {
+		if row, err = p.shelf.Row(string(key)); err != nil {
+			return nil, notes, err
 		}
-		if notes, err = record.ParseNotes(row.Notes); err != nil {
-			return "", nil, notes, fmt.Errorf("key %.100q of table %s: %w", key, p.log.Topic, err)
-		}
-		e = p.cache.add(row.Key, row.Value, &notes)
-	} else if e.notes != nil {
-		notes = *e.notes
+		p.cache.add(key, row)
 	}
-	return e.key, e.value, notes, nil
+	state, err := shelf.ParseRow(unsafe.String(unsafe.SliceData(key), len(key)), row)
+	if err == nil && state.Notes != nil {
+		if notes, err = record.ParseNotes(state.Notes); err != nil {
+			err = fmt.Errorf("key %.100q of table %s: %w", key, p.log.Topic, err)
+		}
+	}
+	return state.Value, notes, err
 }
 
-// Put makes a key dirty, and keeps the value. A nil value deletes the key's value.
+// Put makes a key dirty. It follows a Get of that key, with no Trim in between.
+// A nil value deletes the key's value.
 func (p *Partition) Put(key string, value []byte, notes *record.Notes) {
-	p.cache.put(key, value, notes)
+	p.row = shelf.AppendRow(p.row[:0], record.Change{Value: value, Notes: notes.Encode()})
+	p.cache.put(bytesOf(key), p.row, p.noteFormer)
+	if cap(p.row) > pageBytes {
+		p.row = nil
+	}
 }
+
+// noteFormer spares Store a read of what the index has for the key.
+func (p *Partition) noteFormer(key, row []byte) {
+	state, _ := shelf.ParseRow("", row) // Get has parsed both
+	if was, _ := record.ScheduleOf(state.Notes); was != (record.Schedule{}) {
+		if p.former == nil {
+			p.former = map[string]record.Schedule{}
+		}
+		p.former[string(key)] = was
+		p.cache.dirtyBytes += formerBytes + int64(len(key))
+	}
+}
+
+const formerBytes = 80
 
 // DirtyBytes returns the memory held by keys changed since the last seal.
 func (p *Partition) DirtyBytes() int64 { return p.cache.dirtyBytes }
 
-// Trim evicts stored keys if the cache is over its limit. The caller keeps the
-// other keys well below the limit, or each call would sweep in vain.
-func (p *Partition) Trim(limitBytes int64) {
-	if p.cache.bytes > limitBytes {
-		p.cache.evict(limitBytes - limitBytes/16)
-	}
-}
+// Trim evicts stored keys if the cache is over its limit.
+func (p *Partition) Trim(limitBytes int64) { p.cache.trim(limitBytes) }
 
 // Seal takes the dirty keys, whose values include all messages below through.
 func (p *Partition) Seal(through []int64, watermark int64) record.Changes {
 	changes := p.cache.seal()
-	changes.Through, changes.Watermark = through, watermark
+	changes.Through, changes.Watermark, changes.Former, p.former = through, watermark, p.former, nil
 	return changes
 }
 
@@ -130,7 +153,7 @@ func (p *Partition) Records(changes record.Changes) iter.Seq[*record.Outgoing] {
 		sealed := append(slices.Clone(changes.Through), changes.Watermark)
 		shared := p.stamp(sealed, record.Change{})
 		out := record.Outgoing{Topic: p.log.Topic, Partition: p.log.Partition}
-		for _, c := range changes.List {
+		for c := range unpack(changes) {
 			out.Key, out.Value, out.Headers = bytesOf(c.Key), c.Value, shared
 			if fence := p.fences.byKey[c.Key]; fence != nil || c.Notes != nil {
 				through := slices.Clone(sealed)
@@ -161,25 +184,6 @@ func (p *Partition) stamp(through []int64, c record.Change) []record.Header {
 		inputs[i].Through = through[i]
 	}
 	return record.Stamp{Epoch: p.epoch, Inputs: inputs, Watermark: watermarkOf(through), Notes: c.Notes, Absent: c.Notes != nil && c.Value == nil}.Headers()
-}
-
-// Store writes changes that the changelog has acknowledged, in the order of
-// their sealing. The changelog now reaches at least the given offset.
-func (p *Partition) Store(changes record.Changes, end int64) error {
-	p.cache.stored = changes.Number
-	if p.fences.passed(changes.Through) {
-		p.fences.drop()
-	}
-	if end > p.next.Offset {
-		p.next = record.Position{Offset: end, Epoch: p.epoch}
-	} else if len(changes.List) == 0 {
-		return nil
-	}
-	p.bookmark.NoteInputs(p.log.Inputs)
-	if changes.Number == 1 {
-		clear(p.stale) // Claim made them dirty
-	}
-	return p.write(changes.List)
 }
 
 // Tail returns the position from which the changelog may hold records that are

@@ -101,7 +101,7 @@ func (p *Partition) Restore(batch record.Batch) ([]record.Change, error) {
 	if p.next.Offset <= p.storedBefore {
 		return nil, nil
 	}
-	return changes, p.write(changes)
+	return changes, p.writeRestored(changes)
 }
 
 // admit takes note of a stamp, and reports whether its record is the key's state.
@@ -134,25 +134,5 @@ func (p *Partition) BuiltFrom(topic string) bool {
 // CaughtUp records that the copy held the whole changelog at the given time.
 func (p *Partition) CaughtUp(at time.Time) error {
 	p.bookmark.CaughtUp, p.bookmark.Partitions = at, p.log.Partitions
-	return p.write(nil)
-}
-
-// write keeps the bookmark before a stale record until its key is logged
-// again, so that a crash cannot make us forget it.
-func (p *Partition) write(changes []record.Change) error {
-	p.bookmark.Position = p.next
-	if len(p.stale) > 0 {
-		p.bookmark.Position = p.firstStale
-	}
-	if p.log.ReadOnly {
-		return p.shelf.Write(changes, nil, p.bookmark)
-	}
-	index, earliest, err := p.shelf.Reindex(changes, &p.bookmark)
-	if err != nil {
-		return fmt.Errorf("table %s partition %d: %w", p.log.Topic, p.log.Partition, err)
-	}
-	for clock, at := range earliest {
-		p.agendas[clock].rewind(at)
-	}
-	return p.shelf.Write(changes, index, p.bookmark)
+	return p.write(nil, nil)
 }

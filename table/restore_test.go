@@ -53,7 +53,7 @@ func TestAStoreIsTrustedOnlyIfItCanHaveMissedNothing(t *testing.T) {
 		if c.rebuilt != "" {
 			wantValue, wantNext = "", c.log.Start
 		}
-		_, value, _, err := p.Get([]byte("k"))
+		value, _, err := p.Get([]byte("k"))
 		if err != nil || string(value) != wantValue || p.Next().Offset != wantNext || !strings.Contains(rebuilt, c.rebuilt) {
 			t.Errorf("%+v: value %q, next %d, rebuilt %q, %v", c, value, p.Next().Offset, rebuilt, err)
 		}

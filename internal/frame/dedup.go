@@ -57,7 +57,7 @@ func (f *Frame) Repeats(input, id string, window time.Duration) (bool, error) {
 // Sighted reports whether the message has ids to be remembered by.
 func (f *Frame) Sighted() bool { return f.sighted.idFor > 0 || len(f.sighted.digests) > 0 }
 
-// Remember adds them to f.Seen, which is the table's own. So it comes last,
+// Remember adds them to f.Seen, which Discard does not restore. So it comes last,
 // when nothing can fail any more.
 func (f *Frame) Remember() {
 	if f.Seen == nil {

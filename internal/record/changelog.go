@@ -43,8 +43,10 @@ func (c Change) Visible(now func() time.Time) []byte {
 
 // Changes are the dirty keys of one checkpoint.
 type Changes struct {
-	Number    uint64 // counts a task's checkpoints from 1
-	List      []Change
+	Number uint64 // counts a task's checkpoints from 1
+	Packed []byte // by the table
+	// Former holds the timers and expiry that the keys had before, if any.
+	Former    map[string]Schedule
 	Bytes     int64 // the memory that they hold
 	Through   []int64
 	Watermark int64

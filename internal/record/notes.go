@@ -104,13 +104,27 @@ func (n *Notes) Set(t Timer) {
 	n.Timers = slices.Insert(n.Timers, at, t)
 }
 
-// Dues returns when each clock must next attend to the key, or Never.
-func (n *Notes) Dues() [Clocks]int64 {
-	dues := [Clocks]int64{WallClock: cmp.Or(n.Expires, Never), EventClock: Never}
-	for _, t := range n.Timers {
-		dues[t.Clock] = min(dues[t.Clock], t.Due)
+// A Schedule is what the store's index knows of a key's notes.
+type Schedule struct {
+	Due              [Clocks]int64 // when each clock must next attend to the key, or zero
+	Timers, Expiries int32
+}
+
+// ScheduleOf takes encoded notes.
+func ScheduleOf(data []byte) (s Schedule, err error) {
+	if data == nil {
+		return s, nil
 	}
-	return dues
+	r := reader{data: data}
+	s.Due[WallClock] = r.number()
+	s.Expiries = int32(min(s.Due[WallClock], 1))
+	readTimers(&r, func(t Timer, _ []byte) {
+		s.Due[t.Clock], s.Timers = min(cmp.Or(s.Due[t.Clock], Never), t.Due), s.Timers+1
+	})
+	if r.malformed {
+		return Schedule{}, errMalformedNotes
+	}
+	return s, nil
 }
 
 // Encode returns nil if there are no notes.
@@ -134,21 +148,29 @@ func ParseNotes(data []byte) (n Notes, err error) {
 	}
 	r := reader{data: data}
 	n.Expires = r.number()
-	for range r.count() {
-		clock := r.number()
-		if clock >= int64(Clocks) || r.malformed {
-			r.fail()
-			break
-		}
-		t := Timer{Clock: Clock(clock), Due: r.number(), Cause: binary.BigEndian.Uint64(r.bytes(8))}
-		t.Name = string(r.bytes(r.count()))
+	readTimers(&r, func(t Timer, name []byte) {
+		t.Name = string(name)
 		n.Timers = append(n.Timers, t)
-	}
+	})
 	if len(r.data) > 0 {
 		n.Seen = readSeen(&r)
 	}
 	if !r.complete() {
-		return Notes{}, errors.New("its timers, expiry or seen ids are malformed")
+		return Notes{}, errMalformedNotes
 	}
 	return n, nil
+}
+
+var errMalformedNotes = errors.New("its timers, expiry or seen ids are malformed")
+
+func readTimers(r *reader, visit func(t Timer, name []byte)) {
+	for range r.count() {
+		clock, due, cause := r.number(), r.number(), binary.BigEndian.Uint64(r.bytes(8))
+		name := r.bytes(r.count())
+		if clock >= int64(Clocks) || due == 0 || r.malformed {
+			r.fail()
+			return
+		}
+		visit(Timer{Clock: Clock(clock), Due: due, Cause: cause}, name)
+	}
 }

@@ -2,7 +2,6 @@ package shelf
 
 import (
 	"encoding/binary"
-	"fmt"
 
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/storage"
@@ -37,53 +36,18 @@ func (s Shelf) Dues(clock record.Clock, from Due) (page []Due, err error) {
 	return page, err
 }
 
-// Reindex returns the edits of the index that go with changes, and each clock's
-// earliest time among them. It keeps the bookmark's counts.
-func (s Shelf) Reindex(changes []record.Change, b *Bookmark) (edits []storage.Change, earliest [record.Clocks]int64, err error) {
-	earliest = new(record.Notes).Dues()
-	wasEmpty := b.Timers+b.Expiries == 0
-	var indexed map[string]record.Notes // as the changes so far leave it, since a restore repeats keys
-	for _, c := range changes {
-		was, repeated := indexed[c.Key]
-		if !repeated && !wasEmpty {
-			row, err := s.Get(c.Key)
-			if err == nil {
-				was, err = parseNotes(row)
-			}
-			if err != nil {
-				return nil, earliest, err
-			}
+// Reindex adds the edits of the index for a key whose schedule changes, and keeps the bookmark's counts.
+func (s Shelf) Reindex(edits []storage.Change, key string, was, is record.Schedule, b *Bookmark) []storage.Change {
+	for clock := range record.Clocks {
+		before, after := was.Due[clock], is.Due[clock]
+		if before != after && before != 0 {
+			edits = append(edits, storage.Change{Key: s.indexKey(clock, Due{before, key})})
 		}
-		is, err := parseNotes(c)
-		if err != nil {
-			return nil, earliest, err
-		}
-		before, after := was.Dues(), is.Dues()
-		for clock := range record.Clocks {
-			earliest[clock] = min(earliest[clock], after[clock])
-			if before[clock] != after[clock] && before[clock] != record.Never {
-				edits = append(edits, storage.Change{Key: s.indexKey(clock, Due{before[clock], c.Key})})
-			}
-			if before[clock] != after[clock] && after[clock] != record.Never {
-				edits = append(edits, storage.Change{Key: s.indexKey(clock, Due{after[clock], c.Key}), Value: []byte{}})
-			}
-		}
-		b.Timers += int64(len(is.Timers) - len(was.Timers))
-		b.Expiries += min(is.Expires, 1) - min(was.Expires, 1)
-		if repeated || before != after || len(is.Timers) != len(was.Timers) || is.Expires != was.Expires {
-			if indexed == nil {
-				indexed = make(map[string]record.Notes, len(changes))
-			}
-			indexed[c.Key] = is
+		if before != after && after != 0 {
+			edits = append(edits, storage.Change{Key: s.indexKey(clock, Due{after, key}), Value: []byte{}})
 		}
 	}
-	return edits, earliest, nil
-}
-
-func parseNotes(c record.Change) (record.Notes, error) {
-	notes, err := record.ParseNotes(c.Notes)
-	if err != nil {
-		err = fmt.Errorf("key %.100q: %w", c.Key, err)
-	}
-	return notes, err
+	b.Timers += int64(is.Timers - was.Timers)
+	b.Expiries += int64(is.Expiries - was.Expiries)
+	return edits
 }

@@ -88,13 +88,16 @@ func (s Shelf) Bookmark() (*Bookmark, error) {
 	return b, err
 }
 
+// Row returns a key's state as it is stored, or nil.
+func (s Shelf) Row(key string) ([]byte, error) { return s.Store.Get(s.rowKey(key)) }
+
 // Get returns a key's state, which is empty if there is none.
 func (s Shelf) Get(key string) (record.Change, error) {
-	row, err := s.Store.Get(s.rowKey(key))
-	if row == nil || err != nil {
+	row, err := s.Row(key)
+	if err != nil {
 		return record.Change{Key: key}, err
 	}
-	return parseRow(key, row)
+	return ParseRow(key, row)
 }
 
 // Value returns a key's value, or nil if it has none or it has expired.
@@ -116,7 +119,7 @@ func (s Shelf) Page(from string) (rows []record.Change, err error) {
 	bytes := 0
 	scanErr := s.Store.Scan(s.rowKey(from), s.appendPrefix(nil, kindRow+1), func(key, row []byte) bool {
 		var c record.Change
-		c, err = parseRow(string(key[prefixBytes:]), slices.Clone(row))
+		c, err = ParseRow(string(key[prefixBytes:]), slices.Clone(row))
 		rows, bytes = append(rows, c), bytes+len(key)+len(row)
 		return err == nil && len(rows) < pageRows && bytes < pageBytes
 	})
@@ -126,9 +129,13 @@ func (s Shelf) Page(from string) (rows []record.Change, err error) {
 // After returns the lowest key above the given one.
 func After(key string) string { return key + "\x00" }
 
-func parseRow(key string, row []byte) (record.Change, error) {
+// ParseRow decodes a row. No bytes stand for no state.
+func ParseRow(key string, row []byte) (record.Change, error) {
 	c := record.Change{Key: key}
-	if len(row) == 0 || row[0]&^(rowAbsent|rowNotes) != 0 {
+	if len(row) == 0 {
+		return c, nil
+	}
+	if row[0]&^(rowAbsent|rowNotes) != 0 {
 		return c, fmt.Errorf("the stored row of key %.100q is of a kind that this release of goka does not know", key)
 	}
 	flags, rest := row[0], row[1:]
@@ -145,7 +152,11 @@ func parseRow(key string, row []byte) (record.Change, error) {
 	return c, nil
 }
 
-func appendRow(b []byte, c record.Change) []byte {
+// AppendRow is the reverse of ParseRow.
+func AppendRow(b []byte, c record.Change) []byte {
+	if c.Notes == nil && c.Value == nil {
+		return b
+	}
 	if c.Notes == nil {
 		return append(append(b, 0), c.Value...)
 	}
@@ -174,7 +185,7 @@ func (s Shelf) Write(changes []record.Change, index []storage.Change, b Bookmark
 		arena = append(s.appendPrefix(arena[len(arena):], kindRow), c.Key...)
 		change := storage.Change{Key: arena}
 		if c.Value != nil || c.Notes != nil {
-			arena = appendRow(arena[len(arena):], c)
+			arena = AppendRow(arena[len(arena):], c)
 			change.Value = arena
 		}
 		batch = append(batch, change)

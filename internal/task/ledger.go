@@ -43,11 +43,11 @@ func (t *Task) Work() (done, marked int) {
 }
 
 // Due reports whether the driver must seal before it passes on another message.
-// Each checkpoint may take half of the limit, and all together three quarters;
+// Each checkpoint may take five eighths of the limit, and all together three quarters;
 // the rest is left for keys that are only read.
 func (t *Task) Due() bool {
 	bytes := t.fillingBytes()
-	return bytes > t.limitBytes/2 || bytes+t.openBytes > t.limitBytes/4*3 || t.counted()
+	return bytes > t.limitBytes/8*5 || bytes+t.openBytes > t.limitBytes/4*3 || t.counted()
 }
 
 func (t *Task) counted() bool { return t.config.CommitEvery > 0 && t.uncounted >= t.config.CommitEvery }

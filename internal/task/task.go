@@ -147,12 +147,12 @@ func (t *Task) load(from origin, f *frame.Frame) (err error) {
 				"all writers of a graph's inputs must use the one that PartitionedBy declares", key, home, from.input.Partitioner))
 		}
 	}
-	if t.table == nil || key == nil {
-		f.Key = string(key)
+	if f.Key = string(key); t.table == nil || key == nil {
+		f.Loaded()
 		return nil
 	}
 	t.table.Trim(t.limitBytes)
-	f.Key, f.State, f.Notes, err = t.table.Get(key)
+	f.State, f.Notes, err = t.table.Get(key)
 	if f.Seen != nil || f.Expires != 0 {
 		now := t.config.Now().UnixMilli()
 		expired := f.Expires != 0 && f.Expires <= now && t.current()

@@ -62,9 +62,9 @@ func (t *Task) Sweep(w *Walk) error {
 		return err
 	}
 	t.table.Trim(t.limitBytes)
-	key, value, notes, err := t.table.Get([]byte(row.Key))
+	value, notes, err := t.table.Get([]byte(row.Key))
 	if err == nil && notes.Seen.Expire(now) {
-		t.table.Put(key, value, &notes)
+		t.table.Put(row.Key, value, &notes)
 	}
 	return err
 }
