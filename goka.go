@@ -19,12 +19,21 @@ import (
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/processor"
 	"github.com/goka/goka/internal/replica"
+	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/view"
 )
 
 // A Processor is one instance of a group. Partitions run in parallel, and one
 // partition's handlers run one at a time, in order.
-type Processor struct{ engine *processor.Processor }
+type Processor struct {
+	observable
+	engine *processor.Processor
+}
+
+// An Observable is a [Processor], a [View] or an [Emitter]. Packages metrics and web take them.
+type Observable = stats.Observable
+
+type observable = stats.Source
 
 // NewProcessor validates g and the options. It does no I/O. Later changes to g
 // have no effect on the processor.
@@ -43,7 +52,8 @@ func NewProcessor[S any](brokers []string, g *Graph[S], options ...Option) (*Pro
 	if err != nil {
 		return nil, err
 	}
-	return &Processor{processor.New(cfg, p)}, nil
+	engine := processor.New(cfg, p)
+	return &Processor{engine.Snapshot, engine}, nil
 }
 
 // Run waits for the input and output topics, creates the table's topic if it

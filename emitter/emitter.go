@@ -10,6 +10,7 @@ import (
 	gokacontext "github.com/goka/goka/context"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/stats"
 )
 
 // ErrClosed is returned for a message that is emitted after Close has begun.
@@ -22,6 +23,7 @@ var ErrClosed = errors.New("the emitter is closed")
 // may arrive although an earlier one failed, and one that failed by a timeout
 // may have arrived all the same.
 type Emitter struct {
+	observable
 	routes *routes
 
 	mu      sync.Mutex
@@ -31,6 +33,8 @@ type Emitter struct {
 	failure error            // the first since the last Flush
 }
 
+type observable = stats.Source
+
 // A flight is the messages that were emitted between two calls of Flush.
 type flight struct {
 	unresolved int
@@ -39,7 +43,8 @@ type flight struct {
 
 // New is the library's own plumbing: applications call goka.NewEmitter.
 func New(cfg config.Config) *Emitter {
-	return &Emitter{routes: newRoutes(cfg), flights: map[*flight]bool{}}
+	snapshot := func() stats.Snapshot { return stats.Snapshot{Emitter: &stats.Emitter{Writes: cfg.Writes.Read()}} }
+	return &Emitter{observable: snapshot, routes: newRoutes(cfg), flights: map[*flight]bool{}}
 }
 
 // Emit queues m. It waits only for room in the buffer, and for the brokers at

@@ -13,6 +13,7 @@ import (
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/shelf"
+	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/storage"
 	"github.com/goka/goka/table"
 	"github.com/goka/goka/view"
@@ -136,3 +137,5 @@ func (c *tableCopy) Progress() (replica.Progress, bool) {
 }
 
 func (c *tableCopy) Watch(onChanges replica.OnChanges) { c.onChanges = onChanges }
+
+func (c *tableCopy) Observe(*stats.Snapshot) {}

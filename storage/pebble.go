@@ -4,9 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/goka/goka/internal/stats"
 )
 
 const (
@@ -34,6 +37,8 @@ type pebbleStore struct {
 	memtableBytes int64
 	unsavedBytes  int64
 	saved         <-chan struct{} // closed when the latest flush has ended
+
+	stalls, stalledNanos atomic.Int64
 
 	failed sync.Once
 	broken chan struct{}
@@ -149,6 +154,7 @@ func (s *pebbleStore) makeRoom(bytes int64) error {
 	s.room.Lock()
 	defer s.room.Unlock()
 	if s.unsavedBytes+bytes > s.memtableBytes {
+		defer s.noteStall(time.Now())
 		if err := s.save(); err != nil {
 			return err
 		}
@@ -162,6 +168,27 @@ func (s *pebbleStore) makeRoom(bytes int64) error {
 	}
 	s.unsavedBytes += bytes
 	return nil
+}
+
+func (s *pebbleStore) noteStall(since time.Time) {
+	if waited := time.Since(since); waited > time.Millisecond {
+		s.stalls.Add(1)
+		s.stalledNanos.Add(int64(waited))
+	}
+}
+
+// Measure is for [stats.OfStore].
+func (s *pebbleStore) Measure() (m stats.Store, open bool) {
+	if !s.inUse.TryRLock() {
+		return m, false
+	}
+	defer s.inUse.RUnlock()
+	select {
+	case <-s.closing:
+		return m, false
+	default:
+		return stats.Store{DiskBytes: int64(s.db.Metrics().DiskSpaceUsage()), Stalls: s.stalls.Load(), Stalled: time.Duration(s.stalledNanos.Load())}, true
+	}
 }
 
 // save starts a flush of what is unsaved, once the previous one has ended.

@@ -50,6 +50,3 @@ func (p *Partition) Attended(clock record.Clock) {
 
 // Earliest returns a time before which a clock has nothing to attend to.
 func (p *Partition) Earliest(clock record.Clock) int64 { return p.agendas[clock].from.At }
-
-// Timers counts the timers that are stored.
-func (p *Partition) Timers() int64 { return p.bookmark.Timers }

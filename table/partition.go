@@ -17,6 +17,7 @@ import (
 
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/shelf"
+	"github.com/goka/goka/internal/stats"
 )
 
 // A Partition is first restored, then claimed, and then read and written by
@@ -35,12 +36,13 @@ type Partition struct {
 	stale      map[string]bool // keys whose latest record is a former owner's
 	firstStale record.Position
 
-	epoch   uint64
-	cache   cache
-	row     []byte                     // scratch
-	former  map[string]record.Schedule // of the dirty keys
-	fences  fences
-	agendas [record.Clocks]agenda
+	epoch        uint64
+	cache        cache
+	row          []byte                     // scratch
+	former       map[string]record.Schedule // of the dirty keys
+	hits, misses int64
+	fences       fences
+	agendas      [record.Clocks]agenda
 }
 
 // Claim ends the restore. It returns the record that puts the owner's epoch in
@@ -93,8 +95,10 @@ func (p *Partition) FormerWatermark(through []int64) int64 {
 func (p *Partition) Get(key []byte) (value []byte, notes record.Notes, err error) {
 	row, cached := p.cache.get(key)
 	if cached {
+		p.hits++
 		row = bytes.Clone(row)
 	} else {
+		p.misses++
 		if row, err = p.shelf.Row(string(key)); err != nil {
 			return nil, notes, err
 		}
@@ -135,6 +139,15 @@ const formerBytes = 80
 
 // DirtyBytes returns the memory held by keys changed since the last seal.
 func (p *Partition) DirtyBytes() int64 { return p.cache.dirtyBytes }
+
+// Report adds to a meter what has happened since the last call.
+func (p *Partition) Report(m *stats.Meter) {
+	m.CacheHits.Add(p.hits)
+	m.CacheMisses.Add(p.misses)
+	m.CacheBytes.Store(p.cache.size())
+	m.Timers.Store(p.bookmark.Timers)
+	p.hits, p.misses = 0, 0
+}
 
 // Trim evicts stored keys if the cache is over its limit.
 func (p *Partition) Trim(limitBytes int64) { p.cache.trim(limitBytes) }

@@ -10,6 +10,7 @@ import (
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
+	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/internal/task"
 )
 
@@ -21,12 +22,27 @@ const staleAfter = 5 * time.Second
 // keep working through any outage.
 type View[T any] struct {
 	Reader[T]
+	observable
 	engine replica.Engine
 }
 
+type observable = stats.Source
+
 // New is the library's own plumbing: applications call goka.NewView.
 func New[T any](engine replica.Engine, topic plan.Topic, c codec.Codec[T]) *View[T] {
-	return &View[T]{Reader[T]{engine, topic, c}, engine}
+	v := &View[T]{Reader: Reader[T]{engine, topic, c}, engine: engine}
+	v.observable = v.observe
+	return v
+}
+
+func (v *View[T]) observe() stats.Snapshot {
+	status := v.Status()
+	s := stats.Snapshot{View: &stats.View{Table: v.topic.Name, State: string(status.State), Lag: status.Lag}}
+	if status.State == Stopped || status.State == Restoring {
+		s.Unready = "it is " + string(status.State)
+	}
+	v.engine.Observe(&s)
+	return s
 }
 
 // Run keeps the copy current until ctx ends, and then returns nil. It waits for

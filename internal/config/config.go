@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/storage"
 )
 
@@ -62,6 +63,9 @@ type Config struct {
 	DeferTimeout    time.Duration
 	ShutdownTimeout time.Duration
 	OutageDeadline  time.Duration
+
+	Writes *stats.WriteMeter
+	Errors *stats.ErrorLog
 }
 
 // An Option changes a Config.
@@ -105,5 +109,6 @@ func New(kind Kind, brokers []string, options []Option) (Config, error) {
 			problems = append(problems, fmt.Errorf("option %s: %w", o.name, err))
 		}
 	}
+	c.Writes, c.Errors = new(stats.WriteMeter), stats.NewErrorLog(c.Properties)
 	return c, errors.Join(problems...)
 }

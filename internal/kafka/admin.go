@@ -3,7 +3,6 @@ package kafka
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -23,16 +22,15 @@ type Admin struct {
 	handle *ck.Producer
 	admin  *ck.AdminClient
 
-	brokers        []string
-	logger         *slog.Logger
-	outageDeadline time.Duration
+	brokers []string
+	outage  Outage // copied for each use
 
 	trouble atomic.Pointer[ck.Error] // the latest connection failure since a success
 }
 
 // NewAdmin starts to connect in the background.
 func NewAdmin(cfg config.Config) (*Admin, error) {
-	a := &Admin{brokers: cfg.Brokers, logger: cfg.Logger, outageDeadline: cfg.OutageDeadline}
+	a := &Admin{brokers: cfg.Brokers, outage: NewOutage(cfg)}
 	var err error
 	own := ck.ConfigMap{"go.events.channel.size": 16, "go.produce.channel.size": 0}
 	if a.handle, err = open(&a.client, cfg, admin, own, ck.NewProducer); err != nil {
@@ -86,7 +84,7 @@ func (a *Admin) Rejected() bool {
 // Persist repeats requests that fail as transient, until the outage deadline.
 // It gives up at once if we are rejected.
 func (a *Admin) Persist(ctx context.Context, requests func() error) error {
-	outage := Outage{Deadline: a.outageDeadline, Log: a.logger}
+	outage := a.outage
 	for {
 		err := requests()
 		if !IsTransient(err) || a.Rejected() {

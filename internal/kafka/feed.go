@@ -119,6 +119,13 @@ func (d *Feed) Drained() bool {
 	return err == nil && end >= 0 && next >= end-1 // the last offset may be a transaction marker
 }
 
+// Position returns the offset after all that has been fetched, and whether fetching waits for the reader.
+func (d *Feed) Position() (next int64, paused bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.next, d.paused
+}
+
 // Close drops what is queued and stops fetching.
 func (d *Feed) Close() {
 	d.mu.Lock()

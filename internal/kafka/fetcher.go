@@ -260,6 +260,9 @@ func (f *Fetcher) fetch(feed *Feed, on bool) error {
 	return f.handle.IncrementalUnassign(at)
 }
 
+// HeldBytes returns the memory of the messages that wait in feeds.
+func (f *Fetcher) HeldBytes() int64 { return f.heldBytes.Load() }
+
 // Close waits for Run to return.
 func (f *Fetcher) Close() {
 	f.close(func() {

@@ -5,14 +5,23 @@ import (
 	"fmt"
 	"log/slog"
 	"time"
+
+	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/stats"
 )
 
 // An Outage tracks how long something has been failing in ways that may pass.
 type Outage struct {
 	Deadline time.Duration
 	Log      *slog.Logger
+	Errors   *stats.ErrorLog // may be nil
 
 	since, logged time.Time
+}
+
+// NewOutage returns one with the configured deadline.
+func NewOutage(cfg config.Config) Outage {
+	return Outage{Deadline: cfg.OutageDeadline, Log: cfg.Logger, Errors: cfg.Errors}
 }
 
 // Over records a success.
@@ -35,6 +44,9 @@ func (o *Outage) Endure(ctx context.Context, cause error) error {
 	lasted := now.Sub(o.since)
 	if lasted >= o.Deadline {
 		return fmt.Errorf("still failing after %s (WithOutageDeadline): %w", o.Deadline, cause)
+	}
+	if ctx.Err() == nil {
+		o.Errors.Add(cause)
 	}
 	if ctx.Err() == nil && now.Sub(o.logged) > 5*time.Second {
 		o.logged = now

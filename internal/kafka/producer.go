@@ -14,6 +14,7 @@ import (
 
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/stats"
 )
 
 const (
@@ -34,6 +35,15 @@ type Producer struct {
 	transactional  bool
 	unreported     sync.WaitGroup
 	failures       atomic.Int64
+	meter          *stats.WriteMeter
+	probe          probe
+}
+
+// A probe times one write at a time.
+type probe struct {
+	record.Acker
+	sent time.Time
+	busy atomic.Bool
 }
 
 // NewProducer returns a producer for topics whose limits are all at least
@@ -59,7 +69,7 @@ func newProducer(cfg config.Config, batchBytes int, own ck.ConfigMap) (*Producer
 	own["go.delivery.report.fields"] = "none"
 	own["go.events.channel.size"] = 1024
 	own["go.produce.channel.size"] = 0
-	p := &Producer{transactional: own["transactional.id"] != nil}
+	p := &Producer{transactional: own["transactional.id"] != nil, meter: cfg.Writes}
 	var err error
 	if p.handle, err = open(&p.client, cfg, producer, own, ck.NewProducer); err != nil {
 		return nil, err
@@ -116,9 +126,19 @@ func (p *Producer) Write(ctx context.Context, r *record.Outgoing, ack record.Ack
 }
 
 func (p *Producer) produce(m *ck.Message) error {
+	ack, meter := m.Opaque, p.meter.Topic(*m.TopicPartition.Topic)
+	probing := !p.probe.busy.Load() && p.probe.busy.CompareAndSwap(false, true)
+	if probing {
+		p.probe.Acker, p.probe.sent, m.Opaque = ack.(record.Acker), time.Now(), &p.probe
+	}
 	p.unreported.Add(1)
+	meter.Written.Add(1)
 	err := p.handle.Produce(m, nil)
 	if err != nil {
+		if m.Opaque = ack; probing {
+			p.probe.busy.Store(false)
+		}
+		meter.Written.Add(-1)
 		p.unreported.Done()
 		return p.explain(err)
 	}
@@ -156,10 +176,19 @@ func (p *Producer) report() {
 			} else if e.TopicPartition.Offset < 0 {
 				err = errUnconfirmed
 			}
-			if err != nil {
+			if meter := p.meter.Topic(*e.TopicPartition.Topic); err != nil {
 				p.failures.Add(1)
+				meter.Failed.Add(1)
+			} else {
+				meter.Acknowledged.Add(1)
 			}
-			e.Opaque.(record.Acker).Ack(int64(e.TopicPartition.Offset), err)
+			ack := e.Opaque.(record.Acker)
+			if timed, ok := ack.(*probe); ok {
+				p.meter.Latency.Observe(time.Since(timed.sent), 1)
+				ack, timed.Acker = timed.Acker, nil
+				timed.busy.Store(false)
+			}
+			ack.Ack(int64(e.TopicPartition.Offset), err)
 			p.unreported.Done()
 		case ck.Error:
 			p.log.Debug(e.Error()) // librdkafka logs it too, and writes report what matters

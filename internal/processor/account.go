@@ -9,6 +9,7 @@ import (
 
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/internal/task"
 )
 
@@ -16,6 +17,7 @@ import (
 type account struct {
 	committer *committer
 	ctx       context.Context
+	meter     *stats.Meter
 
 	// Guarded by the committer's mutex.
 	latest      statement
@@ -32,8 +34,8 @@ type statement struct {
 	parcels []*task.Parcel
 }
 
-func (c *committer) open(ctx context.Context, commits []record.Commit) *account {
-	a := &account{committer: c, ctx: ctx, latest: statement{marks: 1, commits: commits}}
+func (c *committer) open(ctx context.Context, meter *stats.Meter, commits []record.Commit) *account {
+	a := &account{committer: c, ctx: ctx, meter: meter, latest: statement{marks: 1, commits: commits}}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.accounts[a] = true
@@ -68,6 +70,9 @@ func (a *account) conclude(sent statement, err error, at time.Time) (refused boo
 			p.Committed()
 		}
 		a.latest.parcels = slices.Clone(a.latest.parcels[len(sent.parcels):])
+		for i, c := range sent.commits {
+			a.meter.Inputs[i].Committed.Store(c.Offset)
+		}
 		a.marksSent, a.committed, a.committedAt = sent.marks, sent.commits, at
 		return false
 	}

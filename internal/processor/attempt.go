@@ -188,6 +188,7 @@ func (a *attempt) advance() error {
 			a.account.mark(a.task.Commits(), progress.Urgent)
 		}
 	}
+	a.task.Report()
 	a.answerFlushes()
 	return err
 }

@@ -21,6 +21,7 @@ const idleInterval = time.Minute
 // round takes the latest marks, so a stale offset is never retried.
 type committer struct {
 	send     sender
+	meters   *meters
 	interval time.Duration
 	outage   kafka.Outage
 	hurry    bell.Bell
@@ -43,11 +44,12 @@ type round struct {
 
 func newRound() *round { return &round{over: make(chan struct{})} }
 
-func newCommitter(cfg config.Config, send sender) *committer {
+func newCommitter(cfg config.Config, meters *meters, send sender) *committer {
 	return &committer{
 		send:     send,
+		meters:   meters,
 		interval: cfg.CommitInterval,
-		outage:   kafka.Outage{Deadline: cfg.OutageDeadline, Log: cfg.Logger},
+		outage:   kafka.NewOutage(cfg),
 		hurry:    bell.New(),
 		accounts: map[*account]bool{},
 		next:     newRound(),
@@ -119,7 +121,10 @@ func (c *committer) round(ctx context.Context, changed bool) error {
 	c.mu.Unlock()
 
 	if len(commits) > 0 {
-		if r.err = c.send(ctx, parcels, commits); r.err != nil {
+		if r.err = c.send(ctx, parcels, commits); r.err == nil {
+			c.meters.commits.Add(1)
+		} else {
+			c.meters.failedCommits.Add(1)
 			first := commits[0]
 			r.err = fmt.Errorf("commit topic %s partition %d offset %d, and %d more: %w", first.Topic, first.Partition, first.Offset, len(commits)-1, r.err)
 		}

@@ -28,13 +28,15 @@ type inlet struct {
 }
 
 func (a *attempt) openInlets() {
+	var feeds []*kafka.Feed
 	for i, offset := range a.task.Through() {
 		in := &inlet{feed: a.fetcher.Open(kafka.Partition{Topic: a.inputs[i].Name, Number: a.partition.Number}, offset, a.data.Ring)}
 		if a.inputs[i].Call != nil {
 			in.calls = &calls{source: a.task.Source(i), input: a.inputs[i], running: &a.calling, wake: a.data.Ring, latest: map[string]*slot{}}
 		}
-		a.inlets = append(a.inlets, in)
+		a.inlets, feeds = append(a.inlets, in), append(feeds, in.feed)
 	}
+	a.feeds.Store(&feeds)
 }
 
 func (a *attempt) closeInlets() {
@@ -42,6 +44,7 @@ func (a *attempt) closeInlets() {
 		in.feed.Close()
 	}
 	a.inlets = nil
+	a.feeds.Store(nil)
 }
 
 // drained reports whether more messages are not worth waiting for before a seal.
@@ -56,6 +59,8 @@ func (a *attempt) work(now time.Time) (worked bool, err error) {
 	if now.Before(a.retryAt) {
 		return false, nil
 	}
+	a.meter.BusySince.Store(now.UnixMilli())
+	defer a.meter.BusySince.Store(0)
 	worked, err = a.handle(now)
 	if err == nil {
 		var fired bool

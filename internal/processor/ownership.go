@@ -61,6 +61,7 @@ func (s *session) Assign(partitions []kafka.Partition) {
 		return
 	}
 	s.assigned = true
+	s.meters.rebalances.Add(1)
 	s.cacheShare.Store(s.cfg.Memory.Cache() / int64(max(len(partitions), 1)))
 	for _, p := range partitions {
 		if w := s.workers[p]; w == nil || !w.owner {

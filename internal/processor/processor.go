@@ -26,6 +26,8 @@ type Processor struct {
 
 	started, ended atomic.Bool
 	current        atomic.Pointer[session]
+	failure        atomic.Pointer[error] // what Run has returned
+	meters         meters
 }
 
 // New returns a processor that has not connected yet.
@@ -35,12 +37,13 @@ func New(cfg config.Config, p plan.Plan) *Processor {
 }
 
 // Run processes until ctx ends or something fails.
-func (p *Processor) Run(ctx context.Context) error {
+func (p *Processor) Run(ctx context.Context) (err error) {
 	if p.started.Swap(true) {
 		return errors.New("a processor runs only once: make a new one")
 	}
 	defer p.ended.Store(true)
 	defer p.current.Store(nil)
+	defer func() { p.failure.Store(&err) }()
 	for reopens := 0; ; reopens++ {
 		began := time.Now()
 		s := newSession(ctx, p)
@@ -49,6 +52,7 @@ func (p *Processor) Run(ctx context.Context) error {
 		}
 		p.current.Store(s)
 		err := s.run(ctx)
+		p.cfg.Errors.Add(err)
 		if time.Since(began) > p.cfg.OutageDeadline {
 			reopens = 0
 		}

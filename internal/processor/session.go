@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/goka/goka/internal/config"
@@ -23,8 +24,10 @@ const closeGrace = time.Second
 
 // A session is one set of clients with the store, and the partitions that they serve.
 type session struct {
-	cfg  config.Config
-	plan plan.Plan
+	cfg    config.Config
+	plan   plan.Plan
+	meters *meters
+	opened atomic.Bool // the clients and stores are there
 
 	// ctx has the values of Run's context, and ends when the partitions have drained.
 	ctx    context.Context
@@ -52,7 +55,7 @@ type session struct {
 }
 
 func newSession(ctx context.Context, p *Processor) *session {
-	s := &session{cfg: p.cfg, plan: p.plan, failed: make(chan struct{})}
+	s := &session{cfg: p.cfg, plan: p.plan, meters: &p.meters, failed: make(chan struct{})}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.workers = map[kafka.Partition]*worker{}
 	return s
@@ -73,6 +76,7 @@ func (s *session) run(ctx context.Context) error {
 		}
 		return errors.Join(err, s.close(time.Now()))
 	}
+	s.opened.Store(true)
 	s.loop(s.fetcher.Run)
 	s.runCopies()
 	s.loop(s.watch)
@@ -132,7 +136,7 @@ func (s *session) open(ctx context.Context) (err error) {
 	}
 	s.closers = append(s.closers, s.producer.Close)
 	s.setTargets(s.producer.MaxRecordBytes())
-	s.committer = newCommitter(s.cfg, func(_ context.Context, _ []*task.Parcel, commits []record.Commit) error {
+	s.committer = newCommitter(s.cfg, s.meters, func(_ context.Context, _ []*task.Parcel, commits []record.Commit) error {
 		return s.member.Commit(commits)
 	})
 	s.loop(s.committer.run)
@@ -147,7 +151,7 @@ func (s *session) openTransactor() error {
 		return err
 	}
 	s.setTargets(transactor.MaxRecordBytes())
-	s.committer = newCommitter(s.cfg, func(ctx context.Context, parcels []*task.Parcel, commits []record.Commit) error {
+	s.committer = newCommitter(s.cfg, s.meters, func(ctx context.Context, parcels []*task.Parcel, commits []record.Commit) error {
 		return transactor.Commit(ctx, func(producer *kafka.Producer) error {
 			for _, p := range parcels {
 				if err := p.Send(ctx, producer); err != nil {

@@ -15,6 +15,10 @@ func (a *attempt) start() error {
 	if err != nil {
 		return restartIfTransient(err)
 	}
+	for i, c := range survey.Commits {
+		a.meter.Inputs[i].Committed.Store(c.Offset)
+		a.meter.Inputs[i].End.Store(survey.Inputs[i].End)
+	}
 	var submit func(*task.Parcel)
 	if a.cfg.ExactlyOnce {
 		submit = func(p *task.Parcel) { a.account.submit(p) }
@@ -28,6 +32,7 @@ func (a *attempt) start() error {
 		Inputs:         a.inputs,
 		Targets:        a.targets,
 		Time:           a.plan.Time,
+		Meter:          a.meter,
 		Store:          a.store,
 		Writer:         a.producer,
 		Submit:         submit,
@@ -40,6 +45,7 @@ func (a *attempt) start() error {
 		Now:            time.Now,
 		Random:         rand.Uint64,
 		Wake:           a.wake.Ring,
+		Woken:          func() bool { return len(a.wake) > 0 },
 	}, survey)
 	if err != nil {
 		return err
@@ -61,7 +67,7 @@ func (a *attempt) start() error {
 		return restartIfTransient(err)
 	}
 	a.openInlets()
-	a.account = a.committer.open(a.ctx, a.task.Commits())
+	a.account = a.committer.open(a.ctx, a.meter, a.task.Commits())
 	return a.account.sync(a.stopped, nil)
 }
 
@@ -92,8 +98,12 @@ func (a *attempt) survey() (task.Survey, error) {
 
 func (a *attempt) restore(end int64) error {
 	local, began := a.task.Table(), time.Now()
-	err := a.clients().Restore(a.stopped, a.log, a.partition, local.Next().Offset, end, func(batch record.Batch) error {
+	from := min(local.Next().Offset, end)
+	a.meter.Restored.Store(0)
+	a.meter.ToRestore.Store(end - from)
+	err := a.clients().Restore(a.stopped, a.log, a.partition, from, end, func(batch record.Batch) error {
 		_, err := local.Restore(batch)
+		a.meter.Restored.Store(min(batch.Next, end) - from)
 		return err
 	})
 	a.outage.Excuse(time.Since(began))

@@ -20,7 +20,7 @@ const watchInterval = 2 * time.Second
 // change, inputs that are idle, writes to an idle changelog,
 // and brokers that stay away.
 func (s *session) watch(ctx context.Context) error {
-	outage := kafka.Outage{Deadline: s.cfg.OutageDeadline, Log: s.cfg.Logger}
+	outage := kafka.NewOutage(s.cfg)
 	for {
 		select {
 		case <-ctx.Done():
@@ -98,8 +98,16 @@ func (s *session) sight(ctx context.Context, workers ...*worker) error {
 	}
 	for _, w := range workers {
 		seen := &sighting{task.Sighting{At: asked, Since: asked}, ends[w.partition]}
-		for _, in := range w.inputs {
-			seen.Ends = append(seen.Ends, ends[kafka.Partition{Topic: in.Name, Number: w.partition.Number}])
+		behind := false
+		for i, in := range w.inputs {
+			end, meter := ends[kafka.Partition{Topic: in.Name, Number: w.partition.Number}], &w.meter.Inputs[i]
+			meter.End.Store(end)
+			seen.Ends, behind = append(seen.Ends, end), behind || end > max(meter.Marked.Load(), meter.Committed.Load(), 0)
+		}
+		if behind {
+			w.meter.BehindSince.CompareAndSwap(0, asked.UnixMilli())
+		} else {
+			w.meter.BehindSince.Store(0)
 		}
 		if last := w.sighted.Load(); last != nil && asked.Sub(last.At) < task.SightingLife {
 			seen.Since = last.Since

@@ -11,6 +11,7 @@ import (
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/internal/task"
 )
 
@@ -22,6 +23,8 @@ type worker struct {
 	inputs    []plan.Input
 	log       *slog.Logger
 	outage    kafka.Outage
+	meter     *stats.Meter
+	feeds     atomic.Pointer[[]*kafka.Feed] // of the inputs, while they are open
 
 	// When stopped ends, the worker drains and commits. When ctx ends, it drops everything.
 	ctx, stopped context.Context
@@ -61,7 +64,8 @@ func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
 		}
 		w.inputs, w.log = []plan.Input{in}, w.log.With("input", in.Name)
 	}
-	w.outage = kafka.Outage{Deadline: s.cfg.OutageDeadline, Log: w.log}
+	w.outage = kafka.NewOutage(s.cfg)
+	w.outage.Log, w.meter = w.log, stats.NewMeter(len(w.inputs), &s.meters.handler, s.cfg.Errors)
 	w.ctx, w.abort = context.WithCancel(s.ctx)
 	w.stopped, w.stop = context.WithCancel(w.ctx)
 	s.workers[p] = w

@@ -14,6 +14,7 @@ import (
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/shelf"
+	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/storage"
 )
 
@@ -30,6 +31,8 @@ type Engine interface {
 	CatchUp(context.Context) error
 	Progress() (p Progress, running bool)
 
+	// Observe adds the store and any failure.
+	Observe(*stats.Snapshot)
 	// Watch must be called before Run.
 	Watch(OnChanges)
 }
@@ -44,6 +47,7 @@ type Standalone struct {
 
 	onChanges      OnChanges
 	started, ended atomic.Bool
+	failure        atomic.Pointer[error]
 	copy           atomic.Pointer[Copy]
 	stored         atomic.Pointer[sighted] // what an earlier run left
 }
@@ -68,7 +72,20 @@ func (s *Standalone) Run(ctx context.Context) error {
 		s.Config.Logger.Warn("rebuilding the view's store", "error", err)
 		err = s.runOnce(ctx)
 	}
+	if err != nil {
+		s.failure.Store(&err)
+	}
 	return err
+}
+
+// Observe implements [Engine].
+func (s *Standalone) Observe(snapshot *stats.Snapshot) {
+	if c := s.copy.Load(); c != nil {
+		snapshot.View.Stores = stats.OfStore(s.Topic.Name, c.Store)
+	}
+	if failure := s.failure.Load(); failure != nil {
+		snapshot.Unhealthy = "it has stopped: " + s.Config.Errors.Text(*failure)
+	}
 }
 
 func (s *Standalone) runOnce(parent context.Context) (err error) {

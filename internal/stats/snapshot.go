@@ -85,6 +85,7 @@ type Partition struct {
 
 	CacheHits, CacheMisses, CacheBytes int64
 	Timers, Firings, FailedFirings     int64
+	DeadFirings                        int64     // sent to a dead-letter topic
 	Watermark                          time.Time // zero if there is none
 }
 
@@ -143,3 +144,14 @@ type View struct {
 
 // An Emitter writes from outside a processor.
 type Emitter struct{ Writes Writes }
+
+// OfStore returns what a table's store says of itself, if it is one of the library's own on disk.
+func OfStore(table string, store any) []Store {
+	if measured, ok := store.(interface{ Measure() (Store, bool) }); ok {
+		if s, open := measured.Measure(); open {
+			s.Table = table
+			return []Store{s}
+		}
+	}
+	return nil
+}

@@ -25,6 +25,8 @@ type checkpoint struct {
 	task  *Task
 	first origin // the zero origin while it is empty
 
+	began, timestamp int64 // when its first message was taken up, and that record's own
+
 	// A failure never counts down, so zero always means success.
 	unacked atomic.Int64 // emits and jobs
 	jobs    []*job       // in the order of their deadlines

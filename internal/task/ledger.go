@@ -176,6 +176,9 @@ func (t *Task) mark(progress *Progress) error {
 	t.marked, t.markedTimes, t.markedCount = c.changes.Through, c.times, t.markedCount+1
 	t.open[0] = nil
 	t.open, t.openBytes = t.open[1:], t.openBytes-c.bytes
+	if c.claim == nil {
+		t.reportMarks()
+	}
 	progress.Marked, progress.Urgent = progress.Marked || c.claim == nil, progress.Urgent || c.urgent
 	return nil
 }

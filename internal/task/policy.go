@@ -34,6 +34,8 @@ func (t *Task) decide(from origin, f *frame.Frame, cause error) error {
 	if f.Firing != nil {
 		cause = fmt.Errorf("timer %q of key %.100q: %w", f.Firing.Name, f.Key, cause)
 	}
+	in.meter.Failures.Add(1)
+	t.meter.Errors.Add(from.explain(cause))
 	if errors.Is(cause, codec.ErrUnavailable) {
 		if in.unavailableSince.IsZero() {
 			in.unavailableSince = now
@@ -59,6 +61,7 @@ func (t *Task) decide(from origin, f *frame.Frame, cause error) error {
 		if err := sendDeadLetter(from, f, *decision.DeadLetter, cause); err != nil {
 			return from.explain(fmt.Errorf("%w; and its dead letter failed: %w", cause, err))
 		}
+		in.meter.DeadLetters.Add(1)
 		return nil
 	case decision.Skip:
 		return nil

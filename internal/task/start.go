@@ -11,6 +11,7 @@ import (
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/storage"
 	"github.com/goka/goka/table"
 )
@@ -34,6 +35,7 @@ type Config struct {
 	Inputs     []plan.Input
 	Targets    frame.Targets
 	Time       plan.Time
+	Meter      *stats.Meter // may be nil
 	Decide     func(f *frame.Frame, attempt int, err error) plan.Decision
 
 	Store  storage.Store // nil for a stateless graph
@@ -57,6 +59,8 @@ type Config struct {
 	// Wake is called, on any goroutine, when Advance has something to do. It
 	// must not block.
 	Wake func()
+	// Woken reports whether the driver wants a turn. It may be nil.
+	Woken func() bool
 }
 
 // A Survey is what the brokers said when the task started. The commits must be
@@ -72,6 +76,7 @@ type Survey struct {
 type input struct {
 	plan.Input
 	source    frame.Source
+	meter     *stats.InputMeter
 	log       record.Log
 	committed bool
 
@@ -91,8 +96,12 @@ type input struct {
 func Start(config Config, survey Survey) (*Task, error) {
 	t := &Task{config: config, caughtUp: config.Now(), tableID: survey.Changelog.TopicID, limitBytes: math.MaxInt64}
 	t.frame.Targets, t.times.highest = config.Targets, make([]int64, len(config.Inputs))
+	if t.meter = config.Meter; t.meter == nil {
+		t.meter = stats.NewMeter(len(config.Inputs), new(stats.Latency), nil)
+	}
 	t.visitor = t.newInput(plan.Input{Topic: plan.Topic{Name: config.Targets.Table}}, record.Log{})
 	t.timers = t.newInput(t.visitor.Input, record.Log{})
+	t.timers.meter = &t.meter.Firings
 	changelog := record.Changelog{
 		Topic:           config.Targets.Table,
 		Partition:       config.Partition,
@@ -103,6 +112,7 @@ func Start(config Config, survey Survey) (*Task, error) {
 	}
 	for i, declared := range config.Inputs {
 		in := t.newInput(declared, survey.Inputs[i])
+		in.meter = &t.meter.Inputs[i]
 		offset, kept, err := t.resume(in, survey.Commits[i])
 		if err != nil {
 			return nil, err
@@ -130,7 +140,7 @@ func Start(config Config, survey Survey) (*Task, error) {
 }
 
 func (t *Task) newInput(declared plan.Input, log record.Log) *input {
-	in := &input{Input: declared, log: log}
+	in := &input{Input: declared, log: log, meter: new(stats.InputMeter)}
 	in.source = frame.Source{
 		Context:   t.config.Context,
 		Topic:     in.Name,
@@ -205,6 +215,11 @@ func (t *Task) Begin() (err error) {
 	t.catchUpWatermark()
 	t.marked, t.markedTimes = t.Through(), t.times.clone()
 	t.startCheckpoint()
+	for i, offset := range t.marked {
+		if t.meter.Inputs[i].Marked.Swap(offset) < offset { // a transaction in doubt had committed
+			t.reportOldest(t.filling)
+		}
+	}
 	return nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/table"
 )
 
@@ -23,15 +24,17 @@ import (
 //
 // Invariant: every message below marked has all its writes and jobs acknowledged.
 type Task struct {
-	config   Config
-	inputs   []*input
-	visitor  *input // what visits are blamed on
-	timers   *input // and firings
-	table    *table.Partition
-	tableID  string
-	epoch    uint64
-	caughtUp time.Time
-	frame    frame.Frame
+	config    Config
+	inputs    []*input
+	visitor   *input // what visits are blamed on
+	timers    *input // and firings
+	table     *table.Partition
+	tableID   string
+	epoch     uint64
+	caughtUp  time.Time
+	frame     frame.Frame
+	meter     *stats.Meter
+	stopwatch stats.Stopwatch
 
 	through     []int64 // the next offset to handle, for each input
 	marked      []int64
@@ -81,8 +84,10 @@ func (t *Task) Handle(index int, r *record.Record, call *frame.Call) error {
 		}
 	}
 	from, f, timed := origin{t.inputs[index], r.Offset}, &t.frame, t.observe(index, r)
+	t.arrive(r)
 	if t.Fenced(index, r) {
 		t.skipped++
+		from.input.meter.Replays.Add(1)
 		r = nil
 	} else {
 		r = record.AsInput(r)
@@ -98,7 +103,7 @@ func (t *Task) Handle(index int, r *record.Record, call *frame.Call) error {
 	f.Message, f.EventTime = timed.Message, cmp.Or(timed.At, record.Millis(r.Timestamp))
 	err := timed.Err
 	if err == nil {
-		err = run(in.Handle, f)
+		err = t.runTimed(in.Handle, f)
 	}
 	if err == nil && f.Sighted() {
 		err = f.Fits()
@@ -116,6 +121,9 @@ func (t *Task) Handle(index int, r *record.Record, call *frame.Call) error {
 	}
 	t.through[index], in.attempts, in.unavailableSince = r.Offset+1, 0, time.Time{}
 	t.uncounted++
+	if in.meter.Handled.Add(1); f.Late {
+		in.meter.Late.Add(1)
+	}
 	return nil
 }
 

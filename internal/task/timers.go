@@ -72,7 +72,7 @@ func (t *Task) Fire() (worked bool, err error) {
 		if clock == record.WallClock {
 			now = t.wallTime()
 		}
-		for i := 0; i < maxFirings && now > 0 && !t.Due(); i++ {
+		for i := 0; i < maxFirings && now > 0 && !t.Due() && (i == 0 || !t.interrupted()); i++ {
 			key, due, err := t.table.NextDue(clock, now)
 			if !due {
 				if err != nil {
@@ -91,6 +91,8 @@ func (t *Task) Fire() (worked bool, err error) {
 	return worked, nil
 }
 
+func (t *Task) interrupted() bool { return t.config.Woken != nil && t.config.Woken() }
+
 func (t *Task) fireAgain() error {
 	r := t.retry
 	t.retry = nil
@@ -105,7 +107,7 @@ func (t *Task) fireBefore(key []byte) error {
 		if fired, err := t.fireNext(key, record.EventClock, t.watermarkOf(key)); !fired || err != nil {
 			return err
 		}
-		if t.Due() {
+		if t.Due() || t.interrupted() {
 			break
 		}
 	}
@@ -141,7 +143,7 @@ func (t *Task) fireNext(key []byte, clock record.Clock, now int64) (fired bool, 
 	r.Headers = []record.Header{{Key: record.IDHeader, Value: []byte(record.FiringName(record.FiringID(f.Key, timer)))}}
 	f.Cancel(timer.Name)
 	f.Loaded()
-	if err := run(t.config.Time.OnTimer, f); err != nil {
+	if err := t.runTimed(t.config.Time.OnTimer, f); err != nil {
 		err = t.decide(from, f, err)
 		if _, again := IsLater(err); again {
 			t.retry = &retry{key, clock, now}
@@ -150,6 +152,7 @@ func (t *Task) fireNext(key []byte, clock record.Clock, now int64) (fired bool, 
 			return false, err
 		}
 	}
+	t.timers.meter.Handled.Add(1)
 	t.timers.attempts, t.timers.unavailableSince = 0, time.Time{}
 	return true, t.apply(from, f)
 }

@@ -285,7 +285,8 @@ func (s *timeSim) checkTallies() {
 			s.must(fmt.Errorf("key %q misses %d messages: %+v", key, missing[key], state))
 		}
 	}
-	if got := s.task.Table().Timers(); got != int64(timers) {
+	s.task.Report()
+	if got := s.task.meter.Timers.Load(); got != int64(timers) {
 		s.must(fmt.Errorf("%d windows are open, and the store counts %d timers", timers, got))
 	}
 }

@@ -78,6 +78,7 @@ func (t *Task) observe(index int, r *record.Record) plan.Timed {
 }
 
 func (t *Task) sawFuture(in *input, r *record.Record, timed *plan.Timed) {
+	in.meter.Future.Add(1)
 	at, bound := record.Time(timed.At).UTC(), t.config.Time.FutureBound
 	if t.config.Time.RejectFuture {
 		timed.Err = fmt.Errorf("%w: %s is more than %s after the wall clock or the record's timestamp (FutureBound)", graph.ErrFuture, at, bound)

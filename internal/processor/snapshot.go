@@ -1,0 +1,111 @@
+package processor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/stats"
+)
+
+// meters outlast sessions.
+type meters struct {
+	commits, failedCommits, rebalances atomic.Int64
+	handler                            stats.Latency
+}
+
+// Snapshot says how the processor stands.
+func (p *Processor) Snapshot() stats.Snapshot {
+	described := &stats.Processor{
+		Group: p.plan.Group, Graph: describe(&p.plan), ExactlyOnce: p.cfg.ExactlyOnce,
+		Commits: p.meters.commits.Load(), FailedCommits: p.meters.failedCommits.Load(), Rebalances: p.meters.rebalances.Load(),
+		Writes: p.cfg.Writes.Read(), HandlerLatency: p.meters.handler.Histogram(), Errors: p.cfg.Errors.Latest(),
+	}
+	snapshot, s := stats.Snapshot{Processor: described, Unready: "it is not running"}, p.current.Load()
+	if failure := p.failure.Load(); failure != nil && *failure != nil {
+		snapshot.Unhealthy = "it has stopped: " + p.cfg.Errors.Text(*failure)
+	}
+	if described.Running = s != nil; s != nil {
+		if snapshot.Unready = "it is waiting for the brokers or its topics"; s.opened.Load() {
+			s.observe(&snapshot)
+		}
+	}
+	return snapshot
+}
+
+func describe(p *plan.Plan) stats.Graph {
+	withoutLoop := func(names []string) []string {
+		return slices.DeleteFunc(names, func(name string) bool { return name == p.Loop })
+	}
+	g := stats.Graph{
+		Inputs: withoutLoop(p.InputNames()), Outputs: withoutLoop(plan.Names(p.Outputs...)),
+		Joins: plan.Names(p.Joins...), Lookups: plan.Names(p.Lookups...), Loop: p.Loop,
+	}
+	for _, pattern := range p.Patterns {
+		g.OutputPatterns = append(g.OutputPatterns, strings.TrimSuffix(strings.TrimPrefix(pattern.String(), "^(?:"), ")$"))
+	}
+	if p.Table != nil {
+		g.Table = p.Table.Name
+	}
+	return g
+}
+
+func (s *session) observe(snapshot *stats.Snapshot) {
+	p, now := snapshot.Processor, time.Now()
+	p.FetchedBytes, p.Stores = s.fetcher.HeldBytes(), stats.OfStore(p.Graph.Table, s.store)
+	for _, c := range s.copies {
+		p.Stores = append(p.Stores, stats.OfStore(c.Topic.Name, c.Store)...)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	restoring := 0
+	for _, w := range s.workers {
+		if !w.owner {
+			if s.cfg.Standby && w.ctx.Err() == nil {
+				p.Partitions = append(p.Partitions, stats.Partition{Topic: w.partition.Topic, Number: w.partition.Number, State: stats.Standby})
+			}
+			continue
+		}
+		observed := w.observe(now)
+		if p.Partitions = append(p.Partitions, observed); observed.State == stats.Restoring {
+			restoring++
+		}
+		// A write that waits for room fails after half as long.
+		if busy := stats.Age(now, w.meter.BusySince.Load()); busy > s.cfg.OutageDeadline {
+			snapshot.Unhealthy = fmt.Sprintf("a handler of partition %d has not returned for %s", w.partition.Number, busy.Round(time.Second))
+		}
+	}
+	slices.SortFunc(p.Partitions, func(a, b stats.Partition) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Number, b.Number))
+	})
+	switch {
+	case s.stopping:
+		snapshot.Unready = "it is shutting down"
+	case !s.assigned:
+		snapshot.Unready = "it has not joined its group"
+	case restoring > 0:
+		snapshot.Unready = fmt.Sprintf("%d of its partitions are being restored", restoring)
+	default:
+		snapshot.Unready = ""
+	}
+}
+
+func (w *worker) observe(now time.Time) stats.Partition {
+	p := w.meter.Read(now)
+	if p.Topic, p.Number, p.State = w.partition.Topic, w.partition.Number, stats.Restoring; w.running.Load() != nil {
+		p.State = stats.Running
+	}
+	feeds := w.feeds.Load()
+	for i := range p.Inputs {
+		in := &p.Inputs[i]
+		if in.Topic, in.Fetched = w.inputs[i].Name, in.Marked; feeds != nil {
+			in.Fetched, in.Paused = (*feeds)[i].Position()
+		}
+		in.End = max(in.End, in.Fetched) // the brokers are asked only now and then
+	}
+	return p
+}
