@@ -1,0 +1,52 @@
+package task
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/stats"
+)
+
+// metering is all that a message does for the metrics, and plain is the same without.
+func metering(tb testing.TB) (metered, plain func()) {
+	t, err := Start(Config{Now: time.Now, Random: rand.Uint64, Inputs: make([]plan.Input, 1)},
+		Survey{Commits: []record.Commit{{Offset: record.NoOffset}}, Inputs: make([]record.Log, 1)})
+	if err = cmp.Or(err, t.Begin()); err != nil {
+		tb.Fatal(err)
+	}
+	r, handler := new(record.Record), func(*frame.Frame) error { return nil }
+	metered = func() {
+		t.arrive(r)
+		_ = t.runTimed(handler, &t.frame)
+		t.inputs[0].meter.Handled.Add(1)
+	}
+	return metered, func() { _ = run(handler, &t.frame) }
+}
+
+func BenchmarkMetrics(b *testing.B) {
+	metered, plain := metering(b)
+	var writes stats.WriteMeter
+	write := func() {
+		writes.Topic("output").Written.Add(1)
+		writes.Topic("output").Acknowledged.Add(1)
+	}
+	for i, call := range []func(){plain, metered, write} {
+		b.Run([]string{"message without", "message with", "write"}[i], func(b *testing.B) {
+			for b.ReportAllocs(); b.Loop(); {
+				call()
+			}
+		})
+	}
+}
+
+func TestMetricsAllocateNothing(t *testing.T) {
+	metered, _ := metering(t)
+	if n := testing.AllocsPerRun(1000, metered); n > 0 {
+		t.Error("allocations for each message:", n)
+	}
+}

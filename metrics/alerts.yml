@@ -1,0 +1,60 @@
+groups:
+  - name: goka
+    rules:
+      - alert: GokaLagGrowing
+        expr: >-
+          sum by (group, topic) (goka_lag_records) > sum by (group, topic) (goka_lag_records offset 10m)
+          and on (group) max by (group) (goka_lag_seconds) > 60
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Group {{ $labels.group }} is falling behind on topic {{ $labels.topic }}."
+          runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#growing-lag
+      - alert: GokaMarkingStuck
+        expr: >-
+          goka_oldest_unmarked_age_seconds > 120
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Partition {{ $labels.partition }} of group {{ $labels.group }} cannot mark its messages."
+          runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#stuck-marking
+      - alert: GokaCommitsFailing
+        expr: >-
+          rate(goka_commit_failures_total[3m]) > rate(goka_commits_total[3m])
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Most commits of group {{ $labels.group }} fail."
+          runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#failing-commits
+      - alert: GokaRebalanceStorm
+        expr: >-
+          max by (group) (increase(goka_rebalances_total[10m])) > 10
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Group {{ $labels.group }} keeps rebalancing."
+          runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#rebalance-storms
+      - alert: GokaRestoreStalled
+        expr: >-
+          goka_partition_state{state="restoring"} == 1 and ignoring (state) changes(goka_restore_read_records[5m]) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Partition {{ $labels.partition }} of group {{ $labels.group }} makes no progress in its restore."
+          runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#stalled-restores
+      - alert: GokaDeadLetters
+        expr: >-
+          sum by (group) (increase(goka_messages_dead_lettered_total[10m])) > 0
+          or sum by (group) (increase(goka_timers_dead_lettered_total[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Group {{ $labels.group }} has set messages aside."
+          runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#dead-letters
+      - alert: GokaProcessorStopped
+        expr: >-
+          goka_processor_running == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "A processor of group {{ $labels.group }} does not run."
+          runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#stopped-processors

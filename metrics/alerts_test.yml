@@ -1,0 +1,95 @@
+# Run with: promtool test rules alerts_test.yml
+# Each alert must fire for the group "bad", and for no other.
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'goka_lag_records{group="bad",topic="in"}', values: 0+1000x40}
+      - {series: 'goka_lag_seconds{group="bad"}', values: 0+30x40}
+      - {series: 'goka_lag_records{group="catching-up",topic="in"}', values: 90000-1000x40}
+      - {series: 'goka_lag_seconds{group="catching-up"}', values: 900x40}
+    alert_rule_test:
+      - alertname: GokaLagGrowing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {group: "bad", topic: "in", severity: "warning"}
+            exp_annotations:
+              summary: Group bad is falling behind on topic in.
+              runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#growing-lag
+  - interval: 1m
+    input_series:
+      - {series: 'goka_oldest_unmarked_age_seconds{group="bad",partition="3"}', values: 0+60x40}
+      - {series: 'goka_oldest_unmarked_age_seconds{group="fine",partition="3"}', values: 1x40}
+    alert_rule_test:
+      - alertname: GokaMarkingStuck
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {group: "bad", partition: "3", severity: "critical"}
+            exp_annotations:
+              summary: Partition 3 of group bad cannot mark its messages.
+              runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#stuck-marking
+  - interval: 1m
+    input_series:
+      - {series: 'goka_commit_failures_total{group="bad"}', values: 0+60x40}
+      - {series: 'goka_commits_total{group="bad"}', values: 5x40}
+      - {series: 'goka_commit_failures_total{group="fine"}', values: 0+1x40}
+      - {series: 'goka_commits_total{group="fine"}', values: 0+60x40}
+    alert_rule_test:
+      - alertname: GokaCommitsFailing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {group: "bad", severity: "critical"}
+            exp_annotations:
+              summary: Most commits of group bad fail.
+              runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#failing-commits
+  - interval: 1m
+    input_series:
+      - {series: 'goka_rebalances_total{group="bad"}', values: 0+3x40}
+      - {series: 'goka_rebalances_total{group="deployed"}', values: 0x20 0+10x3 30x16}
+    alert_rule_test:
+      - alertname: GokaRebalanceStorm
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {group: "bad", severity: "warning"}
+            exp_annotations:
+              summary: Group bad keeps rebalancing.
+              runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#rebalance-storms
+  - interval: 1m
+    input_series:
+      - {series: 'goka_partition_state{group="bad",partition="3",state="restoring"}', values: 1x40}
+      - {series: 'goka_restore_read_records{group="bad",partition="3"}', values: 7x40}
+      - {series: 'goka_partition_state{group="long",partition="3",state="restoring"}', values: 1x40}
+      - {series: 'goka_restore_read_records{group="long",partition="3"}', values: 0+1000x40}
+    alert_rule_test:
+      - alertname: GokaRestoreStalled
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {group: "bad", partition: "3", state: "restoring", severity: "critical"}
+            exp_annotations:
+              summary: Partition 3 of group bad makes no progress in its restore.
+              runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#stalled-restores
+  - interval: 1m
+    input_series:
+      - {series: 'goka_messages_dead_lettered_total{group="bad"}', values: 0x25 1x15}
+      - {series: 'goka_messages_dead_lettered_total{group="long-ago"}', values: 0 1x40}
+    alert_rule_test:
+      - alertname: GokaDeadLetters
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {group: "bad", severity: "warning"}
+            exp_annotations:
+              summary: Group bad has set messages aside.
+              runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#dead-letters
+  - interval: 1m
+    input_series:
+      - {series: 'goka_processor_running{group="bad"}', values: 1x10 0x30}
+      - {series: 'goka_processor_running{group="fine"}', values: 1x40}
+    alert_rule_test:
+      - alertname: GokaProcessorStopped
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {group: "bad", severity: "critical"}
+            exp_annotations:
+              summary: A processor of group bad does not run.
+              runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#stopped-processors
