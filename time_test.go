@@ -148,3 +148,38 @@ func TestAnIdleInputStopsHoldingTheWatermarkButAnOutageIsNotIdleness(t *testing.
 	link.Mend("goka")
 	p.until("the timer has fired", watermarks.has(1))
 }
+
+func TestFiringsKeepUpWithABacklogAndYieldToAShutdown(t *testing.T) {
+	a := newApp(t, 1)
+	began := time.Now().Add(-time.Hour)
+	var records []*kgo.Record
+	for i, key := range keys(60_000, 60_000) {
+		records = append(records, kafkatest.Record(a.in.Name(), 0, key, "v"))
+		records[i].Timestamp = began.Add(time.Duration(i) * time.Millisecond)
+	}
+	a.Produce(records...)
+	var pending, most int
+	g := a.graph(func(ctx *goka.Context[int64], _ string) error {
+		ctx.SetEventTimer("soon", ctx.EventTime().Add(time.Millisecond))
+		pending++
+		most = max(most, pending)
+		return nil
+	}).OnTimer(func(*goka.Context[int64], goka.Timer) error { pending--; return nil })
+	a.catchUp(g, goka.WithCommitEvery(1000))
+	if most > 15_000 { // nine checkpoints can be on their way to the index
+		t.Errorf("%d timers were pending at once", most)
+	}
+
+	var slow list[string]
+	p := a.start(a.graph(func(ctx *goka.Context[int64], _ string) error {
+		ctx.SetTimer("now", ctx.Now())
+		return nil
+	}).OnTimer(func(ctx *goka.Context[int64], _ goka.Timer) error {
+		slow.add(ctx.Key())
+		time.Sleep(100 * time.Millisecond)
+		return nil
+	}), goka.WithShutdownTimeout(5*time.Second))
+	a.send(keys(500, 500)...)
+	p.until("firings have begun", slow.has(3))
+	p.stop()
+}

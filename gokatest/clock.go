@@ -36,7 +36,7 @@ func (tt *Tester) fire() (fired bool, err error) {
 		if *w.stopped {
 			continue
 		}
-		worked, err := w.task.Fire()
+		worked, _, err := w.task.Fire()
 		if err = w.judge(err); err != nil {
 			return false, err
 		}

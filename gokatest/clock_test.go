@@ -242,3 +242,18 @@ func TestMistakesWithTimersAreNamed(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestALoopsOwnMessagesDoNotKeepItFromBeingIdle(t *testing.T) {
+	loop, silent := goka.NewLoop("timers", codec.String()), goka.NewStream("silent", codec.String())
+	tt := startAt(t, time.Hour, goka.Define("timers", fired).Output(firings).OnTimer(report).Loop(goka.On(loop, command)).Input(
+		goka.On(silent, command).Rekey(func(key, _ string) string { return key }),
+		goka.On(commands, func(ctx *goka.Context[int64], text string) error {
+			ctx.Emit(loop.Message(ctx.Key(), text))
+			return nil
+		})))
+	for range 4 {
+		tt.Send(at(time.Second, "a", "event x 1s"))
+		tt.Advance(20 * time.Second)
+	}
+	wantFirings(t, tt, "a x 1s", "a x 1s")
+}

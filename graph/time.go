@@ -33,8 +33,8 @@ func (g *Graph[S]) OnTimer(handler func(*context.Context[S], context.Timer) erro
 	return g
 }
 
-// IdleTimeout sets how long an input's partition must have had nothing to read
-// before it stops holding the watermark back. The default is one minute.
+// IdleTimeout sets how long an input's partition must have had no message with
+// an event time before it stops holding the watermark back. The default is one minute.
 func (g *Graph[S]) IdleTimeout(d time.Duration) *Graph[S] {
 	g.time.IdleTimeout = d
 	return g

@@ -95,9 +95,7 @@ func (a *Aggregator[T, A]) OnMessage(ctx *goka.Context[State[A]], record T) erro
 	if err != nil {
 		return err
 	}
-	// The record may itself have moved the watermark past windows of its key.
 	state, horizon := ctx.Value(), horizonMs(ctx, a.graceMs)
-	closed := state.takeClosed(horizon)
 	limit := max(a.spec.MaxOpen, len(state.open)) // windows from before MaxOpen was lowered still take records
 
 	var c change[A]
@@ -109,13 +107,10 @@ func (a *Aggregator[T, A]) OnMessage(ctx *goka.Context[State[A]], record T) erro
 	if len(state.open) > limit {
 		return fmt.Errorf("window: key %.100q would have %d open windows, but MaxOpen is %d", ctx.Key(), len(state.open), a.spec.MaxOpen)
 	}
-	if c.added || len(closed) > 0 {
+	if c.added {
 		a.store(ctx, state) // before any handler can change an aggregate
 	}
 
-	if err := a.reportClosed(ctx, closed); err != nil {
-		return err
-	}
 	for _, update := range c.updates {
 		if err := a.spec.OnUpdate(ctx, update); err != nil {
 			return err
@@ -130,13 +125,21 @@ func (a *Aggregator[T, A]) OnMessage(ctx *goka.Context[State[A]], record T) erro
 // OnTimer closes the key's windows that are due. It ignores timers that it has
 // not set, so a graph's own timer handler can pass all on to it.
 func (a *Aggregator[T, A]) OnTimer(ctx *goka.Context[State[A]], timer goka.Timer) error {
-	if timer.Name != timerName {
+	horizon, ours := firingHorizonMs(timer, a.graceMs)
+	if !ours {
 		return nil
 	}
 	state := ctx.Value()
-	closed := state.takeClosed(horizonMs(ctx, a.graceMs))
-	a.store(ctx, state)
-	return a.reportClosed(ctx, closed)
+	closed := state.takeClosed(horizon)
+	if a.store(ctx, state); a.spec.OnClose == nil || timer.Name == dropTimer {
+		return nil
+	}
+	for _, w := range closed {
+		if err := a.spec.OnClose(ctx, w.result()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (a *Aggregator[T, A]) addToFixed(state *State[A], record T, ms, horizonMs int64) (c change[A]) {
@@ -158,24 +161,11 @@ func (a *Aggregator[T, A]) addToFixed(state *State[A], record T, ms, horizonMs i
 
 func (a *Aggregator[T, A]) store(ctx *goka.Context[State[A]], state State[A]) {
 	if len(state.open) == 0 {
-		ctx.Delete()
-		ctx.CancelTimer(timerName)
+		forget(ctx)
 		return
 	}
 	ctx.SetValue(state)
 	wakeAt(ctx, state.open[0].endMs+a.graceMs)
-}
-
-func (a *Aggregator[T, A]) reportClosed(e goka.Event, closed []window[A]) error {
-	if a.spec.OnClose == nil {
-		return nil
-	}
-	for _, w := range closed {
-		if err := a.spec.OnClose(e, w.result()); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func reportLate[T any](e goka.Event, onLate func(goka.Event, T) error, record T) error {

@@ -84,7 +84,7 @@ func (j *Joiner[L, R]) OnLeft(ctx *goka.Context[JoinState[L, R]], left L) error 
 	}
 	partners := state.right.match(ms-j.beforeMs, ms+j.afterMs)
 	state.left.insert(buffered[L]{ms, len(partners) > 0, left})
-	err = j.expireAndStore(ctx, state, horizon, j.spec.MaxBuffered)
+	err = j.store(ctx, state, j.spec.MaxBuffered)
 	for i := 0; i < len(partners) && err == nil && j.spec.OnMatch != nil; i++ {
 		err = j.spec.OnMatch(ctx, left, partners[i].record)
 	}
@@ -103,7 +103,7 @@ func (j *Joiner[L, R]) OnRight(ctx *goka.Context[JoinState[L, R]], right R) erro
 	}
 	partners := state.left.match(ms-j.afterMs, ms+j.beforeMs)
 	state.right.insert(buffered[R]{ms, len(partners) > 0, right})
-	err = j.expireAndStore(ctx, state, horizon, j.spec.MaxBuffered)
+	err = j.store(ctx, state, j.spec.MaxBuffered)
 	for i := 0; i < len(partners) && err == nil && j.spec.OnMatch != nil; i++ {
 		err = j.spec.OnMatch(ctx, partners[i].record, right)
 	}
@@ -113,29 +113,33 @@ func (j *Joiner[L, R]) OnRight(ctx *goka.Context[JoinState[L, R]], right R) erro
 // OnTimer drops the key's records that can find no more partners. It ignores
 // timers that it has not set, so a graph's own timer handler can pass all on to it.
 func (j *Joiner[L, R]) OnTimer(ctx *goka.Context[JoinState[L, R]], timer goka.Timer) error {
-	if timer.Name != timerName {
+	horizon, ours := firingHorizonMs(timer, j.graceMs)
+	if !ours {
 		return nil
 	}
+	state := ctx.Value()
+	left, right := state.left.takeBefore(horizon-j.afterMs), state.right.takeBefore(horizon-j.beforeMs)
 	// No limit: a buffer must be able to drain after MaxBuffered has been lowered.
-	return j.expireAndStore(ctx, ctx.Value(), horizonMs(ctx, j.graceMs), math.MaxInt)
+	if err := j.store(ctx, state, math.MaxInt); err != nil || timer.Name == dropTimer {
+		return err
+	}
+	if err := reportUnmatched(ctx, j.spec.OnUnmatchedLeft, left); err != nil {
+		return err
+	}
+	return reportUnmatched(ctx, j.spec.OnUnmatchedRight, right)
 }
 
-func (j *Joiner[L, R]) expireAndStore(ctx *goka.Context[JoinState[L, R]], state JoinState[L, R], horizonMs int64, limit int) error {
-	expiredLeft := state.left.takeBefore(horizonMs - j.afterMs)
-	expiredRight := state.right.takeBefore(horizonMs - j.beforeMs)
+func (j *Joiner[L, R]) store(ctx *goka.Context[JoinState[L, R]], state JoinState[L, R], limit int) error {
 	switch size := state.size(); {
 	case size > limit:
 		return fmt.Errorf("window: key %.100q would have %d records in its join buffer, but MaxBuffered is %d", ctx.Key(), size, limit)
 	case size == 0:
-		ctx.Delete()
+		forget(ctx)
 	default:
 		ctx.SetValue(state)
 		wakeAt(ctx, j.nextExpiryMs(state))
 	}
-	if err := reportUnmatched(ctx, j.spec.OnUnmatchedLeft, expiredLeft); err != nil {
-		return err
-	}
-	return reportUnmatched(ctx, j.spec.OnUnmatchedRight, expiredRight)
+	return nil
 }
 
 // nextExpiryMs is the first watermark at which some record's last possible partner is late.

@@ -10,8 +10,11 @@ import (
 )
 
 const (
-	// timerName is the one event timer that a key has, due at its next closing.
-	timerName = "goka.window"
+	// A key has two event timers, both due at its next closing. The first closes,
+	// and moves both. So the second fires only if an error policy has passed the
+	// first over, and then drops what could not be reported.
+	closeTimer = "goka.w"
+	dropTimer  = "goka.x"
 
 	// maxMs bounds event times, at about a million years either side of 1970, and
 	// maxStoredMs the ends of their windows. Sums of them cannot overflow.
@@ -45,7 +48,22 @@ func horizonMs(e goka.Event, graceMs int64) int64 {
 
 func utc(ms int64) time.Time { return time.UnixMilli(ms).UTC() }
 
-func wakeAt(e goka.Event, dueMs int64) { e.SetEventTimer(timerName, time.UnixMilli(dueMs)) }
+func wakeAt(e goka.Event, dueMs int64) {
+	e.SetEventTimer(closeTimer, time.UnixMilli(dueMs))
+	e.SetEventTimer(dropTimer, time.UnixMilli(dueMs))
+}
+
+func forget[S any](ctx *goka.Context[S]) {
+	ctx.Delete()
+	ctx.CancelTimer(closeTimer)
+	ctx.CancelTimer(dropTimer)
+}
+
+// firingHorizonMs goes by the due time. The watermark can differ when a firing is
+// repeated, and its results would then get one another's ids.
+func firingHorizonMs(t goka.Timer, graceMs int64) (horizonMs int64, ours bool) {
+	return t.Due.UnixMilli() - graceMs, t.Name == closeTimer || t.Name == dropTimer
+}
 
 func checkDuration(name string, d, least time.Duration) error {
 	switch {

@@ -35,11 +35,12 @@ type attempt struct {
 	wake    bell.Bell // interrupts a batch: acknowledgements, time, requests
 	data    bell.Bell
 
-	inlets   []*inlet
-	turn     int       // the input that goes next among equals
-	retryAt  time.Time // until when nothing is handled
-	retrying *inlet    // the one whose message has failed
-	calling  sync.WaitGroup
+	inlets    []*inlet
+	turn      int       // the input that goes next among equals
+	retryAt   time.Time // until when nothing is handled
+	handledAt time.Time // when messages last had their turn
+	retrying  *inlet    // the one whose message has failed
+	calling   sync.WaitGroup
 
 	sweep   task.Walk
 	sweepAt time.Time

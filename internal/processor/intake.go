@@ -14,6 +14,8 @@ import (
 const (
 	// maxRun is how many messages are handled before timers and visits get a turn.
 	maxRun = 256
+	// firingPriority is how long firings may keep messages waiting.
+	firingPriority = 100 * time.Millisecond
 	// mergePatience is how long messages wait for another input's that the brokers are known to have.
 	mergePatience = 2 * time.Second
 )
@@ -61,11 +63,12 @@ func (a *attempt) work(now time.Time) (worked bool, err error) {
 	}
 	a.meter.BusySince.Store(now.UnixMilli())
 	defer a.meter.BusySince.Store(0)
-	worked, err = a.handle(now)
-	if err == nil {
-		var fired bool
-		fired, err = a.task.Fire()
-		worked = worked || fired
+	// Firings go first, or under a backlog timers could be set faster than they fire.
+	worked, unfinished, err := a.task.Fire()
+	if err == nil && !a.task.Due() && (!unfinished || now.Sub(a.handledAt) > firingPriority) {
+		var handled bool
+		handled, err = a.handle(now)
+		worked, a.handledAt = worked || handled, now
 	}
 	if later, ok := task.IsLater(err); ok {
 		a.log.Debug("a message or firing will be tried again", "error", later.Err, "in", later.Delay)

@@ -85,12 +85,13 @@ func sendDeadLetter(from origin, f *frame.Frame, to plan.Topic, cause error) err
 	if rekeyed := record.FindHeader(f.Record.Headers, record.RekeyedHeader); rekeyed != nil {
 		f.Headers = append(f.Headers, header("goka-source-input", "%s", rekeyed))
 	}
+	value := f.Record.Value
 	if f.Firing != nil {
-		f.Headers = append(f.Headers, header("goka-timer", "%s", f.Firing.Name))
+		value, f.Headers = f.State, append(f.Headers, header("goka-timer", "%s", f.Firing.Name))
 	}
 	// It gets a new timestamp, or retention could remove an old message at once.
 	return f.Emit(record.Draft{
-		Outgoing:    record.Outgoing{Topic: to.Name, Key: f.Record.Key, Value: f.Record.Value, Headers: f.Record.Headers},
+		Outgoing:    record.Outgoing{Topic: to.Name, Key: f.Record.Key, Value: value, Headers: f.Record.Headers},
 		Partitioner: to.Partitioner, Err: to.Err,
 	})
 }

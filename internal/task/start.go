@@ -82,7 +82,8 @@ type input struct {
 
 	timedRecord  *record.Record // its next message, if that has been decoded for its time
 	timed        plan.Timed
-	quietSince   time.Time // since when its end has been seen to stand still
+	quietSince   time.Time // since when it has been in reach and caught up, with no event time
+	active       bool      // it has had one since the last sighting
 	idle, warned bool
 
 	attempts         int // the failures of its next message

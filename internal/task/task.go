@@ -161,15 +161,11 @@ func (t *Task) load(from origin, f *frame.Frame) (err error) {
 	}
 	t.table.Trim(t.limitBytes)
 	f.State, f.Notes, err = t.table.Get(key)
-	if f.Seen != nil || f.Expires != 0 {
-		now := t.config.Now().UnixMilli()
-		expired := f.Expires != 0 && f.Expires <= now && t.current()
-		if expired {
-			f.State, f.Expires = nil, 0
-		}
-		if f.Seen.Expire(now) || expired {
-			t.table.Put(f.Key, f.State, &f.Notes) // whatever becomes of the message
-		}
+	if f.Seen != nil && f.Seen.Expire(t.config.Now().UnixMilli()) {
+		t.table.Put(f.Key, f.State, &f.Notes) // whatever becomes of the message
+	}
+	if f.Expires != 0 {
+		t.expire(f, t.wallTime())
 	}
 	f.Loaded()
 	return err

@@ -4,12 +4,13 @@ import (
 	"errors"
 	"time"
 
+	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
 )
 
 const (
-	// maxFirings is how many run before the driver gets a turn.
-	maxFirings = 256
+	// maxSteps is how many firings may run before the driver gets a turn.
+	maxSteps = 256
 	// SightingLife is how long a sighting shows that the inputs are within reach.
 	SightingLife = 10 * time.Second
 )
@@ -55,40 +56,44 @@ func (t *Task) NextFiring(limit time.Duration) time.Duration {
 	return limit
 }
 
-// Fire attends to some of the keys whose timers or expiry are due, and reports
-// whether there were any. Its errors are those of [Task.Handle].
-func (t *Task) Fire() (worked bool, err error) {
+// Fire attends to the keys whose timers or expiry are due, until the driver is
+// woken or must seal. Its errors are those of [Task.Handle].
+func (t *Task) Fire() (worked, unfinished bool, err error) {
 	if t.table == nil {
-		return false, nil
+		return false, false, nil
 	}
 	if t.retry != nil {
-		return true, t.fireAgain()
+		return true, true, t.fireAgain()
 	}
-	for clock := range record.Clocks {
-		if t.table.Earliest(clock) == record.Never {
-			continue
+	for steps := 0; steps < maxSteps && !t.Due() && (steps == 0 || !t.interrupted()); steps++ {
+		wall, err := t.step(record.WallClock)
+		if err != nil {
+			return true, true, err
 		}
-		now := t.times.watermark
-		if clock == record.WallClock {
-			now = t.wallTime()
+		event, err := t.step(record.EventClock)
+		if err != nil || !wall && !event {
+			return worked, false, err
 		}
-		for i := 0; i < maxFirings && now > 0 && !t.Due() && (i == 0 || !t.interrupted()); i++ {
-			key, due, err := t.table.NextDue(clock, now)
-			if !due {
-				if err != nil {
-					return worked, err
-				}
-				break
-			}
-			worked = true
-			if fired, err := t.fireNext([]byte(key), clock, now); err != nil {
-				return true, err
-			} else if !fired {
-				t.table.Attended(clock)
-			}
-		}
+		worked = true
 	}
-	return worked, nil
+	return worked, true, nil
+}
+
+// step attends to a clock's next key, and reports whether one was due.
+func (t *Task) step(clock record.Clock) (due bool, err error) {
+	now := t.times.watermark
+	if clock == record.WallClock && t.table.Earliest(clock) != record.Never {
+		now = t.wallTime()
+	}
+	key, due, err := t.table.NextDue(clock, now)
+	if !due {
+		return false, err
+	}
+	fired, err := t.fireNext([]byte(key), clock, now)
+	if !fired && err == nil {
+		t.table.Attended(clock)
+	}
+	return true, err
 }
 
 func (t *Task) interrupted() bool { return t.config.Woken != nil && t.config.Woken() }
@@ -103,7 +108,7 @@ func (t *Task) fireAgain() error {
 // fireBefore fires a key's due event timers ahead of its next message. So what a
 // key goes through does not depend on when the index is read.
 func (t *Task) fireBefore(key []byte) error {
-	for range maxFirings {
+	for range maxSteps {
 		if fired, err := t.fireNext(key, record.EventClock, t.watermarkOf(key)); !fired || err != nil {
 			return err
 		}
@@ -134,8 +139,14 @@ func (t *Task) fireNext(key []byte, clock record.Clock, now int64) (fired bool, 
 	from, f := origin{t.timers, record.NoOffset}, &t.frame
 	r := &record.Record{Key: key, Offset: from.offset}
 	f.Reset(&t.timers.source, r, nil)
-	if err := t.load(from, f); err != nil || !t.hasDue(clock, now) {
+	if err := t.load(from, f); err != nil {
 		return false, err
+	}
+	if clock == record.WallClock {
+		t.expire(f, now) // load reads the clock anew, and the index will not name the key again
+	}
+	if !t.hasDue(clock, now) {
+		return false, nil
 	}
 	timer, _ := f.Earliest(clock)
 	f.Firing, f.EventTime, f.Changed = &timer, timer.Due, true
@@ -155,4 +166,12 @@ func (t *Task) fireNext(key []byte, clock record.Clock, now int64) (fired bool, 
 	t.timers.meter.Handled.Add(1)
 	t.timers.attempts, t.timers.unavailableSince = 0, time.Time{}
 	return true, t.apply(from, f)
+}
+
+// expire deletes the loaded key's value if its time has come, whatever becomes of the message.
+func (t *Task) expire(f *frame.Frame, now int64) {
+	if f.Expires != 0 && f.Expires <= now {
+		f.State, f.Expires = nil, 0
+		t.table.Put(f.Key, nil, &f.Notes)
+	}
 }

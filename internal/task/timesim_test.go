@@ -121,7 +121,7 @@ func (s *timeSim) step(faults bool) {
 	case n < 42:
 		s.arrived[input] = min(s.arrived[input]+1+s.Int64N(3), simMessages)
 	case n < 52:
-		_, err := s.task.Fire()
+		_, _, err := s.task.Fire()
 		s.must(err)
 	case n < 60:
 		s.task.Seal()
@@ -261,7 +261,7 @@ func (s *timeSim) checkTallies() {
 		}
 		s.inFlight = nil
 		_, err := s.task.Advance()
-		_, fireErr := s.task.Fire()
+		_, _, fireErr := s.task.Fire()
 		s.must(errors.Join(err, fireErr))
 	}
 	for _, r := range s.changelog {

@@ -69,7 +69,7 @@ func (t *Task) observe(index int, r *record.Record) plan.Timed {
 	}
 	if t.isFuture(timed.At, r) {
 		t.sawFuture(in, r, &timed)
-	} else if in.Paces && (timed.At > t.times.highest[index] || in.idle) {
+	} else if in.active = true; in.Paces && (timed.At > t.times.highest[index] || in.idle) {
 		in.idle, t.idleSince = false, time.Time{}
 		t.times.highest[index] = max(t.times.highest[index], timed.At)
 		t.times.watermark = max(t.times.watermark, t.slowest())
@@ -115,15 +115,18 @@ type Sighting struct {
 
 // SawInputEnds must be called soon after Begin, and then every few seconds.
 func (t *Task) SawInputEnds(s Sighting) {
-	if !s.Since.Equal(t.sighted.Since) || t.sighted.Ends == nil {
+	previous := t.sighted.Ends
+	unbroken := previous != nil && s.Since.Equal(t.sighted.Since)
+	if !unbroken {
 		t.awaited = s.Ends
 	}
 	allIdle := true
 	for i, in := range t.inputs {
-		if t.sighted.Ends == nil || s.Ends[i] != t.sighted.Ends[i] {
-			in.quietSince = s.At
+		// Messages that say nothing of the time, such as a loop's own, do not count.
+		if !unbroken || in.active || t.through[i] < previous[i] {
+			in.quietSince, in.active = s.At, false
 		}
-		in.idle = t.through[i] == s.Ends[i] && s.At.Sub(in.quietSince) >= t.config.Time.IdleTimeout
+		in.idle = s.At.Sub(in.quietSince) >= t.config.Time.IdleTimeout
 		allIdle = allIdle && in.idle
 	}
 	t.sighted = s
