@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"time"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 )
@@ -31,7 +30,7 @@ func poll(ctx context.Context, j job) (r result, err error) {
 		switch e := consumer.Poll(100).(type) {
 		case *kafka.Message:
 			if seen++; seen == 1 {
-				r.First = time.Now()
+				r.begin()
 			}
 		case kafka.Error:
 			return r, e
@@ -41,6 +40,6 @@ func poll(ctx context.Context, j job) (r result, err error) {
 			}
 		}
 	}
-	r.Last = time.Now()
+	r.end()
 	return r, nil
 }

@@ -7,7 +7,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,12 +31,16 @@ type cluster struct {
 	client  *kgo.Client
 	admin   *kadm.Client
 	topics  []string
+	dir     string
 }
 
 func connect(brokers string) (c *cluster, err error) {
 	c = &cluster{brokers: strings.Split(brokers, ",")}
+	if c.dir, err = os.MkdirTemp("", "goka-bench-"); err != nil {
+		return nil, err
+	}
 	if brokers == "" {
-		if c.fake, err = kfake.NewCluster(kfake.NumBrokers(1)); err != nil {
+		if c.fake, err = kfake.NewCluster(kfake.NumBrokers(1), kfake.DataDir(filepath.Join(c.dir, "kfake"))); err != nil {
 			return nil, err
 		}
 		c.brokers = c.fake.ListenAddrs()
@@ -44,11 +51,17 @@ func connect(brokers string) (c *cluster, err error) {
 }
 
 func (c *cluster) close() error {
-	_, err := c.admin.DeleteTopics(context.Background(), c.topics...)
+	err := c.delete(context.Background(), c.topics...)
 	if c.client.Close(); c.fake != nil {
 		c.fake.Close()
 	}
-	return err
+	return errors.Join(err, os.RemoveAll(c.dir))
+}
+
+// changelogOf returns the name that Kafka Streams would choose. The topic is deleted in the end.
+func (c *cluster) changelogOf(group string) string {
+	c.topics = append(c.topics, group+"-store-changelog")
+	return c.topics[len(c.topics)-1]
 }
 
 // name returns a new name, whose topic is deleted in the end.
@@ -62,9 +75,14 @@ const messageInterval = 100 * time.Microsecond
 
 func keyOf(i int) string { return "key-" + strconv.Itoa(i) }
 
+// fill writes a workload to a new topic.
 func (c *cluster) fill(ctx context.Context, w *workload) error {
 	w.Brokers, w.Topic = c.brokers, c.name()
-	if _, err := c.admin.CreateTopic(ctx, int32(w.Partitions), -1, nil, w.Topic); err != nil {
+	return c.write(ctx, *w, "delete")
+}
+
+func (c *cluster) write(ctx context.Context, w workload, policy string, headers ...kgo.RecordHeader) error {
+	if _, err := c.admin.CreateTopic(ctx, int32(w.Partitions), -1, map[string]*string{"cleanup.policy": &policy}, w.Topic); err != nil {
 		return err
 	}
 	var failure error
@@ -74,29 +92,51 @@ func (c *cluster) fill(ctx context.Context, w *workload) error {
 			once.Do(func() { failure = err })
 		}
 	}
-	value := bytes.Repeat([]byte{'v'}, w.ValueBytes)
+	// Random letters, since one repeated byte would flatter a store that compresses.
+	var text []byte
+	for len(text) < 1<<20 {
+		text = append(text, rand.Text()...)
+	}
 	began := time.Now().Add(-time.Duration(w.Messages) * messageInterval)
-	for i := range w.Messages {
-		at := began.Add(time.Duration(i) * messageInterval)
-		c.client.Produce(ctx, &kgo.Record{Topic: w.Topic, Key: []byte(keyOf(i % w.Keys)), Value: value, Timestamp: at}, note)
+	for i, key := range w.keys() {
+		value, at := text[i*7919%(len(text)-w.ValueBytes):][:w.ValueBytes], began.Add(time.Duration(i)*messageInterval)
+		c.client.Produce(ctx, &kgo.Record{Topic: w.Topic, Key: []byte(keyOf(key)), Value: value, Headers: headers, Timestamp: at}, note)
 	}
 	err := c.client.Flush(ctx)
 	return cmp.Or(err, failure)
 }
 
-// checkCounts holds a table to the input.
 func (c *cluster) checkCounts(ctx context.Context, j job) error {
-	w, table := j.workload, j.Table
-	counts := map[string]string{}
-	if err := c.consume(ctx, table, func(r *kgo.Record) { counts[string(r.Key)] = string(r.Value) }); err != nil {
-		return err
+	return c.checkTable(ctx, j, func(value []byte) []byte { return value })
+}
+
+func (c *cluster) checkProfiles(ctx context.Context, j job) error {
+	return c.checkTable(ctx, j, func(value []byte) []byte {
+		visits, pages, _ := bytes.Cut(bytes.TrimPrefix(value, []byte(`{"visits":`)), []byte(","))
+		if len(pages) < 10*j.ValueBytes {
+			return nil
+		}
+		return visits
+	})
+}
+
+// checkTable holds the count in each key's value to the input.
+func (c *cluster) checkTable(ctx context.Context, j job, countOf func(value []byte) []byte) error {
+	want, got := make([]int, j.Keys), make([]int, j.Keys)
+	for _, key := range j.keys() {
+		want[key]++
 	}
-	for i := range w.Keys {
-		if got, want := counts[keyOf(i)], strconv.Itoa((w.Messages-i+w.Keys-1)/w.Keys); got != want {
-			return fmt.Errorf("%s is counted as %q, and should be %s", keyOf(i), got, want)
+	err := c.consume(ctx, j.Table, func(r *kgo.Record) {
+		if key, err := strconv.Atoi(strings.TrimPrefix(string(r.Key), "key-")); err == nil {
+			got[key], _ = strconv.Atoi(string(countOf(r.Value))) // zero is wrong for every key
+		}
+	})
+	for key := 0; key < j.Keys && err == nil; key++ {
+		if got[key] != want[key] {
+			err = fmt.Errorf("%s is counted as %d, and should be %d", keyOf(key), got[key], want[key])
 		}
 	}
-	return nil
+	return err
 }
 
 func (c *cluster) checkOutput(ctx context.Context, j job) error {
@@ -115,6 +155,9 @@ func (c *cluster) consume(ctx context.Context, topic string, visit func(*kgo.Rec
 
 // delete gives the broker its memory and disk back. Topics that do not exist are no error.
 func (c *cluster) delete(ctx context.Context, topics ...string) error {
-	_, err := c.admin.DeleteTopics(ctx, slices.DeleteFunc(topics, func(name string) bool { return name == "" })...)
+	if topics = slices.DeleteFunc(topics, func(name string) bool { return name == "" }); len(topics) == 0 {
+		return nil
+	}
+	_, err := c.admin.DeleteTopics(ctx, slices.Compact(slices.Sorted(slices.Values(topics)))...)
 	return err
 }

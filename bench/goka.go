@@ -5,10 +5,11 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
+	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
@@ -26,7 +27,7 @@ func process[S any](ctx context.Context, j job, g *goka.Graph[S], handle func(*g
 	g.Input(goka.On(goka.NewStream(j.Topic, codec.Bytes()), func(ctx *goka.Context[S], value []byte) error {
 		n := seen.Add(1)
 		if n == 1 {
-			r.First = time.Now()
+			r.begin()
 		}
 		if n == int64(j.Messages) {
 			defer close(handled)
@@ -51,7 +52,7 @@ func process[S any](ctx context.Context, j job, g *goka.Graph[S], handle func(*g
 	case <-handled:
 	}
 	err = p.Commit(ctx)
-	if r.Last = time.Now(); err == nil && after != nil {
+	if r.end(); err == nil && after != nil {
 		r.Note, err = after(p)
 	}
 	stop()
@@ -70,4 +71,57 @@ func count(ctx context.Context, j job) (result, error) {
 		}
 		return nil
 	}, nil)
+}
+
+// A profile holds a key's last ten messages.
+type profile struct {
+	Visits int64    `json:"visits"`
+	Pages  []string `json:"pages"`
+}
+
+func keepProfiles(ctx context.Context, j job) (result, error) {
+	g := goka.Define(j.Group, goka.NewTable(j.Table, codec.JSON[profile]()))
+	return process(ctx, j, g, func(ctx *goka.Context[profile], value []byte) error {
+		p, page := ctx.Value(), string(value)
+		for len(p.Pages) < 10 {
+			p.Pages = append(p.Pages, page)
+		}
+		p.Pages[p.Visits%10] = page
+		p.Visits++
+		ctx.SetValue(p)
+		return nil
+	}, nil)
+}
+
+// restore times a processor from its assignment until it is ready, and then counts its keys.
+func restore(ctx context.Context, j job) (r result, err error) {
+	table := goka.NewTable(j.Table, codec.Bytes())
+	g := goka.Define(j.Group, table).Input(goka.On(goka.NewStream(j.Topic, codec.Bytes()), func(*goka.Context[[]byte], []byte) error { return nil }))
+	begin := sync.OnceFunc(r.begin)
+	p, err := goka.NewProcessor(j.Brokers, g, goka.WithStateDir(j.Dir), quiet, goka.WithStateChanges(func(goka.StateChange) { begin() }))
+	if err != nil {
+		return r, err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	ended := make(chan error, 1)
+	go func() { ended <- p.Run(ctx) }()
+	defer func() { stop(); err = errors.Join(err, <-ended) }()
+	if err := p.WaitReady(ctx); err != nil {
+		return r, err
+	}
+	r.end()
+	local, err := goka.Local(p, table)
+	if err != nil {
+		return r, err
+	}
+	keys := 0
+	for entry, err := range local.All() {
+		if keys++; err != nil || len(entry.Value) != j.ValueBytes {
+			return r, fmt.Errorf("key %q has %d bytes: %w", entry.Key, len(entry.Value), err)
+		}
+	}
+	if keys != j.Keys {
+		return r, fmt.Errorf("%d of %d keys were restored", keys, j.Keys)
+	}
+	return r, nil
 }

@@ -4,10 +4,8 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -70,11 +68,6 @@ func (s *stopwatch) lap() [handoverPartitions]time.Duration {
 func handover(ctx context.Context, c *cluster, keysPerPartition, runs int) (err error) {
 	w := workload{Partitions: handoverPartitions, ValueBytes: 100, Keys: keysPerPartition * handoverPartitions}
 	w.Messages = w.Keys
-	dir, err := os.MkdirTemp("", "goka-bench-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	if err := c.fill(ctx, &w); err != nil {
 		return err
 	}
@@ -97,7 +90,7 @@ func handover(ctx context.Context, c *cluster, keysPerPartition, runs int) (err 
 				watch.note(name, ctx.Partition())
 				return nil
 			}))
-			p, err := goka.NewProcessor(w.Brokers, g, quiet, goka.WithStateDir(filepath.Join(dir, name)), goka.WithStandby(jobTimeout))
+			p, err := goka.NewProcessor(w.Brokers, g, quiet, goka.WithStateDir(filepath.Join(c.dir, name)), goka.WithStandby(jobTimeout))
 			if err == nil {
 				err = p.Run(ctx)
 			}

@@ -15,6 +15,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"regexp"
 	"slices"
@@ -43,7 +44,15 @@ func run(ctx context.Context) (err error) {
 	}
 	names := flag.Args()
 	if len(names) == 0 {
-		names = []string{"count", "emit"}
+		for _, s := range scenarios {
+			names = append(names, s.name)
+		}
+	}
+	// Kafka Streams is measured on Apache Kafka only, which is what it is made for.
+	_, noJava := exec.LookPath("mvn")
+	withPeer := *brokers != "" && noJava == nil
+	if !withPeer {
+		fmt.Print("Kafka Streams is left out: it needs Java, Maven and -brokers.\n\n")
 	}
 	c, err := connect(*brokers)
 	if err != nil {
@@ -60,7 +69,9 @@ func run(ctx context.Context) (err error) {
 			err = errors.New("there is no such scenario")
 		default:
 			s := scenarios[i]
-			s.contenders = slices.DeleteFunc(slices.Clone(s.contenders), func(c contender) bool { return !wanted.MatchString(c.name) })
+			s.contenders = slices.DeleteFunc(slices.Clone(s.contenders), func(c contender) bool {
+				return !wanted.MatchString(c.name) || c.peerTask != "" && !withPeer
+			})
 			err = c.compare(ctx, s, *runs)
 		}
 		if err != nil {
@@ -71,18 +82,16 @@ func run(ctx context.Context) (err error) {
 }
 
 func (c *cluster) compare(ctx context.Context, s scenario, runs int) error {
-	if err := c.fill(ctx, &s.workload); err != nil {
+	if len(s.contenders) == 0 {
+		return nil
+	}
+	if s.play == nil {
+		s.play = (*cluster).playBacklog
+	}
+	results, err := s.play(c, ctx, s, runs)
+	if err != nil {
 		return err
 	}
-	results := make([][]result, len(s.contenders))
-	for range runs {
-		for i, who := range s.contenders {
-			r, err := c.measure(ctx, s, who)
-			if err != nil {
-				return fmt.Errorf("%s: %w", who.name, err)
-			}
-			results[i] = append(results[i], r)
-		}
-	}
-	return errors.Join(report(s, results), c.delete(ctx, s.Topic))
+	err, c.topics = c.delete(ctx, c.topics...), nil
+	return errors.Join(err, report(s, results))
 }

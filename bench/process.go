@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,6 +17,10 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/goka/goka/internal/config"
 )
 
 const (
@@ -30,62 +35,111 @@ const (
 // A job is one run of one contender.
 type job struct {
 	workload
+	names
 	Scenario, Contender string
-	Group, Table        string
-	Output              string // empty if it emits nothing
+	Table               string
 	ExactlyOnce         bool
-	Dir                 string
+	CacheBytes          int64
+	WarmUp              *names `json:",omitempty"` // for a JVM, which does the job twice
+	keepsTable          bool
+}
+
+type names struct {
+	Group, Dir string
+	Output     string // empty if it emits nothing
 }
 
 type result struct {
-	Launched, First, Last time.Time
-	CPUSeconds            float64
-	PeakMB, DiskMB        float64
-	Note                  string
+	Launched       time.Time `json:"-"`
+	Ready          time.Time `json:",omitzero"` // for the first message; First, unless there was a warm-up
+	First, Last    time.Time
+	CPU            time.Duration // between those two
+	Messages       int
+	PeakMB, DiskMB float64
+	Note           string
+	delays         []time.Duration // in order
 }
 
-// measure runs a contender in a new process, and checks what it did.
-func (c *cluster) measure(ctx context.Context, s scenario, who contender) (r result, err error) {
-	ctx, cancel := context.WithTimeout(ctx, jobTimeout)
-	defer cancel()
-	j := job{workload: s.workload, Scenario: s.name, Contender: who.name, Group: c.name(), Table: c.name(), ExactlyOnce: who.exactlyOnce}
-	if who.emits {
-		j.Output = c.name()
-		if _, err := c.admin.CreateTopic(ctx, int32(j.Partitions), -1, nil, j.Output); err != nil {
-			return r, err
+func (r *result) begin() { r.First, r.CPU = time.Now(), -cpuTime() }
+func (r *result) end()   { r.Last, r.CPU = time.Now(), r.CPU+cpuTime() }
+
+func (c *cluster) newJob(s scenario, who contender) job {
+	fresh := func() (n names) {
+		n.Group = c.name()
+		if n.Dir = filepath.Join(c.dir, n.Group); who.emits {
+			n.Output = c.name()
+		}
+		return n
+	}
+	j := job{
+		workload: s.workload, names: fresh(), Scenario: s.name, Contender: who.name,
+		ExactlyOnce: who.exactlyOnce, CacheBytes: config.DefaultBudget.Cache(),
+	}
+	if j.Table = c.changelogOf(j.Group); who.peerTask != "" {
+		j.WarmUp = new(fresh())
+	}
+	return j
+}
+
+// measure runs a job, checks what it did, and removes what it left. drive, if given, runs beside it.
+func (c *cluster) measure(ctx context.Context, j job, who contender, drive func(context.Context) ([]time.Duration, error)) (r result, err error) {
+	all := []names{j.names}
+	if j.WarmUp != nil {
+		all = append(all, *j.WarmUp)
+	}
+	for _, n := range all {
+		if n.Output != "" {
+			_, createErr := c.admin.CreateTopic(ctx, int32(j.Partitions), -1, nil, n.Output)
+			err = errors.Join(err, createErr)
 		}
 	}
-	if j.Dir, err = os.MkdirTemp("", "goka-bench-"); err != nil {
+	if err != nil {
 		return r, err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(j.Dir)) }()
+	var delays []time.Duration
+	running, during := errgroup.WithContext(ctx)
+	running.Go(func() (err error) { r, err = c.launch(during, j, who); return err })
+	if drive != nil {
+		running.Go(func() (err error) { delays, err = drive(during); return err })
+	}
+	if err = running.Wait(); err == nil && who.check != nil {
+		err = who.check(c, ctx, j)
+	}
+	if r.delays = slices.Sorted(slices.Values(delays)); err == nil && who.emits {
+		err = c.checkOutput(ctx, j)
+	}
+	for _, n := range all {
+		if err = errors.Join(err, os.RemoveAll(n.Dir), c.delete(ctx, n.Output)); !j.keepsTable {
+			err = errors.Join(err, c.delete(ctx, c.changelogOf(n.Group)))
+		}
+	}
+	return r, err
+}
+
+// launch runs a job in a new process.
+func (c *cluster) launch(ctx context.Context, j job, who contender) (r result, err error) {
+	ctx, cancel := context.WithTimeout(ctx, jobTimeout)
+	defer cancel()
 	encoded, err := json.Marshal(j)
-	if err != nil {
-		return r, err
-	}
-	self, err := os.Executable()
-	if err != nil {
-		return r, err
-	}
+	self, selfErr := os.Executable()
 	child := exec.CommandContext(ctx, self)
+	if err = errors.Join(err, selfErr, os.MkdirAll(j.Dir, 0o700)); err == nil && who.peerTask != "" {
+		child, err = peerCommand(ctx, who.peerTask, string(encoded))
+	}
+	if err != nil {
+		return r, err
+	}
 	child.Env, child.Stderr = append(os.Environ(), jobVariable+"="+string(encoded)), os.Stderr
 	launched := time.Now()
 	output, err := child.Output()
 	if err == nil {
 		err = json.Unmarshal(output, &r)
 	}
-	if err == nil && who.check != nil {
-		err = who.check(c, ctx, j)
+	if err == nil {
+		r.Messages, r.Launched, r.Ready = j.Messages, launched, cmp.Or(r.Ready, r.First)
+		r.DiskMB, err = diskMB(j.Dir)
 	}
-	if err == nil && who.emits {
-		err = c.checkOutput(ctx, j)
-	}
-	if err != nil {
-		return r, err
-	}
-	r.Launched, r.CPUSeconds = launched, (child.ProcessState.UserTime() + child.ProcessState.SystemTime()).Seconds()
-	r.DiskMB, err = diskMB(j.Dir)
-	return r, errors.Join(err, c.delete(ctx, j.Table, j.Output))
+	return r, err
 }
 
 func diskMB(dir string) (total float64, err error) {
@@ -98,10 +152,10 @@ func diskMB(dir string) (total float64, err error) {
 	return total, err
 }
 
-func cpuTime() (time.Duration, error) {
+func cpuTime() time.Duration {
 	var usage syscall.Rusage
-	err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), err
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only for other arguments
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // serveJob is the child's side of measure.

@@ -10,24 +10,34 @@ import (
 )
 
 func report(s scenario, results [][]result) error {
-	if len(results) == 0 {
-		return nil
-	}
 	fmt.Printf("%s: %d messages of %d bytes, %d keys, %d partitions; medians of %d runs\n",
 		s.name, s.Messages, s.ValueBytes, s.Keys, s.Partitions, len(results[0]))
-	rate := func(r result) float64 { return float64(s.Messages) / r.Last.Sub(r.First).Seconds() }
+	rate := func(r result) float64 { return float64(r.Messages) / r.Last.Sub(r.First).Seconds() }
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
-	_, _ = fmt.Fprintln(table, "\tmessages/s\tslowest\tfastest\tratio\tCPU s\tpeak MB\tdisk MB\tstart s\t") // Flush reports errors
+	_, _ = fmt.Fprintln(table, "\tmessages/s\tratio\tCPU s\tpeak MB\tdisk MB\tstart s\t") // Flush reports errors
 	for i, runs := range results {
-		rates := sorted(runs, rate)
-		_, _ = fmt.Fprintf(table, "%s\t%.0f\t%.0f\t%.0f\t%.2f\t%.1f\t%.0f\t%.1f\t%.2f\t %s\n", s.contenders[i].name,
-			median(runs, rate), rates[0], rates[len(rates)-1], median(runs, rate)/median(results[0], rate),
-			median(runs, func(r result) float64 { return r.CPUSeconds }), median(runs, func(r result) float64 { return r.PeakMB }),
+		note := runs[len(runs)-1].Note
+		if len(runs[0].delays) > 0 {
+			note = fmt.Sprintf("ms from input to output: median %s, p99 %s", spread("%.1f", runs, percentile(50)), spread("%.1f", runs, percentile(99)))
+		}
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%.2f\t%.1f\t%s\t%.1f\t%s\t %s\n", s.contenders[i].name,
+			spread("%.0f", runs, rate), median(runs, rate)/median(results[0], rate),
+			median(runs, func(r result) float64 { return r.CPU.Seconds() }), spread("%.0f", runs, func(r result) float64 { return r.PeakMB }),
 			median(runs, func(r result) float64 { return r.DiskMB }),
-			median(runs, func(r result) float64 { return r.First.Sub(r.Launched).Seconds() }), runs[len(runs)-1].Note)
+			spread("%.2f", runs, func(r result) float64 { return r.Ready.Sub(r.Launched).Seconds() }), note)
 	}
 	_, _ = fmt.Fprintln(table)
 	return table.Flush()
+}
+
+func percentile(p int) func(result) float64 {
+	return func(r result) float64 { return r.delays[len(r.delays)*p/100].Seconds() * 1000 }
+}
+
+// spread returns the median, and then the lowest and highest.
+func spread(format string, runs []result, figure func(result) float64) string {
+	all := sorted(runs, figure)
+	return fmt.Sprintf(format+" ("+format+"-"+format+")", all[len(all)/2], all[0], all[len(all)-1])
 }
 
 func sorted(runs []result, figure func(result) float64) []float64 {

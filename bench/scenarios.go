@@ -2,7 +2,11 @@
 
 package main
 
-import "context"
+import (
+	"context"
+	"iter"
+	"math/rand/v2"
+)
 
 // A workload is the input that a scenario's contenders are given.
 type workload struct {
@@ -12,12 +16,31 @@ type workload struct {
 	Keys       int
 	Partitions int
 	ValueBytes int
+	Zipf       bool // after one message for each key, a few keys get most
+}
+
+// keys returns the key of each message, always in the same order.
+func (w workload) keys() iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		random := rand.New(rand.NewPCG(1, 1))
+		order, zipf := random.Perm(w.Keys), rand.NewZipf(random, 1.01, 1, uint64(w.Keys-1))
+		for i := range w.Messages {
+			rank := i % w.Keys
+			if w.Zipf && i >= w.Keys {
+				rank = int(zipf.Uint64())
+			}
+			if !yield(i, order[rank]) {
+				return
+			}
+		}
+	}
 }
 
 // A contender runs in a process of its own. Its check runs in the parent afterwards.
 type contender struct {
 	name               string
 	run                func(context.Context, job) (result, error)
+	peerTask           string // in place of run, for Kafka Streams
 	check              func(*cluster, context.Context, job) error
 	emits, exactlyOnce bool
 }
@@ -27,14 +50,23 @@ type scenario struct {
 	name string
 	workload
 	contenders []contender
+	// play gives each contender's runs. It is nil for the plain case of a backlog.
+	play func(c *cluster, ctx context.Context, s scenario, runs int) ([][]result, error)
 }
 
+const peer = "Kafka Streams"
+
 var (
-	ceiling  = contender{name: "bare Poll loop", run: poll}
-	counter  = contender{name: "goka", run: count, check: (*cluster).checkCounts}
-	emitting = contender{name: "goka", run: count, check: (*cluster).checkCounts, emits: true}
-	windowed = contender{name: "goka, windowed", run: countWindows}
+	ceiling     = contender{name: "bare Poll loop", run: poll}
+	counter     = contender{name: "goka", run: count, check: (*cluster).checkCounts}
+	peerCounter = contender{name: peer, peerTask: "count", check: (*cluster).checkCounts}
+	windowed    = contender{name: "goka, windowed", run: countWindows}
 )
+
+func (c contender) emitting() contender {
+	c.emits = true
+	return c
+}
 
 func (c contender) inTransactions() contender {
 	c.name, c.exactlyOnce = c.name+", exactly-once", true
@@ -46,10 +78,24 @@ func input(messages, keys, partitions int) workload {
 }
 
 var scenarios = []scenario{
-	{"count", input(3e6, 1e4, 8), []contender{ceiling, counter, counter.inTransactions()}},
-	{"count-million", input(5e6, 1e6, 8), []contender{ceiling, counter}},
-	{"emit", input(3e6, 1e4, 8), []contender{ceiling, emitting, emitting.inTransactions()}},
-	{"windows", input(3e6, 1e4, 8), []contender{counter, windowed}},
-	{"windows-long", input(3e7, 1e4, 8), []contender{windowed}},
-	{"timers", input(1e6, 1e6, 8), []contender{{name: "goka, a timer for each key", run: idleWithTimers}}},
+	{name: "count", workload: input(3e6, 1e4, 8), contenders: []contender{ceiling, counter, peerCounter}},
+	{name: "million", workload: input(5e6, 1e6, 8), contenders: []contender{ceiling, counter, peerCounter}},
+	{name: "emit", workload: input(2e6, 1e4, 8), contenders: []contender{
+		counter.emitting(), peerCounter.emitting(), counter.emitting().inTransactions(), peerCounter.emitting().inTransactions(),
+	}},
+	// A profile takes 1 kB, so these are ten times the cache.
+	{name: "json", workload: workload{Messages: 1.5e6, Keys: 640_000, Partitions: 8, ValueBytes: 100, Zipf: true}, contenders: []contender{
+		{name: "goka", run: keepProfiles, check: (*cluster).checkProfiles}, {name: peer, peerTask: "profiles", check: (*cluster).checkProfiles},
+	}},
+	{name: "restore", workload: input(5e6, 5e6, 8), play: (*cluster).playRestore, contenders: []contender{
+		ceiling, {name: "goka", run: restore}, {name: peer, peerTask: "restore"},
+	}},
+	{name: "latency", workload: input(12*steadyRate, 1e4, 8), play: (*cluster).playLatency, contenders: []contender{counter.emitting()}},
+	{name: "start", workload: input(1e6, 1e6, 8), play: (*cluster).playWarmStart, contenders: []contender{counter, peerCounter}},
+	{name: "more-messages", workload: input(3e7, 1e4, 8), contenders: []contender{counter}},
+	{name: "more-keys", workload: input(3e6, 1e5, 8), contenders: []contender{counter}},
+	{name: "more-partitions", workload: input(3e6, 1e4, 80), contenders: []contender{counter}},
+	{name: "windows", workload: input(3e6, 1e4, 8), contenders: []contender{counter, windowed}},
+	{name: "more-windows", workload: input(3e7, 1e4, 8), contenders: []contender{windowed}},
+	{name: "timers", workload: input(1e6, 1e6, 8), contenders: []contender{{name: "goka, a timer for each key", run: idleWithTimers}}},
 }

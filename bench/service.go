@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -31,15 +30,10 @@ const (
 
 // service measures views and slow calls, in this process.
 func service(ctx context.Context, c *cluster) (err error) {
-	dir, err := os.MkdirTemp("", "goka-bench-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	for _, measure := range []func(context.Context, *errgroup.Group, *cluster, ...goka.Option) error{viewLatency, slowCalls} {
 		limited, stop := context.WithTimeout(ctx, jobTimeout)
 		running, limited := errgroup.WithContext(limited)
-		err := measure(limited, running, c, quiet, goka.WithStateDir(dir))
+		err := measure(limited, running, c, quiet, goka.WithStateDir(c.dir))
 		stop()
 		if err := errors.Join(running.Wait(), err); err != nil {
 			return err

@@ -68,9 +68,8 @@ func idleWithTimers(ctx context.Context, j job) (result, error) {
 		return nil
 	}, func(*goka.Processor) (string, error) {
 		time.Sleep(idleTime) // for the store's last flush and compaction
-		before, err := cpuTime()
+		before := cpuTime()
 		time.Sleep(idleTime)
-		after, afterErr := cpuTime()
-		return fmt.Sprintf("idle at %.1f%% of a core", 100*float64(after-before)/float64(idleTime)), errors.Join(err, afterErr)
+		return fmt.Sprintf("idle at %.1f%% of a core", 100*float64(cpuTime()-before)/float64(idleTime)), nil
 	})
 }

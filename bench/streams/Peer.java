@@ -1,0 +1,219 @@
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Properties;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.regex.Pattern;
+import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.serialization.Serdes;
+import org.apache.kafka.streams.KafkaStreams;
+import org.apache.kafka.streams.Topology;
+import org.apache.kafka.streams.processor.PunctuationType;
+import org.apache.kafka.streams.processor.StateRestoreListener;
+import org.apache.kafka.streams.processor.api.Processor;
+import org.apache.kafka.streams.processor.api.ProcessorContext;
+import org.apache.kafka.streams.processor.api.Record;
+import org.apache.kafka.streams.state.KeyValueStore;
+import org.apache.kafka.streams.state.Stores;
+
+/** Does the benchmark's jobs with Kafka Streams. Its arguments are what to do, and the job as JSON. */
+public final class Peer {
+  private static final ObjectMapper JSON = new ObjectMapper();
+  private static final int WARM_UP_SECONDS = 6;
+
+  /** The same as the Go side's. */
+  public static final class Profile {
+    public long visits;
+    public List<String> pages = new ArrayList<>();
+  }
+
+  private final String task;
+  private final JsonNode job;
+  private final long messages;
+  private final AtomicLong seen = new AtomicLong();
+  private final CountDownLatch begun = new CountDownLatch(1), done = new CountDownLatch(1);
+  private volatile Instant first;
+  private volatile Duration cpuAtFirst;
+
+  private Peer(String task, JsonNode job) {
+    this.task = task;
+    this.job = job;
+    this.messages = job.get("Messages").asLong();
+  }
+
+  public static void main(String[] args) throws Exception {
+    JsonNode job = JSON.readTree(args[1]);
+    String group = job.get("Group").asText(), dir = job.get("Dir").asText();
+    Peer warmUp = new Peer(args[0], job), peer = new Peer(args[0], job);
+    Map<String, Object> result = new HashMap<>();
+    if (job.has("WarmUp")) {
+      JsonNode names = job.get("WarmUp");
+      try (KafkaStreams streams = warmUp.start(names.get("Group").asText(), names.get("Dir").asText(), names.get("Output").asText())) {
+        warmUp.begun.await();
+        warmUp.done.await(WARM_UP_SECONDS, TimeUnit.SECONDS);
+      }
+      result.put("Ready", warmUp.first.toString());
+    }
+    try (KafkaStreams streams = peer.start(group, dir, job.get("Output").asText())) {
+      peer.done.await();
+      if (!peer.task.equals("restore")) {
+        peer.awaitCommit(group);
+      }
+      result.put("Last", Instant.now().toString());
+      result.put("First", peer.first.toString());
+      result.put("CPU", cpu().minus(peer.cpuAtFirst).toNanos());
+    }
+    var peak = Pattern.compile("VmHWM:\\s*(\\d+)").matcher(Files.readString(Path.of("/proc/self/status")));
+    result.put("PeakMB", peak.find() ? Long.parseLong(peak.group(1)) * 1024 / 1e6 : 0);
+    System.out.println(JSON.writeValueAsString(result));
+  }
+
+  private static Duration cpu() {
+    return ProcessHandle.current().info().totalCpuDuration().orElseThrow();
+  }
+
+  private String brokers() {
+    List<String> all = new ArrayList<>();
+    job.get("Brokers").forEach(b -> all.add(b.asText()));
+    return String.join(",", all);
+  }
+
+  private KafkaStreams start(String group, String dir, String output) {
+    Properties settings = new Properties();
+    settings.put("bootstrap.servers", brokers());
+    settings.put("application.id", group);
+    settings.put("state.dir", dir);
+    settings.put("num.stream.threads", Runtime.getRuntime().availableProcessors());
+    settings.put("statestore.cache.max.bytes", job.get("CacheBytes").asLong());
+    // Streams does not leave its group when it closes, and a successor would wait out the session.
+    settings.put("main.consumer.group.instance.id", "peer");
+    if (job.get("ExactlyOnce").asBoolean()) {
+      settings.put("processing.guarantee", "exactly_once_v2");
+      settings.put("commit.interval.ms", 1000); // as goka's under a backlog; the default of 100 is slower
+    }
+    Topology topology = new Topology()
+        .addSource("in", Serdes.String().deserializer(), Serdes.ByteArray().deserializer(), job.get("Topic").asText())
+        .addProcessor("work", () -> new Work(!output.isEmpty()), "in")
+        .addStateStore(Stores.keyValueStoreBuilder(Stores.persistentKeyValueStore("store"), Serdes.String(), Serdes.ByteArray())
+            .withCachingEnabled(), "work");
+    if (!output.isEmpty()) {
+      topology.addSink("out", output, Serdes.String().serializer(), Serdes.ByteArray().serializer(), "work");
+    }
+    KafkaStreams streams = new KafkaStreams(topology, settings);
+    streams.setUncaughtExceptionHandler(failure -> {
+      failure.printStackTrace();
+      Runtime.getRuntime().halt(1);
+      return null;
+    });
+    if (task.equals("restore")) {
+      streams.setGlobalStateRestoreListener(new Restores());
+    }
+    streams.start();
+    return streams;
+  }
+
+  private synchronized void begin() {
+    if (first == null) {
+      cpuAtFirst = cpu();
+      first = Instant.now();
+      begun.countDown();
+    }
+  }
+
+  private void count(long n) {
+    if (seen.addAndGet(n) >= messages) {
+      done.countDown();
+    }
+  }
+
+  private void awaitCommit(String group) throws Exception {
+    try (Admin admin = Admin.create(Map.of("bootstrap.servers", brokers()))) {
+      while (admin.listConsumerGroupOffsets(group).partitionsToOffsetAndMetadata().get().values().stream()
+          .mapToLong(commit -> commit.offset()).sum() < messages) {
+        Thread.sleep(10);
+      }
+    }
+  }
+
+  private final class Work implements Processor<String, byte[], String, byte[]> {
+    private final boolean emits, profiles = task.equals("profiles");
+    private ProcessorContext<String, byte[]> context;
+    private KeyValueStore<String, byte[]> store;
+
+    Work(boolean emits) {
+      this.emits = emits;
+    }
+
+    @Override
+    public void init(ProcessorContext<String, byte[]> context) {
+      this.context = context;
+      store = context.getStateStore("store");
+      // The default interval of 30 s stays, so only the end asks for a commit.
+      context.schedule(Duration.ofMillis(20), PunctuationType.WALL_CLOCK_TIME, now -> {
+        if (done.getCount() == 0) {
+          context.commit();
+        }
+      });
+    }
+
+    @Override
+    public void process(Record<String, byte[]> record) {
+      if (first == null) {
+        begin();
+      }
+      byte[] state = store.get(record.key());
+      store.put(record.key(), profiles ? visit(state, record.value()) : increment(state));
+      if (emits) {
+        context.forward(record);
+      }
+      count(1);
+    }
+
+    private byte[] increment(byte[] state) {
+      long n = state == null ? 0 : Long.parseLong(new String(state, StandardCharsets.ISO_8859_1));
+      return Long.toString(n + 1).getBytes(StandardCharsets.ISO_8859_1);
+    }
+
+    private byte[] visit(byte[] state, byte[] value) {
+      try {
+        Profile profile = state == null ? new Profile() : JSON.readValue(state, Profile.class);
+        String page = new String(value, StandardCharsets.UTF_8);
+        while (profile.pages.size() < 10) {
+          profile.pages.add(page);
+        }
+        profile.pages.set((int) (profile.visits++ % 10), page);
+        return JSON.writeValueAsBytes(profile);
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+    }
+  }
+
+  private final class Restores implements StateRestoreListener {
+    @Override
+    public void onRestoreStart(TopicPartition partition, String store, long from, long to) {
+      begin();
+    }
+
+    @Override
+    public void onBatchRestored(TopicPartition partition, String store, long end, long restored) {}
+
+    @Override
+    public void onRestoreEnd(TopicPartition partition, String store, long restored) {
+      count(restored);
+    }
+  }
+}
