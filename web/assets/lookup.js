@@ -1,0 +1,32 @@
+// Looks keys up. The question is kept in the URL's fragment, so it can be shared as a link.
+
+function offerLookup(tables) {
+  const select = byId("lookup-table");
+  if (select.options.length === tables.length) return; // tables are only ever added
+  byId("lookup").hidden = false;
+  select.replaceChildren(...tables.map((name) => html("option", { value: name }, name)));
+  lookUp();
+}
+
+async function lookUp() {
+  const fragment = location.hash, asked = new URLSearchParams(fragment.slice(1));
+  if (!asked.has("table") || !asked.has("key")) return;
+  const question = { table: asked.get("table"), key: asked.get("key") };
+  byId("lookup-table").value = question.table;
+  byId("lookup-key").value = question.key;
+  const answer = await ask(question).then(
+    ({ key, found, value, truncated }) => [
+      html("p", {}, html("code", {}, key), found ? " has the value" : " has no value"),
+      found && html("pre", {}, value),
+      truncated && note("The value is longer than this."),
+    ],
+    (error) => [html("p", {}, badge("bad", "failed"), " ", error.message)]);
+  if (location.hash === fragment) byId("lookup-result").replaceChildren(...answer.filter(Boolean));
+}
+
+byId("lookup-form").addEventListener("submit", (event) => {
+  event.preventDefault();
+  history.replaceState(null, "", `#${new URLSearchParams({ table: byId("lookup-table").value, key: byId("lookup-key").value })}`);
+  lookUp();
+});
+addEventListener("hashchange", lookUp);

@@ -1,0 +1,65 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/goka/goka/internal/stats"
+)
+
+const (
+	// stuckAfter is well above the second that a checkpoint may take under a backlog.
+	stuckAfter  = 5 * time.Second
+	behindAfter = 30 * time.Second
+
+	maxNamedTopics = 3
+)
+
+// diagnose says whether a partition keeps up, and if not, why. The reason has no
+// figure of the partition's own, so the page can group those that share a cause.
+func diagnose(owner *stats.Processor, p stats.Partition) (pace, reason string) {
+	switch {
+	case p.UnmarkedFor >= stuckAfter:
+		return "stuck", "waiting for " + cause(owner, p.WaitingFor)
+	case p.Lag >= behindAfter && p.State == stats.Restoring:
+		return "behind", "waiting for the restore"
+	case p.Lag >= behindAfter:
+		return "behind", "working through a backlog"
+	default:
+		return "ok", ""
+	}
+}
+
+func cause(p *stats.Processor, waitingFor string) string {
+	isTable := func(topic string) bool { return topic == p.Graph.Table }
+	switch waitingFor {
+	case stats.ForHandler:
+		return "a handler that has not returned"
+	case stats.ForRetry:
+		return "the retry of a failed message; see the last errors"
+	case stats.ForOutputs:
+		return "outputs" + unacknowledged(p.Writes, func(topic string) bool { return !isTable(topic) })
+	case stats.ForChangelog:
+		return "the changelog" + unacknowledged(p.Writes, isTable)
+	case stats.ForTransaction:
+		return "the transaction" + unacknowledged(p.Writes, func(string) bool { return true })
+	default:
+		return waitingFor
+	}
+}
+
+// unacknowledged names the suspects with the most open writes first, since a healthy topic has a few too.
+func unacknowledged(w stats.Writes, suspect func(topic string) bool) string {
+	open := slices.DeleteFunc(slices.Clone(w.Topics), func(t stats.TopicWrites) bool { return t.Unacknowledged == 0 || !suspect(t.Topic) })
+	if len(open) == 0 {
+		return ""
+	}
+	slices.SortStableFunc(open, func(a, b stats.TopicWrites) int { return cmp.Compare(b.Unacknowledged, a.Unacknowledged) })
+	named := each(open[:min(len(open), maxNamedTopics)], func(t stats.TopicWrites) string {
+		return fmt.Sprintf("%s (%d)", printable(t.Topic), t.Unacknowledged)
+	})
+	return "; unacknowledged writes to " + strings.Join(named, ", ")
+}

@@ -1,0 +1,102 @@
+package web
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const maxShownValueBytes = 64 << 10
+
+// EnableLookup lets everyone who can reach the inspector read any key of a table.
+// The reader is usually a goka.View or the result of goka.Local. A second call
+// with the same name replaces the first.
+func EnableLookup[T any](i *Inspector, table string, reader interface {
+	Get(key string) (value T, found bool, err error)
+}) {
+	i.lookups.add(table, func(key string) (any, bool, error) { return reader.Get(key) })
+}
+
+type getFunc func(key string) (value any, found bool, err error)
+
+// lookups are the tables that may be read.
+type lookups struct {
+	mu      sync.Mutex
+	byTable map[string]getFunc // by the name that is shown
+}
+
+func (l *lookups) add(table string, get getFunc) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byTable == nil {
+		l.byTable = map[string]getFunc{}
+	}
+	l.byTable[printable(table)] = get
+}
+
+func (l *lookups) find(table string) getFunc {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.byTable[table]
+}
+
+func (l *lookups) tables() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Sorted(maps.Keys(l.byTable))
+}
+
+// urlCredentials can be in the error of a codec that asks a schema registry.
+var urlCredentials = regexp.MustCompile(`://[^/\s]*@`)
+
+func (l *lookups) serve(w http.ResponseWriter, query url.Values) {
+	if !query.Has("table") || !query.Has("key") {
+		refuse(w, http.StatusBadRequest, "a lookup needs both table and key")
+		return
+	}
+	get := l.find(query.Get("table"))
+	if get == nil {
+		refuse(w, http.StatusForbidden, fmt.Sprintf("lookup is not enabled for table %.250q", query.Get("table")))
+		return
+	}
+	key, err := unescape(query.Get("key"))
+	if err != nil {
+		refuse(w, http.StatusBadRequest, err.Error())
+		return
+	}
+	value, found, err := get(key)
+	if err != nil {
+		refuse(w, http.StatusServiceUnavailable, urlCredentials.ReplaceAllString(err.Error(), "://"))
+		return
+	}
+	r := lookupReport{Key: escape(key), Found: found}
+	if found {
+		text, show := format(value)
+		r.Value, r.Truncated = show(text[:min(len(text), maxShownValueBytes)]), len(text) > maxShownValueBytes
+	}
+	respondJSON(w, http.StatusOK, r)
+}
+
+// format returns a value's text, and the function that makes it fit to show.
+func format(value any) (text string, show func(string) string) {
+	switch v := value.(type) {
+	case string:
+		return v, escape
+	case []byte:
+		return string(v), escape
+	}
+	var b strings.Builder
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	// JSON loses unexported fields, and replaces bytes that are not UTF-8.
+	if err := encoder.Encode(value); err != nil || b.String() == "{}\n" || strings.Contains(b.String(), `\ufffd`) {
+		return fmt.Sprintf("%+v", value), escape
+	}
+	return strings.TrimSuffix(b.String(), "\n"), printable
+}
