@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/goka/goka"
 	"github.com/goka/goka/internal/stats"
 )
 
@@ -20,7 +21,7 @@ import (
 // It shows no client properties, but errors can quote keys and values. It is safe
 // for concurrent use.
 type Inspector struct {
-	observables []stats.Observable
+	observables []goka.Observable
 
 	reporting sync.Mutex // keeps the meter's samples in order
 	meter     meter
@@ -29,7 +30,7 @@ type Inspector struct {
 }
 
 // NewInspector returns an inspector with key lookup turned off. It works only when it is asked.
-func NewInspector(observables ...stats.Observable) *Inspector {
+func NewInspector(observables ...goka.Observable) *Inspector {
 	return &Inspector{observables: slices.Clone(observables)}
 }
 

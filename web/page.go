@@ -16,6 +16,8 @@ var (
 	style string
 	//go:embed assets/elements.js
 	elementsScript string
+	//go:embed assets/trends.js
+	trendsScript string
 	//go:embed assets/verdict.js
 	verdictScript string
 	//go:embed assets/graph.js
@@ -30,7 +32,7 @@ var (
 
 // page inlines the assets, so that no URL depends on the mount point, and allows them by their hashes.
 var page = sync.OnceValues(func() (html []byte, policy string) {
-	script := elementsScript + verdictScript + graphScript + sectionsScript + lookupScript + pollScript
+	script := elementsScript + trendsScript + verdictScript + graphScript + sectionsScript + lookupScript + pollScript
 	inline := strings.NewReplacer(
 		"<!-- style -->", "<style>"+style+"</style>",
 		"<!-- script -->", `<script type="module">`+script+"</script>")

@@ -5,22 +5,23 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/goka/goka"
 	"github.com/goka/goka/internal/stats"
 )
 
 // Healthz returns a liveness probe. It answers 503, with a line for each reason,
 // only when a restart would help. An outage of the brokers or a slow topic does not fail it.
-func Healthz(observables ...stats.Observable) http.Handler {
+func Healthz(observables ...goka.Observable) http.Handler {
 	return probe(observables, func(s stats.Snapshot) string { return s.Unhealthy })
 }
 
 // Readyz returns a readiness probe. It answers 503, with a line for each reason,
 // until the processors have restored the partitions that they own and the views can be read.
-func Readyz(observables ...stats.Observable) http.Handler {
+func Readyz(observables ...goka.Observable) http.Handler {
 	return probe(observables, func(s stats.Snapshot) string { return s.Unready })
 }
 
-func probe(observables []stats.Observable, objection func(stats.Snapshot) string) http.Handler {
+func probe(observables []goka.Observable, objection func(stats.Snapshot) string) http.Handler {
 	observables = slices.Clone(observables)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !admit(w, r) {

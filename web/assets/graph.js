@@ -1,7 +1,7 @@
 // Draws a processor: what it reads on the left, what it writes on the right.
 
-const box = { width: 210, height: 40, gap: 8, maxLetters: 26 };
-const columnX = { read: 1, processor: 345, written: 689 };
+const box = { width: 230, height: 40, gap: 8, maxLetters: 26 };
+const columnX = { read: 1, processor: 335, written: 669 };
 const pictureWidth = 900;
 
 function drawBox(x, y, { name, caption, tone }) {

@@ -33,6 +33,7 @@ async function poll() {
     }
     latest = await ask({ format: "json" });
     latestAt = new Date();
+    addTrends(latest, latestAt);
     byId("updated").textContent = `updated ${clock(latestAt)}`;
     showContact(null);
     showReport(latest);

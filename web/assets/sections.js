@@ -50,7 +50,7 @@ function partitionOverview(processor) {
     html("span", { class: toneOf(p), title: `${partitionName(processor, p)}: ${statusOf(p)}` })));
 }
 
-function writesTable(writes, isHoldingUp = () => false) {
+function writesTable(writes, isHoldingUp) {
   if (!writes.length) return note("Nothing has been written.");
   return table([
     textColumn("Topic", (w) => w.topic),
@@ -97,7 +97,7 @@ function viewSection(views) {
 }
 
 function emitterSection(emitter, i, emitters) {
-  return html("section", {}, html("h2", {}, emitters.length > 1 ? `Emitter ${i + 1}` : "Emitter"), writesTable(emitter.writes));
+  return html("section", {}, html("h2", {}, emitters.length > 1 ? `Emitter ${i + 1}` : "Emitter"), writesTable(emitter.writes, isStalled));
 }
 
 function showReport(report) {

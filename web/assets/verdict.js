@@ -5,6 +5,8 @@ const severity = (tone) => tonesWorstFirst.indexOf(tone);
 const partitionTones = { stuck: "bad", behind: "warn", restoring: "busy", running: "good", standby: "idle" };
 const viewTones = { current: "good", restoring: "busy", stale: "warn", stopped: "warn" };
 const maxNamedPartitions = 8;
+const minFailedCommits = 2; // a rebalance can fail one
+const stalledAfterSeconds = 5;
 
 const statusOf = (partition) => (partition.pace === "ok" || partition.state === "restoring" ? partition.state : partition.pace);
 const toneOf = (partition) => partitionTones[statusOf(partition)];
@@ -39,13 +41,26 @@ function processorFindings(processor) {
       ? { tone: "bad", headline: "Stuck", text: `${subject} stuck for ${duration(highest(alike, "unmarkedSeconds"))}, ${reason}` }
       : { tone: "warn", headline: "Behind", text: `${subject} ${duration(highest(alike, "lagSeconds"))} behind, ${reason}` };
   });
+  if (processor.failedInARow >= minFailedCommits) {
+    const text = `${processor.group}: the last ${processor.failedInARow} commits have failed; see the last errors`;
+    findings.push({ tone: "warn", headline: "Commits are failing", text });
+  }
   return [...findings, ...probeFindings(processor.group, processor)];
 }
 
 function viewFindings(view) {
   const name = `view ${view.table}`;
   const stale = { tone: "warn", headline: "Stale", text: `${name}: it is not following its table` };
-  return view.state === "stale" ? [stale] : probeFindings(name, view);
+  return [...probeFindings(name, view), ...(view.state === "stale" ? [stale] : [])];
+}
+
+const isStalled = (writes) => writes.stalledSeconds >= stalledAfterSeconds;
+
+function emitterFindings(emitter, i) {
+  const name = `emitter ${i + 1}`;
+  const stalls = emitter.writes.filter(isStalled).map((w) =>
+    ({ tone: "bad", headline: "Stuck", text: `${name}: ${w.topic} has acknowledged nothing for ${duration(w.stalledSeconds)}` }));
+  return [...probeFindings(name, emitter), ...stalls];
 }
 
 const worstFirst = (findings) => findings.sort((a, b) => severity(a.tone) - severity(b.tone));
@@ -54,9 +69,12 @@ function verdictOf(report) {
   const findings = worstFirst([
     ...report.processors.flatMap(processorFindings),
     ...report.views.flatMap(viewFindings),
-    ...report.emitters.flatMap((emitter, i) => probeFindings(`emitter ${i + 1}`, emitter)),
+    ...report.emitters.flatMap(emitterFindings),
   ]);
   if (findings.length) return { ...findings[0], lines: findings.map((f) => f.text) };
+  if (!report.processors.length) {
+    return { tone: "good", headline: "Ready", lines: [`${plural(report.views.length, "view")} · ${plural(report.emitters.length, "emitter")}`] };
+  }
   const owned = report.processors.flatMap((p) => p.partitions).filter((p) => p.state !== "standby");
   if (!owned.length) return { tone: "idle", headline: "No partitions", lines: ["This instance owns none."] };
   const figures = [plural(owned.length, "partition"), `handling ${rate(sum(owned, "rate"))}`,
