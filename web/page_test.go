@@ -1,0 +1,82 @@
+package web_test
+
+import (
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/web"
+)
+
+func TestThePageShowsMarkupAndBytesAsText(t *testing.T) {
+	t.Parallel()
+	p := shop(1)
+	p.Group, p.Graph.OutputPatterns = "group "+hostile, []string{"pattern " + hostile}
+	p.Errors = []stats.Error{{At: time.Now(), Text: "error " + hostile, Count: 1}}
+	inspector := web.NewInspector(
+		fixed(stats.Snapshot{Processor: p}),
+		fixed(stats.Snapshot{View: &stats.View{Table: "view " + hostile, State: "current"}}),
+		fixed(stats.Snapshot{Emitter: &stats.Emitter{Writes: stats.Writes{Topics: []stats.TopicWrites{{Topic: "topic " + hostile}}}}}))
+	web.EnableLookup(inspector, "notes", table[string]{"key " + hostile: "value " + hostile})
+	mux := http.NewServeMux()
+	mux.Handle("/ops/goka", http.StripPrefix("/ops/goka", inspector))
+
+	page := browse(t, mux, "/ops/goka#"+question("notes", "key "+hostileShown))
+	for _, kind := range []string{"group", "pattern", "error", "view", "topic", "key", "value"} {
+		wantAll(t, page.text(), kind+" "+hostileShown)
+	}
+	wantAll(t, page.text(), "Keeping up")
+	if strings.Contains(string(page), "<img") {
+		t.Error("text became an element")
+	}
+}
+
+func TestTroubleStandsOutAmongHundredsOfPartitions(t *testing.T) {
+	t.Parallel()
+	p := shop(600)
+	p.Partitions[577].UnmarkedFor, p.Partitions[577].WaitingFor = time.Minute, stats.ForHandler
+	p.Partitions[400].State, p.Partitions[400].Restored, p.Partitions[400].ToRestore = stats.Restoring, 250, 1000
+	mux := http.NewServeMux()
+	mux.Handle("/ops/", web.NewInspector(fixed(stats.Snapshot{Processor: p})))
+
+	page := browse(t, mux, "/ops")
+	wantAll(t, page.text(), "partition 577 is stuck for 60 s, waiting for a handler", "Showing 16 of 600")
+	wantAll(t, string(page), `</th></tr><tr class="bad"><td>577<`, `<progress value="250" max="1000">`, `<section id="lookup" hidden`, "<svg")
+}
+
+func TestThePageNoticesWhatStandsStill(t *testing.T) {
+	t.Parallel()
+	var polls atomic.Int64
+	processor := stats.Source(func() stats.Snapshot {
+		p := shop(1)
+		p.Commits, p.FailedCommits = 40, polls.Add(1)
+		return stats.Snapshot{Processor: p}
+	})
+	emitter := stats.Source(func() stats.Snapshot {
+		return stats.Snapshot{Emitter: &stats.Emitter{Writes: stats.Writes{Topics: []stats.TopicWrites{
+			{Topic: "busy", Acknowledged: polls.Load(), Unacknowledged: 3}, {Topic: "idle"}, {Topic: "stalled", Unacknowledged: 3},
+		}}}}
+	})
+	text := browse(t, web.NewInspector(processor, emitter), "/").text()
+	wantAll(t, text, "commits have failed", "stalled has acknowledged nothing")
+	if strings.Count(text, "has acknowledged nothing") != 1 {
+		t.Error(text)
+	}
+}
+
+func TestThePageSaysWhenItLosesContact(t *testing.T) {
+	t.Parallel()
+	inspector := web.NewInspector(fixed(stats.Snapshot{Processor: shop(1)}))
+	var polls atomic.Int32
+	page := browse(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Has("format") && polls.Add(1) > 1 {
+			panic(http.ErrAbortHandler) // drops the connection
+		}
+		inspector.ServeHTTP(w, r)
+	}), "/")
+	wantAll(t, page.text(), "No contact with the server", "What is below is from", "Processor shop")
+	wantAll(t, string(page), `<main id="report" class="outdated">`)
+}
