@@ -7,6 +7,7 @@
 // of its own, and without a FILE too it counts a generated sample.
 //
 // With -brokers and no FILE it is a service that runs until it is stopped.
+// With -http it serves /metrics, /healthz, /readyz, and the inspector at /.
 package main
 
 import (
@@ -14,6 +15,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"net"
 	"os"
 	"os/signal"
 	"strings"
@@ -29,6 +31,7 @@ type settings struct {
 	dir                  string
 	exactlyOnce          bool
 	client               []goka.Option // for every connection to the brokers
+	listener             net.Listener  // nil without -http
 }
 
 func (s settings) table() string { return s.group + "-table" }
@@ -68,6 +71,9 @@ func serve(ctx context.Context, s settings) error {
 	if err != nil {
 		return err
 	}
+	if s.listener != nil {
+		return runWithHTTP(ctx, processor, s.listener)
+	}
 	return processor.Run(ctx)
 }
 
@@ -90,7 +96,16 @@ func run(ctx context.Context) error {
 		s.client = append(s.client, goka.WithProperty(name, value))
 		return nil
 	})
+	address := flag.String("http", "", "serve /metrics, /healthz, /readyz and the inspector at this `address`, such as localhost:8080")
 	flag.Parse()
+
+	if *address != "" {
+		var err error
+		if s.listener, err = net.Listen("tcp", *address); err != nil {
+			return fmt.Errorf("-http: %w", err)
+		}
+		fmt.Fprintf(os.Stderr, "counter: serving http://%s\n", s.listener.Addr())
+	}
 
 	switch {
 	case flag.NArg() > 1:
