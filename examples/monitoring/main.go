@@ -1,0 +1,81 @@
+// Monitoring runs a busy pipeline on an embedded broker, to have something to watch.
+// It prints the URL of the inspector, with /metrics, /healthz and /readyz under it,
+// and runs until it is interrupted or half an hour has passed.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/goka/goka"
+	"github.com/goka/goka/examples/internal/demo"
+	"github.com/goka/goka/metrics"
+	"github.com/goka/goka/web"
+)
+
+const maxRunTime = 30 * time.Minute
+
+func routes(processor *goka.Processor, view *goka.View[takings], emitter *goka.Emitter) (http.Handler, error) {
+	collector, registry := metrics.NewCollector(), prometheus.NewRegistry()
+	err := errors.Join(
+		collector.Add("sales", processor), collector.Add("takings", view), collector.Add("tills", emitter),
+		registry.Register(collector))
+
+	inspector := web.NewInspector(processor, view, emitter)
+	web.EnableLookup(inspector, latestTakings.Name(), view) // try the key shop-7
+
+	mux := http.NewServeMux()
+	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.Handle("/healthz", web.Healthz(processor, view, emitter))
+	mux.Handle("/readyz", web.Readyz(processor, view, emitter))
+	mux.Handle("/{$}", inspector)
+	return mux, err
+}
+
+func run(ctx context.Context, c *demo.Cluster) error {
+	g, err := graph()
+	if err != nil {
+		return err
+	}
+	processor, processorErr := goka.NewProcessor(c.Brokers, g, c.With()...)
+	view, viewErr := goka.NewView(c.Brokers, latestTakings, c.With()...)
+	emitter, emitterErr := goka.NewEmitter(c.Brokers, c.Options...)
+	if err := errors.Join(processorErr, viewErr, emitterErr, createBoundedTopics(ctx, c.Brokers)); err != nil {
+		return err
+	}
+	handler, routesErr := routes(processor, view, emitter)
+	listener, listenErr := net.Listen("tcp", "127.0.0.1:0")
+	if err := errors.Join(routesErr, listenErr); err != nil {
+		return err
+	}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
+	fmt.Printf("http://%s\n", listener.Addr())
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	defer time.AfterFunc(maxRunTime, stop).Stop()
+	parts, ctx := errgroup.WithContext(ctx)
+	parts.Go(func() error { return processor.Run(ctx) })
+	parts.Go(func() error { return view.Run(ctx) })
+	parts.Go(func() error { return sell(ctx, emitter) })
+	parts.Go(func() error {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
+	<-ctx.Done()
+	closing, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	return errors.Join(server.Close(), parts.Wait(), emitter.Close(closing))
+}
+
+func main() { demo.Main(run) }
