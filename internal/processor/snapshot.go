@@ -88,7 +88,7 @@ func (s *session) observe(snapshot *stats.Snapshot) {
 	case !s.assigned:
 		snapshot.Unready = "it has not joined its group"
 	case restoring > 0:
-		snapshot.Unready = fmt.Sprintf("%d of its partitions are being restored", restoring)
+		snapshot.Unready = fmt.Sprintf("partitions that are being restored: %d", restoring)
 	default:
 		snapshot.Unready = ""
 	}
