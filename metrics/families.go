@@ -29,6 +29,8 @@ var partitionFamilies = []family[*stats.Partition]{
 		func(p *stats.Partition) float64 { return p.Lag.Seconds() }),
 	ofPartition.figure("oldest_unmarked_age_seconds", "Time since the oldest unmarked message was first taken up.",
 		func(p *stats.Partition) float64 { return p.UnmarkedFor.Seconds() }),
+	ofPartition.figure("broker_silence_seconds", "Time since the brokers last said where the inputs end.",
+		func(p *stats.Partition) float64 { return p.Silence.Seconds() }),
 	ofPartition.count("restore_read_records", "Changelog offsets that the latest restore has read.",
 		func(p *stats.Partition) int64 { return p.Restored }),
 	ofPartition.count("restore_remaining_records", "Changelog offsets that the restore has yet to read.",

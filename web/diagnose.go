@@ -11,12 +11,14 @@ import (
 )
 
 const (
-	// stuckAfter is well above the second that a checkpoint may take under a backlog.
-	stuckAfter  = 5 * time.Second
+	cutOffAfter = 10 * time.Second
 	behindAfter = 30 * time.Second
 
 	maxNamedTopics = 3
 )
+
+// stuckAfter is well above the ten seconds that a checkpoint may fill for. Tests lower it.
+var stuckAfter = 20 * time.Second
 
 // diagnose says whether a partition keeps up, and if not, why. The reason has no
 // figure of the partition's own, so the page can group those that share a cause.
@@ -24,6 +26,8 @@ func diagnose(owner *stats.Processor, p stats.Partition) (pace, reason string) {
 	switch {
 	case p.UnmarkedFor >= stuckAfter:
 		return "stuck", "waiting for " + cause(owner, p.WaitingFor)
+	case p.Silence >= cutOffAfter:
+		return "unknown", "the brokers do not say where the inputs end; see the last errors"
 	case p.Lag >= behindAfter && p.State == stats.Restoring:
 		return "behind", "waiting for the restore"
 	case p.Lag >= behindAfter:

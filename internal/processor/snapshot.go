@@ -99,6 +99,9 @@ func (w *worker) observe(now time.Time) stats.Partition {
 	if p.Topic, p.Number, p.State = w.partition.Topic, w.partition.Number, stats.Restoring; w.running.Load() != nil {
 		p.State = stats.Running
 	}
+	if seen := w.sighted.Load(); seen != nil {
+		p.Silence = max(now.Sub(seen.At), 0)
+	}
 	feeds := w.feeds.Load()
 	for i := range p.Inputs {
 		in := &p.Inputs[i]

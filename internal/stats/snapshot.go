@@ -83,6 +83,9 @@ type Partition struct {
 	// Lag is the age of that message's record, or else how long unread messages have been known of.
 	Lag time.Duration
 
+	// Silence is how long ago the brokers last said where its inputs end.
+	Silence time.Duration
+
 	CacheHits, CacheMisses, CacheBytes int64
 	Timers, Firings, FailedFirings     int64
 	DeadFirings                        int64     // sent to a dead-letter topic

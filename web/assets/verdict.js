@@ -2,7 +2,7 @@
 
 const tonesWorstFirst = ["bad", "warn", "busy", "good", "idle"];
 const severity = (tone) => tonesWorstFirst.indexOf(tone);
-const partitionTones = { stuck: "bad", behind: "warn", restoring: "busy", running: "good", standby: "idle" };
+const partitionTones = { stuck: "bad", behind: "warn", unknown: "warn", restoring: "busy", running: "good", standby: "idle" };
 const viewTones = { current: "good", restoring: "busy", stale: "warn", stopped: "warn" };
 const maxNamedPartitions = 8;
 const minFailedCommits = 2; // a rebalance can fail one
@@ -37,6 +37,7 @@ function processorFindings(processor) {
   const findings = [...new Set(slow.map((p) => p.reason))].map((reason) => {
     const alike = slow.filter((p) => p.reason === reason);
     const subject = `${processor.group}: ${partitionList(processor, alike)}`;
+    if (alike[0].pace === "unknown") return { tone: "warn", headline: "Out of touch", text: `${subject} out of touch: ${reason}` };
     return alike[0].pace === "stuck"
       ? { tone: "bad", headline: "Stuck", text: `${subject} stuck for ${duration(highest(alike, "unmarkedSeconds"))}, ${reason}` }
       : { tone: "warn", headline: "Behind", text: `${subject} ${duration(highest(alike, "lagSeconds"))} behind, ${reason}` };
