@@ -108,11 +108,7 @@ func (tt *Tester) newCopy(declared plan.Topic) *tableCopy {
 }
 
 func (c *tableCopy) apply(partition int32, r record.Record) error {
-	changes, err := c.partitions[partition].Restore(record.Batch{Records: []record.Record{r}, Next: r.Offset + 1})
-	if err == nil && c.onChanges != nil {
-		err = c.onChanges.Tell(context.Background(), changes, c.now)
-	}
-	return err
+	return c.onChanges.Restore(context.Background(), c.partitions[partition], record.Batch{Records: []record.Record{r}, Next: r.Offset + 1}, c.now)
 }
 
 func (c *tableCopy) Join(partition int32, key string) ([]byte, error) {

@@ -90,7 +90,7 @@ func (w *worker) start() (err error) {
 		survey.Changelog.End = changelog.Next
 	}
 	if w.task, err = task.Start(config, survey); err == nil && w.plan.Table != nil {
-		_, err = w.task.Table().Restore(changelog)
+		err = w.task.Table().Restore(changelog, 0, nil)
 	}
 	if err == nil {
 		err = w.task.Begin()

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -23,9 +24,11 @@ const (
 )
 
 type pebbleStore struct {
-	db   *pebble.DB
-	dir  string
-	lock *pebble.Lock
+	db      *pebble.DB
+	options *pebble.Options
+	ingests atomic.Int64
+	dir     string
+	lock    *pebble.Lock
 
 	// Calls hold inUse for reading, since pebble panics when used after Close.
 	inUse   sync.RWMutex
@@ -34,6 +37,7 @@ type pebbleStore struct {
 	saver   sync.WaitGroup
 
 	room          sync.Mutex
+	committing    sync.WaitGroup // the writes that have been given room
 	memtableBytes int64
 	unsavedBytes  int64
 	saved         <-chan struct{} // closed when the latest flush has ended
@@ -83,9 +87,14 @@ func (s *pebbleStore) Write(changes []Change) error {
 		size += len(c.Key) + len(c.Value) + 8
 	}
 	return s.use(func() (err error) {
-		if err := s.makeRoom(int64(size + len(changes)*memtableEntryBytes)); err != nil {
+		inMemtable := int64(size + len(changes)*memtableEntryBytes)
+		if inMemtable >= ingestBytes {
+			return s.ingest(changes)
+		}
+		if err := s.makeRoom(inMemtable); err != nil {
 			return err
 		}
+		defer s.committing.Done()
 		batch := s.db.NewBatchWithSize(size)
 		defer func() { err = errors.Join(err, batch.Close()) }()
 		for _, c := range changes {
@@ -107,6 +116,7 @@ func (s *pebbleStore) DeleteRange(from, to []byte) error {
 		if err := s.makeRoom(memtableEntryBytes); err != nil {
 			return err
 		}
+		defer s.committing.Done()
 		return s.db.DeleteRange(from, to, pebble.NoSync)
 	})
 }
@@ -149,24 +159,29 @@ func (s *pebbleStore) use(call func() error) error {
 }
 
 // makeRoom holds a writer back while the disk is behind, so that one memtable
-// fills while at most one other is being saved.
+// fills while at most one other is being saved. The writer then counts as committing.
 func (s *pebbleStore) makeRoom(bytes int64) error {
 	s.room.Lock()
 	defer s.room.Unlock()
 	if s.unsavedBytes+bytes > s.memtableBytes {
-		defer s.noteStall(time.Now())
-		if err := s.save(); err != nil {
+		if err := cmp.Or(s.save(), s.awaitCompaction()); err != nil {
 			return err
-		}
-		for s.db.Metrics().Levels[0].Sublevels >= maxSublevels {
-			select {
-			case <-s.broken:
-				return s.cause
-			case <-time.After(10 * time.Millisecond):
-			}
 		}
 	}
 	s.unsavedBytes += bytes
+	s.committing.Add(1)
+	return nil
+}
+
+func (s *pebbleStore) awaitCompaction() error {
+	defer s.noteStall(time.Now())
+	for s.db.Metrics().Levels[0].Sublevels >= maxSublevels {
+		select {
+		case <-s.broken:
+			return s.cause
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
 	return nil
 }
 
@@ -193,8 +208,11 @@ func (s *pebbleStore) Measure() (m stats.Store, open bool) {
 
 // save starts a flush of what is unsaved, once the previous one has ended.
 func (s *pebbleStore) save() error {
+	began := time.Now()
 	err := s.waitUntilSaved()
+	s.noteStall(began)
 	if err == nil && s.unsavedBytes > 0 {
+		s.committing.Wait() // or a write would count as saved and miss the flush
 		s.unsavedBytes = 0
 		s.saved, err = s.db.AsyncFlush()
 	}

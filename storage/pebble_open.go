@@ -90,7 +90,12 @@ func openLocked(spec Spec, fs vfs.FS, dir string, lock *pebble.Lock) (*pebbleSto
 		},
 	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
-	var err error
+	options.EnsureDefaults()
+	s.options = options
+	err := removeUningested(dir)
+	if err != nil {
+		return nil, err
+	}
 	if s.db, err = pebble.Open(dir, options); err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"iter"
-	"unsafe"
 
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/shelf"
@@ -153,7 +152,7 @@ func unpack(changes record.Changes) iter.Seq[record.Change] {
 			rowBytes, m := binary.Uvarint(rest[n:])
 			key, row := rest[n+m:][:keyBytes], rest[n+m:][keyBytes:][:rowBytes:rowBytes]
 			rest = rest[n+m:][keyBytes+rowBytes:]
-			change, _ := shelf.ParseRow(unsafe.String(unsafe.SliceData(key), len(key)), row) // put has made it
+			change, _ := shelf.ParseRow(stringOf(key), row) // put has made it
 			if !yield(change) {
 				return
 			}

@@ -30,6 +30,10 @@ type Partition struct {
 	log      record.Changelog
 	bookmark shelf.Bookmark
 
+	batch          shelf.Batch                // what is not written yet; the bookmark's counts include it
+	batched        map[string]record.Schedule // of its restored keys, from the first that may have one
+	storeIsIndexed bool
+
 	next         record.Position
 	storedBefore int64 // the store held the records below this when it was opened
 
@@ -104,7 +108,7 @@ func (p *Partition) Get(key []byte) (value []byte, notes record.Notes, err error
 		}
 		p.cache.add(key, row)
 	}
-	state, err := shelf.ParseRow(unsafe.String(unsafe.SliceData(key), len(key)), row)
+	state, err := shelf.ParseRow(stringOf(key), row)
 	if err == nil && state.Notes != nil {
 		if notes, err = record.ParseNotes(state.Notes); err != nil {
 			err = fmt.Errorf("key %.100q of table %s: %w", key, p.log.Topic, err)
@@ -190,6 +194,9 @@ func bytesOf(key string) []byte {
 	}
 	return unsafe.Slice(unsafe.StringData(key), len(key))
 }
+
+// stringOf is for bytes that never change.
+func stringOf(key []byte) string { return unsafe.String(unsafe.SliceData(key), len(key)) }
 
 func (p *Partition) stamp(through []int64, c record.Change) []record.Header {
 	inputs := slices.Clone(p.log.Inputs)

@@ -40,6 +40,7 @@ func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog
 		found = &shelf.Bookmark{Version: shelf.Version, TopicID: log.TopicID, Position: record.Position{Offset: log.Start}, CaughtUp: now}
 	}
 	p.bookmark, p.next = *found, found.Position
+	p.batch.Shelf, p.storeIsIndexed = p.shelf, found.Timers+found.Expiries > 0
 	p.storedBefore = found.Position.Offset
 	if len(log.Inputs) > 0 && log.Tail.Offset < p.next.Offset {
 		p.next = log.Tail
@@ -65,9 +66,9 @@ func distrust(b shelf.Bookmark, log record.Changelog, now time.Time) string {
 func (p *Partition) Next() record.Position { return p.next }
 
 // Restore applies changelog records, which follow on from [Partition.Next].
-// It returns the changes that it has stored.
-func (p *Partition) Restore(batch record.Batch) ([]record.Change, error) {
-	changes := make([]record.Change, 0, len(batch.Records))
+// It stores them once more than bufferBytes have gathered, or at [Partition.CaughtUp].
+// Large writes are much the cheapest. If given, changed is told of each change.
+func (p *Partition) Restore(batch record.Batch, bufferBytes int64, changed func(record.Change)) error {
 	var encoded []byte // a checkpoint's records share one stamp
 	var stamp record.Stamp
 	var through []int64
@@ -76,12 +77,12 @@ func (p *Partition) Restore(batch record.Batch) ([]record.Change, error) {
 		if r.Key == nil {
 			continue // no message can read such a record's value
 		}
-		change := record.Change{Key: string(r.Key), Value: r.Value}
+		change := record.Change{Key: stringOf(r.Key), Value: r.Value}
 		if found := record.FindStamp(r.Headers); found != nil {
 			if encoded == nil || !bytes.Equal(found, encoded) {
 				var err error
 				if stamp, err = record.ParseStamp(found); err != nil {
-					return nil, fmt.Errorf("restore topic %s partition %d offset %d: %w", p.log.Topic, p.log.Partition, r.Offset, err)
+					return fmt.Errorf("restore topic %s partition %d offset %d: %w", p.log.Topic, p.log.Partition, r.Offset, err)
 				}
 				encoded, through = found, p.fences.align(stamp)
 			}
@@ -93,15 +94,21 @@ func (p *Partition) Restore(batch record.Batch) ([]record.Change, error) {
 			}
 		}
 		delete(p.stale, change.Key)
-		if r.Offset >= p.storedBefore {
-			changes = append(changes, change)
+		if r.Offset < p.storedBefore {
+			continue
+		}
+		if err := p.addRestored(change); err != nil {
+			return err
+		}
+		if changed != nil {
+			changed(change)
 		}
 	}
 	p.next.Offset = max(p.next.Offset, batch.Next)
-	if p.next.Offset <= p.storedBefore {
-		return nil, nil
+	if p.next.Offset <= p.storedBefore || p.batch.Bytes < bufferBytes {
+		return nil
 	}
-	return changes, p.writeRestored(changes)
+	return p.write()
 }
 
 // admit takes note of a stamp, and reports whether its record is the key's state.
@@ -134,5 +141,5 @@ func (p *Partition) BuiltFrom(topic string) bool {
 // CaughtUp records that the copy held the whole changelog at the given time.
 func (p *Partition) CaughtUp(at time.Time) error {
 	p.bookmark.CaughtUp, p.bookmark.Partitions = at, p.log.Partitions
-	return p.write(nil, nil)
+	return p.write()
 }

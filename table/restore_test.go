@@ -22,7 +22,7 @@ func storeAt10(t *testing.T) storage.Store {
 	store, _ := storage.Memory(storage.Spec{})
 	p, err := Open(store, changelog("id", 0, 10), noon, nil)
 	if err == nil {
-		_, err = p.Restore(record.Batch{Records: []record.Record{{Key: []byte("k"), Value: []byte("v"), Offset: 9}}, Next: 10})
+		err = p.Restore(record.Batch{Records: []record.Record{{Key: []byte("k"), Value: []byte("v"), Offset: 9}}, Next: 10}, 0, nil)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -64,11 +64,11 @@ func TestAnUnknownVersionIsRefusedByName(t *testing.T) {
 	store := storeAt10(t)
 	p, _ := Open(store, changelog("id", 0, 20), noon, nil)
 	later := record.Record{Key: []byte("k"), Offset: 10, Headers: []record.Header{{Key: record.StampHeader, Value: []byte{7}}}}
-	if _, err := p.Restore(record.Batch{Records: []record.Record{later}, Next: 11}); err == nil ||
+	if err := p.Restore(record.Batch{Records: []record.Record{later}, Next: 11}, 0, nil); err == nil ||
 		!strings.Contains(err.Error(), "offset 10: the changelog header has format version 7") {
 		t.Error(err)
 	}
-	if err := p.shelf.Write(nil, nil, shelf.Bookmark{Version: 7}); err != nil {
+	if err := p.batch.Write(shelf.Bookmark{Version: 7}); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := Open(store, changelog("id", 0, 20), noon, nil); err == nil || !strings.Contains(err.Error(), "local store has format version 7") {

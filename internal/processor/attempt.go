@@ -20,6 +20,10 @@ import (
 const (
 	sealSoon = 10 * time.Millisecond
 	sealLate = time.Second
+	// A checkpoint with many keys costs more, and a key takes longer to come again.
+	// So it fills for another period for each stretchBytes that it holds.
+	stretchBytes = 128 << 10
+	maxStretch   = 10
 
 	sealSoonInTransactions = 50 * time.Millisecond // each costs the brokers several writes
 )
@@ -164,6 +168,9 @@ func (a *attempt) sealIfDue(now time.Time) time.Duration {
 		return late
 	}
 	due := a.fillingSince.Add(late)
+	if !a.cfg.ExactlyOnce { // there the outputs would wait too
+		due = a.fillingSince.Add(late * time.Duration(min(1+a.task.FillingBytes()/stretchBytes, maxStretch)))
+	}
 	if a.task.Open() == 0 && a.drained() {
 		due = a.sealedAt.Add(sealSoon)
 		if a.cfg.ExactlyOnce {
@@ -171,7 +178,7 @@ func (a *attempt) sealIfDue(now time.Time) time.Duration {
 		}
 	}
 	if now.Before(due) && !a.task.Due() && !a.sealWanted {
-		return due.Sub(now)
+		return min(due.Sub(now), late)
 	}
 	if a.task.Seal() {
 		a.fillingSince, a.sealedAt, a.sealWanted = now, now, false

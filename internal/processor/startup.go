@@ -102,7 +102,7 @@ func (a *attempt) restore(end int64) error {
 	a.meter.Restored.Store(0)
 	a.meter.ToRestore.Store(end - from)
 	err := a.clients().Restore(a.stopped, a.log, a.partition, from, end, func(batch record.Batch) error {
-		_, err := local.Restore(batch)
+		err := local.Restore(batch, a.cacheShare.Load(), nil) // the cache has no use for its memory yet
 		a.meter.Restored.Store(min(batch.Next, end) - from)
 		return err
 	})

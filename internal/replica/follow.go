@@ -57,10 +57,18 @@ func (c Clients) Restore(ctx context.Context, log *slog.Logger, p kafka.Partitio
 // OnChanges is told of changes that have been stored.
 type OnChanges func(context.Context, []record.Change) error
 
-// Tell passes on changes, those whose value has expired as deletions.
-func (o OnChanges) Tell(ctx context.Context, changes []record.Change, now func() time.Time) error {
-	for i := range changes {
-		changes[i].Value = changes[i].Visible(now)
+// Restore stores a batch at once, and then tells o of it, unless that is nil. An expired value counts as a deletion.
+func (o OnChanges) Restore(ctx context.Context, into *table.Partition, batch record.Batch, now func() time.Time) error {
+	if o == nil {
+		return into.Restore(batch, 0, nil)
+	}
+	var changes []record.Change
+	err := into.Restore(batch, 0, func(c record.Change) {
+		c.Value = c.Visible(now)
+		changes = append(changes, c)
+	})
+	if err != nil {
+		return err
 	}
 	return o(ctx, changes)
 }
@@ -106,10 +114,7 @@ func (f *Follower) followForAPeriod(ctx context.Context) error {
 	}
 	f.Next.Store(local.Next().Offset)
 	apply := func(batch record.Batch) error {
-		changes, err := local.Restore(batch)
-		if err == nil && f.OnChanges != nil {
-			err = f.OnChanges.Tell(ctx, changes, time.Now)
-		}
+		err := f.OnChanges.Restore(ctx, local, batch, time.Now)
 		if err == nil {
 			f.Next.Store(local.Next().Offset)
 		}

@@ -167,32 +167,6 @@ func AppendRow(b []byte, c record.Change) []byte {
 	return append(append(binary.AppendUvarint(append(b, flags), uint64(len(c.Notes))), c.Notes...), c.Value...)
 }
 
-// Write stores changes, their edits of the index and the bookmark in one batch.
-// Written apart, a crash could keep the bookmark and lose the rows, and no later
-// restore would fetch them.
-func (s Shelf) Write(changes []record.Change, index []storage.Change, b Bookmark) error {
-	mark, err := json.Marshal(b)
-	if err != nil {
-		return err
-	}
-	size := 0
-	for _, c := range changes {
-		size += prefixBytes + len(c.Key) + 1 + len(c.Value) + 2*len(c.Notes)
-	}
-	arena := make([]byte, 0, size)
-	batch := append(make([]storage.Change, 0, len(index)+len(changes)+1), index...)
-	for _, c := range changes {
-		arena = append(s.appendPrefix(arena[len(arena):], kindRow), c.Key...)
-		change := storage.Change{Key: arena}
-		if c.Value != nil || c.Notes != nil {
-			arena = AppendRow(arena[len(arena):], c)
-			change.Value = arena
-		}
-		batch = append(batch, change)
-	}
-	return s.Store.Write(append(batch, storage.Change{Key: s.appendPrefix(nil, kindBookmark), Value: mark}))
-}
-
 // Clear empties the shelf, and reports whether it held anything.
 func (s Shelf) Clear() (bool, error) {
 	found, err := s.Bookmark()

@@ -46,13 +46,14 @@ func (t *Task) Work() (done, marked int) {
 // Each checkpoint may take five eighths of the limit, and all together three quarters;
 // the rest is left for keys that are only read.
 func (t *Task) Due() bool {
-	bytes := t.fillingBytes()
+	bytes := t.FillingBytes()
 	return bytes > t.limitBytes/8*5 || bytes+t.openBytes > t.limitBytes/4*3 || t.counted()
 }
 
 func (t *Task) counted() bool { return t.config.CommitEvery > 0 && t.uncounted >= t.config.CommitEvery }
 
-func (t *Task) fillingBytes() int64 {
+// FillingBytes returns the memory that a seal would hold.
+func (t *Task) FillingBytes() int64 {
 	if t.table == nil {
 		return t.filling.bytes
 	}

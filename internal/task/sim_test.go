@@ -275,8 +275,7 @@ func (o *owner) restore() {
 				batch.Records = append(batch.Records, e.Record)
 			}
 		}
-		_, err := table.Restore(batch)
-		o.end(err)
+		o.end(table.Restore(batch, o.Int64N(2)*500, nil))
 		return
 	}
 	o.believedEnd = table.Next().Offset

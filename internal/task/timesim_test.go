@@ -176,8 +176,7 @@ func (s *timeSim) restart() {
 	s.must(err)
 	for next := s.task.Table().Next().Offset; next < survey.Changelog.End; {
 		end := min(next+1+s.Int64N(20), survey.Changelog.End)
-		_, err := s.task.Table().Restore(record.Batch{Records: s.changelog[next:end], Next: end})
-		s.must(err)
+		s.must(s.task.Table().Restore(record.Batch{Records: s.changelog[next:end], Next: end}, s.Int64N(2)*2000, nil))
 		next = end
 	}
 	s.must(s.task.Begin())

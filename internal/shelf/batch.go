@@ -1,0 +1,71 @@
+package shelf
+
+import (
+	"encoding/binary"
+	"encoding/json"
+
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/storage"
+)
+
+// A Batch gathers copies of changes, and their edits of the index.
+type Batch struct {
+	Shelf
+	Bytes int64 // of memory
+
+	arena   []byte
+	changes []storage.Change
+}
+
+// reserve returns an empty slice with room for n bytes.
+func (b *Batch) reserve(n int) []byte {
+	const changeBytes, maxArenaBytes = 48, 64 << 10
+	if b.Bytes += int64(n + changeBytes); n > len(b.arena) {
+		b.arena = make([]byte, max(n, min(4*int(b.Bytes), maxArenaBytes)))
+	}
+	room := b.arena[:0:n]
+	b.arena = b.arena[n:]
+	return room
+}
+
+// Add sets a key's row.
+func (b *Batch) Add(c record.Change) {
+	size := prefixBytes + len(c.Key) + 1 + len(c.Value)
+	if c.Notes != nil {
+		size += binary.MaxVarintLen32 + len(c.Notes)
+	}
+	change := storage.Change{Key: append(b.appendPrefix(b.reserve(size), kindRow), c.Key...)}
+	if c.Value != nil || c.Notes != nil {
+		change.Value = AppendRow(change.Key[len(change.Key):], c)
+	}
+	b.changes = append(b.changes, change)
+}
+
+// Reindex follows a change of a key's schedule, and keeps the bookmark's counts.
+func (b *Batch) Reindex(key string, was, is record.Schedule, mark *Bookmark) {
+	edit := func(clock record.Clock, at int64, value []byte) {
+		if at != 0 {
+			b.changes = append(b.changes, storage.Change{Key: b.appendIndexKey(b.reserve(prefixBytes+8+len(key)), clock, Due{at, key}), Value: value})
+		}
+	}
+	for clock := range record.Clocks {
+		if was.Due[clock] != is.Due[clock] {
+			edit(clock, was.Due[clock], nil)
+			edit(clock, is.Due[clock], []byte{})
+		}
+	}
+	mark.Timers += int64(is.Timers - was.Timers)
+	mark.Expiries += int64(is.Expiries - was.Expiries)
+}
+
+// Write stores the batch and a bookmark as one, and empties it. Written apart, a
+// crash could keep the bookmark and lose the rows, and no later restore would fetch them.
+func (b *Batch) Write(mark Bookmark) error {
+	encoded, err := json.Marshal(mark)
+	if err != nil {
+		return err
+	}
+	changes := append(b.changes, storage.Change{Key: b.appendPrefix(nil, kindBookmark), Value: encoded}) //nolint:gocritic // the batch is dropped
+	*b = Batch{Shelf: b.Shelf}
+	return b.Store.Write(changes)
+}

@@ -1,0 +1,75 @@
+package storage
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// ingestBytes is the size from which a write becomes a sorted file of its own.
+// That spares it the memtable, and keeps it apart from other partitions' keys,
+// so that compaction rewrites less.
+const ingestBytes = 1 << 20
+
+const ingestPrefix = "ingest-"
+
+func (s *pebbleStore) ingest(changes []Change) error {
+	path := filepath.Join(s.dir, fmt.Sprint(ingestPrefix, s.ingests.Add(1)))
+	if err := s.writeSorted(path, changes); err != nil {
+		return err
+	}
+	s.room.Lock()
+	defer s.room.Unlock()
+	// The file is durable at once, so it must not overtake earlier writes. Nor may
+	// pebble queue it among the memtables, which it does if they overlap.
+	if err := cmp.Or(s.save(), s.waitUntilSaved(), s.awaitCompaction()); err != nil {
+		return err
+	}
+	return s.db.Ingest(context.Background(), []string{path})
+}
+
+func (s *pebbleStore) writeSorted(path string, changes []Change) error {
+	order := make([]int32, len(changes))
+	for i := range order {
+		order[i] = int32(i)
+	}
+	slices.SortFunc(order, func(a, b int32) int { // a key's latest change comes first
+		return cmp.Or(bytes.Compare(changes[a].Key, changes[b].Key), int(b-a))
+	})
+	file, err := s.options.FS.Create(path, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	w := sstable.NewWriter(objstorageprovider.NewFileWritable(file), s.options.MakeWriterOptions(0, s.db.TableFormat()))
+	for i := 0; i < len(order) && err == nil; i++ {
+		switch c := changes[order[i]]; {
+		case i > 0 && bytes.Equal(c.Key, changes[order[i-1]].Key):
+		case c.Value == nil:
+			err = w.Delete(c.Key)
+		default:
+			err = w.Set(c.Key, c.Value)
+		}
+	}
+	return errors.Join(err, w.Close())
+}
+
+// removeUningested removes the files that a crash or a failure has left.
+func removeUningested(dir string) error {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ingestPrefix) {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return err
+}
