@@ -37,6 +37,15 @@ type Metadata struct {
 	Tail       Position `json:"tail,omitzero"`
 	TableID    string   `json:"table,omitzero"`
 	Partitions int32    `json:"partitions,omitzero"` // of the table
+
+	// Unfinished is set while the operator's tool replaces the table. No task may start.
+	Unfinished *Unfinished `json:"unfinished,omitzero"`
+}
+
+// Unfinished names a command of the operator's tool that has yet to run to its end.
+type Unfinished struct {
+	Command string          `json:"command"`
+	Job     json.RawMessage `json:"job,omitzero"` // what the tool needs to carry on
 }
 
 const (
@@ -46,7 +55,7 @@ const (
 
 // Encode returns m as commit metadata.
 func (m Metadata) Encode() string {
-	body, _ := json.Marshal(m) // numbers and strings cannot fail
+	body, _ := json.Marshal(m) // numbers, strings and encoded JSON cannot fail
 	return fmt.Sprintf("%s%d %s", metadataPrefix, metadataVersion, body)
 }
 

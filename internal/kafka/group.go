@@ -1,0 +1,116 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/goka/goka/internal/record"
+)
+
+// ErrGroupLive is wrapped by the error of a commit from outside a group that has members.
+var ErrGroupLive = errors.New("the group has members")
+
+// A Group looks at a consumer group from outside, and sets its offsets.
+type Group struct {
+	name    string
+	admin   *Admin
+	fetcher *Fetcher
+}
+
+// NewGroup needs a fetcher that was made for the group. Its handle carries the
+// calls, since librdkafka 2.15.1 crashes on one without a group when the
+// coordinator is not ready.
+func NewGroup(name string, a *Admin, f *Fetcher) *Group { return &Group{name, a, f} }
+
+func (g *Group) request(ctx context.Context, what string, call func(context.Context, *ck.AdminClient) error) error {
+	return g.admin.request(ctx, what+" group "+g.name, func(ctx context.Context) error {
+		return g.fetcher.use(func() error {
+			client, err := ck.NewAdminClientFromConsumer(g.fetcher.handle)
+			if err != nil {
+				return err
+			}
+			defer client.Close()
+			return call(ctx, client)
+		})
+	})
+}
+
+// A Membership is a group's state and who is in it.
+type Membership struct {
+	State   string
+	Members []Participant
+}
+
+// A Participant is one member of a group.
+type Participant struct {
+	ID, InstanceID, Host string
+	Assigned             []Partition
+}
+
+// Membership gives a group that the brokers do not know the state "Dead".
+func (g *Group) Membership(ctx context.Context) (m Membership, err error) {
+	err = g.request(ctx, "describe", func(ctx context.Context, client *ck.AdminClient) error {
+		found, err := client.DescribeConsumerGroups(ctx, []string{g.name})
+		if err != nil {
+			return err
+		}
+		d := found.ConsumerGroupDescriptions[0]
+		if d.Error.Code() == ck.ErrGroupIDNotFound {
+			m.State = ck.ConsumerGroupStateDead.String()
+			return nil
+		}
+		m.State = d.State.String()
+		for _, member := range d.Members {
+			m.Members = append(m.Members, Participant{member.ConsumerID, member.GroupInstanceID, member.Host, partitionsOf(member.Assignment.TopicPartitions)})
+		}
+		return result(d.Error)
+	})
+	return m, err
+}
+
+// Commits returns all of the group's commits, once no transaction may change them.
+func (g *Group) Commits(ctx context.Context) (commits []record.Commit, err error) {
+	err = g.request(ctx, "list the offsets of", func(ctx context.Context, client *ck.AdminClient) error {
+		found, err := client.ListConsumerGroupOffsets(ctx, []ck.ConsumerGroupTopicPartitions{{Group: g.name}}, ck.SetAdminRequireStableOffsets(true))
+		if hasCode(err, ck.ErrGroupIDNotFound) {
+			return nil
+		}
+		for _, group := range found.ConsumerGroupsTopicPartitions {
+			for _, p := range group.Partitions {
+				if p.Error != nil {
+					return fmt.Errorf("topic %s partition %d: %w", *p.Topic, p.Partition, p.Error)
+				}
+				c := record.Commit{Topic: *p.Topic, Partition: p.Partition, Offset: int64(p.Offset)}
+				if p.Metadata != nil {
+					c.Metadata = *p.Metadata
+				}
+				if c.Offset >= 0 {
+					commits = append(commits, c)
+				}
+			}
+		}
+		return err
+	})
+	return commits, err
+}
+
+// Commit sets offsets of a group without members. If it fails, it may have set some.
+func (g *Group) Commit(ctx context.Context, commits []record.Commit) error {
+	return g.request(ctx, "set the offsets of", func(ctx context.Context, client *ck.AdminClient) error {
+		found, err := client.AlterConsumerGroupOffsets(ctx, []ck.ConsumerGroupTopicPartitions{{Group: g.name, Partitions: offsetsOf(commits)}})
+		for _, group := range found.ConsumerGroupsTopicPartitions {
+			for _, p := range group.Partitions {
+				if err == nil && p.Error != nil {
+					err = fmt.Errorf("topic %s partition %d: %w", *p.Topic, p.Partition, p.Error)
+				}
+			}
+		}
+		if hasCode(err, ck.ErrUnknownMemberID, ck.ErrIllegalGeneration, ck.ErrRebalanceInProgress) {
+			return ErrGroupLive
+		}
+		return err
+	})
+}
