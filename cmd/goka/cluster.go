@@ -1,0 +1,69 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/kafka"
+)
+
+// patience is how long a request is repeated. Someone is waiting for the answer.
+const patience = 30 * time.Second
+
+// A cluster is a command's connection to the brokers.
+type cluster struct {
+	console
+	cfg     config.Config
+	admin   *kafka.Admin
+	fetcher *kafka.Fetcher
+
+	groupName string
+	group     *kafka.Group
+}
+
+// connect calls use with a connection, and closes that afterwards.
+func connect(ctx context.Context, brokers []string, properties map[string]string, group string, out console, use func(context.Context, *cluster) error) error {
+	cfg, err := config.New(config.View, brokers, nil)
+	if err != nil {
+		return err
+	}
+	// A mere question about a table that is being replaced must not create it.
+	properties["allow.auto.create.topics"] = "false"
+	cfg.Properties, cfg.OutageDeadline = properties, patience
+	level := slog.LevelError // failed requests say the rest
+	if properties["debug"] != "" {
+		level = slog.LevelDebug
+	}
+	cfg.Logger = slog.New(slog.NewTextHandler(out.progress, &slog.HandlerOptions{Level: level}))
+
+	c := &cluster{console: out, cfg: cfg, groupName: group}
+	if c.admin, err = kafka.NewAdmin(cfg); err != nil {
+		return err
+	}
+	defer c.admin.Close()
+	if c.fetcher, err = kafka.NewFetcher(cfg, cmp.Or(group, "goka-dump")); err != nil {
+		return err
+	}
+	defer c.fetcher.Close()
+	c.group = kafka.NewGroup(group, c.admin, c.fetcher)
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	var fetching sync.WaitGroup
+	fetching.Go(func() { cancel(c.fetcher.Run(ctx)) })
+	defer fetching.Wait()
+	defer cancel(nil)
+	return use(ctx, c)
+}
+
+// ask repeats a request through failures that may pass.
+func ask[T any](ctx context.Context, c *cluster, request func() (T, error)) (answer T, err error) {
+	err = c.admin.Persist(ctx, func() error {
+		answer, err = request()
+		return err
+	})
+	return answer, err
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/goka/goka/internal/bell"
+	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/record"
+)
+
+// A writeFunc queues one key's changelog record.
+type writeFunc func(partition int32, key, value []byte, stamp record.Stamp) error
+
+// receipts count acknowledgements, and end the copy at the first failure.
+type receipts struct {
+	count   atomic.Int64
+	changed bell.Bell
+	fail    context.CancelCauseFunc
+}
+
+func (r *receipts) Ack(_ int64, err error) {
+	if err != nil {
+		r.fail(err)
+		return
+	}
+	r.count.Add(1)
+	r.changed.Ring()
+}
+
+// copyInto fills an empty topic, and returns once that holds exactly the given number of keys.
+func (c *cluster) copyInto(ctx context.Context, name string, keys int64, fill func(writeFunc) error) error {
+	if err := c.writeAll(ctx, name, keys, fill); err != nil {
+		return fmt.Errorf("copy to topic %s: %w", name, err)
+	}
+	err := c.admin.Persist(ctx, func() error {
+		filled, err := c.topic(ctx, name)
+		if err == nil && filled.size() != keys {
+			return notYet("topic %s holds %d records after a copy of %d keys", name, filled.size(), keys)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return c.reached("copied %d keys to topic %s", keys, name)
+}
+
+func (c *cluster) writeAll(ctx context.Context, name string, keys int64, fill func(writeFunc) error) error {
+	settings, err := c.settings(ctx, name)
+	if err != nil {
+		return err
+	}
+	// A new producer cannot know the topic by a former id.
+	producer, err := kafka.NewProducer(c.cfg, settings.MaxBatchBytes())
+	if err != nil {
+		return err
+	}
+	defer producer.Close()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	acks, sent, show := &receipts{changed: bell.New(), fail: fail}, int64(0), c.meter("copying to topic "+name, keys)
+	err = fill(func(partition int32, key, value []byte, stamp record.Stamp) error {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if stamp.Absent {
+			value = []byte{} // compaction would remove a null
+		}
+		sent++
+		show(acks.count.Load())
+		return producer.Write(ctx, &record.Outgoing{Topic: name, Partition: partition, Key: key, Value: value, Headers: stamp.Headers()}, acks)
+	})
+	for err == nil && acks.count.Load() < sent {
+		select {
+		case <-acks.changed:
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		}
+	}
+	return err
+}

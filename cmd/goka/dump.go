@@ -1,0 +1,120 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"github.com/goka/goka/internal/record"
+)
+
+type dump struct {
+	table string
+	key   *string // nil for all
+
+	encoder *json.Encoder
+	printed bool
+}
+
+// A line is one key of a dump. encoding/json writes byte slices as base64.
+type line struct {
+	Partition   int32       `json:"partition"`
+	Key         *string     `json:"key,omitzero"`
+	KeyBase64   []byte      `json:"keyBase64,omitzero"`
+	Value       *string     `json:"value,omitzero"`
+	ValueBase64 []byte      `json:"valueBase64,omitzero"`
+	Expires     string      `json:"expires,omitzero"`
+	Timers      []timerLine `json:"timers,omitzero"`
+}
+
+type timerLine struct {
+	Name       *string `json:"name,omitzero"`
+	NameBase64 []byte  `json:"nameBase64,omitzero"`
+	Clock      string  `json:"clock"`
+	Due        string  `json:"due"`
+}
+
+var clockNames = [record.Clocks]string{record.WallClock: "wall", record.EventClock: "event"}
+
+func (*dump) declare(*flag.FlagSet) {}
+
+func (d *dump) accept(args []string) (string, error) {
+	if len(args) < 1 || len(args) > 2 || args[0] == "" {
+		return "", fmt.Errorf("want a TABLE and at most one KEY, but got %q", args)
+	}
+	if d.table = args[0]; len(args) == 2 {
+		d.key = &args[1]
+	}
+	return "", nil
+}
+
+func (d *dump) run(ctx context.Context, c *cluster) error {
+	table, err := c.topic(ctx, d.table)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(c.results)
+	d.encoder = json.NewEncoder(out)
+	d.encoder.SetEscapeHTML(false)
+	// One key is looked for everywhere too, since the topic does not name its partitioner.
+	for _, partition := range table.Numbers() {
+		err := c.withSnapshot(table, func(s *snapshot) error { return d.printPartition(ctx, s, partition) })
+		if err = cmp.Or(err, out.Flush()); err != nil {
+			return err
+		}
+	}
+	if d.key != nil && !d.printed {
+		return fmt.Errorf("table %s has no key %q", d.table, *d.key)
+	}
+	return nil
+}
+
+func (d *dump) printPartition(ctx context.Context, s *snapshot, partition int32) error {
+	if _, err := s.restore(ctx, record.Changelog{Partition: partition}); err != nil {
+		return err
+	}
+	if d.key == nil {
+		return s.eachRow(ctx, partition, func(row record.Change) error { return d.printRow(partition, row) })
+	}
+	row, err := s.shelf(partition).Get(*d.key)
+	if err != nil {
+		return err
+	}
+	return d.printRow(partition, row)
+}
+
+func (d *dump) printRow(partition int32, row record.Change) error {
+	notes, err := record.ParseNotes(row.Notes)
+	if err != nil {
+		return fmt.Errorf("key %.100q of table %s: %w", row.Key, d.table, err)
+	}
+	value := row.Visible(time.Now)
+	if value == nil && len(notes.Timers) == 0 {
+		return nil
+	}
+	l := line{Partition: partition}
+	l.Key, l.KeyBase64 = textOrBytes(row.Key)
+	if value != nil {
+		l.Value, l.ValueBase64 = textOrBytes(string(value))
+		l.Expires = timeText(notes.Expires)
+	}
+	for _, timer := range notes.Timers {
+		t := timerLine{Clock: clockNames[timer.Clock], Due: timeText(timer.Due)}
+		t.Name, t.NameBase64 = textOrBytes(timer.Name)
+		l.Timers = append(l.Timers, t)
+	}
+	d.printed = true
+	return d.encoder.Encode(l)
+}
+
+func textOrBytes(data string) (*string, []byte) {
+	if utf8.ValidString(data) {
+		return &data, nil
+	}
+	return nil, []byte(data)
+}

@@ -1,0 +1,138 @@
+// Goka is the operator's tool for groups and tables of the goka library.
+//
+//	goka describe GROUP
+//	goka dump TABLE [KEY]
+//	goka reset -to earliest|latest|TIME [-input TOPIC]... [-table TABLE] [-execute] GROUP
+//	goka repartition -partitions N [-partitioner NAME] [-execute] GROUP
+//
+// Every command takes -brokers and -X. The manual is docs/tool.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/goka/goka/internal/kafka"
+)
+
+const usage = `Usage:
+  goka describe GROUP
+        show a group's members, offsets, lag and table
+  goka dump TABLE [KEY]
+        print a table, or one key, as JSON lines
+  goka reset -to earliest|latest|TIME [-input TOPIC]... [-table TABLE] [-execute] GROUP
+        move a stopped group's offsets, and with -table empty its table
+  goka repartition -partitions N [-partitioner NAME] [-execute] GROUP
+        move a stopped group to more partitions
+
+Every command takes -brokers and -X. "goka COMMAND -h" lists the flags.
+`
+
+// A command is one of the tool's verbs.
+type command interface {
+	declare(*flag.FlagSet)
+	// accept checks the command line, and returns the group that it names, if any.
+	accept(args []string) (group string, err error)
+	run(context.Context, *cluster) error
+}
+
+// A usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func run(ctx context.Context, args []string, out console) error {
+	if len(args) == 0 {
+		return usageError{errors.New("no command is given")}
+	}
+	var cmd command
+	switch args[0] {
+	case "describe":
+		cmd = new(describe)
+	case "dump":
+		cmd = new(dump)
+	case "reset":
+		cmd = new(reset)
+	case "repartition":
+		cmd = new(repartition)
+	case "help", "-h", "-help", "--help":
+		out.printf("%s", usage)
+		return nil
+	default:
+		return usageError{fmt.Errorf("there is no command %q", args[0])}
+	}
+
+	flags := flag.NewFlagSet(args[0], flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	brokers := flags.String("brokers", "", "comma-separated `addresses` (required)")
+	properties := map[string]string{}
+	flags.Func("X", "a librdkafka property, as `name=value`; may be repeated", func(property string) error {
+		name, value, ok := strings.Cut(property, "=")
+		if !ok {
+			return errors.New("want name=value")
+		}
+		name, err := kafka.Property(name, value)
+		properties[name] = value
+		return err
+	})
+	cmd.declare(flags)
+	rest, err := parse(flags, args[1:])
+	if errors.Is(err, flag.ErrHelp) {
+		out.printf("Flags of goka %s:\n", args[0])
+		flags.SetOutput(out.results)
+		flags.PrintDefaults()
+		return nil
+	}
+	if err != nil {
+		return usageError{err}
+	}
+	group, err := cmd.accept(rest)
+	if err != nil {
+		return usageError{err}
+	}
+	if *brokers == "" {
+		return usageError{errors.New("-brokers is required")}
+	}
+	return connect(ctx, strings.Split(*brokers, ","), properties, group, out, cmd.run)
+}
+
+// parse takes flags after arguments too, so that -execute can be added at the end of a line.
+func parse(flags *flag.FlagSet, args []string) (rest []string, err error) {
+	for {
+		if err := flags.Parse(args); err != nil {
+			return nil, err
+		}
+		if used := len(args) - flags.NArg(); flags.NArg() == 0 || used > 0 && args[used-1] == "--" {
+			return append(rest, flags.Args()...), nil
+		}
+		rest, args = append(rest, flags.Arg(0)), flags.Args()[1:]
+	}
+}
+
+func oneGroup(args []string) (string, error) {
+	if len(args) != 1 || args[0] == "" {
+		return "", fmt.Errorf("want one GROUP, but got %q", args)
+	}
+	return args[0], nil
+}
+
+func main() {
+	// With SIGPIPE caught, "goka dump | head" still removes its temporary store.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills
+	err := run(ctx, os.Args[1:], console{results: os.Stdout, progress: os.Stderr})
+	if _, misused := errors.AsType[usageError](err); misused {
+		fmt.Fprintf(os.Stderr, "goka: %v\n\n%s", err, usage)
+		os.Exit(2)
+	}
+	if err != nil && !errors.Is(err, syscall.EPIPE) {
+		fmt.Fprintln(os.Stderr, "goka:", err)
+		os.Exit(1)
+	}
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/record"
+)
+
+// A position is a commit with its metadata decoded.
+type position struct {
+	offset int64
+	meta   record.Metadata // zero if another program made the commit
+}
+
+// newLineage returns a position that no changelog record is ahead of.
+func newLineage(log record.Log, offset int64) position {
+	return position{offset, record.Metadata{Offset: offset, TopicID: log.TopicID, Lineage: rand.Uint64()}}
+}
+
+// intact reports whether a task would trust the metadata.
+func (p position) intact(log record.Log) bool {
+	return p.meta.TopicID == log.TopicID && p.meta.Offset == p.offset && p.offset <= log.End
+}
+
+// positions are a group's commits.
+type positions map[kafka.Partition]position
+
+func at(topic string, partition int32) kafka.Partition {
+	return kafka.Partition{Topic: topic, Number: partition}
+}
+
+func (all positions) partitions() []kafka.Partition {
+	return slices.SortedFunc(maps.Keys(all), func(a, b kafka.Partition) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Number, b.Number))
+	})
+}
+
+func (all positions) topicNames() (names []string) {
+	for _, p := range all.partitions() {
+		names = append(names, p.Topic)
+	}
+	return slices.Compact(names)
+}
+
+// newest returns the metadata that speaks of a table and has the highest epoch, or none.
+func (all positions) newest() (newest record.Metadata) {
+	for _, p := range all.partitions() {
+		if m := all[p].meta; m.TableID != "" && m.Epoch >= newest.Epoch {
+			newest = m
+		}
+	}
+	return newest
+}
+
+// cursors returns where the inputs stand in one partition.
+func (all positions) cursors(inputs []string, partition int32) (cursors []record.Cursor) {
+	for _, name := range inputs {
+		if p, committed := all[at(name, partition)]; committed {
+			cursors = append(cursors, record.Cursor{Input: record.IDOf(name), Lineage: p.meta.Lineage, Through: p.offset})
+		}
+	}
+	return cursors
+}
+
+func (c *cluster) loopName() string { return c.groupName + "-loop" }
+
+func (c *cluster) positions(ctx context.Context) (positions, error) {
+	commits, err := ask(ctx, c, func() ([]record.Commit, error) { return c.group.Commits(ctx) })
+	if err != nil {
+		return nil, err
+	}
+	all := positions{}
+	for _, commit := range commits {
+		meta, _, err := record.ParseMetadata(commit.Metadata)
+		if err != nil {
+			return nil, fmt.Errorf("group %s, topic %s partition %d: %w", c.groupName, commit.Topic, commit.Partition, err)
+		}
+		all[at(commit.Topic, commit.Partition)] = position{commit.Offset, meta}
+	}
+	return all, nil
+}
+
+// stoppedPositions refuses a live group.
+func (c *cluster) stoppedPositions(ctx context.Context) (positions, error) {
+	m, err := ask(ctx, c, func() (kafka.Membership, error) { return c.group.Membership(ctx) })
+	if err != nil {
+		return nil, err
+	}
+	if len(m.Members) > 0 {
+		return nil, fmt.Errorf("group %s is live, with a member on host %s and %d in all: stop every instance first "+
+			"(one that was killed, or has a group.instance.id, stays a member until its session times out)", c.groupName, m.Members[0].Host, len(m.Members))
+	}
+	return c.positions(ctx)
+}
+
+// commit fails if the group has come alive: the brokers then take no offsets from outside.
+func (c *cluster) commit(ctx context.Context, all positions) error {
+	var commits []record.Commit
+	for _, p := range all.partitions() {
+		commit := record.Commit{Topic: p.Topic, Partition: p.Number, Offset: all[p].offset}
+		if meta := all[p].meta; meta.TopicID != "" {
+			commit.Metadata = meta.Encode()
+		}
+		commits = append(commits, commit)
+	}
+	return c.admin.Persist(ctx, func() error { return c.group.Commit(ctx, commits) })
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/shelf"
+	"github.com/goka/goka/storage"
+	"github.com/goka/goka/table"
+)
+
+// A snapshot is a table's state on local disk, since it may not fit in memory.
+type snapshot struct {
+	*cluster
+	table topic
+	store storage.Store
+}
+
+// withSnapshot calls use with a snapshot that has no partition restored yet.
+func (c *cluster) withSnapshot(t topic, use func(*snapshot) error) (err error) {
+	dir, err := os.MkdirTemp("", "goka-snapshot-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	store, err := storage.Pebble(storage.Spec{Dir: dir, MemoryBytes: c.cfg.Memory.Store(), Logger: c.cfg.Logger})
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(&snapshot{c, t, store}), store.Close())
+}
+
+// restore reads the partition that changelog names, as its next owner would.
+func (s *snapshot) restore(ctx context.Context, changelog record.Changelog) (*table.Partition, error) {
+	log := s.table.logs[changelog.Partition]
+	changelog.Topic, changelog.Log, changelog.ReadOnly = s.table.Name, log, true
+	restored, err := table.Open(s.store, changelog, time.Now(), s.cfg.Logger)
+	if err != nil {
+		return nil, err
+	}
+	return restored, s.read(ctx, s.table.Name, changelog.Partition, log.Start, log.End, func(batch record.Batch) error {
+		_, err := restored.Restore(batch)
+		return err
+	})
+}
+
+func (s *snapshot) shelf(partition int32) shelf.Shelf {
+	return shelf.Shelf{Store: s.store, Partition: partition}
+}
+
+// eachRow visits a partition's keys in order, also those that have only timers or seen ids.
+func (s *snapshot) eachRow(ctx context.Context, partition int32, visit func(record.Change) error) error {
+	for from := ""; ctx.Err() == nil; {
+		page, err := s.shelf(partition).Page(from)
+		if err != nil || len(page) == 0 {
+			return err
+		}
+		for _, row := range page {
+			if err := visit(row); err != nil {
+				return err
+			}
+		}
+		from = shelf.After(page[len(page)-1].Key)
+	}
+	return context.Cause(ctx)
+}
+
+// read visits a partition's committed records between two offsets, and perhaps some more.
+func (c *cluster) read(ctx context.Context, topic string, partition int32, from, to int64, visit func(record.Batch) error) error {
+	show := c.meter(fmt.Sprintf("reading topic %s partition %d", topic, partition), to-from)
+	return c.fetcher.Read(ctx, at(topic, partition), from, to, func(batch record.Batch) error {
+		show(min(batch.Next, to) - from)
+		return visit(batch)
+	})
+}
