@@ -77,7 +77,7 @@ func (r *reset) run(ctx context.Context, c *cluster) error {
 		return fmt.Errorf("group %s has no commits: check its name, or name its inputs with -input", c.groupName)
 	}
 	left := slices.DeleteFunc(slices.Clone(committed), func(name string) bool { return slices.Contains(r.inputs, name) })
-	after, err := r.targets(ctx, c)
+	after, err := r.targets(ctx, c, r.table != "" || before.newest().TableID != "")
 	switch {
 	case err != nil:
 		return err
@@ -90,7 +90,7 @@ func (r *reset) run(ctx context.Context, c *cluster) error {
 }
 
 // targets gives the inputs new lineages, or fences would skip the replay.
-func (r *reset) targets(ctx context.Context, c *cluster) (positions, error) {
+func (r *reset) targets(ctx context.Context, c *cluster, hasTable bool) (positions, error) {
 	inputs, err := c.topics(ctx, r.inputs)
 	if err != nil {
 		return nil, err
@@ -111,6 +111,11 @@ func (r *reset) targets(ctx context.Context, c *cluster) (positions, error) {
 				offset = found[n]
 			}
 			after[at(in.Name, int32(n))] = newLineage(log, offset)
+		}
+		if hasTable {
+			if err := c.warnOfGrowth(ctx, in, after); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return after, nil

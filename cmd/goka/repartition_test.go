@@ -1,0 +1,170 @@
+package main
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/goka/goka"
+	"github.com/goka/goka/internal/kafkatest"
+)
+
+func (s *service) toSix() []string {
+	return []string{"repartition", "-partitions", "6", "-execute", s.group}
+}
+
+// carryOn sends a message that makes each key's timer due, and repeats all that the loop has seen.
+func (s *service) carryOn(messages int) {
+	s.t.Helper()
+	s.partitions = 6
+	s.wantTableAsConfigured()
+	repeats := s.Read(s.loop)
+	for i, r := range repeats {
+		repeats[i] = kafkatest.Keyed(s.loop, 6, string(r.Key), "")
+		repeats[i].Headers = r.Headers
+	}
+	kafkatest.Must(s.t, s.Client().ProduceSync(s.t.Context(), repeats...).FirstErr())
+	s.send(2 * time.Hour)
+	s.catchUp()
+	s.wantCounts(messages+1, 1)
+}
+
+func TestAGroupMovedFromFourToSixCarriesOnExactly(t *testing.T) {
+	t.Parallel()
+	for name, options := range map[string][]goka.Option{"at least once": nil, "exactly once": {goka.WithExactlyOnce()}} {
+		t.Run(name, func(t *testing.T) {
+			s := newService(t, options...)
+			before := s.state()
+			equal(t, "the number of keys", len(before), 2*keys)
+			s.tool(s.toSix()...)
+			equal(t, "values, timers and expiry", s.state(), before)
+			wantText(t, s.tool(s.toSix()...), "has 6 partitions already")
+			wantText(t, s.tool("describe", s.group), s.input+" 5 0 0 0 "+timeText(s.began.Add(time.Minute).UnixMilli()))
+			topics, err := s.Admin.ListTopics(t.Context(), stageName(s.table))
+			kafkatest.Must(t, err)
+			equal(t, "whether the stage remains", topics.Has(stageName(s.table)), false)
+
+			s.partitions, s.dir = 6, t.TempDir()
+			s.send(2 * time.Hour)
+			s.catchUp()
+			s.send(2 * time.Hour)
+			s.catchUp()
+			s.wantCounts(4, 1)
+			wantText(t, s.tool("reset", "-to", "earliest", s.group), "seems to have had 4 partitions")
+		})
+	}
+}
+
+func TestARepartitionIsRunAgainAfterACrash(t *testing.T) {
+	t.Parallel()
+	const mismatch, locked = "need the same number", "goka repartition -partitions 6"
+	for milestone, refusal := range map[string]string{
+		"created topic STAGE":           "",
+		"copied 48 keys to topic STAGE": "",
+		"grew topic LOOP":               mismatch,
+		"grew topic INPUT":              mismatch,
+		"locked":                        mismatch,
+		"noted that the table may":      mismatch,
+		"deleted topic TABLE":           locked,
+		"created topic TABLE":           locked,
+		"copied 48 keys to topic TABLE": locked,
+		"noted that the table is":       locked,
+		"deleted topic STAGE":           locked,
+	} {
+		t.Run(milestone, func(t *testing.T) {
+			s, messages := newService(t), 2
+			s.crash(milestone, s.toSix()...)
+			if refusal != "" {
+				s.wantNoStart(refusal)
+			} else {
+				s.send(2 * time.Minute)
+				s.catchUp()
+				messages++
+			}
+			s.tool(s.toSix()...)
+			s.carryOn(messages)
+		})
+	}
+}
+
+// rewrite commits what the group had earlier, in the partitions that keep accepts.
+func (s *service) rewrite(earlier kadm.OffsetResponses, keep func(kadm.Offset) bool) {
+	offsets := earlier.Offsets()
+	offsets.KeepFunc(keep)
+	kafkatest.Must(s.t, s.Admin.CommitAllOffsets(s.t.Context(), s.group, offsets))
+}
+
+func (s *service) commits() kadm.OffsetResponses {
+	commits, err := s.Admin.FetchOffsets(s.t.Context(), s.group)
+	kafkatest.Must(s.t, err)
+	return commits
+}
+
+func TestAHalfUnlockedGroupKeepsWhatItHasCountedSince(t *testing.T) {
+	s := newService(t)
+	s.crash("deleted topic STAGE", s.toSix()...)
+	locked := s.commits()
+	s.tool(s.toSix()...)
+	s.partitions = 6
+	r := kafkatest.Keyed(s.input, 6, "newcomer", "click")
+	r.Timestamp = s.began
+	kafkatest.Must(t, s.Client().ProduceSync(t.Context(), r).FirstErr())
+	s.catchUp()
+	echo := kafkatest.Keyed(s.loop, 6, "echo-newcomer", "")
+	s.rewrite(locked, func(o kadm.Offset) bool { return o.Partition != r.Partition && o.Partition != echo.Partition })
+
+	wantText(t, s.tool(s.toSix()...), "which was interrupted")
+	s.catchUp()
+	table := s.Table(s.table)
+	equal(t, "the counts", fmt.Sprint(len(table), table["newcomer"], table["echo-newcomer"]), fmt.Sprint(2*keys+2, "1", "1"))
+}
+
+func TestMessagesWrittenAfterTheInputGrewAreCountedOnce(t *testing.T) {
+	s := newService(t)
+	s.Grow(s.input, 6)
+	s.partitions = 6
+	s.send(2 * time.Minute)
+	s.tool(s.toSix()...)
+	s.carryOn(3)
+}
+
+func TestRepartitionRefusesUnreadMessagesThatWouldMissTheirState(t *testing.T) {
+	s := newService(t)
+	s.send(2 * time.Minute)
+	s.refuses("has unread messages", s.toSix()...)
+	s.Grow(s.input, 6)
+	s.refuses("would miss its state", s.toSix()...)
+
+	s.tool("reset", "-to", "latest", "-input", s.input, "-execute", s.group) // as the error advises
+	s.tool(s.toSix()...)
+	s.carryOn(2)
+}
+
+func TestRepartitionRefusesATableThatIsAheadOfItsCommits(t *testing.T) {
+	s := newService(t)
+	earlier := s.commits()
+	// This key stays in its partition, so its message alone is no obstacle.
+	var stays string
+	for i := 0; stays == ""; i++ {
+		key := fmt.Sprint("key-", i)
+		if kafkatest.Keyed("", 4, key, "").Partition == kafkatest.Keyed("", 6, key, "").Partition {
+			stays = key
+		}
+	}
+	s.Produce(kafkatest.Keyed(s.input, 4, stays, "click"))
+	s.catchUp()
+	s.rewrite(earlier, func(o kadm.Offset) bool { return o.Topic == s.input })
+	s.Grow(s.input, 6)
+	s.refuses("includes messages that the group has not committed", s.toSix()...)
+}
+
+func TestRepartitionRefusesWhatKafkaOrThePartitionerRulesOut(t *testing.T) {
+	s := newService(t)
+	s.refuses("not where the sarama (FNV-1a) partitioner puts it", append(s.toSix(), "-partitioner", "sarama")...)
+	s.refuses("cannot take any", "repartition", "-partitions", "2", "-execute", s.group)
+	s.refuses("no commits that name a table", "repartition", "-partitions", "6", "-execute", s.Name("nobody"))
+	s.Grow(s.input, 8)
+	s.refuses("has 8 partitions", s.toSix()...)
+}
