@@ -33,6 +33,8 @@ func connect(ctx context.Context, brokers []string, properties map[string]string
 	}
 	// A mere question about a table that is being replaced must not create it.
 	properties["allow.auto.create.topics"] = "false"
+	// Partitions are read in turn, and each waits for the last fetch of the one before.
+	properties["fetch.wait.max.ms"] = cmp.Or(properties["fetch.wait.max.ms"], "10")
 	cfg.Properties, cfg.OutageDeadline = properties, patience
 	level := slog.LevelError // failed requests say the rest
 	if properties["debug"] != "" {

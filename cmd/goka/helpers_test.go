@@ -20,7 +20,7 @@ import (
 	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { os.Exit(kafkatest.MainOrProgram(m, main)) }
+func TestMain(m *testing.M) { os.Exit(kafkatest.AllAtOnceOrProgram(m, main)) }
 
 const (
 	keys = 24
