@@ -51,12 +51,14 @@ func (all positions) unfinished() (*job, error) {
 }
 
 // toResume returns the job that an earlier run of a command has left past its
-// beginning, or nil. It refuses another command's.
+// beginning, or nil. It refuses what another command must finish.
 func (all positions) toResume(command string) (*job, error) {
 	j, err := all.unfinished()
 	switch {
 	case err != nil || j == nil:
 		return nil, err
+	case j.Phase == locking && j.Stage != nil:
+		return nil, nil // no offset has moved, and a rerun's refusal may advise a reset
 	case j.command != command:
 		return nil, fmt.Errorf("an earlier command has not finished: first run %q again", j.command)
 	case j.Phase == locking:

@@ -8,8 +8,26 @@ import (
 	"github.com/goka/goka/internal/record"
 )
 
-// checkInputs looks at the inputs anew, and refuses those that the group could not carry on with exactly.
-func (m *move) checkInputs(ctx context.Context) (err error) {
+// check refuses a move that would not be exact.
+func (m *move) check(ctx context.Context, s *snapshot) error {
+	if err := m.findInputs(ctx); err != nil {
+		return err
+	}
+	// The inputs are the quicker to check. But once they have grown, the advice is
+	// to send unread messages again, which is wrong for any that the table includes.
+	if m.canRun() {
+		if err := m.checkInputs(ctx); err != nil {
+			return err
+		}
+		return m.checkTable(ctx, s)
+	}
+	if err := m.checkTable(ctx, s); err != nil {
+		return err
+	}
+	return m.checkInputs(ctx)
+}
+
+func (m *move) findInputs(ctx context.Context) (err error) {
 	if m.to < m.from {
 		return fmt.Errorf("group %s has %d partitions, and Kafka cannot take any from its inputs: start a new group on new topics", m.groupName, m.from)
 	}
@@ -20,6 +38,16 @@ func (m *move) checkInputs(ctx context.Context) (err error) {
 		if err := m.checkGrowth(ctx, in); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// checkInputs looks at the inputs anew, and refuses messages that the group could not apply exactly.
+func (m *move) checkInputs(ctx context.Context) error {
+	if err := m.findInputs(ctx); err != nil {
+		return err
+	}
+	for _, in := range m.inputs {
 		for _, n := range in.Numbers() {
 			from, err := m.firstUnread(in, n)
 			if err != nil {

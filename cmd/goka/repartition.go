@@ -72,16 +72,13 @@ func (r *repartition) run(ctx context.Context, c *cluster) error {
 		c.printf("Table %s has %d partitions already.\n", m.table.Name, m.to)
 		return nil
 	}
-	if err := m.checkInputs(ctx); err != nil {
-		return err
-	}
 	j := &job{command: command}
 	if j.Table, err = c.blueprintOf(ctx, m.table.Topic); err != nil {
 		return err
 	}
 	j.Table.Partitions = m.to
 	err = c.withSnapshot(m.table, func(s *snapshot) error {
-		if err := m.checkTable(ctx, s); err != nil {
+		if err := m.check(ctx, s); err != nil {
 			return err
 		}
 		if m.printPlan(j.Table); c.planned(r.execute) {

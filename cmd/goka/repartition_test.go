@@ -145,15 +145,7 @@ func TestRepartitionRefusesUnreadMessagesThatWouldMissTheirState(t *testing.T) {
 func TestRepartitionRefusesATableThatIsAheadOfItsCommits(t *testing.T) {
 	s := newService(t)
 	earlier := s.commits()
-	// This key stays in its partition, so its message alone is no obstacle.
-	var stays string
-	for i := 0; stays == ""; i++ {
-		key := fmt.Sprint("key-", i)
-		if kafkatest.Keyed("", 4, key, "").Partition == kafkatest.Keyed("", 6, key, "").Partition {
-			stays = key
-		}
-	}
-	s.Produce(kafkatest.Keyed(s.input, 4, stays, "click"))
+	s.send(2 * time.Minute)
 	s.catchUp()
 	s.rewrite(earlier, func(o kadm.Offset) bool { return o.Topic == s.input })
 	s.Grow(s.input, 6)
