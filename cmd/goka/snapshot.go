@@ -43,8 +43,7 @@ func (s *snapshot) restore(ctx context.Context, changelog record.Changelog) (*ta
 		return nil, err
 	}
 	return restored, s.read(ctx, s.table.Name, changelog.Partition, log.Start, log.End, func(batch record.Batch) error {
-		_, err := restored.Restore(batch)
-		return err
+		return restored.Restore(batch, 0, nil)
 	})
 }
 

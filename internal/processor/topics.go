@@ -218,7 +218,7 @@ func (s *session) checkNotRepartitioned() error {
 		if m, ours, _ := record.ParseMetadata(c.Metadata); ours && m.TableID == table.ID && m.Partitions != table.Partitions {
 			return &graph.TopicError{Topic: table.Name, Reason: fmt.Sprintf(
 				"and topic %s have %d partitions, but the table was built on %d, so keys would miss their state: "+
-					"build a new table, or reset the group's offsets if no key has moved", c.Topic, table.Partitions, m.Partitions)}
+					"move them with goka repartition, or build a new table", c.Topic, table.Partitions, m.Partitions)}
 		}
 	}
 	return nil
