@@ -10,7 +10,7 @@ import (
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 )
 
-// poll only fetches, which is as fast as anything built on this client can be.
+// poll only fetches, and forwards if the job has an output. Nothing built on this client does less.
 func poll(ctx context.Context, j job) (r result, err error) {
 	consumer, err := kafka.NewConsumer(&kafka.ConfigMap{
 		"bootstrap.servers":      strings.Join(j.Brokers, ","),
@@ -26,11 +26,28 @@ func poll(ctx context.Context, j job) (r result, err error) {
 	if err := consumer.Subscribe(j.Topic, nil); err != nil {
 		return r, err
 	}
+	var producer *kafka.Producer
+	if j.Output != "" {
+		producer, err = kafka.NewProducer(&kafka.ConfigMap{
+			"bootstrap.servers": strings.Join(j.Brokers, ","), "enable.idempotence": true, "go.delivery.reports": false, "socket.nagle.disable": true,
+		})
+		if err != nil {
+			return r, err
+		}
+		defer producer.Close()
+		defer producer.Flush(10_000) // the output is checked
+	}
 	for seen := 0; seen < j.Messages; {
 		switch e := consumer.Poll(100).(type) {
 		case *kafka.Message:
 			if seen++; seen == 1 {
 				r.begin()
+			}
+			if producer != nil {
+				e.TopicPartition.Topic = &j.Output
+				if err := producer.Produce(e, nil); err != nil {
+					return r, err
+				}
 			}
 		case kafka.Error:
 			return r, e

@@ -98,6 +98,10 @@ func (c *cluster) playLatency(ctx context.Context, s scenario, runs int) ([][]re
 	})
 }
 
+// sendInterval is a Java producer's default linger. With a request for each message, the
+// sender and the broker alone keep a small machine busy.
+const sendInterval = 5 * time.Millisecond
+
 // driveSteadily returns the time from each input being due to its output being read. It leaves out the first two seconds.
 func (c *cluster) driveSteadily(ctx context.Context, j job) (delays []time.Duration, err error) {
 	reader, err := kgo.NewClient(kgo.SeedBrokers(c.brokers...), kgo.ConsumeTopics(j.Output), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
@@ -110,7 +114,7 @@ func (c *cluster) driveSteadily(ctx context.Context, j job) (delays []time.Durat
 	defer sending.Wait()
 	sending.Go(func() {
 		for i, key := range j.keys() {
-			due := time.Duration(i) * time.Second / steadyRate // so a late sender counts against us
+			due := (time.Duration(i) * time.Second / steadyRate).Truncate(sendInterval) // so a late sender counts against us
 			if time.Sleep(time.Until(began.Add(due))); ctx.Err() != nil {
 				return
 			}

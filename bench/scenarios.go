@@ -90,7 +90,7 @@ var scenarios = []scenario{
 	{name: "restore", workload: input(5e6, 5e6, 8), play: (*cluster).playRestore, contenders: []contender{
 		ceiling, {name: "goka", run: restore}, {name: peer, peerTask: "restore"},
 	}},
-	{name: "latency", workload: input(12*steadyRate, 1e4, 8), play: (*cluster).playLatency, contenders: []contender{counter.emitting()}},
+	{name: "latency", workload: input(12*steadyRate, 1e4, 8), play: (*cluster).playLatency, contenders: []contender{ceiling.emitting(), counter.emitting()}},
 	{name: "start", workload: input(1e6, 1e6, 8), play: (*cluster).playWarmStart, contenders: []contender{counter, peerCounter}},
 	{name: "more-messages", workload: input(3e7, 1e4, 8), contenders: []contender{counter}},
 	{name: "more-keys", workload: input(3e6, 1e5, 8), contenders: []contender{counter}},

@@ -98,7 +98,7 @@ func collectProcessor(out chan<- prometheus.Metric, name string, p *stats.Proces
 		if partitionState.collect(out, partition.State, labels...); partition.State == stats.Standby {
 			continue
 		}
-		partitionWaiting.collect(out, strings.ReplaceAll(partition.WaitingFor, " ", "_"), labels...)
+		partitionWaiting.collect(out, partition.WaitingFor, labels...)
 		collectAll(out, partitionFamilies, partition, labels...)
 		for _, in := range partition.Inputs {
 			collectAll(out, inputFamilies, in, name, group, in.Topic, number)

@@ -17,6 +17,7 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/kafkatest"
+	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/metrics"
 )
 
@@ -203,4 +204,34 @@ func TestSeveralShareACollectorAndSeriesLeaveWithTheirPartition(t *testing.T) {
 	if _, series := f.sum("", "name=view"); series > 0 {
 		t.Error("series are left:", series)
 	}
+}
+
+func TestHealthFailsForAHungHandlerAndNotForAMisfitTopic(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, kafkatest.New(t))
+	in, table := goka.NewStream(f.in, codec.String()), goka.NewTable(f.table, codec.Int64())
+	hang := func(*goka.Context[int64], string) error { <-f.unblock; return nil }
+	p, err := goka.NewProcessor(f.Brokers, goka.Define(f.group, table).Input(goka.On(in, hang)), append(f.options(), goka.WithOutageDeadline(4*time.Second))...)
+	misfit, misfitErr := goka.NewProcessor(f.Brokers, goka.Define(f.Name("other"), goka.NewTable(f.out, codec.Int64())).Input(goka.On(in, hang)), f.options()...)
+	kafkatest.Must(t, err, misfitErr)
+	if err, s := misfit.Run(t.Context()), stats.Of(misfit); err == nil || s.Unhealthy != "" || !strings.Contains(s.Unready, "partitions") {
+		t.Error(err, s)
+	}
+	f.run("p", p, p.Run)
+	defer close(f.unblock)
+	f.send(0, "", 1)
+	kafkatest.Eventually(t, "it is unhealthy", func() bool { return strings.Contains(stats.Of(p).Unhealthy, "handler of partition 0") })
+}
+
+func TestAHungCallShowsAsUnmarked(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, kafkatest.New(t))
+	p, err := goka.NewProcessor(f.Brokers, goka.Stateless(f.group).Input(goka.OnAsync(goka.NewStream(f.in, codec.String()), 1,
+		func(context.Context, string, string) (string, error) { <-f.unblock; return "", nil },
+		func(*goka.Context[goka.None], string, string) error { return nil })), goka.WithLogger(slog.New(slog.DiscardHandler)))
+	kafkatest.Must(t, err)
+	f.run("p", p, p.Run)
+	defer close(f.unblock)
+	f.send(0, "", 1)
+	f.awaitAbove(0.5, "oldest_unmarked")
 }

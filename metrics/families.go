@@ -61,7 +61,7 @@ var partitionFamilies = []family[*stats.Partition]{
 var inputFamilies = []family[stats.Input]{
 	ofInput.count("messages_handled_total", "Messages handled, or passed over by an error policy.",
 		func(in stats.Input) int64 { return in.Handled }),
-	ofInput.count("messages_replayed_total", "Redelivered messages skipped because the table included them.",
+	ofInput.count("replays_skipped_total", "Redelivered messages skipped because the table included them.",
 		func(in stats.Input) int64 { return in.Replays }),
 	ofInput.count("message_failures_total", "Attempts at a message that failed.",
 		func(in stats.Input) int64 { return in.Failures }),
@@ -115,7 +115,7 @@ var (
 	}
 	partitionWaiting = stateSet{
 		ofPartition.desc("partition_waiting", "What the oldest unmarked message waits for.", "reason"),
-		[]string{"handler", "retry", "outputs", "deferred_jobs", "changelog", "transaction"},
+		[]string{stats.ForHandler, stats.ForRetry, stats.ForOutputs, stats.ForJobs, stats.ForChangelog, stats.ForTransaction},
 	}
 	viewState = stateSet{
 		ofView.desc("view_state", "How far the view can be trusted.", "state"),

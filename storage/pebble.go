@@ -17,18 +17,16 @@ const (
 	// saveInterval bounds how much of the changelog a crash makes us read again.
 	saveInterval = 10 * time.Second
 
-	// maxSublevels is the depth of level 0 at which writes wait for compaction.
-	maxSublevels = 12
-
 	memtableEntryBytes = 48 // beside key and value
 )
 
 type pebbleStore struct {
-	db      *pebble.DB
-	options *pebble.Options
-	ingests atomic.Int64
-	dir     string
-	lock    *pebble.Lock
+	db        *pebble.DB
+	options   *pebble.Options
+	compactor *compactor
+	ingests   atomic.Int64
+	dir       string
+	lock      *pebble.Lock
 
 	// Calls hold inUse for reading, since pebble panics when used after Close.
 	inUse   sync.RWMutex
@@ -50,6 +48,7 @@ type pebbleStore struct {
 }
 
 func (s *pebbleStore) Get(key []byte) (value []byte, err error) {
+	s.compactor.noteRead()
 	err = s.use(func() error {
 		found, closer, err := s.db.Get(key)
 		if errors.Is(err, pebble.ErrNotFound) {
@@ -65,6 +64,7 @@ func (s *pebbleStore) Get(key []byte) (value []byte, err error) {
 }
 
 func (s *pebbleStore) Scan(from, to []byte, visit func(key, value []byte) bool) error {
+	s.compactor.noteRead()
 	return s.use(func() (err error) {
 		it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
 		if err != nil {
@@ -175,7 +175,7 @@ func (s *pebbleStore) makeRoom(bytes int64) error {
 
 func (s *pebbleStore) awaitCompaction() error {
 	defer s.noteStall(time.Now())
-	for s.db.Metrics().Levels[0].Sublevels >= maxSublevels {
+	for s.db.Metrics().Levels[0].Sublevels >= s.compactor.maxSublevels() {
 		select {
 		case <-s.broken:
 			return s.cause

@@ -35,6 +35,7 @@ func (s *pebbleStore) ingest(changes []Change) error {
 	if err := cmp.Or(s.save(), s.waitUntilSaved(), s.awaitCompaction()); err != nil {
 		return err
 	}
+	s.compactor.noteIngest(s.db.Metrics().Levels[0].Sublevels)
 	return s.db.Ingest(context.Background(), []string{path})
 }
 

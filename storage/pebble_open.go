@@ -63,7 +63,8 @@ func openLocked(spec Spec, fs vfs.FS, dir string, lock *pebble.Lock) (*pebbleSto
 	s := &pebbleStore{
 		dir:           dir,
 		lock:          lock,
-		memtableBytes: min(memoryBytes/4, 256<<20),
+		compactor:     newCompactor(),
+		memtableBytes: min(memoryBytes/8, 256<<20),
 		broken:        make(chan struct{}),
 		closing:       make(chan struct{}),
 	}
@@ -90,6 +91,7 @@ func openLocked(spec Spec, fs vfs.FS, dir string, lock *pebble.Lock) (*pebbleSto
 		},
 	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	options.Experimental.CompactionScheduler = s.compactor
 	options.EnsureDefaults()
 	s.options = options
 	err := removeUningested(dir)
@@ -99,6 +101,7 @@ func openLocked(spec Spec, fs vfs.FS, dir string, lock *pebble.Lock) (*pebbleSto
 	if s.db, err = pebble.Open(dir, options); err != nil {
 		return nil, err
 	}
+	s.compactor.granting.Go(s.compactor.grant)
 	if err := s.failure(); err != nil {
 		return nil, errors.Join(err, s.db.Close())
 	}

@@ -22,8 +22,6 @@ type cache struct {
 	seed  maphash.Seed
 	slots []slot // probed linearly; a power of two
 	count int
-	// complete is set while the store has no key that is not here, which spares new keys a read.
-	complete bool
 
 	dirtyBytes, packedBytes int64  // the memory that a seal would hold, and its own part of that
 	sealedBytes             int64  // of checkpoints that are not stored
@@ -57,7 +55,7 @@ func (c *cache) probe(hash uint32, key []byte) int {
 func (c *cache) get(key []byte) (row []byte, found bool) {
 	r := c.slots[c.probe(c.hash(key), key)].ref
 	if r == 0 {
-		return nil, c.complete
+		return nil, false
 	}
 	e := c.at(r)
 	e.setState(e.state() | used)
@@ -144,16 +142,16 @@ func (c *cache) seal() record.Changes {
 	return changes
 }
 
-// unpack returns sealed changes, which share their memory.
-func unpack(changes record.Changes) iter.Seq[record.Change] {
-	return func(yield func(record.Change) bool) {
+// unpack returns sealed changes and their rows, which share their memory.
+func unpack(changes record.Changes) iter.Seq2[record.Change, []byte] {
+	return func(yield func(record.Change, []byte) bool) {
 		for rest := changes.Packed; len(rest) > 0; {
 			keyBytes, n := binary.Uvarint(rest)
 			rowBytes, m := binary.Uvarint(rest[n:])
 			key, row := rest[n+m:][:keyBytes], rest[n+m:][keyBytes:][:rowBytes:rowBytes]
 			rest = rest[n+m:][keyBytes+rowBytes:]
 			change, _ := shelf.ParseRow(stringOf(key), row) // put has made it
-			if !yield(change) {
+			if !yield(change, row) {
 				return
 			}
 		}
@@ -191,7 +189,6 @@ func (c *cache) trim(limitBytes int64) {
 			at := c.probe(c.hash(e.key()), e.key())
 			if evicting && e.state()&used == 0 && c.isStored(e) {
 				c.vacate(at)
-				c.complete = false
 			} else {
 				c.slots[at].ref = c.slab.add(e.state()&^used, e.key(), e.row())
 			}

@@ -16,7 +16,7 @@ func TestTheCacheKeepsWhatIsNotStoredAndStaysInItsLimit(t *testing.T) {
 	for seed := range uint64(8) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		c := newCache()
-		c.complete, c.stored = true, 1<<(32-flagBits)-50
+		c.stored = 1<<(32-flagBits) - 50
 		c.filling = c.stored + 1
 		latest, store := map[string]string{}, map[string]string{}
 		var open []record.Changes
@@ -55,7 +55,7 @@ func TestTheCacheKeepsWhatIsNotStoredAndStaysInItsLimit(t *testing.T) {
 				open = open[1:]
 			}
 		}
-		if keys <= 40 && misses > 0 || keys > 2000 && misses == 0 {
+		if keys <= 40 && misses > keys || keys > 2000 && misses <= len(latest) {
 			t.Errorf("seed %d: %d keys had %d misses", seed, keys, misses)
 		}
 	}

@@ -44,6 +44,8 @@ type Partition struct {
 	cache        cache
 	row          []byte                     // scratch
 	former       map[string]record.Schedule // of the dirty keys
+	filter       keyFilter
+	limitBytes   int64
 	hits, misses int64
 	fences       fences
 	agendas      [record.Clocks]agenda
@@ -54,11 +56,6 @@ type Partition struct {
 // with a stale record become dirty.
 func (p *Partition) Claim(epoch uint64) (record.Outgoing, error) {
 	p.epoch = epoch
-	first, err := p.shelf.Page("")
-	if err != nil {
-		return record.Outgoing{}, err
-	}
-	p.cache.complete = len(first) == 0
 	for _, key := range slices.Sorted(maps.Keys(p.stale)) {
 		value, notes, err := p.Get([]byte(key))
 		if err != nil {
@@ -98,12 +95,15 @@ func (p *Partition) FormerWatermark(through []int64) int64 {
 // Get returns a copy of the key's value or nil, and its notes.
 func (p *Partition) Get(key []byte) (value []byte, notes record.Notes, err error) {
 	row, cached := p.cache.get(key)
-	if cached {
+	if cached || p.filter.lacks(stringOf(key)) {
 		p.hits++
 		row = bytes.Clone(row)
 	} else {
 		p.misses++
-		if row, err = p.shelf.Row(string(key)); err != nil {
+		if row, err = p.shelf.Row(stringOf(key)); row == nil && err == nil {
+			err = p.filter.readInVain(p.shelf, p.limitBytes/filterShare)
+		}
+		if err != nil {
 			return nil, notes, err
 		}
 		p.cache.add(key, row)
@@ -139,7 +139,10 @@ func (p *Partition) noteFormer(key, row []byte) {
 	}
 }
 
-const formerBytes = 80
+const (
+	formerBytes = 80
+	filterShare = 8 // the part of the limit that the filter may take
+)
 
 // DirtyBytes returns the memory held by keys changed since the last seal.
 func (p *Partition) DirtyBytes() int64 { return p.cache.dirtyBytes }
@@ -148,13 +151,18 @@ func (p *Partition) DirtyBytes() int64 { return p.cache.dirtyBytes }
 func (p *Partition) Report(m *stats.Meter) {
 	m.CacheHits.Add(p.hits)
 	m.CacheMisses.Add(p.misses)
-	m.CacheBytes.Store(p.cache.size())
+	m.CacheBytes.Store(p.cache.size() + p.filter.bytes())
 	m.Timers.Store(p.bookmark.Timers)
 	p.hits, p.misses = 0, 0
 }
 
 // Trim evicts stored keys if the cache is over its limit.
-func (p *Partition) Trim(limitBytes int64) { p.cache.trim(limitBytes) }
+func (p *Partition) Trim(limitBytes int64) {
+	if p.limitBytes = limitBytes; p.filter.bytes() > max(2*(limitBytes/filterShare), minFilterWords*8) {
+		p.filter = keyFilter{} // the limit has shrunk
+	}
+	p.cache.trim(limitBytes - p.filter.bytes())
+}
 
 // Seal takes the dirty keys, whose values include all messages below through.
 func (p *Partition) Seal(through []int64, watermark int64) record.Changes {

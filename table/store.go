@@ -6,8 +6,8 @@ import (
 	"github.com/goka/goka/internal/record"
 )
 
-// pieceBytes bounds the copy of a checkpoint that is made to store it.
-const pieceBytes = 2 << 20
+// pieceBytes bounds the memory that storing a checkpoint takes.
+const pieceBytes = 3 << 20
 
 // Store writes changes that the changelog has acknowledged, in the order of
 // their sealing. The changelog now reaches at least the given offset.
@@ -15,14 +15,17 @@ func (p *Partition) Store(changes record.Changes, end int64) error {
 	if p.fences.passed(changes.Through) {
 		p.fences.drop()
 	}
-	for c := range unpack(changes) {
+	for c, row := range unpack(changes) {
 		if p.batch.Bytes > pieceBytes {
 			// The position stays behind. After a crash these rows are just restored again.
 			if err := p.write(); err != nil {
 				return err
 			}
 		}
-		if err := p.add(c, changes.Former[c.Key]); err != nil {
+		if p.batch.AddRow(c.Key, row); len(row) > 0 {
+			p.filter.add(c.Key)
+		}
+		if err := p.reindex(c, changes.Former[c.Key]); err != nil {
 			return err
 		}
 	}
@@ -41,8 +44,7 @@ func (p *Partition) Store(changes record.Changes, end int64) error {
 
 // addRestored must find out what the index has of the key.
 func (p *Partition) addRestored(c record.Change) error {
-	if p.log.ReadOnly || c.Notes == nil && !p.storeIsIndexed && p.batched == nil {
-		p.batch.Add(c)
+	if p.batch.Add(c); p.log.ReadOnly || c.Notes == nil && !p.storeIsIndexed && p.batched == nil {
 		return nil
 	}
 	if p.batched == nil {
@@ -54,19 +56,18 @@ func (p *Partition) addRestored(c record.Change) error {
 		if err != nil {
 			return err
 		}
-		was, _ = record.ScheduleOf(row.Notes) // add has parsed them
+		was, _ = record.ScheduleOf(row.Notes) // reindex has parsed them
 	}
 	p.batched[c.Key], _ = record.ScheduleOf(c.Notes) // and reports this
 	p.batch.Bytes += formerBytes
-	return p.add(c, was)
+	return p.reindex(c, was)
 }
 
-func (p *Partition) add(c record.Change, was record.Schedule) error {
+func (p *Partition) reindex(c record.Change, was record.Schedule) error {
 	is, err := record.ScheduleOf(c.Notes)
 	if err != nil {
 		return fmt.Errorf("key %.100q of table %s: %w", c.Key, p.log.Topic, err)
 	}
-	p.batch.Add(c)
 	p.batch.Reindex(c.Key, was, is, &p.bookmark)
 	for clock, at := range is.Due {
 		p.agendas[clock].rewind(at)

@@ -51,7 +51,7 @@ func cause(p *stats.Processor, waitingFor string) string {
 	case stats.ForTransaction:
 		return "the transaction" + unacknowledged(p.Writes, func(string) bool { return true })
 	default:
-		return waitingFor
+		return strings.ReplaceAll(waitingFor, "_", " ")
 	}
 }
 

@@ -6,10 +6,11 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/goka/goka/internal/stats"
 )
 
 const maxShownValueBytes = 64 << 10
@@ -52,9 +53,6 @@ func (l *lookups) tables() []string {
 	return slices.Sorted(maps.Keys(l.byTable))
 }
 
-// urlCredentials can be in the error of a codec that asks a schema registry.
-var urlCredentials = regexp.MustCompile(`://[^/\s]*@`)
-
 func (l *lookups) serve(w http.ResponseWriter, query url.Values) {
 	if !query.Has("table") || !query.Has("key") {
 		refuse(w, http.StatusBadRequest, "a lookup needs both table and key")
@@ -72,7 +70,7 @@ func (l *lookups) serve(w http.ResponseWriter, query url.Values) {
 	}
 	value, found, err := get(key)
 	if err != nil {
-		refuse(w, http.StatusServiceUnavailable, urlCredentials.ReplaceAllString(err.Error(), "://"))
+		refuse(w, http.StatusServiceUnavailable, stats.WithoutURLCredentials(err.Error()))
 		return
 	}
 	r := lookupReport{Key: escape(key), Found: found}

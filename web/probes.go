@@ -10,7 +10,9 @@ import (
 )
 
 // Healthz returns a liveness probe. It answers 503, with a line for each reason,
-// only when a restart would help. An outage of the brokers or a slow topic does not fail it.
+// only when a restart would help. That is when a handler hangs, or Run has failed
+// with other than a TopicError or LostOffsetsError. While it still rides out an
+// outage or a slow topic, the probe passes.
 func Healthz(observables ...goka.Observable) http.Handler {
 	return probe(observables, func(s stats.Snapshot) string { return s.Unhealthy })
 }

@@ -48,7 +48,7 @@ func newService(t *testing.T, options ...goka.Option) *service {
 	s := &service{Cluster: c, t: t, group: c.Name("counter"), dir: t.TempDir(), partitions: 4, options: options}
 	s.began = time.Now().Add(-3 * time.Hour).Truncate(time.Second)
 	s.input, s.loop = c.Create(c.Name("in"), 4), c.Own(s.group+"-loop")
-	s.table = c.Create(c.Name("counts"), 4, "cleanup.policy=compact", "delete.retention.ms=1234567890")
+	s.table = c.Create(c.Own(s.group+"-table"), 4, "cleanup.policy=compact", "delete.retention.ms=1234567890")
 	c.Own(stageName(s.table))
 	s.send(0)
 	s.send(time.Minute)

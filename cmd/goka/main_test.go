@@ -33,7 +33,7 @@ func TestWithoutExecuteNothingChanges(t *testing.T) {
 	before := s.everything()
 	const hint = "Add -execute"
 	wantText(t, s.tool("reset", "-to", "earliest", s.group), fmt.Sprint(s.input, " 0 ", s.Ends(s.input)[0], 0), hint)
-	plan := s.tool("reset", "-to", "earliest", "-table", s.table, s.group)
+	plan := s.tool("reset", "-to", "earliest", "-empty-table", s.table, s.group)
 	wantText(t, plan, "Delete table "+s.table, hint)
 	equal(t, "whether it warns", strings.Contains(plan, "Warning"), false)
 	wantText(t, s.tool("repartition", "-partitions", "6", s.group), "from 4 to 6", "48 keys", "Grow topic "+s.input, hint)

@@ -172,7 +172,7 @@ func (m *move) restoreCommitted(ctx context.Context, s *snapshot, n int32) error
 	}
 	if restored.Tail(committed) != restored.Next() {
 		return fmt.Errorf("partition %d of table %s includes messages that the group has not committed, as after a crash, and they would be applied twice: "+
-			"run the group until it has no lag, and stop it cleanly. If its inputs have grown, start from nothing with \"goka reset -table\"", n, m.table.Name)
+			"run the group until it has no lag, and stop it cleanly. If its inputs have grown, start from nothing with \"goka reset -empty-table\", to a time after they grew, and then run this again", n, m.table.Name)
 	}
 	m.epoch, m.watermark = max(m.epoch, restored.Next().Epoch), max(m.watermark, restored.FormerWatermark(committed))
 	return nil

@@ -81,9 +81,13 @@ func (r *repartition) run(ctx context.Context, c *cluster) error {
 		if err := m.check(ctx, s); err != nil {
 			return err
 		}
-		if m.printPlan(j.Table); c.planned(r.execute) {
-			j.Stage, err = m.stage(ctx, s, j.Table)
+		if m.printPlan(j.Table); !c.planned(r.execute) {
+			return nil
 		}
+		if err := m.checkUnchanged(ctx); err != nil { // or another run's stage could be the only copy by now
+			return err
+		}
+		j.Stage, err = m.stage(ctx, s, j.Table)
 		return err
 	})
 	if err != nil || !r.execute {
@@ -124,13 +128,11 @@ func (m *move) printPlan(table blueprint) {
 	if m.watermark > 0 {
 		m.printf("  Give every partition the highest watermark, %s.\n", timeText(m.watermark))
 	}
+	m.printf("Stop all that views, joins or looks up the table: it would miss keys during the copy.\n")
 	m.printf("Producers must not write to the inputs until they have seen the new partitions.\n")
 }
 
-// growInputs is the point of no return: the group cannot run with inputs and a
-// table that differ. The copy may have taken long, so it looks again before, and
-// afterwards for what has slipped in.
-func (m *move) growInputs(ctx context.Context) error {
+func (m *move) checkUnchanged(ctx context.Context) error {
 	now, err := m.stoppedPositions(ctx)
 	if err != nil {
 		return err
@@ -142,6 +144,16 @@ func (m *move) growInputs(ctx context.Context) error {
 	same := func(a, b position) bool { return a.offset == b.offset && a.meta.Encode() == b.meta.Encode() }
 	if !maps.EqualFunc(now, m.before, same) || !slices.Equal(table.logs, m.table.logs) {
 		return fmt.Errorf("group %s or its table has changed during the copy: stop what writes to them, and run this again", m.groupName)
+	}
+	return nil
+}
+
+// growInputs is the point of no return: the group cannot run with inputs and a
+// table that differ. The copy may have taken long, so it looks again before, and
+// afterwards for what has slipped in.
+func (m *move) growInputs(ctx context.Context) error {
+	if err := m.checkUnchanged(ctx); err != nil {
+		return err
 	}
 	if err := m.checkInputs(ctx); err != nil {
 		return err

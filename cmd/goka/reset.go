@@ -13,11 +13,12 @@ import (
 )
 
 type reset struct {
-	to      string
-	time    time.Time // if to is one
-	inputs  []string
-	table   string
-	execute bool
+	to       string
+	time     time.Time // if to is one
+	inputs   []string
+	table    string
+	execute  bool
+	abandons *job
 }
 
 func (r *reset) declare(flags *flag.FlagSet) {
@@ -26,7 +27,12 @@ func (r *reset) declare(flags *flag.FlagSet) {
 		r.inputs = append(r.inputs, name)
 		return nil
 	})
-	flags.StringVar(&r.table, "table", "", "also empty the group's table, which is this `topic`, and drop what its loop holds")
+	flags.Func("empty-table", "also empty the group's table, which is this `topic`, and drop what its loop holds", func(name string) error {
+		if r.table = name; name == "" { // an unset variable would replay on top of the table
+			return errors.New("it needs the table's name")
+		}
+		return nil
+	})
 	flags.BoolVar(&r.execute, "execute", false, "carry out the plan")
 }
 
@@ -51,7 +57,7 @@ func (r *reset) commandLine(group string) string {
 		words = append(words, "-input", name)
 	}
 	if r.table != "" {
-		words = append(words, "-table", r.table)
+		words = append(words, "-empty-table", r.table)
 	}
 	return strings.Join(append(words, "-execute", group), " ")
 }
@@ -63,6 +69,9 @@ func (r *reset) run(ctx context.Context, c *cluster) error {
 	}
 	command := r.commandLine(c.groupName)
 	interrupted, err := before.toResume(command)
+	if other, _ := before.unfinished(); err != nil && other != nil && other.Table.Name == r.table {
+		r.abandons, err = other, nil // the way out of a job that cannot finish
+	}
 	if err != nil {
 		return err
 	}
@@ -84,7 +93,7 @@ func (r *reset) run(ctx context.Context, c *cluster) error {
 	case r.table == "":
 		return r.offsetsAlone(ctx, c, before, after, len(left) == 0)
 	case len(left) > 0:
-		return fmt.Errorf("-table empties what all inputs have built, but -input leaves out %s", strings.Join(left, ", "))
+		return fmt.Errorf("-empty-table empties what all inputs have built, but -input leaves out %s", strings.Join(left, ", "))
 	}
 	return r.withTable(ctx, c, command, before, after)
 }
@@ -127,7 +136,14 @@ func (r *reset) offsetsAlone(ctx context.Context, c *cluster, before, after posi
 	if !c.planned(r.execute) {
 		return nil
 	}
+	replays := false
 	for partition, p := range after {
+		replays = replays || p.offset < before[partition].offset
+	}
+	for partition, p := range after {
+		if !replays { // closed windows stay closed
+			p.meta.Watermark, p.meta.EventTime = before[partition].meta.Watermark, before[partition].meta.EventTime
+		}
 		// What is known of the table stays true. Without a tail, a task would read all of it again.
 		if was := before[partition].meta; was.TopicID == "" {
 			p.meta = record.Metadata{}
@@ -138,7 +154,7 @@ func (r *reset) offsetsAlone(ctx context.Context, c *cluster, before, after posi
 	}
 	for partition, p := range before {
 		// The loop stays where it is, but its watermark would make the whole replay late.
-		if _, moved := after[partition]; allInputs && !moved {
+		if _, moved := after[partition]; allInputs && replays && !moved {
 			p.meta.Watermark, p.meta.EventTime = 0, 0
 			after[partition] = p
 		}
@@ -174,7 +190,7 @@ func (r *reset) withTable(ctx context.Context, c *cluster, command string, befor
 		after[partition] = p
 	}
 	c.printf("Plan: start group %s from nothing.\n  Delete table %s, and create it with %s.\n", c.groupName, table.Name, table)
-	c.printf("  Local stores and views notice that, and empty themselves.\n  Move the offsets, those of a loop to its end.\n")
+	c.printf("  Local stores and views notice that, and empty themselves. Stop any group that joins or looks up this table.\n  Move the offsets, those of a loop to its end.\n")
 	printMoves(c.console, before, after)
 	if !c.planned(r.execute) {
 		return nil
@@ -184,6 +200,9 @@ func (r *reset) withTable(ctx context.Context, c *cluster, command string, befor
 
 // checkedTable keeps a slip of the hand from deleting another topic.
 func (r *reset) checkedTable(ctx context.Context, c *cluster, before positions) (blueprint, error) {
+	if r.abandons != nil {
+		return r.abandons.Table, nil
+	}
 	table, err := c.topic(ctx, r.table)
 	if err != nil {
 		return blueprint{}, err
@@ -193,6 +212,9 @@ func (r *reset) checkedTable(ctx context.Context, c *cluster, before positions) 
 		return blueprint{}, fmt.Errorf("topic %s is an input of group %s, and not its table", r.table, c.groupName)
 	case id != "" && id != table.ID:
 		return blueprint{}, fmt.Errorf("topic %s is not the table of group %s, which \"goka describe\" names", r.table, c.groupName)
+	case id == "" && (before.newest().TopicID != "" || r.table != c.groupName+"-table"):
+		return blueprint{}, fmt.Errorf("nothing shows that topic %s is the table of group %s: its commits name none, "+
+			"so it must be called %[2]s-table. Otherwise reset to latest, run the group once, and try again", r.table, c.groupName)
 	case id == "":
 		compacted, err := c.isCompacted(ctx, r.table)
 		if err != nil {

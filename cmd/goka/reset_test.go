@@ -6,7 +6,7 @@ import (
 )
 
 func (s *service) fullReset() []string {
-	return []string{"reset", "-to", "earliest", "-table", s.table, "-execute", s.group}
+	return []string{"reset", "-to", "earliest", "-empty-table", s.table, "-execute", s.group}
 }
 
 func TestAfterAFullResetTotalsEqualOnePass(t *testing.T) {
@@ -64,7 +64,13 @@ func TestAForgottenGroupIsResetByNamingItsInputs(t *testing.T) {
 func TestResetDeletesNoOtherTopic(t *testing.T) {
 	s := newService(t)
 	other := s.Create(s.Name("other"), 4, "cleanup.policy=compact")
-	s.refuses("is not the table", "reset", "-to", "earliest", "-table", other, "-execute", s.group)
-	s.refuses("is an input", "reset", "-to", "earliest", "-table", s.input, "-execute", s.group)
+	s.refuses("is not the table", "reset", "-to", "earliest", "-empty-table", other, "-execute", s.group)
+	s.refuses("is an input", "reset", "-to", "earliest", "-empty-table", s.input, "-execute", s.group)
 	s.refuses("leaves out "+s.input, append(s.fullReset(), "-input", other)...)
+}
+
+func TestAGroupWithoutATableCannotEmptyAnothers(t *testing.T) {
+	s := newService(t)
+	s.refuses("nothing shows", "reset", "-to", "earliest", "-input", s.input, "-empty-table", s.table, "-execute", s.Name("mistyped"))
+	s.refuses("needs the table's name", "reset", "-to", "earliest", "-empty-table", "", "-execute", s.group)
 }

@@ -96,6 +96,9 @@ func (c *cluster) tableWithID(ctx context.Context, id string) (kafka.Topic, erro
 }
 
 func (c *cluster) blueprintOf(ctx context.Context, t kafka.Topic) (blueprint, error) {
+	if strings.Trim(t.ID, "A") == "" { // zeros in base64
+		return blueprint{}, fmt.Errorf("topic %s has no id, without which it cannot be told from others: that needs Kafka 2.8 or later", t.Name)
+	}
 	settings, err := ask(ctx, c, func() (kafka.Settings, error) { return c.admin.OwnSettings(ctx, t.Name) })
 	return blueprint{t.Name, t.Partitions, t.Replicas, settings}, err
 }

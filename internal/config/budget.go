@@ -3,7 +3,7 @@ package config
 // A Budget is the memory, in bytes, for all buffers and caches together.
 //
 // The parts on the Go heap count twice, since the collector lets the heap grow
-// to double what is live. With that they add up to the whole.
+// to double what is live. With that a sixteenth is left for passing copies.
 type Budget int64
 
 // The default and the smallest budget.
@@ -16,7 +16,7 @@ const (
 func (b Budget) Cache() int64 { return int64(b) / 4 }
 
 // Inboxes is for fetched messages that wait for their partition, on the Go heap.
-func (b Budget) Inboxes() int64 { return int64(b) / 16 }
+func (b Budget) Inboxes() int64 { return int64(b) / 32 }
 
 // Prefetch is for the fetched messages that librdkafka holds.
 func (b Budget) Prefetch() int64 { return int64(b) / 8 }

@@ -50,10 +50,12 @@ type Fetcher struct {
 
 	// Only Run's goroutine touches the rest, and only it assigns partitions:
 	// a message polled before an unassign could otherwise reach the next feed.
-	feeds map[Partition]*Feed
-	run   *Feed // the feed that batch is for
-	batch record.Batch
-	bytes int64
+	feeds   map[Partition]*Feed
+	topics  map[string]bool // that have been assigned
+	lookups sync.WaitGroup
+	run     *Feed // the feed that batch is for
+	batch   record.Batch
+	bytes   int64
 
 	// batchBytes shrinks as feeds are added, since each may hold a batch beyond
 	// its share, and its reader another.
@@ -64,7 +66,7 @@ type Fetcher struct {
 // which is never joined.
 func NewFetcher(cfg config.Config, group string) (*Fetcher, error) {
 	prefetch := int(cfg.Memory.Prefetch())
-	f := &Fetcher{budgetBytes: cfg.Memory.Inboxes(), taken: bell.New(), feeds: map[Partition]*Feed{}}
+	f := &Fetcher{budgetBytes: cfg.Memory.Inboxes(), taken: bell.New(), feeds: map[Partition]*Feed{}, topics: map[string]bool{}}
 	var err error
 	f.handle, err = open(&f.client, cfg, fetcher, ck.ConfigMap{
 		"group.id":                 group,
@@ -91,6 +93,7 @@ func NewFetcher(cfg config.Config, group string) (*Fetcher, error) {
 // Run fills the feeds until ctx ends or reading fails for good.
 func (f *Fetcher) Run(ctx context.Context) error {
 	return f.use(func() error {
+		defer f.lookups.Wait()
 		timeout := 0
 		for err := error(nil); ; {
 			switch e := f.handle.Poll(timeout).(type) {
@@ -254,6 +257,11 @@ func (f *Fetcher) fetch(feed *Feed, on bool) error {
 	}
 	feed.assigned = on
 	at := []ck.TopicPartition{{Topic: &feed.partition.Topic, Partition: feed.partition.Number, Offset: ck.Offset(feed.next)}}
+	if topic := feed.partition.Topic; !f.topics[topic] {
+		// librdkafka would look for a new topic's leaders only at its next scan, up to a second later.
+		f.topics[topic] = true
+		f.lookups.Go(func() { _, _ = f.handle.GetMetadata(&topic, false, 500) }) // the scan makes up for a failure
+	}
 	if on {
 		return f.handle.IncrementalAssign(at)
 	}

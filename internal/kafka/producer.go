@@ -105,6 +105,12 @@ func (p *Producer) Write(ctx context.Context, r *record.Outgoing, ack record.Ack
 			m.Headers[i] = ck.Header(h)
 		}
 	}
+	blocked := false
+	defer func() {
+		if blocked {
+			p.meter.Blocked.Add(-1)
+		}
+	}()
 	for refreshed := false; ; {
 		err := p.use(func() error { return p.produce(&m) })
 		switch {
@@ -114,8 +120,15 @@ func (p *Producer) Write(ctx context.Context, r *record.Outgoing, ack record.Ack
 			refreshed = true // the topic has grown, and librdkafka would take minutes to look
 			_ = p.use(func() error { _, err := p.handle.GetMetadata(&r.Topic, false, 1000); return err })
 		case !hasCode(err, ck.ErrQueueFull):
+			meter := p.meter.Topic(r.Topic)
+			meter.Written.Add(1)
+			meter.Failed.Add(1)
 			return err
 		default:
+			if !blocked {
+				blocked = true
+				p.meter.Blocked.Add(1)
+			}
 			select {
 			case <-ctx.Done():
 				return context.Cause(ctx)

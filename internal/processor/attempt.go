@@ -18,7 +18,7 @@ import (
 // A drained partition seals soon, so that readers of the changelog are fresh.
 // One with a backlog seals late, so that many updates of a key become one record.
 const (
-	sealSoon = 10 * time.Millisecond
+	sealSoon = 20 * time.Millisecond
 	sealLate = time.Second
 	// A checkpoint with many keys costs more, and a key takes longer to come again.
 	// So it fills for another period for each stretchBytes that it holds.
@@ -111,7 +111,10 @@ func (a *attempt) process() error {
 		if a.stopped.Err() != nil {
 			return nil
 		}
-		a.task.SetLimit(a.cacheShare.Load())
+		share := a.cacheShare.Load()
+		if a.task.SetLimit(share); a.meter.CacheBytes.Load()+a.task.FillingBytes() > share/2 {
+			a.ballast.Store(nil)
+		}
 		if seen := a.sighted.Load(); seen != nil && !seen.At.Before(a.sightedAt) && seen != a.seen {
 			a.saw(seen)
 		}
@@ -177,7 +180,7 @@ func (a *attempt) sealIfDue(now time.Time) time.Duration {
 			due = a.sealedAt.Add(sealSoonInTransactions)
 		}
 	}
-	if now.Before(due) && !a.task.Due() && !a.sealWanted {
+	if now.Before(due) && !a.task.Full() && !a.sealWanted {
 		return min(due.Sub(now), late)
 	}
 	if a.task.Seal() {

@@ -61,8 +61,8 @@ func (a *attempt) work(now time.Time) (worked bool, err error) {
 	if now.Before(a.retryAt) {
 		return false, nil
 	}
-	a.meter.BusySince.Store(now.UnixMilli())
-	defer a.meter.BusySince.Store(0)
+	a.busySince.Store(now.UnixMilli())
+	defer a.busySince.Store(0)
 	// Firings go first, or under a backlog timers could be set faster than they fire.
 	worked, unfinished, err := a.task.Fire()
 	if err == nil && !a.task.Due() && (!unfinished || now.Sub(a.handledAt) > firingPriority) {
@@ -156,6 +156,9 @@ func (a *attempt) head(index int) (*record.Record, error) {
 			return nil, err
 		}
 		if s := in.calls.head(); s == nil {
+			if len(in.calls.window) > 0 {
+				a.task.Arrive(in.calls.window[0].record)
+			}
 			return nil, nil
 		} else if s.record != nil {
 			return s.record, nil

@@ -49,6 +49,11 @@ type session struct {
 
 	ownership
 
+	// The collector runs when the heap has doubled. With a small table that is every
+	// few thousand messages, and costs a quarter of the speed. So until the caches
+	// need their share of the budget, untouched bytes stand in for them.
+	ballast atomic.Pointer[[]byte]
+
 	failOnce sync.Once
 	failed   chan struct{}
 	failure  error
@@ -77,6 +82,8 @@ func (s *session) run(ctx context.Context) error {
 		return errors.Join(err, s.close(time.Now()))
 	}
 	s.opened.Store(true)
+	s.ballast.Store(new(make([]byte, s.cfg.Memory.Cache()/2)))
+	defer s.ballast.Store(nil)
 	s.loop(s.fetcher.Run)
 	s.runCopies()
 	s.loop(s.watch)

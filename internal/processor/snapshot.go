@@ -2,12 +2,14 @@ package processor
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/stats"
 )
@@ -27,7 +29,11 @@ func (p *Processor) Snapshot() stats.Snapshot {
 	}
 	snapshot, s := stats.Snapshot{Processor: described, Unready: "it is not running"}, p.current.Load()
 	if failure := p.failure.Load(); failure != nil && *failure != nil {
-		snapshot.Unhealthy = "it has stopped: " + p.cfg.Errors.Text(*failure)
+		snapshot.Unready = "it has stopped: " + p.cfg.Errors.Text(*failure)
+		_, misfit := errors.AsType[*graph.TopicError](*failure)
+		if _, lost := errors.AsType[*graph.LostOffsetsError](*failure); !misfit && !lost { // those need an operator
+			snapshot.Unhealthy = snapshot.Unready
+		}
 	}
 	if described.Running = s != nil; s != nil {
 		if snapshot.Unready = "it is waiting for the brokers or its topics"; s.opened.Load() {
@@ -64,6 +70,10 @@ func (s *session) observe(snapshot *stats.Snapshot) {
 	defer s.mu.Unlock()
 	restoring := 0
 	for _, w := range s.workers {
+		// A write that waits for room fails after half as long.
+		if busy := stats.Age(now, w.busySince.Load()); busy > s.cfg.OutageDeadline {
+			snapshot.Unhealthy = fmt.Sprintf("a handler of partition %d has not returned for %s", w.partition.Number, busy.Round(time.Second))
+		}
 		if !w.owner {
 			if s.cfg.Standby && w.ctx.Err() == nil {
 				p.Partitions = append(p.Partitions, stats.Partition{Topic: w.partition.Topic, Number: w.partition.Number, State: stats.Standby})
@@ -73,10 +83,6 @@ func (s *session) observe(snapshot *stats.Snapshot) {
 		observed := w.observe(now)
 		if p.Partitions = append(p.Partitions, observed); observed.State == stats.Restoring {
 			restoring++
-		}
-		// A write that waits for room fails after half as long.
-		if busy := stats.Age(now, w.meter.BusySince.Load()); busy > s.cfg.OutageDeadline {
-			snapshot.Unhealthy = fmt.Sprintf("a handler of partition %d has not returned for %s", w.partition.Number, busy.Round(time.Second))
 		}
 	}
 	slices.SortFunc(p.Partitions, func(a, b stats.Partition) int {
@@ -98,6 +104,12 @@ func (w *worker) observe(now time.Time) stats.Partition {
 	p := w.meter.Read(now)
 	if p.Topic, p.Number, p.State = w.partition.Topic, w.partition.Number, stats.Restoring; w.running.Load() != nil {
 		p.State = stats.Running
+	}
+	// The worker cannot say so itself while it is held up.
+	if stats.Age(now, w.busySince.Load()) > 2*sealLate && p.UnmarkedFor > 0 {
+		if p.WaitingFor = stats.ForHandler; w.cfg.Writes.Blocked.Load() > 0 {
+			p.WaitingFor = stats.ForOutputs
+		}
 	}
 	if seen := w.sighted.Load(); seen != nil {
 		p.Silence = max(now.Sub(seen.At), 0)

@@ -24,6 +24,9 @@ type worker struct {
 	log       *slog.Logger
 	outage    kafka.Outage
 	meter     *stats.Meter
+	// busySince is when the present run of handlers began, or zero. A partition's
+	// workers share it, since each waits for the one before.
+	busySince *atomic.Int64
 	feeds     atomic.Pointer[[]*kafka.Feed] // of the inputs, while they are open
 
 	// When stopped ends, the worker drains and commits. When ctx ends, it drops everything.
@@ -55,6 +58,9 @@ func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
 		previous.abort()
 	}
 	w := &worker{session: s, partition: p, inputs: s.plan.Inputs, done: make(chan struct{})}
+	if w.busySince = new(atomic.Int64); previous != nil {
+		w.busySince = previous.busySince
+	}
 	w.log = s.cfg.Logger.With("partition", p.Number)
 	if s.plan.Table == nil {
 		// Without a table nothing ties the inputs together.

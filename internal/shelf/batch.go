@@ -41,6 +41,13 @@ func (b *Batch) Add(c record.Change) {
 	b.changes = append(b.changes, change)
 }
 
+// AddRow is Add for a row that stays as it is until the batch is written, and so needs no copy.
+func (b *Batch) AddRow(key string, row []byte) {
+	if b.Add(record.Change{Key: key}); len(row) > 0 {
+		b.changes[len(b.changes)-1].Value = row
+	}
+}
+
 // Reindex follows a change of a key's schedule, and keeps the bookmark's counts.
 func (b *Batch) Reindex(key string, was, is record.Schedule, mark *Bookmark) {
 	edit := func(clock record.Clock, at int64, value []byte) {

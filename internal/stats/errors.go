@@ -37,7 +37,14 @@ func NewErrorLog(properties map[string]string) *ErrorLog {
 
 // Text returns an error as it may be shown.
 func (l *ErrorLog) Text(err error) string {
-	return fmt.Sprintf("%.*s", maxErrorRunes, l.redactor.Replace(err.Error()))
+	return fmt.Sprintf("%.*s", maxErrorRunes, WithoutURLCredentials(l.redactor.Replace(err.Error())))
+}
+
+var urlCredentials = regexp.MustCompile(`://[^/\s]*@`)
+
+// WithoutURLCredentials is for the errors of codecs that ask a schema registry.
+func WithoutURLCredentials(text string) string {
+	return urlCredentials.ReplaceAllString(text, "://[redacted]@")
 }
 
 // Add notes a failure.

@@ -20,7 +20,6 @@ type Meter struct {
 
 	UnmarkedSince, UnmarkedTimestamp atomic.Int64 // of the oldest message that is not marked
 	BehindSince                      atomic.Int64 // since when unread messages have been known of
-	BusySince                        atomic.Int64 // of the present run of handlers
 	WaitingFor                       atomic.Value // a string
 
 	CacheHits, CacheMisses, CacheBytes atomic.Int64

@@ -60,7 +60,7 @@ const (
 	ForHandler     = "handler"
 	ForRetry       = "retry"
 	ForOutputs     = "outputs"
-	ForJobs        = "deferred jobs"
+	ForJobs        = "deferred_jobs"
 	ForChangelog   = "changelog"
 	ForTransaction = "transaction"
 )

@@ -10,6 +10,7 @@ import (
 // A WriteMeter counts the writes of one or more producers.
 type WriteMeter struct {
 	Latency Latency
+	Blocked atomic.Int64 // writers that wait for room
 
 	mu     sync.Mutex
 	topics atomic.Pointer[map[string]*TopicMeter] // replaced, never changed

@@ -42,13 +42,13 @@ func (t *Task) Work() (done, marked int) {
 	return done, t.markedCount
 }
 
-// Due reports whether the driver must seal before it passes on another message.
-// Each checkpoint may take five eighths of the limit, and all together three quarters;
-// the rest is left for keys that are only read.
-func (t *Task) Due() bool {
-	bytes := t.FillingBytes()
-	return bytes > t.limitBytes/8*5 || bytes+t.openBytes > t.limitBytes/4*3 || t.counted()
-}
+// Full reports whether the driver must seal before it passes on another message.
+func (t *Task) Full() bool { return t.FillingBytes() > t.limitBytes/8*5 || t.counted() }
+
+// Due reports whether the driver must wait before it passes on another message:
+// for a seal, or for open checkpoints to be marked. Together they may take three
+// quarters of the limit; the rest is left for keys that are only read.
+func (t *Task) Due() bool { return t.Full() || t.FillingBytes()+t.openBytes > t.limitBytes/4*3 }
 
 func (t *Task) counted() bool { return t.config.CommitEvery > 0 && t.uncounted >= t.config.CommitEvery }
 

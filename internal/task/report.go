@@ -8,8 +8,8 @@ import (
 	"github.com/goka/goka/internal/stats"
 )
 
-// arrive notes a checkpoint's first message, before its handler can get stuck.
-func (t *Task) arrive(r *record.Record) {
+// Arrive notes a checkpoint's first message, before its handler or call can get stuck.
+func (t *Task) Arrive(r *record.Record) {
 	c := t.filling
 	if c.began != 0 {
 		return

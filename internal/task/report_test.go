@@ -21,7 +21,7 @@ func metering(tb testing.TB) (metered, plain func()) {
 	}
 	r, handler := new(record.Record), func(*frame.Frame) error { return nil }
 	metered = func() {
-		t.arrive(r)
+		t.Arrive(r)
 		_ = t.runTimed(handler, &t.frame)
 		t.inputs[0].meter.Handled.Add(1)
 	}

@@ -165,7 +165,7 @@ func (t *Task) resume(in *input, commit record.Commit) (offset int64, kept *reco
 		return 0, nil, fmt.Errorf("group %s, topic %s partition %d: %w", t.config.Group, in.Name, t.config.Partition, err)
 	}
 	if m.Unfinished != nil {
-		return 0, nil, fmt.Errorf("group %s cannot start, since its table is being replaced: wait for %q to finish, or run it again",
+		return 0, nil, fmt.Errorf("group %s cannot start, since its table is being replaced: wait for %q to finish, or if it has ended, run it again",
 			t.config.Group, m.Unfinished.Command)
 	}
 	t.epoch = max(t.epoch, m.Epoch)

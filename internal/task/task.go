@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
@@ -84,7 +85,7 @@ func (t *Task) Handle(index int, r *record.Record, call *frame.Call) error {
 		}
 	}
 	from, f, timed := origin{t.inputs[index], r.Offset}, &t.frame, t.observe(index, r)
-	t.arrive(r)
+	t.Arrive(r)
 	if t.Fenced(index, r) {
 		t.skipped++
 		from.input.meter.Replays.Add(1)
@@ -155,7 +156,7 @@ func (t *Task) load(from origin, f *frame.Frame) (err error) {
 				"all writers of a graph's inputs must use the one that PartitionedBy declares", key, home, from.input.Partitioner))
 		}
 	}
-	if f.Key = string(key); t.table == nil || key == nil {
+	if f.Key = unsafe.String(unsafe.SliceData(key), len(key)); t.table == nil || key == nil {
 		f.Loaded()
 		return nil
 	}

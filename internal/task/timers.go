@@ -148,6 +148,7 @@ func (t *Task) fireNext(key []byte, clock record.Clock, now int64) (fired bool, 
 	if !t.hasDue(clock, now) {
 		return false, nil
 	}
+	t.Arrive(r)
 	timer, _ := f.Earliest(clock)
 	f.Firing, f.EventTime, f.Changed = &timer, timer.Due, true
 	r.Timestamp = record.Time(timer.Due)

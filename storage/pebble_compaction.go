@@ -1,0 +1,96 @@
+package storage
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/goka/goka/internal/bell"
+)
+
+const (
+	// The depths of level 0 at which writes wait for compaction. Each sublevel slows every read.
+	sublevelsWhileRead, sublevelsInBulk = 8, 24
+	heldSublevels                       = 16 // below which compaction may wait for writes
+	holdTime                            = 3 * time.Second
+)
+
+// A compactor lets pebble run one compaction at a time, and none during a bulk
+// load that nobody reads. Merging all of its files once is much less work than
+// merging each few as they come.
+type compactor struct {
+	db        pebble.DBForCompaction
+	read      atomic.Bool  // since the latest ingest
+	heldUntil atomic.Int64 // in Unix nanoseconds
+	running   atomic.Bool
+
+	wake     bell.Bell
+	stop     chan struct{}
+	granting sync.WaitGroup
+}
+
+func newCompactor() *compactor { return &compactor{wake: bell.New(), stop: make(chan struct{})} }
+
+func (c *compactor) noteRead() {
+	if !c.read.Load() {
+		c.read.Store(true)
+	}
+}
+
+func (c *compactor) noteIngest(sublevels int32) {
+	if c.heldUntil.Store(0); !c.read.Swap(false) && sublevels < heldSublevels {
+		c.heldUntil.Store(time.Now().Add(holdTime).UnixNano())
+	}
+}
+
+func (c *compactor) maxSublevels() int32 {
+	if c.read.Load() {
+		return sublevelsWhileRead
+	}
+	return sublevelsInBulk
+}
+
+func (c *compactor) acquire() bool {
+	return (c.read.Load() || time.Now().UnixNano() > c.heldUntil.Load()) && c.running.CompareAndSwap(false, true)
+}
+
+// grant starts the compactions that were refused when pebble asked.
+func (c *compactor) grant() {
+	for {
+		select {
+		case <-c.stop:
+			return
+		case <-c.wake:
+		case <-time.After(250 * time.Millisecond):
+		}
+		if !c.acquire() {
+			continue
+		}
+		if waiting, _ := c.db.GetWaitingCompaction(); !waiting || !c.db.Schedule(c) {
+			c.running.Store(false)
+		}
+	}
+}
+
+// The rest implements [pebble.CompactionScheduler] and [pebble.CompactionGrantHandle].
+
+func (c *compactor) Register(_ int, db pebble.DBForCompaction) { c.db = db }
+
+func (c *compactor) Unregister() {
+	close(c.stop)
+	c.granting.Wait()
+}
+
+func (c *compactor) TrySchedule() (bool, pebble.CompactionGrantHandle) { return c.acquire(), c }
+
+func (c *compactor) Done() {
+	c.running.Store(false)
+	c.wake.Ring()
+}
+
+func (*compactor) UpdateGetAllowedWithoutPermission()                {}
+func (*compactor) Started()                                          {}
+func (*compactor) MeasureCPU(pebble.CompactionGoroutineKind)         {}
+func (*compactor) CumulativeStats(pebble.CompactionGrantHandleStats) {}
