@@ -72,9 +72,10 @@ func WithMemoryBudget(bytes int64) Option {
 
 // WithCommitInterval sets how often marked offsets are sent to the group. A
 // longer interval means fewer requests, and more messages redelivered after a
-// crash. The default is one second.
+// crash. The default is one second, except that under a backlog of many distinct
+// keys a partition marks only every ten. Setting any interval turns that off.
 func WithCommitInterval(d time.Duration) Option {
-	return duration("WithCommitInterval", d, func(c *config.Config) { c.CommitInterval = d }, processors...)
+	return duration("WithCommitInterval", d, func(c *config.Config) { c.CommitInterval, c.Stretch = d, false }, processors...)
 }
 
 // WithCommitEvery also commits after each n messages of a partition, as soon as

@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"errors"
+	"runtime"
 	"strings"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -12,6 +13,7 @@ import (
 
 // poll only fetches, and forwards if the job has an output. Nothing built on this client does less.
 func poll(ctx context.Context, j job) (r result, err error) {
+	defer runtime.KeepAlive(make([]byte, j.CacheBytes/2)) // as goka has, so that the collector runs as seldom
 	consumer, err := kafka.NewConsumer(&kafka.ConfigMap{
 		"bootstrap.servers":      strings.Join(j.Brokers, ","),
 		"group.id":               j.Group,

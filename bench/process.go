@@ -7,11 +7,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"runtime/pprof"
 	"slices"
 	"strconv"
@@ -129,7 +131,7 @@ func (c *cluster) launch(ctx context.Context, j job, who contender) (r result, e
 	if err != nil {
 		return r, err
 	}
-	child.Env, child.Stderr = append(os.Environ(), jobVariable+"="+string(encoded)), os.Stderr
+	child.Env, child.Stderr = append(os.Environ(), jobVariable+"="+string(encoded), fmt.Sprint("MALLOC_ARENA_MAX=", runtime.GOMAXPROCS(0))), os.Stderr
 	launched := time.Now()
 	output, err := child.Output()
 	if err == nil {

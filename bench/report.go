@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"text/tabwriter"
 )
 
@@ -16,7 +17,11 @@ func report(s scenario, results [][]result) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
 	_, _ = fmt.Fprintln(table, "\tmessages/s\tratio\tCPU s\tpeak MB\tdisk MB\tstart s\t") // Flush reports errors
 	for i, runs := range results {
-		note := runs[len(runs)-1].Note
+		var notes []string
+		for _, r := range runs {
+			notes = append(notes, r.Note)
+		}
+		note := strings.Join(slices.Compact(slices.Sorted(slices.Values(notes))), "; ")
 		if len(runs[0].delays) > 0 {
 			note = fmt.Sprintf("ms from input to output: median %s, p99 %s", spread("%.1f", runs, percentile(50)), spread("%.1f", runs, percentile(99)))
 		}

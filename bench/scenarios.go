@@ -16,7 +16,7 @@ type workload struct {
 	Keys       int
 	Partitions int
 	ValueBytes int
-	Zipf       bool // after one message for each key, a few keys get most
+	Zipf       bool // a few keys get most of the messages
 }
 
 // keys returns the key of each message, always in the same order.
@@ -25,9 +25,11 @@ func (w workload) keys() iter.Seq2[int, int] {
 		random := rand.New(rand.NewPCG(1, 1))
 		order, zipf := random.Perm(w.Keys), rand.NewZipf(random, 1.01, 1, uint64(w.Keys-1))
 		for i := range w.Messages {
-			rank := i % w.Keys
-			if w.Zipf && i >= w.Keys {
+			rank := i // after one message for each key they come at random, since a cycle would defeat an LRU cache
+			if i >= w.Keys && w.Zipf {
 				rank = int(zipf.Uint64())
+			} else if i >= w.Keys {
+				rank = random.IntN(w.Keys)
 			}
 			if !yield(i, order[rank]) {
 				return
@@ -79,12 +81,12 @@ func input(messages, keys, partitions int) workload {
 
 var scenarios = []scenario{
 	{name: "count", workload: input(3e6, 1e4, 8), contenders: []contender{ceiling, counter, peerCounter}},
-	{name: "million", workload: input(5e6, 1e6, 8), contenders: []contender{ceiling, counter, peerCounter}},
+	{name: "million", workload: input(3e6, 1e6, 8), contenders: []contender{ceiling, counter, peerCounter}},
 	{name: "emit", workload: input(2e6, 1e4, 8), contenders: []contender{
 		counter.emitting(), peerCounter.emitting(), counter.emitting().inTransactions(), peerCounter.emitting().inTransactions(),
 	}},
 	// A profile takes 1 kB, so these are ten times the cache.
-	{name: "json", workload: workload{Messages: 1.5e6, Keys: 640_000, Partitions: 8, ValueBytes: 100, Zipf: true}, contenders: []contender{
+	{name: "json", workload: workload{Messages: 1.28e6, Keys: 640_000, Partitions: 8, ValueBytes: 100, Zipf: true}, contenders: []contender{
 		{name: "goka", run: keepProfiles, check: (*cluster).checkProfiles}, {name: peer, peerTask: "profiles", check: (*cluster).checkProfiles},
 	}},
 	{name: "restore", workload: input(5e6, 5e6, 8), play: (*cluster).playRestore, contenders: []contender{

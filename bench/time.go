@@ -16,7 +16,7 @@ import (
 
 const (
 	windowSize = time.Minute
-	idleTime   = 20 * time.Second
+	idleTime   = 12 * time.Second
 )
 
 // countWindows checks that closed and open windows together hold each message, and notes what is left.

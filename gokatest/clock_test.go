@@ -172,8 +172,8 @@ func TestAValueExpires(t *testing.T) {
 	for _, want := range []bool{true, false} {
 		_, found, err := view.Get("a")
 		listed := false
-		for range view.All() {
-			listed = true
+		for _, err := range view.All() {
+			listed = err == nil
 		}
 		if found != want || listed != want || err != nil || gokatest.Values(tt, table)["a"] != 2 {
 			t.Errorf("at %s: found %t, listed %t, %v", tt.Now().Sub(noon), found, listed, err)

@@ -175,8 +175,10 @@ func (s *pebbleStore) makeRoom(bytes int64) error {
 
 func (s *pebbleStore) awaitCompaction() error {
 	defer s.noteStall(time.Now())
-	for s.db.Metrics().Levels[0].Sublevels >= s.compactor.maxSublevels() {
+	for s.compactor.tooDeep(s.db.Metrics().Levels[0].Sublevels) {
 		select {
+		case <-s.closing:
+			return nil
 		case <-s.broken:
 			return s.cause
 		case <-time.After(10 * time.Millisecond):

@@ -25,6 +25,7 @@ type compactor struct {
 	read      atomic.Bool  // since the latest ingest
 	heldUntil atomic.Int64 // in Unix nanoseconds
 	running   atomic.Bool
+	limit     int32 // guarded by the store's room
 
 	wake     bell.Bell
 	stop     chan struct{}
@@ -45,11 +46,13 @@ func (c *compactor) noteIngest(sublevels int32) {
 	}
 }
 
-func (c *compactor) maxSublevels() int32 {
-	if c.read.Load() {
-		return sublevelsWhileRead
+// tooDeep reports whether writes must wait. After a bulk load the limit comes down
+// only as the depth does, or the next write would wait for all of its merging.
+func (c *compactor) tooDeep(sublevels int32) bool {
+	if c.limit = max(min(c.limit, sublevels+4), sublevelsWhileRead); !c.read.Load() {
+		c.limit = sublevelsInBulk
 	}
-	return sublevelsInBulk
+	return sublevels >= c.limit
 }
 
 func (c *compactor) acquire() bool {

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
@@ -179,4 +180,46 @@ func TestALaterFormatIsRefusedAndKept(t *testing.T) {
 	}
 	_, err := os.Stat(marker)
 	must(t, err)
+}
+
+// large returns a write that is ingested. It sets its keys twice, and deletes key 0.
+func large(value string) (changes []Change) {
+	for _, v := range []string{"overwritten", value} {
+		for i := range 20_000 {
+			changes = append(changes, Change{fmt.Append(nil, i*7919%20_000), []byte(v)})
+		}
+	}
+	return append(changes, Change{Key: []byte("0")}, Change{[]byte("1"), []byte{}})
+}
+
+func TestALargeWriteKeepsItsPlaceAmongSmallOnesThroughACrash(t *testing.T) {
+	dir, crashed := t.TempDir(), t.TempDir()
+	s := open(t, Pebble, dir)
+	must(t, s.Write([]Change{{[]byte("0"), []byte("small")}, {[]byte("2"), []byte("small")}, {[]byte("before"), []byte("small")}}))
+	must(t, errors.Join(s.Write(large("large")), s.Write([]Change{{[]byte("3"), []byte("small")}})))
+	must(t, os.CopyFS(crashed, os.DirFS(dir)))
+	if n := s.(*pebbleStore).db.Metrics().Ingest.Count; n != 1 {
+		t.Fatal("ingests:", n)
+	}
+	for store, third := range map[Store]string{s: "small", open(t, Pebble, crashed): "large"} {
+		for key, want := range map[string][]byte{"0": nil, "1": {}, "2": []byte("large"), "3": []byte(third), "before": []byte("small")} {
+			if got, err := store.Get([]byte(key)); err != nil || !bytes.Equal(got, want) || (got == nil) != (want == nil) {
+				t.Errorf("key %s is %q, want %q; %v", key, got, want, err)
+			}
+		}
+		must(t, store.Close())
+	}
+}
+
+func TestABulkLoadIsCompactedInTheEnd(t *testing.T) {
+	s := open(t, Pebble, t.TempDir()).(*pebbleStore)
+	for i := range sublevelsInBulk + 4 {
+		must(t, s.Write(large(fmt.Sprint(i))))
+	}
+	for deadline := time.Now().Add(time.Minute); s.db.Metrics().Levels[0].Sublevels >= sublevelsWhileRead; time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal(s.db.Metrics())
+		}
+	}
+	must(t, s.Close())
 }

@@ -23,6 +23,7 @@ type cache struct {
 	slots []slot // probed linearly; a power of two
 	count int
 
+	dirtyKeys               int64
 	dirtyBytes, packedBytes int64  // the memory that a seal would hold, and its own part of that
 	sealedBytes             int64  // of checkpoints that are not stored
 	filling                 uint64 // the checkpoint that takes new changes
@@ -35,9 +36,11 @@ type slot struct {
 	ref  ref
 }
 
-const slotBytes = 8
+const slotBytes, minSlots = 8, 16
 
-func newCache() cache { return cache{seed: maphash.MakeSeed(), slots: make([]slot, 16), filling: 1} }
+func newCache() cache {
+	return cache{seed: maphash.MakeSeed(), slots: make([]slot, minSlots), filling: 1}
+}
 
 func (c *cache) hash(key []byte) uint32 { return uint32(maphash.Bytes(c.seed, key)) }
 
@@ -70,11 +73,14 @@ func (c *cache) add(key, row []byte) {
 
 func (c *cache) insert(at int, s slot) {
 	c.slots[at] = s
-	if c.count++; c.count <= len(c.slots)/4*3 {
-		return
+	if c.count++; c.count > len(c.slots)/4*3 {
+		c.rehash(2 * len(c.slots))
 	}
+}
+
+func (c *cache) rehash(slots int) {
 	old := c.slots
-	c.slots = make([]slot, 2*len(old))
+	c.slots = make([]slot, slots)
 	mask := len(c.slots) - 1
 	for _, s := range old {
 		i := int(s.hash) & mask
@@ -126,6 +132,7 @@ func (c *cache) put(key, row []byte, replaced func(key, row []byte)) {
 
 func (c *cache) countDirty(keyBytes, rowBytes int, sign int64) {
 	packed := int64(keyBytes + rowBytes + 2 + keyBytes>>7 + rowBytes>>7)
+	c.dirtyKeys += sign
 	c.packedBytes += sign * packed
 	c.dirtyBytes += sign * (packed + int64(entrySize(keyBytes, rowBytes)))
 }
@@ -137,7 +144,7 @@ func (c *cache) seal() record.Changes {
 		changes.Packed = append(append(changes.Packed, e.key()...), e.row()...)
 	})
 	c.sealedBytes += int64(cap(changes.Packed))
-	c.dirtyBytes, c.packedBytes = 0, 0
+	c.dirtyKeys, c.dirtyBytes, c.packedBytes = 0, 0, 0
 	c.filling++
 	return changes
 }
@@ -176,6 +183,9 @@ func (c *cache) size() int64 { return c.bytes + c.sealedBytes + int64(len(c.slot
 func (c *cache) trim(limitBytes int64) {
 	limitBytes = max(min(limitBytes, maxCacheBytes), c.stuckBytes)
 	for turns := 2 * len(c.queue); len(c.queue) > 0; turns-- {
+		if len(c.slots) > minSlots && c.count < len(c.slots)/8 {
+			c.rehash(len(c.slots) / 2)
+		}
 		over, deadBytes := c.size() > limitBytes, c.bytes-c.liveBytes
 		if !over && deadBytes < c.liveBytes+4*pageBytes {
 			return

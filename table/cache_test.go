@@ -60,3 +60,13 @@ func TestTheCacheKeepsWhatIsNotStoredAndStaysInItsLimit(t *testing.T) {
 		}
 	}
 }
+
+func TestTheCacheFollowsALimitThatShrinks(t *testing.T) {
+	c := newCache()
+	for i := range 200_000 {
+		c.add(fmt.Append(nil, i), nil)
+	}
+	if c.trim(512 << 10); c.size() > 512<<10 || c.count < 1000 {
+		t.Errorf("%d keys in %d bytes", c.count, c.size())
+	}
+}

@@ -147,6 +147,9 @@ const (
 // DirtyBytes returns the memory held by keys changed since the last seal.
 func (p *Partition) DirtyBytes() int64 { return p.cache.dirtyBytes }
 
+// DirtyKeys counts them.
+func (p *Partition) DirtyKeys() int64 { return p.cache.dirtyKeys }
+
 // Report adds to a meter what has happened since the last call.
 func (p *Partition) Report(m *stats.Meter) {
 	m.CacheHits.Add(p.hits)

@@ -43,7 +43,7 @@ public final class Peer {
   private final String task;
   private final JsonNode job;
   private final long messages;
-  private final AtomicLong seen = new AtomicLong();
+  private final AtomicLong seen = new AtomicLong(), rebalances = new AtomicLong();
   private final CountDownLatch begun = new CountDownLatch(1), done = new CountDownLatch(1);
   private volatile Instant first;
   private volatile Duration cpuAtFirst;
@@ -67,12 +67,14 @@ public final class Peer {
       }
       result.put("Ready", warmUp.first.toString());
     }
-    try (KafkaStreams streams = peer.start(group, dir, job.get("Output").asText())) {
+    try (Admin admin = Admin.create(Map.of("bootstrap.servers", peer.brokers()));
+        KafkaStreams streams = peer.start(group, dir, job.get("Output").asText())) {
       peer.done.await();
       if (!peer.task.equals("restore")) {
-        peer.awaitCommit(group);
+        peer.awaitCommit(admin, group);
       }
       result.put("Last", Instant.now().toString());
+      result.put("Note", peer.rebalances.get() > 0 ? peer.rebalances + " rebalances while timed" : "");
       result.put("First", peer.first.toString());
       result.put("CPU", cpu().minus(peer.cpuAtFirst).toNanos());
     }
@@ -121,6 +123,11 @@ public final class Peer {
     if (task.equals("restore")) {
       streams.setGlobalStateRestoreListener(new Restores());
     }
+    streams.setStateListener((now, before) -> {
+      if (now == KafkaStreams.State.REBALANCING && first != null && done.getCount() > 0) {
+        rebalances.incrementAndGet();
+      }
+    });
     streams.start();
     return streams;
   }
@@ -139,12 +146,10 @@ public final class Peer {
     }
   }
 
-  private void awaitCommit(String group) throws Exception {
-    try (Admin admin = Admin.create(Map.of("bootstrap.servers", brokers()))) {
-      while (admin.listConsumerGroupOffsets(group).partitionsToOffsetAndMetadata().get().values().stream()
-          .mapToLong(commit -> commit.offset()).sum() < messages) {
-        Thread.sleep(10);
-      }
+  private void awaitCommit(Admin admin, String group) throws Exception {
+    while (admin.listConsumerGroupOffsets(group).partitionsToOffsetAndMetadata().get().values().stream()
+        .mapToLong(commit -> commit.offset()).sum() < messages) {
+      Thread.sleep(10);
     }
   }
 

@@ -24,7 +24,7 @@ func TestAFullResetIsRunAgainAfterACrash(t *testing.T) {
 		t.Run(milestone, func(t *testing.T) {
 			s := newService(t)
 			s.crash(milestone, s.fullReset()...)
-			s.wantNoStart("goka reset -to earliest -table " + s.table)
+			s.wantNoStart("goka reset -to earliest -empty-table " + s.table)
 			s.refuses("an earlier command has not finished", "reset", "-to", "latest", "-execute", s.group)
 			s.tool(s.fullReset()...)
 			s.wantTableAsConfigured()

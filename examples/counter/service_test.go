@@ -122,7 +122,7 @@ func TestAResetCountsAgainAndLostOffsetsStop(t *testing.T) {
 }
 
 func TestAnInterruptedRestoreResumes(t *testing.T) {
-	const rows, valueBytes = 45_000, 1000 // a third is more than one memtable
+	const rows, valueBytes = 45_000, 1000 // a third is more than a restore buffers
 	for _, signal := range []os.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
@@ -149,7 +149,7 @@ func TestAnInterruptedRestoreResumes(t *testing.T) {
 			}})
 			p := s.launch()
 			s.Fired(wall, 3)
-			p.Until("a memtable is on disk", func() bool { return saved(s.dir + "/" + s.table()) })
+			p.Until("some of it is on disk", func() bool { return saved(s.dir + "/" + s.table()) })
 			p.Signal(signal)
 			wall.Remove()
 
@@ -171,7 +171,7 @@ func TestAnInterruptedRestoreResumes(t *testing.T) {
 	}
 }
 
-// saved reports whether pebble's manifest names a table, which it does last in a flush.
+// saved reports whether pebble's manifest names a table, which it does last in a flush or an ingest.
 func saved(dir string) bool {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {

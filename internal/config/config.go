@@ -58,6 +58,7 @@ type Config struct {
 	OnState     func(topic string, partition int32, state State)
 
 	CommitInterval  time.Duration
+	Stretch         bool // large checkpoints may fill for several intervals
 	CommitEvery     int
 	LostOffsets     plan.Start
 	DeferTimeout    time.Duration
@@ -91,6 +92,7 @@ func New(kind Kind, brokers []string, options []Option) (Config, error) {
 		Storage:         storage.Pebble,
 		CleanupDelay:    10 * time.Minute,
 		CommitInterval:  time.Second,
+		Stretch:         true,
 		DeferTimeout:    time.Minute,
 		ShutdownTimeout: 20 * time.Second,
 		OutageDeadline:  5 * time.Minute,

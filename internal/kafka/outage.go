@@ -14,6 +14,7 @@ import (
 type Outage struct {
 	Deadline time.Duration
 	Log      *slog.Logger
+	Brokers  []string
 	Errors   *stats.ErrorLog // may be nil
 
 	since, logged time.Time
@@ -21,7 +22,7 @@ type Outage struct {
 
 // NewOutage returns one with the configured deadline.
 func NewOutage(cfg config.Config) Outage {
-	return Outage{Deadline: cfg.OutageDeadline, Log: cfg.Logger, Errors: cfg.Errors}
+	return Outage{Deadline: cfg.OutageDeadline, Log: cfg.Logger, Brokers: cfg.Brokers, Errors: cfg.Errors}
 }
 
 // Over records a success.
@@ -43,7 +44,7 @@ func (o *Outage) Endure(ctx context.Context, cause error) error {
 	}
 	lasted := now.Sub(o.since)
 	if lasted >= o.Deadline {
-		return fmt.Errorf("still failing after %s (WithOutageDeadline): %w", o.Deadline, cause)
+		return fmt.Errorf("still failing after %s (WithOutageDeadline) on brokers %s: %w", o.Deadline, o.Brokers, cause)
 	}
 	if ctx.Err() == nil {
 		o.Errors.Add(cause)

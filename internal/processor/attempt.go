@@ -171,7 +171,7 @@ func (a *attempt) sealIfDue(now time.Time) time.Duration {
 		return late
 	}
 	due := a.fillingSince.Add(late)
-	if !a.cfg.ExactlyOnce { // there the outputs would wait too
+	if a.cfg.Stretch && !a.cfg.ExactlyOnce { // there the outputs would wait too
 		due = a.fillingSince.Add(late * time.Duration(min(1+a.task.FillingBytes()/stretchBytes, maxStretch)))
 	}
 	if a.task.Open() == 0 && a.drained() {

@@ -1,11 +1,20 @@
 package processor
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/task"
+)
+
+const (
+	// maxRestoreBytes is how much of a restore a kill can undo.
+	maxRestoreBytes = 8 << 20
+	fewRecords      = 100_000 // a restore of more needs the memory that the ballast stands in for
 )
 
 // start brings a new task to where it may handle messages.
@@ -99,13 +108,19 @@ func (a *attempt) survey() (task.Survey, error) {
 func (a *attempt) restore(end int64) error {
 	local, began := a.task.Table(), time.Now()
 	from := min(local.Next().Offset, end)
+	if end-from > fewRecords {
+		a.ballast.Store(nil)
+	}
 	a.meter.Restored.Store(0)
 	a.meter.ToRestore.Store(end - from)
 	err := a.clients().Restore(a.stopped, a.log, a.partition, from, end, func(batch record.Batch) error {
-		err := local.Restore(batch, a.cacheShare.Load(), nil) // the cache has no use for its memory yet
+		err := local.Restore(batch, min(a.cacheShare.Load(), maxRestoreBytes), nil) // the cache has no use for its memory yet
 		a.meter.Restored.Store(min(batch.Next, end) - from)
 		return err
 	})
 	a.outage.Excuse(time.Since(began))
+	if errors.Is(err, context.Canceled) { // between two batches, so the next start can resume from here
+		err = cmp.Or(local.Restore(record.Batch{}, 0, nil), err)
+	}
 	return err
 }

@@ -44,7 +44,7 @@ var urlCredentials = regexp.MustCompile(`://[^/\s]*@`)
 
 // WithoutURLCredentials is for the errors of codecs that ask a schema registry.
 func WithoutURLCredentials(text string) string {
-	return urlCredentials.ReplaceAllString(text, "://[redacted]@")
+	return urlCredentials.ReplaceAllString(text, "://")
 }
 
 // Add notes a failure.

@@ -57,6 +57,9 @@ func (t *Task) FillingBytes() int64 {
 	if t.table == nil {
 		return t.filling.bytes
 	}
+	if t.config.Submit != nil { // each key becomes a held write
+		return t.filling.bytes + t.table.DirtyBytes() + t.table.DirtyKeys()*2*heldWriteBytes
+	}
 	return t.filling.bytes + t.table.DirtyBytes()
 }
 
