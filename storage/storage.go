@@ -23,7 +23,8 @@ type Store interface {
 	// valid only until visit returns, and visit must not call the store.
 	Scan(from, to []byte, visit func(key, value []byte) bool) error
 
-	// Write applies all the changes, in order, or none.
+	// Write applies all the changes, in order, or none. One call can have
+	// tens of megabytes, whose slices are only lent.
 	Write(changes []Change) error
 
 	// DeleteRange removes the keys in [from, to).
