@@ -60,7 +60,12 @@ func runGroup(ctx context.Context, s settings, c *cluster, mode string, stream u
 		return err
 	}
 	defer g.traffic.close()
-	defer g.endAll(syscall.SIGKILL)
+	defer func() {
+		if err != nil {
+			g.dumpStacks()
+		}
+		g.endAll(syscall.SIGKILL)
+	}()
 	for i := range instanceCount {
 		if err := g.addInstance(i); err != nil {
 			return err
@@ -111,6 +116,14 @@ func (g *group) allRun() bool {
 		log, _ := os.ReadFile(in.log) // it is read again
 		return !bytes.Contains(log, []byte("state=running"))
 	})
+}
+
+// dumpStacks ends the instances with their goroutines in their logs, which is what explains a hang.
+func (g *group) dumpStacks() {
+	for _, in := range g.instances {
+		in.signal(syscall.SIGCONT)
+	}
+	g.endAll(syscall.SIGQUIT)
 }
 
 func (g *group) endAll(signal syscall.Signal) {

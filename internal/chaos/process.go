@@ -50,7 +50,11 @@ func (p *process) start() error {
 }
 
 // signal passes over a process that has ended, since died has reported that.
-func (p *process) signal(s syscall.Signal) { _ = p.current.Signal(s) }
+func (p *process) signal(s syscall.Signal) {
+	if p.current != nil {
+		_ = p.current.Signal(s)
+	}
+}
 
 func (p *process) end(s syscall.Signal) {
 	if p.current != nil {

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
+	"github.com/goka/goka/internal/bell"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/record"
 )
@@ -33,7 +35,12 @@ type Transactor struct {
 	producer    *Producer // nil after one has failed
 	initialized bool
 	timeout     time.Duration
+
+	retired atomic.Int64 // producers that have yet to close
 }
+
+// maxRetired bounds the producers that may hang in a call or in closing.
+const maxRetired = 16
 
 // NewTransactor returns a transactor for the topics that [NewProducer] would serve.
 func NewTransactor(cfg config.Config, batchBytes int, group string, member *Member) (*Transactor, error) {
@@ -61,6 +68,9 @@ func (t *Transactor) MaxRecordBytes() int { return t.producer.maxRecordBytes }
 // Prepare ends any open transaction of a predecessor. Commit does that too.
 func (t *Transactor) Prepare(ctx context.Context) error {
 	if t.producer == nil {
+		if t.retired.Load() >= maxRetired {
+			return fmt.Errorf("%w: %d transactional producers have not closed", ErrBroken, maxRetired)
+		}
 		if err := t.connect(); err != nil {
 			return err
 		}
@@ -69,7 +79,7 @@ func (t *Transactor) Prepare(ctx context.Context) error {
 		return nil
 	}
 	if err := t.call(ctx, "start transactions", t.producer.handle.InitTransactions); err != nil {
-		t.Close()
+		t.retire()
 		return err
 	}
 	t.initialized = true
@@ -110,7 +120,7 @@ func (t *Transactor) Commit(ctx context.Context, write func(*Producer) error, co
 		}
 	}
 	if err != nil && t.producer != nil && t.call(ctx, "abort the transaction", handle.AbortTransaction) != nil {
-		t.Close() // its successor's start aborts it
+		t.retire() // its successor's start aborts it
 	}
 	if t.producer != nil {
 		t.producer.unreported.Wait()
@@ -126,14 +136,14 @@ func (t *Transactor) call(ctx context.Context, what string, call func(context.Co
 	defer cancel()
 	err := ctx.Err()
 	if err == nil {
-		err = call(limited)
+		err = t.watch(func() error { return call(limited) })
 	}
 	if err == nil {
 		return nil
 	}
 	e, _ := errors.AsType[ck.Error](err)
 	if !e.TxnRequiresAbort() {
-		t.Close()
+		t.retire()
 	}
 	err = fmt.Errorf("%s: %w", what, err)
 	if e.Code() == ck.ErrFatal || e.IsFatal() && !slices.Contains(permanent, e.Code()) {
@@ -142,10 +152,42 @@ func (t *Transactor) call(ctx context.Context, what string, call func(context.Co
 	return classifyCommit(err)
 }
 
-// Close leaves any open transaction to time out.
+// watch gives up on a call that outlasts its own deadline by far. Sending offsets
+// can wait for ever for a coordinator that has gone (librdkafka 5456 and 5511).
+func (t *Transactor) watch(call func() error) error {
+	result, producer := make(chan error, 1), t.producer
+	go func() { result <- producer.use(call) }() // its producer is not destroyed before it returns
+	select {
+	case err := <-result:
+		return err
+	case <-time.After(2 * t.timeout):
+		return fmt.Errorf("librdkafka has not returned: %w", context.DeadlineExceeded)
+	}
+}
+
+// retire gives the producer up, and returns when its writes are reported. It does
+// not wait for librdkafka to let go of it, so that no commit can hang on that.
+func (t *Transactor) retire() {
+	producer := t.producer
+	if producer == nil {
+		return
+	}
+	t.producer = nil
+	t.retired.Add(1)
+	go func() {
+		defer t.retired.Add(-1)
+		producer.Close()
+	}()
+	producer.unreported.Wait()
+}
+
+// Close leaves any open transaction to time out. It waits only briefly for retired producers.
 func (t *Transactor) Close() {
 	if t.producer != nil {
 		t.producer.Close()
 		t.producer = nil
 	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = bell.Until(ctx, func() bool { return t.retired.Load() == 0 }) // one that hangs closes if its call returns
 }
