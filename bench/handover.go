@@ -113,7 +113,9 @@ func handover(ctx context.Context, c *cluster, keysPerPartition, runs int) (err 
 			time.Sleep(trickleInterval)
 		}
 	})
-	watch.lap()
+	for range 3 { // the backlog's last checkpoint takes seconds to log
+		watch.lap()
+	}
 	pauses := map[string][]time.Duration{}
 	for range runs {
 		stop := start("second")
