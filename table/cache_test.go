@@ -70,3 +70,22 @@ func TestTheCacheFollowsALimitThatShrinks(t *testing.T) {
 		t.Errorf("%d keys in %d bytes", c.count, c.size())
 	}
 }
+
+func TestOnlyStoredKeysAreEvicted(t *testing.T) {
+	const keys = 20_000
+	c := newCache()
+	var sealed record.Changes
+	for i := range keys {
+		if c.put(fmt.Append(nil, i), []byte("\x00v"), nil); i == keys/2-1 {
+			sealed = c.seal()
+		}
+	}
+	if c.trim(1); c.count != keys {
+		t.Fatalf("%d keys are left, although none is stored", c.count)
+	}
+	c.noteStored(sealed)
+	c.trim(1)
+	if _, found := c.get(fmt.Append(nil, keys-1)); c.count != keys/2 || !found {
+		t.Errorf("%d keys are left, and half are dirty", c.count)
+	}
+}
