@@ -36,7 +36,7 @@ func TestAnOutageIsNotIdleness(t *testing.T) {
 	back := *now
 	for _, c := range []struct{ after, advanced time.Duration }{{0, 0}, {time.Minute, 0}, {61 * time.Second, time.Second}} {
 		task.SawInputEnds(Sighting{Ends: []int64{1}, At: back.Add(c.after), Since: back})
-		if got := task.Watermark() - 1e9; got != c.advanced.Milliseconds() {
+		if got := task.times.watermark - 1e9; got != c.advanced.Milliseconds() {
 			t.Errorf("%s after the outage the watermark has advanced by %d ms", c.after, got)
 		}
 	}

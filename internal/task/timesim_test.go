@@ -131,8 +131,8 @@ func (s *timeSim) step(faults bool) {
 	case n < 86:
 	case n < 94:
 		s.now = s.now.Add(2 * time.Millisecond)
-		before := s.task.Watermark()
-		if s.task.SawInputEnds(Sighting{Ends: slices.Clone(s.arrived), At: s.now}); s.task.Watermark() > before {
+		before := s.task.times.watermark
+		if s.task.SawInputEnds(Sighting{Ends: slices.Clone(s.arrived), At: s.now}); s.task.times.watermark > before {
 			s.fired["idle advance"]++
 		}
 	case n < 97:
@@ -206,7 +206,7 @@ func (s *timeSim) with(handle func(*frame.Frame, *tally) error) func(*frame.Fram
 		if f.Watermark < s.floors[f.Key] {
 			return fmt.Errorf("key %q was logged under watermark %d, and now has %d", f.Key, s.floors[f.Key], f.Watermark)
 		}
-		if f.Watermark > s.task.Watermark() {
+		if f.Watermark > s.task.times.watermark {
 			s.fired["key ahead of its partition"]++
 		}
 		state := tally{Open: map[int64]int{}, Closed: map[int64]int{}}
@@ -276,8 +276,8 @@ func (s *timeSim) checkTallies() {
 			missing[key] -= n
 		}
 		for end, n := range state.Open {
-			if missing[key], timers = missing[key]-n, timers+1; end <= s.task.Watermark() {
-				s.must(fmt.Errorf("window %d of key %q is still open at %d", end, key, s.task.Watermark()))
+			if missing[key], timers = missing[key]-n, timers+1; end <= s.task.times.watermark {
+				s.must(fmt.Errorf("window %d of key %q is still open at %d", end, key, s.task.times.watermark))
 			}
 		}
 		if missing[key] != 0 && key != "a" {

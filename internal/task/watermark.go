@@ -18,9 +18,6 @@ type times struct {
 
 func (t times) clone() times { return times{t.watermark, slices.Clone(t.highest)} }
 
-// Watermark returns the partition's watermark, or zero.
-func (t *Task) Watermark() int64 { return t.times.watermark }
-
 // Order returns the time by which an input's next message is merged with the
 // others. One whose time is of no use goes first, or it could block its input.
 func (t *Task) Order(index int, r *record.Record) int64 {
