@@ -10,6 +10,7 @@ import (
 	"flag"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -127,12 +128,9 @@ func (c *Cluster) Name(base string) string {
 
 // Own has a topic deleted when the test ends, and returns its name.
 func (c *Cluster) Own(topic string) string {
-	for _, name := range c.names {
-		if name == topic {
-			return topic
-		}
+	if !slices.Contains(c.names, topic) {
+		c.names = append(c.names, topic)
 	}
-	c.names = append(c.names, topic)
 	return topic
 }
 
@@ -172,12 +170,17 @@ func (c *Cluster) awaitPartitions(topic string, partitions int32) {
 	})
 }
 
-// Delete removes a topic.
+// Delete removes a topic, and waits until the brokers know. The controller answers
+// before they do, and a topic that is created anew could still be described as the old one.
 func (c *Cluster) Delete(topic string) {
 	c.t.Helper()
 	_, err := c.Admin.DeleteTopic(c.t.Context(), topic)
 	Must(c.t, err)
 	c.client.PurgeTopicsFromClient(topic)
+	Eventually(c.t, "topic "+topic+" is gone", func() bool {
+		listed, err := c.Admin.ListTopics(c.t.Context())
+		return err == nil && !listed.Has(topic)
+	})
 }
 
 // Must fails the test if there is an error.
