@@ -1,12 +1,3 @@
-// Package goka is stateful stream processing on Kafka.
-//
-// A [Graph] binds input topics to typed handlers, and gives each key a value in
-// a [Table]. A [Processor] runs the graph as a member of a consumer group. It
-// keeps the table on local disk, backed by a changelog topic.
-//
-// An input's offset is committed only once every SetValue and Emit of that
-// message is acknowledged. So outputs are at least once, and a redelivered
-// message never changes the table twice.
 package goka
 
 import (
@@ -14,13 +5,14 @@ import (
 	"context"
 
 	"github.com/goka/goka/emitter"
-	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/processor"
 	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/stats"
-	"github.com/goka/goka/view"
+	"github.com/goka/goka/table"
 )
 
 // A Processor is one instance of a group. Partitions run in parallel, and one
@@ -30,7 +22,8 @@ type Processor struct {
 	engine *processor.Processor
 }
 
-// An Observable is a [Processor], a [View] or an [Emitter]. Packages metrics and web take them.
+// An Observable is a *[Processor], a *[View] or an *[Emitter]: something that packages
+// metrics and web can report on. No other type implements it.
 type Observable = stats.Observable
 
 type observable = stats.Source
@@ -38,8 +31,8 @@ type observable = stats.Source
 // NewProcessor validates g and the options. It does no I/O. Later changes to g
 // have no effect on the processor.
 func NewProcessor[S any](brokers []string, g *Graph[S], options ...Option) (*Processor, error) {
-	var p plan.Plan
-	if err := graph.Compile(g, &p); err != nil {
+	p, err := plan.Of(g)
+	if err != nil {
 		return nil, err
 	}
 	kind := config.Processor
@@ -53,7 +46,7 @@ func NewProcessor[S any](brokers []string, g *Graph[S], options ...Option) (*Pro
 		return nil, err
 	}
 	engine := processor.New(cfg, p)
-	return &Processor{engine.Snapshot, engine}, nil
+	return &Processor{hidden.New(engine.Snapshot), engine}, nil
 }
 
 // Run waits for the input and output topics, creates the table's topic if it
@@ -85,40 +78,30 @@ func (p *Processor) Commit(ctx context.Context) error { return p.engine.Commit(c
 // Each instance visits only its own partitions. An error of the function ends
 // that partition's visit and not the processor. A visit that fails, also by a
 // rebalance, may have reached some keys, so it must be safe to repeat.
-func Visit[S any](ctx context.Context, p *Processor, table Table[S], visit func(*Context[S]) error) (int64, error) {
-	return p.engine.Visit(ctx, table.Name(), graph.Visitor(table, visit))
+func Visit[S any](ctx context.Context, p *Processor, t Table[S], visit func(*Context[S]) error) (int64, error) {
+	return p.engine.Visit(ctx, t.Name(), frame.Visitor(t.Codec(), visit))
 }
 
 // Local returns a reader of the processor's own partitions of its table, which
 // needs no second copy. It sees a change once the changelog has acknowledged it.
-func Local[S any](p *Processor, table Table[S]) (*Reader[S], error) {
-	var declared plan.Topic
-	values := graph.Declaration(table, &declared)
+func Local[S any](p *Processor, t Table[S]) (*Reader[S], error) {
+	declared := plan.TopicOf(t)
 	source, err := p.engine.Local(declared)
 	if err = cmp.Or(declared.Err, err); err != nil {
 		return nil, err
 	}
-	return view.NewReader(source, declared, values), nil
+	r := new(Reader[S])
+	hidden.Set(r, replica.Typed[S]{Source: source, Topic: declared, Codec: t.Codec()})
+	return r, nil
 }
 
 // NewView validates the table and the options. It does no I/O.
-func NewView[T any](brokers []string, table Table[T], options ...Option) (*View[T], error) {
-	var declared plan.Topic
-	values := graph.Declaration(table, &declared)
-	cfg, err := config.New(config.View, brokers, options)
-	if err = cmp.Or(declared.Err, err); err != nil {
-		return nil, err
-	}
-	cfg.Logger = cfg.Logger.With("view", declared.Name)
-	return view.New(&replica.Standalone{Config: cfg, Topic: declared}, declared, values), nil
+func NewView[T any](brokers []string, t Table[T], options ...Option) (*View[T], error) {
+	return table.NewView(brokers, t, options...)
 }
 
 // NewEmitter validates the options. The emitter connects at its first message,
 // and must be closed.
 func NewEmitter(brokers []string, options ...Option) (*Emitter, error) {
-	cfg, err := config.New(config.Emitter, brokers, options)
-	if err != nil {
-		return nil, err
-	}
-	return emitter.New(cfg), nil
+	return emitter.New(brokers, options...)
 }

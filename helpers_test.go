@@ -21,7 +21,7 @@ import (
 	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { os.Exit(kafkatest.MainOrProgram(m, program)) }
+func TestMain(m *testing.M) { kafkatest.Main(m, program) }
 
 var (
 	must       = kafkatest.Must
@@ -135,7 +135,7 @@ type instance struct {
 	*goka.Processor
 	app    *app
 	log    kafkatest.Log
-	states list[goka.StateChange]
+	states list[goka.PartitionChange]
 	cancel context.CancelFunc
 	done   chan struct{}
 	err    error
@@ -147,7 +147,7 @@ func start[S any](a *app, g *goka.Graph[S], options ...goka.Option) *instance {
 	var err error
 	p.Processor, err = goka.NewProcessor(a.Brokers, g, append([]goka.Option{
 		goka.WithLogger(slog.New(slog.NewTextHandler(&p.log, &slog.HandlerOptions{Level: slog.LevelDebug}))),
-		goka.WithStateChanges(p.states.add),
+		goka.WithPartitionChanges(p.states.add),
 		goka.WithCommitInterval(50 * time.Millisecond),
 	}, options...)...)
 	must(a.t, err)
@@ -198,8 +198,8 @@ func (p *instance) logged(text string) {
 }
 
 // in returns the partitions whose latest state is the given one.
-func (p *instance) in(state goka.State) (partitions []int32) {
-	latest := map[int32]goka.State{}
+func (p *instance) in(state goka.PartitionState) (partitions []int32) {
+	latest := map[int32]goka.PartitionState{}
 	for _, change := range p.states.all() {
 		latest[change.Partition] = change.State
 	}
@@ -221,7 +221,7 @@ func (p *instance) history(partition int32) string {
 	var states []string
 	for _, change := range p.states.all() {
 		if change.Partition == partition {
-			states = append(states, change.State.String())
+			states = append(states, string(change.State))
 		}
 	}
 	return strings.Join(states, " ")

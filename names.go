@@ -8,18 +8,18 @@ import (
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/emitter"
 	"github.com/goka/goka/graph"
-	"github.com/goka/goka/view"
+	"github.com/goka/goka/table"
 )
 
 // The everyday names, so that an application imports only this package and codec.
 type (
-	// Context is what a handler is given. See [context.Context] for its methods.
+	// Context is what a handler is given. See [github.com/goka/goka/context.Context] for its methods.
 	Context[S any] = context.Context[S]
 
-	// Event is a Context without its state, for middleware and helpers. See [context.Event].
+	// Event is a Context without its state, for middleware and helpers. See [github.com/goka/goka/context.Event].
 	Event = context.Event
 
-	// Middleware runs around a graph's handlers. See [context.Middleware].
+	// Middleware runs around a graph's handlers. See [github.com/goka/goka/context.Middleware].
 	Middleware = context.Middleware
 
 	// Failure is what an error policy is asked about. See [graph.Failure].
@@ -28,18 +28,25 @@ type (
 	// Action is an error policy's answer. See [graph.Action].
 	Action = graph.Action
 
-	// View is a local copy of a whole table. See [view.View] for its methods.
-	View[T any] = view.View[T]
+	// View is a local copy of a whole table. See [table.View] for its methods.
+	View[T any] = table.View[T]
 
-	// Reader reads a processor's own partitions. See [view.Reader] for its methods.
-	Reader[T any] = view.Reader[T]
+	// Reader reads a processor's own partitions. See [table.Reader] for its methods.
+	Reader[T any] = table.Reader[T]
 
-	// Message is a record to be emitted. See [context.Message] for its methods.
+	// Entry is a key with its value, as a view lists it. See [table.Entry].
+	Entry[T any] = table.Entry[T]
+
+	// Change is a key's new state, as a view reports it. See [table.Change].
+	Change[T any] = table.Change[T]
+
+	// Message is a record to be emitted. See [github.com/goka/goka/context.Message] for its methods.
 	Message = context.Message
 
-	// Timer is one of a key's timers. See [context.Timer].
+	// Timer is one of a key's timers. See [github.com/goka/goka/context.Timer].
 	Timer = context.Timer
-	// Header is one record header. See [context.Header].
+
+	// Header is one record header. See [github.com/goka/goka/context.Header].
 	Header = context.Header
 
 	// Stream is a topic of events. See [graph.Stream] for its methods.
@@ -48,11 +55,29 @@ type (
 	// Table is a compacted topic. See [graph.Table] for its methods.
 	Table[T any] = graph.Table[T]
 
+	// Keyed is a stream or table with typed keys. See [graph.Keyed] for its methods.
+	Keyed[K, T any] = graph.Keyed[K, T]
+
+	// Source is a stream or a table of T. See [graph.Source].
+	Source[T any] = graph.Source[T]
+
+	// TopicOption is a setting of a stream or table. See [graph.TopicOption].
+	TopicOption = graph.TopicOption
+
+	// Topic is a stream or a table of any type. See [github.com/goka/goka/context.Topic].
+	Topic = context.Topic
+
 	// Graph is a group's inputs, outputs and table. See [graph.Graph] for its methods.
 	Graph[S any] = graph.Graph[S]
 
 	// Input is a topic bound to a handler. See [graph.Input] for its methods.
 	Input[S, T any] = graph.Input[S, T]
+
+	// Edge is an Input of any message type. See [graph.Edge].
+	Edge[S any] = graph.Edge[S]
+
+	// Origin describes the message of an asynchronous call. See [github.com/goka/goka/context.Origin].
+	Origin = context.Origin
 
 	// None is the state type of a stateless graph.
 	None = graph.None
@@ -60,10 +85,10 @@ type (
 	// Emitter writes messages from outside a processor. See [emitter.Emitter] for its methods.
 	Emitter = emitter.Emitter
 
-	// MessageError names the message at which a processor stopped. See [context.MessageError].
+	// MessageError names the message at which a processor stopped. See [github.com/goka/goka/context.MessageError].
 	MessageError = context.MessageError
 
-	// PanicError holds a handler's panic and its stack. See [context.PanicError].
+	// PanicError holds a handler's panic and its stack. See [github.com/goka/goka/context.PanicError].
 	PanicError = context.PanicError
 
 	// TopicError says that a topic does not fit the graph. See [graph.TopicError].
@@ -92,43 +117,69 @@ const (
 	RejectFuture = graph.RejectFuture
 )
 
-// ErrFuture is wrapped by the failure of a message that [RejectFuture] refuses.
-var ErrFuture = graph.ErrFuture
+// How far a view can be trusted, as its Status says. See [table.State].
+const (
+	ViewStopped   = table.Stopped
+	ViewRestoring = table.Restoring
+	ViewCurrent   = table.Current
+	ViewStale     = table.Stale
+)
+
+// Errors to look for with [errors.Is].
+var (
+	// ErrRestoring says that a view or reader has not caught up yet.
+	ErrRestoring = table.ErrRestoring
+
+	// ErrNotOwned says that the key which a [Local] reader was asked for belongs to another instance.
+	ErrNotOwned = table.ErrNotOwned
+
+	// ErrNotRunning says that a processor or view was used while its Run is not under way.
+	ErrNotRunning = table.ErrNotRunning
+
+	// ErrClosed says that a message was given to an emitter after Close.
+	ErrClosed = emitter.ErrClosed
+
+	// ErrUndecodable says that a [Failure] is that of a message which cannot be decoded.
+	ErrUndecodable = graph.ErrUndecodable
+
+	// ErrFuture says that [RejectFuture] has refused a message.
+	ErrFuture = graph.ErrFuture
+)
 
 // NewStream declares a topic of events. A mistake in it is reported where it is used.
-func NewStream[T any](name string, c codec.Codec[T], options ...graph.TopicOption) Stream[T] {
+func NewStream[T any](name string, c codec.Codec[T], options ...TopicOption) Stream[T] {
 	return graph.NewStream(name, c, options...)
 }
 
 // NewTable declares a compacted topic that holds the latest T of each key.
-func NewTable[T any](name string, c codec.Codec[T], options ...graph.TopicOption) Table[T] {
+func NewTable[T any](name string, c codec.Codec[T], options ...TopicOption) Table[T] {
 	return graph.NewTable(name, c, options...)
 }
 
 // PartitionedBy declares how a topic's keys map to its partitions. The default is [JavaPartitioner].
-func PartitionedBy(p graph.Partitioner) graph.TopicOption { return graph.PartitionedBy(p) }
+func PartitionedBy(p graph.Partitioner) TopicOption { return graph.PartitionedBy(p) }
 
 // AllowDeletePolicy accepts a table whose topic drops old keys. See [graph.AllowDeletePolicy].
-func AllowDeletePolicy() graph.TopicOption { return graph.AllowDeletePolicy() }
+func AllowDeletePolicy() TopicOption { return graph.AllowDeletePolicy() }
 
 // TimeToLive has a table's values expire. See [graph.TimeToLive].
-func TimeToLive(d time.Duration) graph.TopicOption { return graph.TimeToLive(d) }
+func TimeToLive(d time.Duration) TopicOption { return graph.TimeToLive(d) }
 
-// Define starts the graph of a group that keeps its state in table. No other
+// Define starts the graph of a group that keeps its state in a table. No other
 // group may write to that table.
-func Define[S any](group string, table Table[S]) *Graph[S] { return graph.Define(group, table) }
+func Define[S any](group string, t Table[S]) *Graph[S] { return graph.Define(group, t) }
 
 // Stateless starts the graph of a group that has no table.
 func Stateless(group string) *Graph[None] { return graph.Stateless(group) }
 
 // On binds a stream or table to a handler, for a graph's Input method.
-func On[S, T any](source graph.Source[T], handler func(*Context[S], T) error) Input[S, T] {
+func On[S, T any](source Source[T], handler func(*Context[S], T) error) Input[S, T] {
 	return graph.On(source, handler)
 }
 
 // OnAsync binds a stream or table to a slow call, and to a handler for its
 // result. See [graph.OnAsync].
-func OnAsync[S, T, R any](source graph.Source[T], limit int,
+func OnAsync[S, T, R any](source Source[T], limit int,
 	call func(ctx stdcontext.Context, key string, message T) (R, error),
 	apply func(ctx *Context[S], message T, result R) error,
 ) Input[S, T] {
@@ -138,9 +189,9 @@ func OnAsync[S, T, R any](source graph.Source[T], limit int,
 // NewLoop declares the stream by which a group's handlers send messages to other keys. See [graph.Graph.Loop].
 func NewLoop[T any](group string, c codec.Codec[T]) Stream[T] { return graph.NewLoop(group, c) }
 
-// WithKeys gives typed keys to a stream or table. See [graph.Keyed].
-func WithKeys[K, T any](source graph.Source[T], keys codec.Codec[K]) graph.Keyed[K, T] {
-	return graph.WithKeys(source, keys)
+// NewKeyed gives typed keys to a stream or table. See [graph.Keyed].
+func NewKeyed[K, T any](source Source[T], keys codec.Codec[K]) Keyed[K, T] {
+	return graph.NewKeyed(source, keys)
 }
 
 // Stop has the processor stop with the failure.
@@ -156,4 +207,4 @@ func Retry(delay time.Duration) Action { return graph.Retry(delay) }
 func DeadLetter(to Stream[[]byte]) Action { return graph.DeadLetter(to) }
 
 // OriginOf returns the id, position and headers of the message that an asynchronous call is made for.
-func OriginOf(ctx stdcontext.Context) (context.Origin, bool) { return context.OriginOf(ctx) }
+func OriginOf(ctx stdcontext.Context) (Origin, bool) { return context.OriginOf(ctx) }

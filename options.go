@@ -14,7 +14,12 @@ import (
 )
 
 // An Option is a setting of a processor, a view or an emitter. A constructor refuses
-// one that does not apply to it.
+// one that does not apply to it:
+//
+//   - All take [WithLogger], [WithProperty] and [WithMemoryBudget].
+//   - Views, and processors with a table, join or lookup, take [WithStateDir] and [WithStorage].
+//   - Emitters and processors take [WithOutageDeadline].
+//   - Only views take [WithStaleReads], and only processors the rest.
 type Option = config.Option
 
 var (
@@ -153,13 +158,13 @@ func WithCleanupDelay(d time.Duration) Option {
 	return duration("WithCleanupDelay", d, func(c *config.Config) { c.CleanupDelay = d }, config.Processor, config.Joining)
 }
 
-// WithStateChanges has notify told of each change in a partition's state. It
+// WithPartitionChanges has notify told of each change in a partition's state. It
 // runs on that partition's goroutine, between its handlers, so it is called in
 // order for one partition and concurrently for several. It should be quick.
-func WithStateChanges(notify func(StateChange)) Option {
-	return config.NewOption("WithStateChanges", func(c *config.Config) error {
-		c.OnState = func(topic string, partition int32, state config.State) {
-			notify(StateChange{Topic: topic, Partition: partition, State: State(state)})
+func WithPartitionChanges(notify func(PartitionChange)) Option {
+	return config.NewOption("WithPartitionChanges", func(c *config.Config) error {
+		c.OnState = func(topic string, partition int32, state string) {
+			notify(PartitionChange{Topic: topic, Partition: partition, State: PartitionState(state)})
 		}
 		return require(notify != nil, "the function is nil")
 	}, processors...)
@@ -179,7 +184,7 @@ func WithStaleReads() Option {
 func duration(name string, d time.Duration, set func(*config.Config), kinds ...config.Kind) Option {
 	return config.NewOption(name, func(c *config.Config) error {
 		set(c)
-		return require(d > 0, fmt.Sprintf("%s is not positive", d))
+		return require(d >= time.Millisecond, fmt.Sprintf("%s is less than a millisecond", d))
 	}, kinds...)
 }
 

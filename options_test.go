@@ -13,9 +13,14 @@ var nowhere = []string{"127.0.0.1:1"}
 func TestAWrongGraphIsNamed(t *testing.T) {
 	in, table := goka.NewStream("in", codec.String()), goka.NewTable("table", codec.Int64())
 	valid := func() *goka.Graph[int64] { return goka.Define("group", table).Input(goka.On(in, count)) }
+	skip := func(goka.Failure) goka.Action { return goka.Skip() }
 	crc := goka.NewStream("crc", codec.String(), goka.PartitionedBy(goka.LibrdkafkaPartitioner))
 	for want, g := range map[string]*goka.Graph[int64]{
-		"the graph is nil":                   nil,
+		"not made by Define or Stateless":    nil,
+		"was not made by Define":             {},
+		"OnTimer was given nil":              valid().OnTimer(nil),
+		"OnError was called twice":           valid().OnError(skip).OnError(skip),
+		"topic out is a stream":              valid().Output(goka.NewStream("out", codec.String(), goka.TimeToLive(time.Hour))),
 		"the group has no name":              goka.Define("", table).Input(goka.On(in, count)),
 		"there is no input":                  goka.Define("group", table),
 		"not made by NewStream or NewTable":  goka.Define("group", goka.Table[int64]{}).Input(goka.On(in, count)),
@@ -42,6 +47,7 @@ func TestAWrongOptionIsNamed(t *testing.T) {
 	g := goka.Define("group", goka.NewTable("table", codec.Int64())).Input(goka.On(in, count))
 	for want, option := range map[string]goka.Option{
 		"WithCommitInterval: 0s":               goka.WithCommitInterval(0),
+		"WithShutdownTimeout: 20ns":            goka.WithShutdownTimeout(20),
 		"WithCommitEvery: -1":                  goka.WithCommitEvery(-1),
 		"WithMemoryBudget: 1000":               goka.WithMemoryBudget(1000),
 		"WithLogger":                           goka.WithLogger(nil),

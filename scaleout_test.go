@@ -1,6 +1,7 @@
 package goka_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -87,7 +88,7 @@ func TestARebalanceMovesOnlyWhatMustMove(t *testing.T) {
 			}
 
 			second.stop()
-			mentions(t, second.WaitReady(t.Context()), "stopped")
+			equal(t, "not running", errors.Is(second.WaitReady(t.Context()), goka.ErrNotRunning), true)
 			first.runs(4)
 			for p := range int32(4) {
 				want := "restoring running"

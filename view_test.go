@@ -17,14 +17,13 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/kafkatest"
 	"github.com/goka/goka/internal/proxy"
-	"github.com/goka/goka/view"
 )
 
 // watch runs a view, and collects its changes.
-func watch[T any](a *app, table goka.Table[T], options ...goka.Option) (v *goka.View[T], changes *list[view.Change[T]], stop func()) {
+func watch[T any](a *app, table goka.Table[T], options ...goka.Option) (v *goka.View[T], changes *list[goka.Change[T]], stop func()) {
 	v, err := goka.NewView(a.Brokers, table, append(options, goka.WithStateDir(a.dir), goka.WithLogger(slog.New(slog.DiscardHandler)))...)
 	must(a.t, err)
-	changes = new(list[view.Change[T]])
+	changes = new(list[goka.Change[T]])
 	v.OnChange(changes.add)
 	ctx, cancel := context.WithCancel(context.Background())
 	result := make(chan error, 1)
@@ -81,25 +80,25 @@ func TestAViewWaitsForItsTableAndFollowsIt(t *testing.T) {
 	a := newApp(t, 2)
 	v, changes, stop := watch(a, a.counts)
 	_, _, err := v.Get("k")
-	equal(t, "before it has caught up", errors.Is(err, view.ErrRestoring), true)
+	equal(t, "before it has caught up", errors.Is(err, goka.ErrRestoring), true)
 	a.send("k")
 	a.catchUp(a.graph(count))
 	must(t, v.CatchUp(t.Context()))
 	equal(t, "the value", get(t, v, "k"), 1)
 	status := v.Status()
-	equal(t, "the status", []any{status.State, status.Lag}, []any{view.Current, int64(0)})
+	equal(t, "the status", []any{status.State, status.Lag}, []any{goka.ViewCurrent, int64(0)})
 
 	gone := kafkatest.Keyed(a.counts.Name(), 2, "k", "")
 	gone.Value = nil
 	a.Produce(gone)
 	must(t, v.CatchUp(t.Context()))
-	equal(t, "the changes", changes.all(), []view.Change[int64]{{Entry: view.Entry[int64]{Key: "k", Value: 1}}, {Entry: view.Entry[int64]{Key: "k"}, Deleted: true}})
+	equal(t, "the changes", changes.all(), []goka.Change[int64]{{Entry: goka.Entry[int64]{Key: "k", Value: 1}}, {Entry: goka.Entry[int64]{Key: "k"}, Deleted: true}})
 
 	a.Grow(a.counts.Name(), 3)
 	a.Produce(kafkatest.Record(a.counts.Name(), 2, "new", "7"))
 	eventually(t, "it has the new partition", changes.has(3))
 	stop()
-	equal(t, "the state", v.Status().State, view.Stopped)
+	equal(t, "the state", v.Status().State, goka.ViewStopped)
 	mentions(t, v.CatchUp(t.Context()), "not running")
 }
 
@@ -138,19 +137,19 @@ func TestAViewServesThroughAnOutageAndSaysThatItIsStale(t *testing.T) {
 	v, _, stop := watch(a, table)
 	must(t, v.CatchUp(t.Context()))
 	link.Cut("goka", proxy.Drop)
-	eventually(t, "it is stale", func() bool { return v.Status().State == view.Stale })
+	eventually(t, "it is stale", func() bool { return v.Status().State == goka.ViewStale })
 	equal(t, "the value", get(t, v, "key-9"), "1")
 	stop()
 
 	v, _, stop = watch(a, table)
-	eventually(t, "it runs", func() bool { return v.Status().State == view.Restoring })
+	eventually(t, "it runs", func() bool { return v.Status().State == goka.ViewRestoring })
 	stop()
 	v, _, _ = watch(a, table, goka.WithStaleReads())
-	eventually(t, "it is stale", func() bool { return v.Status().State == view.Stale })
+	eventually(t, "it is stale", func() bool { return v.Status().State == goka.ViewStale })
 	equal(t, "the value", []any{get(t, v, "key-9"), v.Status().Checked.IsZero()}, []any{"1", false})
 	link.Mend("goka")
 	must(t, v.CatchUp(t.Context()))
-	equal(t, "the state", v.Status().State, view.Current)
+	equal(t, "the state", v.Status().State, goka.ViewCurrent)
 }
 
 func TestAProcessorsOwnPartitionsCanBeReadAndVisited(t *testing.T) {
@@ -181,7 +180,7 @@ func TestAProcessorsOwnPartitionsCanBeReadAndVisited(t *testing.T) {
 		own++
 	}
 	for _, key := range keys(600, 600) {
-		if _, _, err := local.Get(key); errors.Is(err, view.ErrNotOwned) {
+		if _, _, err := local.Get(key); errors.Is(err, goka.ErrNotOwned) {
 			own++
 		}
 	}

@@ -98,7 +98,7 @@ func restore(ctx context.Context, j job) (r result, err error) {
 	table := goka.NewTable(j.Table, codec.Bytes())
 	g := goka.Define(j.Group, table).Input(goka.On(goka.NewStream(j.Topic, codec.Bytes()), func(*goka.Context[[]byte], []byte) error { return nil }))
 	begin := sync.OnceFunc(r.begin)
-	p, err := goka.NewProcessor(j.Brokers, g, goka.WithStateDir(j.Dir), quiet, goka.WithStateChanges(func(goka.StateChange) { begin() }))
+	p, err := goka.NewProcessor(j.Brokers, g, goka.WithStateDir(j.Dir), quiet, goka.WithPartitionChanges(func(goka.PartitionChange) { begin() }))
 	if err != nil {
 		return r, err
 	}

@@ -17,7 +17,6 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
-	"github.com/goka/goka/view"
 )
 
 const (
@@ -59,7 +58,7 @@ func viewLatency(ctx context.Context, running *errgroup.Group, c *cluster, optio
 		return err
 	}
 	var delays []time.Duration
-	v.OnChange(func(change view.Change[int64]) { delays = append(delays, time.Since(time.Unix(0, change.Value))) })
+	v.OnChange(func(change goka.Change[int64]) { delays = append(delays, time.Since(time.Unix(0, change.Value))) })
 	running.Go(func() error { return p.Run(ctx) })
 	running.Go(func() error { return v.Run(ctx) })
 	if err := errors.Join(p.WaitReady(ctx), v.CatchUp(ctx)); err != nil {

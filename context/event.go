@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -41,58 +42,54 @@ type Event interface {
 	Timer(name string) (Timer, bool)
 	MarkLate()
 
-	withFrame(method string, use func(*frame.Frame) error)
+	event
 }
 
-// A Topic is a stream or a table.
+type event = frame.Event
+
+// A Topic is a stream or a table of any type. Only those implement it.
 type Topic interface {
 	Name() string
-	Tombstone(key string) Message
+	declared
 }
+
+type declared = plan.Declared
 
 // A Middleware runs around each handler of a graph. It calls next at most
 // once. If it does not, or hides the handler's error, the message is passed over.
 type Middleware func(e Event, next func() error) error
-
-// WithFrame lets another package of the library act for a handler. An error
-// fails the message. Applications have no use for it.
-func WithFrame(e Event, method string, use func(*frame.Frame) error) { e.withFrame(method, use) }
-
-func (c *Context[S]) withFrame(method string, use func(*frame.Frame) error) {
-	if c.running(method) {
-		c.check(method, use(c.frame))
-	}
-}
 
 // ID returns a name for the message that is the same each time it is
 // delivered, to make a write outside Kafka idempotent. If the sender gave the
 // message an id, its repeats share that. A reset of the group's offsets gives
 // other messages new ids. A timer's firing has one too, and a visit has none.
 func (c *Context[S]) ID() string {
-	if sent := record.FindHeader(c.record.Headers, record.IDHeader); sent != nil {
+	h := c.handling()
+	if sent := record.FindHeader(h.Record.Headers, record.IDHeader); sent != nil {
 		id, _, _ := strings.Cut(string(sent), "/")
 		return id
 	}
-	if c.record.Offset < 0 {
+	if h.Record.Offset < 0 {
 		return ""
 	}
-	return fmt.Sprintf("%x-%d", c.source.Lineage, c.record.Offset)
+	return fmt.Sprintf("%x-%d", h.Source.Lineage, h.Record.Offset)
 }
 
 // SetContext replaces what [Context.Context] returns for this message. It is
 // for middleware, and ctx should derive from the context that it replaces.
 func (c *Context[S]) SetContext(ctx stdcontext.Context) {
-	if c.running("SetContext") {
-		source := *c.source
+	h := c.handling()
+	if h.Running("SetContext") {
+		source := *h.Source
 		source.Context = ctx
-		c.source = &source
+		h.Source = &source
 	}
 }
 
 // SetHeader puts a header on all that this message emits or forwards from now
 // on, in place of any with the same key.
 func (c *Context[S]) SetHeader(key string, value []byte) {
-	c.withFrame("SetHeader", func(f *frame.Frame) error {
+	frame.Use(c, "SetHeader", func(f *frame.Frame) error {
 		f.Headers = slices.DeleteFunc(f.Headers, func(h record.Header) bool { return h.Key == key })
 		f.Headers = append(f.Headers, record.Header{Key: key, Value: slices.Clone(value)})
 		return checkHeaderKey(key)
@@ -114,6 +111,7 @@ func OriginOf(ctx stdcontext.Context) (Origin, bool) {
 	if !ok {
 		return Origin{}, false
 	}
-	c := Context[struct{}]{source: o.Source, record: o.Record}
+	var c Context[struct{}]
+	c.handling().Source, c.handling().Record = o.Source, o.Record
 	return Origin{c.ID(), c.Topic(), c.Partition(), c.Offset(), c.Headers()}, true
 }

@@ -1,4 +1,5 @@
 // Package emitter writes messages to Kafka from outside a processor.
+// Applications use the aliases in package goka.
 package emitter
 
 import (
@@ -9,6 +10,7 @@ import (
 
 	gokacontext "github.com/goka/goka/context"
 	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
 )
@@ -41,10 +43,15 @@ type flight struct {
 	landed     chan struct{}
 }
 
-// New is the library's own plumbing: applications call goka.NewEmitter.
-func New(cfg config.Config) *Emitter {
+// New validates the options, which are those of package goka. The emitter
+// connects at its first message, and must be closed.
+func New(brokers []string, options ...config.Option) (*Emitter, error) {
+	cfg, err := config.New(config.Emitter, brokers, options)
+	if err != nil {
+		return nil, err
+	}
 	snapshot := func() stats.Snapshot { return stats.Snapshot{Emitter: &stats.Emitter{Writes: cfg.Writes.Read()}} }
-	return &Emitter{observable: snapshot, routes: newRoutes(cfg), flights: map[*flight]bool{}}
+	return &Emitter{observable: hidden.New(snapshot), routes: newRoutes(cfg), flights: map[*flight]bool{}}, nil
 }
 
 // Emit queues m. It waits only for room in the buffer, and for the brokers at

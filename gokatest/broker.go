@@ -5,13 +5,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
+	"github.com/goka/goka"
 	"github.com/goka/goka/graph"
 )
 
 // StartBroker starts an in-process broker on loopback, for a test that runs
 // real processors, views or emitters, and returns its addresses. It has the
 // given topics, and stops when the test ends.
-func StartBroker(t testing.TB, partitions int32, topics ...graph.Topic) []string {
+func StartBroker(t testing.TB, partitions int32, topics ...goka.Topic) []string {
 	t.Helper()
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1))
 	if err != nil {

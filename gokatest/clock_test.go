@@ -44,13 +44,15 @@ func report(ctx *goka.Context[int64], timer goka.Timer) error {
 	return nil
 }
 
-func timerGraph() *goka.Graph[int64] {
-	return goka.Define("timers", fired).Input(goka.On(commands, command)).OnTimer(report).Output(firings)
+func commandGraph() *goka.Graph[int64] {
+	return goka.Define("timers", fired).Input(goka.On(commands, command)).Output(firings)
 }
+
+func timerGraph() *goka.Graph[int64] { return commandGraph().OnTimer(report) }
 
 func startAt(t *testing.T, after time.Duration, g *goka.Graph[int64]) *gokatest.Tester {
 	tt := gokatest.New(t, gokatest.WithStartTime(noon.Add(after)))
-	gokatest.Run(tt, g)
+	gokatest.Start(tt, g)
 	return tt
 }
 
@@ -185,7 +187,7 @@ func TestAValueExpires(t *testing.T) {
 func TestAFailedFiringGoesToThePolicy(t *testing.T) {
 	letters := goka.NewStream("letters", codec.Bytes())
 	var attempts []string
-	g := timerGraph().Output(letters).OnTimer(func(ctx *goka.Context[int64], _ goka.Timer) error {
+	g := commandGraph().Output(letters).OnTimer(func(ctx *goka.Context[int64], _ goka.Timer) error {
 		ctx.SetValue(1)
 		ctx.SetTimer("another", noon.Add(time.Hour))
 		return errors.New("broken")
@@ -208,7 +210,7 @@ func TestAFailedFiringGoesToThePolicy(t *testing.T) {
 func TestAReceiverDropsARepeatedFiringButNotASecondOne(t *testing.T) {
 	received := goka.NewTable("received-table", codec.Int64())
 	tt := startAt(t, 0, timerGraph().EmitIDs())
-	gokatest.Run(tt, goka.Define("receiver", received).Input(goka.On(firings, func(ctx *goka.Context[int64], _ string) error {
+	gokatest.Start(tt, goka.Define("receiver", received).Input(goka.On(firings, func(ctx *goka.Context[int64], _ string) error {
 		ctx.SetValue(ctx.Value() + 1)
 		return nil
 	}).Dedup(time.Hour)))
@@ -233,13 +235,10 @@ func TestMistakesWithTimersAreNamed(t *testing.T) {
 			}
 		},
 	} {
-		tt := startAt(t, time.Hour, timerGraph().OnTimer(func(ctx *goka.Context[int64], t goka.Timer) error { handler(ctx, t); return nil }))
+		tt := startAt(t, time.Hour, commandGraph().OnTimer(func(ctx *goka.Context[int64], t goka.Timer) error { handler(ctx, t); return nil }))
 		if err := tt.Try(commands.Message("a", "wall x 1s")); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), `timer "x" of key "a"`) {
 			t.Errorf("want an error about %q, got %v", want, err)
 		}
-	}
-	if err := startAt(t, 0, timerGraph().OnTimer(nil)).Try(commands.Message("a", "wall x 1s")); err == nil || !strings.Contains(err.Error(), "no OnTimer") {
-		t.Error(err)
 	}
 }
 

@@ -129,7 +129,7 @@ func TestScenariosAgreeInMemoryAndOnABroker(t *testing.T) {
 
 func inMemory(t *testing.T, s stage, g *goka.Graph[string], messages []goka.Message) (table map[string]string, output []string) {
 	tt := gokatest.New(t, gokatest.WithPartitions(3))
-	gokatest.Run(tt, g)
+	gokatest.Start(tt, g)
 	tt.Send(messages...)
 	for _, r := range gokatest.Records(tt, s.out) {
 		output = append(output, r.Value)

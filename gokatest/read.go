@@ -8,32 +8,30 @@ import (
 	"time"
 
 	"github.com/goka/goka"
-	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/shelf"
+	"github.com/goka/goka/internal/state"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/storage"
-	"github.com/goka/goka/table"
-	"github.com/goka/goka/view"
 )
 
 // A Record is a decoded record of a topic.
 type Record[T any] struct {
 	Key       string
 	Value     T
-	Null      bool // the value is
+	Null      bool // the record has a null value, and Value is zero
 	Headers   map[string]string
 	Partition int32
 	Timestamp time.Time
 }
 
 // Records returns all that a stream or table has been sent, oldest first.
-func Records[T any](tt *Tester, source graph.Source[T]) []Record[T] {
+func Records[T any](tt *Tester, source goka.Source[T]) []Record[T] {
 	tt.t.Helper()
-	var declared plan.Topic
-	values := graph.Declaration(source, &declared)
+	declared := plan.TopicOf(source)
 	tt.must(declared.Err)
 	bySequence := map[int64]Record[T]{}
 	for p, partition := range tt.topic(declared.Name).partitions {
@@ -48,7 +46,7 @@ func Records[T any](tt *Tester, source graph.Source[T]) []Record[T] {
 			}
 			if !decoded.Null {
 				var err error
-				decoded.Value, err = values.Decode(r.Value)
+				decoded.Value, err = source.Codec().Decode(r.Value)
 				tt.must(err)
 			}
 			bySequence[s.sequence] = decoded
@@ -62,7 +60,7 @@ func Records[T any](tt *Tester, source graph.Source[T]) []Record[T] {
 }
 
 // Values returns the latest value of each key of a stream or table.
-func Values[T any](tt *Tester, source graph.Source[T]) map[string]T {
+func Values[T any](tt *Tester, source goka.Source[T]) map[string]T {
 	tt.t.Helper()
 	latest := map[string]T{}
 	for _, r := range Records(tt, source) {
@@ -77,15 +75,16 @@ func Values[T any](tt *Tester, source graph.Source[T]) map[string]T {
 // runs. Any goroutine may read it.
 func View[T any](tt *Tester, t goka.Table[T]) *goka.View[T] {
 	tt.t.Helper()
-	var declared plan.Topic
-	values := graph.Declaration(t, &declared)
-	tt.must(declared.Err)
-	return view.New(tt.newCopy(declared), declared, values)
+	view, err := goka.NewView([]string{"unused"}, t)
+	tt.must(err)
+	declared := plan.TopicOf(t)
+	hidden.Set(&view.Reader, replica.Typed[T]{Source: tt.newCopy(declared), Topic: declared, Codec: t.Codec()})
+	return view
 }
 
 // A tableCopy serves views, joins and lookups. Each write reaches it at once.
 type tableCopy struct {
-	partitions []*table.Partition
+	partitions []*state.Partition
 	shelves    shelf.Shelves
 	onChanges  replica.OnChanges
 	now        func() time.Time
@@ -96,7 +95,7 @@ func (tt *Tester) newCopy(declared plan.Topic) *tableCopy {
 	c, source := &tableCopy{now: tt.Now}, tt.topic(declared.Name)
 	store, _ := storage.Memory(storage.Spec{}) // never fails
 	for p := range tt.partitions {
-		local, err := table.Open(store, record.Changelog{Topic: declared.Name, Partition: p, ReadOnly: true}, tt.Now(), slog.Default())
+		local, err := state.Open(store, record.Changelog{Topic: declared.Name, Partition: p, ReadOnly: true}, tt.Now(), slog.Default())
 		tt.must(err)
 		c.partitions, c.shelves = append(c.partitions, local), append(c.shelves, shelf.Shelf{Store: store, Partition: p, Now: tt.Now})
 		for _, r := range source.partitions[p] {

@@ -2,7 +2,7 @@
 // runs the same code for handlers, checkpoints and fences as a processor does.
 //
 //	tt := gokatest.New(t)
-//	gokatest.Run(tt, graph)
+//	gokatest.Start(tt, graph)
 //	tt.Send(clicks.Message("ann", click))
 //	got := gokatest.Values(tt, counts)
 package gokatest
@@ -19,9 +19,9 @@ import (
 	"time"
 
 	"github.com/goka/goka"
-	gokacontext "github.com/goka/goka/context"
-	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/bell"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/task"
 )
@@ -104,9 +104,9 @@ func (tt *Tester) topic(name string) *topic {
 }
 
 // Raw returns a message for a topic with the given bytes, which no codec has seen. Nil is null.
-func Raw(to gokacontext.Topic, key, value []byte) goka.Message {
-	d := record.Message(to.Tombstone("")).Draft()
-	d.Key, d.Value = key, value
+func Raw(to goka.Topic, key, value []byte) goka.Message {
+	d := plan.TopicOf(to).Draft(key)
+	d.Value = value
 	return goka.Message(record.Wrap(d))
 }
 
@@ -141,7 +141,7 @@ func (tt *Tester) Crash() {
 
 // FailNextEmit has the next write of a graph to a topic time out. Its partition
 // then starts again from the last commit.
-func (tt *Tester) FailNextEmit(to gokacontext.Topic) { tt.failures[to.Name()]++ }
+func (tt *Tester) FailNextEmit(to goka.Topic) { tt.failures[to.Name()]++ }
 
 // Wait returns when all deferred jobs are done. Until then their messages'
 // changes are not in the table's topic.
@@ -170,7 +170,7 @@ func Visit[S any](tt *Tester, table goka.Table[S], visit func(*goka.Context[S]) 
 		}
 		var walk task.Walk
 		for err = nil; !walk.Done && err == nil; {
-			err = w.task.Visit(&walk, graph.Visitor(table, visit))
+			err = w.task.Visit(&walk, frame.Visitor(table.Codec(), visit))
 		}
 		if visited += walk.Visited; err != nil {
 			break

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"reflect"
 	"runtime"
 	"strings"
@@ -16,10 +15,9 @@ import (
 	"github.com/goka/goka/codec/java"
 	"github.com/goka/goka/gokatest"
 	"github.com/goka/goka/internal/kafkatest"
-	"github.com/goka/goka/view"
 )
 
-func TestMain(m *testing.M) { os.Exit(kafkatest.Main(m)) }
+func TestMain(m *testing.M) { kafkatest.Main(m, nil) }
 
 var (
 	in     = goka.NewStream("in", codec.String())
@@ -39,7 +37,7 @@ func running(t testing.TB, handler func(*goka.Context[int64], string) error, cha
 	if change != nil {
 		change(g)
 	}
-	gokatest.Run(tt, g)
+	gokatest.Start(tt, g)
 	return tt
 }
 
@@ -159,13 +157,13 @@ func TestNoPolicySkipsAnOutageOrBadState(t *testing.T) {
 
 func TestRepeatsAreDroppedByTheirSendersID(t *testing.T) {
 	tt := gokatest.New(t, gokatest.WithPartitions(2))
-	gokatest.Run(tt, goka.Stateless("sender").Output(out).EmitIDs().Input(goka.On(in, func(ctx *goka.Context[goka.None], v string) error {
+	gokatest.Start(tt, goka.Stateless("sender").Output(out).EmitIDs().Input(goka.On(in, func(ctx *goka.Context[goka.None], v string) error {
 		ctx.Emit(out.Message("total", v))
 		ctx.Emit(out.Message("total", v))
 		return nil
 	})))
 	ids := map[string]bool{}
-	gokatest.Run(tt, goka.Define("receiver", counts).Input(goka.On(out, func(ctx *goka.Context[int64], v string) error {
+	gokatest.Start(tt, goka.Define("receiver", counts).Input(goka.On(out, func(ctx *goka.Context[int64], v string) error {
 		ids[ctx.ID()] = true
 		return count(ctx, v)
 	}).Dedup(time.Hour)))
@@ -180,7 +178,7 @@ func TestRepeatsAreDroppedByTheirSendersID(t *testing.T) {
 
 func TestRepeatsAreDroppedByAFunctionEvenForAKeyWithoutAValue(t *testing.T) {
 	tt := gokatest.New(t)
-	gokatest.Run(tt, goka.Define("group", counts).Output(out).Input(goka.On(in, func(ctx *goka.Context[int64], _ string) error {
+	gokatest.Start(tt, goka.Define("group", counts).Output(out).Input(goka.On(in, func(ctx *goka.Context[int64], _ string) error {
 		ctx.Forward(out)
 		return nil
 	}).DedupBy(time.Hour, func(v string) string { return v })))
@@ -218,12 +216,12 @@ func TestAViewScansAcrossPartitionsAndFollowsChanges(t *testing.T) {
 	tt := running(t, count, nil)
 	v := gokatest.View(tt, counts)
 	changes := 0
-	v.OnChange(func(view.Change[int64]) { changes++ })
+	v.OnChange(func(goka.Change[int64]) { changes++ })
 	for i := range 1000 {
 		tt.Send(in.Message(fmt.Sprintf("%04d", i), ""))
 	}
 	tt.Send(counts.Tombstone("0101"))
-	keys := func(entries func(func(view.Entry[int64], error) bool)) (list []string) {
+	keys := func(entries func(func(goka.Entry[int64], error) bool)) (list []string) {
 		for e, err := range entries {
 			equal(t, err, nil)
 			list = append(list, e.Key)
@@ -248,7 +246,7 @@ func TestADeferredJobHoldsTheTableBackUntilWait(t *testing.T) {
 }
 
 func TestAVisitAndTypedKeys(t *testing.T) {
-	byNumber := goka.WithKeys(in, java.Long())
+	byNumber := goka.NewKeyed(in, java.Long())
 	tt := running(t, func(ctx *goka.Context[int64], _ string) error {
 		ctx.SetValue(byNumber.Key(ctx))
 		return nil
@@ -264,23 +262,54 @@ func TestAVisitAndTypedKeys(t *testing.T) {
 	mentions(t, tt.Try(in.Message("short", "")), "8 bytes")
 }
 
-func TestWhatIsNotDeclaredFailsTheMessage(t *testing.T) {
+func setAside(goka.Failure) goka.Action { return goka.DeadLetter(dead) }
+
+func TestNoPolicyPassesOverAMistakeInTheGraph(t *testing.T) {
+	other := goka.NewTable("other", codec.String())
 	for want, handler := range map[string]func(*goka.Context[int64]){
-		`does not declare table "counts"`: func(ctx *goka.Context[int64]) { counts.Lookup(ctx, "k") },
-		`"tenant" is not an output`:       func(ctx *goka.Context[int64]) { ctx.Forward(goka.NewStream("tenant", codec.String())) },
-		`"counts" is not an output`:       func(ctx *goka.Context[int64]) { ctx.Emit(counts.Message("k", 1)) },
+		`"other" is not looked up`: func(ctx *goka.Context[int64]) { other.Lookup(ctx, "k") },
+		`"other" is not joined`:    func(ctx *goka.Context[int64]) { other.Join(ctx) },
+		`"other" is not an output`: func(ctx *goka.Context[int64]) { ctx.Forward(other) },
+		"no OnTimer handler":       func(ctx *goka.Context[int64]) { ctx.SetTimer("x", ctx.Now()) },
 	} {
-		tt := running(t, func(ctx *goka.Context[int64], _ string) error { handler(ctx); return nil },
-			func(g *goka.Graph[int64]) { g.OutputPattern(`ten|c.*`) })
+		tt := running(t, func(ctx *goka.Context[int64], _ string) error { handler(ctx); return errors.New("a consequence") },
+			func(g *goka.Graph[int64]) { g.OnError(setAside) })
 		mentions(t, tt.Try(in.Message("k", "")), want)
+		equal(t, len(gokatest.Records(tt, dead)), 0)
 	}
+}
+
+func TestATopicThatMatchesNoPatternFailsOnlyItsMessage(t *testing.T) {
+	tt := running(t, func(ctx *goka.Context[int64], topic string) error {
+		ctx.Forward(goka.NewStream(topic, codec.String()))
+		return nil
+	}, func(g *goka.Graph[int64]) { g.OutputPattern(`ten|c.*`).OnError(setAside) })
+	tt.Send(in.Message("k", "tenant"), in.Message("k", "ten"), in.Message("k", "counts"))
+	letters := gokatest.Records(tt, dead)
+	equal(t, len(letters), 2)
+	for i, topic := range []string{"tenant", "counts"} {
+		mentions(t, errors.New(letters[i].Headers["goka-error"]), fmt.Sprintf("%q is not an output", topic))
+	}
+}
+
+func TestAPolicyCanTellBadBytesFromAFailedHandler(t *testing.T) {
+	numbers := goka.NewStream("numbers", codec.Int64())
+	var undecodable []bool
+	tt := running(t, count, func(g *goka.Graph[int64]) {
+		g.Input(goka.On(numbers, func(*goka.Context[int64], int64) error { return errors.New("refused") })).OnError(func(f goka.Failure) goka.Action {
+			undecodable = append(undecodable, errors.Is(f.Err, goka.ErrUndecodable))
+			return goka.Skip()
+		})
+	})
+	tt.Send(gokatest.Raw(numbers, []byte("k"), []byte("x")), numbers.Tombstone("k"), numbers.Message("k", 1))
+	equal(t, undecodable, []bool{true, true, false})
 }
 
 func TestOneTopicsFloorAndIDsSayNothingOfAnother(t *testing.T) {
 	other := goka.NewStream("other", codec.String())
 	same := func(string) string { return "same" }
 	tt := gokatest.New(t)
-	gokatest.Run(tt, goka.Define("group", counts).Input(
+	gokatest.Start(tt, goka.Define("group", counts).Input(
 		goka.On(in, count).Dedup(time.Hour).DedupBy(time.Hour, same), goka.On(other, count).Dedup(time.Hour).DedupBy(time.Hour, same)))
 	tt.Send(in.Message("k", "").WithHeader("goka-id", []byte("f-43-0/43")), other.Message("k", "").WithHeader("goka-id", []byte("f-42-0/42")))
 	equal(t, gokatest.Values(tt, counts), map[string]int64{"k": 2})
@@ -289,7 +318,7 @@ func TestOneTopicsFloorAndIDsSayNothingOfAnother(t *testing.T) {
 func TestASkippedMessageThatSucceedsInAReplayIsNoRepeat(t *testing.T) {
 	loop, failures := goka.NewLoop("group", codec.String()), 1
 	tt := gokatest.New(t)
-	gokatest.Run(tt, goka.Define("group", counts).Loop(goka.On(loop, count)).Input(goka.On(in, func(ctx *goka.Context[int64], v string) error {
+	gokatest.Start(tt, goka.Define("group", counts).Loop(goka.On(loop, count)).Input(goka.On(in, func(ctx *goka.Context[int64], v string) error {
 		if failures--; failures == 0 {
 			return errors.New("this once")
 		}
@@ -322,7 +351,7 @@ func TestNeitherAPanicNorMiddlewareHidesWhatMatters(t *testing.T) {
 
 func TestACallKnowsItsMessagesID(t *testing.T) {
 	tt := gokatest.New(t)
-	gokatest.Run(tt, goka.Stateless("group").Output(out).Input(goka.OnAsync(in, 1, func(ctx context.Context, _, _ string) (string, error) {
+	gokatest.Start(tt, goka.Stateless("group").Output(out).Input(goka.OnAsync(in, 1, func(ctx context.Context, _, _ string) (string, error) {
 		origin, _ := goka.OriginOf(ctx)
 		return origin.ID, nil
 	}, func(ctx *goka.Context[goka.None], _, id string) error {

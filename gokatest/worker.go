@@ -10,7 +10,6 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
-	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
@@ -38,11 +37,12 @@ type worker struct {
 	waited time.Duration // for the delays of its present retry, which the clock does not show
 }
 
-// Run starts a graph, which handles what its inputs hold already.
-func Run[S any](tt *Tester, g *goka.Graph[S]) {
+// Start adds a graph, which handles what its inputs hold already.
+func Start[S any](tt *Tester, g *goka.Graph[S]) {
 	tt.t.Helper()
-	p, stopped := new(plan.Plan), new(bool)
-	tt.must(graph.Compile(g, p))
+	p, err := plan.Of(g)
+	tt.must(err)
+	stopped := new(bool)
 	targets := p.Targets(func(name string) *record.Route { return tt.topic(name).route })
 	targets.Resolve = func(_ context.Context, name string) (*record.Route, error) {
 		if p.Allows(name) {
@@ -57,7 +57,7 @@ func Run[S any](tt *Tester, g *goka.Graph[S]) {
 		targets.Lookups[t.Name] = tt.newCopy(t)
 	}
 	for partition := range tt.partitions {
-		w := &worker{Tester: tt, plan: p, targets: targets, partition: partition, stopped: stopped, cancel: func() {}}
+		w := &worker{Tester: tt, plan: &p, targets: targets, partition: partition, stopped: stopped, cancel: func() {}}
 		for range p.Inputs {
 			w.commits = append(w.commits, record.Commit{Offset: record.NoOffset})
 		}

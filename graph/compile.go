@@ -6,41 +6,20 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/goka/goka/codec"
 	"github.com/goka/goka/context"
-	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 )
 
-// The exported functions here are the library's own plumbing: applications have
-// nothing of the internal types to give them.
-
-var errUndeclared = errors.New("a stream or table was not made by NewStream or NewTable")
-
-// Declaration fills in what a stream or table declares, and returns its codec.
-func Declaration[T any](source Source[T], declared *plan.Topic) codec.Codec[T] {
-	*declared = source.declaration()
-	return source.typed().codec
-}
-
-// Visitor runs a function for the key in a frame, with the state of the given table.
-func Visitor[S any](table Table[S], visit func(*context.Context[S]) error) func(*frame.Frame) error {
-	return func(f *frame.Frame) error { return runner[S]{state: table.codec}.runWithout(f, visit) }
-}
-
-// Compile validates g and fills in p.
-func Compile[S any](g *Graph[S], p *plan.Plan) error {
-	if g == nil {
-		return errors.New("the graph is nil")
-	}
-	*p = plan.Plan{Group: g.group, IDs: g.ids, Decide: g.decide}
-	var problems []error
+func compile[S any](graph any) (plan.Plan, error) {
+	g := graph.(*Graph[S])
+	p := &plan.Plan{Group: g.group, IDs: g.ids, Decide: g.decide}
+	problems := slices.Clone(g.mistakes)
 	if g.group == "" {
 		problems = append(problems, errors.New("the group has no name"))
 	}
 	if g.table != nil {
-		p.Table = new(g.table.declaration())
+		p.Table = new(plan.TopicOf(g.table))
 		problems = append(problems, p.Table.Err)
 	}
 	if len(g.inputs) == 0 {
@@ -61,17 +40,17 @@ func Compile[S any](g *Graph[S], p *plan.Plan) error {
 		err = checkRoles(p)
 	}
 	if err != nil {
-		return fmt.Errorf("graph %q: %w", g.group, err)
+		return plan.Plan{}, fmt.Errorf("graph %q: %w", g.group, err)
 	}
-	return nil
+	return *p, nil
 }
 
-func declareAll[T Topic](declared *[]plan.Topic, topics []T, role string) (err error) {
+func declareAll[T context.Topic](declared *[]plan.Topic, topics []T, role string) (err error) {
 	for _, t := range topics {
-		if Topic(t) == nil {
+		if any(t) == nil {
 			return fmt.Errorf("%s is nil", role)
 		}
-		*declared, err = append(*declared, t.declaration()), errors.Join(err, t.declaration().Err)
+		*declared, err = append(*declared, plan.TopicOf(t)), errors.Join(err, plan.TopicOf(t).Err)
 	}
 	return err
 }

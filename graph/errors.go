@@ -1,6 +1,13 @@
 package graph
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrUndecodable is wrapped by the failure of a message that its codec refuses,
+// or that is null with no OnNull handler. Trying it again will not help.
+var ErrUndecodable = errors.New("cannot decode the value")
 
 // A TopicError says that a topic on the brokers does not fit the graph, in its
 // partition count or its configuration. Starting again will not help.

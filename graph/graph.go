@@ -3,9 +3,12 @@
 package graph
 
 import (
+	"fmt"
+
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/plan"
 )
 
@@ -14,13 +17,16 @@ type None struct{}
 
 // A Graph is a consumer group's inputs, outputs and table. Its handlers keep
 // state of type S.
+//
+// Its methods change it, and return it for chaining. Mistakes are reported by goka.NewProcessor.
 type Graph[S any] struct {
+	compiler
 	group string
-	table Topic // nil for a stateless graph
+	table context.Topic // nil for a stateless graph
 	state codec.Codec[S]
 
 	inputs, loops  []Edge[S]
-	outputs        []Topic
+	outputs        []context.Topic
 	patterns       []string
 	joins, lookups []TableTopic
 
@@ -31,17 +37,33 @@ type Graph[S any] struct {
 	time         plan.Time
 	onTimer      func(*context.Context[S], context.Timer) error
 	futurePolicy FuturePolicy
+
+	mistakes []error
+}
+
+type compiler = hidden.Part[plan.Compiler]
+
+func newGraph[S any](group string, table context.Topic, state codec.Codec[S]) *Graph[S] {
+	return &Graph[S]{compiler: hidden.New(compile[S]), group: group, table: table, state: state, time: defaultTime()}
+}
+
+func (g *Graph[S]) setOnce(method string, wasSet, isNil bool) {
+	if wasSet {
+		g.mistakes = append(g.mistakes, fmt.Errorf("%s was called twice, but a graph has only one such function", method))
+	} else if isNil {
+		g.mistakes = append(g.mistakes, fmt.Errorf("%s was given nil", method))
+	}
 }
 
 // Define starts the graph of a group that keeps its state in table. No other
 // group may write to that table.
 func Define[S any](group string, table Table[S]) *Graph[S] {
-	return &Graph[S]{group: group, table: table, state: table.codec, time: defaultTime()}
+	return newGraph(group, table, table.codec)
 }
 
 // Stateless starts the graph of a group that has no table.
 func Stateless(group string) *Graph[None] {
-	return &Graph[None]{group: group, state: codec.JSON[None](), time: defaultTime()}
+	return newGraph(group, nil, codec.JSON[None]())
 }
 
 // Input adds inputs, made by [On]. In a graph with a table they must have the
@@ -52,7 +74,7 @@ func (g *Graph[S]) Input(inputs ...Edge[S]) *Graph[S] {
 }
 
 // Output declares topics that the handlers emit to.
-func (g *Graph[S]) Output(outputs ...Topic) *Graph[S] {
+func (g *Graph[S]) Output(outputs ...context.Topic) *Graph[S] {
 	g.outputs = append(g.outputs, outputs...)
 	return g
 }

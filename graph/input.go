@@ -26,7 +26,7 @@ const (
 const maxCalls = 10_000
 
 // An Input binds a topic of T to a handler in a graph whose state is S. Its
-// methods return a changed copy.
+// methods return a changed copy, so call them before it is given to a graph.
 type Input[S, T any] struct {
 	source    Source[T]
 	handler   func(*context.Context[S], T) error
@@ -157,14 +157,14 @@ func (in Input[S, T]) compile(g *Graph[S]) (edge, error) {
 	if in.source == nil {
 		return edge{}, errors.New("an input has no topic")
 	}
-	declared := in.source.declaration()
+	declared := plan.TopicOf(in.source)
 	if declared.Err != nil {
 		return edge{}, declared.Err
 	}
 	if err := in.check(g); err != nil {
 		return edge{}, fmt.Errorf("input %s %w", declared.Name, err)
 	}
-	h := &handling[S, T]{Input: in, values: in.source.typed().codec, runner: g.runner()}
+	h := &handling[S, T]{Input: in, values: in.source.Codec(), runner: g.runner()}
 	e := edge{Input: plan.Input{Topic: declared, Start: plan.Start(in.start), Handle: h.handle, Paces: true}, dedups: in.idWindow > 0 || in.dedupWindow > 0}
 	if in.call != nil {
 		e.Call, e.CallLimit = h.makeCall, in.callLimit
@@ -200,10 +200,12 @@ type handling[S, T any] struct {
 
 func (h *handling[S, T]) decode(r *record.Record) (message T, err error) {
 	if r.Value == nil {
-		return message, errors.New("the value is null, and the input has no OnNull handler")
+		return message, fmt.Errorf("%w: it is null, and the input has no OnNull handler", ErrUndecodable)
 	}
-	if message, err = h.values.Decode(r.Value); err != nil {
+	if message, err = h.values.Decode(r.Value); errors.Is(err, codec.ErrUnavailable) {
 		err = fmt.Errorf("decode the value: %w", err)
+	} else if err != nil {
+		err = fmt.Errorf("%w: %w", ErrUndecodable, err)
 	}
 	return message, err
 }

@@ -7,7 +7,7 @@ import (
 
 // A TableTopic is a [Table] of any type.
 type TableTopic interface {
-	Topic
+	context.Topic
 	isTable()
 }
 
@@ -44,6 +44,6 @@ func (t Table[T]) read(e context.Event, method string, q frame.Query) (value T, 
 		value, err = t.codec.Decode(data)
 		return err
 	}
-	context.WithFrame(e, method, func(f *frame.Frame) error { return f.Answer(&q) })
+	frame.Use(e, method, func(f *frame.Frame) error { return f.Answer(&q) })
 	return value, q.Found
 }

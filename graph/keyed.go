@@ -13,13 +13,13 @@ import (
 // Keyed gives keys of type K to a stream or table. The graph is still built
 // from the stream or table itself. Two keys are equal if their bytes are.
 type Keyed[K, T any] struct {
-	topic topic[T]
+	topic Source[T]
 	keys  codec.Codec[K]
 }
 
-// WithKeys wraps a stream or table whose keys the given codec encodes.
-func WithKeys[K, T any](source Source[T], keys codec.Codec[K]) Keyed[K, T] {
-	return Keyed[K, T]{source.typed(), keys}
+// NewKeyed wraps a stream or table whose keys the given codec encodes.
+func NewKeyed[K, T any](source Source[T], keys codec.Codec[K]) Keyed[K, T] {
+	return Keyed[K, T]{source, keys}
 }
 
 // Raw returns a key's bytes, for a lookup or a view.
@@ -33,7 +33,7 @@ func (k Keyed[K, T]) Raw(key K) (string, error) {
 
 // Key decodes the key of the message that is being handled. If it cannot, the message fails.
 func (k Keyed[K, T]) Key(e context.Event) (key K) {
-	context.WithFrame(e, "Key", func(f *frame.Frame) (err error) {
+	frame.Use(e, "Key", func(f *frame.Frame) (err error) {
 		if f.Record.Key == nil {
 			return errors.New("the key is null")
 		}

@@ -31,7 +31,7 @@ func addLoop[S any](p *plan.Plan, g *Graph[S], rekeyed map[string]*plan.Input, p
 	if len(g.loops)+len(rekeyed) == 0 {
 		return nil
 	}
-	loop := plan.Input{Topic: NewLoop(g.group, codec.Bytes()).declaration(), Start: plan.Earliest}
+	loop := plan.Input{Topic: plan.TopicOf(NewLoop(g.group, codec.Bytes())), Start: plan.Earliest}
 	switch {
 	case loop.Err != nil:
 		return loop.Err

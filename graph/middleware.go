@@ -24,9 +24,9 @@ func (g *Graph[S]) runner() runner[S] { return runner[S]{g.state, slices.Clone(g
 
 func run[S, T any](r runner[S], f *frame.Frame, handler func(*context.Context[S], T) error, message T) error {
 	if len(r.middleware) == 0 {
-		return context.Call(f, r.state, handler, message)
+		return frame.Handle(f, r.state, handler, message)
 	}
-	return context.Call(f, r.state, func(c *context.Context[S], message T) error {
+	return frame.Handle(f, r.state, func(c *context.Context[S], message T) error {
 		return through(r.middleware, c, func() error {
 			return f.Run(func() error { return handler(c, message) })
 		})

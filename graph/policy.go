@@ -22,6 +22,7 @@ type Failure struct {
 	// partition does, as after a crash.
 	Attempt int
 
+	// Err is the cause. Look into it with [errors.Is], as for [ErrUndecodable].
 	Err error
 }
 
@@ -38,26 +39,27 @@ func Skip() Action { return Action{plan.Decision{Skip: true}} }
 // others go on.
 func Retry(delay time.Duration) Action { return Action{plan.Decision{Retry: true, Delay: delay}} }
 
-// DeadLetter sends the record as it came to one of the graph's outputs, with
-// headers that give its source and the cause, and then passes it over. Its
-// offset is marked only once that is acknowledged.
+// DeadLetter sends the record as it came to one of the graph's outputs, and then
+// passes it over. Its offset is marked only once that is acknowledged.
+//
+// It gains the headers goka-source-topic, goka-source-partition, goka-source-offset,
+// goka-source-timestamp, goka-attempts and goka-error. That of a re-keyed message
+// also has goka-source-input. That of a firing has goka-timer, and the key's state as its value.
 func DeadLetter(to Stream[[]byte]) Action {
-	return Action{plan.Decision{DeadLetter: new(to.declaration())}}
+	return Action{plan.Decision{DeadLetter: new(plan.TopicOf(to))}}
 }
 
 // OnError sets the graph's error policy. It is called on the partition's
 // goroutine when a handler returns an error or panics, or a message cannot be
 // decoded or encoded.
 //
-// It is not asked about state that cannot be decoded, or a write or deferred
-// job that fails: those stop the processor. Nor is it asked about
-// [codec.ErrUnavailable], which is retried.
+// It is not asked about state that cannot be decoded, a write or deferred job
+// that fails, or a handler that uses what the graph does not declare: those stop
+// the processor. Nor is it asked about [codec.ErrUnavailable], which is retried.
 func (g *Graph[S]) OnError(policy func(Failure) Action) *Graph[S] {
-	g.decide = nil
-	if policy != nil {
-		g.decide = func(f *frame.Frame, attempt int, err error) plan.Decision {
-			return policy(Failure{f.Source.Topic, f.Source.Partition, f.Record.Offset, f.Key, firingOf(f), attempt, err}).decision
-		}
+	g.setOnce("OnError", g.decide != nil, policy == nil)
+	g.decide = func(f *frame.Frame, attempt int, err error) plan.Decision {
+		return policy(Failure{f.Source.Topic, f.Source.Partition, f.Record.Offset, f.Key, firingOf(f), attempt, err}).decision
 	}
 	return g
 }

@@ -25,10 +25,11 @@ const (
 	RejectFuture
 )
 
-// OnTimer sets the handler for all of the graph's timers. It runs on the
+// OnTimer sets the one handler for all of the graph's timers. It runs on the
 // partition's goroutine, between messages, under the graph's middleware and
 // error policy. The timer is no longer pending then, and may be set again.
 func (g *Graph[S]) OnTimer(handler func(*context.Context[S], context.Timer) error) *Graph[S] {
+	g.setOnce("OnTimer", g.onTimer != nil, handler == nil)
 	g.onTimer = handler
 	return g
 }

@@ -6,20 +6,17 @@ import (
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/context"
+	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 )
 
-// A Topic is a [Stream] or a [Table] of any type.
-type Topic interface {
-	Name() string
-	declaration() plan.Topic
-}
-
-// A Source is a [Stream] or a [Table] whose values have type T.
+// A Source is a [Stream] or a [Table] whose values have type T. Only those implement it.
 type Source[T any] interface {
-	Topic
-	typed() topic[T]
+	context.Topic
+	Codec() codec.Codec[T]
+	Message(key string, v T) context.Message
+	Tombstone(key string) context.Message
 }
 
 // A Stream is a topic of events of type T. The same value serves as an input,
@@ -28,7 +25,7 @@ type Stream[T any] struct{ topic[T] }
 
 // NewStream declares a stream. A mistake in it is reported where it is used.
 func NewStream[T any](name string, c codec.Codec[T], options ...TopicOption) Stream[T] {
-	return Stream[T]{declare(name, c, options)}
+	return Stream[T]{declare(name, c, false, options)}
 }
 
 // A Table is a compacted topic that holds the latest T of each key.
@@ -36,17 +33,19 @@ type Table[T any] struct{ topic[T] }
 
 // NewTable declares a table. A mistake in it is reported where it is used.
 func NewTable[T any](name string, c codec.Codec[T], options ...TopicOption) Table[T] {
-	return Table[T]{declare(name, c, options)}
+	return Table[T]{declare(name, c, true, options)}
 }
 
 type topic[T any] struct {
-	declared plan.Topic
-	codec    codec.Codec[T]
+	declaration
+	codec codec.Codec[T]
 }
+
+type declaration = hidden.Part[plan.Topic]
 
 var legalTopicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
-func declare[T any](name string, c codec.Codec[T], options []TopicOption) topic[T] {
+func declare[T any](name string, c codec.Codec[T], isTable bool, options []TopicOption) topic[T] {
 	declared := plan.Topic{Name: name}
 	for _, o := range options {
 		if o.apply != nil {
@@ -58,12 +57,17 @@ func declare[T any](name string, c codec.Codec[T], options []TopicOption) topic[
 		declared.Err = fmt.Errorf("%q is not a topic name: Kafka allows 1 to 249 ASCII letters, digits, '.', '_' and '-'", name)
 	case c == nil:
 		declared.Err = fmt.Errorf("topic %s has no codec", name)
+	case !isTable && (declared.TimeToLive != 0 || declared.AllowDeletion):
+		declared.Err = fmt.Errorf("topic %s is a stream, and TimeToLive and AllowDeletePolicy apply only to a table", name)
 	}
-	return topic[T]{declared, c}
+	return topic[T]{hidden.New(declared), c}
 }
 
 // Name returns the topic's name.
-func (t topic[T]) Name() string { return t.declared.Name }
+func (t topic[T]) Name() string { return plan.TopicOf(t.declaration).Name }
+
+// Codec returns the codec of its values.
+func (t topic[T]) Codec() codec.Codec[T] { return t.codec }
 
 // Message encodes a record for this topic.
 func (t topic[T]) Message(key string, v T) context.Message {
@@ -85,21 +89,7 @@ func (t topic[T]) Tombstone(key string) context.Message {
 }
 
 func (t topic[T]) draft(key string) record.Draft {
-	declared := t.declaration()
-	return record.Draft{
-		Outgoing:    record.Outgoing{Topic: declared.Name, Key: []byte(key)},
-		Partitioner: declared.Partitioner,
-		Err:         declared.Err,
-	}
-}
-
-func (t topic[T]) typed() topic[T] { return t }
-
-func (t topic[T]) declaration() plan.Topic {
-	if t.codec == nil && t.declared.Err == nil {
-		return plan.Topic{Err: errUndeclared}
-	}
-	return t.declared
+	return plan.TopicOf(t.declaration).Draft([]byte(key))
 }
 
 // A TopicOption is a setting of a stream or table.

@@ -5,12 +5,13 @@
 //	err := collector.Add("orders", processor)
 //
 // A scrape reads memory only, so it never waits for a handler or a broker. The
-// manual's page on operations lists the metrics.
+// metrics are listed in docs/metrics.md.
 package metrics
 
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"strconv"
 	"strings"
 	"sync"
@@ -38,7 +39,7 @@ func (c *Collector) Add(name string, o goka.Observable) error {
 	switch {
 	case name == "" || !utf8.ValidString(name):
 		return fmt.Errorf("metrics: the name %q is empty or not UTF-8", name)
-	case o == nil:
+	case o == nil || reflect.ValueOf(o).Kind() == reflect.Pointer && reflect.ValueOf(o).IsNil():
 		return fmt.Errorf("metrics: %q is nil", name)
 	case c.observed[name] != nil:
 		return fmt.Errorf("metrics: the name %q is taken", name)

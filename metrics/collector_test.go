@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -21,7 +20,7 @@ import (
 	"github.com/goka/goka/metrics"
 )
 
-func TestMain(m *testing.M) { os.Exit(kafkatest.Main(m)) }
+func TestMain(m *testing.M) { kafkatest.Main(m, nil) }
 
 // A fixture counts, forwards "emit", fails on "fail", and blocks on "block".
 type fixture struct {

@@ -4,16 +4,16 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/kafkatest"
 	"github.com/goka/goka/internal/stats"
 )
 
-func TestMain(m *testing.M) { os.Exit(kafkatest.Main(m)) }
+func TestMain(m *testing.M) { kafkatest.Main(m, nil) }
 
 // hostile is text that must never be taken for markup, and hostileShown how it has to appear.
 const (
@@ -21,7 +21,7 @@ const (
 	hostileShown = `<img src=x onerror=alert(1)></script>\xff\x00\u202eé`
 )
 
-func fixed(s stats.Snapshot) stats.Source { return func() stats.Snapshot { return s } }
+func fixed(s stats.Snapshot) stats.Source { return hidden.New(func() stats.Snapshot { return s }) }
 
 // shop is a processor whose partitions all keep up.
 func shop(partitions int) *stats.Processor {

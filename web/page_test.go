@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/web"
 )
@@ -50,12 +51,12 @@ func TestTroubleStandsOutAmongHundredsOfPartitions(t *testing.T) {
 func TestThePageNoticesWhatStandsStill(t *testing.T) {
 	t.Parallel()
 	var polls atomic.Int64
-	processor := stats.Source(func() stats.Snapshot {
+	processor := hidden.New(func() stats.Snapshot {
 		p := shop(1)
 		p.Commits, p.FailedCommits = 40, polls.Add(1)
 		return stats.Snapshot{Processor: p}
 	})
-	emitter := stats.Source(func() stats.Snapshot {
+	emitter := hidden.New(func() stats.Snapshot {
 		return stats.Snapshot{Emitter: &stats.Emitter{Writes: stats.Writes{Topics: []stats.TopicWrites{
 			{Topic: "busy", Acknowledged: polls.Load(), Unacknowledged: 3}, {Topic: "idle"}, {Topic: "stalled", Unacknowledged: 3},
 		}}}}

@@ -19,7 +19,7 @@ func send(tt *gokatest.Tester, input ...event) {
 // afterTimes runs an aggregation on records of the key "a", whose ids count from 1.
 func afterTimes(t *testing.T, spec window.Aggregation[event, []int], timesMs ...int64) *gokatest.Tester {
 	tt := gokatest.New(t)
-	gokatest.Run(tt, aggregating(t, spec))
+	gokatest.Start(tt, aggregating(t, spec))
 	for i, at := range timesMs {
 		send(tt, event{ID: i + 1, Key: "a", Ms: at})
 	}

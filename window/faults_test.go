@@ -35,7 +35,7 @@ func runWithFaults[S any](t *testing.T, random *rand.Rand, g *goka.Graph[S], tab
 	t.Helper()
 	handled, replays := map[string]bool{}, 0
 	tt := gokatest.New(t)
-	gokatest.Run(tt, g.Use(func(e goka.Event, next func() error) error {
+	gokatest.Start(tt, g.Use(func(e goka.Event, next func() error) error {
 		if e.Offset() >= 0 && handled[e.ID()] {
 			replays++
 		}

@@ -28,7 +28,7 @@ func TestAWindowWhoseCloseIsSetAsideHarmsNoOther(t *testing.T) {
 		return errors.New("broken")
 	})
 	tt, letters := gokatest.New(t), goka.NewStream("letters", codec.Bytes())
-	gokatest.Run(tt, goka.Define("seconds", table).Input(goka.On(events, counts.OnMessage).EventTime(event.time)).OnTimer(counts.OnTimer).
+	gokatest.Start(tt, goka.Define("seconds", table).Input(goka.On(events, counts.OnMessage).EventTime(event.time)).OnTimer(counts.OnTimer).
 		Output(notes, letters).AdvanceWhenIdle().OnError(func(goka.Failure) goka.Action { return goka.DeadLetter(letters) }))
 	tt.Send(event{Key: "a"}.message(), event{Key: "a", Ms: 1000}.message(), event{Key: "a", Ms: 2000}.message())
 	letAllClose(tt)
@@ -46,14 +46,14 @@ func TestAWindowWhoseCloseIsSetAsideHarmsNoOther(t *testing.T) {
 func TestResultsKeepTheirIDsWhenAReplayHasAnotherWatermark(t *testing.T) {
 	counts, table := counterOfSeconds(t, func(e goka.Event, r window.Result[int64]) error { return note(e, "%d;", sinceOrigin(r.Start)) })
 	tt, holding := gokatest.New(t), true
-	gokatest.Run(tt, goka.Define("seconds", table).Input(goka.On(events, func(ctx *goka.Context[window.State[int64]], e event) error {
+	gokatest.Start(tt, goka.Define("seconds", table).Input(goka.On(events, func(ctx *goka.Context[window.State[int64]], e event) error {
 		if e.Key == "job" && holding {
 			ctx.Defer() // so that no firing is logged
 		}
 		return counts.OnMessage(ctx, e)
 	}).EventTime(event.time)).OnTimer(counts.OnTimer).Output(notes).EmitIDs().AdvanceWhenIdle())
 	received := goka.NewTable("received-table", codec.String())
-	gokatest.Run(tt, goka.Define("receiver", received).Input(goka.On(notes, func(ctx *goka.Context[string], text string) error {
+	gokatest.Start(tt, goka.Define("receiver", received).Input(goka.On(notes, func(ctx *goka.Context[string], text string) error {
 		ctx.SetValue(ctx.Value() + text)
 		return nil
 	}).Dedup(1000*time.Hour)))

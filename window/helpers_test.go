@@ -12,7 +12,11 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/gokatest"
+
+	"go.uber.org/goleak"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var onlySeed = flag.Uint64("seed", 0, "replay the property tests with this seed")
 

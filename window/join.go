@@ -63,11 +63,11 @@ type Joiner[L, R any] struct {
 	beforeMs, afterMs, graceMs int64
 }
 
-// NewJoin checks a join, and returns its handlers.
-func NewJoin[L, R any](spec Join[L, R]) (*Joiner[L, R], error) {
+// NewJoiner checks a join, and returns its handlers.
+func NewJoiner[L, R any](spec Join[L, R]) (*Joiner[L, R], error) {
 	spec.MaxBuffered = cmp.Or(spec.MaxBuffered, defaultMaxBuffered)
 	if err := spec.check(); err != nil {
-		return nil, fmt.Errorf("window.NewJoin: %w", err)
+		return nil, fmt.Errorf("window.NewJoiner: %w", err)
 	}
 	return &Joiner[L, R]{spec, spec.Before.Milliseconds(), spec.After.Milliseconds(), spec.Grace.Milliseconds()}, nil
 }

@@ -22,7 +22,7 @@ func joining(t *testing.T, spec window.Join[event, event]) *goka.Graph[window.Jo
 	spec.OnMatch = func(e goka.Event, left, right event) error { return note(e, "match %d %d", left.ID, right.ID) }
 	spec.OnUnmatchedLeft, spec.OnUnmatchedRight = noting("unmatched left"), noting("unmatched right")
 	spec.OnLateLeft, spec.OnLateRight = noting("late left"), noting("late right")
-	j, err := window.NewJoin(spec)
+	j, err := window.NewJoiner(spec)
 	must(t, err)
 	return goka.Define("pairs", pairTable).
 		Input(goka.On(events, j.OnLeft).EventTime(event.time), goka.On(rightEvents, j.OnRight).EventTime(event.time)).
@@ -74,7 +74,7 @@ func TestAJoinAgreesWithABatch(t *testing.T) {
 
 func TestARecordWaitsUntilItsLastPartnerIsLate(t *testing.T) {
 	tt := gokatest.New(t)
-	gokatest.Run(tt, joining(t, window.Join[event, event]{After: ms(10), Grace: ms(5)}))
+	gokatest.Start(tt, joining(t, window.Join[event, event]{After: ms(10), Grace: ms(5)}))
 	moveWatermark := func(to int64) {
 		send(tt, event{ID: 8, Key: "other", Ms: to}, event{ID: 9, Key: "other", Ms: to, Right: true})
 	}
@@ -89,13 +89,13 @@ func TestARecordWaitsUntilItsLastPartnerIsLate(t *testing.T) {
 
 func TestAFullJoinBufferFailsTheMessage(t *testing.T) {
 	tt := gokatest.New(t)
-	gokatest.Run(tt, joining(t, window.Join[event, event]{After: time.Hour, MaxBuffered: 2}))
+	gokatest.Start(tt, joining(t, window.Join[event, event]{After: time.Hour, MaxBuffered: 2}))
 	send(tt, event{Key: "a"}, event{Key: "a", Right: true}, event{Key: "b"})
 	failsWith(t, tt.Try(event{Key: "a"}.message()), `key "a" would have 3 records in its join buffer, but MaxBuffered is 2`)
 }
 
 func TestABadJoinIsNamed(t *testing.T) {
-	_, err := window.NewJoin(window.Join[event, event]{Before: -time.Second, After: time.Microsecond, Grace: -1, MaxBuffered: -1})
+	_, err := window.NewJoiner(window.Join[event, event]{Before: -time.Second, After: time.Microsecond, Grace: -1, MaxBuffered: -1})
 	for _, want := range []string{"Before is -1s", "After is 1µs", "Grace is -1ns", "no OnMatch", "MaxBuffered is -1"} {
 		failsWith(t, err, want)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"reflect"
 	"slices"
 	"strconv"
@@ -20,7 +19,7 @@ import (
 	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { os.Exit(kafkatest.AllAtOnceOrProgram(m, main)) }
+func TestMain(m *testing.M) { kafkatest.MainWith(m, main, 32) }
 
 const (
 	keys = 24

@@ -9,8 +9,8 @@ import (
 
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/shelf"
+	"github.com/goka/goka/internal/state"
 	"github.com/goka/goka/storage"
-	"github.com/goka/goka/table"
 )
 
 // A snapshot is a table's state on local disk, since it may not fit in memory.
@@ -35,10 +35,10 @@ func (c *cluster) withSnapshot(t topic, use func(*snapshot) error) (err error) {
 }
 
 // restore reads the partition that changelog names, as its next owner would.
-func (s *snapshot) restore(ctx context.Context, changelog record.Changelog) (*table.Partition, error) {
+func (s *snapshot) restore(ctx context.Context, changelog record.Changelog) (*state.Partition, error) {
 	log := s.table.logs[changelog.Partition]
 	changelog.Topic, changelog.Log, changelog.ReadOnly = s.table.Name, log, true
-	restored, err := table.Open(s.store, changelog, time.Now(), s.cfg.Logger)
+	restored, err := state.Open(s.store, changelog, time.Now(), s.cfg.Logger)
 	if err != nil {
 		return nil, err
 	}

@@ -2,18 +2,17 @@ package main
 
 import (
 	"maps"
-	"os"
 	"testing"
 
 	"github.com/goka/goka/gokatest"
 	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { os.Exit(kafkatest.MainOrProgram(m, main)) }
+func TestMain(m *testing.M) { kafkatest.Main(m, main) }
 
 func TestNoMoneyIsMadeOrLost(t *testing.T) {
 	tt := gokatest.New(t, gokatest.WithPartitions(4))
-	gokatest.Run(tt, graph())
+	gokatest.Start(tt, graph())
 	tt.FailNextEmit(credits)
 	tt.SendAndCrash(sample...)
 	if got := gokatest.Values(tt, balances); !maps.Equal(got, map[string]int64{"savings": 100, "rent": 700, "holiday": 200}) {

@@ -1,14 +1,13 @@
 package main
 
 import (
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { os.Exit(kafkatest.MainOrProgram(m, main)) }
+func TestMain(m *testing.M) { kafkatest.Main(m, main) }
 
 func countText(t *testing.T, text string, args ...string) *kafkatest.Process {
 	p := kafkatest.Program(t, append(args, "-")...)

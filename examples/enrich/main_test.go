@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -9,11 +8,11 @@ import (
 	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { os.Exit(kafkatest.MainOrProgram(m, main)) }
+func TestMain(m *testing.M) { kafkatest.Main(m, main) }
 
 func TestBadBytesAreSetAsideAtOnce(t *testing.T) {
 	tt := gokatest.New(t)
-	gokatest.Run(tt, graph())
+	gokatest.Start(tt, graph())
 	tt.Send(gokatest.Raw(orders, []byte("customer-1"), []byte("{")))
 	if got := gokatest.Records(tt, deadLetters); len(got) != 1 || got[0].Headers["goka-attempts"] != "1" || !strings.Contains(got[0].Headers["goka-error"], "JSON") {
 		t.Error(got)

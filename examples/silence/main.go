@@ -13,7 +13,6 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/examples/internal/demo"
-	"github.com/goka/goka/view"
 )
 
 const (
@@ -67,7 +66,7 @@ func untilFirstAlert(ctx context.Context, c *demo.Cluster) error {
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	watcher.OnChange(func(alert view.Change[string]) {
+	watcher.OnChange(func(alert goka.Change[string]) {
 		fmt.Printf("%s: %s\n", alert.Key, alert.Value)
 		stop()
 	})

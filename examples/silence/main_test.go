@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"slices"
 	"testing"
 	"time"
@@ -10,11 +9,11 @@ import (
 	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { os.Exit(kafkatest.MainOrProgram(m, main)) }
+func TestMain(m *testing.M) { kafkatest.Main(m, main) }
 
 func TestEachSilenceRaisesOneAlert(t *testing.T) {
 	tt := gokatest.New(t, gokatest.WithPartitions(2))
-	gokatest.Run(tt, graph())
+	gokatest.Start(tt, graph())
 	after := func(d time.Duration, want ...string) {
 		t.Helper()
 		tt.Advance(d)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"testing"
 
 	sdk "go.opentelemetry.io/otel/sdk/trace"
@@ -11,12 +10,12 @@ import (
 	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { os.Exit(kafkatest.MainOrProgram(m, main)) }
+func TestMain(m *testing.M) { kafkatest.Main(m, main) }
 
 func TestEachSpanIsTheChildOfTheOneBefore(t *testing.T) {
 	recorder := tracetest.NewSpanRecorder()
 	tt := gokatest.New(t)
-	gokatest.Run(tt, graph(sdk.NewTracerProvider(sdk.WithSpanProcessor(recorder)).Tracer("test")))
+	gokatest.Start(tt, graph(sdk.NewTracerProvider(sdk.WithSpanProcessor(recorder)).Tracer("test")))
 	tt.Send(sample)
 	if spans := recorder.Ended(); len(spans) != 2 || spans[0].Parent().SpanID().String() != "0123456789abcdef" ||
 		spans[1].Parent().SpanID() != spans[0].SpanContext().SpanID() {

@@ -14,11 +14,11 @@ import (
 	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { os.Exit(kafkatest.MainOrProgram(m, main)) }
+func TestMain(m *testing.M) { kafkatest.Main(m, main) }
 
 func TestClicksAreCounted(t *testing.T) {
 	tt := gokatest.New(t)
-	gokatest.Run(tt, graph())
+	gokatest.Start(tt, graph())
 	handler := routes(func(_ context.Context, m goka.Message) error { return tt.Try(m) }, gokatest.View(tt, counts))
 	answer := httptest.NewRecorder()
 	for _, method := range []string{http.MethodPost, http.MethodPost, http.MethodGet} {

@@ -2,14 +2,13 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { os.Exit(kafkatest.MainOrProgram(m, main)) }
+func TestMain(m *testing.M) { kafkatest.Main(m, main) }
 
 func line(client, at string) string {
 	return fmt.Sprintf("%s - - [%s] \"GET / HTTP/1.1\" 200 5\n", client, at)

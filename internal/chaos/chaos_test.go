@@ -15,7 +15,7 @@ import (
 	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { os.Exit(kafkatest.MainOrProgram(m, main)) }
+func TestMain(m *testing.M) { kafkatest.Main(m, main) }
 
 func TestTheCheckerNamesEachKindOfDamage(t *testing.T) {
 	var s state
@@ -57,7 +57,7 @@ func TestAFewFaultsBreakNoPromise(t *testing.T) {
 func TestTheCheckerFailsWithoutFences(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	original, err := filepath.Abs("../../table/partition.go")
+	original, err := filepath.Abs("../state/partition.go")
 	kafkatest.Must(t, err)
 	source, err := os.ReadFile(original)
 	const rule = "return fence != nil &&"

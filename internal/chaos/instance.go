@@ -82,7 +82,7 @@ func serve(ctx context.Context, encoded string) error {
 		return err
 	}
 	options := []goka.Option{goka.WithStateDir(s.Dir), goka.WithMemoryBudget(32 << 20), goka.WithShutdownTimeout(s.Session)}
-	options = append(options, goka.WithStateChanges(func(c goka.StateChange) {
+	options = append(options, goka.WithPartitionChanges(func(c goka.PartitionChange) {
 		slog.Info("state change", "topic", c.Topic, "partition", c.Partition, "state", c.State)
 	}))
 	if s.ExactlyOnce {

@@ -28,18 +28,6 @@ const (
 	Emitter   Kind = "an emitter"
 )
 
-// A State is what an instance is doing with a partition. Package goka describes them.
-type State int
-
-// The states.
-const (
-	Restoring State = iota + 1
-	Running
-	Released
-	Lost
-	Standby
-)
-
 // Config is the sum of the options.
 type Config struct {
 	Brokers    []string
@@ -55,7 +43,7 @@ type Config struct {
 
 	StaleReads  bool
 	ExactlyOnce bool
-	OnState     func(topic string, partition int32, state State)
+	OnState     func(topic string, partition int32, state string)
 
 	CommitInterval  time.Duration
 	Stretch         bool // large checkpoints may fill for several intervals

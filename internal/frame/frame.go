@@ -59,6 +59,8 @@ type Targets struct {
 	// Resolve finds an output that is not in Outputs. It returns nil if no pattern allows it.
 	Resolve func(ctx context.Context, topic string) (*record.Route, error)
 
+	Patterns bool // the graph has some
+
 	IDs  bool   // all emits carry an id
 	Loop string // those to this topic always do
 
@@ -85,6 +87,10 @@ type Fatal struct{ Err error }
 
 func (f *Fatal) Error() string { return f.Err.Error() }
 func (f *Fatal) Unwrap() error { return f.Err }
+
+// miswired is for a mistake in the graph. It is no fault of the message, so a
+// policy that passed it over would pass over all.
+func miswired(format string, args ...any) error { return &Fatal{fmt.Errorf(format, args...)} }
 
 // A Frame is reused from message to message, by the task's goroutine alone.
 type Frame struct {
@@ -170,7 +176,7 @@ func (f *Frame) Put(value []byte) error {
 
 func (f *Frame) checkStateful() error {
 	if f.Targets.Table == "" {
-		return errors.New("the graph is stateless")
+		return miswired("the graph is stateless")
 	}
 	if f.Record.Key == nil {
 		return ErrNullKey
@@ -204,8 +210,11 @@ func (f *Frame) Emit(d record.Draft) (err error) {
 	if err = errors.Join(d.Err, err); err != nil {
 		return err
 	}
+	if output.Route == nil && f.Targets.Patterns { // the name may have come from the message
+		return fmt.Errorf("topic %q is not an output of the graph, and matches no OutputPattern", d.Topic)
+	}
 	if output.Route == nil {
-		return fmt.Errorf("topic %q is not an output of the graph: declare it with Output or OutputPattern", d.Topic)
+		return miswired("topic %q is not an output of the graph: declare it with Output or OutputPattern", d.Topic)
 	}
 	d.Headers = f.headersFor(d.Headers)
 	spare := 0
@@ -256,8 +265,10 @@ func (f *Frame) Answer(q *Query) (err error) {
 		}
 	} else if table := f.Targets.Lookups[q.Topic]; !q.Join && table != nil {
 		value, err = table.Lookup(q.Key)
+	} else if q.Join {
+		return miswired("table %q is not joined: declare it with the graph's Join", q.Topic)
 	} else {
-		return fmt.Errorf("the graph does not declare table %q for that", q.Topic)
+		return miswired("table %q is not looked up: declare it with the graph's Lookup", q.Topic)
 	}
 	if value != nil {
 		err = q.Decode(value)

@@ -2,7 +2,6 @@ package frame
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"time"
 
@@ -22,7 +21,7 @@ func (f *Frame) SetTimer(name string, clock record.Clock, at time.Time) error {
 	case err != nil:
 		return err
 	case !f.Targets.Timers:
-		return errors.New("the graph has no OnTimer handler")
+		return miswired("the graph has no OnTimer handler")
 	case moved && was.Clock == clock && was.Due == due:
 		return nil
 	case len(name) > maxTimerNameBytes:

@@ -14,7 +14,11 @@ import (
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafkatest"
 	"github.com/goka/goka/internal/record"
+
+	"go.uber.org/goleak"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 type owner struct{ onAssign func() }
 

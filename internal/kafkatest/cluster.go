@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"flag"
 	"net"
 	"os"
 	"slices"
@@ -25,14 +24,6 @@ import (
 
 // Patience is how long a test waits for anything before it fails.
 const Patience = 45 * time.Second
-
-// Main runs a package's tests. They mostly wait, so more run at once than there are cores.
-func Main(m *testing.M) int {
-	if err := flag.Set("test.parallel", "8"); err != nil {
-		panic(err)
-	}
-	return m.Run()
-}
 
 // A Cluster belongs to one test.
 type Cluster struct {

@@ -6,18 +6,6 @@ import (
 	"testing"
 )
 
-const asProgram = "GOKA_TEST_AS_PROGRAM"
-
-// MainOrProgram is [Main] for a main package, whose test binary also serves as
-// the program itself. That spares each test run a second link.
-func MainOrProgram(m *testing.M, program func()) int {
-	if os.Getenv(asProgram) == "" {
-		return Main(m)
-	}
-	program()
-	return 0
-}
-
 // A Process is a running copy of the program under test.
 type Process struct {
 	*exec.Cmd

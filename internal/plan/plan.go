@@ -2,11 +2,13 @@
 package plan
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 	"time"
 
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -17,6 +19,24 @@ type Topic struct {
 	AllowDeletion bool // a table's topic may have a cleanup.policy that deletes
 	TimeToLive    time.Duration
 	Err           error // what is wrong with the declaration
+}
+
+// A Declared is a public stream or table.
+type Declared = hidden.Holder[Topic]
+
+var errUndeclared = errors.New("a stream or table was not made by NewStream or NewTable")
+
+// TopicOf returns what a stream or table declares.
+func TopicOf[D Declared](d D) Topic {
+	if t := hidden.Get[Topic](d); t.Name != "" || t.Err != nil {
+		return t
+	}
+	return Topic{Err: errUndeclared}
+}
+
+// Draft starts a record for the topic.
+func (t Topic) Draft(key []byte) record.Draft {
+	return record.Draft{Outgoing: record.Outgoing{Topic: t.Name, Key: key}, Partitioner: t.Partitioner, Err: t.Err}
 }
 
 // Names returns the names of topics.
@@ -119,6 +139,20 @@ type Plan struct {
 	Decide func(f *frame.Frame, attempt int, err error) Decision
 }
 
+// A Compiler validates the graph that holds it.
+type Compiler = func(graph any) (Plan, error)
+
+// Of returns the plan of a public graph.
+func Of[G any, P interface {
+	*G
+	hidden.Holder[Compiler]
+}](graph P) (Plan, error) {
+	if graph == nil || hidden.Get[Compiler](graph) == nil {
+		return Plan{}, errors.New("the graph was not made by Define or Stateless")
+	}
+	return hidden.Get[Compiler](graph)(graph)
+}
+
 // InputNames returns the names of the inputs.
 func (p *Plan) InputNames() (names []string) {
 	for _, in := range p.Inputs {
@@ -140,7 +174,7 @@ func (p *Plan) Allows(topic string) bool {
 // copies and the resolver of patterns are left for the caller to add.
 func (p *Plan) Targets(route func(topic string) *record.Route) frame.Targets {
 	targets := frame.Targets{
-		Outputs: map[string]frame.Output{}, IDs: p.IDs, Loop: p.Loop,
+		Outputs: map[string]frame.Output{}, Patterns: len(p.Patterns) > 0, IDs: p.IDs, Loop: p.Loop,
 		Joins: map[string]frame.Copy{}, Lookups: map[string]frame.Copy{},
 	}
 	for _, out := range p.Outputs {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/bell"
-	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/internal/task"
 )
 
@@ -71,7 +71,7 @@ func (a *attempt) run() error {
 	defer a.calling.Wait() // the next attempt must not call for a key beside this one
 	defer a.cancel()
 	defer a.closeInlets()
-	a.announce(config.Restoring)
+	a.announce(stats.Restoring)
 	if err := a.start(); err != nil {
 		if a.stopped.Err() != nil {
 			return nil // nothing was handled
@@ -80,7 +80,7 @@ func (a *attempt) run() error {
 	}
 	a.log.Debug("handling messages", "offsets", a.task.Through())
 	a.running.Store(a)
-	a.announce(config.Running)
+	a.announce(stats.Running)
 	defer a.running.Store(nil)
 	defer context.AfterFunc(a.stopped, a.wake.Ring)()
 

@@ -96,7 +96,7 @@ type local struct{ *Processor }
 func (l local) Shelves() (all shelf.Shelves, partitions int32, err error) {
 	s := l.current.Load()
 	if s == nil {
-		return nil, 0, errNotRunning
+		return nil, 0, replica.ErrNotRunning
 	}
 	if !s.isAssigned() {
 		return nil, 0, replica.ErrRestoring

@@ -11,13 +11,12 @@ import (
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/storage"
 )
 
 // maxReopens is how often in a row a corrupt store or a broken producer is replaced.
 const maxReopens = 3
-
-var errNotRunning = errors.New("the processor is not running")
 
 // A Processor runs one graph, once.
 type Processor struct {
@@ -68,7 +67,7 @@ func (p *Processor) Run(ctx context.Context) (err error) {
 func (p *Processor) Commit(ctx context.Context) error {
 	s := p.current.Load()
 	if s == nil {
-		return errNotRunning
+		return replica.ErrNotRunning
 	}
 	var waits []func() error
 	for _, w := range s.owned() {
@@ -88,7 +87,7 @@ func (p *Processor) WaitReady(ctx context.Context) error {
 		return s != nil && s.ready() || p.ended.Load()
 	})
 	if p.ended.Load() {
-		return errors.New("the processor has stopped")
+		return replica.ErrNotRunning
 	}
 	return err
 }

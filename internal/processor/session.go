@@ -24,10 +24,11 @@ const closeGrace = time.Second
 
 // A session is one set of clients with the store, and the partitions that they serve.
 type session struct {
-	cfg    config.Config
-	plan   plan.Plan
-	meters *meters
-	opened atomic.Bool // the clients and stores are there
+	cfg     config.Config
+	plan    plan.Plan
+	meters  *meters
+	opened  atomic.Bool              // the clients and stores are there
+	missing atomic.Pointer[[]string] // the topics that it waits for until then
 
 	// ctx has the values of Run's context, and ends when the partitions have drained.
 	ctx    context.Context

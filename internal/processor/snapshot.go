@@ -36,8 +36,10 @@ func (p *Processor) Snapshot() stats.Snapshot {
 		}
 	}
 	if described.Running = s != nil; s != nil {
-		if snapshot.Unready = "it is waiting for the brokers or its topics"; s.opened.Load() {
+		if snapshot.Unready = "it is waiting for the brokers"; s.opened.Load() {
 			s.observe(&snapshot)
+		} else if missing := s.missing.Load(); missing != nil && len(*missing) > 0 {
+			snapshot.Unready = "it is waiting for topics that do not exist: " + strings.Join(*missing, ", ")
 		}
 	}
 	return snapshot

@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/bell"
-	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/shelf"
+	"github.com/goka/goka/internal/stats"
 )
 
 // tendAll gives each of the table's partitions a worker, before any is owned.
@@ -31,7 +31,7 @@ func (w *worker) tend() {
 			Partition: w.partition.Number, DeleteRetention: w.topics.deleteRetention,
 			OnCaughtUp: func() {
 				w.warm.Store(true)
-				w.announce(config.Standby)
+				w.announce(stats.Standby)
 				w.outage.Over()
 			},
 		}

@@ -72,7 +72,7 @@ func (s *session) prepareTopics(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if len(missing) == 0 {
+		if s.missing.Store(&missing); len(missing) == 0 {
 			return s.admin.Persist(ctx, func() error { return s.inspectTopics(ctx) })
 		}
 		if time.Since(logged) > missingTopicLog {

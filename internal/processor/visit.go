@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/task"
 )
 
@@ -38,7 +39,7 @@ func (p *Processor) Visit(ctx context.Context, table string, handle func(*frame.
 	}
 	s := p.current.Load()
 	if s == nil {
-		return 0, errNotRunning
+		return 0, replica.ErrNotRunning
 	}
 	workers := s.owned()
 	results := make([]error, len(workers))

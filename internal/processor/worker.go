@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/stats"
@@ -35,7 +34,7 @@ type worker struct {
 	owner        bool // guarded by the session's mutex
 	revoked      atomic.Bool
 	warm         atomic.Bool // as a standby, it has caught up once
-	announced    config.State
+	announced    string      // the latest state
 
 	running   atomic.Pointer[attempt] // while it handles messages
 	abandoned atomic.Pointer[[]int64] // how far failed attempts had handled each input
@@ -97,13 +96,13 @@ func (w *worker) own() {
 	defer w.holdJoins()()
 	w.persist(func() error { return newAttempt(w).run() })
 	if w.ctx.Err() != nil || w.unfinished != nil {
-		w.announce(config.Lost)
+		w.announce(stats.Lost)
 	} else {
-		w.announce(config.Released)
+		w.announce(stats.Released)
 	}
 }
 
-func (w *worker) announce(state config.State) {
+func (w *worker) announce(state string) {
 	if w.cfg.OnState != nil && state != w.announced {
 		w.announced = state
 		w.cfg.OnState(w.partition.Topic, w.partition.Number, state)

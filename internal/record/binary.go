@@ -33,10 +33,11 @@ func (r *reader) number() int64 {
 	return int64(v)
 }
 
-// count is a number of things that follow, so it cannot exceed the bytes that do.
-func (r *reader) count() int {
+// count is a number of things that follow, each of at least leastBytes. So a
+// false one cannot claim much more memory than the data takes.
+func (r *reader) count(leastBytes int) int {
 	n := r.number()
-	if n > int64(len(r.data)) {
+	if n > int64(len(r.data)/leastBytes) {
 		r.fail()
 		return 0
 	}

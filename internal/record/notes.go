@@ -164,9 +164,10 @@ func ParseNotes(data []byte) (n Notes, err error) {
 var errMalformedNotes = errors.New("its timers, expiry or seen ids are malformed")
 
 func readTimers(r *reader, visit func(t Timer, name []byte)) {
-	for range r.count() {
+	const leastTimerBytes = 1 + 1 + 8 + 1
+	for range r.count(leastTimerBytes) {
 		clock, due, cause := r.number(), r.number(), binary.BigEndian.Uint64(r.bytes(8))
-		name := r.bytes(r.count())
+		name := r.bytes(r.count(1))
 		if clock >= int64(Clocks) || due == 0 || r.malformed {
 			r.fail()
 			return

@@ -122,17 +122,18 @@ func (s *Seen) append(b []byte) []byte {
 }
 
 func readSeen(r *reader) *Seen {
+	const leastSenderBytes, leastEmitBytes, leastDigestBytes = 8 + 3, 2, 16 + 1
 	s := new(Seen)
-	for range r.count() {
+	for range r.count(leastSenderBytes) {
 		from := sender{lineage: binary.BigEndian.Uint64(r.bytes(8)), expires: r.number(), floor: r.number()}
 		offset := from.floor
-		for range r.count() {
+		for range r.count(leastEmitBytes) {
 			offset += r.number()
 			from.emits = append(from.emits, Emit{offset, r.number()})
 		}
 		s.senders = append(s.senders, from)
 	}
-	for range r.count() {
+	for range r.count(leastDigestBytes) {
 		s.digests = append(s.digests, digest{Digest(r.bytes(len(Digest{}))), r.number()})
 	}
 	return s

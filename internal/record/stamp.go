@@ -119,12 +119,12 @@ func ParseStamp(b []byte) (Stamp, error) {
 		return Stamp{}, fmt.Errorf("the changelog header has flags %#x, which a later release of goka wrote", unknown)
 	}
 	s := Stamp{Claim: flags&flagClaim != 0, Absent: flags&flagAbsent != 0, Epoch: uint64(r.number())}
-	for range r.count() {
+	for range r.count(cursorFixedBytes + 1) {
 		s.Inputs = append(s.Inputs, Cursor{InputID(binary.BigEndian.Uint32(r.bytes(4))), binary.BigEndian.Uint64(r.bytes(8)), r.number()})
 	}
 	s.Watermark = r.number()
 	if flags&flagNotes != 0 {
-		s.Notes = r.bytes(r.count())
+		s.Notes = r.bytes(r.count(1))
 	}
 	if !r.complete() {
 		return Stamp{}, errMalformedStamp

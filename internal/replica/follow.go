@@ -12,8 +12,8 @@ import (
 
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/state"
 	"github.com/goka/goka/storage"
-	"github.com/goka/goka/table"
 )
 
 const (
@@ -58,7 +58,7 @@ func (c Clients) Restore(ctx context.Context, log *slog.Logger, p kafka.Partitio
 type OnChanges func(context.Context, []record.Change) error
 
 // Restore stores a batch at once, and then tells o of it, unless that is nil. An expired value counts as a deletion.
-func (o OnChanges) Restore(ctx context.Context, into *table.Partition, batch record.Batch, now func() time.Time) error {
+func (o OnChanges) Restore(ctx context.Context, into *state.Partition, batch record.Batch, now func() time.Time) error {
 	if o == nil {
 		return into.Restore(batch, 0, nil)
 	}
@@ -106,7 +106,7 @@ func (f *Follower) followForAPeriod(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	local, err := table.Open(watchedStore{f.Store, &f.Warm}, record.Changelog{
+	local, err := state.Open(watchedStore{f.Store, &f.Warm}, record.Changelog{
 		Topic: p.Topic, Partition: p.Number, Partitions: f.Topic.Partitions, Log: logs[0], DeleteRetention: f.DeleteRetention, ReadOnly: f.ReadOnly,
 	}, asked, f.Log)
 	if err != nil {

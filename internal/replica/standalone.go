@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/bell"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
@@ -24,6 +25,13 @@ type Source interface {
 	Shelves() (all shelf.Shelves, partitions int32, err error)
 }
 
+// A Typed is a source with what it takes to find and decode its values.
+type Typed[T any] struct {
+	Source
+	Topic plan.Topic
+	Codec codec.Codec[T]
+}
+
 // An Engine is what a view runs on.
 type Engine interface {
 	Source
@@ -37,8 +45,8 @@ type Engine interface {
 	Watch(OnChanges)
 }
 
-// ErrStopped is the error of using a view or processor that does not run.
-var ErrStopped = errors.New("it is not running")
+// ErrNotRunning is the error of using a view or processor that does not run.
+var ErrNotRunning = errors.New("the processor or view is not running")
 
 // A Standalone is a whole copy with clients and a store of its own.
 type Standalone struct {
@@ -151,7 +159,7 @@ func (s *Standalone) Shelves() (all shelf.Shelves, partitions int32, err error) 
 	if c := s.copy.Load(); c != nil {
 		all, err = c.Shelves()
 	} else if s.ended.Load() {
-		err = ErrStopped
+		err = ErrNotRunning
 	}
 	if stored := s.stored.Load(); stored != nil && err != nil {
 		all, err = stored.shelves, nil
@@ -164,7 +172,7 @@ func (s *Standalone) CatchUp(parent context.Context) error {
 	for {
 		var c *Copy
 		if err := bell.Until(parent, func() bool { c = s.copy.Load(); return c != nil || s.ended.Load() }); c == nil {
-			return cmp.Or(err, ErrStopped)
+			return cmp.Or(err, ErrNotRunning)
 		}
 		ctx, cancel := context.WithCancel(parent)
 		go func() {

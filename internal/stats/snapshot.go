@@ -2,18 +2,20 @@
 // metrics and the inspector. Taking a snapshot never waits for a handler or a broker.
 package stats
 
-import "time"
+import (
+	"time"
+
+	"github.com/goka/goka/internal/hidden"
+)
 
 // An Observable is a processor, a view or an emitter.
-type Observable interface{ snapshot() Snapshot }
+type Observable interface{ hidden.Holder[func() Snapshot] }
 
-// A Source makes the type that embeds it an Observable, and adds no exported method to it.
-type Source func() Snapshot
-
-func (s Source) snapshot() Snapshot { return s() }
+// A Source makes the type that embeds it an Observable.
+type Source = hidden.Part[func() Snapshot]
 
 // Of returns a snapshot.
-func Of(o Observable) Snapshot { return o.snapshot() }
+func Of(o Observable) Snapshot { return hidden.Get(o)() }
 
 // A Snapshot has one of its first three fields set.
 type Snapshot struct {
@@ -48,11 +50,13 @@ type Graph struct {
 	Table, Loop                                     string
 }
 
-// The states of a partition.
+// The states of a partition. Package goka describes them. A snapshot has only the first three.
 const (
 	Restoring = "restoring"
 	Running   = "running"
 	Standby   = "standby"
+	Released  = "released"
+	Lost      = "lost"
 )
 
 // What a partition's oldest unmarked message can wait for.

@@ -11,9 +11,9 @@ import (
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/state"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/storage"
-	"github.com/goka/goka/table"
 )
 
 // A Writer sends records to Kafka. It may block, and keeps nothing of the
@@ -136,7 +136,7 @@ func Start(config Config, survey Survey) (*Task, error) {
 	}
 	var err error
 	changelog.Watermark = t.times.watermark
-	t.table, err = table.Open(config.Store, changelog, t.caughtUp, config.Logger)
+	t.table, err = state.Open(config.Store, changelog, t.caughtUp, config.Logger)
 	return t, err
 }
 
@@ -192,7 +192,7 @@ func (t *Task) lost(in *input, reason string) (int64, error) {
 }
 
 // Table returns the partition to restore, or nil for a stateless graph.
-func (t *Task) Table() *table.Partition { return t.table }
+func (t *Task) Table() *state.Partition { return t.table }
 
 // Begin follows the restore. The driver must commit [Task.Commits] before it
 // passes on a message: the changelog may name only lineages that a later owner

@@ -16,8 +16,8 @@ import (
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/state"
 	"github.com/goka/goka/internal/stats"
-	"github.com/goka/goka/table"
 )
 
 // A Task owns one partition of its inputs and of the changelog. Only the
@@ -29,7 +29,7 @@ type Task struct {
 	inputs    []*input
 	visitor   *input // what visits are blamed on
 	timers    *input // and firings
-	table     *table.Partition
+	table     *state.Partition
 	tableID   string
 	epoch     uint64
 	caughtUp  time.Time

@@ -4,10 +4,15 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"testing"
 
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/storage"
+
+	"go.uber.org/goleak"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // The simulated brokers and disks, and what must be true of them. The owners
 // that run real tasks against them are in sim_test.go.

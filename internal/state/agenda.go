@@ -1,4 +1,4 @@
-package table
+package state
 
 import (
 	"github.com/goka/goka/internal/record"

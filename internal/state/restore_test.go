@@ -1,4 +1,4 @@
-package table
+package state
 
 import (
 	"log/slog"
@@ -9,7 +9,11 @@ import (
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/shelf"
 	"github.com/goka/goka/storage"
+
+	"go.uber.org/goleak"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 

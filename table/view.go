@@ -1,12 +1,16 @@
-package view
+package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
 	"time"
 
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
@@ -23,34 +27,42 @@ const staleAfter = 5 * time.Second
 type View[T any] struct {
 	Reader[T]
 	observable
-	engine replica.Engine
 }
 
 type observable = stats.Source
 
-// New is the library's own plumbing: applications call goka.NewView.
-func New[T any](engine replica.Engine, topic plan.Topic, c codec.Codec[T]) *View[T] {
-	v := &View[T]{Reader: Reader[T]{engine, topic, c}, engine: engine}
-	v.observable = v.observe
-	return v
+// NewView validates the table and the options, which are those of package goka. It does no I/O.
+func NewView[T any](brokers []string, table graph.Table[T], options ...config.Option) (*View[T], error) {
+	declared := plan.TopicOf(table)
+	cfg, err := config.New(config.View, brokers, options)
+	if err = cmp.Or(declared.Err, err); err != nil {
+		return nil, err
+	}
+	cfg.Logger = cfg.Logger.With("view", declared.Name)
+	v := new(View[T])
+	v.typed = hidden.New(replica.Typed[T]{Source: &replica.Standalone{Config: cfg, Topic: declared}, Topic: declared, Codec: table.Codec()})
+	v.observable = hidden.New(v.observe)
+	return v, nil
 }
+
+func (v *View[T]) engine() replica.Engine { return v.source().Source.(replica.Engine) }
 
 func (v *View[T]) observe() stats.Snapshot {
 	status := v.Status()
-	s := stats.Snapshot{View: &stats.View{Table: v.topic.Name, State: string(status.State), Lag: status.Lag}}
+	s := stats.Snapshot{View: &stats.View{Table: v.source().Topic.Name, State: string(status.State), Lag: status.Lag}}
 	if status.State == Stopped || status.State == Restoring {
 		s.Unready = "it is " + string(status.State)
 	}
-	v.engine.Observe(&s)
+	v.engine().Observe(&s)
 	return s
 }
 
 // Run keeps the copy current until ctx ends, and then returns nil. It waits for
 // a missing topic and reconnects by itself. It may be called once.
-func (v *View[T]) Run(ctx context.Context) error { return v.engine.Run(ctx) }
+func (v *View[T]) Run(ctx context.Context) error { return v.engine().Run(ctx) }
 
 // CatchUp waits until the view holds all that the table holds at the time of the call.
-func (v *View[T]) CatchUp(ctx context.Context) error { return v.engine.CatchUp(ctx) }
+func (v *View[T]) CatchUp(ctx context.Context) error { return v.engine().CatchUp(ctx) }
 
 // A Change is a key's new state.
 type Change[T any] struct {
@@ -64,7 +76,7 @@ type Change[T any] struct {
 // that cannot be decoded, or a panic, stops Run.
 func (v *View[T]) OnChange(notify func(Change[T])) {
 	var oneAtATime sync.Mutex
-	v.engine.Watch(func(ctx context.Context, changes []record.Change) error {
+	v.engine().Watch(func(ctx context.Context, changes []record.Change) error {
 		oneAtATime.Lock()
 		defer oneAtATime.Unlock()
 		for _, stored := range changes {
@@ -88,7 +100,7 @@ func (v *View[T]) OnChange(notify func(Change[T])) {
 
 func (v *View[T]) decodePatiently(ctx context.Context, data []byte) (T, error) {
 	for {
-		value, err := v.codec.Decode(data)
+		value, err := v.source().Codec.Decode(data)
 		if !errors.Is(err, codec.ErrUnavailable) {
 			return value, err
 		}
@@ -123,9 +135,9 @@ type Status struct {
 
 // Status never waits.
 func (v *View[T]) Status() Status {
-	progress, running := v.engine.Progress()
+	progress, running := v.engine().Progress()
 	s := Status{Current, progress.Lag, progress.Checked}
-	switch _, _, err := v.engine.Shelves(); {
+	switch _, _, err := v.engine().Shelves(); {
 	case !running:
 		s.State = Stopped
 	case errors.Is(err, ErrRestoring):

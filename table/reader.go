@@ -1,6 +1,6 @@
-// Package view reads tables: a whole one through a [View], or a processor's own
+// Package table reads tables: a whole one through a [View], or a processor's own
 // partitions through a [Reader]. Applications use the aliases in package goka.
-package view
+package table
 
 import (
 	"errors"
@@ -9,15 +9,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goka/goka/codec"
-	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/shelf"
 )
 
 var (
-	// ErrRestoring is wrapped by the error of a read before the copy has caught up.
+	// ErrRestoring is wrapped by the error of a read before the copy has caught up,
+	// also if a view's Run has yet to begin.
 	ErrRestoring = replica.ErrRestoring
+
+	// ErrNotRunning is wrapped by the error of using a view after its Run has
+	// returned, or a processor while its Run is not under way.
+	ErrNotRunning = replica.ErrNotRunning
 
 	// ErrNotOwned is wrapped by the error of asking a processor for a key that
 	// belongs in a partition which it does not run.
@@ -25,16 +29,11 @@ var (
 )
 
 // A Reader reads a local copy of a table. It is safe for concurrent use.
-type Reader[T any] struct {
-	source replica.Source
-	topic  plan.Topic
-	codec  codec.Codec[T]
-}
+type Reader[T any] struct{ typed[T] }
 
-// NewReader is the library's own plumbing: applications call goka.NewView or goka.Local.
-func NewReader[T any](source replica.Source, topic plan.Topic, c codec.Codec[T]) *Reader[T] {
-	return &Reader[T]{source, topic, c}
-}
+type typed[T any] = hidden.Part[replica.Typed[T]]
+
+func (r *Reader[T]) source() replica.Typed[T] { return hidden.Get[replica.Typed[T]](r.typed) }
 
 // An Entry is a key with its value.
 type Entry[T any] struct {
@@ -44,17 +43,17 @@ type Entry[T any] struct {
 
 // Get returns a key's value, whatever partitioner wrote it.
 func (r *Reader[T]) Get(key string) (value T, found bool, err error) {
-	all, partitions, err := r.source.Shelves()
+	all, partitions, err := r.source().Shelves()
 	var data []byte
 	if err == nil {
-		likely, _ := r.topic.Partitioner.Partition([]byte(key), partitions)
+		likely, _ := r.source().Topic.Partitioner.Partition([]byte(key), partitions)
 		data, err = all.Find(key, likely)
 		if data == nil && err == nil && !slices.ContainsFunc(all, func(s shelf.Shelf) bool { return s.Partition == likely }) {
 			err = ErrNotOwned
 		}
 	}
 	if data != nil && err == nil {
-		value, err = r.codec.Decode(data)
+		value, err = r.source().Codec.Decode(data)
 	}
 	return value, data != nil && err == nil, r.explain(key, err)
 }
@@ -75,7 +74,7 @@ func (r *Reader[T]) Range(from, to string) iter.Seq2[Entry[T], error] {
 
 func (r *Reader[T]) scan(from string, within func(key string) bool) iter.Seq2[Entry[T], error] {
 	return func(yield func(Entry[T], error) bool) {
-		all, _, err := r.source.Shelves()
+		all, _, err := r.source().Shelves()
 		if err != nil {
 			yield(Entry[T]{}, r.explain(from, err))
 			return
@@ -86,7 +85,7 @@ func (r *Reader[T]) scan(from string, within func(key string) bool) iter.Seq2[En
 				return
 			}
 			if err == nil {
-				entry.Value, err = r.codec.Decode(row.Value)
+				entry.Value, err = r.source().Codec.Decode(row.Value)
 			}
 			if !yield(entry, r.explain(row.Key, err)) || err != nil {
 				return
@@ -99,5 +98,5 @@ func (r *Reader[T]) explain(key string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("read key %.100q of table %s: %w", key, r.topic.Name, err)
+	return fmt.Errorf("read key %.100q of table %s: %w", key, r.source().Topic.Name, err)
 }

@@ -1,10 +1,7 @@
-// Package table keeps one partition of a table in step with its changelog: the
+// Package state keeps one partition of a table in step with its changelog: the
 // write-back cache, the restore, and the fences that stop a redelivered message
 // from changing a key twice.
-//
-// [Partition] is the library's own plumbing. It is opened with an internal
-// type, so applications cannot have one.
-package table
+package state
 
 import (
 	"bytes"

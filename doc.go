@@ -1,0 +1,31 @@
+// Package goka is stateful stream processing on Kafka.
+//
+// A [Graph] binds input topics to typed handlers, and gives each key a value in
+// a [Table]. A [Processor] runs the graph as a member of a consumer group. It
+// keeps the table on local disk, backed by a changelog topic. A [View] reads a
+// table from any service, and an [Emitter] writes to topics from outside a processor.
+//
+// An input's offset is committed only once every SetValue and Emit of that
+// message is acknowledged. So outputs are at least once, and a redelivered
+// message never changes the table twice. [WithExactlyOnce] covers the outputs too.
+//
+// # Where the methods are
+//
+// An application imports this package and codec. Most types here are aliases,
+// whose methods are documented with the real type:
+//
+//	go doc -all goka/context   Context, Event, Message
+//	go doc -all goka/graph     Graph, Input, Stream, Table, error policies
+//	go doc -all goka/table     View, Reader
+//	go doc -all goka/emitter   Emitter
+//
+// Package gokatest runs graphs in memory, window has windowed aggregates and
+// joins, and metrics and web report on a running service.
+//
+// # Compatibility
+//
+// Later releases keep all that is exported, but may add fields to structs, so
+// name the fields in a literal. Of the interfaces, only codec.Codec,
+// storage.Store and those of codec/registry are for applications to implement.
+// The wording of errors and logs may change.
+package goka

@@ -1,0 +1,110 @@
+package frame
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/record"
+)
+
+// A Handling is one call of a handler. Each message gets its own, so that a
+// context which outlives its handler cannot touch a later message.
+type Handling[S any] struct {
+	Source    *Source
+	Record    *record.Record
+	Key       string
+	EventTime int64
+
+	// These may be used only while it is [Handling.Running].
+	Frame *Frame
+	Codec codec.Codec[S]
+	Value S
+
+	returned atomic.Bool
+}
+
+// Running reports whether the handler has yet to return. If not, it ends the task.
+func (h *Handling[S]) Running(method string) bool {
+	if h.returned.Load() {
+		h.Source.Abort(h.Record.Offset, fmt.Errorf("%s was called after the handler had returned", method))
+		return false
+	}
+	return true
+}
+
+// Readable is Running for a method that reads the key's state.
+func (h *Handling[S]) Readable(method string) bool {
+	if !h.Running(method) {
+		return false
+	}
+	if h.Record.Key == nil && h.Frame.Targets.Table != "" {
+		h.Check(method, ErrNullKey)
+	}
+	return true
+}
+
+// Check fails the message if a method has failed.
+func (h *Handling[S]) Check(method string, err error) {
+	if err != nil {
+		h.Frame.Fail(fmt.Errorf("%s: %w", method, err))
+	}
+}
+
+// Sealed is all that the public context holds. It hides a Handling as package
+// hidden would, but without copying it.
+type Sealed[S any] struct{ handling Handling[S] }
+
+// Open returns what s hides.
+func Open[S any](s *Sealed[S]) *Handling[S] { return &s.handling }
+
+func (s *Sealed[S]) open() *Handling[S] { return &s.handling }
+
+func (s *Sealed[S]) use(method string, use func(*Frame) error) {
+	if h := &s.handling; h.Running(method) {
+		h.Check(method, use(h.Frame))
+	}
+}
+
+// An Event is a public context of any state type.
+type Event interface {
+	use(method string, use func(*Frame) error)
+}
+
+// Use acts for a handler. An error fails the message.
+func Use(e Event, method string, use func(*Frame) error) { e.use(method, use) }
+
+// A contextOf is a pointer to the public context, which this package cannot name.
+type contextOf[S, C any] interface {
+	*C
+	open() *Handling[S]
+}
+
+var errDecodingState = &Fatal{Err: errors.New("the state could not be decoded")}
+
+// Handle decodes the key's state and runs a handler. A failure may be left in
+// the frame instead of being returned.
+func Handle[S, T, C any, P contextOf[S, C]](f *Frame, state codec.Codec[S], handler func(P, T) error, message T) error {
+	c := P(new(C))
+	h := c.open()
+	h.Source, h.Record, h.Key, h.EventTime, h.Frame, h.Codec = f.Source, f.Record, f.Key, f.EventTime, f, state
+	defer h.returned.Store(true)
+	if f.State != nil {
+		f.Err = errDecodingState // stands if the codec panics
+		var err error
+		if h.Value, err = state.Decode(f.State); err != nil {
+			f.Err = &Fatal{Err: fmt.Errorf("decode the state of key %.100q: %w", f.Key, err)}
+			return nil
+		}
+		f.Err = nil
+	}
+	return handler(c, message)
+}
+
+// Visitor is Handle for a function that takes no message.
+func Visitor[S, C any, P contextOf[S, C]](state codec.Codec[S], visit func(P) error) func(*Frame) error {
+	return func(f *Frame) error {
+		return Handle(f, state, func(c P, _ struct{}) error { return visit(c) }, struct{}{})
+	}
+}

@@ -1,0 +1,24 @@
+// Package hidden lets the library's packages reach into one another's public types
+// with no exported plumbing, which would be promised for good.
+//
+// A type embeds a [Part] through an unexported alias. That gives it no exported
+// field or method, and only this package can call the methods that it does get.
+package hidden
+
+// A Part holds a value.
+type Part[T any] struct{ value T }
+
+func (p Part[T]) get() T   { return p.value }
+func (p *Part[T]) set(v T) { p.value = v }
+
+// A Holder is a type that embeds a Part.
+type Holder[T any] interface{ get() T }
+
+// New returns a part that holds v.
+func New[T any](v T) Part[T] { return Part[T]{v} }
+
+// Get returns what h holds.
+func Get[T any, H Holder[T]](h H) T { return h.get() }
+
+// Set replaces what h holds.
+func Set[T any](h interface{ set(T) }, v T) { h.set(v) }

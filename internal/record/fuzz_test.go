@@ -1,0 +1,117 @@
+package record
+
+import (
+	"bytes"
+	"encoding/binary"
+	"reflect"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+// frugally fails if a parser allocates far more than it is given.
+func frugally(t *testing.T, inputBytes int, parse func()) {
+	t.Helper()
+	const perByte, slack = 64, 1 << 20 // the slack is for the fuzzer's own goroutines
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	parse()
+	runtime.ReadMemStats(&after)
+	if took := after.TotalAlloc - before.TotalAlloc; took > uint64(perByte*inputBytes+slack) {
+		t.Fatalf("parsing %d bytes allocated %d", inputBytes, took)
+	}
+}
+
+func wantSame[T any](t *testing.T, parsed, again T, err error) {
+	t.Helper()
+	if err != nil || !reflect.DeepEqual(parsed, again) {
+		t.Fatalf("%+v was encoded, and came back as %+v, %v", parsed, again, err)
+	}
+}
+
+func sampleNotes() []byte {
+	notes := Notes{Expires: 7, Seen: new(Seen)}
+	notes.Set(Timer{"a", EventClock, 5, 2})
+	notes.Seen.AddID(ID{Lineage: 15, Emit: Emit{43, 1}, Floor: 42}, 9)
+	notes.Seen.AddDigest(Digest{1}, 8)
+	return notes.Encode()
+}
+
+func TestAFalseCountClaimsLittleMemory(t *testing.T) {
+	const size = 1 << 20
+	for _, count := range []uint64{size / 17, size / 13, size / 11, size / 2, size, 1 << 62} {
+		for _, filler := range []byte{0, 1, 0xff} {
+			list := func(before string) []byte {
+				return append(binary.AppendUvarint([]byte(before), count), bytes.Repeat([]byte{filler}, size)...)
+			}
+			cursors := list("\x01\x00\x00")
+			frugally(t, size, func() { _, _ = ParseStamp(cursors) })
+			for _, notes := range [][]byte{list("\x00"), list("\x00\x00"), list("\x00\x00\x01lineage.\x00\x00"), list("\x00\x00\x00")} {
+				frugally(t, size, func() { _, _ = ParseNotes(notes) })
+			}
+		}
+	}
+}
+
+func FuzzStamp(f *testing.F) {
+	f.Add(FindStamp(Stamp{Epoch: 300, Claim: true}.Headers()))
+	f.Add(FindStamp(Stamp{Epoch: 1, Inputs: []Cursor{{1, 2, 3}, {4, 5, 6}}, Watermark: 9, Notes: sampleNotes(), Absent: true}.Headers()))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var stamp Stamp
+		var err error
+		if frugally(t, len(data), func() { stamp, err = ParseStamp(data) }); err == nil {
+			again, err := ParseStamp(FindStamp(stamp.Headers()))
+			wantSame(t, stamp, again, err)
+		}
+	})
+}
+
+func FuzzNotes(f *testing.F) {
+	f.Add(sampleNotes())
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var notes Notes
+		var err error
+		frugally(t, len(data), func() { notes, err = ParseNotes(data) })
+		schedule, scheduleErr := ScheduleOf(data)
+		if err != nil {
+			return
+		}
+		wantSame(t, len(notes.Timers), int(schedule.Timers), scheduleErr)
+		if notes.Seen.Size() == 0 {
+			notes.Seen = nil
+		}
+		again, err := ParseNotes(notes.Encode())
+		wantSame(t, notes, again, err)
+
+		// What was read is then searched and added to.
+		if id := (ID{Lineage: 15, Emit: Emit{Offset: 50}, Floor: 45}); notes.Seen != nil && !notes.Seen.HasID(id) {
+			notes.Seen.AddID(id, 1)
+		}
+	})
+}
+
+func FuzzID(f *testing.F) {
+	f.Add([]byte("f-43-1/42"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var id ID
+		var err error
+		if frugally(t, len(data), func() { id, err = ParseID(data) }); err == nil {
+			again, err := ParseID(id.Header().Value)
+			wantSame(t, id, again, err)
+		}
+	})
+}
+
+func FuzzMetadata(f *testing.F) {
+	f.Add(Metadata{Offset: 5, TopicID: "in", Lineage: 1 << 63, Epoch: 3, Watermark: 10, Tail: Position{7, 2}, TableID: "t", Partitions: 8}.Encode())
+	f.Add(Metadata{Unfinished: &Unfinished{Command: "goka reset", Job: []byte(`{"step":1}`)}}.Encode())
+	f.Add("goka/1 " + strings.Repeat("[", 4000))
+	f.Fuzz(func(t *testing.T, text string) {
+		var m Metadata
+		var ours bool
+		if frugally(t, len(text), func() { m, ours, _ = ParseMetadata(text) }); ours {
+			again, _, err := ParseMetadata(m.Encode())
+			wantSame(t, m.Encode(), again.Encode(), err)
+		}
+	})
+}
