@@ -8,6 +8,7 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/kafkatest"
+	"github.com/goka/goka/internal/stats"
 )
 
 func TestAMissingInputIsAwaitedAndTheTableIsCreated(t *testing.T) {
@@ -15,6 +16,7 @@ func TestAMissingInputIsAwaitedAndTheTableIsCreated(t *testing.T) {
 	a.in = goka.NewStream(a.Name("later"), codec.String())
 	p := a.start(a.graph(count))
 	p.logged("topics=[" + a.in.Name() + "]")
+	equal(t, "why it is not ready", stats.Of(p.Processor).Unready, "it is waiting for topics that do not exist: "+a.in.Name())
 	a.Create(a.in.Name(), 3)
 	a.send("k")
 	p.caughtUp()

@@ -49,7 +49,8 @@ type int64Codec struct{}
 func (int64Codec) Encode(v int64) ([]byte, error)    { return strconv.AppendInt(nil, v, 10), nil }
 func (int64Codec) Decode(data []byte) (int64, error) { return strconv.ParseInt(string(data), 10, 64) }
 
-// JSON returns a codec that follows the rules of [encoding/json].
+// JSON returns a codec that follows the rules of [encoding/json]. So it drops
+// unexported fields, and takes a missing field as zero.
 func JSON[T any]() Codec[T] { return jsonCodec[T]{} }
 
 type jsonCodec[T any] struct{}

@@ -199,6 +199,9 @@ func TestSeveralShareACollectorAndSeriesLeaveWithTheirPartition(t *testing.T) {
 	if err := f.collector.Add("view", view); err == nil {
 		t.Error("a name was taken twice")
 	}
+	if err := f.collector.Add("failed", (*goka.Processor)(nil)); err == nil {
+		t.Error("a nil processor was taken")
+	}
 	f.collector.Remove("view")
 	if _, series := f.sum("", "name=view"); series > 0 {
 		t.Error("series are left:", series)

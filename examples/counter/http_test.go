@@ -1,7 +1,6 @@
 package main
 
 import (
-	"io"
 	"net"
 	"net/http"
 	"regexp"
@@ -26,11 +25,8 @@ func TestHTTPShowsTheService(t *testing.T) {
 		"/healthz": "ok", "/readyz": "ok", "/metrics": "\ngoka_", "/": "goka inspector", "/?format=json": `"handled":2`,
 	} {
 		p.Until(path+" shows "+want, func() bool {
-			response, err := http.Get(printed[1] + path)
-			kafkatest.Must(t, err)
-			body, err := io.ReadAll(response.Body)
-			kafkatest.Must(t, err, response.Body.Close())
-			return response.StatusCode == http.StatusOK && strings.Contains(string(body), want)
+			status, body := kafkatest.Ask(t, http.MethodGet, printed[1]+path, "")
+			return status == http.StatusOK && strings.Contains(body, want)
 		})
 	}
 	if code := p.Signal(syscall.SIGTERM); code != 0 {

@@ -6,14 +6,11 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net"
 	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/examples/internal/demo"
@@ -51,31 +48,14 @@ func run(ctx context.Context, c *demo.Cluster) error {
 	if err := errors.Join(processorErr, viewErr, emitterErr, createBoundedTopics(ctx, c.Brokers)); err != nil {
 		return err
 	}
-	handler, routesErr := routes(processor, view, emitter)
-	listener, listenErr := net.Listen("tcp", "127.0.0.1:0")
-	if err := errors.Join(routesErr, listenErr); err != nil {
+	handler, err := routes(processor, view, emitter)
+	if err != nil {
 		return err
 	}
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
-	fmt.Printf("http://%s\n", listener.Addr())
-
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	defer time.AfterFunc(maxRunTime, stop).Stop()
-	parts, ctx := errgroup.WithContext(ctx)
-	parts.Go(func() error { return processor.Run(ctx) })
-	parts.Go(func() error { return view.Run(ctx) })
-	parts.Go(func() error { return sell(ctx, emitter) })
-	parts.Go(func() error {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			return err
-		}
-		return nil
-	})
-	<-ctx.Done()
-	closing, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-	defer cancel()
-	return errors.Join(server.Close(), parts.Wait(), emitter.Close(closing))
+	return demo.Serve(ctx, handler, emitter, processor.Run, view.Run, func(ctx context.Context) error { return sell(ctx, emitter) })
 }
 
 func main() { demo.Main(run) }

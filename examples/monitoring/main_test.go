@@ -1,11 +1,9 @@
 package main
 
 import (
-	"io"
 	"net/http"
 	"os"
 	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/goka/goka/internal/kafkatest"
@@ -16,14 +14,10 @@ func TestMain(m *testing.M) { kafkatest.Main(m, main) }
 func TestThereIsSomethingToWatch(t *testing.T) {
 	t.Parallel()
 	p := kafkatest.Program(t).Launch()
-	p.Until("it prints its address", func() bool { return p.Out.Has("\n") })
 	shows := func(path, pattern string) {
 		p.Until(path+" shows "+pattern, func() bool {
-			response, err := http.Get(strings.TrimSpace(p.Out.String()) + path)
-			kafkatest.Must(t, err)
-			body, err := io.ReadAll(response.Body)
-			kafkatest.Must(t, err, response.Body.Close())
-			return response.StatusCode == http.StatusOK && regexp.MustCompile(pattern).Match(body)
+			status, body := p.Ask(http.MethodGet, path, "")
+			return status == http.StatusOK && regexp.MustCompile(pattern).MatchString(body)
 		})
 	}
 	shows("/healthz", "ok")

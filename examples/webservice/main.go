@@ -9,11 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
@@ -56,26 +52,10 @@ func serve(ctx context.Context, c *demo.Cluster) error {
 	emitter, emitterErr := goka.NewEmitter(c.Brokers, c.Options...)
 	processor, processorErr := goka.NewProcessor(c.Brokers, graph(), c.With()...)
 	view, viewErr := goka.NewView(c.Brokers, counts, c.With()...)
-	listener, listenErr := net.Listen("tcp", "127.0.0.1:0")
-	if err := errors.Join(emitterErr, processorErr, viewErr, listenErr, c.CreateTopics(ctx, clicks.Name())); err != nil {
+	if err := errors.Join(emitterErr, processorErr, viewErr, c.CreateTopics(ctx, clicks.Name())); err != nil {
 		return err
 	}
-	server := &http.Server{Handler: routes(emitter.EmitSync, view), ReadHeaderTimeout: 10 * time.Second}
-	fmt.Printf("http://%s\n", listener.Addr())
-
-	parts, ctx := errgroup.WithContext(ctx)
-	parts.Go(func() error { return processor.Run(ctx) })
-	parts.Go(func() error { return view.Run(ctx) })
-	parts.Go(func() error {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			return err
-		}
-		return nil
-	})
-	<-ctx.Done()
-	closing, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-	defer cancel()
-	return errors.Join(server.Shutdown(closing), emitter.Close(closing), parts.Wait())
+	return demo.Serve(ctx, routes(emitter.EmitSync, view), emitter, processor.Run, view.Run)
 }
 
 func main() { demo.Main(serve) }

@@ -2,11 +2,9 @@ package main
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/goka/goka"
@@ -31,18 +29,8 @@ func TestClicksAreCounted(t *testing.T) {
 
 func TestTheProgram(t *testing.T) {
 	p := kafkatest.Program(t).Launch()
-	p.Until("it prints its address", func() bool { return p.Out.Has("\n") })
-	ask := func(method string) string {
-		request, err := http.NewRequestWithContext(t.Context(), method, strings.TrimSpace(p.Out.String())+"/clicks/home", nil)
-		kafkatest.Must(t, err)
-		response, err := http.DefaultClient.Do(request)
-		kafkatest.Must(t, err)
-		body, err := io.ReadAll(response.Body)
-		kafkatest.Must(t, err, response.Body.Close())
-		return string(body)
-	}
-	ask(http.MethodPost)
-	p.Until("the view has the click", func() bool { return ask(http.MethodGet) == "1\n" })
+	p.Ask(http.MethodPost, "/clicks/home", "")
+	p.Until("the view has the click", func() bool { _, n := p.Ask(http.MethodGet, "/clicks/home", ""); return n == "1\n" })
 	if code := p.Signal(os.Interrupt); code != 0 {
 		t.Error("exit", code)
 	}

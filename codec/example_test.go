@@ -1,0 +1,20 @@
+package codec_test
+
+import (
+	"fmt"
+
+	"github.com/goka/goka/codec"
+)
+
+func ExampleJSON() {
+	type click struct {
+		Page string `json:"page"`
+	}
+	clicks := codec.JSON[click]()
+	data, err := clicks.Encode(click{Page: "home"})
+	fmt.Println(string(data), err)
+	fmt.Println(clicks.Decode(data))
+	// Output:
+	// {"page":"home"} <nil>
+	// {home} <nil>
+}
