@@ -6,6 +6,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
     - gocritic
@@ -17,6 +18,60 @@ linters:
     - unconvert
     - wastedassign
   settings:
+    depguard:
+      rules:
+        # The layers of docs/architecture.md. Each rule keeps one out of those before it.
+        # The compiler does that for the last two, since package goka imports all others.
+        stores:
+          files: ["!$test", "${config-path}/codec/**", "${config-path}/internal/{record,hidden,bell,stats}/**"]
+          deny:
+            - pkg: github.com/goka/goka/storage
+            - pkg: github.com/goka/goka/internal/shelf
+            - pkg: github.com/goka/goka/internal/state
+        plans:
+          files: ["!$test", "${config-path}/{codec,storage}/**", "${config-path}/internal/{record,hidden,bell,stats,shelf,state}/**"]
+          deny:
+            - pkg: github.com/goka/goka/internal/frame
+            - pkg: github.com/goka/goka/internal/plan
+            - pkg: github.com/goka/goka/internal/config
+        graphs:
+          files: ["!$test", "${config-path}/{codec,storage}/**", "${config-path}/internal/{record,hidden,bell,stats,shelf,state,frame,plan,config}/**"]
+          deny:
+            - pkg: github.com/goka/goka/context
+            - pkg: github.com/goka/goka/graph
+        decisions:
+          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,hidden,bell,stats,shelf,state,frame,plan,config}/**"]
+          deny:
+            - pkg: github.com/goka/goka/internal/task
+        clients:
+          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,hidden,bell,stats,shelf,state,frame,plan,config,task}/**"]
+          deny:
+            - pkg: github.com/goka/goka/internal/kafka
+            - pkg: github.com/goka/goka/internal/replica
+            - pkg: github.com/goka/goka/internal/processor
+            - pkg: github.com/goka/goka/emitter
+            - pkg: github.com/goka/goka/table
+        windows use only the public API:
+          files: ["!$test", "${config-path}/window/**"]
+          deny:
+            - pkg: github.com/goka/goka/internal
+        # Each of these dependencies has its place in the library.
+        librdkafka:
+          files: ["$all", "!$test", "!${config-path}/{bench,examples}/**", "!${config-path}/internal/kafka/**"]
+          deny:
+            - pkg: github.com/confluentinc/confluent-kafka-go/v2/kafka
+        pebble:
+          files: ["$all", "!$test", "!${config-path}/{bench,examples}/**", "!${config-path}/storage/**"]
+          deny:
+            - pkg: github.com/cockroachdb/pebble
+        prometheus:
+          files: ["$all", "!$test", "!${config-path}/{bench,examples}/**", "!${config-path}/metrics/**"]
+          deny:
+            - pkg: github.com/prometheus
+        franz-go:
+          files: ["$all", "!$test", "!${config-path}/{bench,examples}/**", "!${config-path}/{gokatest,internal/kafkatest,internal/chaos}/**"]
+          deny:
+            - pkg: github.com/twmb
     misspell:
       mode: restricted
 formatters:
