@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/goka/goka/internal/record"
@@ -199,83 +198,3 @@ func (f *Frame) Fits() error {
 
 // ErrNullKey is the failure of a handler that uses state without a key.
 var ErrNullKey = errors.New("the message has a null key, and a null key has no state")
-
-// Emit buffers a record for an output.
-func (f *Frame) Emit(d record.Draft) (err error) {
-	output, declared := f.Targets.Outputs[d.Topic]
-	if !declared && d.Err == nil && f.Targets.Resolve != nil {
-		output.Partitioner = d.Partitioner
-		output.Route, err = f.Targets.Resolve(f.Source.Context, d.Topic)
-	}
-	if err = errors.Join(d.Err, err); err != nil {
-		return err
-	}
-	if output.Route == nil && f.Targets.Patterns { // the name may have come from the message
-		return fmt.Errorf("topic %q is not an output of the graph, and matches no OutputPattern", d.Topic)
-	}
-	if output.Route == nil {
-		return miswired("topic %q is not an output of the graph: declare it with Output or OutputPattern", d.Topic)
-	}
-	d.Headers = f.headersFor(d.Headers)
-	spare := 0
-	if f.Targets.Identifies(d.Topic) {
-		spare = record.MaxIDBytes
-	}
-	if err := output.Route.Address(&d.Outgoing, output.Partitioner, spare); err != nil {
-		return err
-	}
-	f.Emits = append(f.Emits, d.Outgoing)
-	return nil
-}
-
-// headersFor adds the frame's headers in place of those with the same key. It
-// drops the library's own, which speak only of the hop that they came by.
-func (f *Frame) headersFor(own []record.Header) []record.Header {
-	replaced := func(h record.Header) bool {
-		return h.Key == record.IDHeader || h.Key == record.RekeyedHeader || h.Key == record.StampHeader ||
-			slices.ContainsFunc(f.Headers, func(other record.Header) bool { return other.Key == h.Key })
-	}
-	if len(f.Headers) == 0 && !slices.ContainsFunc(own, replaced) {
-		return own
-	}
-	return append(slices.DeleteFunc(slices.Clone(own), replaced), f.Headers...)
-}
-
-// Forward buffers the record as it came, for the topic that d is for.
-func (f *Frame) Forward(d record.Draft) error {
-	d.Key, d.Value, d.Headers, d.Timestamp = f.Record.Key, f.Record.Value, f.Record.Headers, f.Record.Timestamp
-	return f.Emit(d)
-}
-
-// A Query asks for one key of another table.
-type Query struct {
-	Topic  string
-	Join   bool // by the message's own key and partition
-	Key    string
-	Decode func([]byte) error
-	Found  bool
-}
-
-// Answer runs a query.
-func (f *Frame) Answer(q *Query) (err error) {
-	var value []byte
-	if table := f.Targets.Joins[q.Topic]; q.Join && table != nil {
-		if q.Key = f.Key; f.Record.Key != nil {
-			value, err = table.Join(f.Source.Partition, q.Key)
-		}
-	} else if table := f.Targets.Lookups[q.Topic]; !q.Join && table != nil {
-		value, err = table.Lookup(q.Key)
-	} else if q.Join {
-		return miswired("table %q is not joined: declare it with the graph's Join", q.Topic)
-	} else {
-		return miswired("table %q is not looked up: declare it with the graph's Lookup", q.Topic)
-	}
-	if value != nil {
-		err = q.Decode(value)
-		q.Found = err == nil
-	}
-	if err != nil {
-		return &Fatal{fmt.Errorf("key %.100q of table %s: %w", q.Key, q.Topic, err)}
-	}
-	return nil
-}

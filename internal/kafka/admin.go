@@ -124,7 +124,7 @@ func (a *Admin) offsets(ctx context.Context, topic string, partitions []int32, s
 	for _, p := range partitions {
 		wanted[ck.TopicPartition{Topic: &topic, Partition: p}] = spec
 	}
-	offsets := make([]int64, len(partitions))
+	offsets, byTime := make([]int64, len(partitions)), spec >= 0 // then there may be none
 	return offsets, a.request(ctx, "list the offsets of topic "+topic, func(ctx context.Context) error {
 		found, err := a.admin.ListOffsets(ctx, wanted, ck.SetAdminIsolationLevel(ck.IsolationLevelReadUncommitted))
 		if err != nil {
@@ -136,7 +136,7 @@ func (a *Admin) offsets(ctx context.Context, topic string, partitions []int32, s
 		}
 		for i, p := range partitions {
 			answer, answered := answers[p]
-			if err = result(answer.Error); err == nil && (!answered || answer.Offset < 0) {
+			if err = result(answer.Error); err == nil && (!answered || answer.Offset < 0 && !byTime) {
 				err = ck.NewError(ck.ErrOffsetNotAvailable, "the broker gave no offset", false)
 			}
 			if err != nil {

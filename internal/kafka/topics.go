@@ -148,6 +148,15 @@ func (s Settings) DeleteRetention() time.Duration {
 
 // Settings returns a topic's configuration.
 func (a *Admin) Settings(ctx context.Context, topic string) (Settings, error) {
+	return a.settings(ctx, topic, true)
+}
+
+// OwnSettings returns what is set on a topic itself, without the brokers' defaults.
+func (a *Admin) OwnSettings(ctx context.Context, topic string) (Settings, error) {
+	return a.settings(ctx, topic, false)
+}
+
+func (a *Admin) settings(ctx context.Context, topic string, withDefaults bool) (Settings, error) {
 	settings := Settings{}
 	return settings, a.request(ctx, "read the configuration of topic "+topic, func(ctx context.Context) error {
 		results, err := a.admin.DescribeConfigs(ctx, []ck.ConfigResource{{Type: ck.ResourceTopic, Name: topic}})
@@ -155,7 +164,9 @@ func (a *Admin) Settings(ctx context.Context, topic string) (Settings, error) {
 			return err
 		}
 		for name, entry := range results[0].Config {
-			settings[name] = entry.Value
+			if withDefaults || entry.Source == ck.ConfigSourceDynamicTopic {
+				settings[name] = entry.Value
+			}
 		}
 		return result(results[0].Error)
 	})

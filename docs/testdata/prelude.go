@@ -1,0 +1,77 @@
+// This declares what the manual's excerpts take for granted.
+package manual
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/goka/goka"
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/gokatest"
+	"github.com/goka/goka/metrics"
+	"github.com/goka/goka/web"
+	"github.com/goka/goka/window"
+)
+
+type (
+	Click struct {
+		Page string
+		At   time.Time
+	}
+	Total struct {
+		Hour   time.Time
+		Clicks int64
+	}
+	Order   struct{}
+	Payment struct{}
+	Quote   struct{}
+	Session struct{}
+	State   struct{}
+)
+
+var (
+	ctx                 context.Context
+	err                 error
+	brokers             []string
+	dir, user, password string
+	mux                 *http.ServeMux
+	registry            *prometheus.Registry
+	api                 interface {
+		Quote(context.Context, Order) (Quote, error)
+	}
+
+	clicks             goka.Stream[Click]
+	totals             goka.Stream[Total]
+	orders, placed     goka.Stream[Order]
+	payments, paid     goka.Stream[Payment]
+	alerts, heartbeats goka.Stream[string]
+	invoices           goka.Stream[string]
+	deadLetters        goka.Stream[[]byte]
+	counts, prices     goka.Table[int64]
+	customers          goka.Table[string]
+	devices            goka.Table[goka.None]
+	table              goka.Table[State]
+
+	g         *goka.Graph[int64]
+	processor *goka.Processor
+	emitter   *goka.Emitter
+	view      *goka.View[int64]
+	hourly    *goka.View[window.State[int64]]
+
+	graph    func() *goka.Graph[int64]
+	count    func(*goka.Context[int64], Click) error
+	onCredit func(*goka.Context[int64], int64) error
+	onPlaced func(*goka.Context[State], Order) error
+	onPaid   func(*goka.Context[State], Payment) error
+	ship     func(goka.Event, Order, Payment) error
+	cancel   func(goka.Event, Order) error
+	policy   func(goka.Failure) goka.Action
+	tracing  goka.Middleware
+)

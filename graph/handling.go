@@ -1,0 +1,91 @@
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/context"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/record"
+)
+
+func withoutRepeats(window time.Duration, handle func(*frame.Frame) error) func(*frame.Frame) error {
+	return func(f *frame.Frame) error {
+		if repeat, err := f.RepeatsID(window); repeat {
+			return err
+		}
+		return handle(f)
+	}
+}
+
+// handling is an input at work.
+type handling[S, T any] struct {
+	Input[S, T]
+	values codec.Codec[T]
+	runner runner[S]
+}
+
+func (h *handling[S, T]) decode(r *record.Record) (message T, err error) {
+	if r.Value == nil {
+		return message, fmt.Errorf("%w: it is null, and the input has no OnNull handler", ErrUndecodable)
+	}
+	if message, err = h.values.Decode(r.Value); errors.Is(err, codec.ErrUnavailable) {
+		err = fmt.Errorf("decode the value: %w", err)
+	} else if err != nil {
+		err = fmt.Errorf("%w: %w", ErrUndecodable, err)
+	}
+	return message, err
+}
+
+func (h *handling[S, T]) makeCall(source *frame.Source, r *record.Record) frame.Call {
+	message, err := h.decode(r)
+	call := frame.Call{Message: message, Err: err}
+	if err == nil {
+		call.Result, call.Err = h.call(source.CallContext(r), string(r.Key), message)
+	}
+	return call
+}
+
+func (h *handling[S, T]) handle(f *frame.Frame) (err error) {
+	if f.Record.Value == nil && h.onNull != nil {
+		return h.runner.runWithout(f, h.onNull)
+	}
+	var message T
+	handler := h.handler
+	if h.call == nil {
+		var decoded bool
+		if message, decoded = f.Message.(T); !decoded {
+			message, err = h.decode(f.Record)
+		}
+	} else {
+		call := f.Call
+		if call == nil {
+			call = new(h.makeCall(f.Source, f.Record))
+		}
+		message, _ = call.Message.(T)
+		handler, err = func(c *context.Context[S], message T) error { return h.apply(c, message, call.Result) }, call.Err
+	}
+	if err != nil {
+		return err
+	}
+	if h.dedupID != nil {
+		if repeat, err := f.Repeats(h.source.Name(), h.dedupID(message), h.dedupWindow); repeat {
+			return err
+		}
+	}
+	return run(h.runner, f, handler, message)
+}
+
+func (h *handling[S, T]) sendToLoop(f *frame.Frame) error {
+	r := f.Record
+	message, err := h.decode(r)
+	if err != nil {
+		return err
+	}
+	f.Headers = []record.Header{{Key: record.RekeyedHeader, Value: []byte(f.Source.Topic)}}
+	return f.Emit(record.Draft{Outgoing: record.Outgoing{
+		Topic: f.Targets.Loop, Key: []byte(h.rekey(f.Key, message)), Value: r.Value, Headers: r.Headers, Timestamp: r.Timestamp,
+	}})
+}
