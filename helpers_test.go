@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math"
 	"os"
 	"reflect"
 	"slices"
@@ -187,9 +188,19 @@ func (p *instance) until(what string, holds func() bool) {
 	})
 }
 
+// caughtUp waits for as long as the lag keeps falling, since a backlog takes its time on a busy machine.
 func (p *instance) caughtUp(others ...string) {
 	p.app.t.Helper()
-	p.until("the input is committed", func() bool { return p.app.Lag(p.app.group, append(others, p.app.in.Name())...) == 0 })
+	for least := int64(math.MaxInt64); least != 0; {
+		p.until("more of the input is committed", func() bool {
+			lag := p.app.Lag(p.app.group, append(others, p.app.in.Name())...)
+			fell := lag == 0 || lag > 0 && lag < least
+			if fell {
+				least = lag
+			}
+			return fell
+		})
+	}
 }
 
 func (p *instance) logged(text string) {

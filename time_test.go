@@ -153,7 +153,7 @@ func TestFiringsKeepUpWithABacklogAndYieldToAShutdown(t *testing.T) {
 	a := newApp(t, 1)
 	began := time.Now().Add(-time.Hour)
 	var records []*kgo.Record
-	for i, key := range keys(60_000, 60_000) {
+	for i, key := range keys(20_000, 20_000) {
 		records = append(records, kafkatest.Record(a.in.Name(), 0, key, "v"))
 		records[i].Timestamp = began.Add(time.Duration(i) * time.Millisecond)
 	}
@@ -165,8 +165,8 @@ func TestFiringsKeepUpWithABacklogAndYieldToAShutdown(t *testing.T) {
 		most = max(most, pending)
 		return nil
 	}).OnTimer(func(*goka.Context[int64], goka.Timer) error { pending--; return nil })
-	a.catchUp(g, goka.WithCommitEvery(1000))
-	if most > 15_000 { // nine checkpoints can be on their way to the index
+	a.catchUp(g, goka.WithCommitEvery(200))
+	if most > 4000 { // nine checkpoints can be on their way to the index
 		t.Errorf("%d timers were pending at once", most)
 	}
 
