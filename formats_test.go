@@ -155,6 +155,15 @@ func TestRecordWhatThisReleaseStores(t *testing.T) {
 	p = a.start(a.graph(century))
 	a.settle(p)
 	p.stop()
+	// The loop remembers a sender only for a week, so a message that it has had must not be sent again.
+	for i, c := range a.commits() {
+		if c.Topic == a.rekeyed.Name() {
+			r.Commits[i] = c
+		}
+	}
+	waiting := a.Read("archive-loop")[0]
+	waiting.Headers = slices.DeleteFunc(waiting.Headers, func(h kgo.RecordHeader) bool { return h.Key == "goka-id" })
+	a.Produce(waiting)
 	for _, topic := range a.kept() {
 		for _, k := range a.Read(topic) {
 			r.Records = append(r.Records, recordedRecord{k.Topic, k.Partition, k.Timestamp.UTC(), k.Key, k.Value, k.Headers})
@@ -213,8 +222,12 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 			r, ids := a.replay(dir)
 			must(t, os.CopyFS(a.dir, os.DirFS(filepath.Join(dir, "state"))))
 			for _, c := range r.Commits { // so that only the store has the older state
+				if c.Topic != a.in.Name() {
+					continue
+				}
 				m, _, err := record.ParseMetadata(c.Metadata)
 				must(t, err)
+				equal(t, "the commit has a tail", m.Tail.Offset > 0, true)
 				a.Truncate(a.counts.Name(), c.Partition, m.Tail.Offset)
 			}
 			a.wantAllRemembered(goka.WithStorage(func(spec storage.Spec) (storage.Store, error) {
@@ -233,7 +246,7 @@ func (a archive) wantAllRemembered(options ...goka.Option) {
 	})
 	a.Produce(a.command("busy", "add 1", 0), a.command("busy", "add 3", 0, "f-7-0/5"), a.command("busy", "add 4", 0, "f-4-0/4")) // all repeats
 	want := map[string]string{
-		"old": "true 1 at 1m0s", "": "true 1 at 1m0s", "\xff\x00": "true 1 at 1m0s", "busy": "true 2 at 1m0s", "fenced": "true 1 at 1m0s", "total": "true 2 at 1m0s",
+		"old": "true 1 at 1m0s", "": "true 1 at 1m0s", "\xff\x00": "true 1 at 1m0s", "busy": "true 2 at 1m0s", "fenced": "true 1 at 1m0s", "total": "true 3 at 1m0s",
 		"gone": "false 0 at 1m0s", "fleeting": "false 0 at 1m0s", "valueless": "false 0 at 1m0s",
 	}
 	for key := range want {

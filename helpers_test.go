@@ -224,7 +224,7 @@ func (p *instance) in(state goka.PartitionState) (partitions []int32) {
 
 func (p *instance) runs(n int) {
 	p.app.t.Helper()
-	p.until(fmt.Sprint("it runs ", n, " partitions"), func() bool { return len(p.in(goka.Running)) == n })
+	p.until(fmt.Sprint("it runs ", n, " partitions"), func() bool { return len(p.in(goka.PartitionRunning)) == n })
 }
 
 // history returns a partition's states in order.

@@ -1,10 +1,6 @@
 package goka
 
 import (
-	stdcontext "context"
-	"time"
-
-	"github.com/goka/goka/codec"
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/emitter"
 	"github.com/goka/goka/graph"
@@ -33,6 +29,12 @@ type (
 
 	// Reader reads a processor's own partitions. See [table.Reader] for its methods.
 	Reader[T any] = table.Reader[T]
+
+	// ViewStatus is how a view stands. See [table.Status].
+	ViewStatus = table.Status
+
+	// ViewState says how far a view can be trusted. See [table.State].
+	ViewState = table.State
 
 	// Entry is a key with its value, as a view lists it. See [table.Entry].
 	Entry[T any] = table.Entry[T]
@@ -63,6 +65,18 @@ type (
 
 	// TopicOption is a setting of a stream or table. See [graph.TopicOption].
 	TopicOption = graph.TopicOption
+
+	// Partitioner maps keys to partitions. See [graph.Partitioner].
+	Partitioner = graph.Partitioner
+
+	// Start is an end of a topic. See [graph.Start].
+	Start = graph.Start
+
+	// FuturePolicy is for messages that are dated too far ahead. See [graph.FuturePolicy].
+	FuturePolicy = graph.FuturePolicy
+
+	// TableTopic is a table of any type. See [graph.TableTopic].
+	TableTopic = graph.TableTopic
 
 	// Topic is a stream or a table of any type. See [github.com/goka/goka/context.Topic].
 	Topic = context.Topic
@@ -133,7 +147,8 @@ var (
 	// ErrNotOwned says that the key which a [Local] reader was asked for belongs to another instance.
 	ErrNotOwned = table.ErrNotOwned
 
-	// ErrNotRunning says that a processor or view was used while its Run is not under way.
+	// ErrNotRunning says that a view was used after its Run had returned, or a
+	// processor while its Run was not under way.
 	ErrNotRunning = table.ErrNotRunning
 
 	// ErrClosed says that a message was given to an emitter after Close.
@@ -145,66 +160,3 @@ var (
 	// ErrFuture says that [RejectFuture] has refused a message.
 	ErrFuture = graph.ErrFuture
 )
-
-// NewStream declares a topic of events. A mistake in it is reported where it is used.
-func NewStream[T any](name string, c codec.Codec[T], options ...TopicOption) Stream[T] {
-	return graph.NewStream(name, c, options...)
-}
-
-// NewTable declares a compacted topic that holds the latest T of each key.
-func NewTable[T any](name string, c codec.Codec[T], options ...TopicOption) Table[T] {
-	return graph.NewTable(name, c, options...)
-}
-
-// PartitionedBy declares how a topic's keys map to its partitions. The default is [JavaPartitioner].
-func PartitionedBy(p graph.Partitioner) TopicOption { return graph.PartitionedBy(p) }
-
-// AllowDeletePolicy accepts a table whose topic drops old keys. See [graph.AllowDeletePolicy].
-func AllowDeletePolicy() TopicOption { return graph.AllowDeletePolicy() }
-
-// TimeToLive has a table's values expire. See [graph.TimeToLive].
-func TimeToLive(d time.Duration) TopicOption { return graph.TimeToLive(d) }
-
-// Define starts the graph of a group that keeps its state in a table. No other
-// group may write to that table.
-func Define[S any](group string, t Table[S]) *Graph[S] { return graph.Define(group, t) }
-
-// Stateless starts the graph of a group that has no table.
-func Stateless(group string) *Graph[None] { return graph.Stateless(group) }
-
-// On binds a stream or table to a handler, for a graph's Input method.
-func On[S, T any](source Source[T], handler func(*Context[S], T) error) Input[S, T] {
-	return graph.On(source, handler)
-}
-
-// OnAsync binds a stream or table to a slow call, and to a handler for its
-// result. See [graph.OnAsync].
-func OnAsync[S, T, R any](source Source[T], limit int,
-	call func(ctx stdcontext.Context, key string, message T) (R, error),
-	apply func(ctx *Context[S], message T, result R) error,
-) Input[S, T] {
-	return graph.OnAsync(source, limit, call, apply)
-}
-
-// NewLoop declares the stream by which a group's handlers send messages to other keys. See [graph.Graph.Loop].
-func NewLoop[T any](group string, c codec.Codec[T]) Stream[T] { return graph.NewLoop(group, c) }
-
-// NewKeyed gives typed keys to a stream or table. See [graph.Keyed].
-func NewKeyed[K, T any](source Source[T], keys codec.Codec[K]) Keyed[K, T] {
-	return graph.NewKeyed(source, keys)
-}
-
-// Stop has the processor stop with the failure.
-func Stop() Action { return graph.Stop() }
-
-// Skip passes a failed message over.
-func Skip() Action { return graph.Skip() }
-
-// Retry handles a failed message again after a delay. Only its partition waits.
-func Retry(delay time.Duration) Action { return graph.Retry(delay) }
-
-// DeadLetter sends a failed message to one of the graph's outputs. See [graph.DeadLetter].
-func DeadLetter(to Stream[[]byte]) Action { return graph.DeadLetter(to) }
-
-// OriginOf returns the id, position and headers of the message that an asynchronous call is made for.
-func OriginOf(ctx stdcontext.Context) (Origin, bool) { return context.OriginOf(ctx) }

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
@@ -97,7 +96,7 @@ func WithCommitEvery(n int) Option {
 // outside the log. [Earliest] may apply messages to the table a second time,
 // and [Latest] may skip some. By default the processor stops with a
 // [LostOffsetsError].
-func WithLostOffsets(start graph.Start) Option {
+func WithLostOffsets(start Start) Option {
 	return config.NewOption("WithLostOffsets", func(c *config.Config) error {
 		c.LostOffsets = plan.Start(start)
 		return require(start == Earliest || start == Latest, "the start must be Earliest or Latest")

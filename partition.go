@@ -5,22 +5,22 @@ type PartitionState string
 
 // The states of a partition. Later releases may add more.
 const (
-	// Restoring means that the partition is assigned to this instance, or starts
+	// PartitionRestoring means that the partition is assigned to this instance, or starts
 	// again after a failed write, and handles no messages yet.
-	Restoring PartitionState = "restoring"
+	PartitionRestoring PartitionState = "restoring"
 
-	// Running means that it handles messages.
-	Running PartitionState = "running"
+	// PartitionRunning means that it handles messages.
+	PartitionRunning PartitionState = "running"
 
-	// Released means that it has drained, committed and been given up, at a
+	// PartitionReleased means that it has drained, committed and been given up, at a
 	// rebalance or a shutdown.
-	Released PartitionState = "released"
+	PartitionReleased PartitionState = "released"
 
-	// Lost means that it was given up before it could drain and commit.
-	Lost PartitionState = "lost"
+	// PartitionLost means that it was given up before it could drain and commit.
+	PartitionLost PartitionState = "lost"
 
-	// Standby means that another instance owns it, and the local copy has caught up.
-	Standby PartitionState = "standby"
+	// PartitionStandby means that another instance owns it, and the local copy has caught up.
+	PartitionStandby PartitionState = "standby"
 )
 
 // A PartitionChange says that a partition has entered a state.

@@ -82,7 +82,7 @@ func TestARebalanceMovesOnlyWhatMustMove(t *testing.T) {
 			first.until("all is handled", seen.has(40))
 			second := a.another(g, options...)
 			second.runs(2)
-			moved, ends, committed := second.in(goka.Running), a.Ends(a.in.Name()), a.Committed(a.group, a.in.Name())
+			moved, ends, committed := second.in(goka.PartitionRunning), a.Ends(a.in.Name()), a.Committed(a.group, a.in.Name())
 			for _, p := range moved {
 				equal(t, "the commit of a revoked partition", committed[p], ends[p])
 			}
@@ -143,12 +143,12 @@ func TestAStaticMemberRestartsWithoutARebalance(t *testing.T) {
 	first.runs(4)
 	second := a.another(a.graph(count), static("two"))
 	second.runs(2)
-	own, before := second.in(goka.Running), first.states.all()
+	own, before := second.in(goka.PartitionRunning), first.states.all()
 	second.stop()
 	a.send(keys(40, 40)...)
 	second = a.another(a.graph(count), static("two"))
 	second.caughtUp()
-	equal(t, "its partitions", second.in(goka.Running), own)
+	equal(t, "its partitions", second.in(goka.PartitionRunning), own)
 	equal(t, "the other's states", first.states.all(), before)
 
 	twin := a.another(a.graph(count), static("two"))
@@ -192,7 +192,7 @@ func TestAFormerOwnersLateWriteIsRepaired(t *testing.T) {
 	a.send("k")
 	former.caughtUp()
 	a.send("k")
-	former.until("it has lost the partition", func() bool { return len(former.in(goka.Lost)) == 1 })
+	former.until("it has lost the partition", func() bool { return len(former.in(goka.PartitionLost)) == 1 })
 
 	a.send("k")
 	owner := a.another(a.graph(count), brief)
@@ -275,7 +275,7 @@ func TestAStandbyWarmsUpBeforeItJoinsAndTakesOverWithoutARestore(t *testing.T) {
 	first.caughtUp()
 	second := a.another(a.graph(count), goka.WithStandby(time.Minute))
 	second.runs(1)
-	equal(t, "the partition that moved", second.history(second.in(goka.Running)[0]), "standby restoring running")
+	equal(t, "the partition that moved", second.history(second.in(goka.PartitionRunning)[0]), "standby restoring running")
 	a.send(keys(500, 500)...)
 	first.caughtUp()
 	first.stop()
@@ -324,7 +324,7 @@ func TestAStaticMemberThatIsThrownOutWhileItRejoinsHasLostItsPartitions(t *testi
 	a.another(a.graph(count)).runs(1)
 	a.Fired(thrownOut, 1)
 	first.runs(1)
-	equal(t, "the partition that it kept", first.history(first.in(goka.Running)[0]), "restoring running lost restoring running")
+	equal(t, "the partition that it kept", first.history(first.in(goka.PartitionRunning)[0]), "restoring running lost restoring running")
 }
 
 func TestAStaticMemberThatFencesItsFormerSelfCarriesOn(t *testing.T) {

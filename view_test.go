@@ -176,7 +176,7 @@ func TestAProcessorsOwnPartitionsCanBeReadAndVisited(t *testing.T) {
 	own := 0
 	for entry, err := range local.All() {
 		must(t, err)
-		equal(t, "the partition of "+entry.Key, []int32{kafkatest.Keyed("", 2, entry.Key, "").Partition}, p.in(goka.Running))
+		equal(t, "the partition of "+entry.Key, []int32{kafkatest.Keyed("", 2, entry.Key, "").Partition}, p.in(goka.PartitionRunning))
 		own++
 	}
 	for _, key := range keys(600, 600) {

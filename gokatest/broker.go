@@ -6,7 +6,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/goka/goka"
-	"github.com/goka/goka/graph"
 )
 
 // StartBroker starts an in-process broker on loopback, for a test that runs
@@ -21,7 +20,7 @@ func StartBroker(t testing.TB, partitions int32, topics ...goka.Topic) []string 
 	t.Cleanup(cluster.Close)
 	for _, topic := range topics {
 		settings := map[string]string{}
-		if _, isTable := topic.(graph.TableTopic); isTable {
+		if _, isTable := topic.(goka.TableTopic); isTable {
 			settings["cleanup.policy"] = "compact"
 		}
 		if err := cluster.CreateTopic(topic.Name(), partitions, settings); err != nil {

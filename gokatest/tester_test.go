@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"runtime"
 	"strings"
@@ -270,6 +271,8 @@ func TestNoPolicyPassesOverAMistakeInTheGraph(t *testing.T) {
 		`"other" is not looked up`: func(ctx *goka.Context[int64]) { other.Lookup(ctx, "k") },
 		`"other" is not joined`:    func(ctx *goka.Context[int64]) { other.Join(ctx) },
 		`"other" is not an output`: func(ctx *goka.Context[int64]) { ctx.Forward(other) },
+		"not made by NewStream":    func(ctx *goka.Context[int64]) { ctx.Forward(goka.Stream[string]{}) },
+		"is not a topic name":      func(ctx *goka.Context[int64]) { ctx.Forward(goka.NewStream("a b", codec.String())) },
 		"no OnTimer handler":       func(ctx *goka.Context[int64]) { ctx.SetTimer("x", ctx.Now()) },
 	} {
 		tt := running(t, func(ctx *goka.Context[int64], _ string) error { handler(ctx); return errors.New("a consequence") },
@@ -277,6 +280,17 @@ func TestNoPolicyPassesOverAMistakeInTheGraph(t *testing.T) {
 		mentions(t, tt.Try(in.Message("k", "")), want)
 		equal(t, len(gokatest.Records(tt, dead)), 0)
 	}
+}
+
+func TestWhatCannotBeEncodedFailsOnlyItsMessage(t *testing.T) {
+	numbers := goka.NewStream("numbers", codec.JSON[float64]())
+	keyed := goka.NewKeyed(numbers, numbers.Codec())
+	tt := running(t, func(ctx *goka.Context[int64], bad string) error {
+		ctx.Emit(map[string]goka.Message{"key": keyed.Message(math.NaN(), 1), "value": keyed.Message(1, math.NaN())}[bad])
+		return nil
+	}, func(g *goka.Graph[int64]) { g.Output(numbers).OnError(setAside) })
+	tt.Send(in.Message("k", "key"), in.Message("k", "value"))
+	equal(t, len(gokatest.Records(tt, dead)), 2)
 }
 
 func TestATopicThatMatchesNoPatternFailsOnlyItsMessage(t *testing.T) {

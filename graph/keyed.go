@@ -54,7 +54,7 @@ func (k Keyed[K, T]) Tombstone(key K) context.Message { return k.build(key, k.to
 func (k Keyed[K, T]) build(key K, message func(raw string) context.Message) context.Message {
 	raw, err := k.Raw(key)
 	if err != nil {
-		return context.Message(record.Wrap(record.Draft{Err: err}))
+		return context.Message(record.Wrap(record.Draft{Outgoing: record.Outgoing{Topic: k.topic.Name()}, Err: err}))
 	}
 	return message(raw)
 }

@@ -17,7 +17,9 @@ const loopWindow = 7 * 24 * time.Hour
 
 // NewLoop declares a group's loop: the stream "<group>-loop", by which a handler
 // sends a message to another key of the same table.
-func NewLoop[T any](group string, c codec.Codec[T]) Stream[T] { return NewStream(group+"-loop", c) }
+func NewLoop[T any](group string, c codec.Codec[T]) Stream[T] {
+	return NewStream(record.LoopName(group), c)
+}
 
 // Loop binds the stream that [NewLoop] returned to its handler, and lets all
 // handlers emit to it. The processor creates its topic, and drops repeats.

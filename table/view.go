@@ -25,7 +25,7 @@ const staleAfter = 5 * time.Second
 // Reads fail with [ErrRestoring] until it has first caught up, and from then on
 // keep working through any outage.
 type View[T any] struct {
-	Reader[T]
+	Reader[T] // so &view.Reader serves wherever a processor's own reader does
 	observable
 }
 

@@ -68,7 +68,7 @@ func (all positions) cursors(inputs []string, partition int32) (cursors []record
 	return cursors
 }
 
-func (c *cluster) loopName() string { return c.groupName + "-loop" }
+func (c *cluster) loopName() string { return record.LoopName(c.groupName) }
 
 func (c *cluster) positions(ctx context.Context) (positions, error) {
 	commits, err := ask(ctx, c, func() ([]record.Commit, error) { return c.group.Commits(ctx) })

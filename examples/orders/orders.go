@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -14,7 +13,7 @@ type Amount struct{ Cents int64 }
 
 // An Order is what the table keeps.
 type Order struct {
-	Status           string // empty until it is placed; then open, shipped or cancelled
+	Status           string // empty until it is placed; then open, paid, shipped or cancelled
 	Cents, PaidCents int64
 }
 
@@ -42,50 +41,46 @@ func onPlaced(ctx *goka.Context[Order], price Amount) error {
 
 func onPayment(ctx *goka.Context[Order], payment Amount) error {
 	order := ctx.Value()
-	if order.Status == "cancelled" || payment.Cents <= 0 {
+	if order.Status != "" && order.Status != "open" || payment.Cents <= 0 {
 		return fmt.Errorf("an order that is %q cannot take %d cents", order.Status, payment.Cents)
 	}
 	order.PaidCents += payment.Cents
 	return settle(ctx, order)
 }
 
-var errNoAddress = errors.New("the order has no address")
-
-// settle stores an order, and ships it once it is both placed and paid.
+// settle moves an order on as far as it can go, and stores it.
 func settle(ctx *goka.Context[Order], order Order) error {
 	if order.Status == "open" && order.PaidCents >= order.Cents {
-		address, known := addresses.Join(ctx)
-		if !known {
-			return errNoAddress
-		}
-		order.Status = "shipped"
+		order.Status = "paid"
 		ctx.CancelTimer("unpaid")
-		ctx.Emit(shipments.Message(ctx.Key(), address))
+	}
+	if order.Status == "paid" {
+		if address, known := addresses.Join(ctx); known {
+			order.Status = "shipped"
+			ctx.Emit(shipments.Message(ctx.Key(), address))
+		} else {
+			ctx.SetTimer("address", ctx.Now().Add(10*time.Second)) // a change of a joined table calls no handler
+		}
 	}
 	ctx.SetValue(order)
 	return nil
 }
 
-func onUnpaid(ctx *goka.Context[Order], _ goka.Timer) error {
+func onTimer(ctx *goka.Context[Order], timer goka.Timer) error {
 	order := ctx.Value()
-	order.Status = "cancelled"
-	ctx.SetValue(order)
-	return nil
+	if timer.Name == "unpaid" {
+		order.Status = "cancelled"
+	}
+	return settle(ctx, order)
 }
 
-// policy gives an address a moment to arrive, and sets all else aside at once.
-func policy(f goka.Failure) goka.Action {
-	if errors.Is(f.Err, errNoAddress) && f.Attempt < 5 {
-		return goka.Retry(200 * time.Millisecond)
-	}
-	return goka.DeadLetter(deadLetters)
-}
+func setAside(goka.Failure) goka.Action { return goka.DeadLetter(deadLetters) }
 
 func graph() *goka.Graph[Order] {
 	return goka.Define("orders", orders).
 		Input(goka.On(placed, onPlaced), goka.On(payments, onPayment)).
 		Join(addresses).
-		OnTimer(onUnpaid).
-		OnError(policy).
+		OnTimer(onTimer).
+		OnError(setAside).
 		Output(shipments, deadLetters)
 }

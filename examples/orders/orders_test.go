@@ -2,6 +2,7 @@ package main
 
 import (
 	"testing"
+	"time"
 
 	"github.com/goka/goka/gokatest"
 )
@@ -23,14 +24,26 @@ func TestAPaidOrderShipsAndAnUnpaidOneIsCancelled(t *testing.T) {
 	}
 }
 
+func TestAPaidOrderWaitsForItsAddress(t *testing.T) {
+	tt := gokatest.New(t)
+	gokatest.Start(tt, graph())
+	tt.Send(placed.Message("a", Amount{100}), payments.Message("a", Amount{100}))
+	tt.Advance(2 * timeToPay)
+	before := gokatest.Values(tt, orders)["a"].Status
+	tt.Send(addresses.Message("a", "Dock 4"))
+	tt.Advance(time.Minute)
+	if before != "paid" || gokatest.Values(tt, orders)["a"].Status != "shipped" || len(gokatest.Records(tt, shipments)) != 1 {
+		t.Error(before, gokatest.Values(tt, orders), gokatest.Records(tt, shipments))
+	}
+}
+
 func TestWhatCannotBeHandledIsSetAside(t *testing.T) {
 	tt := gokatest.New(t)
 	gokatest.Start(tt, graph())
-
-	tt.Send(gokatest.Raw(placed, []byte("a"), []byte("{")), placed.Message("b", Amount{100}), payments.Message("b", Amount{100}))
+	tt.Send(gokatest.Raw(placed, []byte("a"), []byte("{")), placed.Message("b", Amount{100}), payments.Message("b", Amount{100}), payments.Message("b", Amount{5}))
 
 	letters := gokatest.Records(tt, deadLetters)
-	if len(letters) != 2 || letters[0].Key != "a" || letters[1].Headers["goka-error"] != errNoAddress.Error() {
+	if len(letters) != 2 || letters[0].Key != "a" || letters[1].Headers["goka-error"] != `an order that is "paid" cannot take 5 cents` {
 		t.Error(letters)
 	}
 }

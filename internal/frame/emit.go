@@ -11,18 +11,18 @@ import (
 // Emit buffers a record for an output.
 func (f *Frame) Emit(d record.Draft) (err error) {
 	output, declared := f.Targets.Outputs[d.Topic]
-	if !declared && d.Err == nil && f.Targets.Resolve != nil {
+	if !declared && !f.Targets.Patterns { // with a pattern, the name may have come from the message
+		return errors.Join(miswired("topic %q is not an output of the graph: declare it with Output or OutputPattern", d.Topic), d.Err)
+	}
+	if !declared && d.Err == nil {
 		output.Partitioner = d.Partitioner
 		output.Route, err = f.Targets.Resolve(f.Source.Context, d.Topic)
 	}
 	if err = errors.Join(d.Err, err); err != nil {
 		return err
 	}
-	if output.Route == nil && f.Targets.Patterns { // the name may have come from the message
-		return fmt.Errorf("topic %q is not an output of the graph, and matches no OutputPattern", d.Topic)
-	}
 	if output.Route == nil {
-		return miswired("topic %q is not an output of the graph: declare it with Output or OutputPattern", d.Topic)
+		return fmt.Errorf("topic %q is not an output of the graph, and matches no OutputPattern", d.Topic)
 	}
 	d.Headers = f.headersFor(d.Headers)
 	spare := 0

@@ -51,3 +51,6 @@ type Changes struct {
 	Through   []int64
 	Watermark int64
 }
+
+// LoopName returns the name of a group's loop topic.
+func LoopName(group string) string { return group + "-loop" }

@@ -58,6 +58,10 @@ func TestTheMetadataKeepsItsFormat(t *testing.T) {
 	if got, ours, err := ParseMetadata(strings.Replace(want, "{", `{"later":1,`, 1)); got != m || !ours || err != nil {
 		t.Fatalf("got %+v, %t, %v", got, ours, err)
 	}
+	unfinished := Metadata{Unfinished: &Unfinished{Command: "goka reset", Job: []byte(`{"phase":1}`)}}.Encode()
+	if want := `goka/1 {"offset":0,"topic":"","lineage":"0","unfinished":{"command":"goka reset","job":{"phase":1}}}`; unfinished != want {
+		t.Error(unfinished)
+	}
 	for _, foreign := range []string{"", "AQAAAXw", "{}"} {
 		if _, ours, err := ParseMetadata(foreign); ours || err != nil {
 			t.Errorf("%q: %t, %v", foreign, ours, err)
@@ -67,6 +71,14 @@ func TestTheMetadataKeepsItsFormat(t *testing.T) {
 		if _, _, err := ParseMetadata(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want an error about %s, got %v", want, err)
 		}
+	}
+}
+
+// A firing that is repeated after an upgrade must get the same id.
+func TestAFiringsIDKeepsItsFormat(t *testing.T) {
+	got := FiringHeader(FiringID("key", Timer{Name: "name", Clock: EventClock, Due: 5, Cause: 7}), 2)
+	if got.Key != "goka-id" || string(got.Value) != "t14b4de3f3f5c311cf1786cb72bd9c968-2" || !IsFiringID(got.Value) {
+		t.Errorf("%s", got)
 	}
 }
 
