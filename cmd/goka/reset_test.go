@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strings"
 	"testing"
 	"time"
 )
@@ -49,6 +50,30 @@ func TestOffsetsAloneReplayOnTopOfTheTable(t *testing.T) {
 	wantText(t, s.tool("describe", s.group), "Table: "+s.table, s.loop+" 0 ")
 	s.catchUp()
 	s.wantCounts(3, 0)
+}
+
+func TestOnlyAResetThatReplaysForgetsTheWatermark(t *testing.T) {
+	s := newService(t)
+	watermark := timeText(s.began.Add(time.Minute).UnixMilli())
+	s.send(2 * time.Minute)
+	s.tool("reset", "-to", "latest", "-execute", s.group)
+	wantText(t, s.tool("describe", s.group), watermark)
+	s.tool("reset", "-to", "earliest", "-execute", s.group)
+	equal(t, "whether a watermark remains", strings.Contains(s.tool("describe", s.group), watermark), false)
+}
+
+func TestAFullResetTakesOverARepartitionThatCannotFinish(t *testing.T) {
+	s := newService(t)
+	s.crash("deleted topic TABLE", s.toSix()...)
+	s.Delete(stageName(s.table))
+	_, err := try(t, s.Cluster, nil, s.toSix()...)
+	wantError(t, err, stageName(s.table))
+	s.tool("reset", "-to", "latest", "-empty-table", s.table, "-execute", s.group)
+	s.partitions = 6
+	s.wantTableAsConfigured()
+	s.send(0)
+	s.catchUp()
+	s.wantCounts(1, 0)
 }
 
 func TestAForgottenGroupIsResetByNamingItsInputs(t *testing.T) {

@@ -3,6 +3,7 @@ package record
 import (
 	"bytes"
 	"encoding/binary"
+	"math"
 	"reflect"
 	"runtime"
 	"strings"
@@ -50,6 +51,13 @@ func TestAFalseCountClaimsLittleMemory(t *testing.T) {
 				frugally(t, size, func() { _, _ = ParseNotes(notes) })
 			}
 		}
+	}
+}
+
+func TestSeenOffsetsThatOverflowAreRefused(t *testing.T) {
+	notes := appendNumbers([]byte("\x00\x00\x01lineage."), 0, 1, 1, math.MaxInt64, 0, 0)
+	if got, err := ParseNotes(notes); err == nil {
+		t.Errorf("got %+v", got.Seen)
 	}
 }
 

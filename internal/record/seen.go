@@ -128,7 +128,9 @@ func readSeen(r *reader) *Seen {
 		from := sender{lineage: binary.BigEndian.Uint64(r.bytes(8)), expires: r.number(), floor: r.number()}
 		offset := from.floor
 		for range r.count(leastEmitBytes) {
-			offset += r.number()
+			if offset += r.number(); offset < 0 { // it has overflowed, so the emits would be out of order
+				r.fail()
+			}
 			from.emits = append(from.emits, Emit{offset, r.number()})
 		}
 		s.senders = append(s.senders, from)
