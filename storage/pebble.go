@@ -132,7 +132,7 @@ func (s *pebbleStore) Close() error {
 		if err = s.save(); err == nil {
 			err = s.waitUntilSaved()
 		}
-		err = errors.Join(err, s.db.Close())
+		err = cmp.Or(errors.Join(err, s.db.Close()), s.failure())
 		if errors.Is(s.failure(), ErrCorrupt) {
 			err = empty(s.dir)
 		}

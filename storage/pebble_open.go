@@ -69,7 +69,7 @@ func openLocked(spec Spec, fs vfs.FS, dir string, lock *pebble.Lock) (*pebbleSto
 		closing:       make(chan struct{}),
 	}
 	options := &pebble.Options{
-		FS:   fs,
+		FS:   &manifestGuard{FS: fs, fail: s.fail},
 		Lock: lock,
 		// Named, because an upgrade of the format cannot be undone.
 		FormatMajorVersion: pebble.FormatTableFormatV6,
