@@ -11,21 +11,21 @@ import (
 // or the sync of its directory. Pebble would panic, or else carry on with its
 // levels half updated and panic later, on a goroutine of its own.
 //
-// The store fails instead. From then on those files are not touched and no file
-// is removed, so the directory stays as a crash at that moment would have left it.
+// The store fails instead. From then on those files are not touched, and no file is
+// created or removed. So the directory stays as a crash at that moment would have left it.
 type manifestGuard struct {
 	vfs.FS
-	fail   func(error)
-	frozen atomic.Bool
+	fail     func(error)
+	frozenBy atomic.Pointer[error]
 }
 
 func (g *manifestGuard) try(change func() error) {
-	if g.frozen.Load() {
+	if g.frozenBy.Load() != nil {
 		return
 	}
 	if err := change(); err != nil {
 		g.fail(err) // first, so that no call can succeed without its change
-		g.frozen.Store(true)
+		g.frozenBy.Store(&err)
 	}
 }
 
@@ -36,6 +36,9 @@ func (g *manifestGuard) guards(path string) bool {
 
 func (g *manifestGuard) Create(path string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	if !g.guards(path) {
+		if cause := g.frozenBy.Load(); cause != nil {
+			return nil, *cause
+		}
 		return g.FS.Create(path, category)
 	}
 	var created vfs.File
@@ -61,7 +64,7 @@ func (g *manifestGuard) OpenDir(path string) (vfs.File, error) {
 }
 
 func (g *manifestGuard) Remove(path string) error {
-	if g.frozen.Load() {
+	if g.frozenBy.Load() != nil {
 		return nil
 	}
 	return g.FS.Remove(path)

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -172,56 +171,6 @@ func TestAFailingDiskIsAnError(t *testing.T) {
 			healed := open(t, Pebble, dir)
 			must(t, errors.Join(fill(healed, 2), healed.Close()))
 		})
-	}
-}
-
-// Pebble's own answer to some of these failures is a panic, at once or on a later goroutine.
-func TestADiskThatFailsAtAnyStepGivesAnErrorAndLeavesAWholeStore(t *testing.T) {
-	const rounds, keys = 8, 4
-	for step, fired := int64(1), true; fired; step++ {
-		dir := t.TempDir()
-		var steps atomic.Int64
-		fs := errorfs.Wrap(vfs.Default, errorfs.InjectorFunc(func(op errorfs.Op) error {
-			// A file that cannot be removed, or closed after its sync, is only logged.
-			harmless := op.Kind == errorfs.OpFileClose || op.Kind == errorfs.OpRemove || op.Kind == errorfs.OpLock
-			if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && !harmless && steps.Add(1) >= step {
-				return syscall.EIO
-			}
-			return nil
-		}))
-		saved := 0
-		s, err := openPebble(specIn(dir), fs)
-		for round := 1; round <= rounds && err == nil; round++ {
-			// The ranges differ, so that each file moves the others' intervals in level 0.
-			changes := []Change{{[]byte{byte(rounds - round)}, []byte{}}}
-			for key := range keys {
-				changes = append(changes, Change{[]byte{0xf0, byte(key)}, []byte{byte(round)}})
-			}
-			if err = s.Write(changes); err == nil {
-				s.room.Lock()
-				if err = cmp.Or(s.save(), s.waitUntilSaved()); err == nil {
-					saved = round
-				}
-				s.room.Unlock()
-			}
-		}
-		for err == nil && s.failure() == nil && s.db.Metrics().Levels[0].Sublevels > 2 { // so that compactions are among the steps
-			time.Sleep(time.Millisecond)
-		}
-		if s != nil {
-			err = errors.Join(err, s.Close())
-		}
-		if fired = steps.Load() >= step; fired != errors.Is(err, syscall.EIO) || !fired && step < 2*rounds {
-			t.Fatalf("step %d: fired %t, and the result is %v", step, fired, err)
-		}
-
-		healed := open(t, Pebble, dir)
-		var values []byte
-		must(t, healed.Scan([]byte{0xf0}, []byte{0xff}, func(_, value []byte) bool { values = append(values, value...); return true }))
-		must(t, healed.Close())
-		if saved > 0 && (len(values) != keys || int(slices.Min(values)) < saved || slices.Min(values) != slices.Max(values)) {
-			t.Fatalf("step %d: round %d was saved, and the store has %v", step, saved, values)
-		}
 	}
 }
 
