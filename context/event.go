@@ -55,8 +55,9 @@ type Topic interface {
 
 type declared = plan.Declared
 
-// A Middleware runs around each handler of a graph. It calls next at most
-// once. If it does not, or hides the handler's error, the message is passed over.
+// A Middleware runs around each handler of a graph. If it does not call next, or
+// hides the handler's error, the message is passed over. It may call next again
+// after an error, and the handler then starts from the same state.
 type Middleware func(e Event, next func() error) error
 
 // ID returns a name for the message that is the same each time it is

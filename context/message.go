@@ -39,11 +39,10 @@ func checkHeaderKey(key string) error {
 
 // WithTimestamp sets the record's timestamp, which Kafka keeps in
 // milliseconds. The default, and the meaning of the zero time, is the moment
-// of sending.
+// of sending. In a graph's own loop it is the event time of the message at hand.
 func (m Message) WithTimestamp(t time.Time) Message {
 	d := record.Message(m).Draft()
-	// librdkafka takes 0 for "now", and its binding converts through nanoseconds.
-	if !t.IsZero() && (t.UnixMilli() <= 0 || t.Year() > 2261) && d.Err == nil {
+	if !t.IsZero() && (t.UnixMilli() < 0 || !record.Writable(t)) && d.Err == nil {
 		d.Err = fmt.Errorf("timestamp %s is not between 1970 and 2262", t)
 	}
 	d.Timestamp = t

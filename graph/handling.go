@@ -78,14 +78,19 @@ func (h *handling[S, T]) handle(f *frame.Frame) (err error) {
 	return run(h.runner, f, handler, message)
 }
 
-func (h *handling[S, T]) sendToLoop(f *frame.Frame) error {
-	r := f.Record
-	message, err := h.decode(r)
-	if err != nil {
-		return err
+// sendToLoop lets a null value keep its key, since there is nothing to make another from.
+func (h *handling[S, T]) sendToLoop(f *frame.Frame) (err error) {
+	if f.Record.Value == nil && h.onNull != nil {
+		if f.Record.Key == nil {
+			return h.handle(f) // it has no state in any partition
+		}
+		return f.Rekey(f.Record.Key)
 	}
-	f.Headers = []record.Header{{Key: record.RekeyedHeader, Value: []byte(f.Source.Topic)}}
-	return f.Emit(record.Draft{Outgoing: record.Outgoing{
-		Topic: f.Targets.Loop, Key: []byte(h.rekey(f.Key, message)), Value: r.Value, Headers: r.Headers, Timestamp: r.Timestamp,
-	}})
+	message, decoded := f.Message.(T)
+	if !decoded {
+		if message, err = h.decode(f.Record); err != nil {
+			return err
+		}
+	}
+	return f.Rekey([]byte(h.rekey(f.Key, message)))
 }

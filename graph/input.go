@@ -4,6 +4,7 @@ import (
 	stdcontext "context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/goka/goka/context"
@@ -31,6 +32,7 @@ type Input[S, T any] struct {
 	start     Start
 	rekey     func(key string, message T) string
 	eventTime func(T) time.Time
+	writers   []string
 
 	call      func(stdcontext.Context, string, T) (any, error)
 	apply     func(*context.Context[S], T, any) error
@@ -103,7 +105,8 @@ func (in Input[S, T]) StartAt(start Start) Input[S, T] {
 
 // Rekey gives each message a new key before its handler sees it. The message
 // travels through the group's loop topic, where repeats are dropped, so newKey
-// must depend on its arguments alone. A null value is an error.
+// must depend on its arguments alone. A null value keeps its key, and goes to
+// the [Input.OnNull] handler.
 func (in Input[S, T]) Rekey(newKey func(key string, message T) string) Input[S, T] {
 	in.rekey = newKey
 	return in
@@ -144,8 +147,10 @@ func (in Input[S, T]) check(g *Graph[S]) error {
 		return errors.New("has DedupBy without a function")
 	case g.table == nil && (in.idWindow > 0 || in.dedupWindow > 0 || in.rekey != nil):
 		return errors.New("needs a graph with a table, where seen ids are kept")
-	case in.rekey != nil && (in.call != nil || in.onNull != nil):
-		return errors.New("is re-keyed, which goes with neither OnAsync nor OnNull")
+	case in.rekey != nil && in.call != nil:
+		return errors.New("is re-keyed, which does not go with OnAsync")
+	case slices.Contains(in.writers, "") || slices.Contains(in.writers, g.group):
+		return errors.New("must be aligned with the name of another group")
 	}
 	return nil
 }
@@ -162,7 +167,7 @@ func (in Input[S, T]) compile(g *Graph[S]) (edge, error) {
 		return edge{}, fmt.Errorf("input %s %w", declared.Name, err)
 	}
 	h := &handling[S, T]{Input: in, values: in.source.Codec(), runner: g.runner()}
-	e := edge{Input: plan.Input{Topic: declared, Start: plan.Start(in.start), Handle: h.handle, Paces: true}, dedups: in.idWindow > 0 || in.dedupWindow > 0}
+	e := edge{Input: plan.Input{Topic: declared, Start: plan.Start(in.start), Handle: h.handle, Paces: true, Writers: in.writers}, dedups: in.idWindow > 0 || in.dedupWindow > 0}
 	if in.call != nil {
 		e.Call, e.CallLimit = h.makeCall, in.callLimit
 	}
@@ -171,7 +176,7 @@ func (in Input[S, T]) compile(g *Graph[S]) (edge, error) {
 	}
 	if in.rekey != nil {
 		e.afterLoop = new(e.Input)
-		e.Handle, e.Paces = h.sendToLoop, false // its times count when they come out of the loop
+		e.Handle, e.Rekeyed = h.sendToLoop, true
 	}
 	if in.idWindow > 0 {
 		e.Handle = withoutRepeats(in.idWindow, e.Handle)

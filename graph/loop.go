@@ -49,6 +49,8 @@ func addLoop[S any](p *plan.Plan, g *Graph[S], rekeyed map[string]*plan.Input, p
 			return err
 		case e.Name != loop.Name:
 			return fmt.Errorf("the loop is topic %s, but the group's is %s: make it with NewLoop", e.Name, loop.Name)
+		case len(e.Writers) > 0:
+			return errors.New("the loop is aligned with its own group, and takes no AlignWith")
 		case e.afterLoop != nil || e.Call != nil && len(rekeyed) > 0:
 			return errors.New("the loop cannot be re-keyed, nor be asynchronous while an input is re-keyed")
 		}
@@ -66,8 +68,8 @@ func addLoop[S any](p *plan.Plan, g *Graph[S], rekeyed map[string]*plan.Input, p
 		}
 		return in.Handle(f)
 	})
-	// The timestamp of a handler's own message says when it was sent, and nothing of event time.
-	loop.Internal, loop.Paces = true, len(rekeyed) > 0 || direct.EventTime != nil
+	// Its messages have their senders' event times, unless it takes others from their values.
+	loop.Internal, loop.Paces = true, direct.EventTime != nil
 	loop.EventTime = func(r *record.Record) plan.Timed {
 		from := record.FindHeader(r.Headers, record.RekeyedHeader)
 		if in := rekeyed[string(from)]; in != nil {
@@ -79,7 +81,10 @@ func addLoop[S any](p *plan.Plan, g *Graph[S], rekeyed map[string]*plan.Input, p
 		return plan.Timed{}
 	}
 	loop.CheckKeys = true
-	p.Loop, p.Dedups = loop.Name, true
+	p.Loop, p.OpenLoop, p.Dedups = loop.Name, len(g.loops) > 0, true
+	for i := range p.Inputs {
+		p.Inputs[i].Sends = p.OpenLoop || p.Inputs[i].Rekeyed
+	}
 	p.Inputs, p.Outputs = append(p.Inputs, loop), append(p.Outputs, loop.Topic)
 	return nil
 }

@@ -28,7 +28,7 @@ func run[S, T any](r runner[S], f *frame.Frame, handler func(*context.Context[S]
 	}
 	return frame.Handle(f, r.state, func(c *context.Context[S], message T) error {
 		return through(r.middleware, c, func() error {
-			return f.Run(func() error { return handler(c, message) })
+			return frame.Try(c, func() error { return handler(c, message) })
 		})
 	}, message)
 }

@@ -66,6 +66,17 @@ func (in Input[S, T]) EventTime(of func(message T) time.Time) Input[S, T] {
 	return in
 }
 
+// AlignWith keeps the watermark from passing that of the group which writes this
+// input. Its partitions run at different speeds, and without this the fastest
+// would make the others' messages late. Call it once for each such group.
+//
+// The group must be one of this library. Its outputs must carry the event time of
+// the messages that caused them, in their timestamps or for [Input.EventTime].
+func (in Input[S, T]) AlignWith(group string) Input[S, T] {
+	in.writers = append(slices.Clip(in.writers), group)
+	return in
+}
+
 // TimeToLive has each value of a group's table expire that long after its latest
 // SetValue, by the wall clock. It is then hidden from processors and views, and
 // deleted. The expiry is stored with the value, so only the table's owner declares it.

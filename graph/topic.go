@@ -46,7 +46,7 @@ type declaration = hidden.Part[plan.Topic]
 var legalTopicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
 func declare[T any](name string, c codec.Codec[T], isTable bool, options []TopicOption) topic[T] {
-	declared := plan.Topic{Name: name}
+	declared := plan.Topic{Name: name, IsTable: isTable}
 	for _, o := range options {
 		if o.apply != nil {
 			o.apply(&declared)

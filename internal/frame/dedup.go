@@ -2,15 +2,20 @@ package frame
 
 import (
 	"crypto/sha256"
+	"fmt"
 	"time"
 
 	"github.com/goka/goka/internal/record"
 )
 
+// deployWindow is how long a firing's emit is also remembered as format 1 knows it.
+// That matters only during a rolling deploy, and takes as much room again.
+const deployWindow = time.Hour
+
 // sightings are the ids that a message will be remembered by, if it succeeds.
 type sightings struct {
-	id      record.ID
-	idFor   time.Duration // zero if there is none
+	ids     []record.ID
+	idsFor  time.Duration
 	digests []sightedDigest
 }
 
@@ -25,19 +30,49 @@ func (f *Frame) RepeatsID(window time.Duration) (bool, error) {
 	if value == nil {
 		return false, nil
 	}
-	if record.IsFiringID(value) { // firings have no order, so each is remembered by itself
-		return f.Repeats(f.Source.Topic, string(value), window)
+	if f.Record.Key == nil {
+		return true, ErrNullKey
+	}
+	if firing, index, ok := record.ParseFiringID(value); ok {
+		return f.repeatsFiring(firing, record.EmitIndexOf(index, f.Record.Headers), window), nil
 	}
 	id, err := record.ParseID(value)
-	id.Lineage ^= uint64(record.IDOf(f.Source.Topic)) // a floor speaks of the order within one topic only
-	if f.Record.Key == nil {
-		err = ErrNullKey
-	}
-	if err != nil || f.Seen.HasID(id) {
+	if err != nil {
 		return true, err
 	}
-	f.sighted.id, f.sighted.idFor = id, window
+	id.Lineage ^= uint64(record.IDOf(f.Source.Topic)) // a floor speaks of the order within one topic only
+	withIndex := func(index int64) record.ID {
+		other := id
+		other.Index = index
+		return other
+	}
+	emit := record.EmitIndexOf(id.Index, f.Record.Headers)
+	if emit.Among(func(index int64) bool { return f.Seen.HasID(withIndex(index)) }) {
+		return true, nil
+	}
+	f.sighted.idsFor = window
+	if !f.Seen.HasID(id) {
+		f.sighted.ids = append(f.sighted.ids, id)
+	}
+	if keyed, ok := emit.Keyed(); ok {
+		f.sighted.ids = append(f.sighted.ids, withIndex(keyed))
+	}
 	return false, nil
+}
+
+// repeatsFiring remembers each emit by itself, since firings have no order.
+func (f *Frame) repeatsFiring(firing string, emit record.EmitIndex, window time.Duration) bool {
+	now := f.Source.Now().UnixMilli()
+	digest := func(index int64) record.Digest { return digestOf(f.Source.Topic, fmt.Sprint(firing, "-", index)) }
+	if emit.Among(func(index int64) bool { return f.Seen.HasDigest(digest(index), now) }) {
+		return true
+	}
+	if keyed, ok := emit.Keyed(); ok {
+		f.sighted.digests = append(f.sighted.digests, sightedDigest{digest(keyed), window})
+		window = min(window, deployWindow)
+	}
+	f.sighted.digests = append(f.sighted.digests, sightedDigest{digest(emit.InMessage), window})
+	return false
 }
 
 // Repeats reports whether an id of the application's choice has been seen on an input.
@@ -45,8 +80,7 @@ func (f *Frame) Repeats(input, id string, window time.Duration) (bool, error) {
 	if f.Record.Key == nil {
 		return true, ErrNullKey
 	}
-	sum := sha256.Sum256([]byte(input + " " + id))
-	digest := record.Digest(sum[:len(record.Digest{})])
+	digest := digestOf(input, id)
 	if f.Seen.HasDigest(digest, f.Source.Now().UnixMilli()) {
 		return true, nil
 	}
@@ -54,8 +88,13 @@ func (f *Frame) Repeats(input, id string, window time.Duration) (bool, error) {
 	return false, nil
 }
 
+func digestOf(input, id string) record.Digest {
+	sum := sha256.Sum256([]byte(input + " " + id))
+	return record.Digest(sum[:len(record.Digest{})])
+}
+
 // Sighted reports whether the message has ids to be remembered by.
-func (f *Frame) Sighted() bool { return f.sighted.idFor > 0 || len(f.sighted.digests) > 0 }
+func (f *Frame) Sighted() bool { return len(f.sighted.ids)+len(f.sighted.digests) > 0 }
 
 // Remember adds them to f.Seen, which Discard does not restore. So it comes last,
 // when nothing can fail any more.
@@ -64,8 +103,8 @@ func (f *Frame) Remember() {
 		f.Seen = new(record.Seen)
 	}
 	now := f.Source.Now()
-	if s := &f.sighted; s.idFor > 0 {
-		f.Seen.AddID(s.id, now.Add(s.idFor).UnixMilli())
+	for _, id := range f.sighted.ids {
+		f.Seen.AddID(id, now.Add(f.sighted.idsFor).UnixMilli())
 	}
 	for _, d := range f.sighted.digests {
 		f.Seen.AddDigest(d.Digest, now.Add(d.window).UnixMilli())

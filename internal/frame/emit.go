@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/goka/goka/internal/record"
 )
@@ -25,6 +26,7 @@ func (f *Frame) Emit(d record.Draft) (err error) {
 		return fmt.Errorf("topic %q is not an output of the graph, and matches no OutputPattern", d.Topic)
 	}
 	d.Headers = f.headersFor(d.Headers)
+	f.date(&d.Outgoing)
 	spare := 0
 	if f.Targets.Identifies(d.Topic) {
 		spare = record.MaxIDBytes
@@ -36,11 +38,35 @@ func (f *Frame) Emit(d record.Draft) (err error) {
 	return nil
 }
 
+// date gives a message for the loop the event time of its cause, and moves a
+// timestamp that the client or the brokers would not take into a header.
+func (f *Frame) date(o *record.Outgoing) {
+	if o.Topic != f.Targets.Loop {
+		if !record.Writable(o.Timestamp) {
+			o.MoveTimestampToHeader()
+			f.MovedTimestamp = true
+		}
+		return
+	}
+	if o.Timestamp.IsZero() {
+		o.Timestamp = record.Time(f.EventTime)
+	}
+	// By default, brokers refuse what is an hour ahead of their clock.
+	if !record.Writable(o.Timestamp) || o.Timestamp.After(f.Source.Now().Add(time.Minute)) {
+		o.MoveTimestampToHeader()
+	}
+}
+
+// hopHeaders speak only of the hop that a record came by.
+var hopHeaders = []string{
+	record.IDHeader, record.KeyIndexHeader, record.RekeyedHeader, record.OriginHeader, record.TimestampHeader, record.StampHeader,
+}
+
 // headersFor adds the frame's headers in place of those with the same key. It
-// drops the library's own, which speak only of the hop that they came by.
+// drops the hopHeaders.
 func (f *Frame) headersFor(own []record.Header) []record.Header {
 	replaced := func(h record.Header) bool {
-		return h.Key == record.IDHeader || h.Key == record.RekeyedHeader || h.Key == record.StampHeader ||
+		return slices.Contains(hopHeaders, h.Key) ||
 			slices.ContainsFunc(f.Headers, func(other record.Header) bool { return other.Key == h.Key })
 	}
 	if len(f.Headers) == 0 && !slices.ContainsFunc(own, replaced) {
@@ -51,6 +77,27 @@ func (f *Frame) headersFor(own []record.Header) []record.Header {
 
 // Forward buffers the record as it came, for the topic that d is for.
 func (f *Frame) Forward(d record.Draft) error {
-	d.Key, d.Value, d.Headers, d.Timestamp = f.Record.Key, f.Record.Value, f.Record.Headers, f.Record.Timestamp
+	d.Key = f.Record.Key
+	return f.forward(d)
+}
+
+// originBytes is the size from which a re-keyed record says where it came from.
+const originBytes = 4 << 10
+
+// Rekey buffers the record for the loop, under another key.
+func (f *Frame) Rekey(key []byte) error {
+	f.Headers = []record.Header{{Key: record.RekeyedHeader, Value: []byte(f.Source.Topic)}}
+	if f.Record.Size() >= originBytes {
+		f.Headers = append(f.Headers, record.Header{Key: record.OriginHeader, Value: fmt.Appendf(nil, "partition %d offset %d", f.Source.Partition, f.Record.Offset)})
+	}
+	return f.forward(record.Draft{Outgoing: record.Outgoing{Topic: f.Targets.Loop, Key: key}})
+}
+
+func (f *Frame) forward(d record.Draft) error {
+	r := f.Record
+	d.Value, d.Headers, d.Timestamp = r.Value, r.Headers, r.Timestamp
+	if r.Timestamp.IsZero() && r.Offset != record.NoOffset { // it has none, which a zero time would not say
+		d.Timestamp = time.UnixMilli(r.TimestampMillis())
+	}
 	return f.Emit(d)
 }

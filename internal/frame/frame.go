@@ -107,12 +107,13 @@ type Frame struct {
 	Keyed
 	loaded Keyed
 
-	Emits   []record.Outgoing
-	Headers []record.Header // for all later emits
-	Jobs    []*Job
-	Late    bool
-	sighted sightings
-	Err     error // the first failure, which fails the message
+	Emits          []record.Outgoing
+	Headers        []record.Header // for all later emits
+	Jobs           []*Job
+	Late           bool
+	MovedTimestamp bool // of an emit for another topic than the loop, into a header
+	sighted        sightings
+	Err            error // the first failure, which fails the message
 }
 
 // Keyed is the state of the frame's key.
@@ -137,21 +138,7 @@ func (f *Frame) Discard() {
 	clear(f.Emits)
 	clear(f.Jobs)
 	f.Keyed, f.Emits, f.Headers, f.Jobs, f.Late, f.Err = f.loaded, f.Emits[:0], nil, f.Jobs[:0], false, nil
-	f.sighted.idFor, f.sighted.digests = 0, f.sighted.digests[:0]
-}
-
-// Run calls a handler under middleware. If it fails or panics, its effects are
-// taken back at once, so that middleware cannot release them by hiding the failure.
-func (f *Frame) Run(handler func() error) error {
-	keyed, emits, jobs, succeeded := f.Keyed, len(f.Emits), len(f.Jobs), false
-	defer func() {
-		if !succeeded {
-			f.Keyed, f.Emits, f.Jobs = keyed, f.Emits[:emits], f.Jobs[:jobs]
-		}
-	}()
-	err := handler()
-	succeeded = err == nil
-	return err
+	f.MovedTimestamp, f.sighted.ids, f.sighted.digests = false, f.sighted.ids[:0], f.sighted.digests[:0]
 }
 
 // Fail fails the message, unless it has failed already.

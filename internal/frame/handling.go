@@ -22,7 +22,8 @@ type Handling[S any] struct {
 	Codec codec.Codec[S]
 	Value S
 
-	returned atomic.Bool
+	failed, succeeded bool // under middleware
+	returned          atomic.Bool
 }
 
 // Running reports whether the handler has yet to return. If not, it ends the task.
@@ -70,10 +71,41 @@ func (s *Sealed[S]) use(method string, use func(*Frame) error) {
 // An Event is a public context of any state type.
 type Event interface {
 	use(method string, use func(*Frame) error)
+	try(handler func() error) error
 }
 
 // Use acts for a handler. An error fails the message.
 func Use(e Event, method string, use func(*Frame) error) { e.use(method, use) }
+
+// Try calls a handler under middleware. If it fails or panics, its effects are taken
+// back at once. So middleware cannot release them by hiding the failure, and may try again.
+func Try(e Event, handler func() error) error { return e.try(handler) }
+
+func (s *Sealed[S]) try(handler func() error) error {
+	h := &s.handling
+	if !h.Running("next") {
+		return errors.New("next was called after the middleware had returned")
+	}
+	f := h.Frame
+	if h.succeeded {
+		f.Fail(miswired("a middleware called next again after the handler had succeeded"))
+	} else if h.failed && f.Err == nil {
+		h.decodeState() // the handler may have changed the value in place
+	}
+	if h.succeeded || h.failed && f.Err != nil {
+		return f.Err
+	}
+	keyed, emits, jobs, late := f.Keyed, len(f.Emits), len(f.Jobs), f.Late
+	defer func() {
+		if !h.succeeded {
+			h.failed = true
+			f.Keyed, f.Emits, f.Jobs, f.Late = keyed, f.Emits[:emits], f.Jobs[:jobs], late
+		}
+	}()
+	err := handler()
+	h.succeeded = err == nil
+	return err
+}
 
 // A contextOf is a pointer to the public context, which this package cannot name.
 type contextOf[S, C any] interface {
@@ -90,16 +122,28 @@ func Handle[S, T, C any, P contextOf[S, C]](f *Frame, state codec.Codec[S], hand
 	h := c.open()
 	h.Source, h.Record, h.Key, h.EventTime, h.Frame, h.Codec = f.Source, f.Record, f.Key, f.EventTime, f, state
 	defer h.returned.Store(true)
-	if f.State != nil {
-		f.Err = errDecodingState // stands if the codec panics
-		var err error
-		if h.Value, err = state.Decode(f.State); err != nil {
-			f.Err = &Fatal{Err: fmt.Errorf("decode the state of key %.100q: %w", f.Key, err)}
-			return nil
-		}
-		f.Err = nil
+	if !h.decodeState() {
+		return nil
 	}
 	return handler(c, message)
+}
+
+// decodeState leaves a failure in the frame.
+func (h *Handling[S]) decodeState() (ok bool) {
+	f := h.Frame
+	if f.State == nil {
+		var zero S
+		h.Value = zero
+		return true
+	}
+	f.Err = errDecodingState // stands if the codec panics
+	var err error
+	if h.Value, err = h.Codec.Decode(f.State); err != nil {
+		f.Err = &Fatal{Err: fmt.Errorf("decode the state of key %.100q: %w", f.Key, err)}
+		return false
+	}
+	f.Err = nil
+	return true
 }
 
 // Visitor is Handle for a function that takes no message.

@@ -20,7 +20,7 @@ type Group struct {
 	fetcher *Fetcher
 }
 
-// NewGroup needs a fetcher that was made for the group. Its handle carries the
+// NewGroup needs a fetcher, whose handle carries the
 // calls, since librdkafka 2.15.1 crashes on one without a group when the
 // coordinator is not ready.
 func NewGroup(name string, a *Admin, f *Fetcher) *Group { return &Group{name, a, f} }
@@ -72,9 +72,16 @@ func (g *Group) Membership(ctx context.Context) (m Membership, err error) {
 }
 
 // Commits returns all of the group's commits, once no transaction may change them.
-func (g *Group) Commits(ctx context.Context) (commits []record.Commit, err error) {
+func (g *Group) Commits(ctx context.Context) ([]record.Commit, error) { return g.commits(ctx, true) }
+
+// LatestCommits is Commits without the wait, for a group that runs.
+func (g *Group) LatestCommits(ctx context.Context) ([]record.Commit, error) {
+	return g.commits(ctx, false)
+}
+
+func (g *Group) commits(ctx context.Context, stable bool) (commits []record.Commit, err error) {
 	err = g.request(ctx, "list the offsets of", func(ctx context.Context, client *ck.AdminClient) error {
-		found, err := client.ListConsumerGroupOffsets(ctx, []ck.ConsumerGroupTopicPartitions{{Group: g.name}}, ck.SetAdminRequireStableOffsets(true))
+		found, err := client.ListConsumerGroupOffsets(ctx, []ck.ConsumerGroupTopicPartitions{{Group: g.name}}, ck.SetAdminRequireStableOffsets(stable))
 		if hasCode(err, ck.ErrGroupIDNotFound) {
 			return nil
 		}

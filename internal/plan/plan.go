@@ -16,6 +16,7 @@ import (
 type Topic struct {
 	Name          string
 	Partitioner   record.Partitioner
+	IsTable       bool
 	AllowDeletion bool // a table's topic may have a cleanup.policy that deletes
 	TimeToLive    time.Duration
 	Err           error // what is wrong with the declaration
@@ -79,12 +80,19 @@ type Input struct {
 	Paces bool
 	// Internal is set for the loop, which is never waited for and always goes first.
 	Internal bool
+	// Rekeyed is set if its messages only go to the loop, and Sends if they may go there.
+	Rekeyed, Sends bool
+	// Writers are the groups whose event time the watermark must not pass.
+	Writers []string
 
 	// Call is set for an asynchronous input. It is safe on any goroutine. Handle
 	// makes the call itself if its frame has none.
 	Call      func(*frame.Source, *record.Record) frame.Call
 	CallLimit int
 }
+
+// Aligned reports whether the input's senders hold the watermark back.
+func (in *Input) Aligned() bool { return in.Internal || len(in.Writers) > 0 }
 
 // TimeOf returns the event time of one of the input's messages.
 func (in *Input) TimeOf(r *record.Record) Timed {
@@ -127,6 +135,7 @@ type Plan struct {
 	Outputs  []Topic
 	Patterns []*regexp.Regexp // of further outputs
 	Loop     string           // if there is one, it is among the inputs and the outputs
+	OpenLoop bool             // handlers may emit to it, and not only re-keyed inputs
 
 	Joins, Lookups []Topic
 
@@ -159,6 +168,26 @@ func (p *Plan) InputNames() (names []string) {
 		names = append(names, in.Name)
 	}
 	return names
+}
+
+// ReplayHazards returns what could make a replay emit other messages than the
+// first attempt did, if a receiver relies on their ids.
+func (p *Plan) ReplayHazards() (hazards []string) {
+	if !p.IDs && !p.OpenLoop {
+		return nil
+	}
+	merged := slices.DeleteFunc(slices.Clone(p.Inputs), func(in Input) bool { return in.Rekeyed })
+	add := func(applies bool, hazard string) {
+		if applies {
+			hazards = append(hazards, hazard)
+		}
+	}
+	add(p.Table != nil && len(merged) > 1, "state that several inputs change, the loop included")
+	add(len(p.Copies()) > 0, "a join or lookup")
+	add(p.Time.OnTimer != nil, "timers")
+	add(p.Table != nil && p.Table.TimeToLive > 0, "values that expire")
+	add(slices.ContainsFunc(p.Inputs, func(in Input) bool { return in.Call != nil }), "asynchronous calls")
+	return hazards
 }
 
 // Copies returns the tables that are joined or looked up.

@@ -22,7 +22,6 @@ type account struct {
 	// Guarded by the committer's mutex.
 	latest      statement
 	marksSent   uint64
-	committed   []record.Commit
 	committedAt time.Time
 	failure     error // why nothing more of it may be committed
 }
@@ -53,13 +52,6 @@ func (a *account) mark(commits []record.Commit, urgent bool, parcels ...*task.Pa
 	}
 }
 
-// committedOffset may be called once the account has been synced.
-func (a *account) committedOffset(input int) int64 {
-	a.committer.mu.Lock()
-	defer a.committer.mu.Unlock()
-	return a.committed[input].Offset
-}
-
 func (a *account) submit(p *task.Parcel) { a.mark(p.Commits, true, p) }
 
 // conclude takes a round's result, and reports whether one of its own records
@@ -73,7 +65,7 @@ func (a *account) conclude(sent statement, err error, at time.Time) (refused boo
 		for i, c := range sent.commits {
 			a.meter.Inputs[i].Committed.Store(c.Offset)
 		}
-		a.marksSent, a.committed, a.committedAt = sent.marks, sent.commits, at
+		a.marksSent, a.committedAt = sent.marks, at
 		return false
 	}
 	for _, p := range sent.parcels {

@@ -25,6 +25,8 @@ const (
 	stretchBytes = 128 << 10
 	maxStretch   = 10
 
+	commitPoll = 2 * time.Millisecond // while a task waits for its commit
+
 	sealSoonInTransactions = 50 * time.Millisecond // each costs the brokers several writes
 )
 
@@ -118,12 +120,15 @@ func (a *attempt) process() error {
 		if seen := a.sighted.Load(); seen != nil && !seen.At.Before(a.sightedAt) && seen != a.seen {
 			a.saw(seen)
 		}
+		a.followSenders()
 		if err := a.advance(); err != nil {
 			return err
 		}
 		now := time.Now()
 		next := a.sealIfDue(now)
-		if a.retryAt.After(now) {
+		if a.task.AwaitsCommit() {
+			next = min(next, commitPoll)
+		} else if a.retryAt.After(now) {
 			next = min(next, a.retryAt.Sub(now))
 		} else if !a.task.Due() {
 			next = a.task.NextFiring(next)

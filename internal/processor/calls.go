@@ -22,8 +22,9 @@ type calls struct {
 	wake    func()
 
 	// Only the worker's goroutine touches these.
-	batch  record.Batch // taken from the feed, and not yet in the window
-	window []*slot      // in offset order
+	callable func(*record.Record) bool
+	batch    record.Batch // taken from the feed, and not yet in the window
+	window   []*slot      // in offset order
 
 	mu     sync.Mutex
 	active int
@@ -43,7 +44,7 @@ type slot struct {
 }
 
 // fill starts calls for as many messages as the window takes.
-func (c *calls) fill(feed *kafka.Feed, fenced func(*record.Record) bool) error {
+func (c *calls) fill(feed *kafka.Feed) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer c.dispatch()
@@ -64,10 +65,10 @@ func (c *calls) fill(feed *kafka.Feed, fenced func(*record.Record) bool) error {
 			s.next = c.batch.Next
 		}
 		c.window = append(c.window, s)
-		if visible := record.AsInput(r); visible == nil || visible.Value == nil || fenced(r) {
-			s.done = true
-		} else {
+		if c.callable(r) {
 			c.admit(s)
+		} else {
+			s.done = true
 		}
 	}
 	return nil

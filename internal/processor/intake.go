@@ -2,7 +2,6 @@ package processor
 
 import (
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/goka/goka/internal/frame"
@@ -34,7 +33,7 @@ func (a *attempt) openInlets() {
 	for i, offset := range a.task.Through() {
 		in := &inlet{feed: a.fetcher.Open(kafka.Partition{Topic: a.inputs[i].Name, Number: a.partition.Number}, offset, a.data.Ring)}
 		if a.inputs[i].Call != nil {
-			in.calls = &calls{source: a.task.Source(i), input: a.inputs[i], running: &a.calling, wake: a.data.Ring, latest: map[string]*slot{}}
+			in.calls = &calls{callable: a.task.Callable(i), source: a.task.Source(i), input: a.inputs[i], running: &a.calling, wake: a.data.Ring, latest: map[string]*slot{}}
 		}
 		a.inlets, feeds = append(a.inlets, in), append(feeds, in.feed)
 	}
@@ -51,9 +50,12 @@ func (a *attempt) closeInlets() {
 
 // drained reports whether more messages are not worth waiting for before a seal.
 func (a *attempt) drained() bool {
-	return !slices.ContainsFunc(a.inlets, func(in *inlet) bool {
-		return len(in.batch.Records) > 0 || !in.feed.Drained()
-	})
+	for i, in := range a.inlets {
+		if !a.task.Paused(i) && (len(in.batch.Records) > 0 || !in.feed.Drained()) {
+			return false
+		}
+	}
+	return true
 }
 
 // work handles a run of messages and a run of firings, unless a retry is awaited.
@@ -114,6 +116,9 @@ func (a *attempt) next(now time.Time) (index int, next *record.Record, err error
 	earliest, waiting := int64(record.Never), false
 	for n := range a.inlets {
 		i := (a.turn + n) % len(a.inlets)
+		if a.task.Paused(i) {
+			continue
+		}
 		r, err := a.head(i)
 		if err != nil {
 			return 0, nil, err
@@ -152,7 +157,7 @@ func (a *attempt) worthWaitingFor(index int, now time.Time) bool {
 func (a *attempt) head(index int) (*record.Record, error) {
 	in := a.inlets[index]
 	for in.calls != nil {
-		if err := in.calls.fill(in.feed, func(r *record.Record) bool { return a.task.Fenced(index, r) }); err != nil {
+		if err := in.calls.fill(in.feed); err != nil {
 			return nil, err
 		}
 		if s := in.calls.head(); s == nil {

@@ -40,6 +40,10 @@ func (p *Processor) Run(ctx context.Context) (err error) {
 	if p.started.Swap(true) {
 		return errors.New("a processor runs only once: make a new one")
 	}
+	if hazards := p.plan.ReplayHazards(); len(hazards) > 0 && !p.cfg.ExactlyOnce {
+		p.cfg.Logger.Warn("a receiver may keep a message that a replay does not send again, or sends with another value: "+
+			"use WithExactlyOnce if what the handlers send to the loop, or with EmitIDs, depends on any of these", "hazards", hazards)
+	}
 	defer p.ended.Store(true)
 	defer p.current.Store(nil)
 	defer func() { p.failure.Store(&err) }()

@@ -50,7 +50,7 @@ func (a *attempt) start() error {
 		DeferTimeout:   a.cfg.DeferTimeout,
 		Decide:         a.plan.Decide,
 		OutageDeadline: a.cfg.OutageDeadline,
-		Committed:      func(input int) int64 { return a.account.committedOffset(input) },
+		Committed:      func(input int) int64 { return a.meter.Inputs[input].Committed.Load() },
 		Now:            time.Now,
 		Random:         rand.Uint64,
 		Wake:           a.wake.Ring,

@@ -3,10 +3,8 @@ package processor
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/goka/goka/graph"
@@ -73,7 +71,12 @@ func (s *session) prepareTopics(ctx context.Context) error {
 			return err
 		}
 		if s.missing.Store(&missing); len(missing) == 0 {
-			return s.admin.Persist(ctx, func() error { return s.inspectTopics(ctx) })
+			return s.admin.Persist(ctx, func() error {
+				if err := s.inspectTopics(ctx); err != nil || s.plan.Table == nil {
+					return err
+				}
+				return s.checkNotRepartitioned()
+			})
 		}
 		if time.Since(logged) > missingTopicLog {
 			logged = time.Now()
@@ -136,12 +139,15 @@ func (s *session) createTopic(ctx context.Context, name string) error {
 	for _, input := range s.plan.InputNames() {
 		topic.Replicas = max(topic.Replicas, found[input].Replicas)
 	}
-	settings := map[string]string{"cleanup.policy": "delete"}
-	if name != s.plan.Loop {
-		settings = map[string]string{
-			"cleanup.policy":        "compact",
-			"min.compaction.lag.ms": strconv.FormatInt(compactionLag.Milliseconds(), 10),
-			"delete.retention.ms":   strconv.FormatInt(tombstoneRetention.Milliseconds(), 10),
+	settings := map[string]string{
+		"cleanup.policy":        "compact",
+		"min.compaction.lag.ms": strconv.FormatInt(compactionLag.Milliseconds(), 10),
+		"delete.retention.ms":   strconv.FormatInt(tombstoneRetention.Milliseconds(), 10),
+	}
+	if name == s.plan.Loop {
+		var err error
+		if settings, err = s.loopSettings(ctx); err != nil {
+			return err
 		}
 	}
 	if err := s.admin.Create(ctx, topic, settings); err != nil {
@@ -162,41 +168,6 @@ func checkCopartitioned(p plan.Plan, found map[string]kafka.Topic) error {
 				t.Partitions, first.Name, first.Partitions)}
 		}
 	}
-	return nil
-}
-
-func (s *session) inspectTopics(ctx context.Context) (err error) {
-	s.topics.limits = map[string]int{}
-	for _, out := range s.plan.Outputs {
-		settings, err := s.admin.SettingsIfAllowed(ctx, out.Name)
-		if err != nil {
-			return err
-		}
-		s.topics.limits[out.Name] = settings.MaxBatchBytes()
-	}
-	table := s.plan.Table
-	if table == nil {
-		return nil
-	}
-	settings, err := s.admin.Settings(ctx, table.Name)
-	if err != nil {
-		return err
-	}
-	if policy := settings["cleanup.policy"]; strings.Contains(policy, "delete") && !table.AllowDeletion {
-		return &graph.TopicError{Topic: table.Name, Reason: fmt.Sprintf(
-			"has cleanup.policy=%s, so the brokers would drop old keys: set it to compact, or declare the table with AllowDeletePolicy", policy)}
-	}
-	if err := s.checkNotRepartitioned(); err != nil {
-		return err
-	}
-	for name, wanted := range map[string]time.Duration{"min.compaction.lag.ms": compactionLag, "delete.retention.ms": tombstoneRetention} {
-		if ms := settings.Number(name, math.MaxInt64); ms < wanted.Milliseconds() {
-			s.cfg.Logger.Warn("a setting of the table's topic is low, which weakens the guarantees after a failure",
-				"topic", table.Name, "setting", name, "is", ms, "advised", wanted.Milliseconds())
-		}
-	}
-	s.topics.deleteRetention = settings.DeleteRetention()
-	s.topics.limits[table.Name] = settings.MaxBatchBytes()
 	return nil
 }
 
@@ -222,12 +193,4 @@ func (s *session) checkNotRepartitioned() error {
 		}
 	}
 	return nil
-}
-
-func (t topics) smallestLimit() int {
-	smallest := math.MaxInt
-	for _, limit := range t.limits {
-		smallest = min(smallest, limit)
-	}
-	return smallest
 }

@@ -39,6 +39,8 @@ type worker struct {
 	running   atomic.Pointer[attempt] // while it handles messages
 	abandoned atomic.Pointer[[]int64] // how far failed attempts had handled each input
 	sighted   atomic.Pointer[sighting]
+	senders   []atomic.Pointer[task.Senders] // of each input, until the task is told
+	paused    atomic.Bool                    // an input waits for other partitions' event time
 
 	done       chan struct{}
 	unfinished error // why the drain fell short; set before done is closed
@@ -69,6 +71,7 @@ func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
 		}
 		w.inputs, w.log = []plan.Input{in}, w.log.With("input", in.Name)
 	}
+	w.senders = make([]atomic.Pointer[task.Senders], len(w.inputs))
 	w.outage = kafka.NewOutage(s.cfg)
 	w.outage.Log, w.meter = w.log, stats.NewMeter(len(w.inputs), &s.meters.handler, s.cfg.Errors)
 	w.ctx, w.abort = context.WithCancel(s.ctx)

@@ -33,6 +33,17 @@ type Metadata struct {
 	Watermark int64 `json:"watermark,omitzero"`
 	EventTime int64 `json:"eventTime,omitzero"`
 
+	// These are for the partitions that this one sends to. Idle says that the input
+	// holds no watermark back. Event timers that are due up to TimerLag before
+	// Watermark may not have fired. In the loop's commit, Reached is the event time
+	// up to which it has handled what the inputs' messages had sent to it.
+	Idle     bool  `json:"idle,omitzero"`
+	TimerLag int64 `json:"timerLag,omitzero"`
+	Reached  int64 `json:"reached,omitzero"`
+
+	// InputEpoch is the highest epoch so far in an input that is another group's table.
+	InputEpoch uint64 `json:"inputEpoch,omitzero"`
+
 	// Changelog records from Tail on may be ahead of this commit.
 	Tail       Position `json:"tail,omitzero"`
 	TableID    string   `json:"table,omitzero"`
@@ -40,6 +51,15 @@ type Metadata struct {
 
 	// Unfinished is set while the operator's tool replaces the table. No task may start.
 	Unfinished *Unfinished `json:"unfinished,omitzero"`
+}
+
+// zeroTopicID is how a broker without topic ids describes every topic.
+const zeroTopicID = "AAAAAAAAAAAAAAAAAAAAAA"
+
+// SameTopic reports whether two topic ids may be those of one topic. An unknown id matches any.
+func SameTopic(a, b string) bool {
+	unknown := func(id string) bool { return id == "" || id == zeroTopicID }
+	return a == b || unknown(a) || unknown(b)
 }
 
 // Unfinished names a command of the operator's tool that has yet to run to its end.

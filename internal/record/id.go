@@ -15,8 +15,17 @@ const (
 	// IDHeader holds an [ID].
 	IDHeader = "goka-id"
 
+	// KeyIndexHeader counts an emit among those that its message has for the same
+	// topic and key. Unlike the index in the id, that stays the same if a replay
+	// emits in another order, or emits more. A message's first emit needs none.
+	KeyIndexHeader = "goka-key-index"
+
 	// RekeyedHeader names the input whose message went through the loop for a new key.
 	RekeyedHeader = "goka-rekeyed"
+
+	// OriginHeader has the partition and offset of a re-keyed message in that input,
+	// if it is so large that a dead letter may have to leave it out.
+	OriginHeader = "goka-origin"
 )
 
 // An ID names an emitted record by the message that caused it, so that it is
@@ -25,8 +34,8 @@ type ID struct {
 	Lineage uint64
 	Emit
 
-	// Floor is the sender's lowest offset with an unacknowledged emit. All below
-	// it were in the log before this record, so a receiver has met them.
+	// Floor is the sender's lowest offset that may yet be replayed. All emits from
+	// below it were in the log before this record, so a receiver has met them.
 	Floor int64
 }
 
@@ -49,7 +58,7 @@ func (id ID) Header() Header {
 }
 
 // MaxIDBytes is the most that an id adds to a record's size.
-const MaxIDBytes = headerFramingBytes + len(IDHeader) + 16 + 3*20
+const MaxIDBytes = 2*headerFramingBytes + len(IDHeader) + len(KeyIndexHeader) + 16 + 3*20 + 8
 
 // ParseID decodes the value of an IDHeader.
 func ParseID(value []byte) (id ID, err error) {
@@ -96,5 +105,62 @@ func FiringHeader(firing Digest, index int) Header {
 	return Header{IDHeader, fmt.Appendf(nil, "%s-%d", FiringName(firing), index)}
 }
 
-// IsFiringID reports whether the value of an IDHeader came from FiringHeader.
+// IsFiringID reports whether the value of an IDHeader is that of a firing.
 func IsFiringID(value []byte) bool { return bytes.HasPrefix(value, []byte(firingPrefix)) }
+
+// ParseFiringID splits the value of an IDHeader, if it came from FiringHeader.
+func ParseFiringID(value []byte) (firing string, index int64, ok bool) {
+	if !IsFiringID(value) {
+		return "", 0, false
+	}
+	firing, number, _ := strings.Cut(string(value), "-")
+	index, err := strconv.ParseInt(number, 10, 64)
+	return firing, index, err == nil
+}
+
+// keyedIndexes is where a receiver's seen ids count by KeyIndexHeader. Lower indexes are those of ids.
+const keyedIndexes = 1 << 27
+
+// KeyIndex returns the KeyIndexHeader for an emit.
+func KeyIndex(index int) Header {
+	return Header{KeyIndexHeader, strconv.AppendInt(nil, int64(index), 10)}
+}
+
+// An EmitIndex says which of its message's emits a record is.
+//
+// A receiver remembers both numbers. Senders and receivers of format 1 know only
+// InMessage, and may take over from later ones in a rolling deploy.
+type EmitIndex struct {
+	InMessage int64
+	InKey     int64 // negative if the record does not say
+}
+
+// EmitIndexOf takes the index in a record's id, and its headers.
+func EmitIndexOf(inMessage int64, headers []Header) EmitIndex {
+	if inMessage > 0 {
+		if inKey, err := strconv.ParseInt(string(FindHeader(headers, KeyIndexHeader)), 10, 32); err == nil {
+			return EmitIndex{inMessage, inKey}
+		}
+	}
+	return EmitIndex{inMessage, -1}
+}
+
+// Keyed returns the second index to remember the emit by, if it has one.
+func (e EmitIndex) Keyed() (index int64, ok bool) { return keyedIndexes + e.InKey, e.InKey >= 0 }
+
+// Among reports whether the emit is among those of its message that a key has seen.
+func (e EmitIndex) Among(seen func(index int64) bool) bool {
+	keyed, ok := e.Keyed()
+	switch {
+	case e.InMessage == 0 || e.InKey == 0:
+		if seen(0) || seen(keyedIndexes) { // either is the first for its key
+			return true
+		}
+	case !ok:
+		return seen(e.InMessage)
+	case seen(keyed):
+		return true
+	}
+	// Only what came without a KeyIndexHeader is left to compare with.
+	return e.InMessage > 0 && seen(e.InMessage) && !seen(keyedIndexes) && !seen(keyedIndexes+1)
+}

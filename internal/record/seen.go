@@ -86,7 +86,7 @@ const (
 	digestBytes = 16 + 8
 
 	// MaxSeenGrowth is the most that one message's ids add to the size of its key's notes.
-	MaxSeenGrowth = notesBytes + senderBytes + emitBytes + digestBytes
+	MaxSeenGrowth = notesBytes + senderBytes + 2*emitBytes + 2*digestBytes
 )
 
 // Size is an upper bound on the encoded size, or zero if s is empty.

@@ -76,7 +76,6 @@ type emitAck struct {
 	checkpoint *checkpoint
 	from       origin
 	topic      string
-	done       atomic.Bool
 }
 
 func (a *emitAck) Ack(_ int64, err error) {
@@ -84,7 +83,6 @@ func (a *emitAck) Ack(_ int64, err error) {
 		a.checkpoint.task.fail(writeFailure(a.from, a.topic, err))
 		return
 	}
-	a.done.Store(true)
 	a.checkpoint.settle(&a.checkpoint.unacked)
 }
 

@@ -43,12 +43,20 @@ func (t *Task) Work() (done, marked int) {
 }
 
 // Full reports whether the driver must seal before it passes on another message.
-func (t *Task) Full() bool { return t.FillingBytes() > t.limitBytes/8*5 || t.counted() }
+func (t *Task) Full() bool { return t.FillingBytes() > t.limitBytes/8*5 || t.counted() || t.hurried }
 
 // Due reports whether the driver must wait before it passes on another message:
 // for a seal, or for open checkpoints to be marked. Together they may take three
 // quarters of the limit; the rest is left for keys that are only read.
-func (t *Task) Due() bool { return t.Full() || t.FillingBytes()+t.openBytes > t.limitBytes/4*3 }
+func (t *Task) Due() bool {
+	return t.Full() || t.FillingBytes()+t.openBytes > t.limitBytes/4*3 || t.AwaitsCommit()
+}
+
+// hurry has all that is handled sealed and committed without delay.
+func (t *Task) hurry() {
+	t.filling.note(origin{t.inputs[0], t.through[0]})
+	t.hurried = true
+}
 
 func (t *Task) counted() bool { return t.config.CommitEvery > 0 && t.uncounted >= t.config.CommitEvery }
 
@@ -78,12 +86,13 @@ func (t *Task) Seal() bool {
 		t.open = append(t.open, &checkpoint{task: t, first: c.first, claim: t.claim, changes: record.Changes{Through: t.marked}, times: t.markedTimes})
 		t.claim = nil
 	}
-	t.catchUpWatermark()
+	t.updateTimes()
 	c.changes.Through, c.times = t.Through(), t.times.clone()
 	if t.table != nil {
 		c.changes = t.table.Seal(c.changes.Through, c.times.watermark)
 	}
-	if c.urgent = t.counted(); c.urgent {
+	c.urgent, t.hurried = t.counted() || t.hurried, false
+	if t.counted() {
 		t.uncounted = 0
 	}
 	c.bytes += c.changes.Bytes
@@ -98,6 +107,7 @@ func (t *Task) startCheckpoint() { t.filling = &checkpoint{task: t} }
 // an error the task is over, and only what it has marked may be committed.
 func (t *Task) Advance() (Progress, error) {
 	var progress Progress
+	t.limitUncommittedIDs()
 	for {
 		if failure := t.failure.Load(); failure != nil {
 			return progress, *failure

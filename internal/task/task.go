@@ -50,11 +50,14 @@ type Task struct {
 	idleFrom           int64     // the watermark then
 	retry              *retry
 
-	filling    *checkpoint
-	open       []*checkpoint // sealed and not yet marked, oldest first
-	openBytes  int64
-	limitBytes int64
-	uncounted  int // messages since the last that CommitEvery asked to commit
+	filling            *checkpoint
+	open               []*checkpoint // sealed and not yet marked, oldest first
+	openBytes          int64
+	limitBytes         int64
+	uncounted          int // messages since the last that CommitEvery asked to commit
+	hurried            bool
+	ids                uncommittedIDs
+	warnedOfTimestamps bool
 
 	claim  *record.Outgoing // until the first seal
 	logEnd int64            // where the changelog ends once our writes are in
@@ -84,11 +87,22 @@ func (t *Task) Handle(index int, r *record.Record, call *frame.Call) error {
 			return err
 		}
 	}
-	from, f, timed := origin{t.inputs[index], r.Offset}, &t.frame, t.observe(index, r)
+	in, f := t.inputs[index], &t.frame
+	from := origin{in, r.Offset}
 	t.Arrive(r)
+	if in.IsTable {
+		switch admitted, err := in.table.Admit(r); {
+		case err != nil:
+			return from.explain(err)
+		case !admitted:
+			t.Skip(index, from.offset+1)
+			return nil
+		}
+	}
+	timed := t.observe(index, r)
 	if t.Fenced(index, r) {
 		t.skipped++
-		from.input.meter.Replays.Add(1)
+		in.meter.Replays.Add(1)
 		r = nil
 	} else {
 		r = record.AsInput(r)
@@ -97,7 +111,6 @@ func (t *Task) Handle(index int, r *record.Record, call *frame.Call) error {
 		t.Skip(index, from.offset+1)
 		return nil
 	}
-	in := from.input
 	if err := t.prepare(from, r, call); err != nil {
 		return err
 	}
@@ -112,9 +125,6 @@ func (t *Task) Handle(index int, r *record.Record, call *frame.Call) error {
 	if err != nil {
 		if err = t.decide(from, f, err); err != nil {
 			return err
-		}
-		if (f.Targets.IDs || f.Targets.Loop != "") && t.config.Submit == nil {
-			in.passedOver = append(in.uncommitted(t.config.Committed(index)), r.Offset)
 		}
 	}
 	if err := t.apply(from, f); err != nil {
@@ -131,6 +141,22 @@ func (t *Task) Handle(index int, r *record.Record, call *frame.Call) error {
 // Fenced reports whether the table already includes a message.
 func (t *Task) Fenced(index int, r *record.Record) bool {
 	return t.table != nil && r.Key != nil && t.table.Fenced(r.Key, index, r.Offset)
+}
+
+// Callable returns a filter for an asynchronous input's records, which must be given
+// each in order. It passes those that Handle will want a call for.
+func (t *Task) Callable(index int) func(*record.Record) bool {
+	in := t.inputs[index]
+	ahead := in.table
+	return func(r *record.Record) bool {
+		if in.IsTable {
+			if admitted, _ := ahead.Admit(r); !admitted { // Handle reports the error
+				return false
+			}
+		}
+		visible := record.AsInput(r)
+		return visible != nil && visible.Value != nil && !t.Fenced(index, r)
+	}
 }
 
 // prepare fills the frame for a message, after the firings that come before it.

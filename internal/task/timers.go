@@ -6,6 +6,7 @@ import (
 
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/shelf"
 )
 
 const (
@@ -59,9 +60,11 @@ func (t *Task) NextFiring(limit time.Duration) time.Duration {
 // Fire attends to the keys whose timers or expiry are due, until the driver is
 // woken or must seal. Its errors are those of [Task.Handle].
 func (t *Task) Fire() (worked, unfinished bool, err error) {
+	t.followSenders()
 	if t.table == nil {
 		return false, false, nil
 	}
+	defer t.noteTimes()
 	if t.retry != nil {
 		return true, true, t.fireAgain()
 	}
@@ -148,8 +151,13 @@ func (t *Task) fireNext(key []byte, clock record.Clock, now int64) (fired bool, 
 	if !t.hasDue(clock, now) {
 		return false, nil
 	}
-	t.Arrive(r)
 	timer, _ := f.Earliest(clock)
+	if clock == record.WallClock {
+		if stored, err := t.isStored(f.Key, timer, now); !stored {
+			return false, err // the index names the key again once it is
+		}
+	}
+	t.Arrive(r)
 	f.Firing, f.EventTime, f.Changed = &timer, timer.Due, true
 	r.Timestamp = record.Time(timer.Due)
 	r.Headers = []record.Header{{Key: record.IDHeader, Value: []byte(record.FiringName(record.FiringID(f.Key, timer)))}}
@@ -167,6 +175,20 @@ func (t *Task) fireNext(key []byte, clock record.Clock, now int64) (fired bool, 
 	t.timers.meter.Handled.Add(1)
 	t.timers.attempts, t.timers.unavailableSince = 0, time.Time{}
 	return true, t.apply(from, f)
+}
+
+// isStored reports whether a wall-clock timer would survive a crash. Otherwise a
+// replay would set it anew by another reading of the clock, and fire it under another id.
+func (t *Task) isStored(key string, timer record.Timer, now int64) (bool, error) {
+	row, err := shelf.Shelf{Store: t.config.Store, Partition: t.config.Partition}.Get(key)
+	if err != nil {
+		return false, err
+	}
+	notes, err := record.ParseNotes(row.Notes)
+	stored, found := notes.Timer(timer.Name)
+	// One that every message moves to a time in the past would never be stored as it stands.
+	movedByMessage := found && stored.Due <= now && stored.Cause != timer.Cause
+	return stored == timer || movedByMessage, err
 }
 
 // expire deletes the loaded key's value if its time has come, whatever becomes of the message.

@@ -10,13 +10,33 @@ import (
 	"github.com/goka/goka/internal/record"
 )
 
-// times are how far event time has come.
+// times are what a commit says of how far the inputs have come, beside their offsets.
 type times struct {
 	watermark int64
-	highest   []int64 // of each input
+	fired     int64 // event timers that are due by this time have fired
+	reached   int64 // see [record.Metadata]
+	inputs    []inputTimes
 }
 
-func (t times) clone() times { return times{t.watermark, slices.Clone(t.highest)} }
+type inputTimes struct {
+	highest int64
+	idle    bool
+	epoch   uint64 // of a table
+}
+
+func newTimes(inputs int) times { return times{inputs: make([]inputTimes, inputs)} }
+
+func (t times) clone() times {
+	t.inputs = slices.Clone(t.inputs)
+	return t
+}
+
+func (t *times) resume(input int, committed *record.Metadata) {
+	t.watermark = max(t.watermark, committed.Watermark)
+	t.fired = max(t.fired, committed.Watermark-committed.TimerLag)
+	t.reached = max(t.reached, committed.Reached)
+	t.inputs[input].highest = committed.EventTime
+}
 
 // Order returns the time by which an input's next message is merged with the
 // others. One whose time is of no use goes first, or it could block its input.
@@ -31,6 +51,7 @@ func (t *Task) Order(index int, r *record.Record) int64 {
 
 // timeOf decodes a message only once, however often it is asked about.
 func (t *Task) timeOf(in *input, r *record.Record) plan.Timed {
+	r.RestoreTimestamp()
 	if in.EventTime == nil && len(r.Value) > 0 {
 		return in.TimeOf(r)
 	}
@@ -66,10 +87,16 @@ func (t *Task) observe(index int, r *record.Record) plan.Timed {
 	}
 	if t.isFuture(timed.At, r) {
 		t.sawFuture(in, r, &timed)
-	} else if in.active = true; in.Paces && (timed.At > t.times.highest[index] || in.idle) {
+		return timed
+	}
+	in.active = true
+	if highest := &t.times.inputs[index].highest; timed.At > *highest || in.idle {
 		in.idle, t.idleSince = false, time.Time{}
-		t.times.highest[index] = max(t.times.highest[index], timed.At)
+		*highest = max(*highest, timed.At)
 		t.times.watermark = max(t.times.watermark, t.slowest())
+	}
+	if in.Sends {
+		t.noteLead(in)
 	}
 	return timed
 }
@@ -86,19 +113,21 @@ func (t *Task) sawFuture(in *input, r *record.Record, timed *plan.Timed) {
 	}
 }
 
-// slowest returns the event time of the slowest input that is not idle, or
-// that of the fastest if all are.
+// slowest returns the event time of the slowest input that is not idle, or that
+// of the fastest if all are. It is never ahead of the senders of an aligned input.
 func (t *Task) slowest() int64 {
-	slowest := int64(record.Never)
+	slowest, fastest, senders := int64(record.Never), int64(0), int64(record.Never)
 	for i, in := range t.inputs {
+		highest := t.times.inputs[i].highest
+		fastest = max(fastest, highest)
 		if in.Paces && !in.idle {
-			slowest = min(slowest, t.times.highest[i])
+			slowest = min(slowest, highest)
+		}
+		if in.Aligned() && !t.atRest(in) {
+			senders = min(senders, in.alignment.passed.Slowest)
 		}
 	}
-	if slowest == record.Never {
-		return slices.Max(t.times.highest)
-	}
-	return slowest
+	return min(slowest, fastest, senders)
 }
 
 // A Sighting is where the inputs ended at some moment. Idleness is judged by
@@ -117,21 +146,20 @@ func (t *Task) SawInputEnds(s Sighting) {
 	if !unbroken {
 		t.awaited = s.Ends
 	}
-	allIdle := true
 	for i, in := range t.inputs {
 		// Messages that say nothing of the time, such as a loop's own, do not count.
 		if !unbroken || in.active || t.through[i] < previous[i] {
 			in.quietSince, in.active = s.At, false
 		}
 		in.idle = s.At.Sub(in.quietSince) >= t.config.Time.IdleTimeout
-		allIdle = allIdle && in.idle
 	}
+	allIdle := !slices.ContainsFunc(t.inputs, func(in *input) bool { return !t.atRest(in) })
 	t.sighted = s
 	watermark := t.slowest()
 	switch {
 	case !allIdle:
 		t.idleSince = time.Time{}
-	case t.config.Time.AdvanceWhenIdle && watermark > 0:
+	case t.config.Time.AdvanceWhenIdle && t.config.Time.Ordered && watermark > 0:
 		if t.idleSince.IsZero() {
 			t.idleFrom = max(watermark, t.times.watermark)
 			for _, in := range t.inputs {
@@ -142,15 +170,41 @@ func (t *Task) SawInputEnds(s Sighting) {
 		}
 		watermark = max(watermark, min(t.idleFrom+s.At.Sub(t.idleSince).Milliseconds(), s.At.UnixMilli()))
 	}
-	if watermark > t.times.watermark && t.config.Time.Ordered {
-		t.times.watermark = watermark
+	t.raiseWatermark(watermark)
+	t.noteTimes()
+}
+
+// raiseWatermark is for a change that no message brings, and so no checkpoint holds yet.
+func (t *Task) raiseWatermark(to int64) {
+	if to > t.times.watermark {
+		t.times.watermark = to
 		t.filling.note(origin{t.inputs[0], t.through[0]})
 	}
 }
 
-// catchUpWatermark takes over a former owner's watermark, once it is safe to.
-func (t *Task) catchUpWatermark() {
+// noteTimes has a checkpoint sealed if the next commit has news for other partitions.
+func (t *Task) noteTimes() {
+	if t.updateTimes() {
+		t.filling.note(origin{t.inputs[0], t.through[0]})
+	}
+}
+
+// updateTimes comes before each seal.
+func (t *Task) updateTimes() (changed bool) {
 	if t.table != nil {
+		// The fences are forgotten once they are passed, so their watermark must be taken over now.
 		t.times.watermark = max(t.times.watermark, t.table.FormerWatermark(t.through))
 	}
+	fired := t.times.watermark
+	if t.config.Time.OnTimer != nil {
+		// The index has only the timers of marked checkpoints. Later ones were set under a later watermark.
+		fired = max(t.times.fired, min(t.markedTimes.watermark, t.table.Earliest(record.EventClock)-1))
+	}
+	changed, t.times.fired = fired != t.times.fired, fired
+	for i, in := range t.inputs {
+		own, idle := &t.times.inputs[i], t.atRest(in)
+		changed = changed || own.idle != idle
+		own.idle, own.epoch = idle, in.table.Epoch
+	}
+	return changed
 }

@@ -1,0 +1,86 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+)
+
+// Settings are a topic's configuration.
+type Settings map[string]string
+
+// Number returns a numeric setting, or fallback if the broker does not have it.
+func (s Settings) Number(name string, fallback int64) int64 {
+	if n, err := strconv.ParseInt(s[name], 10, 64); err == nil {
+		return n
+	}
+	return fallback
+}
+
+// MaxBatchBytes returns the topic's limit on a batch of records.
+func (s Settings) MaxBatchBytes() int {
+	const brokersDefault = 1048588
+	return int(s.Number("max.message.bytes", brokersDefault))
+}
+
+// DeleteRetention returns how long the topic keeps tombstones.
+func (s Settings) DeleteRetention() time.Duration {
+	const brokersDefault, longest = 24 * 60 * 60 * 1000, math.MaxInt64 / int64(time.Millisecond)
+	return time.Duration(min(s.Number("delete.retention.ms", brokersDefault), longest)) * time.Millisecond
+}
+
+// Settings returns a topic's configuration.
+func (a *Admin) Settings(ctx context.Context, topic string) (Settings, error) {
+	return a.settings(ctx, topic, true)
+}
+
+// OwnSettings returns what is set on a topic itself, without the brokers' defaults.
+func (a *Admin) OwnSettings(ctx context.Context, topic string) (Settings, error) {
+	return a.settings(ctx, topic, false)
+}
+
+func (a *Admin) settings(ctx context.Context, topic string, withDefaults bool) (Settings, error) {
+	settings := Settings{}
+	return settings, a.request(ctx, "read the configuration of topic "+topic, func(ctx context.Context) error {
+		results, err := a.admin.DescribeConfigs(ctx, []ck.ConfigResource{{Type: ck.ResourceTopic, Name: topic}})
+		if err != nil {
+			return err
+		}
+		for name, entry := range results[0].Config {
+			if withDefaults || entry.Source == ck.ConfigSourceDynamicTopic {
+				settings[name] = entry.Value
+			}
+		}
+		return result(results[0].Error)
+	})
+}
+
+// SettingsIfAllowed is Settings for a topic that is not ours. Its users are
+// often not allowed to read its configuration, and then assume the defaults.
+func (a *Admin) SettingsIfAllowed(ctx context.Context, topic string) (Settings, error) {
+	settings, err := a.Settings(ctx, topic)
+	if hasCode(err, ck.ErrTopicAuthorizationFailed) {
+		err = nil
+	}
+	return settings, err
+}
+
+// Output returns a topic that is to be written to, and its limit on a batch.
+func (a *Admin) Output(ctx context.Context, name string) (Topic, int, error) {
+	described, err := a.Describe(ctx, name)
+	if err == nil && described[name].Partitions == 0 {
+		if !a.Summon(name) {
+			return Topic{}, 0, fmt.Errorf("topic %s: %w", name, ErrNoTopic)
+		}
+		described, err = a.Await(ctx, name)
+	}
+	if err != nil {
+		return Topic{}, 0, err
+	}
+	settings, err := a.SettingsIfAllowed(ctx, name)
+	return described[name], settings.MaxBatchBytes(), err
+}

@@ -1,0 +1,103 @@
+package task
+
+import (
+	"slices"
+	"time"
+)
+
+// A partition of the loop, or of a topic between two groups, has many senders that
+// run at different speeds. Its watermark follows the slowest: the driver reads their
+// commits and then the partition's end, and the task takes their time for its own
+// once it has handled all below that end.
+
+const (
+	// maxAwaited bounds the reports of senders that an input has yet to catch up with.
+	maxAwaited = 64
+
+	// Windows stay open from the slowest sender's time to the fastest one's. So a
+	// partition of a graph with timers pauses when it is maxLead ahead, and has
+	// then handled its share of maxLeadMessages, which keeps sparse history quick.
+	maxLead         = time.Hour
+	maxLeadMessages = 2048
+	minLeadMessages = 16
+)
+
+type alignment struct {
+	// Of an aligned input:
+	awaited []Senders // oldest first
+	passed  Senders   // the latest whose End is handled
+
+	// Of an input that sends to the loop:
+	pace  int64 // the event time that its lead is measured from
+	ahead int32 // the messages since its lead was last within bounds
+}
+
+// SawSenders tells the task how far the senders of an aligned input had come.
+func (t *Task) SawSenders(index int, s Senders) {
+	a := &t.inputs[index].alignment
+	if len(a.awaited) == maxAwaited {
+		a.awaited = a.awaited[:maxAwaited-1]
+	}
+	a.awaited = append(a.awaited, s)
+	for i, in := range t.inputs {
+		if in.Sends && t.inputs[index].Internal {
+			in.alignment.pace = min(s.Busy, t.markedTimes.inputs[i].highest)
+			if !t.leads(in) {
+				in.alignment.ahead = 0
+			}
+		}
+	}
+	t.followSenders()
+}
+
+// followSenders raises the watermark by the reports that the inputs have caught up with.
+func (t *Task) followSenders() {
+	for i, in := range t.inputs {
+		for a := &in.alignment; len(a.awaited) > 0 && a.awaited[0].End <= t.through[i]; {
+			a.passed, a.awaited = a.awaited[0], a.awaited[1:]
+			if own := &t.times.inputs[i]; !in.Paces {
+				own.highest = max(own.highest, a.passed.Fastest)
+			}
+			if a.passed.Sources > t.times.reached {
+				t.times.reached = a.passed.Sources
+				t.filling.note(origin{in, t.through[i]})
+			}
+			t.raiseWatermark(t.slowest())
+		}
+	}
+	t.noteTimes()
+}
+
+// atRest reports whether an input is idle, and so are all its senders. What their
+// commits said is a moment old, so this partition's own messages have the last word.
+func (t *Task) atRest(in *input) bool {
+	if !in.idle || !in.Aligned() {
+		return in.idle
+	}
+	return in.alignment.passed.Idle &&
+		!(in.Internal && slices.ContainsFunc(t.inputs, func(sender *input) bool { return sender.Sends && !sender.idle }))
+}
+
+// Paused reports whether the driver must pass on no more of an input's messages
+// for now, since it is far ahead of another partition in event time.
+func (t *Task) Paused(index int) bool {
+	in := t.inputs[index]
+	return in.alignment.ahead > 0 && in.alignment.ahead >= t.leadMessages() && t.leads(in)
+}
+
+func (t *Task) leadMessages() int32 { return max(maxLeadMessages/t.config.Partitions, minLeadMessages) }
+
+func (t *Task) leads(in *input) bool {
+	return t.times.inputs[in.index].highest-maxLead.Milliseconds() > in.alignment.pace
+}
+
+func (t *Task) noteLead(in *input) {
+	if t.config.Time.OnTimer == nil || !t.leads(in) {
+		in.alignment.ahead = 0
+		return
+	}
+	in.alignment.ahead = min(in.alignment.ahead+1, t.leadMessages())
+	if t.Paused(in.index) {
+		t.hurry() // the others may be waiting for this partition's commit
+	}
+}
