@@ -1,10 +1,15 @@
 package context
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/goka/goka/internal/record"
+)
 
 // A MessageError names the input message at which a processor stopped, because
 // its handler, a codec, a deferred job or one of its writes failed. Nothing
-// from that message on is committed in its partition.
+// from that message on is committed in its partition. Its text leaves out the
+// middle of a cause that is longer than 16 kB.
 type MessageError struct {
 	Topic     string
 	Partition int32
@@ -13,7 +18,7 @@ type MessageError struct {
 }
 
 func (e *MessageError) Error() string {
-	return fmt.Sprintf("topic %s partition %d offset %d: %v", e.Topic, e.Partition, e.Offset, e.Err)
+	return fmt.Sprintf("topic %s partition %d offset %d: %s", e.Topic, e.Partition, e.Offset, record.Abridge(e.Err))
 }
 
 // Unwrap returns the cause.
@@ -25,4 +30,6 @@ type PanicError struct {
 	Stack []byte // where that happened
 }
 
-func (e *PanicError) Error() string { return fmt.Sprintf("panic: %v\n\n%s", e.Value, e.Stack) }
+func (e *PanicError) Error() string {
+	return fmt.Sprintf("panic: %s\n\n%s", record.Abridge(e.Value), e.Stack)
+}

@@ -16,7 +16,7 @@ func (tt *Tester) Advance(d time.Duration) {
 		tt.t.Fatalf("Advance: %s is negative", d)
 	}
 	for end := tt.Now().Add(d); ; {
-		tt.must(tt.settle(true))
+		tt.must(tt.settle())
 		step := end.Sub(tt.Now())
 		if step == 0 {
 			return

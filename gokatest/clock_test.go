@@ -145,8 +145,8 @@ func TestARekeyedInputKeepsItsEventTime(t *testing.T) {
 		EventTime(func(text string) time.Time { return noon.Add(time.Duration(len(text)) * time.Second) })
 	tt := startAt(t, time.Hour, goka.Define("timers", fired).Input(in).OnTimer(report).Output(firings))
 	tt.SendAndCrash(commands.Message("a", "event x 15s"))
-	tt.Send(commands.Message("b", "echo"), commands.Message("c", "echo after some time"))
-	wantFirings(t, tt, "watermark 11s", "all x 15s", "watermark 20s")
+	tt.Send(commands.Message("b", "echo"), commands.Message("c", "echo after some time"), commands.Message("d", "echo"))
+	wantFirings(t, tt, "watermark 11s", "watermark 11s", "all x 15s", "watermark 20s")
 }
 
 func TestAValueExpires(t *testing.T) {

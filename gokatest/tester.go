@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -50,7 +51,12 @@ type Tester struct {
 	failures map[string]int // emits that are still to fail, by topic
 	workers  []*worker
 	wake     bell.Bell
-	clock    atomic.Pointer[time.Time] // views read it on any goroutine
+
+	exactlyOnce bool
+	shuffle     *rand.Rand // nil if a replay keeps the order
+	replaying   bool       // a partition has started again, and messages still wait
+
+	clock atomic.Pointer[time.Time] // views read it on any goroutine
 }
 
 type topic struct {
@@ -72,6 +78,17 @@ func WithPartitions(n int32) Option { return Option{func(tt *Tester) { tt.partit
 
 // WithStartTime sets the clock. The default is the real time.
 func WithStartTime(t time.Time) Option { return Option{func(tt *Tester) { tt.setClock(t) }} }
+
+// WithExactlyOnce runs all graphs as [goka.WithExactlyOnce] does: what they write is
+// seen only when it is committed.
+func WithExactlyOnce() Option { return Option{func(tt *Tester) { tt.exactlyOnce = true }} }
+
+// WithShuffledReplay has a replay take turns between inputs, partitions and graphs in
+// an order that follows from the seed, as real ones may. Try some seeds with
+// [Tester.SendAndCrash] to find results that depend on that order.
+func WithShuffledReplay(seed uint64) Option {
+	return Option{func(tt *Tester) { tt.shuffle = rand.New(rand.NewPCG(seed, 0)) }}
+}
 
 // New returns a tester without graphs.
 func New(t testing.TB, options ...Option) *Tester {
@@ -120,24 +137,7 @@ func (tt *Tester) Send(messages ...goka.Message) {
 
 // Try is Send for messages that should stop a graph. It returns what Run would.
 // That graph handles nothing more until [Tester.Crash].
-func (tt *Tester) Try(messages ...goka.Message) error { return tt.deliver(messages, true) }
-
-// SendAndCrash is Send, but the graphs crash when they have written all and
-// committed nothing. So the messages are delivered twice.
-func (tt *Tester) SendAndCrash(messages ...goka.Message) {
-	tt.t.Helper()
-	tt.must(tt.deliver(messages, false))
-	tt.Crash()
-}
-
-// Crash starts all graphs again on empty disks.
-func (tt *Tester) Crash() {
-	tt.t.Helper()
-	for _, w := range tt.workers {
-		w.crash()
-	}
-	tt.must(tt.settle(true))
-}
+func (tt *Tester) Try(messages ...goka.Message) error { return tt.deliver(messages) }
 
 // FailNextEmit has the next write of a graph to a topic time out. Its partition
 // then starts again from the last commit.
@@ -149,7 +149,7 @@ func (tt *Tester) Wait() {
 	tt.t.Helper()
 	timeout := time.After(jobPatience)
 	for {
-		tt.must(tt.settle(true))
+		tt.must(tt.settle())
 		if !slices.ContainsFunc(tt.workers, (*worker).waiting) {
 			return
 		}
@@ -176,10 +176,10 @@ func Visit[S any](tt *Tester, table goka.Table[S], visit func(*goka.Context[S]) 
 			break
 		}
 	}
-	return visited, errors.Join(err, tt.settle(true))
+	return visited, errors.Join(err, tt.settle())
 }
 
-func (tt *Tester) deliver(messages []goka.Message, commit bool) error {
+func (tt *Tester) deliver(messages []goka.Message) error {
 	for _, m := range messages {
 		d := record.Message(m).Draft()
 		for _, w := range tt.workers {
@@ -193,7 +193,7 @@ func (tt *Tester) deliver(messages []goka.Message, commit bool) error {
 		if _, err := tt.write(&d.Outgoing); err != nil {
 			return err
 		}
-		if err := tt.settle(commit); err != nil {
+		if err := tt.settle(); err != nil {
 			return err
 		}
 	}
@@ -218,42 +218,19 @@ func (tt *Tester) write(o *record.Outgoing) (offset int64, err error) {
 type producer struct{ *Tester }
 
 func (p producer) Write(_ context.Context, o *record.Outgoing, ack record.Acker) error {
-	if p.failures[o.Topic] > 0 {
-		p.failures[o.Topic]--
-		ack.Ack(record.NoOffset, &record.TransientError{Err: errors.New("timed out, as the test asked")})
+	if err := p.askedFailure(o.Topic); err != nil {
+		ack.Ack(record.NoOffset, err)
 	} else {
 		ack.Ack(p.write(o))
 	}
 	return nil
 }
 
-// settle handles the oldest message that waits, until none does.
-func (tt *Tester) settle(commit bool) error {
-	for range maxSteps {
-		var oldest *worker
-		var input int
-		var message *stored
-		for _, w := range tt.workers {
-			if err := w.advance(commit); err != nil {
-				return err
-			}
-		}
-		if fired, err := tt.fire(); err != nil {
-			return err
-		} else if fired {
-			continue
-		}
-		for _, w := range tt.workers {
-			if i, m := w.next(); m != nil && (message == nil || m.sequence < message.sequence) {
-				oldest, input, message = w, i, m
-			}
-		}
-		if oldest == nil {
-			return nil
-		}
-		if err := oldest.handle(input, message); err != nil {
-			return err
-		}
+// askedFailure uses up one call of FailNextEmit.
+func (tt *Tester) askedFailure(topic string) error {
+	if tt.failures[topic] == 0 {
+		return nil
 	}
-	return fmt.Errorf("the graphs are still busy after %d steps: a loop, a timer or a retry does not end", maxSteps)
+	tt.failures[topic]--
+	return &record.TransientError{Err: errors.New("timed out, as the test asked")}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/goka/goka"
@@ -29,8 +30,12 @@ type worker struct {
 	targets   frame.Targets
 	partition int32
 	commits   []record.Commit
+	upTo      stage
+	tableEnd  int // when it was last looked at
 
-	task    *task.Task // nil until it is started again
+	task    *task.Task     // nil until it is started again
+	parcels []*task.Parcel // in exactly-once mode, those that are not committed
+	senders []task.Senders // what the task was last told of each input's
 	cancel  context.CancelFunc
 	stopped *bool // shared by the graph's workers
 
@@ -57,13 +62,13 @@ func Start[S any](tt *Tester, g *goka.Graph[S]) {
 		targets.Lookups[t.Name] = tt.newCopy(t)
 	}
 	for partition := range tt.partitions {
-		w := &worker{Tester: tt, plan: &p, targets: targets, partition: partition, stopped: stopped, cancel: func() {}}
+		w := &worker{Tester: tt, plan: &p, targets: targets, partition: partition, upTo: committed, stopped: stopped, cancel: func() {}}
 		for range p.Inputs {
 			w.commits = append(w.commits, record.Commit{Offset: record.NoOffset})
 		}
 		tt.workers = append(tt.workers, w)
 	}
-	tt.must(tt.settle(true))
+	tt.must(tt.settle())
 }
 
 func (w *worker) records(topic string) []stored { return w.topic(topic).partitions[w.partition] }
@@ -76,6 +81,10 @@ func (w *worker) start() (err error) {
 		Committed: func(input int) int64 { return w.commits[input].Offset },
 		Now:       w.Now, Random: rand.Uint64, Wake: w.wake.Ring,
 	}
+	w.parcels, w.senders = nil, make([]task.Senders, len(w.plan.Inputs))
+	if w.exactlyOnce {
+		config.Submit = func(p *task.Parcel) { w.parcels = append(w.parcels, p) }
+	}
 	config.Context, w.cancel = context.WithCancel(w.t.Context())
 	survey := task.Survey{Commits: w.commits}
 	for _, in := range w.plan.Inputs {
@@ -87,7 +96,7 @@ func (w *worker) start() (err error) {
 		for _, r := range w.records(w.plan.Table.Name) {
 			changelog = record.Batch{Records: append(changelog.Records, r.Record), Next: r.Offset + 1}
 		}
-		survey.Changelog.End = changelog.Next
+		survey.Changelog.End, w.tableEnd = changelog.Next, int(changelog.Next)
 	}
 	if w.task, err = task.Start(config, survey); err == nil && w.plan.Table != nil {
 		err = w.task.Table().Restore(changelog, 0, nil)
@@ -112,7 +121,7 @@ func (w *worker) sight() {
 
 func (w *worker) crash() {
 	w.cancel()
-	w.task, *w.stopped = nil, false
+	w.task, *w.stopped, w.replaying = nil, false, true
 }
 
 // judge passes on the errors that would end Run.
@@ -131,44 +140,66 @@ func (w *worker) judge(err error) error {
 	return err
 }
 
-func (w *worker) advance(commit bool) error {
+// advance takes the task's checkpoints up to its stage, and reports whether it got any further.
+func (w *worker) advance() (progressed bool, err error) {
 	if *w.stopped {
-		return nil
+		return false, nil
 	}
 	if w.task == nil {
 		if err := w.judge(w.start()); err != nil {
-			return err
+			return false, err
 		}
 	}
-	if w.plan.Table != nil {
-		w.task.SawLogEnd(int64(len(w.records(w.plan.Table.Name))), time.Time{}) // the test may have seeded it
+	if err := w.noticeSeeding(); err != nil {
+		return false, err
 	}
 	w.sight()
 	for {
-		sealed := w.task.Seal()
+		sealed := w.upTo == emitted || w.task.Seal()
 		progress, err := w.task.Advance()
-		if progress.Marked && commit {
+		if err == nil && w.upTo == committed && len(w.parcels) > 0 {
+			if err = w.transact(); err == nil {
+				continue
+			}
+		}
+		if progress.Marked && w.upTo == committed && !w.exactlyOnce {
 			w.commits = w.task.Commits()
 		}
+		progressed = progressed || progress.Marked || err != nil
 		if err != nil || sealed || !progress.Marked {
-			return w.judge(err)
+			return progressed, w.judge(err)
 		}
 	}
+}
+
+// noticeSeeding starts the task again if the test has written to its table.
+func (w *worker) noticeSeeding() error {
+	if w.plan.Table == nil {
+		return nil
+	}
+	records := w.records(w.plan.Table.Name)
+	unseen := records[w.tableEnd:]
+	w.tableEnd = len(records)
+	if !slices.ContainsFunc(unseen, func(s stored) bool { return record.FindStamp(s.Headers) == nil }) {
+		return nil
+	}
+	w.crash()
+	return w.judge(w.start())
+}
+
+func (w *worker) appendHeads(heads []head) []head {
+	if *w.stopped {
+		return heads
+	}
+	for i, offset := range w.task.Through() {
+		if waiting := w.records(w.plan.Inputs[i].Name)[offset:]; len(waiting) > 0 {
+			heads = append(heads, head{w, i, &waiting[0]})
+		}
+	}
+	return heads
 }
 
 func (w *worker) waiting() bool { return !*w.stopped && (w.task.Open() > 0 || w.task.Pending()) }
-
-func (w *worker) next() (input int, oldest *stored) {
-	if *w.stopped {
-		return 0, nil
-	}
-	for i, offset := range w.task.Through() {
-		if waiting := w.records(w.plan.Inputs[i].Name)[offset:]; len(waiting) > 0 && (oldest == nil || waiting[0].sequence < oldest.sequence) {
-			input, oldest = i, &waiting[0]
-		}
-	}
-	return input, oldest
-}
 
 func (w *worker) handle(input int, message *stored) error {
 	err := w.task.Handle(input, &message.Record, nil)

@@ -88,8 +88,9 @@ func (g *Graph[S]) OutputPattern(pattern string) *Graph[S] {
 }
 
 // EmitIDs gives each emitted message an id that is the same when its input is
-// handled again, so that a receiver can drop repeats with [Input.Dedup]. The
-// handlers must then emit the same messages, in the same order, each time.
+// handled again, so that a receiver can drop repeats with [Input.Dedup]. A replay
+// must then send each key at least what it sent that key before, in the same order.
+// Where it may not, use goka.WithExactlyOnce.
 func (g *Graph[S]) EmitIDs() *Graph[S] {
 	g.ids = true
 	return g

@@ -45,6 +45,9 @@ func Retry(delay time.Duration) Action { return Action{plan.Decision{Retry: true
 // It gains the headers goka-source-topic, goka-source-partition, goka-source-offset,
 // goka-source-timestamp, goka-attempts and goka-error. That of a re-keyed message
 // also has goka-source-input. That of a firing has goka-timer, and the key's state as its value.
+//
+// A dead letter that is too large for its topic has an empty value instead, and the header
+// goka-cut says where the original is. If no input has the original, the processor stops.
 func DeadLetter(to Stream[[]byte]) Action {
 	return Action{plan.Decision{DeadLetter: new(plan.TopicOf(to))}}
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/goka/goka/internal/record"
 )
 
+// TooLarge is the failure of an emit that its topic would not take.
+type TooLarge struct{ error }
+
 // Emit buffers a record for an output.
 func (f *Frame) Emit(d record.Draft) (err error) {
 	output, declared := f.Targets.Outputs[d.Topic]
@@ -32,7 +35,7 @@ func (f *Frame) Emit(d record.Draft) (err error) {
 		spare = record.MaxIDBytes
 	}
 	if err := output.Route.Address(&d.Outgoing, output.Partitioner, spare); err != nil {
-		return err
+		return &TooLarge{err}
 	}
 	f.Emits = append(f.Emits, d.Outgoing)
 	return nil

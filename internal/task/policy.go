@@ -8,7 +8,6 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/plan"
-	"github.com/goka/goka/internal/record"
 )
 
 // A Later is returned for a message or firing that must wait. The driver passes
@@ -68,30 +67,4 @@ func (t *Task) decide(from origin, f *frame.Frame, cause error) error {
 	default:
 		return from.explain(cause)
 	}
-}
-
-func sendDeadLetter(from origin, f *frame.Frame, to plan.Topic, cause error) error {
-	header := func(key, format string, value any) record.Header {
-		return record.Header{Key: key, Value: fmt.Appendf(nil, format, value)}
-	}
-	f.Headers = []record.Header{
-		header("goka-source-topic", "%s", from.input.Name),
-		header("goka-source-partition", "%d", f.Source.Partition),
-		header("goka-source-offset", "%d", from.offset),
-		header("goka-source-timestamp", "%d", f.Record.Timestamp.UnixMilli()),
-		header("goka-attempts", "%d", from.input.attempts),
-		header("goka-error", "%.1000s", cause),
-	}
-	if rekeyed := record.FindHeader(f.Record.Headers, record.RekeyedHeader); rekeyed != nil {
-		f.Headers = append(f.Headers, header("goka-source-input", "%s", rekeyed))
-	}
-	value := f.Record.Value
-	if f.Firing != nil {
-		value, f.Headers = f.State, append(f.Headers, header("goka-timer", "%s", f.Firing.Name))
-	}
-	// It gets a new timestamp, or retention could remove an old message at once.
-	return f.Emit(record.Draft{
-		Outgoing:    record.Outgoing{Topic: to.Name, Key: f.Record.Key, Value: value, Headers: f.Record.Headers},
-		Partitioner: to.Partitioner, Err: to.Err,
-	})
 }

@@ -1,0 +1,58 @@
+package gokatest
+
+import (
+	"slices"
+
+	"github.com/goka/goka"
+)
+
+// A stage is how far a graph takes its work.
+type stage int
+
+const (
+	emitted   stage = iota // its outputs are written
+	logged                 // and its table
+	committed              // and its offsets
+)
+
+// SendAndCrash is Send, but the graphs crash when they have written all and
+// committed nothing. So the messages are delivered twice.
+//
+// A graph whose outputs another one reads first crashes before it has written its
+// table, and so sends them twice. With [WithShuffledReplay] all graphs do.
+func (tt *Tester) SendAndCrash(messages ...goka.Message) {
+	tt.t.Helper()
+	for _, w := range tt.workers {
+		w.upTo = logged
+		if w.plan.Table != nil && (tt.shuffle != nil || slices.ContainsFunc(tt.workers, w.feeds)) {
+			w.upTo = emitted
+		}
+	}
+	tt.must(tt.deliver(messages))
+	for range committed {
+		for _, w := range tt.workers {
+			if w.upTo < committed {
+				w.upTo++
+				w.crash()
+			}
+		}
+		tt.must(tt.settle())
+	}
+}
+
+// feeds reports whether another graph reads what this one emits.
+func (w *worker) feeds(other *worker) bool {
+	return other.plan != w.plan && slices.ContainsFunc(other.plan.InputNames(), func(input string) bool {
+		_, declared := w.targets.Outputs[input]
+		return declared || w.plan.Allows(input)
+	})
+}
+
+// Crash starts all graphs again on empty disks.
+func (tt *Tester) Crash() {
+	tt.t.Helper()
+	for _, w := range tt.workers {
+		w.crash()
+	}
+	tt.must(tt.settle())
+}
