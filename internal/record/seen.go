@@ -18,7 +18,31 @@ type sender struct {
 	lineage uint64
 	expires int64
 	floor   int64
-	emits   []Emit // those at or above the floor, in order
+
+	// A busy key has thousands of emits, and its notes are parsed for each message.
+	// So they stay encoded: those at or above the floor, in order, each as its
+	// offset above the one before and its index.
+	emits []byte
+	count int64
+	last  Emit // or else the floor
+}
+
+// all decodes emits that readEmits or add has passed.
+func (s *sender) all() []Emit {
+	r, offset := reader{data: s.emits}, s.floor
+	emits := make([]Emit, s.count, s.count+1)
+	for i := range emits {
+		offset += r.number()
+		emits[i] = Emit{offset, r.number()}
+	}
+	return emits
+}
+
+func (s *sender) endsBefore(e Emit) bool { return s.count == 0 || s.last.compare(e) < 0 }
+
+func (s *sender) add(e Emit) {
+	s.emits = appendNumbers(s.emits, e.Offset-s.last.Offset, e.Index)
+	s.count, s.last = s.count+1, e
 }
 
 // A Digest stands for an id that the application has chosen.
@@ -44,8 +68,7 @@ func (s *Seen) HasID(id ID) bool {
 	if from == nil {
 		return false
 	}
-	_, found := slices.BinarySearchFunc(from.emits, id.Emit, Emit.compare)
-	return found || id.Offset < from.floor
+	return id.Offset < from.floor || !from.endsBefore(id.Emit) && slices.Contains(from.all(), id.Emit)
 }
 
 // AddID remembers an id that is not a repeat.
@@ -54,10 +77,19 @@ func (s *Seen) AddID(id ID, expires int64) {
 		s.senders = append(s.senders, sender{lineage: id.Lineage})
 	}
 	from := s.sender(id.Lineage)
-	from.floor, from.expires = max(from.floor, id.Floor), max(from.expires, expires)
-	below, _ := slices.BinarySearchFunc(from.emits, Emit{Offset: from.floor}, Emit.compare)
-	at, _ := slices.BinarySearchFunc(from.emits, id.Emit, Emit.compare)
-	from.emits = slices.Insert(from.emits[below:], at-below, id.Emit)
+	from.expires = max(from.expires, expires)
+	if id.Floor <= from.floor && from.endsBefore(id.Emit) {
+		from.add(id.Emit)
+		return
+	}
+	emits, floor := append(from.all(), id.Emit), max(from.floor, id.Floor)
+	slices.SortFunc(emits, Emit.compare)
+	*from = sender{lineage: from.lineage, expires: from.expires, floor: floor, last: Emit{Offset: floor}}
+	for _, e := range emits {
+		if e.Offset >= floor {
+			from.add(e)
+		}
+	}
 }
 
 // HasDigest reports whether d is a repeat.
@@ -82,7 +114,7 @@ func (s *Seen) Expire(now int64) bool {
 // Upper bounds on the encoded parts. They are close to the memory taken too.
 const (
 	senderBytes = 8 + 3*binary.MaxVarintLen64
-	emitBytes   = 12
+	emitBytes   = 2 * binary.MaxVarintLen64
 	digestBytes = 16 + 8
 
 	// MaxSeenGrowth is the most that one message's ids add to the size of its key's notes.
@@ -96,7 +128,7 @@ func (s *Seen) Size() int {
 	}
 	n := len(s.senders)*senderBytes + len(s.digests)*digestBytes
 	for _, from := range s.senders {
-		n += len(from.emits) * emitBytes
+		n += len(from.emits)
 	}
 	return n
 }
@@ -108,11 +140,8 @@ func (s *Seen) append(b []byte) []byte {
 	}
 	b = appendNumbers(b, int64(len(s.senders)))
 	for _, from := range s.senders {
-		b = appendNumbers(binary.BigEndian.AppendUint64(b, from.lineage), from.expires, from.floor, int64(len(from.emits)))
-		previous := from.floor
-		for _, e := range from.emits {
-			b, previous = appendNumbers(b, e.Offset-previous, e.Index), e.Offset
-		}
+		b = appendNumbers(binary.BigEndian.AppendUint64(b, from.lineage), from.expires, from.floor, from.count)
+		b = append(b, from.emits...)
 	}
 	b = appendNumbers(b, int64(len(s.digests)))
 	for _, d := range s.digests {
@@ -122,21 +151,32 @@ func (s *Seen) append(b []byte) []byte {
 }
 
 func readSeen(r *reader) *Seen {
-	const leastSenderBytes, leastEmitBytes, leastDigestBytes = 8 + 3, 2, 16 + 1
+	const leastSenderBytes, leastDigestBytes = 8 + 3, 16 + 1
 	s := new(Seen)
 	for range r.count(leastSenderBytes) {
 		from := sender{lineage: binary.BigEndian.Uint64(r.bytes(8)), expires: r.number(), floor: r.number()}
-		offset := from.floor
-		for range r.count(leastEmitBytes) {
-			if offset += r.number(); offset < 0 { // it has overflowed, so the emits would be out of order
-				r.fail()
-			}
-			from.emits = append(from.emits, Emit{offset, r.number()})
-		}
+		from.readEmits(r)
 		s.senders = append(s.senders, from)
 	}
 	for range r.count(leastDigestBytes) {
 		s.digests = append(s.digests, digest{Digest(r.bytes(len(Digest{}))), r.number()})
 	}
 	return s
+}
+
+func (s *sender) readEmits(r *reader) {
+	const leastEmitBytes = 2
+	s.count = int64(r.count(leastEmitBytes))
+	encoded, last := r.data, Emit{Offset: s.floor}
+	for range s.count {
+		if next := r.data; len(next) >= 2 && next[0]|next[1] < 0x80 { // as most are
+			last, r.data = Emit{last.Offset + int64(next[0]), int64(next[1])}, next[2:]
+		} else {
+			last = Emit{last.Offset + r.number(), r.number()}
+		}
+		if last.Offset < 0 { // it has overflowed, so the emits would be out of order
+			r.fail()
+		}
+	}
+	s.emits, s.last = slices.Clip(encoded[:len(encoded)-len(r.data)]), last
 }

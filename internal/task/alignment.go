@@ -18,7 +18,7 @@ const (
 	// partition of a graph with timers pauses when it is maxLead ahead, and has
 	// then handled its share of maxLeadMessages, which keeps sparse history quick.
 	maxLead         = time.Hour
-	maxLeadMessages = 2048
+	maxLeadMessages = 512
 	minLeadMessages = 16
 )
 
