@@ -21,12 +21,13 @@ const (
 
 // logLine allows fields after the size, as in the combined format. It matches the
 // whole line, so that two lines which have run together do not count as one.
-var logLine = regexp.MustCompile(`^([[:graph:]]{1,255})\s+\S+\s+\S+\s+\[([^\]]*)\]\s+` + quoted +
-	`\s+(?:\d{3}|-)\s+(?:\d+|-)(?:\s+(?:` + quoted + `|\[[^\]/]*\]|[^\s"\[]+))*$`)
+var logLine = regexp.MustCompile(`^([[:graph:]]{1,255})\s+\S+\s+\S+\s+\[([^\]]*)\]\s+(` + quoted +
+	`)\s+(?:\d{3}|-)\s+(?:\d+|-)(?:\s+(?:` + quoted + `|\[[^\]/]*\]|[^\s"\[]+))*$`)
 
 type request struct {
-	client      string
-	unixSeconds int64
+	Client      string
+	Section     string // the path, as the line has it
+	UnixSeconds int64
 }
 
 func parse(line string) (request, error) {
@@ -44,7 +45,15 @@ func parse(line string) (request, error) {
 	if year := at.UTC().Year(); at.Unix() <= 0 || year > 9999 {
 		return request{}, fmt.Errorf("%q is not after the start of 1970 and before the year 10000", fields[2])
 	}
-	return request{strings.Clone(fields[1]), at.Unix()}, nil
+	return request{strings.Clone(fields[1]), sectionOf(fields[3]), at.Unix()}, nil
+}
+
+// sectionOf takes a request line in its quotes. One without a path has the section "-".
+func sectionOf(requestLine string) string {
+	if words := strings.Fields(strings.Trim(requestLine, `"`)); len(words) > 1 {
+		return strings.Clone(words[1])
+	}
+	return "-"
 }
 
 // readLog names each line that it cannot parse, and carries on. It fails if that is all of them.
@@ -78,10 +87,11 @@ func readLog(text io.Reader, complaints io.Writer) (log []request, err error) {
 func sample() io.Reader {
 	clients := rand.NewZipf(rand.New(rand.NewPCG(1, 1)), 1.2, 1, 49)
 	start := time.Date(2024, time.March, 11, 9, 0, 0, 0, time.UTC)
+	paths := []string{"/", "/blog", "/images", "/about"}
 	var text strings.Builder
 	for i := range 6 * 360 {
 		at := start.Add(time.Duration(i) * 10 * time.Second)
-		fmt.Fprintf(&text, "client-%02d - - [%s] \"GET / HTTP/1.1\" 200 512\n", clients.Uint64()+1, at.Format(timeLayout))
+		fmt.Fprintf(&text, "client-%02d - - [%s] \"GET %s HTTP/1.1\" 200 512\n", clients.Uint64()+1, at.Format(timeLayout), paths[i%7%len(paths)])
 	}
 	return strings.NewReader(text.String())
 }

@@ -1,8 +1,9 @@
 // Windows counts a web server's requests for each client and UTC hour, on an
 // embedded broker, and prints the ten highest counts.
 //
-//	windows [FILE]
+//	windows [-by client|section] [FILE]
 //
+// With -by section the requests are still sent by client, and re-keyed by their path.
 // FILE is in Common Log Format, and "-" is standard input. Without one it counts
 // a generated sample.
 package main
@@ -26,53 +27,56 @@ import (
 
 const group = "hourly"
 
-// A clientHour names a window.
-type clientHour struct {
-	Client string
-	Hour   time.Time
+// A keyHour names a window.
+type keyHour struct {
+	Key  string
+	Hour time.Time
 }
 
 type total struct {
-	clientHour
+	keyHour
 	Requests int64
 }
 
 var (
-	requests    = goka.NewStream("requests", codec.Int64()) // by client, the time in Unix seconds
+	requests    = goka.NewStream("requests", codec.JSON[request]()) // by client
 	openHours   = goka.NewTable("hourly-table", window.Codec(codec.Int64()))
 	closedHours = goka.NewTable("hourly-totals", codec.JSON[total]())
 )
 
-func graph() (*goka.Graph[window.State[int64]], error) {
-	counts, err := window.NewAggregator(window.Aggregation[int64, int64]{
+func graph(bySection bool) (*goka.Graph[window.State[int64]], error) {
+	counts, err := window.NewAggregator(window.Aggregation[request, int64]{
 		Windows: window.Tumbling(time.Hour),
 		Grace:   time.Minute,
-		Add:     func(n, _ int64) int64 { return n + 1 },
+		Add:     func(n int64, _ request) int64 { return n + 1 },
 		OnClose: func(e goka.Event, r window.Result[int64]) error {
 			// With a key for each window, a result that is sent twice counts once.
 			key := e.Key() + " " + r.Start.Format(time.RFC3339)
-			e.Emit(closedHours.Message(key, total{clientHour{e.Key(), r.Start}, r.Value}))
+			e.Emit(closedHours.Message(key, total{keyHour{e.Key(), r.Start}, r.Value}))
 			return nil
 		},
-		OnLate: func(e goka.Event, _ int64) error {
+		OnLate: func(e goka.Event, _ request) error {
 			return fmt.Errorf("the request at %s came after its hour was closed", e.EventTime().UTC())
 		},
 	})
 	if err != nil {
 		return nil, err
 	}
-	input := goka.On(requests, counts.OnMessage).EventTime(func(seconds int64) time.Time { return time.Unix(seconds, 0) })
+	input := goka.On(requests, counts.OnMessage).EventTime(func(r request) time.Time { return time.Unix(r.UnixSeconds, 0) })
+	if bySection {
+		input = input.Rekey(func(_ string, r request) string { return r.Section })
+	}
 	return goka.Define(group, openHours).Input(input).OnTimer(counts.OnTimer).Output(closedHours), nil
 }
 
-func count(ctx context.Context, c *demo.Cluster, log []request) (map[clientHour]int64, error) {
+func count(ctx context.Context, c *demo.Cluster, log []request, bySection bool) (map[keyHour]int64, error) {
 	// A live stream is close to time order, and the grace covers the rest. A file
 	// can be in any order, so it is replayed as the requests were made.
-	slices.SortFunc(log, func(a, b request) int { return cmp.Compare(a.unixSeconds, b.unixSeconds) })
+	slices.SortFunc(log, func(a, b request) int { return cmp.Compare(a.UnixSeconds, b.UnixSeconds) })
 	if err := send(ctx, c, log); err != nil {
 		return nil, err
 	}
-	g, err := graph()
+	g, err := graph(bySection)
 	if err != nil {
 		return nil, err
 	}
@@ -80,18 +84,22 @@ func count(ctx context.Context, c *demo.Cluster, log []request) (map[clientHour]
 	if err != nil {
 		return nil, err
 	}
-	if err := c.RunUntilCaughtUp(ctx, p.Run, group, requests.Name()); err != nil {
+	topics := []string{requests.Name()}
+	if bySection {
+		topics = append(topics, group+"-loop")
+	}
+	if err := c.RunUntilCaughtUp(ctx, p.Run, group, topics...); err != nil {
 		return nil, err
 	}
 
-	counts := map[clientHour]int64{}
-	if err := demo.Each(ctx, c, closedHours, func(_ string, t total) { counts[t.clientHour] = t.Requests }); err != nil {
+	counts := map[keyHour]int64{}
+	if err := demo.Each(ctx, c, closedHours, func(_ string, t total) { counts[t.keyHour] = t.Requests }); err != nil {
 		return nil, err
 	}
 	// No later request has closed the last hours, nor any that are dated in the future.
-	return counts, demo.Each(ctx, c, openHours, func(client string, state window.State[int64]) {
+	return counts, demo.Each(ctx, c, openHours, func(key string, state window.State[int64]) {
 		for _, r := range state.Open() {
-			counts[clientHour{client, r.Start}] = r.Value
+			counts[keyHour{key, r.Start}] = r.Value
 		}
 	})
 }
@@ -103,17 +111,17 @@ func send(ctx context.Context, c *demo.Cluster, log []request) error {
 	}
 	err = c.CreateTopics(ctx, requests.Name(), closedHours.Name())
 	for i := 0; i < len(log) && err == nil; i++ {
-		err = emitter.Emit(ctx, requests.Message(log[i].client, log[i].unixSeconds), nil)
+		err = emitter.Emit(ctx, requests.Message(log[i].Client, log[i]), nil)
 	}
 	return errors.Join(err, emitter.Close(ctx))
 }
 
-func report(counts map[clientHour]int64) {
-	ranked := slices.SortedFunc(maps.Keys(counts), func(a, b clientHour) int {
-		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a.Client, b.Client), a.Hour.Compare(b.Hour))
+func report(counts map[keyHour]int64) {
+	ranked := slices.SortedFunc(maps.Keys(counts), func(a, b keyHour) int {
+		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a.Key, b.Key), a.Hour.Compare(b.Hour))
 	})
 	for _, w := range ranked[:min(10, len(ranked))] {
-		fmt.Println(w.Client, w.Hour.Format(time.RFC3339), counts[w])
+		fmt.Println(w.Key, w.Hour.Format(time.RFC3339), counts[w])
 	}
 	fmt.Println("windows:", len(ranked))
 }
@@ -135,9 +143,17 @@ func load(args []string) (_ []request, err error) {
 
 func main() {
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, `usage: windows [FILE]
-Counts requests by client and UTC hour. FILE is in Common Log Format, and "-" is standard input.`)
+		fmt.Fprintln(os.Stderr, `usage: windows [-by client|section] [FILE]
+Counts requests by UTC hour, and by client or path. FILE is in Common Log Format, and "-" is standard input.`)
 	}
+	bySection := false
+	flag.Func("by", "client or section", func(by string) error {
+		bySection = by == "section"
+		if !bySection && by != "client" {
+			return errors.New("want client or section")
+		}
+		return nil
+	})
 	flag.Parse()
 	log, err := load(flag.Args())
 	if err != nil {
@@ -145,7 +161,7 @@ Counts requests by client and UTC hour. FILE is in Common Log Format, and "-" is
 		os.Exit(1)
 	}
 	demo.Main(func(ctx context.Context, c *demo.Cluster) error {
-		counts, err := count(ctx, c, log)
+		counts, err := count(ctx, c, log, bySection)
 		if err == nil {
 			report(counts)
 		}

@@ -35,6 +35,22 @@ windows: 5
 	}
 }
 
+func TestRequestsAreCountedBySection(t *testing.T) {
+	t.Parallel()
+	var log strings.Builder
+	for i := range 600 {
+		at := fmt.Sprintf("%02d/Mar/2020:10:%02d:00 +0000", 1+i/300, i%60)
+		log.WriteString(strings.Replace(line(fmt.Sprint("client-", i%17), at), "GET / ", []string{"GET /a ", "GET /a ", "GET /b\xff "}[i%3], 1))
+	}
+	p := kafkatest.Program(t, "-by", "section", "-")
+	p.Stdin = strings.NewReader(log.String() + `ann - - [01/Mar/2020:10:00:00 +0000] "" 400 -`)
+	want := "/a 2020-03-01T10:00:00Z 200\n/a 2020-03-02T10:00:00Z 200\n/b\ufffd 2020-03-01T10:00:00Z 100\n/b\ufffd 2020-03-02T10:00:00Z 100\n" +
+		"- 2020-03-01T10:00:00Z 1\nwindows: 5\n"
+	if p.Launch().ExitCode() != 0 || p.Out.String() != want {
+		t.Error(p.Out.String())
+	}
+}
+
 func TestTheSampleNeedsNoFile(t *testing.T) {
 	t.Parallel()
 	p := kafkatest.Program(t).Launch()
@@ -60,7 +76,7 @@ func TestLinesAreReadOrRefused(t *testing.T) {
 	} {
 		var complaints strings.Builder
 		log, err := readLog(strings.NewReader(text), &complaints)
-		read := err == nil && len(log) == 1 && log[0] == request{"::1", 7}
+		read := err == nil && len(log) == 1 && log[0].Client == "::1" && log[0].UnixSeconds == 7
 		if read != (complaint == "") || read == (err != nil) || !strings.Contains(complaints.String(), complaint) {
 			t.Errorf("%.100q gave %v, %v and %q", text, log, err, complaints.String())
 		}

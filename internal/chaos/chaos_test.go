@@ -20,22 +20,22 @@ func TestMain(m *testing.M) { kafkatest.Main(m, main) }
 func TestTheCheckerNamesEachKindOfDamage(t *testing.T) {
 	var s state
 	for _, number := range []int64{1, 1, 3, 2, 5} {
-		s[0].apply(number)
+		s.Inputs[0].apply(number)
 	}
 	sent := 2*keyCount*5 + 1 // so the first key's first input is owed 6
 	table, outputs := map[string]state{}, map[event]int64{}
 	for n := range sent {
 		e := eventAt(n)
 		histories := table[e.Key]
-		histories[e.Input].apply(e.Number)
+		histories.Inputs[e.Input].apply(e.Number)
 		table[e.Key], outputs[e] = histories, 1
 	}
 	if got := compare(sent, table, outputs); got != (findings{messages: sent}) {
 		t.Fatalf("a sound run: %+v", got)
 	}
-	s[1] = table["key-0"][1]
+	s.Inputs[1] = table["key-0"].Inputs[1]
 	table["key-0"], outputs[eventAt(1)], outputs[eventAt(2)] = s, 0, 3
-	if got, want := compare(sent, table, outputs), (findings{sent, damage{2, 1, 1}, damage{1, 2, 0}, 0}); got != want {
+	if got, want := compare(sent, table, outputs), (findings{messages: sent, updates: damage{2, 1, 1}, outputs: damage{1, 2, 0}}); got != want {
 		t.Fatalf("got %+v, want %+v", got, want)
 	}
 }

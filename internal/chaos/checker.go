@@ -18,13 +18,16 @@ type findings struct {
 	messages         int
 	updates, outputs damage
 	stale            int // changelog records that are older than the one before them
+
+	audit  string
+	faulty bool // says the audit
 }
 
 func (f findings) verdict(w workload, exactlyOnce bool) error {
 	if w.chained && !exactlyOnce {
 		f.updates.reordered = 0
 	}
-	if f.updates != (damage{}) || f.outputs.lost > 0 || exactlyOnce && (f.outputs != damage{} || f.stale > 0) {
+	if f.faulty || f.updates != (damage{}) || f.outputs.lost > 0 || exactlyOnce && (f.outputs != damage{} || f.stale > 0) {
 		return errors.New("a promise is broken")
 	}
 	return nil
@@ -41,7 +44,7 @@ func (g *group) check(ctx context.Context) (findings, error) {
 				return err
 			}
 		}
-		if before := table[string(r.Key)]; s[0].Last < before[0].Last || s[1].Last < before[1].Last {
+		if before := table[string(r.Key)]; s.Inputs[0].Last < before.Inputs[0].Last || s.Inputs[1].Last < before.Inputs[1].Last {
 			stale++
 		}
 		table[string(r.Key)] = s
@@ -61,6 +64,11 @@ func (g *group) check(ctx context.Context) (findings, error) {
 	}
 	found := compare(g.traffic.sent-workloads[g.workload].trailing, table, outputs)
 	found.stale, found.outputs.reordered = stale, reordered
+	if audit := workloads[g.workload].audit; audit != nil && err == nil {
+		var sound bool
+		found.audit, sound, err = audit(ctx, g, table)
+		found.faulty = !sound
+	}
 	return found, err
 }
 
@@ -70,12 +78,12 @@ func compare(sent int, table map[string]state, outputs map[event]int64) findings
 		e := eventAt(n)
 		f.outputs.lost += max(1-outputs[e], 0)
 		f.outputs.repeated += max(outputs[e]-1, 0)
-		if e.Number > table[e.Key][e.Input].Last {
+		if e.Number > table[e.Key].Inputs[e.Input].Last {
 			f.updates.lost++
 		}
 	}
-	for _, histories := range table {
-		for _, h := range histories {
+	for _, s := range table {
+		for _, h := range s.Inputs {
 			f.updates.lost += h.Lost + int64(len(h.Missing))
 			f.updates.repeated += h.Repeated
 			f.updates.reordered += h.Reordered

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -49,10 +50,10 @@ type group struct {
 
 func runGroup(ctx context.Context, s settings, c *cluster, mode string, stream uint64) (err error) {
 	g := &group{settings: s, cluster: c, mode: mode, fired: map[string]int{}}
-	g.topics = topics{Group: mode, Table: mode + "-table", Output: mode + "-output", Inputs: [2]string{mode + "-a", mode + "-b"}}
+	g.topics = topics{Group: mode, Table: mode + "-table", Output: mode + "-output", Results: mode + "-results", Inputs: [2]string{mode + "-a", mode + "-b"}}
 	ctx, g.fail = context.WithCancelCause(ctx)
 	defer g.fail(nil)
-	created, err := c.admin.CreateTopics(ctx, partitions, -1, nil, g.Output, g.Inputs[0], g.Inputs[1])
+	created, err := c.admin.CreateTopics(ctx, partitions, -1, nil, g.Output, g.Results, g.Inputs[0], g.Inputs[1])
 	if err = errors.Join(err, created.Error()); err != nil {
 		return err
 	}
@@ -75,6 +76,11 @@ func runGroup(ctx context.Context, s settings, c *cluster, mode string, stream u
 	// A fault proves nothing on an instance that has no partitions yet.
 	if err := await(ctx, patience, "all instances run partitions", g.allRun); err != nil {
 		return err
+	}
+	if s.from != "" {
+		if err := g.upgrade(ctx); err != nil {
+			return err
+		}
 	}
 	began := time.Now()
 	if err := g.strike(ctx, rand.New(rand.NewPCG(s.seed, stream))); err != nil {
@@ -101,12 +107,12 @@ func (g *group) addInstance(number int) error {
 	}
 	encoded, err := json.Marshal(instanceSettings{
 		topics: g.topics, Workload: g.workload, Brokers: g.cluster.addresses, Dir: in.dir,
-		ExactlyOnce: g.mode == exactlyOnceMode, Standby: number == 0, Session: g.session, Properties: properties,
+		ExactlyOnce: g.mode == exactlyOnceMode, Standby: number == 0, Upgrade: g.from != "", Session: g.session, Properties: properties,
 	})
 	if err != nil {
 		return err
 	}
-	in.process = process{command: []string{g.program}, env: []string{instanceVariable + "=" + string(encoded)}, log: in.dir + ".log", died: g.fail}
+	in.process = process{command: []string{cmp.Or(g.from, g.program)}, env: []string{instanceVariable + "=" + string(encoded)}, log: in.dir + ".log", died: g.fail}
 	g.instances = append(g.instances, in)
 	return in.start()
 }
@@ -178,7 +184,7 @@ func (g *group) strike(ctx context.Context, random *rand.Rand) error {
 func (g *group) settleAndCheck(ctx context.Context) (findings, error) {
 	g.traffic.stopLoad()
 	found, err := g.settle(ctx)
-	if err != nil || found.updates.lost+found.updates.repeated > 0 {
+	if err != nil || found.faulty || found.updates.lost+found.updates.repeated > 0 {
 		return found, err
 	}
 	g.endAll(syscall.SIGTERM)
@@ -202,7 +208,7 @@ func (g *group) settle(ctx context.Context) (found findings, err error) {
 	}
 	_ = await(ctx, patience/4, "", func() bool { // the verdict says what is left
 		found, err = g.check(ctx)
-		return err != nil || found.updates.lost == 0
+		return err != nil || found.updates.lost == 0 && !found.faulty
 	})
 	return found, err
 }
@@ -240,5 +246,6 @@ func (g *group) summary(took time.Duration, found findings) string {
 	fmt.Fprintf(&text, "  %d messages; updates: %d lost, %d repeated, %d reordered; outputs: %d lost, %d repeated, %d reordered; %d stale records\n",
 		found.messages, found.updates.lost, found.updates.repeated, found.updates.reordered, found.outputs.lost, found.outputs.repeated,
 		found.outputs.reordered, found.stale)
+	text.WriteString(found.audit)
 	return text.String()
 }

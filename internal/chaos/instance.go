@@ -24,8 +24,8 @@ const (
 
 // topics are the names that one group uses.
 type topics struct {
-	Group, Table, Output string
-	Inputs               [2]string
+	Group, Table, Output, Results string
+	Inputs                        [2]string
 }
 
 type instanceSettings struct {
@@ -35,6 +35,7 @@ type instanceSettings struct {
 	Dir         string
 	ExactlyOnce bool
 	Standby     bool
+	Upgrade     bool // the workload keeps to what the earlier release gets right
 	Session     time.Duration
 	Properties  []string
 }
@@ -49,7 +50,10 @@ type history struct {
 	Reordered int64   `json:",omitempty"`
 }
 
-type state [2]history
+type state struct {
+	Inputs [2]history
+	Cents  int64 `json:",omitempty"`
+}
 
 func (h *history) apply(number int64) {
 	switch late := slices.Index(h.Missing, number); {

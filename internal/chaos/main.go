@@ -25,16 +25,17 @@ import (
 )
 
 type settings struct {
-	seed           uint64
-	faults         int
-	workload       string
-	modes          []string
-	kinds          []fault
-	apache, static bool
-	session        time.Duration
-	properties     []string
-	program        string // runs the instances
-	dir            string
+	seed            uint64
+	faults          int
+	workload        string
+	modes           []string
+	kinds           []fault
+	apache, static  bool
+	session         time.Duration
+	properties      []string
+	program         string // runs the instances
+	from, upgradeBy string // the program that does so first, and how it is replaced
+	dir             string
 }
 
 const (
@@ -55,7 +56,7 @@ func parseFlags() (s settings, err error) {
 	flag.Uint64Var(&s.seed, "seed", 1, "chooses the faults")
 	flag.IntVar(&s.faults, "faults", 20, "how many must fire in each mode while work remains")
 	modes := flag.String("modes", defaultMode+","+exactlyOnceMode, "one group runs in each of these, side by side")
-	flag.StringVar(&s.workload, "workload", "count", "count, timers or windows")
+	flag.StringVar(&s.workload, "workload", "count", "count, timers, windows or transfers")
 	only := flag.String("only", "", "use only the faults whose name holds this `text`")
 	flag.BoolVar(&s.apache, "apache", false, "run on Apache Kafka; needs Java and Maven, and the repository's root as the directory")
 	flag.BoolVar(&s.static, "static", false, "use static membership")
@@ -65,6 +66,8 @@ func parseFlags() (s settings, err error) {
 		return nil
 	})
 	flag.StringVar(&s.program, "program", "", "another build of this program, to run the instances")
+	flag.StringVar(&s.from, "from", "", "a build of this program on an earlier release, which runs first")
+	flag.StringVar(&s.upgradeBy, "upgrade", "stop", "how that is replaced: stop, kill, or rolling, which kills one at a time")
 	flag.Parse()
 
 	if !s.apache {
@@ -73,6 +76,9 @@ func parseFlags() (s settings, err error) {
 	}
 	if _, known := workloads[s.workload]; !known {
 		return s, fmt.Errorf("unknown workload %q", s.workload)
+	}
+	if _, known := upgrades[s.upgradeBy]; !known {
+		return s, fmt.Errorf("unknown way to upgrade %q", s.upgradeBy)
 	}
 	s.modes = slices.Compact(strings.Split(*modes, ","))
 	for _, mode := range s.modes {

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,14 +21,17 @@ type workload struct {
 	trailing int
 	// chained says that the table is fed by an output, whose order only transactions keep.
 	chained bool
+	// audit returns what else the group's topics show to be right or wrong. It may be nil.
+	audit func(ctx context.Context, g *group, table map[string]state) (report string, sound bool, err error)
 }
 
 const rounds = 2 * keyCount // messages in a second of event time
 
 var workloads = map[string]workload{
-	"count":   {build: counting},
-	"timers":  {build: timers, trailing: 2 * rounds},
-	"windows": {build: windows, trailing: 3 * rounds, chained: true},
+	"count":     {build: counting},
+	"timers":    {build: timers, trailing: 2 * rounds},
+	"windows":   {build: windows, trailing: 3 * rounds, chained: true},
+	"transfers": {build: transfers, trailing: rounds, chained: true, audit: auditTransfers},
 }
 
 func events(topic string) goka.Stream[event] { return goka.NewStream(topic, codec.JSON[event]()) }
@@ -39,9 +43,9 @@ func (s instanceSettings) define(group string) *goka.Graph[state] {
 }
 
 func note(ctx *goka.Context[state], e event) error {
-	histories := ctx.Value()
-	histories[e.Input].apply(e.Number)
-	ctx.SetValue(histories)
+	s := ctx.Value()
+	s.Inputs[e.Input].apply(e.Number)
+	ctx.SetValue(s)
 	return nil
 }
 

@@ -1,0 +1,204 @@
+//go:build unix
+
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/goka/goka"
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/window"
+)
+
+// In this workload every event changes its key twice. A bank pays for it to the next
+// account, at once for one input and by a timer for the other, and a second group
+// re-keys it into windows.
+
+const (
+	sections   = 7
+	windowSize = 2 * time.Second
+
+	// upgradeGrace covers the difference between partitions, which format 1 does not wait for.
+	upgradeGrace = 20 * time.Second
+)
+
+// fees are what each payment also sends to two busy accounts.
+var fees = map[string]int64{"tax": 1, "fee": 2}
+
+type credit struct {
+	Cents int64
+	Cause *event `json:",omitempty"` // none for a fee
+}
+
+func (e event) account() int {
+	n, _ := strconv.Atoi(strings.TrimPrefix(e.Key, "key-"))
+	return n
+}
+
+func (e event) payee() string   { return fmt.Sprint("key-", (e.account()+1)%keyCount) }
+func (e event) cents() int64    { return 1 + (e.Number*31+int64(e.account()))%100 }
+func (e event) section() string { return fmt.Sprint("section-", e.account()%sections) }
+
+func transfers(s instanceSettings, options []goka.Option) ([]*goka.Processor, error) {
+	bank, err := goka.NewProcessor(s.Brokers, s.bank(), options...)
+	if err != nil {
+		return nil, err
+	}
+	g, err := s.sections()
+	if err != nil {
+		return nil, err
+	}
+	counter, err := goka.NewProcessor(s.Brokers, g, options...)
+	return []*goka.Processor{bank, counter}, err
+}
+
+func (s instanceSettings) bank() *goka.Graph[state] {
+	credits := goka.NewLoop(s.Group, codec.JSON[credit]())
+	pay := func(ctx *goka.Context[state], e event) error {
+		account, cents := ctx.Value(), e.cents()
+		if s.ExactlyOnce {
+			cents += account.Cents / 10 // only transactions keep this exact
+		}
+		ctx.Emit(events(s.Output).Message(e.Key, e))
+		ctx.Emit(credits.Message(e.payee(), credit{cents, &e}))
+		collectors := slices.Collect(maps.Keys(fees)) // in another order each time
+		if s.Upgrade {
+			slices.Sort(collectors)
+		}
+		for _, collector := range collectors {
+			ctx.Emit(credits.Message(collector, credit{Cents: fees[collector]}))
+			cents += fees[collector]
+		}
+		account.Cents -= cents
+		ctx.SetValue(account)
+		return nil
+	}
+	payLater := func(ctx *goka.Context[state], e event) error {
+		ctx.SetTimer(fmt.Sprintf("%9d", e.Number), ctx.Now().Add(2*time.Second/keyCount*time.Duration(e.account())))
+		return nil
+	}
+	onTimer := func(ctx *goka.Context[state], t goka.Timer) error {
+		e := event{Key: ctx.Key(), Input: 1}
+		_, err := fmt.Sscan(t.Name, &e.Number)
+		return errors.Join(err, pay(ctx, e))
+	}
+	receive := func(ctx *goka.Context[state], c credit) error {
+		account := ctx.Value()
+		account.Cents += c.Cents
+		if c.Cause != nil {
+			account.Inputs[c.Cause.Input].apply(c.Cause.Number)
+		}
+		ctx.SetValue(account)
+		return nil
+	}
+	return s.define(s.Group).Input(goka.On(events(s.Inputs[0]), pay), goka.On(events(s.Inputs[1]), payLater)).
+		Loop(goka.On(credits, receive)).OnTimer(onTimer).Output(events(s.Output))
+}
+
+func windowKey(section string, start time.Time) string { return fmt.Sprint(section, " ", start.Unix()) }
+
+func (t topics) openWindows() goka.Table[window.State[int64]] {
+	return goka.NewTable(t.Group+"-sections-table", window.Codec(codec.Int64()))
+}
+
+func grace(upgrade bool) time.Duration {
+	if upgrade {
+		return upgradeGrace
+	}
+	return 0
+}
+
+func (s instanceSettings) sections() (*goka.Graph[window.State[int64]], error) {
+	results := goka.NewStream(s.Results, codec.Int64())
+	counts, err := window.NewAggregator(window.Aggregation[event, int64]{
+		Windows: window.Tumbling(windowSize),
+		Grace:   grace(s.Upgrade),
+		Add:     func(n int64, _ event) int64 { return n + 1 },
+		OnClose: func(ctx goka.Event, r window.Result[int64]) error {
+			ctx.Emit(results.Message(windowKey(ctx.Key(), r.Start), r.Value))
+			return nil
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	g := goka.Define(s.Group+"-sections", s.openWindows()).OnTimer(counts.OnTimer).Output(results).IdleTimeout(time.Hour)
+	for _, input := range s.Inputs {
+		g.Input(goka.On(events(input), counts.OnMessage).EventTime(event.time).Rekey(func(_ string, e event) string { return e.section() }))
+	}
+	return g, nil
+}
+
+// auditTransfers compares the balances and the windows with a batch computation.
+func auditTransfers(ctx context.Context, g *group, table map[string]state) (report string, sound bool, err error) {
+	balances, counts := map[string]int64{}, map[string]int64{}
+	for n := range g.traffic.sent {
+		e := eventAt(n)
+		balances[e.Key] -= e.cents()
+		balances[e.payee()] += e.cents()
+		for collector, fee := range fees {
+			balances[e.Key] -= fee
+			balances[collector] += fee
+		}
+		counts[windowKey(e.section(), e.time().Truncate(windowSize))]++
+	}
+	var sum, wrongBalances int64
+	for key, want := range balances {
+		sum += table[key].Cents
+		if _, isFee := fees[key]; table[key].Cents != want && (isFee || g.mode == defaultMode) { // otherwise the order decides
+			wrongBalances++
+		}
+	}
+	wrongWindows, open, err := g.compareWindows(ctx, counts)
+	mostOpen := sections * int(2+grace(g.from != "")/windowSize)
+	report = fmt.Sprintf("  %d accounts: the sum is off by %d, and %d are wrong; %d windows: %d wrong, %d still open\n",
+		len(balances), sum, wrongBalances, len(counts), wrongWindows, open)
+	return report, sum == 0 && wrongBalances == 0 && wrongWindows == 0 && open <= mostOpen, err
+}
+
+// compareWindows counts each result that differs, also one that a later result has corrected.
+func (g *group) compareWindows(ctx context.Context, want map[string]int64) (wrong, open int, err error) {
+	missing := maps.Clone(want)
+	compare := func(key string, count int64) {
+		if count != want[key] {
+			wrong++
+		}
+		delete(missing, key)
+	}
+	table, latest := g.openWindows(), map[string][]byte{}
+	err = g.cluster.read(ctx, table.Name(), func(r *kgo.Record) error {
+		latest[string(r.Key)] = r.Value
+		return nil
+	})
+	for section, value := range latest {
+		if len(value) == 0 {
+			continue
+		}
+		windows, decodeErr := table.Codec().Decode(value)
+		err = cmp.Or(err, decodeErr)
+		for _, w := range windows.Open() {
+			open++
+			compare(windowKey(section, w.Start), w.Value)
+		}
+	}
+	readErr := g.cluster.read(ctx, g.Results, func(r *kgo.Record) error {
+		key := string(r.Key)
+		if _, first := missing[key]; !first && g.mode == exactlyOnceMode {
+			wrong++
+		}
+		count, err := codec.Int64().Decode(r.Value)
+		compare(key, count)
+		return err
+	})
+	return wrong + len(missing), open, cmp.Or(err, readErr)
+}
