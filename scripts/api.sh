@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Holds the exported API to the baseline in api/.
 #
-#   scripts/api.sh check    fails on a break, or on an addition that is not recorded
-#   scripts/api.sh record   takes additions into the baseline, but never a break
+#   scripts/api.sh check    fails on a break, or on an addition that is not in api/next.txt
+#   scripts/api.sh next     lists the additions there, but never a break
+#   scripts/api.sh record   takes them into the baseline, for a release
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -34,23 +35,28 @@ refuse() {
 	}
 }
 
+additions() {
+	compare
+	for package in $packages; do [ -e "$(baseline "$package")" ] || echo "$package: new"; done
+}
+
+refuse "These changes would break programs:" "$(compare -incompatible)"
+
 case ${1:-} in
 check)
-	changes=$(
-		compare
-		for package in $packages; do [ -e "$(baseline "$package")" ] || echo "$package: new"; done
-	)
-	refuse "The API differs from api/. Undo what is incompatible, and run 'scripts/api.sh record' for the rest." "$changes"
+	refuse "The API differs from api/. Run 'scripts/api.sh next' if that is meant." "$(additions | diff api/next.txt - || true)"
+	;;
+next)
+	additions >api/next.txt
 	;;
 record)
-	refuse "These changes would break programs:" "$(compare -incompatible)"
-	mkdir -p api
 	for package in $packages; do
 		GOFLAGS="$(go env GOFLAGS) -trimpath" "$tools/apidiff" -w "$(baseline "$package")" "$package"
 	done
+	: >api/next.txt
 	;;
 *)
-	echo "usage: scripts/api.sh check|record" >&2
+	echo "usage: scripts/api.sh check|next|record" >&2
 	exit 2
 	;;
 esac
