@@ -1,6 +1,7 @@
 package window
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"sort"
@@ -9,10 +10,16 @@ import (
 )
 
 // JoinState is a key's records that may still find a partner: the value in a
-// [Joiner]'s table.
+// [Joiner]'s table, whose codec must be [JoinCodec].
 type JoinState[L, R any] struct {
 	left  buffer[L]
 	right buffer[R]
+}
+
+// MarshalText always fails. Encoders such as encoding/json would otherwise
+// store a JoinState without its records. Use [JoinCodec].
+func (JoinState[L, R]) MarshalText() ([]byte, error) {
+	return nil, errors.New("window: this codec would lose the buffered records: declare the table with window.JoinCodec")
 }
 
 func (s JoinState[L, R]) size() int { return len(s.left) + len(s.right) }

@@ -2,6 +2,7 @@ package window
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -23,7 +24,8 @@ type Result[A any] struct {
 	Replaces []Span
 }
 
-// State is a key's open windows: the value in an [Aggregator]'s table.
+// State is a key's open windows: the value in an [Aggregator]'s table, whose
+// codec must be [Codec].
 type State[A any] struct {
 	open []window[A] // by end, then start, which is the order of closing
 }
@@ -35,6 +37,12 @@ func (s State[A]) Open() []Result[A] {
 		results[i] = w.result()
 	}
 	return results
+}
+
+// MarshalText always fails. Encoders such as encoding/json would otherwise
+// store a State without its windows. Use [Codec].
+func (State[A]) MarshalText() ([]byte, error) {
+	return nil, errors.New("window: this codec would lose the open windows: declare the table with window.Codec")
 }
 
 type bounds struct{ startMs, endMs int64 }
