@@ -1,6 +1,7 @@
 package web
 
 import (
+	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
@@ -14,16 +15,19 @@ import (
 // with other than a TopicError or LostOffsetsError. While it still rides out an
 // outage or a slow topic, the probe passes.
 func Healthz(observables ...goka.Observable) http.Handler {
-	return probe(observables, func(s stats.Snapshot) string { return s.Unhealthy })
+	return probe("web.Healthz", observables, func(s stats.Snapshot) string { return s.Unhealthy })
 }
 
 // Readyz returns a readiness probe. It answers 503, with a line for each reason,
 // until the processors have restored the partitions that they own and the views can be read.
 func Readyz(observables ...goka.Observable) http.Handler {
-	return probe(observables, func(s stats.Snapshot) string { return s.Unready })
+	return probe("web.Readyz", observables, func(s stats.Snapshot) string { return s.Unready })
 }
 
-func probe(observables []goka.Observable, objection func(stats.Snapshot) string) http.Handler {
+func probe(name string, observables []goka.Observable, objection func(stats.Snapshot) string) http.Handler {
+	if len(observables) == 0 {
+		slog.Warn("a probe was given no processor, view or emitter to watch, so it always passes", "probe", name)
+	}
 	observables = slices.Clone(observables)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !admit(w, r) {
