@@ -42,10 +42,15 @@ groups:
         annotations:
           summary: "Partition {{ $labels.partition }} of group {{ $labels.group }} makes no progress in its restore."
           runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#stalled-restores
+      # increase misses what a counter had at its first scrape, so new series are looked at too.
       - alert: GokaDeadLetters
         expr: >-
           sum by (group) (increase(goka_messages_dead_lettered_total[10m])) > 0
           or sum by (group) (increase(goka_timers_dead_lettered_total[10m])) > 0
+          or sum by (group) (max_over_time(goka_messages_dead_lettered_total[10m])
+            unless max_over_time(goka_messages_dead_lettered_total[10m] offset 10m)) > 0
+          or sum by (group) (max_over_time(goka_timers_dead_lettered_total[10m])
+            unless max_over_time(goka_timers_dead_lettered_total[10m] offset 10m)) > 0
         labels: {severity: warning}
         annotations:
           summary: "Group {{ $labels.group }} has set messages aside."

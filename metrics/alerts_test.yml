@@ -81,6 +81,34 @@ tests:
             exp_annotations:
               summary: Group bad has set messages aside.
               runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#dead-letters
+  # A dead letter before the first scrape.
+  - interval: 1m
+    input_series:
+      - {series: 'goka_messages_dead_lettered_total{group="bad"}', values: _x25 1x15}
+      - {series: 'goka_messages_dead_lettered_total{group="new"}', values: _x25 0x15}
+      - {series: 'goka_messages_dead_lettered_total{group="long-ago"}', values: _x5 1x35}
+      - {series: 'goka_messages_dead_lettered_total{group="missed-scrapes"}', values: 1x17 stale _x3 1x19}
+    alert_rule_test:
+      - alertname: GokaDeadLetters
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {group: "bad", severity: "warning"}
+            exp_annotations:
+              summary: Group bad has set messages aside.
+              runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#dead-letters
+  # The same for a timer, in a partition that has left again.
+  - interval: 1m
+    input_series:
+      - {series: 'goka_timers_dead_lettered_total{group="bad"}', values: _x25 1 stale}
+      - {series: 'goka_timers_dead_lettered_total{group="long-ago"}', values: _x5 1x35}
+    alert_rule_test:
+      - alertname: GokaDeadLetters
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {group: "bad", severity: "warning"}
+            exp_annotations:
+              summary: Group bad has set messages aside.
+              runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#dead-letters
   - interval: 1m
     input_series:
       - {series: 'goka_processor_running{group="bad"}', values: 1x10 0x30}
