@@ -18,3 +18,9 @@ func ExampleJSON() {
 	// {"page":"home"} <nil>
 	// {home} <nil>
 }
+
+func ExampleExactJSON() {
+	documents := codec.ExactJSON[map[string]any]{}
+	fmt.Println(documents.Decode([]byte(`{"id":9007199254740993}`)))
+	// Output: map[id:9007199254740993] <nil>
+}
