@@ -3,13 +3,11 @@
 package registry
 
 import (
-	"errors"
+	"bytes"
 	"fmt"
-	"net/http"
-	"net/url"
 	"reflect"
 
-	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/rest"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/goka/goka/codec"
 )
@@ -27,16 +25,23 @@ type Deserializer interface {
 // New returns a codec for one topic, whose name chooses the subject. The schema
 // id must be in the payload, as it is by default.
 //
-// If the registry cannot be reached, is overloaded or refuses our credentials,
-// the error wraps [codec.ErrUnavailable]: that is no fault of the message.
+// If a request to the registry or its token endpoint fails, is cut short or has
+// our credentials refused, the error wraps [codec.ErrUnavailable]: that is no
+// fault of the message.
+//
+// The deserializers allocate whatever a count in the message asks for, so the
+// codec checks those first. It needs the schema to do that for Avro, and so d
+// must be one of confluent-kafka-go's deserializers, or embed one. Avro that
+// an encoding rule has encrypted is not checked.
 func New[T any](topic string, s Serializer, d Deserializer) codec.Codec[T] {
-	return adapter[T]{topic, s, d}
+	return adapter[T]{topic, s, d, schemasOf(d)}
 }
 
 type adapter[T any] struct {
 	topic string
 	Serializer
 	Deserializer
+	schemas *schemas // nil if the deserializer does not show its registry
 }
 
 func isPointer[T any]() bool { return reflect.TypeFor[T]().Kind() == reflect.Pointer }
@@ -47,34 +52,36 @@ func (a adapter[T]) Encode(v T) ([]byte, error) {
 		message = v
 	}
 	data, err := a.Serialize(a.topic, message)
-	return data, classify(err)
+	if isOutage(err) || isBrokenReply(err) {
+		return nil, unavailable(err)
+	}
+	return data, err
 }
 
 func (a adapter[T]) Decode(data []byte) (v T, err error) {
-	if len(data) == 0 {
-		return v, errors.New("the value is empty, and has no schema id")
-	}
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("the deserializer panicked: %v", p)
+		}
+	}()
 	var message any = &v
 	if isPointer[T]() {
 		message = reflect.New(reflect.TypeFor[T]().Elem()).Interface()
 		v = message.(T)
 	}
-	err = a.DeserializeInto(a.topic, data, message)
-	return v, classify(err)
-}
-
-func classify(err error) error {
-	_, unavailable := errors.AsType[*url.Error](err)
-	if answer, ok := errors.AsType[*rest.Error](err); ok {
-		switch answer.Status {
-		case http.StatusUnauthorized, http.StatusForbidden, http.StatusRequestTimeout, http.StatusTooManyRequests:
-			unavailable = true
-		default:
-			unavailable = answer.Status >= http.StatusInternalServerError
+	_, isProtobuf := message.(proto.Message)
+	if err := checkFrame(data, isProtobuf); err != nil {
+		return v, err
+	}
+	if a.schemas != nil {
+		if err := a.schemas.check(a.topic, data); err != nil {
+			return v, err
 		}
 	}
-	if unavailable {
-		return fmt.Errorf("the schema registry is %w: %w", codec.ErrUnavailable, err)
+	// The result for Avro's "bytes" would be a part of data.
+	err = a.DeserializeInto(a.topic, bytes.Clone(data), message)
+	if isOutage(err) {
+		return v, unavailable(err)
 	}
-	return err
+	return v, err
 }

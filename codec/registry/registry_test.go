@@ -10,8 +10,6 @@ import (
 	"testing"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry"
-	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/serde"
-	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/serde/avrov2"
 
 	"github.com/goka/goka/codec"
 
@@ -22,21 +20,6 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 type order struct {
 	Item string `avro:"item"`
-}
-
-func avro[T any](t *testing.T, address string) codec.Codec[T] {
-	config := schemaregistry.NewConfig(address)
-	config.MaxRetries = 0
-	client, err := schemaregistry.NewClient(config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	s, sErr := avrov2.NewSerializer(client, serde.ValueSerde, avrov2.NewSerializerConfig())
-	d, dErr := avrov2.NewDeserializer(client, serde.ValueSerde, avrov2.NewDeserializerConfig())
-	if err := errors.Join(sErr, dErr); err != nil {
-		t.Fatal(err)
-	}
-	return New[T]("orders", s, d)
 }
 
 func TestOnlyAnOutageIsUnavailable(t *testing.T) {
@@ -52,24 +35,24 @@ func TestOnlyAnOutageIsUnavailable(t *testing.T) {
 	defer server.Close()
 
 	status.Store(http.StatusOK)
-	data, err := avro[order](t, server.URL).Encode(order{"tea"})
+	data, err := avroCodec[order](t, schemaregistry.NewConfig(server.URL)).Encode(order{"tea"})
 	if err != nil || string(data) != "\x00\x00\x00\x00\x07\x06tea" {
 		t.Fatalf("got %q, %v", data, err)
 	}
-	if back, err := avro[*order](t, server.URL).Decode(data); err != nil || back.Item != "tea" {
+	if back, err := avroCodec[*order](t, schemaregistry.NewConfig(server.URL)).Decode(data); err != nil || back.Item != "tea" {
 		t.Fatalf("got %v, %v", back, err)
 	}
 	for code, want := range map[int32]bool{http.StatusServiceUnavailable: true, http.StatusUnauthorized: true, http.StatusNotFound: false} {
 		status.Store(code)
-		if _, err := avro[order](t, server.URL).Decode(data); err == nil || errors.Is(err, codec.ErrUnavailable) != want {
+		if _, err := avroCodec[order](t, schemaregistry.NewConfig(server.URL)).Decode(data); err == nil || errors.Is(err, codec.ErrUnavailable) != want {
 			t.Errorf("status %d gives %v", code, err)
 		}
 	}
 	server.Close()
-	if _, err := avro[order](t, server.URL).Decode(data); !errors.Is(err, codec.ErrUnavailable) {
+	if _, err := avroCodec[order](t, schemaregistry.NewConfig(server.URL)).Decode(data); !errors.Is(err, codec.ErrUnavailable) {
 		t.Errorf("a closed port gives %v", err)
 	}
-	if _, err := avro[order](t, server.URL).Decode([]byte("garbage")); err == nil || errors.Is(err, codec.ErrUnavailable) {
+	if _, err := avroCodec[order](t, schemaregistry.NewConfig(server.URL)).Decode([]byte("garbage")); err == nil || errors.Is(err, codec.ErrUnavailable) {
 		t.Errorf("garbage gives %v", err)
 	}
 }
