@@ -56,8 +56,11 @@ func (*describe) run(ctx context.Context, c *cluster) error {
 
 func describeTable(ctx context.Context, c *cluster, all positions) (string, error) {
 	meta := all.newest()
-	if meta.TableID == "" {
+	if meta.Partitions == 0 {
 		return "none in the commits", nil
+	}
+	if meta.TableID == "" {
+		return fmt.Sprintf("unknown, since the brokers gave it no id (%d partitions)", meta.Partitions), nil
 	}
 	t, err := c.tableWithID(ctx, meta.TableID)
 	switch {

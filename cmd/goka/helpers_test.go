@@ -43,7 +43,10 @@ type service struct {
 // newService returns one that has counted two messages for each key, and has stopped.
 func newService(t *testing.T, options ...goka.Option) *service {
 	t.Parallel()
-	c := kafkatest.New(t)
+	return newServiceOn(t, kafkatest.New(t), options...)
+}
+
+func newServiceOn(t *testing.T, c *kafkatest.Cluster, options ...goka.Option) *service {
 	s := &service{Cluster: c, t: t, group: c.Name("counter"), dir: t.TempDir(), partitions: 4, options: options}
 	s.began = time.Now().Add(-3 * time.Hour).Truncate(time.Second)
 	s.input, s.loop = c.Create(c.Name("in"), 4), c.Own(s.group+"-loop")

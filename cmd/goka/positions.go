@@ -23,9 +23,12 @@ func newLineage(log record.Log, offset int64) position {
 	return position{offset, record.Metadata{Offset: offset, TopicID: log.TopicID, Lineage: rand.Uint64()}}
 }
 
+// isOurs reports whether the commit has goka's metadata.
+func (p position) isOurs() bool { return p.meta != record.Metadata{} }
+
 // intact reports whether a task would trust the metadata.
 func (p position) intact(log record.Log) bool {
-	return p.meta.TopicID == log.TopicID && p.meta.Offset == p.offset && p.offset <= log.End
+	return p.isOurs() && record.SameTopic(p.meta.TopicID, log.TopicID) && p.meta.Offset == p.offset && p.offset <= log.End
 }
 
 // positions are a group's commits.
@@ -48,14 +51,29 @@ func (all positions) topicNames() (names []string) {
 	return slices.Compact(names)
 }
 
-// newest returns the metadata that speaks of a table and has the highest epoch, or none.
+// newest returns the metadata that speaks of a table and has the highest epoch, or
+// none. Its TableID is empty if the brokers gave the table no id.
 func (all positions) newest() (newest record.Metadata) {
 	for _, p := range all.partitions() {
-		if m := all[p].meta; m.TableID != "" && m.Epoch >= newest.Epoch {
+		if m := all[p].meta; m.Partitions > 0 && m.Epoch >= newest.Epoch {
 			newest = m
 		}
 	}
+	if !isKnown(newest.TableID) {
+		newest.TableID = ""
+	}
 	return newest
+}
+
+// inPartition returns the commits of one partition number.
+func (all positions) inPartition(n int32) positions {
+	some := positions{}
+	for partition, p := range all {
+		if partition.Number == n {
+			some[partition] = p
+		}
+	}
+	return some
 }
 
 // cursors returns where the inputs stand in one partition.
@@ -69,6 +87,8 @@ func (all positions) cursors(inputs []string, partition int32) (cursors []record
 }
 
 func (c *cluster) loopName() string { return record.LoopName(c.groupName) }
+
+func (c *cluster) customaryTableName() string { return c.groupName + "-table" }
 
 func (c *cluster) positions(ctx context.Context) (positions, error) {
 	commits, err := ask(ctx, c, func() ([]record.Commit, error) { return c.group.Commits(ctx) })
@@ -104,8 +124,8 @@ func (c *cluster) commit(ctx context.Context, all positions) error {
 	var commits []record.Commit
 	for _, p := range all.partitions() {
 		commit := record.Commit{Topic: p.Topic, Partition: p.Number, Offset: all[p].offset}
-		if meta := all[p].meta; meta.TopicID != "" {
-			commit.Metadata = meta.Encode()
+		if all[p].isOurs() {
+			commit.Metadata = all[p].meta.Encode()
 		}
 		commits = append(commits, commit)
 	}

@@ -83,7 +83,7 @@ func (m *move) firstUnread(in topic, n int32) (int64, error) {
 		return 0, nil
 	case !committed:
 		return 0, fmt.Errorf("topic %s partition %d has no commit, so what the table includes of it is unknown: run the group, or choose an offset with \"goka reset\"", in.Name, n)
-	case p.meta.TopicID != "" && p.meta.TopicID != in.ID:
+	case !record.SameTopic(p.meta.TopicID, in.ID):
 		return 0, fmt.Errorf("topic %s was created anew since the group read it: choose its offsets with \"goka reset\"", in.Name)
 	case !log.Holds(p.offset):
 		return 0, fmt.Errorf("the commit %d of topic %s partition %d lies outside the log, which runs from %d to %d: choose an offset with \"goka reset\"",

@@ -102,7 +102,7 @@ func (r *repartition) run(ctx context.Context, c *cluster) error {
 func (m *move) findTable(ctx context.Context) error {
 	meta := m.before.newest()
 	if meta.TableID == "" {
-		return fmt.Errorf("group %s has no commits that name a table: check its name, or run it once if another tool has reset it", m.groupName)
+		return fmt.Errorf("group %s has no commits that name a table by a topic id: check its name, or run it once, on Kafka 2.8 or later", m.groupName)
 	}
 	table, err := m.tableWithID(ctx, meta.TableID)
 	if err != nil {
@@ -178,6 +178,10 @@ func (m *move) growInputs(ctx context.Context) error {
 // so that a message's outputs keep their ids. Any key may come to any partition,
 // and its watermark must not go back, so all get the highest.
 func (m *move) after() positions {
+	fired := m.watermark // timers move too, so only those before the lowest are known to have fired
+	for _, p := range m.before {
+		fired = min(fired, p.meta.Watermark-p.meta.TimerLag)
+	}
 	after := positions{}
 	for _, in := range m.inputs {
 		var eventTime int64
@@ -192,6 +196,7 @@ func (m *move) after() positions {
 				p = newLineage(in.logs[n], p.offset)
 			}
 			p.meta.Epoch, p.meta.Watermark, p.meta.EventTime = m.epoch+1, m.watermark, eventTime
+			p.meta.TimerLag = m.watermark - fired
 			p.meta.TableID, p.meta.Partitions = m.table.ID, m.from // until the table is replaced
 			after[at(in.Name, n)] = p
 		}

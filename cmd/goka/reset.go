@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/goka/goka/internal/record"
 )
 
 type reset struct {
@@ -86,7 +84,7 @@ func (r *reset) run(ctx context.Context, c *cluster) error {
 		return fmt.Errorf("group %s has no commits: check its name, or name its inputs with -input", c.groupName)
 	}
 	left := slices.DeleteFunc(slices.Clone(committed), func(name string) bool { return slices.Contains(r.inputs, name) })
-	after, err := r.targets(ctx, c, r.table != "" || before.newest().TableID != "")
+	after, err := r.targets(ctx, c, r.table != "" || before.newest().Partitions > 0)
 	switch {
 	case err != nil:
 		return err
@@ -141,21 +139,18 @@ func (r *reset) offsetsAlone(ctx context.Context, c *cluster, before, after posi
 		replays = replays || p.offset < before[partition].offset
 	}
 	for partition, p := range after {
-		if !replays { // closed windows stay closed
-			p.meta.Watermark, p.meta.EventTime = before[partition].meta.Watermark, before[partition].meta.EventTime
+		if was := before[partition].meta; !replays { // closed windows stay closed
+			p.meta.Watermark, p.meta.EventTime, p.meta.TimerLag = was.Watermark, was.EventTime, was.TimerLag
 		}
 		// What is known of the table stays true. Without a tail, a task would read all of it again.
-		if was := before[partition].meta; was.TopicID == "" {
-			p.meta = record.Metadata{}
-		} else {
-			p.meta.Epoch, p.meta.Tail, p.meta.TableID, p.meta.Partitions = was.Epoch, was.Tail, was.TableID, was.Partitions
-		}
+		known := before.inPartition(partition.Number).newest()
+		p.meta.Epoch, p.meta.Tail, p.meta.TableID, p.meta.Partitions = known.Epoch, known.Tail, known.TableID, known.Partitions
 		after[partition] = p
 	}
 	for partition, p := range before {
 		// The loop stays where it is, but its watermark would make the whole replay late.
 		if _, moved := after[partition]; allInputs && replays && !moved {
-			p.meta.Watermark, p.meta.EventTime = 0, 0
+			p.meta.Watermark, p.meta.EventTime, p.meta.TimerLag, p.meta.Reached = 0, 0, 0, 0
 			after[partition] = p
 		}
 	}
@@ -163,68 +158,6 @@ func (r *reset) offsetsAlone(ctx context.Context, c *cluster, before, after posi
 		return err
 	}
 	return c.reached("moved the offsets")
-}
-
-func (r *reset) withTable(ctx context.Context, c *cluster, command string, before, after positions) error {
-	table, err := r.checkedTable(ctx, c, before)
-	if err != nil {
-		return err
-	}
-	loop, err := c.lookUp(ctx, c.loopName())
-	if err != nil {
-		return err
-	}
-	if loop.Partitions > 0 {
-		// Skipping its messages is as good as deleting them, and keeps the topic as it is.
-		loop, err := c.withLogs(ctx, loop)
-		if err != nil {
-			return err
-		}
-		for n, log := range loop.logs {
-			after[at(loop.Name, int32(n))] = newLineage(log, log.End)
-		}
-	}
-	known := before.newest()
-	for partition, p := range after {
-		p.meta.Epoch, p.meta.TableID, p.meta.Partitions = known.Epoch, known.TableID, known.Partitions
-		after[partition] = p
-	}
-	c.printf("Plan: start group %s from nothing.\n  Delete table %s, and create it with %s.\n", c.groupName, table.Name, table)
-	c.printf("  Local stores and views notice that, and empty themselves. Stop any group that joins or looks up this table.\n  Move the offsets, those of a loop to its end.\n")
-	printMoves(c.console, before, after)
-	if !c.planned(r.execute) {
-		return nil
-	}
-	return c.carryOut(ctx, &job{command: command, Table: table}, after)
-}
-
-// checkedTable keeps a slip of the hand from deleting another topic.
-func (r *reset) checkedTable(ctx context.Context, c *cluster, before positions) (blueprint, error) {
-	if r.abandons != nil {
-		return r.abandons.Table, nil
-	}
-	table, err := c.topic(ctx, r.table)
-	if err != nil {
-		return blueprint{}, err
-	}
-	switch id := before.newest().TableID; {
-	case slices.Contains(r.inputs, r.table) || r.table == c.loopName():
-		return blueprint{}, fmt.Errorf("topic %s is an input of group %s, and not its table", r.table, c.groupName)
-	case id != "" && id != table.ID:
-		return blueprint{}, fmt.Errorf("topic %s is not the table of group %s, which \"goka describe\" names", r.table, c.groupName)
-	case id == "" && (before.newest().TopicID != "" || r.table != c.groupName+"-table"):
-		return blueprint{}, fmt.Errorf("nothing shows that topic %s is the table of group %s: its commits name none, "+
-			"so it must be called %[2]s-table. Otherwise reset to latest, run the group once, and try again", r.table, c.groupName)
-	case id == "":
-		compacted, err := c.isCompacted(ctx, r.table)
-		if err != nil {
-			return blueprint{}, err
-		}
-		if !compacted {
-			return blueprint{}, fmt.Errorf("topic %s does not look like a table: it is not compacted, and the commits of group %s do not name it", r.table, c.groupName)
-		}
-	}
-	return c.blueprintOf(ctx, table.Topic)
 }
 
 func printMoves(out console, before, after positions) {

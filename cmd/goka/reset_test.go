@@ -4,6 +4,10 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/goka/goka/internal/record"
 )
 
 func (s *service) fullReset() []string {
@@ -60,6 +64,15 @@ func TestOnlyAResetThatReplaysForgetsTheWatermark(t *testing.T) {
 	wantText(t, s.tool("describe", s.group), watermark)
 	s.tool("reset", "-to", "earliest", "-execute", s.group)
 	equal(t, "whether a watermark remains", strings.Contains(s.tool("describe", s.group), watermark), false)
+}
+
+func TestAReplayForgetsHowFarTheLoopHadCome(t *testing.T) {
+	s := newService(t)
+	s.rewriteCommits(func(meta *record.Metadata) { meta.Reached, meta.TimerLag = meta.Watermark+1, 1 })
+	s.tool("reset", "-to", "earliest", "-execute", s.group)
+	s.eachCommit(func(_ kadm.Offset, meta record.Metadata) {
+		equal(t, "a commit's times", []int64{meta.Watermark, meta.Reached, meta.TimerLag}, []int64{0, 0, 0})
+	})
 }
 
 func TestAFullResetTakesOverARepartitionThatCannotFinish(t *testing.T) {

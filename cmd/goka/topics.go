@@ -43,16 +43,22 @@ func (c *cluster) lookUp(ctx context.Context, name string) (kafka.Topic, error) 
 	return found[name], err
 }
 
-// topic returns a topic that must exist.
-func (c *cluster) topic(ctx context.Context, name string) (topic, error) {
+// topicIfAny is lookUp with the logs.
+func (c *cluster) topicIfAny(ctx context.Context, name string) (topic, error) {
 	found, err := c.lookUp(ctx, name)
-	if err != nil {
-		return topic{}, err
-	}
-	if found.Partitions == 0 {
-		return topic{}, fmt.Errorf("topic %s: %w", name, kafka.ErrNoTopic)
+	if err != nil || found.Partitions == 0 {
+		return topic{Topic: found}, err
 	}
 	return c.withLogs(ctx, found)
+}
+
+// topic returns a topic that must exist.
+func (c *cluster) topic(ctx context.Context, name string) (topic, error) {
+	found, err := c.topicIfAny(ctx, name)
+	if err == nil && found.Partitions == 0 {
+		return topic{}, fmt.Errorf("topic %s: %w", name, kafka.ErrNoTopic)
+	}
+	return found, err
 }
 
 func (c *cluster) withLogs(ctx context.Context, t kafka.Topic) (topic, error) {
@@ -78,7 +84,7 @@ func (c *cluster) tableWithID(ctx context.Context, id string) (kafka.Topic, erro
 	if err != nil {
 		return kafka.Topic{}, err
 	}
-	if i := slices.Index(names, c.groupName+"-table"); i > 0 {
+	if i := slices.Index(names, c.customaryTableName()); i > 0 {
 		names[0], names[i] = names[i], names[0]
 	}
 	for some := range slices.Chunk(names, 100) {
@@ -87,6 +93,9 @@ func (c *cluster) tableWithID(ctx context.Context, id string) (kafka.Topic, erro
 			return kafka.Topic{}, err
 		}
 		for _, t := range found {
+			if err := checkHasID(t); err != nil {
+				return kafka.Topic{}, err
+			}
 			if t.ID == id {
 				return t, nil
 			}
@@ -96,8 +105,8 @@ func (c *cluster) tableWithID(ctx context.Context, id string) (kafka.Topic, erro
 }
 
 func (c *cluster) blueprintOf(ctx context.Context, t kafka.Topic) (blueprint, error) {
-	if strings.Trim(t.ID, "A") == "" { // zeros in base64
-		return blueprint{}, fmt.Errorf("topic %s has no id, without which it cannot be told from others: that needs Kafka 2.8 or later", t.Name)
+	if err := checkHasID(t); err != nil {
+		return blueprint{}, err
 	}
 	settings, err := ask(ctx, c, func() (kafka.Settings, error) { return c.admin.OwnSettings(ctx, t.Name) })
 	return blueprint{t.Name, t.Partitions, t.Replicas, settings}, err
@@ -123,7 +132,7 @@ func (c *cluster) remove(ctx context.Context, name string) error {
 	}
 	err = c.admin.Persist(ctx, func() error {
 		found, err := c.admin.Describe(ctx, name)
-		if err == nil && found[name].ID == old.ID {
+		if err == nil && found[name].Partitions > 0 && found[name].ID == old.ID {
 			return notYet("topic %s is not deleted yet", name)
 		}
 		return err
@@ -192,4 +201,16 @@ func (t topic) size() (offsets int64) {
 		offsets += log.End - log.Start
 	}
 	return offsets
+}
+
+// isKnown reports whether a topic id is a real one. Brokers without ids give
+// zeros, and older commits hold those in base64.
+func isKnown(id string) bool { return strings.Trim(id, "A") != "" }
+
+// checkHasID refuses a topic that exists and has no id.
+func checkHasID(t kafka.Topic) error {
+	if t.Partitions > 0 && !isKnown(t.ID) {
+		return fmt.Errorf("topic %s has no id, without which it cannot be told from others: that needs Kafka 2.8 or later", t.Name)
+	}
+	return nil
 }
