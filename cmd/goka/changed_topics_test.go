@@ -23,16 +23,6 @@ func (s *service) idOf(topic string) string {
 	return id
 }
 
-func (s *service) eachCommit(visit func(kadm.Offset, record.Metadata)) {
-	commits, err := s.Admin.FetchOffsets(s.t.Context(), s.group)
-	kafkatest.Must(s.t, err)
-	for _, commit := range commits.Sorted() {
-		meta, _, err := record.ParseMetadata(commit.Metadata)
-		kafkatest.Must(s.t, err)
-		visit(commit.Offset, meta)
-	}
-}
-
 func (s *service) wantCommitsToNameTable(id string) {
 	s.t.Helper()
 	s.eachCommit(func(_ kadm.Offset, meta record.Metadata) { equal(s.t, "a commit's table id", meta.TableID, id) })

@@ -12,11 +12,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/kafkatest"
+	"github.com/goka/goka/internal/record"
 )
 
 func TestMain(m *testing.M) { kafkatest.MainWith(m, main, 32) }
@@ -95,7 +97,7 @@ func (s *service) processor() *goka.Processor {
 	return p
 }
 
-// start returns once the service has no lag.
+// start returns once the service has no lag, in offsets or in event time.
 func (s *service) start() (stop func()) {
 	s.t.Helper()
 	ctx, cancel := context.WithCancel(s.t.Context())
@@ -106,11 +108,34 @@ func (s *service) start() (stop func()) {
 		s.t.Fatal(err, <-ended)
 	}
 	kafkatest.Eventually(s.t, "the service has no lag", func() bool { return len(ended) > 0 || s.Lag(s.group, s.input, s.loop) == 0 })
+	kafkatest.Eventually(s.t, "the watermarks have followed", func() bool { return len(ended) > 0 || s.isOnTime() })
 	return func() {
 		s.t.Helper()
 		cancel()
 		kafkatest.Must(s.t, <-ended)
 	}
+}
+
+func (s *service) eachCommit(visit func(kadm.Offset, record.Metadata)) {
+	commits, err := s.Admin.FetchOffsets(s.t.Context(), s.group)
+	kafkatest.Must(s.t, err)
+	for _, commit := range commits.Sorted() {
+		meta, _, err := record.ParseMetadata(commit.Metadata)
+		kafkatest.Must(s.t, err)
+		visit(commit.Offset, meta)
+	}
+}
+
+// isOnTime reports whether each watermark has reached its input's event time, and
+// the timers before it have fired. The loop holds it back for a commit or two.
+func (s *service) isOnTime() bool {
+	onTime := true
+	s.eachCommit(func(commit kadm.Offset, meta record.Metadata) {
+		if commit.Topic == s.input && meta.Watermark-meta.TimerLag < meta.EventTime {
+			onTime = false
+		}
+	})
+	return onTime
 }
 
 func (s *service) catchUp() {
