@@ -1,6 +1,9 @@
 package goka_test
 
 import (
+	"fmt"
+	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -96,4 +99,39 @@ func TestTwoInstancesCannotShareADirectory(t *testing.T) {
 	a.send("k")
 	a.start(a.graph(count)).caughtUp()
 	mentions(t, a.start(a.graph(count)).result(), a.dir, "of its own")
+}
+
+func TestAnyMemoryBudgetWorks(t *testing.T) {
+	t.Parallel()
+	for _, budget := range []int64{32 << 20, 64 << 30, math.MaxInt64} {
+		for mode, option := range modes {
+			t.Run(fmt.Sprint(budget, "/", mode), func(t *testing.T) {
+				a, limit := newApp(t, 1), goka.WithMemoryBudget(budget)
+				must(t, a.emitter(limit).EmitSync(t.Context(), a.in.Message("k", "")))
+				a.catchUp(a.graph(count), option, limit, goka.WithProperty("receive.message.max.bytes", "100000000"))
+				view, _, _ := watch(a, a.counts, limit)
+				must(t, view.CatchUp(t.Context()))
+				equal(t, "the count", get(t, view, "k"), 1)
+			})
+		}
+	}
+}
+
+func TestAPropertyMayBeSpeltInAnyWayThatLibrdkafkaAccepts(t *testing.T) {
+	t.Parallel()
+	for _, setting := range []string{
+		"group.protocol=CONSUMER", "group.protocol= Consumer", "acks=ALL", "acks=-0x1", "enable.idempotence=T",
+		"enable.auto.commit=0", "isolation.level=READ_COMMITTED", "session.timeout.ms=400000 ",
+		"transaction.timeout.ms= 9000", "message.max.bytes=2000000 ", "batch.size=0x100000",
+	} {
+		t.Run(setting, func(t *testing.T) {
+			a := newApp(t, 1)
+			out := a.stream("out", 1, "max.message.bytes=5000")
+			a.send(keys(1000, 10)...)
+			name, value, _ := strings.Cut(setting, "=")
+			p := a.catchUp(a.forwarding(out), goka.WithExactlyOnce(), goka.WithProperty(name, value), goka.WithProperty("debug", "conf"))
+			equal(t, "batches fit the output", p.log.Has("batch.size = 5000"), true)
+			equal(t, "outputs", len(a.Read(out.Name())), 1000)
+		})
+	}
 }

@@ -1,5 +1,5 @@
 // Package proxy stands between Kafka clients and one broker on loopback, and
-// cuts their links on demand.
+// cuts or slows their links on demand.
 package proxy
 
 import (
@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"time"
 )
 
 // Everyone stands for all clients.
@@ -34,6 +35,7 @@ type Proxy struct {
 	changed *sync.Cond
 	target  string
 	cuts    map[string]Cut
+	rates   map[string]int // bytes a second
 	links   map[*link]bool
 	closed  bool
 }
@@ -49,7 +51,7 @@ func New() (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{listener: listener, cuts: map[string]Cut{}, links: map[*link]bool{}}
+	p := &Proxy{listener: listener, cuts: map[string]Cut{}, rates: map[string]int{}, links: map[*link]bool{}}
 	p.changed = sync.NewCond(&p.mu)
 	p.running.Go(func() {
 		for {
@@ -91,6 +93,11 @@ func (p *Proxy) Cut(client string, cut Cut) { p.change(func() { p.cuts[client] =
 
 // Mend ends a cut.
 func (p *Proxy) Mend(client string) { p.change(func() { delete(p.cuts, client) }) }
+
+// Throttle limits how fast each link of a client id carries requests. Zero lifts the limit.
+func (p *Proxy) Throttle(client string, bytesPerSecond int) {
+	p.change(func() { p.rates[client] = bytesPerSecond })
+}
 
 // Close ends all connections.
 func (p *Proxy) Close() {
@@ -150,7 +157,7 @@ func (p *Proxy) serve(client net.Conn) {
 		_, _ = io.Copy(gate{p, l, client}, broker)
 		_ = client.Close()
 	})
-	requests := gate{p, l, broker}
+	requests := throttled{gate{p, l, broker}}
 	if _, err := requests.Write(slices.Concat(head, id)); err == nil {
 		_, _ = io.Copy(requests, client)
 	}
@@ -172,4 +179,17 @@ func (g gate) Write(data []byte) (int, error) {
 	}
 	g.proxy.mu.Unlock()
 	return g.to.Write(data)
+}
+
+// throttled is a gate that keeps to its client's rate.
+type throttled struct{ gate }
+
+func (t throttled) Write(data []byte) (int, error) {
+	t.proxy.mu.Lock()
+	rate := t.proxy.rates[t.link.client]
+	t.proxy.mu.Unlock()
+	if rate > 0 {
+		time.Sleep(time.Duration(len(data)) * time.Second / time.Duration(rate))
+	}
+	return t.gate.Write(data)
 }
