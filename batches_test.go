@@ -49,7 +49,9 @@ var withoutSettings = map[string]func(*testing.T) *kafkatest.Cluster{
 
 // denyDescribeConfigs covers the topics whose names start with "secret".
 func denyDescribeConfigs(t *testing.T, c *kafkatest.Cluster) *kafkatest.Cluster {
-	secrets := func() *kadm.ACLBuilder { return kadm.NewACLs().Topics("secret").ResourcePatternType(kadm.ACLPatternPrefixed) }
+	secrets := func() *kadm.ACLBuilder {
+		return kadm.NewACLs().Topics("secret").ResourcePatternType(kadm.ACLPatternPrefixed)
+	}
 	for _, acl := range []*kadm.ACLBuilder{
 		secrets().Allow("User:*").Operations(kadm.OpAll),
 		secrets().Deny("User:*").Operations(kadm.OpDescribeConfigs),
@@ -123,7 +125,14 @@ func (a *app) lowerLimit(topic, limit string) {
 	})
 }
 
-func logTo(log *kafkatest.Log) goka.Option { return goka.WithLogger(slog.New(slog.NewTextHandler(log, nil))) }
+// A lendingCodec encodes without a copy.
+type lendingCodec struct{ codec.Codec[[]byte] }
+
+func (lendingCodec) Encode(v []byte) ([]byte, error) { return v, nil }
+
+func logTo(log *kafkatest.Log) goka.Option {
+	return goka.WithLogger(slog.New(slog.NewTextHandler(log, nil)))
+}
 
 func TestAProcessorWorksWithOneWarningIfItCannotReadSettings(t *testing.T) {
 	t.Parallel()
@@ -243,7 +252,7 @@ func TestAnEmitterSendsRefusedBatchesAgainInOrder(t *testing.T) {
 		records int64
 		bytes   int
 		limit   string
-	}{"small records": {3000, 1000, "30000"}, "large records": {30, 300_000, "400000"}} {
+	}{"small records": {3000, 2000, "30000"}, "large records": {40, 390_000, "400000"}} {
 		t.Run(name, func(t *testing.T) {
 			a := newApp(t, 1)
 			out, other := a.stream("out", 1), a.stream("other", 1)
@@ -257,19 +266,19 @@ func TestAnEmitterSendsRefusedBatchesAgainInOrder(t *testing.T) {
 			var acks list[error]
 			var buffer []byte // which the caller may reuse
 			for i := int64(1); i < c.records; i++ {
-				buffer = fmt.Appendf(buffer[:0], "%-*d", c.bytes, i)
-				must(t, e.Emit(t.Context(), goka.NewStream(out.Name(), codec.Bytes()).Message("k", buffer), acks.add))
+				buffer = fmt.Appendf(buffer[:0], "%-*d", c.bytes>>(i%3), i)
+				must(t, e.Emit(t.Context(), goka.NewStream[[]byte](out.Name(), lendingCodec{codec.Bytes()}).Message("k", buffer), acks.add))
 				must(t, e.Emit(t.Context(), other.Message("k", fmt.Sprint(i)), nil))
 			}
 			must(t, e.Flush(t.Context()))
 			equal(t, "a batch was refused", log.Has(smallerBatches), true)
+			equal(t, "complaints in "+log.String(), log.Has("level=WARN") || log.Has("level=ERROR"), false)
 			equal(t, "acknowledgements", acks.all(), make([]error, c.records-1))
 
 			mentions(t, e.EmitSync(t.Context(), out.Message("k", strings.Repeat("x", 500_000))), "too large")
 			must(t, e.EmitSync(t.Context(), out.Message("k", fmt.Sprint(c.records))))
 			equal(t, "the records", a.numbers(out.Name()), below(c.records+1))
 			equal(t, "those of another topic", a.numbers(other.Name()), below(c.records))
-			if os.Getenv("SHOW") != "" { t.Log(log.String()) }
 		})
 	}
 }
@@ -293,7 +302,6 @@ func TestTheErrorForARefusedBatchCoversTheMessageThatCausedIt(t *testing.T) {
 				return nil
 			}).Output(out), option, lingering, goka.WithCommitInterval(time.Second), goka.WithOutageDeadline(5*time.Second))
 			failure := as[*goka.MessageError](t, p.result())
-			t.Log(failure)
 			first, last := failure.Offset, failure.Offset
 			if named := regexp.MustCompile(`offsets (\d+) to (\d+)`).FindStringSubmatch(failure.Error()); named != nil {
 				first, _ = strconv.ParseInt(named[1], 10, 64)

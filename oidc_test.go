@@ -30,7 +30,8 @@ func acceptAnyToken(c *kafkatest.Cluster) {
 func withTokenEndpoint(t *testing.T, status func() int) []goka.Option {
 	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if code := status(); code != http.StatusOK {
-			http.Error(w, "not now (401)", code)
+			reasons := map[int]string{http.StatusUnauthorized: "invalid_client", http.StatusServiceUnavailable: "temporarily_unavailable"}
+			http.Error(w, fmt.Sprintf(`{"error":%q}`, reasons[code]), code)
 			return
 		}
 		claims := fmt.Appendf(nil, `{"sub":"service","exp":%d}`, time.Now().Add(time.Hour).Unix())
@@ -63,7 +64,5 @@ func TestATokenEndpointThatRefusesUsStopsRunAtOnce(t *testing.T) {
 	a := newFaultyApp(t, 1)
 	acceptAnyToken(a.Cluster)
 	options := withTokenEndpoint(t, func() int { return http.StatusUnauthorized })
-	err := a.start(a.graph(count), options...).result()
-	t.Log(err)
-	mentions(t, err, "OIDC token", "401")
+	mentions(t, a.start(a.graph(count), options...).result(), "OAUTHBEARER token", "invalid_client")
 }

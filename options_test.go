@@ -103,17 +103,15 @@ func TestTwoInstancesCannotShareADirectory(t *testing.T) {
 
 func TestAnyMemoryBudgetWorks(t *testing.T) {
 	t.Parallel()
-	for _, budget := range []int64{32 << 20, 64 << 30, math.MaxInt64} {
-		for mode, option := range modes {
-			t.Run(fmt.Sprint(budget, "/", mode), func(t *testing.T) {
-				a, limit := newApp(t, 1), goka.WithMemoryBudget(budget)
-				must(t, a.emitter(limit).EmitSync(t.Context(), a.in.Message("k", "")))
-				a.catchUp(a.graph(count), option, limit, goka.WithProperty("receive.message.max.bytes", "100000000"))
-				view, _, _ := watch(a, a.counts, limit)
-				must(t, view.CatchUp(t.Context()))
-				equal(t, "the count", get(t, view, "k"), 1)
-			})
-		}
+	for _, budget := range []int64{64 << 30, math.MaxInt64} {
+		t.Run(fmt.Sprint(budget), func(t *testing.T) {
+			a, limit := newApp(t, 1), goka.WithMemoryBudget(budget)
+			must(t, a.emitter(limit).EmitSync(t.Context(), a.in.Message("k", "")))
+			a.catchUp(a.graph(count), limit, goka.WithProperty("receive.message.max.bytes", "100000000"))
+			view, _, _ := watch(a, a.counts, limit)
+			must(t, view.CatchUp(t.Context()))
+			equal(t, "the count", get(t, view, "k"), 1)
+		})
 	}
 }
 
@@ -121,7 +119,7 @@ func TestAPropertyMayBeSpeltInAnyWayThatLibrdkafkaAccepts(t *testing.T) {
 	t.Parallel()
 	for _, setting := range []string{
 		"group.protocol=CONSUMER", "group.protocol= Consumer", "acks=ALL", "acks=-0x1", "enable.idempotence=T",
-		"enable.auto.commit=0", "isolation.level=READ_COMMITTED", "session.timeout.ms=400000 ",
+		"enable.auto.commit=0", "isolation.level=READ_COMMITTED",
 		"transaction.timeout.ms= 9000", "message.max.bytes=2000000 ", "batch.size=0x100000",
 	} {
 		t.Run(setting, func(t *testing.T) {

@@ -62,7 +62,6 @@ func TestTransactionsShrinkUntilTheyCommitUnderAQuota(t *testing.T) {
 	equal(t, "the transactions shrank", p.log.Has("transactions are made smaller"), true)
 	a.wantTable(each(keys(10, 10), fmt.Sprint(messages/10)))
 	equal(t, "the outputs of each key", a.outputOffsets(out), a.inputOffsets())
-	if os.Getenv("SHOW") != "" { t.Log(p.log.String()) }
 }
 
 func TestTransactionsThatNeverCommitEndAtTheOutageDeadline(t *testing.T) {
@@ -76,7 +75,6 @@ func TestTransactionsThatNeverCommitEndAtTheOutageDeadline(t *testing.T) {
 		goka.WithProperty("transaction.timeout.ms", timeout), goka.WithOutageDeadline(deadline), goka.WithShutdownTimeout(time.Second))
 	mentions(t, p.result(), "WithOutageDeadline")
 	a.wantCommitted(0, 0)
-	if os.Getenv("SHOW") != "" { t.Log(p.err, p.log.String()) }
 }
 
 // inputOffsets returns the offsets of each key's messages.

@@ -20,7 +20,7 @@ const refreshInterval = 10 * time.Second
 
 type route struct {
 	*record.Route
-	producer *kafka.Producer
+	producer *kafka.Resender
 }
 
 // routes opens clients and looks up topics when they are first needed.
@@ -37,11 +37,11 @@ type routes struct {
 
 	// A topic that takes only small batches needs a producer that makes them.
 	// Sizes are rounded down to a power of two, so there are few.
-	byBatchBytes map[int]*kafka.Producer
+	byBatchBytes map[int]*kafka.Resender
 }
 
 func newRoutes(cfg config.Config) *routes {
-	r := &routes{cfg: cfg, byTopic: map[string]*route{}, byBatchBytes: map[int]*kafka.Producer{}}
+	r := &routes{cfg: cfg, byTopic: map[string]*route{}, byBatchBytes: map[int]*kafka.Resender{}}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	return r
 }
@@ -99,18 +99,18 @@ func (r *routes) add(topic kafka.Topic, limit int) (*route, error) {
 		return found, nil
 	}
 	batchBytes := kafka.DefaultBatchBytes
-	if limit < batchBytes {
-		batchBytes = 1 << (bits.Len(uint(limit|1)) - 1)
+	if allowed := kafka.BatchBytes(limit); allowed < batchBytes {
+		batchBytes = 1 << (bits.Len(uint(allowed)) - 1)
 	}
 	producer := r.byBatchBytes[batchBytes]
 	if producer == nil {
 		var err error
-		if producer, err = kafka.NewProducer(r.cfg, batchBytes); err != nil {
+		if producer, err = kafka.NewResender(r.cfg, batchBytes); err != nil {
 			return nil, fmt.Errorf("topic %s: %w", topic.Name, err)
 		}
 		r.byBatchBytes[batchBytes] = producer
 	}
-	added := &route{record.NewRoute(topic.Partitions, min(producer.MaxRecordBytes(), limit)), producer}
+	added := &route{record.NewRoute(topic.Partitions, min(producer.MaxRecordBytes(), kafka.RecordBytes(limit))), producer}
 	r.byTopic[topic.Name] = added
 	return added, nil
 }

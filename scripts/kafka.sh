@@ -7,7 +7,8 @@
 #   kafka.sh tool CLASS ...  run one of Kafka's own tools
 #
 # Needs Java 17 and Maven. GOKA_KAFKA_PORT (default 19092) is the client port;
-# the controller takes the next one.
+# the controller takes the next one. With GOKA_KAFKA_AUTHORIZER=1 the node heeds
+# ACLs, and allows everything on a resource that has none.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -59,6 +60,12 @@ start() {
 		share.coordinator.state.topic.replication.factor=1
 		share.coordinator.state.topic.min.isr=1
 	PROPERTIES
+	if [ -n "${GOKA_KAFKA_AUTHORIZER:-}" ]; then
+		cat >>"$node/server.properties" <<-PROPERTIES
+			authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+			allow.everyone.if.no.acl.found=true
+		PROPERTIES
+	fi
 	tool kafka.tools.StorageTool format -t Z29rYS10ZXN0LWJyb2tlcg -c "$node/server.properties" >"$node/log"
 	java -Xmx1g -cp "$jars/*" kafka.Kafka "$node/server.properties" >>"$node/log" 2>&1 </dev/null &
 	echo $! >"$node/pid"
@@ -90,7 +97,7 @@ stop) stop ;;
 classpath) fetch_jars && echo "$jars/*" ;;
 tool) fetch_jars && tool "${@:2}" ;;
 *)
-	sed -n '2,10s/^# \{0,1\}//p' "$0" >&2
+	sed -n '2,11s/^# \{0,1\}//p' "$0" >&2
 	exit 2
 	;;
 esac

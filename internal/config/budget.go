@@ -12,20 +12,27 @@ const (
 	MinBudget     Budget = 32 << 20
 )
 
+// No part grows past these, however large the budget is.
+const (
+	maxCacheBytes = 4 << 30 // a partition's cache addresses 2^20 pages, the smallest of 4 kB
+	maxQueueBytes = 1 << 30 // librdkafka's settings have ranges, and longer queues gain nothing
+	maxStoreBytes = 1 << 40
+)
+
 // Cache is for the write-back caches and open checkpoints, on the Go heap.
-func (b Budget) Cache() int64 { return int64(b) / 4 }
+func (b Budget) Cache() int64 { return min(int64(b)/4, maxCacheBytes) }
 
 // Inboxes is for fetched messages that wait for their partition, on the Go heap.
-func (b Budget) Inboxes() int64 { return int64(b) / 32 }
+func (b Budget) Inboxes() int64 { return min(int64(b)/32, maxQueueBytes) }
 
 // Prefetch is for the fetched messages that librdkafka holds.
-func (b Budget) Prefetch() int64 { return int64(b) / 8 }
+func (b Budget) Prefetch() int64 { return min(int64(b)/8, maxQueueBytes) }
 
 // Store is for the local store's memtables and block cache.
-func (b Budget) Store() int64 { return int64(b) / 8 }
+func (b Budget) Store() int64 { return min(int64(b)/8, maxStoreBytes) }
 
 // Producer is for unacknowledged writes.
-func (b Budget) Producer() int64 { return int64(b) / 8 }
+func (b Budget) Producer() int64 { return min(int64(b)/8, maxQueueBytes) }
 
 // ViewStore is for the store of a view, which has no other cache and no producer.
-func (b Budget) ViewStore() int64 { return int64(b) / 4 * 3 }
+func (b Budget) ViewStore() int64 { return min(int64(b)/4*3, maxStoreBytes) }

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,8 @@ type Admin struct {
 	outage  Outage // copied for each use
 
 	trouble atomic.Pointer[ck.Error] // the latest connection failure since a success
+
+	noSettings sync.Once // warns that configuration cannot be read
 }
 
 // NewAdmin starts to connect in the background.
@@ -78,7 +81,7 @@ func (a *Admin) request(ctx context.Context, what string, call func(context.Cont
 // Rejected reports whether the brokers refuse our credentials, or we their certificate.
 func (a *Admin) Rejected() bool {
 	trouble := a.trouble.Load()
-	return trouble != nil && hasCode(*trouble, ck.ErrAuthentication, ck.ErrSsl)
+	return trouble != nil && isRejection(*trouble)
 }
 
 // Persist repeats requests that fail as transient, until the outage deadline.

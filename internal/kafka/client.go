@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -34,7 +35,7 @@ func open[H any](c *client, cfg config.Config, r role, own ck.ConfigMap, create 
 	}
 	c.goroutines.Go(func() {
 		for e := range c.logs {
-			c.log.Log(context.Background(), level(e.Level), e.Message, "tag", e.Tag)
+			c.log.Log(context.Background(), level(e), e.Message, "tag", e.Tag)
 		}
 	})
 	return handle, nil
@@ -42,8 +43,10 @@ func open[H any](c *client, cfg config.Config, r role, own ck.ConfigMap, create 
 
 // level maps a syslog level. librdkafka calls every dropped connection an
 // error; what it cannot mend reaches the application as a Go error.
-func level(syslog int) slog.Level {
-	switch {
+func level(e ck.LogEvent) slog.Level {
+	switch syslog := e.Level; {
+	case strings.Contains(e.Message, "gapless.guarantee"), strings.Contains(e.Message, "gap-less guarantee"):
+		return slog.LevelDebug // a Resender asks for that, and recovers from it
 	case syslog <= 2:
 		return slog.LevelError
 	case syslog <= 4:

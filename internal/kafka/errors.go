@@ -35,6 +35,9 @@ var permanent = []ck.ErrorCode{
 	ck.ErrGroupMaxSizeReached, ck.ErrUnsupportedAssignor, ck.ErrInvalidTransactionTimeout, ck.ErrFatal,
 }
 
+// invalidRecord lists the errors that one record brings on its whole batch.
+var invalidRecord = []ck.ErrorCode{ck.ErrInvalidRecord, ck.ErrInvalidTimestamp, ck.ErrInvalidMsg, ck.ErrInvalidDifferentRecord}
+
 // classify marks the errors that may pass by themselves.
 func classify(err error) error {
 	e, fromKafka := errors.AsType[ck.Error](err)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -46,16 +45,15 @@ func NewMember(cfg config.Config, group string) (*Member, error) {
 	own["isolation.level"] = "read_uncommitted" // only for Committed, since nothing is fetched
 	// Only a revoke keeps us from polling. This is also how long a join that is
 	// never answered holds the member up, which the default makes five minutes.
-	session, err := strconv.Atoi(cmp.Or(cfg.Properties["session.timeout.ms"], "45000"))
-	if err == nil {
-		own["max.poll.interval.ms"] = max(session, int(min(cfg.ShutdownTimeout+cfg.ShutdownTimeout/2, 24*time.Hour).Milliseconds()))
-	}
-	if cfg.Properties["group.protocol"] != "consumer" {
+	session := integer(cmp.Or(cfg.Properties["session.timeout.ms"], "45000"))
+	own["max.poll.interval.ms"] = max(session, int(min(cfg.ShutdownTimeout+cfg.ShutdownTimeout/2, 24*time.Hour).Milliseconds()))
+	if keyword(cfg.Properties["group.protocol"]) != "consumer" {
 		own["group.protocol"] = "classic"
 		own["partition.assignment.strategy"] = "cooperative-sticky"
 		own["heartbeat.interval.ms"] = 500 // members learn of a rebalance only by heartbeat
 	}
 	m := &Member{leaves: cfg.Properties["group.instance.id"] == ""}
+	var err error
 	m.handle, err = open(&m.client, cfg, member, own, ck.NewConsumer)
 	return m, err
 }

@@ -32,6 +32,8 @@ type Producer struct {
 	client
 	handle         *ck.Producer
 	maxRecordBytes int
+	batchBytes     int
+	limits         *BatchLimits
 	transactional  bool
 	unreported     sync.WaitGroup
 	failures       atomic.Int64
@@ -48,18 +50,20 @@ type probe struct {
 
 // NewProducer returns a producer for topics whose limits are all at least
 // batchBytes. A limit applies to a whole batch, and librdkafka does not split
-// one that is refused.
+// one that is refused. Its writes fail as transient, and later batches are smaller.
 func NewProducer(cfg config.Config, batchBytes int) (*Producer, error) {
-	return newProducer(cfg, batchBytes, ck.ConfigMap{
-		"message.timeout.ms": int(min(cfg.OutageDeadline/2, 2*time.Minute).Milliseconds()),
-	})
+	return newProducer(cfg, batchBytes, newBatchLimits(cfg.Logger), idempotentSettings(cfg))
 }
 
-func newProducer(cfg config.Config, batchBytes int, own ck.ConfigMap) (*Producer, error) {
+func idempotentSettings(cfg config.Config) ck.ConfigMap {
+	return ck.ConfigMap{"message.timeout.ms": int(min(cfg.OutageDeadline/2, 2*time.Minute).Milliseconds())}
+}
+
+func newProducer(cfg config.Config, batchBytes int, limits *BatchLimits, own ck.ConfigMap) (*Producer, error) {
 	bufferBytes := int(cfg.Memory.Producer() / 2)
 	own["enable.idempotence"] = true
 	own["batch.size"] = min(batchBytes, DefaultBatchBytes)
-	if asked, err := strconv.Atoi(cfg.Properties["batch.size"]); err == nil && asked > batchBytes {
+	if integer(cfg.Properties["batch.size"]) > batchBytes {
 		cfg.Properties = maps.Clone(cfg.Properties)
 		cfg.Properties["batch.size"] = strconv.Itoa(batchBytes)
 	}
@@ -69,22 +73,20 @@ func newProducer(cfg config.Config, batchBytes int, own ck.ConfigMap) (*Producer
 	own["go.delivery.report.fields"] = "none"
 	own["go.events.channel.size"] = 1024
 	own["go.produce.channel.size"] = 0
-	p := &Producer{transactional: own["transactional.id"] != nil, meter: cfg.Writes}
+	p := &Producer{transactional: own["transactional.id"] != nil, meter: cfg.Writes, limits: limits}
 	var err error
 	if p.handle, err = open(&p.client, cfg, producer, own, ck.NewProducer); err != nil {
 		return nil, err
 	}
 	// A record that is larger than the buffer would wait for room for ever.
-	p.maxRecordBytes = min(number(own, "message.max.bytes"), number(own, "queue.buffering.max.kbytes")<<10)
+	p.maxRecordBytes = min(integer(own["message.max.bytes"]), integer(own["queue.buffering.max.kbytes"])<<10)
+	p.batchBytes = integer(own["batch.size"])
 	p.goroutines.Go(p.report)
 	return p, nil
 }
 
-// number reads a setting that librdkafka has accepted.
-func number(settings ck.ConfigMap, name string) int {
-	n, _ := strconv.ParseInt(fmt.Sprint(settings[name]), 0, 64)
-	return int(n)
-}
+// BatchLimits is for topics that take smaller batches than the producer was made for.
+func (p *Producer) BatchLimits() *BatchLimits { return p.limits }
 
 // MaxRecordBytes returns the size of the largest record that the producer takes.
 func (p *Producer) MaxRecordBytes() int { return p.maxRecordBytes }
@@ -97,7 +99,6 @@ func (p *Producer) Write(ctx context.Context, r *record.Outgoing, ack record.Ack
 		Key:            r.Key,
 		Value:          r.Value,
 		Timestamp:      r.Timestamp,
-		Opaque:         ack,
 	}
 	if len(r.Headers) > 0 {
 		m.Headers = make([]ck.Header, len(r.Headers))
@@ -112,7 +113,7 @@ func (p *Producer) Write(ctx context.Context, r *record.Outgoing, ack record.Ack
 		}
 	}()
 	for refreshed := false; ; {
-		err := p.use(func() error { return p.produce(&m) })
+		err := p.use(func() error { return p.produce(&m, r, ack) })
 		switch {
 		case err == nil:
 			return nil
@@ -138,19 +139,27 @@ func (p *Producer) Write(ctx context.Context, r *record.Outgoing, ack record.Ack
 	}
 }
 
-func (p *Producer) produce(m *ck.Message) error {
-	ack, meter := m.Opaque, p.meter.Topic(*m.TopicPartition.Topic)
+var errNoRoom = ck.NewError(ck.ErrQueueFull, "the partition has a full batch under way", false)
+
+func (p *Producer) produce(m *ck.Message, r *record.Outgoing, ack record.Acker) error {
+	ack, admitted := p.limits.admit(r, ack, p.batchBytes)
+	if !admitted {
+		return errNoRoom
+	}
+	m.Opaque = ack
+	meter := p.meter.Topic(r.Topic)
 	probing := !p.probe.busy.Load() && p.probe.busy.CompareAndSwap(false, true)
 	if probing {
-		p.probe.Acker, p.probe.sent, m.Opaque = ack.(record.Acker), time.Now(), &p.probe
+		p.probe.Acker, p.probe.sent, m.Opaque = ack, time.Now(), &p.probe
 	}
 	p.unreported.Add(1)
 	meter.Written.Add(1)
 	err := p.handle.Produce(m, nil)
 	if err != nil {
-		if m.Opaque = ack; probing {
+		if probing {
 			p.probe.busy.Store(false)
 		}
+		p.limits.release(ack)
 		meter.Written.Add(-1)
 		p.unreported.Done()
 		return p.explain(err)
@@ -183,35 +192,57 @@ func (p *Producer) report() {
 	for event := range p.handle.Events() {
 		switch e := event.(type) {
 		case *ck.Message:
-			var err error
-			if e.TopicPartition.Error != nil {
-				err = p.explain(e.TopicPartition.Error)
-			} else if e.TopicPartition.Offset < 0 {
-				err = errUnconfirmed
-			}
-			if meter := p.meter.Topic(*e.TopicPartition.Topic); err != nil {
-				p.failures.Add(1)
-				meter.Failed.Add(1)
-			} else {
-				meter.Acknowledged.Add(1)
-			}
-			ack := e.Opaque.(record.Acker)
-			if timed, ok := ack.(*probe); ok {
-				p.meter.Latency.Observe(time.Since(timed.sent), 1)
-				ack, timed.Acker = timed.Acker, nil
-				timed.busy.Store(false)
-			}
-			ack.Ack(int64(e.TopicPartition.Offset), err)
-			p.unreported.Done()
+			p.acknowledge(e)
 		case ck.Error:
 			p.log.Debug(e.Error()) // librdkafka logs it too, and writes report what matters
 		}
 	}
 }
 
+func (p *Producer) acknowledge(m *ck.Message) {
+	ack := m.Opaque.(record.Acker)
+	if timed, ok := ack.(*probe); ok {
+		p.meter.Latency.Observe(time.Since(timed.sent), 1)
+		ack, timed.Acker = timed.Acker, nil
+		timed.busy.Store(false)
+	}
+	err := p.outcome(m.TopicPartition, ack)
+	if meter := p.meter.Topic(*m.TopicPartition.Topic); err != nil {
+		p.failures.Add(1)
+		meter.Failed.Add(1)
+	} else {
+		meter.Acknowledged.Add(1)
+	}
+	p.limits.release(ack)
+	ack.Ack(int64(m.TopicPartition.Offset), err)
+	p.unreported.Done()
+}
+
+func (p *Producer) outcome(report ck.TopicPartition, ack record.Acker) error {
+	switch err := report.Error; {
+	case err == nil && report.Offset < 0:
+		return errUnconfirmed
+	case err == nil:
+		return nil
+	case isTooLarge(err):
+		return p.limits.refuse(*report.Topic, ack, p.batchBytes, err)
+	case hasCode(err, invalidRecord...):
+		return fmt.Errorf("%w: %w", record.ErrBatchRefused, err)
+	default:
+		return p.explain(err)
+	}
+}
+
 // Close fails the writes that are not acknowledged yet, and returns when all
 // have been reported.
 func (p *Producer) Close() {
+	now, cancel := context.WithCancel(context.Background())
+	cancel()
+	p.closeAfterInFlight(now)
+}
+
+// closeAfterInFlight is Close, but until ctx ends it waits for the answers to what is on its way.
+func (p *Producer) closeAfterInFlight(ctx context.Context) {
 	p.close(func() {
 		reported := make(chan struct{})
 		go func() {
@@ -220,7 +251,11 @@ func (p *Producer) Close() {
 		}()
 		// A purge misses a message that is between two queues at that moment.
 		for done := false; !done; {
-			if err := p.handle.Purge(ck.PurgeQueue | ck.PurgeInFlight | ck.PurgeNonBlocking); err != nil {
+			purged := ck.PurgeQueue | ck.PurgeNonBlocking
+			if ctx.Err() != nil {
+				purged |= ck.PurgeInFlight
+			}
+			if err := p.handle.Purge(purged); err != nil {
 				p.log.Debug(err.Error())
 			}
 			select {

@@ -61,22 +61,25 @@ var aliases = map[string]string{
 
 type refusal struct {
 	reason  string
-	allowed []string
+	allowed func(value string) bool // nil if none is
 }
 
+func isAll(value string) bool           { return keyword(value) == "all" || integer(value) == -1 }
+func isReadCommitted(value string) bool { return keyword(value) == "read_committed" }
+
 var refusals = map[string]refusal{
-	"acks":                       {"a write that not all in-sync replicas have could be lost after its input is committed", []string{"all", "-1"}},
-	"enable.idempotence":         {"retries could reorder the changelog", []string{"true"}},
+	"acks":                       {"a write that not all in-sync replicas have could be lost after its input is committed", isAll},
+	"enable.idempotence":         {"retries could reorder the changelog", isTrue},
 	"queuing.strategy":           {"it could reorder the changelog", nil},
 	"delivery.report.only.error": {"offsets are marked by acknowledgements", nil},
 	"partitioner":                {"a topic declares its partitioner with PartitionedBy", nil},
 	"transactional.id":           {"the library runs its own transactions", nil},
-	"enable.auto.commit":         {"it would commit messages whose writes are not acknowledged", []string{"false"}},
-	"enable.auto.offset.store":   {"it would mark messages whose writes are not acknowledged", []string{"false"}},
+	"enable.auto.commit":         {"it would commit messages whose writes are not acknowledged", isFalse},
+	"enable.auto.offset.store":   {"it would mark messages whose writes are not acknowledged", isFalse},
 	"auto.commit.interval.ms":    {"use WithCommitInterval", nil},
 	"auto.offset.reset":          {"it would skip or repeat messages in silence; use StartAt or WithLostOffsets", nil},
-	"isolation.level":            {"aborted records would reach the table", []string{"read_committed"}},
-	"enable.partition.eof":       {"a restore could not see its end", []string{"true"}},
+	"isolation.level":            {"aborted records would reach the table", isReadCommitted},
+	"enable.partition.eof":       {"a restore could not see its end", isTrue},
 	"group.id":                   {"the graph names the group", nil},
 	"bootstrap.servers":          {"the constructor takes the brokers", nil},
 	"log.queue":                  {"the log goes to WithLogger", nil},
@@ -96,7 +99,7 @@ func Property(name, value string) (string, error) {
 	if strings.HasPrefix(name, "go.") || strings.HasPrefix(name, "{topic}.") {
 		r, refused = refusal{reason: "it belongs to the Go binding and not to librdkafka"}, true
 	}
-	if refused && !slices.Contains(r.allowed, value) {
+	if refused && (r.allowed == nil || !r.allowed(value)) {
 		return "", fmt.Errorf("property %s=%s is refused: %s", name, value, r.reason)
 	}
 	return known, nil

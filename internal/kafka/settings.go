@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -21,11 +22,21 @@ func (s Settings) Number(name string, fallback int64) int64 {
 	return fallback
 }
 
-// MaxBatchBytes returns the topic's limit on a batch of records.
-func (s Settings) MaxBatchBytes() int {
+// Limit returns the topic's max.message.bytes, or zero if that is not known.
+func (s Settings) Limit() int { return int(s.Number("max.message.bytes", 0)) }
+
+// MaxBatchBytes returns the topic's limit on a batch of records, or else the brokers' default.
+func (s Settings) MaxBatchBytes() int { return RecordBytes(s.Limit()) }
+
+// RecordBytes returns how large a record may be under a [Settings.Limit].
+func RecordBytes(limit int) int {
 	const brokersDefault = 1048588
-	return int(s.Number("max.message.bytes", brokersDefault))
+	return cmp.Or(limit, brokersDefault)
 }
+
+// BatchBytes returns how large a batch may grow under a [Settings.Limit]. Without
+// one it is a size that hardly a topic refuses, since a refusal repeats work.
+func BatchBytes(limit int) int { return cmp.Or(limit, 64<<10) }
 
 // DeleteRetention returns how long the topic keeps tombstones.
 func (s Settings) DeleteRetention() time.Duration {
@@ -59,17 +70,26 @@ func (a *Admin) settings(ctx context.Context, topic string, withDefaults bool) (
 	})
 }
 
-// SettingsIfAllowed is Settings for a topic that is not ours. Its users are
-// often not allowed to read its configuration, and then assume the defaults.
-func (a *Admin) SettingsIfAllowed(ctx context.Context, topic string) (Settings, error) {
-	settings, err := a.Settings(ctx, topic)
-	if hasCode(err, ck.ErrTopicAuthorizationFailed) {
-		err = nil
-	}
-	return settings, err
+// unreadable lists how brokers deny DescribeConfigs, or say that they lack it.
+var unreadable = []ck.ErrorCode{
+	ck.ErrTopicAuthorizationFailed, ck.ErrClusterAuthorizationFailed,
+	ck.ErrUnsupportedFeature, ck.ErrUnsupportedVersion, ck.ErrInvalidRequest,
 }
 
-// Output returns a topic that is to be written to, and its limit on a batch.
+// SettingsIfAllowed is Settings, but returns none if the brokers will not tell. It warns of that once.
+func (a *Admin) SettingsIfAllowed(ctx context.Context, topic string) (Settings, error) {
+	settings, err := a.Settings(ctx, topic)
+	if !hasCode(err, unreadable...) {
+		return settings, err
+	}
+	a.noSettings.Do(func() {
+		a.outage.Log.Warn("cannot read the configuration of a topic (DescribeConfigs); for this and any other such topic, "+
+			"batches are kept small, and a table's cleanup.policy is not checked", "topic", topic, "error", err)
+	})
+	return Settings{}, nil
+}
+
+// Output returns a topic that is to be written to, and its [Settings.Limit].
 func (a *Admin) Output(ctx context.Context, name string) (Topic, int, error) {
 	described, err := a.Describe(ctx, name)
 	if err == nil && described[name].Partitions == 0 {
@@ -82,5 +102,5 @@ func (a *Admin) Output(ctx context.Context, name string) (Topic, int, error) {
 		return Topic{}, 0, err
 	}
 	settings, err := a.SettingsIfAllowed(ctx, name)
-	return described[name], settings.MaxBatchBytes(), err
+	return described[name], settings.Limit(), err
 }

@@ -30,6 +30,7 @@ type Transactor struct {
 	cfg        config.Config
 	id         string
 	batchBytes int
+	limits     *BatchLimits
 	member     *Member
 
 	producer    *Producer // nil after one has failed
@@ -50,20 +51,31 @@ func NewTransactor(cfg config.Config, batchBytes int, group string, member *Memb
 	if instance == "" {
 		instance = rand.Text()
 	}
-	t := &Transactor{cfg: cfg, id: group + "-" + instance, batchBytes: batchBytes, member: member}
+	t := &Transactor{cfg: cfg, id: group + "-" + instance, batchBytes: batchBytes, limits: newBatchLimits(cfg.Logger), member: member}
 	return t, t.connect()
 }
 
 func (t *Transactor) connect() (err error) {
 	t.initialized = false
 	own := ck.ConfigMap{"transactional.id": t.id, "transaction.timeout.ms": defaultTransactionMs}
-	t.producer, err = newProducer(t.cfg, t.batchBytes, own)
-	t.timeout = time.Duration(number(own, "transaction.timeout.ms")) * time.Millisecond
+	t.producer, err = newProducer(t.cfg, t.batchBytes, t.limits, own)
+	t.timeout = time.Duration(integer(own["transaction.timeout.ms"])) * time.Millisecond
 	return err
 }
 
 // MaxRecordBytes is [Producer.MaxRecordBytes]. It must be called before any other method.
 func (t *Transactor) MaxRecordBytes() int { return t.producer.maxRecordBytes }
+
+// BatchLimits is [Producer.BatchLimits].
+func (t *Transactor) BatchLimits() *BatchLimits { return t.limits }
+
+// Timeout returns how long a transaction and its writes may take.
+func (t *Transactor) Timeout() time.Duration {
+	if ms := integer(t.cfg.Properties["message.timeout.ms"]); ms > 0 {
+		return min(t.timeout, time.Duration(ms)*time.Millisecond)
+	}
+	return t.timeout
+}
 
 // Prepare ends any open transaction of a predecessor. Commit does that too.
 func (t *Transactor) Prepare(ctx context.Context) error {
@@ -148,6 +160,9 @@ func (t *Transactor) call(ctx context.Context, what string, call func(context.Co
 	err = fmt.Errorf("%s: %w", what, err)
 	if e.Code() == ck.ErrFatal || e.IsFatal() && !slices.Contains(permanent, e.Code()) {
 		return &record.TransientError{Err: err} // fenced after a timeout, most often; a new producer mends it
+	}
+	if isTooLarge(e) {
+		return &record.TransientError{Err: err} // the write's own report says whether smaller batches would help
 	}
 	return classifyCommit(err)
 }

@@ -33,6 +33,13 @@ type statement struct {
 	parcels []*task.Parcel
 }
 
+func bytesOf(parcels []*task.Parcel) (bytes int64) {
+	for _, p := range parcels {
+		bytes += p.Bytes
+	}
+	return bytes
+}
+
 func (c *committer) open(ctx context.Context, meter *stats.Meter, commits []record.Commit) *account {
 	a := &account{committer: c, ctx: ctx, meter: meter, latest: statement{marks: 1, commits: commits}}
 	c.mu.Lock()
@@ -79,6 +86,14 @@ func (a *account) conclude(sent statement, err error, at time.Time) (refused boo
 		sent.parcels[0].GiveUp(a.failure)
 	}
 	return refused
+}
+
+// restartIfOver has a task make its checkpoints anew if no transaction would hold them.
+func (a *account) restartIfOver(limitBytes int64, cause error) {
+	if a.failure == nil && bytesOf(a.latest.parcels) > limitBytes {
+		a.failure = &task.Restart{Err: cause}
+		a.latest.parcels[0].GiveUp(a.failure)
+	}
 }
 
 // sync waits until the present marks are committed. It outlasts failed rounds,

@@ -117,6 +117,10 @@ func (a *attempt) process() error {
 		if a.task.SetLimit(share); a.meter.CacheBytes.Load()+a.task.FillingBytes() > share/2 {
 			a.ballast.Store(nil)
 		}
+		if sizer := a.committer.sizer; sizer != nil {
+			partitions := a.cfg.Memory.Cache() / share
+			a.task.LimitCheckpoints(sizer.limitBytes.Load() / partitions)
+		}
 		if seen := a.sighted.Load(); seen != nil && !seen.At.Before(a.sightedAt) && seen != a.seen {
 			a.saw(seen)
 		}

@@ -2,7 +2,9 @@ package processor
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,6 +23,7 @@ const idleInterval = time.Minute
 // round takes the latest marks, so a stale offset is never retried.
 type committer struct {
 	send     sender
+	sizer    *transactionSizer // nil without transactions
 	meters   *meters
 	interval time.Duration
 	outage   kafka.Outage
@@ -74,6 +77,7 @@ func (c *committer) run(ctx context.Context) error {
 	tick, idle := time.NewTicker(c.interval), time.NewTicker(idleInterval/4)
 	defer tick.Stop()
 	defer idle.Stop()
+	failing := false
 	for {
 		changed := true
 		select {
@@ -82,9 +86,10 @@ func (c *committer) run(ctx context.Context) error {
 		case <-c.hurry:
 		case <-tick.C:
 		case <-idle.C:
-			changed = false
+			changed = failing // a round that leaves the failed commit out would end the outage
 		}
 		err := c.round(ctx, changed)
+		failing = err != nil
 		if err == nil {
 			c.outage.Over()
 		} else if kafka.IsTransient(err) {
@@ -101,7 +106,38 @@ func (c *committer) run(ctx context.Context) error {
 	}
 }
 
-// round commits the accounts that are due again, and if changed is set those with news.
+// due returns the accounts that are due again, and if changed is set those with news.
+func (c *committer) due(now time.Time, changed bool) (due []*account) {
+	for a := range c.accounts {
+		if a.ctx.Err() != nil || a.failure != nil {
+			delete(c.accounts, a)
+		} else if changed && a.latest.marks > a.marksSent || now.Sub(a.committedAt) > idleInterval {
+			due = append(due, a)
+		}
+	}
+	return due
+}
+
+// fitting returns as many accounts as one transaction holds, and at least one.
+// Those that have waited longest go first, and the rest get a round at once.
+func (c *committer) fitting(due []*account) []*account {
+	if c.sizer == nil {
+		return due
+	}
+	slices.SortFunc(due, func(a, b *account) int { return a.committedAt.Compare(b.committedAt) })
+	var total int64
+	for i, a := range due {
+		bytes := bytesOf(a.latest.parcels)
+		if total > 0 && total+bytes > c.sizer.limitBytes.Load() {
+			c.hurry.Ring()
+			return due[:i]
+		}
+		total += bytes
+	}
+	return due
+}
+
+// round commits the accounts that are due, as far as they fit.
 func (c *committer) round(ctx context.Context, changed bool) error {
 	now := time.Now()
 	var parcels []*task.Parcel
@@ -110,13 +146,9 @@ func (c *committer) round(ctx context.Context, changed bool) error {
 	c.mu.Lock()
 	r := c.next
 	c.next, c.underWay = newRound(), r
-	for a := range c.accounts {
-		if a.ctx.Err() != nil || a.failure != nil {
-			delete(c.accounts, a)
-		} else if changed && a.latest.marks > a.marksSent || now.Sub(a.committedAt) > idleInterval {
-			sent[a] = a.latest
-			parcels, commits = append(parcels, a.latest.parcels...), append(commits, a.latest.commits...)
-		}
+	for _, a := range c.fitting(c.due(now, changed)) {
+		sent[a] = a.latest
+		parcels, commits = append(parcels, a.latest.parcels...), append(commits, a.latest.commits...)
 	}
 	c.mu.Unlock()
 
@@ -135,6 +167,11 @@ func (c *committer) round(ctx context.Context, changed bool) error {
 	refused := false
 	for a, s := range sent {
 		refused = a.conclude(s, r.err, now) || refused
+	}
+	if errors.Is(r.err, errTooLarge) {
+		for a := range c.accounts {
+			a.restartIfOver(c.sizer.limitBytes.Load(), r.err)
+		}
 	}
 	if refused { // its task reports that, and the others can try again
 		r.err = &record.TransientError{Err: r.err}

@@ -17,6 +17,8 @@ const maxChosenOutputs = 1000
 type outputs struct {
 	mu     sync.RWMutex
 	routes map[string]*record.Route
+
+	batches *kafka.BatchLimits // of the producer or the transactor
 }
 
 func (o *outputs) all() map[string]*record.Route {
@@ -28,9 +30,12 @@ func (o *outputs) all() map[string]*record.Route {
 // setTargets is given the largest record that the producer takes.
 func (s *session) setTargets(maxRecordBytes int) {
 	p := &s.plan
+	if s.producer != nil {
+		s.outputs.batches = s.producer.BatchLimits()
+	}
 	s.outputs.routes = map[string]*record.Route{}
 	s.targets = p.Targets(func(topic string) *record.Route {
-		s.outputs.routes[topic] = record.NewRoute(s.topics.described[topic].Partitions, min(maxRecordBytes, s.topics.limits[topic]))
+		s.outputs.routes[topic] = record.NewRoute(s.topics.described[topic].Partitions, min(maxRecordBytes, kafka.RecordBytes(s.topics.limits[topic])))
 		return s.outputs.routes[topic]
 	})
 	s.targets.Resolve = func(ctx context.Context, topic string) (*record.Route, error) {
@@ -52,9 +57,12 @@ func (s *session) setTargets(maxRecordBytes int) {
 		} else if err != nil {
 			return nil, err
 		}
+		if bytes := kafka.BatchBytes(limit); bytes < kafka.DefaultBatchBytes {
+			s.outputs.batches.Lower(topic, bytes)
+		}
 		s.outputs.mu.Lock()
 		defer s.outputs.mu.Unlock()
-		s.outputs.routes[topic] = record.NewRoute(described.Partitions, min(maxRecordBytes, limit))
+		s.outputs.routes[topic] = record.NewRoute(described.Partitions, min(maxRecordBytes, kafka.RecordBytes(limit)))
 		return s.outputs.routes[topic], nil
 	}
 }

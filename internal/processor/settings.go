@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/kafka"
 )
 
 func (s *session) inspectTopics(ctx context.Context) (err error) {
@@ -17,13 +18,13 @@ func (s *session) inspectTopics(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		s.topics.limits[out.Name] = settings.MaxBatchBytes()
+		s.topics.limits[out.Name] = settings.Limit()
 	}
 	table := s.plan.Table
 	if table == nil {
 		return nil
 	}
-	settings, err := s.admin.Settings(ctx, table.Name)
+	settings, err := s.admin.SettingsIfAllowed(ctx, table.Name)
 	if err != nil {
 		return err
 	}
@@ -38,14 +39,14 @@ func (s *session) inspectTopics(ctx context.Context) (err error) {
 		}
 	}
 	s.topics.deleteRetention = settings.DeleteRetention()
-	s.topics.limits[table.Name] = settings.MaxBatchBytes()
+	s.topics.limits[table.Name] = settings.Limit()
 	return s.configureLoop(ctx)
 }
 
 func (t topics) smallestLimit() int {
 	smallest := math.MaxInt
 	for _, limit := range t.limits {
-		smallest = min(smallest, limit)
+		smallest = min(smallest, kafka.BatchBytes(limit))
 	}
 	return smallest
 }

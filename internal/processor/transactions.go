@@ -2,11 +2,16 @@ package processor
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"time"
 
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/task"
 )
+
+var errTooLarge = errors.New("the transaction was too slow for transaction.timeout.ms")
 
 // openTransactor sends all commits through transactions, also those without
 // records. A plain commit that timed out could otherwise land after a later one.
@@ -15,17 +20,21 @@ func (s *session) openTransactor() error {
 	if err != nil {
 		return err
 	}
+	s.outputs.batches = transactor.BatchLimits()
 	s.setTargets(transactor.MaxRecordBytes())
+	sizer := newTransactionSizer(transactor.Timeout(), s.cfg.Memory.Cache(), s.cfg.Logger)
 	s.committer = newCommitter(s.cfg, s.meters, func(ctx context.Context, parcels []*task.Parcel, commits []record.Commit) error {
-		return transactor.Commit(ctx, func(producer *kafka.Producer) error {
-			for _, p := range parcels {
-				if err := p.Send(ctx, producer); err != nil {
-					return err
-				}
-			}
-			return nil
-		}, commits)
+		if err := transactor.Prepare(ctx); err != nil { // its time says nothing of the size
+			return err
+		}
+		bytes, began := bytesOf(parcels), time.Now()
+		err := transactor.Commit(ctx, func(producer *kafka.Producer) error { return sendAll(ctx, producer, parcels) }, commits)
+		if sizer.observe(bytes, began, time.Now(), err == nil) {
+			return fmt.Errorf("%w, with %d bytes: %w", errTooLarge, bytes, err)
+		}
+		return err
 	})
+	s.committer.sizer = sizer
 	s.loop(func(ctx context.Context) error {
 		defer transactor.Close()
 		if err := transactor.Prepare(ctx); err != nil && !kafka.IsTransient(err) {
@@ -33,5 +42,14 @@ func (s *session) openTransactor() error {
 		}
 		return s.committer.run(ctx)
 	})
+	return nil
+}
+
+func sendAll(ctx context.Context, producer *kafka.Producer, parcels []*task.Parcel) error {
+	for _, p := range parcels {
+		if err := p.Send(ctx, producer); err != nil {
+			return err
+		}
+	}
 	return nil
 }

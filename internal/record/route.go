@@ -1,9 +1,13 @@
 package record
 
 import (
+	"errors"
 	"fmt"
 	"sync/atomic"
 )
+
+// ErrBatchRefused is wrapped by the errors of all writes in a batch that has an invalid record.
+var ErrBatchRefused = errors.New("a record in its batch is invalid")
 
 // A Route is what a writer knows of a topic. It is safe for concurrent use.
 type Route struct {

@@ -3,6 +3,7 @@ package task
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -32,6 +33,8 @@ type checkpoint struct {
 	jobs    []*job       // in the order of their deadlines
 	held    []heldWrite  // in exactly-once mode
 	bytes   int64        // of those two, and after the seal of the changes too
+
+	maxBytes int64 // while it fills: of all checkpoints together, or zero
 
 	changes record.Changes
 	times   times
@@ -87,11 +90,37 @@ func (a *emitAck) Ack(_ int64, err error) {
 }
 
 func writeFailure(from origin, topic string, cause error) error {
-	err := from.explain(fmt.Errorf("write to topic %s: %w", topic, cause))
+	err := fmt.Errorf("write to topic %s: %w", topic, cause)
 	if _, passing := errors.AsType[*record.TransientError](cause); passing {
-		return &Restart{err}
+		return &Restart{from.explain(err)}
 	}
-	return err
+	return from.explain(&refusedWrite{err, from, topic})
+}
+
+// A refusedWrite is a write that the brokers will never take.
+type refusedWrite struct {
+	error
+	from  origin
+	topic string
+}
+
+func (r *refusedWrite) Unwrap() error { return r.error }
+
+// withSuspects adds the messages that may be at fault to the error of a write
+// that cannot be traced to one. Brokers refuse a batch as a whole, and a changelog
+// record stands for a whole checkpoint.
+func (t *Task) withSuspects(err error) error {
+	write, refused := errors.AsType[*refusedWrite](err)
+	if !refused || !errors.Is(err, record.ErrBatchRefused) && write.topic != t.config.Targets.Table {
+		return err
+	}
+	from := write.from
+	index := slices.Index(t.inputs, from.input)
+	if index < 0 { // a firing or a visit
+		return err
+	}
+	return from.explain(fmt.Errorf("%w; the cause lies in offsets %d to %d, or in what was written along with them",
+		write.error, from.offset, max(from.offset, t.through[index]-1)))
 }
 
 type job struct {

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -43,13 +44,22 @@ func (t *Task) Work() (done, marked int) {
 }
 
 // Full reports whether the driver must seal before it passes on another message.
-func (t *Task) Full() bool { return t.FillingBytes() > t.limitBytes/8*5 || t.counted() || t.hurried }
+func (t *Task) Full() bool {
+	return t.FillingBytes() > t.checkpointsBytes()/8*5 || t.counted() || t.hurried
+}
 
 // Due reports whether the driver must wait before it passes on another message:
 // for a seal, or for open checkpoints to be marked. Together they may take three
 // quarters of the limit; the rest is left for keys that are only read.
 func (t *Task) Due() bool {
-	return t.Full() || t.FillingBytes()+t.openBytes > t.limitBytes/4*3 || t.AwaitsCommit()
+	return t.Full() || t.FillingBytes()+t.openBytes > t.checkpointsBytes()/4*3 || t.AwaitsCommit()
+}
+
+// LimitCheckpoints bounds the checkpoints more tightly than [Task.SetLimit], and leaves the cache alone.
+func (t *Task) LimitCheckpoints(bytes int64) { t.filling.maxBytes = bytes }
+
+func (t *Task) checkpointsBytes() int64 {
+	return min(t.limitBytes, cmp.Or(t.filling.maxBytes, t.limitBytes))
 }
 
 // hurry has all that is handled sealed and committed without delay.
@@ -98,6 +108,7 @@ func (t *Task) Seal() bool {
 	c.bytes += c.changes.Bytes
 	t.open, t.openBytes = append(t.open, c), t.openBytes+c.bytes
 	t.startCheckpoint()
+	t.LimitCheckpoints(c.maxBytes)
 	return true
 }
 
@@ -110,7 +121,7 @@ func (t *Task) Advance() (Progress, error) {
 	t.limitUncommittedIDs()
 	for {
 		if failure := t.failure.Load(); failure != nil {
-			return progress, *failure
+			return progress, t.withSuspects(*failure)
 		}
 		var err error
 		if c := t.loggable(); c != nil {

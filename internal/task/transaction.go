@@ -19,6 +19,7 @@ const heldWriteBytes = 96
 // a task's parcels in order, and none after one that it has given up.
 type Parcel struct {
 	Commits []record.Commit
+	Bytes   int64 // of its records
 
 	checkpoint *checkpoint
 	writes     []heldWrite
@@ -46,6 +47,7 @@ func (t *Task) submit(c *checkpoint) {
 	p := &Parcel{Commits: t.commitsAt(c.changes.Through, c.times), checkpoint: c, writes: c.held}
 	for i := range p.writes {
 		p.writes[i].parcel = p
+		p.Bytes += int64(p.writes[i].Size())
 	}
 	c.held = nil
 	c.unlogged.Store(1)
