@@ -1,6 +1,8 @@
 package goka_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -30,42 +32,47 @@ const (
 // lingering makes batches fill, however slowly a test writes.
 var lingering = goka.WithProperty("linger.ms", "100")
 
-// withoutSettings are clusters that keep their topics' configuration to themselves.
-var withoutSettings = map[string]func(*testing.T) *kafkatest.Cluster{
-	"denied": func(t *testing.T) *kafkatest.Cluster {
+// withoutSettings are clusters that do not tell the configuration of the topics with the given base names.
+var withoutSettings = map[string]func(*testing.T, ...string) *kafkatest.Cluster{
+	"denied": func(t *testing.T, bases ...string) *kafkatest.Cluster {
 		if os.Getenv("GOKA_BROKERS") != "" {
-			return denyDescribeConfigs(t, kafkatest.New(t))
+			c := kafkatest.New(t)
+			for _, base := range bases {
+				denyDescribeConfigs(t, c, c.Name(base))
+			}
+			return c
 		}
 		c := kafkatest.NewFake(t)
 		c.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.DescribeConfigs}, Err: kerr.TopicAuthorizationFailed, Count: -1})
 		return c
 	},
-	"no such request": func(t *testing.T) *kafkatest.Cluster {
+	"no such request": func(t *testing.T, _ ...string) *kafkatest.Cluster {
 		versions := kversion.Stable()
 		versions.SetMaxKeyVersion(kmsg.DescribeConfigs.Int16(), -1)
 		return kafkatest.NewFake(t, kfake.MaxVersions(versions))
 	},
 }
 
-// denyDescribeConfigs covers the topics whose names start with "secret".
-func denyDescribeConfigs(t *testing.T, c *kafkatest.Cluster) *kafkatest.Cluster {
-	secrets := func() *kadm.ACLBuilder {
-		return kadm.NewACLs().Topics("secret").ResourcePatternType(kadm.ACLPatternPrefixed)
-	}
+func denyDescribeConfigs(t *testing.T, c *kafkatest.Cluster, topic string) {
 	for _, acl := range []*kadm.ACLBuilder{
-		secrets().Allow("User:*").Operations(kadm.OpAll),
-		secrets().Deny("User:*").Operations(kadm.OpDescribeConfigs),
+		kadm.NewACLs().Allow("User:*").AllowHosts("*").Operations(kadm.OpAll),
+		kadm.NewACLs().Deny("User:*").DenyHosts("*").Operations(kadm.OpDescribeConfigs),
 	} {
+		acl.Topics(topic).ResourcePatternType(kadm.ACLPatternLiteral)
 		results, err := c.Admin.CreateACLs(t.Context(), acl)
-		if err != nil || results[0].Err != nil {
+		must(t, err)
+		if errors.Is(results[0].Err, kerr.SecurityDisabled) {
 			t.Skip("needs brokers with an authorizer")
 		}
+		t.Cleanup(func() {
+			_, err := c.Admin.DeleteACLs(context.WithoutCancel(t.Context()), acl)
+			must(t, err)
+		})
 	}
 	eventually(t, "the denial holds", func() bool {
-		results, err := c.Admin.DescribeTopicConfigs(t.Context(), "secret")
-		return err == nil && results[0].Err == kerr.TopicAuthorizationFailed //nolint:errorlint // not wrapped
+		_, err := c.Admin.DescribeTopicConfigs(t.Context(), topic)
+		return errors.Is(err, kerr.TopicAuthorizationFailed)
 	})
-	return c
 }
 
 // padded returns a number as a value of 1 kB.
@@ -140,8 +147,8 @@ func TestAProcessorWorksWithOneWarningIfItCannotReadSettings(t *testing.T) {
 		for mode, option := range modes {
 			t.Run(cause+"/"+mode, func(t *testing.T) {
 				t.Parallel()
-				a := appOn(t, cluster(t), 1)
-				table, out := a.limitedTable("secret-table", "262144"), a.stream("secret-out", 1, "max.message.bytes=262144")
+				a := appOn(t, cluster(t, "table", "out"), 1)
+				table, out := a.limitedTable("table", "262144"), a.stream("out", 1, "max.message.bytes=262144")
 				a.send(keys(5000, 1000)...)
 				p := start(a, a.padding(table, out).Output(out), option, goka.WithStateDir(a.dir))
 				p.caughtUp()
@@ -163,13 +170,13 @@ func TestAnEmitterWorksWithOneWarningIfItCannotReadSettings(t *testing.T) {
 	for cause, cluster := range withoutSettings {
 		t.Run(cause, func(t *testing.T) {
 			t.Parallel()
-			a := appOn(t, cluster(t), 1)
+			a := appOn(t, cluster(t, "262144", "20000"), 1)
 			var log kafkatest.Log
 			e, err := goka.NewEmitter(a.Brokers, logTo(&log))
 			must(t, err)
 			defer e.Close(t.Context()) //nolint:errcheck // Flush has reported
 			for _, limit := range []string{"262144", "20000"} {
-				out := a.stream("secret-"+limit, 1, "max.message.bytes="+limit)
+				out := a.stream(limit, 1, "max.message.bytes="+limit)
 				for i := range int64(2000) {
 					must(t, e.Emit(t.Context(), out.Message("k", padded(i)), nil))
 				}

@@ -59,7 +59,7 @@ func TestTransactionsShrinkUntilTheyCommitUnderAQuota(t *testing.T) {
 		goka.WithProperty("transaction.timeout.ms", timeout), goka.WithCommitInterval(time.Second))
 	p.caughtUp()
 	p.stop()
-	equal(t, "the transactions shrank", p.log.Has("transactions are made smaller"), true)
+	equal(t, "a transaction failed", p.log.Has("too slow for transaction.timeout.ms"), true)
 	a.wantTable(each(keys(10, 10), fmt.Sprint(messages/10)))
 	equal(t, "the outputs of each key", a.outputOffsets(out), a.inputOffsets())
 }
@@ -68,12 +68,12 @@ func TestTransactionsThatNeverCommitEndAtTheOutageDeadline(t *testing.T) {
 	a, throttled := newThrottledApp(t, 2, 1<<20)
 	emits, timeout, deadline := 300, "1000", 3*time.Second
 	if a.Fake == nil {
-		emits, timeout, deadline = 4000, "10000", 20*time.Second
+		emits, timeout, deadline = 4000, "10000", 5*time.Second
 	}
 	a.send("k") // whose outputs alone are too much for a transaction
 	p := a.start(a.inflating(a.stream("out", 1), emits), goka.WithExactlyOnce(), throttled,
 		goka.WithProperty("transaction.timeout.ms", timeout), goka.WithOutageDeadline(deadline), goka.WithShutdownTimeout(time.Second))
-	mentions(t, p.result(), "WithOutageDeadline")
+	mentions(t, p.result(), "WithOutageDeadline", "transaction.timeout.ms")
 	a.wantCommitted(0, 0)
 }
 
