@@ -111,8 +111,6 @@ func (w *keptWrite) Ack(offset int64, err error) {
 
 func (w *keptWrite) partition() Partition { return Partition{w.Topic, w.Partition} }
 
-func (w *keptWrite) fail(why error) { w.ack.Ack(record.NoOffset, fmt.Errorf("%w: %w", why, w.failure)) }
-
 func (r *Resender) keep(failure error, writes ...*keptWrite) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -142,7 +140,7 @@ func (r *Resender) takeUnsent() (writes []*keptWrite) {
 	r.mu.Unlock()
 	for i, w := range unsent {
 		if i < arrivals[w.partition()] && errors.Is(w.failure, errBatchTooLarge) {
-			w.fail(errOvertaken)
+			w.ack.Ack(record.NoOffset, fmt.Errorf("%w: %w", errOvertaken, w.failure))
 		} else {
 			writes = append(writes, w)
 		}
@@ -156,14 +154,14 @@ func (r *Resender) run() {
 		select {
 		case <-r.halted:
 			if err := r.replace(); err != nil {
-				r.cancel(fmt.Errorf("%w: %w", ErrBroken, err))
+				r.cancel(fmt.Errorf("%w: %w", ErrBroken, err)) // no effect after Close
 			}
 		case <-r.ctx.Done():
 		}
 	}
 	r.current.Load().Close()
 	for _, w := range r.takeUnsent() {
-		w.fail(context.Cause(r.ctx))
+		w.ack.Ack(record.NoOffset, fmt.Errorf("%w, and the write was not acknowledged", context.Cause(r.ctx)))
 	}
 }
 
@@ -175,11 +173,11 @@ func (r *Resender) replace() error {
 	}
 	for p := old.Producer; ; {
 		p.closeAfterInFlight(r.ctx)
-		if r.ctx.Err() != nil {
-			return nil
+		err := r.ctx.Err()
+		if err == nil {
+			p, err = newProducer(r.cfg, r.batchBytes, old.limits, idempotentSettings(r.cfg))
 		}
-		var err error
-		if p, err = newProducer(r.cfg, r.batchBytes, old.limits, idempotentSettings(r.cfg)); err != nil {
+		if err != nil {
 			return err
 		}
 		if r.resend(p) {

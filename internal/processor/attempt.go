@@ -130,11 +130,12 @@ func (a *attempt) process() error {
 		}
 		now := time.Now()
 		next := a.sealIfDue(now)
-		if a.task.AwaitsCommit() {
+		switch {
+		case a.task.AwaitsCommit():
 			next = min(next, commitPoll)
-		} else if a.retryAt.After(now) {
+		case a.retryAt.After(now):
 			next = min(next, a.retryAt.Sub(now))
-		} else if !a.task.Due() {
+		case !a.task.Due():
 			next = a.task.NextFiring(next)
 		}
 		alarm.Reset(next)
