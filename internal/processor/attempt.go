@@ -117,6 +117,10 @@ func (a *attempt) process() error {
 		if a.task.SetLimit(share); a.meter.CacheBytes.Load()+a.task.FillingBytes() > share/2 {
 			a.ballast.Store(nil)
 		}
+		if sizer := a.committer.sizer; sizer != nil {
+			partitions := a.cfg.Memory.Cache() / share
+			a.task.LimitCheckpoints(sizer.limitBytes.Load() / partitions)
+		}
 		if seen := a.sighted.Load(); seen != nil && !seen.At.Before(a.sightedAt) && seen != a.seen {
 			a.saw(seen)
 		}
@@ -126,11 +130,12 @@ func (a *attempt) process() error {
 		}
 		now := time.Now()
 		next := a.sealIfDue(now)
-		if a.task.AwaitsCommit() {
+		switch {
+		case a.task.AwaitsCommit():
 			next = min(next, commitPoll)
-		} else if a.retryAt.After(now) {
+		case a.retryAt.After(now):
 			next = min(next, a.retryAt.Sub(now))
-		} else if !a.task.Due() {
+		case !a.task.Due():
 			next = a.task.NextFiring(next)
 		}
 		alarm.Reset(next)
