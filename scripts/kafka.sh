@@ -48,6 +48,8 @@ start() {
 		controller.quorum.voters=1@127.0.0.1:$((port + 1))
 		log.dirs=$node/data
 		auto.create.topics.enable=false
+		log.initial.task.delay.ms=1000
+		log.retention.check.interval.ms=1000
 		group.initial.rebalance.delay.ms=0
 		group.min.session.timeout.ms=1000
 		group.consumer.min.heartbeat.interval.ms=500

@@ -57,24 +57,22 @@ func (s *session) configureLoop(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(actual) == 0 {
-		s.cfg.Logger.Warn("the loop's settings cannot be read; unless they are these, the brokers may delete messages before they are handled",
-			"topic", loop, "settings", wanted)
-		return nil
+	if wanted.Limit() <= actual.Limit() || len(actual) == 0 { // it must not be lowered
+		delete(wanted, "max.message.bytes")
 	}
-	limit := max(wanted.MaxBatchBytes(), actual.MaxBatchBytes())
-	wanted["max.message.bytes"] = strconv.Itoa(limit)
 	// Brokers may refuse old timestamps, by a setting whose name depends on their version.
 	for _, name := range []string{"message.timestamp.before.max.ms", "message.timestamp.difference.max.ms"} {
-		wanted[name] = strconv.FormatInt(math.MaxInt64, 10)
+		if actual[name] != "" {
+			wanted[name] = strconv.FormatInt(math.MaxInt64, 10)
+		}
 	}
-	maps.DeleteFunc(wanted, func(name, value string) bool { return actual[name] == value || actual[name] == "" })
+	maps.DeleteFunc(wanted, func(name, value string) bool { return actual[name] == value })
 	if len(wanted) == 0 {
 		return nil
 	}
 	switch err := s.admin.ChangeSettings(ctx, loop, wanted); {
 	case err == nil:
-		s.topics.limits[loop] = limit
+		s.topics.limits[loop] = max(wanted.Limit(), actual.Limit())
 		s.cfg.Logger.Info("changed the loop's settings", "topic", loop, "settings", wanted)
 	case ctx.Err() != nil:
 		return err

@@ -34,8 +34,6 @@ type checkpoint struct {
 	held    []heldWrite  // in exactly-once mode
 	bytes   int64        // of those two, and after the seal of the changes too
 
-	maxBytes int64 // while it fills: of all checkpoints together, or zero
-
 	changes record.Changes
 	times   times
 	claim   *record.Outgoing

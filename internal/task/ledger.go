@@ -36,7 +36,7 @@ func (t *Task) Work() (done, marked int) {
 	done = t.markedCount + len(t.open)
 	if t.Pending() {
 		done++
-		if t.claim != nil {
+		if t.needsClaim() {
 			done++
 		}
 	}
@@ -56,10 +56,10 @@ func (t *Task) Due() bool {
 }
 
 // LimitCheckpoints bounds the checkpoints more tightly than [Task.SetLimit], and leaves the cache alone.
-func (t *Task) LimitCheckpoints(bytes int64) { t.filling.maxBytes = bytes }
+func (t *Task) LimitCheckpoints(bytes int64) { t.checkpointLimitBytes = bytes }
 
 func (t *Task) checkpointsBytes() int64 {
-	return min(t.limitBytes, cmp.Or(t.filling.maxBytes, t.limitBytes))
+	return min(t.limitBytes, cmp.Or(t.checkpointLimitBytes, t.limitBytes))
 }
 
 // hurry has all that is handled sealed and committed without delay.
@@ -92,8 +92,12 @@ func (t *Task) Seal() bool {
 	}
 	c := t.filling
 	c.note(origin{t.inputs[0], t.through[0]})
-	if t.claim != nil {
-		t.open = append(t.open, &checkpoint{task: t, first: c.first, claim: t.claim, changes: record.Changes{Through: t.marked}, times: t.markedTimes})
+	if t.needsClaim() {
+		claim := &checkpoint{task: t, first: c.first, claim: t.claim, changes: record.Changes{Through: t.marked}, times: t.markedTimes}
+		if len(t.open) > 0 {
+			claim.times = t.open[len(t.open)-1].times
+		}
+		t.open = append(t.open, claim)
 		t.claim = nil
 	}
 	t.updateTimes()
@@ -108,8 +112,12 @@ func (t *Task) Seal() bool {
 	c.bytes += c.changes.Bytes
 	t.open, t.openBytes = append(t.open, c), t.openBytes+c.bytes
 	t.startCheckpoint()
-	t.LimitCheckpoints(c.maxBytes)
 	return true
+}
+
+// needsClaim lets a quiet partition commit news of its time without writing to the changelog.
+func (t *Task) needsClaim() bool {
+	return t.claim != nil && (t.table.DirtyBytes() > 0 || !slices.Equal(t.through, t.marked))
 }
 
 func (t *Task) startCheckpoint() { t.filling = &checkpoint{task: t} }

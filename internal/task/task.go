@@ -50,16 +50,17 @@ type Task struct {
 	idleFrom           int64     // the watermark then
 	retry              *retry
 
-	filling            *checkpoint
-	open               []*checkpoint // sealed and not yet marked, oldest first
-	openBytes          int64
-	limitBytes         int64
-	uncounted          int // messages since the last that CommitEvery asked to commit
-	hurried            bool
-	ids                uncommittedIDs
-	warnedOfTimestamps bool
+	filling              *checkpoint
+	open                 []*checkpoint // sealed and not yet marked, oldest first
+	openBytes            int64
+	checkpointLimitBytes int64 // of all checkpoints together, or zero
+	limitBytes           int64
+	uncounted            int // messages since the last that CommitEvery asked to commit
+	hurried              bool
+	ids                  uncommittedIDs
+	warnedOfTimestamps   bool
 
-	claim  *record.Outgoing // until the first seal
+	claim  *record.Outgoing // until it is sealed
 	logEnd int64            // where the changelog ends once our writes are in
 
 	failure atomic.Pointer[error]
