@@ -1,7 +1,9 @@
 package record
 
 import (
+	"encoding/binary"
 	"encoding/hex"
+	"math"
 	"reflect"
 	"strings"
 	"testing"
@@ -113,5 +115,20 @@ func TestNotesKeepTheirFormat(t *testing.T) {
 	}
 	if !seen.Expire(9) || (&Notes{Seen: seen}).Encode() != nil {
 		t.Error("nothing should be left")
+	}
+}
+
+func TestAnAbsentKeysSecondHeaderFitsTheStampsRoomAndReachesNoHandler(t *testing.T) {
+	stamp := Stamp{Epoch: math.MaxUint32, Inputs: []Cursor{{Through: math.MaxInt64}}, Watermark: math.MaxInt64, Notes: make([]byte, 1<<20), Absent: true}
+	r := &Record{Value: []byte{}, Headers: stamp.Headers()}
+	if got := FindHeader(r.Headers, "goka-deleted"); string(got) != "true" {
+		t.Errorf("the header is %q", got)
+	}
+	const seenCountsBytes = 2 * binary.MaxVarintLen32
+	if added := r.Size() - new(Record).Size() - len(stamp.Notes) + seenCountsBytes; added > MaxStampBytes(1) {
+		t.Errorf("the headers add %d bytes, and there is room for %d", added, MaxStampBytes(1))
+	}
+	if seen := AsInput(r); seen.Value != nil || len(seen.Headers) != 1 || len(r.Headers) != 2 {
+		t.Errorf("a handler sees value %q and %d of %d headers", seen.Value, len(seen.Headers), len(r.Headers))
 	}
 }

@@ -5,10 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 )
 
 // StampHeader is the name of the header that holds a changelog record's Stamp.
 const StampHeader = "goka"
+
+// deletedHeader tells consumers that do not read stamps what [Stamp.Absent] does.
+const deletedHeader = "goka-deleted"
 
 const (
 	stampVersion = 1
@@ -47,7 +51,9 @@ type InputID uint32
 // IDOf returns the id of an input topic.
 func IDOf(topic string) InputID { return InputID(crc32.ChecksumIEEE([]byte(topic))) }
 
-// MaxStampBytes is the most that a stamp adds to a record's size.
+// MaxStampBytes is the most that a stamp's headers add to a record's size. The
+// flags, the count and the epoch need so much less than it allows for them
+// that the rest holds the second header of an absent key.
 func MaxStampBytes(inputs int) int {
 	const notesFramingBytes = 3 * binary.MaxVarintLen32 // their length, and two counts of seen ids
 	return headerFramingBytes + len(StampHeader) + 1 + 4*binary.MaxVarintLen64 + notesFramingBytes +
@@ -79,6 +85,9 @@ func (s Stamp) Headers() []Header {
 	if s.Notes != nil {
 		b = append(appendNumbers(b, int64(len(s.Notes))), s.Notes...)
 	}
+	if s.Absent {
+		return []Header{{Key: StampHeader, Value: b}, {Key: deletedHeader, Value: []byte("true")}}
+	}
 	return []Header{{Key: StampHeader, Value: b}}
 }
 
@@ -97,6 +106,8 @@ func AsInput(r *Record) *Record {
 	case s.Absent:
 		null := *r
 		null.Value = nil
+		// The null says it now, and a handler may pass its headers on with a value.
+		null.Headers = slices.DeleteFunc(slices.Clone(r.Headers), func(h Header) bool { return h.Key == deletedHeader })
 		return &null
 	default:
 		return r
