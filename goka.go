@@ -85,8 +85,7 @@ func Visit[S any](ctx context.Context, p *Processor, t Table[S], visit func(*Con
 // Local returns a reader of the processor's own partitions of its table, which
 // needs no second copy. It sees a change once the changelog has acknowledged it.
 func Local[S any](p *Processor, t Table[S]) (*Reader[S], error) {
-	declared := plan.TopicOf(t)
-	source, err := p.engine.Local(declared)
+	source, declared, err := p.engine.Local(plan.TopicOf(t))
 	if err = cmp.Or(declared.Err, err); err != nil {
 		return nil, err
 	}

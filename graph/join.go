@@ -1,6 +1,11 @@
 package graph
 
 import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/goka/goka/codec"
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
 )
@@ -16,6 +21,7 @@ func (Table[T]) isTable() {}
 // Join declares tables that handlers read with [Table.Join]. They must have the
 // inputs' partition count and partitioner. An instance copies only the
 // partitions that it owns, and catches up on them before their first message.
+// If their keys show that another partitioner wrote them, it warns and copies all.
 func (g *Graph[S]) Join(tables ...TableTopic) *Graph[S] {
 	g.joins = append(g.joins, tables...)
 	return g
@@ -41,9 +47,22 @@ func (t Table[T]) Lookup(e context.Event, key string) (T, bool) {
 func (t Table[T]) read(e context.Event, method string, q frame.Query) (value T, found bool) {
 	q.Topic = t.Name()
 	q.Decode = func(data []byte) (err error) {
-		value, err = t.codec.Decode(data)
+		value, err = t.decodeStored(data)
 		return err
 	}
 	frame.Use(e, method, func(f *frame.Frame) error { return f.Answer(&q) })
 	return value, q.Found
+}
+
+// decodeStored catches the codec's panic. As the handler's, it would be blamed on the message.
+func (t Table[T]) decodeStored(data []byte) (value T, err error) {
+	defer func() {
+		if v := recover(); v != nil {
+			err = &context.PanicError{Value: v, Stack: debug.Stack()}
+		}
+		if err != nil && !errors.Is(err, codec.ErrUnavailable) {
+			err = fmt.Errorf("%w: %w", ErrUndecodable, err)
+		}
+	}()
+	return t.codec.Decode(data)
 }

@@ -9,9 +9,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/hidden"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/shelf"
+	"github.com/goka/goka/internal/task"
 )
 
 var (
@@ -41,21 +45,67 @@ type Entry[T any] struct {
 	Value T
 }
 
-// Get returns a key's value, whatever partitioner wrote it.
+// Get returns a key's value, whatever partitioner wrote it. If the codec refuses
+// the bytes or panics, the error wraps [graph.ErrUndecodable].
 func (r *Reader[T]) Get(key string) (value T, found bool, err error) {
 	all, partitions, err := r.source().Shelves()
 	var data []byte
 	if err == nil {
-		likely, _ := r.source().Topic.Partitioner.Partition([]byte(key), partitions)
-		data, err = all.Find(key, likely)
-		if data == nil && err == nil && !slices.ContainsFunc(all, func(s shelf.Shelf) bool { return s.Partition == likely }) {
-			err = ErrNotOwned
-		}
+		data, err = all.Find(key, r.home(key, partitions))
+	}
+	if data == nil && err == nil {
+		err = r.checkOwned(key, all, partitions)
 	}
 	if data != nil && err == nil {
-		value, err = r.source().Codec.Decode(data)
+		value, err = r.decode(data)
 	}
 	return value, data != nil && err == nil, r.explain(key, err)
+}
+
+func (r *Reader[T]) home(key string, partitions int32) int32 {
+	home, _ := r.source().Topic.Partitioner.Partition([]byte(key), partitions)
+	return home
+}
+
+// checkOwned returns an error if a key that was not found may lie in another instance.
+func (r *Reader[T]) checkOwned(key string, own shelf.Shelves, partitions int32) error {
+	source, partial := r.source().Source.(replica.PartialSource)
+	if !partial || len(own) == int(partitions) {
+		return nil
+	}
+	partitioners, err := source.Partitioners(own, partitions)
+	if err != nil {
+		return err
+	}
+	var here, elsewhere []record.Partitioner
+	for _, p := range partitioners {
+		home, _ := p.Partition([]byte(key), partitions)
+		if slices.ContainsFunc(own, func(s shelf.Shelf) bool { return s.Partition == home }) {
+			here = append(here, p)
+		} else {
+			elsewhere = append(elsewhere, p)
+		}
+	}
+	switch {
+	case elsewhere == nil:
+		return nil
+	case here == nil:
+		return ErrNotOwned
+	default:
+		return fmt.Errorf("%w by the %s partitioner, although it does by the %s one: declare the input and the table with the one that the input's writers use",
+			ErrNotOwned, elsewhere[0], here[0])
+	}
+}
+
+func (r *Reader[T]) decode(data []byte) (value T, err error) {
+	err = task.Guard(func() (err error) {
+		value, err = r.source().Codec.Decode(data)
+		return err
+	})
+	if err != nil && !errors.Is(err, codec.ErrUnavailable) {
+		err = fmt.Errorf("%w: %w", graph.ErrUndecodable, err)
+	}
+	return value, err
 }
 
 // All returns all entries, in the order of their keys' bytes. It is no
@@ -74,18 +124,18 @@ func (r *Reader[T]) Range(from, to string) iter.Seq2[Entry[T], error] {
 
 func (r *Reader[T]) scan(from string, within func(key string) bool) iter.Seq2[Entry[T], error] {
 	return func(yield func(Entry[T], error) bool) {
-		all, _, err := r.source().Shelves()
+		all, partitions, err := r.source().Shelves()
 		if err != nil {
 			yield(Entry[T]{}, r.explain(from, err))
 			return
 		}
-		for row, err := range all.From(from) {
+		for row, err := range all.From(from, func(key string) int32 { return r.home(key, partitions) }) {
 			entry := Entry[T]{Key: row.Key}
 			if err == nil && !within(row.Key) {
 				return
 			}
 			if err == nil {
-				entry.Value, err = r.source().Codec.Decode(row.Value)
+				entry.Value, err = r.decode(row.Value)
 			}
 			if !yield(entry, r.explain(row.Key, err)) || err != nil {
 				return

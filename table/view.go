@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/goka/goka/codec"
@@ -17,9 +16,6 @@ import (
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/internal/task"
 )
-
-// staleAfter is how long a view may go without word from the brokers and still count as current.
-const staleAfter = 5 * time.Second
 
 // A View is a read-only local copy of a whole table. It belongs to no group.
 // Reads fail with [ErrRestoring] until it has first caught up, and from then on
@@ -71,14 +67,12 @@ type Change[T any] struct {
 }
 
 // OnChange has notify told of each change that the view stores, those of a
-// restore too, but not of what its store held already. It must be called before
-// [View.Run]. Calls come one at a time, and the view waits for them. A value
-// that cannot be decoded, or a panic, stops Run.
+// restore too, but not of what its store held already. After a rebuild, each key
+// that is gone is reported as deleted. It must be called before [View.Run]. Calls
+// come one at a time, and the view waits for them. A value that cannot be
+// decoded, or a panic, stops Run.
 func (v *View[T]) OnChange(notify func(Change[T])) {
-	var oneAtATime sync.Mutex
 	v.engine().Watch(func(ctx context.Context, changes []record.Change) error {
-		oneAtATime.Lock()
-		defer oneAtATime.Unlock()
 		for _, stored := range changes {
 			err := task.Guard(func() (err error) {
 				c := Change[T]{Entry[T]{Key: stored.Key}, stored.Value == nil}
@@ -100,7 +94,7 @@ func (v *View[T]) OnChange(notify func(Change[T])) {
 
 func (v *View[T]) decodePatiently(ctx context.Context, data []byte) (T, error) {
 	for {
-		value, err := v.source().Codec.Decode(data)
+		value, err := v.decode(data)
 		if !errors.Is(err, codec.ErrUnavailable) {
 			return value, err
 		}
@@ -120,7 +114,7 @@ const (
 	Stopped   State = "stopped"   // Run has not begun, or has returned
 	Restoring State = "restoring" // it has not caught up, and reads fail
 	Current   State = "current"   // it follows the table
-	Stale     State = "stale"     // reads work, but it is out of touch with the brokers or has yet to catch up
+	Stale     State = "stale"     // reads work, but it is out of touch with the brokers, is stuck behind the table, or has yet to catch up
 )
 
 // A Status is how a view stands.
@@ -142,7 +136,7 @@ func (v *View[T]) Status() Status {
 		s.State = Stopped
 	case errors.Is(err, ErrRestoring):
 		s.State = Restoring
-	case !progress.Warm || time.Since(progress.Checked) > staleAfter:
+	case !progress.Warm || progress.Stalled || time.Since(progress.Checked) > replica.StaleAfter:
 		s.State = Stale
 	}
 	return s

@@ -1,11 +1,14 @@
 package processor
 
 import (
+	"context"
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"time"
 
 	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/shelf"
 	"github.com/goka/goka/storage"
@@ -28,6 +31,7 @@ func (s *session) openStores() (err error) {
 		return store, nil
 	}
 	if s.plan.Table != nil {
+		s.checkTablePartitioner()
 		if s.store, err = open(s.plan.Table.Name); err != nil {
 			return err
 		}
@@ -50,6 +54,26 @@ func (s *session) runCopies() {
 			s.targets.Joins[c.Topic.Name] = c
 		}
 		s.loop(c.Run)
+		s.loop(func(ctx context.Context) error { return s.watchCopy(ctx, c) })
+	}
+}
+
+// watchCopy fails once handlers have read a stalled copy until the outage deadline.
+func (s *session) watchCopy(ctx context.Context, c *replica.Copy) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(watchInterval):
+		}
+		lasted, err := c.Stall()
+		if err == nil {
+			continue
+		}
+		s.cfg.Errors.Add(err)
+		if lasted >= s.cfg.OutageDeadline {
+			return fmt.Errorf("still failing after %s (WithOutageDeadline) on brokers %s: %w", s.cfg.OutageDeadline, s.cfg.Brokers, err)
+		}
 	}
 }
 
@@ -72,26 +96,50 @@ func (w *worker) holdJoins() (release func()) {
 
 func (w *worker) catchUpCopies() error {
 	for _, c := range w.copies {
-		var partitions []int32
-		if !c.Whole {
-			partitions = []int32{w.partition.Number}
-		}
-		if err := c.CatchUp(w.stopped, partitions...); err != nil {
+		if err := c.CatchUp(w.stopped, w.partition.Number); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Local returns the source of the processor's own partitions of a table.
-func (p *Processor) Local(table plan.Topic) (replica.Source, error) {
-	if p.plan.Table == nil || p.plan.Table.Name != table.Name {
-		return nil, fmt.Errorf("table %s is not the processor's", table.Name)
+// placingInput returns an input whose partitioner places the table's keys, since state
+// is logged where its message was. The last is the loop, if a re-keyed input needs one.
+func placingInput(p *plan.Plan) *plan.Input { return &p.Inputs[len(p.Inputs)-1] }
+
+func (s *session) checkTablePartitioner() {
+	if table, inputs := s.plan.Table, placingInput(&s.plan).Partitioner; table.Partitioner != inputs {
+		s.cfg.Logger.Warn("the table is declared with another partitioner than the inputs, whose partitions its keys follow; "+
+			"handlers will miss what is seeded by the table's, so give both the same PartitionedBy",
+			"topic", table.Name, "table", table.Partitioner.String(), "inputs", inputs.String())
 	}
-	return local{p}, nil
 }
 
-type local struct{ *Processor }
+// Local returns the source of the processor's own partitions of a table, and
+// the table with the partitioner that most likely places its keys.
+func (p *Processor) Local(table plan.Topic) (replica.PartialSource, plan.Topic, error) {
+	if p.plan.Table == nil || p.plan.Table.Name != table.Name {
+		return nil, table, fmt.Errorf("table %s is not the processor's", table.Name)
+	}
+	source := local{p, table.Partitioner}
+	table.Partitioner = placingInput(&p.plan).Partitioner
+	return source, table, nil
+}
+
+type local struct {
+	*Processor
+	declared record.Partitioner // for the table
+}
+
+// Partitioners asks the stored keys if no task checks them, since a single input works whatever it declares.
+func (l local) Partitioners(own shelf.Shelves, partitions int32) ([]record.Partitioner, error) {
+	in := placingInput(&l.plan)
+	if in.CheckKeys {
+		return []record.Partitioner{in.Partitioner}, nil
+	}
+	sample, err := own.Sample(partitions)
+	return sample.Partitioners(in.Partitioner, l.declared), err
+}
 
 func (l local) Shelves() (all shelf.Shelves, partitions int32, err error) {
 	s := l.current.Load()

@@ -19,6 +19,11 @@ type Changelog struct {
 	// ReadOnly is set if the copy will never be an owner's, and so needs no index of timers.
 	ReadOnly bool
 
+	// Whole is set if the copy is read together with all other partitions, which may
+	// hold the same keys. It then keeps timestamps and deletions, to tell which is the latest.
+	Whole       bool
+	Partitioner Partitioner // as declared; only for a whole copy
+
 	// Inputs and Watermark are what the owner has committed, and Tail the position
 	// from which records may be ahead of that. They are zero for a mere reader.
 	Inputs    []Cursor
@@ -26,12 +31,17 @@ type Changelog struct {
 	Tail      Position
 }
 
-// A Change is one key's state. Nothing remains of a key with neither Value nor Notes.
+// A Change is one key's state. Nothing remains of a key that has only its name.
 type Change struct {
 	Key   string
 	Value []byte // nil if it has none
 	Notes []byte // encoded
+
+	Timestamp int64 // of its record, in a whole copy; otherwise zero
 }
+
+// Empty reports whether there is nothing to store of the key.
+func (c Change) Empty() bool { return c.Value == nil && c.Notes == nil && c.Timestamp == 0 }
 
 // Visible returns the value, or nil if it has expired.
 func (c Change) Visible(now func() time.Time) []byte {

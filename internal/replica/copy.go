@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,31 +32,26 @@ type Copy struct {
 	Topic     plan.Topic
 	Store     storage.Store
 	Whole     bool
-	OnChanges OnChanges // called concurrently for different partitions
+	OnChanges OnChanges // called by one goroutine at a time
 
 	current atomic.Pointer[generation]
 
 	mu      sync.Mutex
 	holds   map[int32]int
 	changed bell.Bell
-}
 
-// A generation lasts until the topic grows or is created anew.
-type generation struct {
-	topic     kafka.Topic
-	followers []*Follower
-	shelves   shelf.Shelves
-	sighted   atomic.Pointer[sighting]
-}
+	writing   sync.RWMutex // shared by the followers, and exclusive to a sweep
+	reporting sync.Mutex   // held to call OnChanges, and to change the former keys
+	rebuilt   atomic.Bool  // a partition has been emptied
+	hasFormer atomic.Bool  // see [Copy.former]
+	caughtUp  bell.Bell    // a follower has
 
-type sighting struct {
-	ends []int64
-	at   time.Time
+	failure atomic.Pointer[error] // the latest that may pass
 }
 
 // NewCopy completes c.
 func NewCopy(c *Copy) *Copy {
-	c.holds, c.changed = map[int32]int{}, bell.New()
+	c.holds, c.changed, c.caughtUp = map[int32]int{}, bell.New(), bell.New()
 	return c
 }
 
@@ -73,24 +67,33 @@ func (c *Copy) Hold(partition int32) (release func()) {
 	return func() { add(-1) }
 }
 
-func (c *Copy) wants(partition int32) bool {
+func (c *Copy) wants(g *generation, partition int32) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.Whole || c.holds[partition] > 0
+	return g.whole || c.holds[partition] > 0
 }
 
 // Run follows the table until ctx ends or something fails for good. It waits
 // for a missing topic, and outlasts any outage.
 func (c *Copy) Run(ctx context.Context) error {
+	left, err := c.former().Bookmark()
+	if err != nil {
+		return err
+	}
+	c.hasFormer.Store(left != nil)
 	outage := kafka.Outage{Deadline: forever, Log: c.Config.Logger}
+	var change topicChange
 	for {
-		g, err := c.newGeneration(ctx)
+		g, err := c.newGeneration(ctx, change)
 		if err == nil {
 			outage.Over()
-			c.current.Store(g)
-			err = c.supervise(ctx, g)
+			change, err = "", c.supervise(g)
+		}
+		if errors.As(err, &change) {
+			continue
 		}
 		if kafka.IsTransient(err) && !c.Admin.Rejected() {
+			c.failure.Store(new(err))
 			err = outage.Endure(ctx, err)
 		}
 		if err != nil {
@@ -99,42 +102,23 @@ func (c *Copy) Run(ctx context.Context) error {
 	}
 }
 
-func (c *Copy) newGeneration(ctx context.Context) (*generation, error) {
-	found, err := c.Admin.Await(ctx, c.Topic.Name)
-	if err != nil {
-		return nil, err
-	}
-	settings, err := c.Admin.SettingsIfAllowed(ctx, c.Topic.Name)
-	if err != nil {
-		return nil, err
-	}
-	g := &generation{topic: found[c.Topic.Name]}
-	for _, p := range g.topic.Numbers() {
-		g.shelves = append(g.shelves, shelf.Shelf{Store: c.Store, Partition: p})
-		g.followers = append(g.followers, &Follower{
-			Clients: c.Clients, Log: c.Config.Logger.With("partition", p), Store: c.Store, Topic: g.topic,
-			Partition: p, DeleteRetention: settings.DeleteRetention(), ReadOnly: true, OnChanges: c.OnChanges,
-		})
-	}
-	return g, nil
-}
-
-// supervise runs the followers that are wanted. It returns nil when the topic has changed.
-func (c *Copy) supervise(ctx context.Context, g *generation) error {
+// supervise runs the followers that are wanted, until the generation ends.
+func (c *Copy) supervise(g *generation) error {
 	var running sync.WaitGroup
 	defer running.Wait()
-	ctx, end := context.WithCancelCause(ctx)
-	defer end(nil)
-	errChanged := errors.New("the topic has changed")
-	running.Go(func() { end(cmp.Or(c.watch(ctx, g), errChanged)) })
+	defer g.end(nil)
+	running.Go(func() { g.end(c.watch(g)) })
+	if g.whole {
+		running.Go(func() { g.end(c.tidy(g)) })
+	}
 
 	stops := make([]func(), len(g.followers))
 	unwantedSince := slices.Repeat([]time.Time{time.Now()}, len(g.followers))
-	for ctx.Err() == nil {
+	for g.ctx.Err() == nil {
 		for p, f := range g.followers {
-			switch wanted := c.wants(f.Partition); {
+			switch wanted := c.wants(g, f.Partition); {
 			case wanted && stops[p] == nil:
-				stops[p] = keep(ctx, f, &running, end)
+				stops[p] = c.keep(g, f, &running)
 			case !wanted && stops[p] != nil:
 				stops[p]()
 				stops[p], unwantedSince[p] = nil, time.Now()
@@ -146,30 +130,31 @@ func (c *Copy) supervise(ctx context.Context, g *generation) error {
 			}
 		}
 		select {
-		case <-ctx.Done():
+		case <-g.ctx.Done():
 		case <-c.changed:
 		case <-time.After(watchInterval):
 		}
 	}
-	if err := context.Cause(ctx); !errors.Is(err, errChanged) {
-		return err
-	}
-	return nil
+	return context.Cause(g.ctx)
 }
 
 // keep runs a follower through outages, until stop is called.
-func keep(ctx context.Context, f *Follower, running *sync.WaitGroup, fail func(error)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
+func (c *Copy) keep(g *generation, f *Follower, running *sync.WaitGroup) (stop func()) {
+	ctx, cancel := context.WithCancel(g.ctx)
 	done := make(chan struct{})
 	running.Go(func() {
 		defer close(done)
 		outage := kafka.Outage{Deadline: forever, Log: f.Log}
-		f.OnCaughtUp = outage.Over
+		f.OnCaughtUp = func() {
+			outage.Over()
+			c.caughtUp.Ring()
+		}
 		for ctx.Err() == nil {
 			if err := f.Run(ctx); kafka.IsTransient(err) || errors.Is(err, kafka.ErrOutOfRange) {
+				c.failure.Store(&err)
 				_ = outage.Endure(ctx, err) // fails only when ctx ends
 			} else if ctx.Err() == nil {
-				fail(err)
+				g.end(err)
 			}
 		}
 	})
@@ -180,80 +165,33 @@ func keep(ctx context.Context, f *Follower, running *sync.WaitGroup, fail func(e
 	}
 }
 
-// watch notes the table's ends, until the topic changes.
-func (c *Copy) watch(ctx context.Context, g *generation) error {
-	for {
-		found, err := c.Admin.Describe(ctx, c.Topic.Name)
-		if is := found[c.Topic.Name]; err == nil && is.Partitions > 0 && (is.ID != g.topic.ID || is.Partitions > g.topic.Partitions) {
-			return nil
-		}
-		if err == nil {
-			_, err = c.sight(ctx, g)
-		}
-		if err != nil && !kafka.IsTransient(err) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(watchInterval):
-		}
-	}
-}
-
-func (c *Copy) sight(ctx context.Context, g *generation) ([]int64, error) {
-	asked := time.Now()
-	ends, err := c.Admin.Ends(ctx, g.topic.Name, g.topic.Numbers())
-	if err == nil {
-		g.sighted.Store(&sighting{ends, asked})
-	}
-	return ends, err
-}
-
-// CatchUp waits until the given partitions, or all if none is given, hold what
-// the table holds now.
+// CatchUp waits until the given partitions, or all if the copy is whole, hold what
+// the table holds now, and OnChanges has been told of it.
 func (c *Copy) CatchUp(ctx context.Context, partitions ...int32) error {
+	if err := c.reachEnds(ctx, partitions...); err != nil {
+		return err
+	}
+	return bell.Until(ctx, func() bool { return !c.hasFormer.Load() })
+}
+
+func (c *Copy) reachEnds(ctx context.Context, partitions ...int32) error {
 	var g *generation
 	var ends []int64
+	behind := func(f *Follower) bool {
+		return (g.whole || slices.Contains(partitions, f.Partition)) && (!f.Warm.Load() || f.Next.Load() < ends[f.Partition])
+	}
 	return bell.Until(ctx, func() bool {
-		if latest := c.current.Load(); latest != g || ends == nil && g != nil {
-			var err error
-			g = latest
-			if ends, err = c.sight(ctx, g); err != nil {
-				ends = nil // Run reports what will not pass
-			}
+		if latest := c.current.Load(); latest != g {
+			g, ends = latest, nil
 		}
-		return ends != nil && !slices.ContainsFunc(g.followers, func(f *Follower) bool {
-			return (partitions == nil || slices.Contains(partitions, f.Partition)) && (!f.Warm.Load() || f.Next.Load() < ends[f.Partition])
-		})
+		if g == nil || g.ctx.Err() != nil {
+			return false
+		}
+		if ends == nil {
+			ends, _ = c.sight(ctx, g) // Run reports what will not pass
+		}
+		return ends != nil && !slices.ContainsFunc(g.followers, behind)
 	})
-}
-
-// Progress is how a whole copy stands.
-type Progress struct {
-	Warm    bool
-	Lag     int64
-	Checked time.Time // when the brokers last said where the table ends
-}
-
-// Progress never waits.
-func (c *Copy) Progress() (p Progress) {
-	g := c.current.Load()
-	if g == nil {
-		return p
-	}
-	p.Warm = g.warm()
-	if s := g.sighted.Load(); s != nil {
-		p.Checked = s.at
-		for i, f := range g.followers {
-			p.Lag += max(s.ends[i]-f.Next.Load(), 0)
-		}
-	}
-	return p
-}
-
-func (g *generation) warm() bool {
-	return !slices.ContainsFunc(g.followers, func(f *Follower) bool { return !f.Warm.Load() })
 }
 
 // ErrRestoring is the error of reading a copy that has not caught up.
@@ -267,9 +205,13 @@ func (c *Copy) Shelves() (shelf.Shelves, error) {
 	return nil, ErrRestoring
 }
 
-// Join returns a key's value in a partition that is held, or nil.
+// Join returns a key's value in a partition that is held, or nil. It looks in
+// all of them if the table's keys have turned out to lie elsewhere.
 func (c *Copy) Join(partition int32, key string) ([]byte, error) {
 	g := c.current.Load()
+	if g != nil && g.whole {
+		return c.Lookup(key)
+	}
 	if g == nil || int(partition) >= len(g.followers) || !g.followers[partition].Warm.Load() {
 		return nil, ErrRestoring
 	}
@@ -282,6 +224,10 @@ func (c *Copy) Lookup(key string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	likely, _ := c.Topic.Partitioner.Partition([]byte(key), int32(len(all)))
-	return all.Find(key, likely)
+	return all.Find(key, c.home(key, all))
+}
+
+func (c *Copy) home(key string, all shelf.Shelves) int32 {
+	home, _ := c.Topic.Partitioner.Partition([]byte(key), int32(len(all)))
+	return home
 }

@@ -54,25 +54,6 @@ func (c Clients) Restore(ctx context.Context, log *slog.Logger, p kafka.Partitio
 	return err
 }
 
-// OnChanges is told of changes that have been stored.
-type OnChanges func(context.Context, []record.Change) error
-
-// Restore stores a batch at once, and then tells o of it, unless that is nil. An expired value counts as a deletion.
-func (o OnChanges) Restore(ctx context.Context, into *state.Partition, batch record.Batch, now func() time.Time) error {
-	if o == nil {
-		return into.Restore(batch, 0, nil)
-	}
-	var changes []record.Change
-	err := into.Restore(batch, 0, func(c record.Change) {
-		c.Value = c.Visible(now)
-		changes = append(changes, c)
-	})
-	if err != nil {
-		return err
-	}
-	return o(ctx, changes)
-}
-
 // A Follower copies one partition.
 type Follower struct {
 	Clients
@@ -81,13 +62,19 @@ type Follower struct {
 	Topic           kafka.Topic
 	Partition       int32
 	DeleteRetention time.Duration
-	ReadOnly        bool // the copy is no standby
+	OnCaughtUp      func()
 
-	OnChanges  OnChanges // may be nil
-	OnCaughtUp func()
+	// A standby has none of these.
+	readOnly, whole bool
+	partitioner     record.Partitioner
+	onChanges       OnChanges
+	onBatch         func(record.Batch) error // told of each once it is stored, and of an empty one at the end of a restore
 
 	Warm atomic.Bool  // the copy has caught up, and has not been rebuilt since
 	Next atomic.Int64 // the offset after all that is stored
+
+	newestStray, deletions atomic.Int64              // as in the bookmark
+	keptUpAt               atomic.Pointer[time.Time] // when it last moved on, or had nothing to fetch
 }
 
 // Run follows the partition until ctx ends or something fails. It may be called again.
@@ -107,19 +94,15 @@ func (f *Follower) followForAPeriod(ctx context.Context) error {
 		return err
 	}
 	local, err := state.Open(watchedStore{f.Store, &f.Warm}, record.Changelog{
-		Topic: p.Topic, Partition: p.Number, Partitions: f.Topic.Partitions, Log: logs[0], DeleteRetention: f.DeleteRetention, ReadOnly: f.ReadOnly,
+		Topic: p.Topic, Partition: p.Number, Partitions: f.Topic.Partitions, Log: logs[0], DeleteRetention: f.DeleteRetention,
+		ReadOnly: f.readOnly, Whole: f.whole, Partitioner: f.partitioner,
 	}, asked, f.Log)
 	if err != nil {
 		return err
 	}
+	f.publishRows(local)
 	f.Next.Store(local.Next().Offset)
-	apply := func(batch record.Batch) error {
-		err := f.OnChanges.Restore(ctx, local, batch, time.Now)
-		if err == nil {
-			f.Next.Store(local.Next().Offset)
-		}
-		return err
-	}
+	apply := func(batch record.Batch) error { return f.apply(ctx, local, batch) }
 	log := f.Log
 	if f.Warm.Load() {
 		log = slog.New(slog.DiscardHandler)
@@ -128,6 +111,9 @@ func (f *Follower) followForAPeriod(ctx context.Context) error {
 		return err
 	}
 	if err := local.CaughtUp(asked); err != nil {
+		return err
+	}
+	if err := f.check(record.Batch{}); err != nil {
 		return err
 	}
 	f.Warm.Store(true)
@@ -139,6 +125,42 @@ func (f *Follower) followForAPeriod(ctx context.Context) error {
 		return err
 	}
 	return nil
+}
+
+func (f *Follower) apply(ctx context.Context, local *state.Partition, batch record.Batch) error {
+	var report OnChanges
+	if f.onChanges != nil {
+		report = func(ctx context.Context, changes []record.Change) error {
+			f.publishRows(local) // or another partition might report an older row after these
+			return f.onChanges(ctx, changes)
+		}
+	}
+	if err := report.Restore(ctx, local, batch, time.Now); err != nil {
+		return err
+	}
+	f.publishRows(local)
+	if err := f.check(batch); err != nil {
+		return err
+	}
+	if next := local.Next().Offset; f.Next.Swap(next) != next {
+		f.keepsUp()
+	}
+	return nil
+}
+
+func (f *Follower) keepsUp() { f.keptUpAt.Store(new(time.Now())) }
+
+func (f *Follower) publishRows(local *state.Partition) {
+	mark := local.Bookmark()
+	f.newestStray.Store(mark.Placement.NewestStray)
+	f.deletions.Store(mark.Deletions)
+}
+
+func (f *Follower) check(batch record.Batch) error {
+	if f.onBatch == nil {
+		return nil
+	}
+	return f.onBatch(batch)
 }
 
 // A watchedStore warns readers off before a copy is emptied to be rebuilt.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/shelf"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/storage"
@@ -23,6 +25,13 @@ import (
 type Source interface {
 	// Shelves returns the partitions that can be read, and how many the table has.
 	Shelves() (all shelf.Shelves, partitions int32, err error)
+}
+
+// A PartialSource is a source that has only some of the partitions.
+type PartialSource interface {
+	Source
+	// Partitioners returns those that may have placed the table's keys, given what Shelves returned.
+	Partitioners(own shelf.Shelves, partitions int32) ([]record.Partitioner, error)
 }
 
 // A Typed is a source with what it takes to find and decode its values.
@@ -41,7 +50,7 @@ type Engine interface {
 
 	// Observe adds the store and any failure.
 	Observe(*stats.Snapshot)
-	// Watch must be called before Run.
+	// Watch must be called before Run. Calls of the function come one at a time.
 	Watch(OnChanges)
 }
 
@@ -144,6 +153,8 @@ func (s *Standalone) findStored(store storage.Store) error {
 		if b == nil || b.Partitions == 0 || err != nil {
 			return err
 		}
+		next.NewestStray = new(atomic.Int64)
+		next.NewestStray.Store(math.MaxInt64) // no follower keeps it current
 		partitions, found.shelves = max(partitions, b.Partitions), append(found.shelves, next)
 		if b.CaughtUp.Before(found.at) {
 			found.at = b.CaughtUp
@@ -156,12 +167,13 @@ func (s *Standalone) findStored(store storage.Store) error {
 // Shelves implements [Source].
 func (s *Standalone) Shelves() (all shelf.Shelves, partitions int32, err error) {
 	err = ErrRestoring
-	if c := s.copy.Load(); c != nil {
+	c := s.copy.Load()
+	if c != nil {
 		all, err = c.Shelves()
 	} else if s.ended.Load() {
 		err = ErrNotRunning
 	}
-	if stored := s.stored.Load(); stored != nil && err != nil {
+	if stored := s.stored.Load(); stored != nil && err != nil && (c == nil || !c.rebuilt.Load()) {
 		all, err = stored.shelves, nil
 	}
 	return all, int32(len(all)), err

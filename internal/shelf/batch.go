@@ -34,8 +34,11 @@ func (b *Batch) Add(c record.Change) {
 	if c.Notes != nil {
 		size += binary.MaxVarintLen32 + len(c.Notes)
 	}
+	if c.Timestamp != 0 {
+		size += binary.MaxVarintLen64
+	}
 	change := storage.Change{Key: append(b.appendPrefix(b.reserve(size), kindRow), c.Key...)}
-	if c.Value != nil || c.Notes != nil {
+	if !c.Empty() {
 		change.Value = AppendRow(change.Key[len(change.Key):], c)
 	}
 	b.changes = append(b.changes, change)

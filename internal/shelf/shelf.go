@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/goka/goka/internal/record"
@@ -19,6 +20,9 @@ type Shelf struct {
 	Store     storage.Store
 	Partition int32
 	Now       func() time.Time // for expiry; nil for the real clock
+
+	// NewestStray follows that of the shelf's [Placement], in a whole copy. Otherwise it is nil.
+	NewestStray *atomic.Int64
 }
 
 const (
@@ -33,9 +37,10 @@ const (
 	// Version is the format of the shelves that this release writes.
 	Version = 1
 
-	// A row's first byte holds flags. The notes, if any, come before the value.
-	rowAbsent = 1 << 0
-	rowNotes  = 1 << 1
+	// A row's first byte holds flags. Then come the timestamp and the notes, if any, and the value.
+	rowAbsent    = 1 << 0
+	rowNotes     = 1 << 1
+	rowTimestamp = 1 << 2
 )
 
 // A Bookmark says which changelog the rows came from, and how far they go.
@@ -55,6 +60,10 @@ type Bookmark struct {
 	// Timers counts those that are pending, and Expiries the values that have one.
 	Timers   int64 `json:"timers,omitzero"`
 	Expiries int64 `json:"expiries,omitzero"`
+
+	// A whole copy has these. Deletions counts all that it has ever stored.
+	Placement Placement `json:"placement,omitzero"`
+	Deletions int64     `json:"deletions,omitzero"`
 }
 
 // NoteInputs adds to b.Inputs.
@@ -135,14 +144,21 @@ func ParseRow(key string, row []byte) (record.Change, error) {
 	if len(row) == 0 {
 		return c, nil
 	}
-	if row[0]&^(rowAbsent|rowNotes) != 0 {
+	if row[0]&^(rowAbsent|rowNotes|rowTimestamp) != 0 {
 		return c, fmt.Errorf("the stored row of key %.100q is of a kind that this release of goka does not know", key)
 	}
 	flags, rest := row[0], row[1:]
+	if flags&rowTimestamp != 0 {
+		timestamp, n := binary.Uvarint(rest)
+		if n <= 0 {
+			return c, malformedRow(key)
+		}
+		c.Timestamp, rest = int64(timestamp), rest[n:]
+	}
 	if flags&rowNotes != 0 {
 		size, n := binary.Uvarint(rest)
 		if n <= 0 || size > uint64(len(rest)-n) {
-			return c, fmt.Errorf("the stored row of key %.100q is malformed", key)
+			return c, malformedRow(key)
 		}
 		c.Notes, rest = rest[n:n+int(size)], rest[n+int(size):]
 	}
@@ -152,19 +168,29 @@ func ParseRow(key string, row []byte) (record.Change, error) {
 	return c, nil
 }
 
+func malformedRow(key string) error {
+	return fmt.Errorf("the stored row of key %.100q is malformed", key)
+}
+
 // AppendRow is the reverse of ParseRow.
 func AppendRow(b []byte, c record.Change) []byte {
-	if c.Notes == nil && c.Value == nil {
+	if c.Empty() {
 		return b
 	}
-	if c.Notes == nil {
-		return append(append(b, 0), c.Value...)
-	}
-	flags := byte(rowNotes)
+	flags := len(b)
+	b = append(b, 0)
 	if c.Value == nil {
-		flags |= rowAbsent
+		b[flags] |= rowAbsent
 	}
-	return append(append(binary.AppendUvarint(append(b, flags), uint64(len(c.Notes))), c.Notes...), c.Value...)
+	if c.Timestamp != 0 {
+		b[flags] |= rowTimestamp
+		b = binary.AppendUvarint(b, uint64(c.Timestamp))
+	}
+	if c.Notes != nil {
+		b[flags] |= rowNotes
+		b = append(binary.AppendUvarint(b, uint64(len(c.Notes))), c.Notes...)
+	}
+	return append(b, c.Value...)
 }
 
 // Clear empties the shelf, and reports whether it held anything.

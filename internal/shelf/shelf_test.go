@@ -25,7 +25,7 @@ func TestTheBookmarkKeepsItsFormat(t *testing.T) {
 }
 
 func FuzzRow(f *testing.F) {
-	for _, c := range []record.Change{{Value: []byte{}}, {Value: []byte("v"), Notes: []byte{7, 0}}, {Notes: []byte{7, 0}}} {
+	for _, c := range []record.Change{{Value: []byte{}}, {Value: []byte("v"), Notes: []byte{7, 0}}, {Notes: []byte{7, 0}}, {Timestamp: 300}} {
 		f.Add(AppendRow(nil, c))
 	}
 	f.Add([]byte("\x02\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"))

@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -40,6 +41,10 @@ func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog
 		found = &shelf.Bookmark{Version: shelf.Version, TopicID: log.TopicID, Position: record.Position{Offset: log.Start}, CaughtUp: now}
 	}
 	p.bookmark, p.next = *found, found.Position
+	p.bookmark.TopicID = cmp.Or(log.TopicID, found.TopicID) // the brokers may have begun to report ids
+	if log.Whole {
+		p.bookmark.Placement.Expect(log.Partitioner, log.Partitions)
+	}
 	p.batch.Shelf, p.storeIsIndexed = p.shelf, found.Timers+found.Expiries > 0
 	p.storedBefore = found.Position.Offset
 	if len(log.Inputs) > 0 && log.Tail.Offset < p.next.Offset {
@@ -51,7 +56,7 @@ func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog
 
 func distrust(b shelf.Bookmark, log record.Changelog, now time.Time) string {
 	switch {
-	case b.TopicID != log.TopicID:
+	case !record.SameTopic(b.TopicID, log.TopicID):
 		return "the topic was created anew, or is on another cluster"
 	case !log.Holds(b.Position.Offset):
 		return fmt.Sprintf("its position %d lies outside the changelog, which runs from %d to %d", b.Position.Offset, log.Start, log.End)
@@ -64,6 +69,9 @@ func distrust(b shelf.Bookmark, log record.Changelog, now time.Time) string {
 
 // Next returns the changelog position after all that has been restored or stored.
 func (p *Partition) Next() record.Position { return p.next }
+
+// Bookmark returns what the store says of the partition.
+func (p *Partition) Bookmark() shelf.Bookmark { return p.bookmark }
 
 // Restore applies changelog records, which follow on from [Partition.Next].
 // It stores them once more than bufferBytes have gathered, or at [Partition.CaughtUp].
@@ -96,6 +104,13 @@ func (p *Partition) Restore(batch record.Batch, bufferBytes int64, changed func(
 		delete(p.stale, change.Key)
 		if r.Offset < p.storedBefore {
 			continue
+		}
+		if p.log.Whole {
+			change.Timestamp = max(record.Millis(r.Timestamp), 1) // zero would leave no row of a deletion
+			p.bookmark.Placement.Note(r.Key, p.log.Partition, change.Timestamp)
+			if change.Value == nil {
+				p.bookmark.Deletions++
+			}
 		}
 		if err := p.addRestored(change); err != nil {
 			return err

@@ -1,0 +1,120 @@
+package replica
+
+import (
+	"context"
+	"time"
+
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/shelf"
+	"github.com/goka/goka/internal/state"
+)
+
+// OnChanges is told of changes that have been stored.
+type OnChanges func(context.Context, []record.Change) error
+
+// Restore stores a batch at once, and then tells o of it, unless that is nil. An expired value counts as a deletion.
+func (o OnChanges) Restore(ctx context.Context, into *state.Partition, batch record.Batch, now func() time.Time) error {
+	if o == nil {
+		return into.Restore(batch, 0, nil)
+	}
+	var changes []record.Change
+	err := into.Restore(batch, 0, func(c record.Change) {
+		c.Value = c.Visible(now)
+		changes = append(changes, c)
+	})
+	if err != nil {
+		return err
+	}
+	return o(ctx, changes)
+}
+
+// reporter passes on a partition's changes, but for those that another partition supersedes.
+func (c *Copy) reporter(g *generation, partition int32) OnChanges {
+	return func(ctx context.Context, changes []record.Change) error {
+		c.reporting.Lock()
+		defer c.reporting.Unlock()
+		current := changes[:0]
+		for _, change := range changes {
+			latest, err := g.shelves.Latest(shelf.Row{Change: change, Partition: partition}, c.home(change.Key, g.shelves))
+			if err != nil {
+				return err
+			}
+			if latest.Partition == partition {
+				current = append(current, change)
+			}
+		}
+		return c.OnChanges(ctx, current)
+	}
+}
+
+// former holds the keys that the copy had before a rebuild, until OnChanges has
+// been told which of them are gone. In the store they take no memory, and outlast a restart.
+func (c *Copy) former() shelf.Shelf { return shelf.Shelf{Store: c.Store, Partition: -1} }
+
+// empty clears a partition that is to be rebuilt.
+func (c *Copy) empty(s shelf.Shelf) error {
+	c.reporting.Lock()
+	defer c.reporting.Unlock()
+	c.rebuilt.Store(true)
+	if c.OnChanges != nil {
+		c.hasFormer.Store(true)
+		err := eachPage(s, func(page []record.Change) error {
+			batch := shelf.Batch{Shelf: c.former()}
+			for _, row := range page {
+				if row.Value != nil {
+					batch.Add(record.Change{Key: row.Key, Value: []byte{}})
+				}
+			}
+			return batch.Write(shelf.Bookmark{Version: shelf.Version})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	_, err := s.Clear()
+	return err
+}
+
+// reportRemovals tells OnChanges of the former keys that the table lacks, once all of it is there.
+func (c *Copy) reportRemovals(g *generation) error {
+	c.reporting.Lock()
+	defer c.reporting.Unlock()
+	if !c.hasFormer.Load() || !g.warm() {
+		return nil
+	}
+	err := eachPage(c.former(), func(page []record.Change) error {
+		var removed []record.Change
+		for _, row := range page {
+			value, err := g.shelves.Find(row.Key, c.home(row.Key, g.shelves))
+			if err != nil {
+				return err
+			}
+			if value == nil {
+				removed = append(removed, record.Change{Key: row.Key})
+			}
+		}
+		if g.ctx.Err() != nil || c.OnChanges == nil {
+			return g.ctx.Err()
+		}
+		return c.OnChanges(g.ctx, removed)
+	})
+	if err != nil {
+		return err
+	}
+	_, err = c.former().Clear()
+	c.hasFormer.Store(err != nil)
+	return err
+}
+
+func eachPage(s shelf.Shelf, visit func([]record.Change) error) error {
+	for from := ""; ; {
+		page, err := s.Page(from)
+		if len(page) == 0 || err != nil {
+			return err
+		}
+		if err := visit(page); err != nil {
+			return err
+		}
+		from = shelf.After(page[len(page)-1].Key)
+	}
+}

@@ -1,0 +1,136 @@
+package replica
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/shelf"
+	"github.com/goka/goka/storage"
+)
+
+// A generation is one set of followers. It lasts until a [topicChange].
+type generation struct {
+	ctx context.Context
+	end context.CancelCauseFunc
+
+	topic     kafka.Topic
+	whole     bool
+	followers []*Follower
+	shelves   shelf.Shelves
+	sighted   atomic.Pointer[sighting]
+	missed    atomic.Bool // the brokers have said that the topic does not exist
+}
+
+// A topicChange ends a generation, and the next one starts at once.
+type topicChange string
+
+const (
+	grown     topicChange = "the topic has grown"
+	recreated topicChange = "the topic was created anew, or is on another cluster"
+	misplaced topicChange = "the joined table's keys lie in other partitions than was declared"
+	// Without topic ids, a fault in one partition may be the only sign that all are new.
+	distrusted topicChange = "a partition does not fit the changelog, and the brokers report no topic ids"
+)
+
+func (t topicChange) Error() string { return string(t) }
+
+func (g *generation) warm() bool {
+	return !slices.ContainsFunc(g.followers, func(f *Follower) bool { return !f.Warm.Load() })
+}
+
+// newGeneration makes the current one, given what ended the one before.
+func (c *Copy) newGeneration(ctx context.Context, change topicChange) (*generation, error) {
+	found, err := c.Admin.Await(ctx, c.Topic.Name)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := c.Admin.SettingsIfAllowed(ctx, c.Topic.Name)
+	if err != nil {
+		return nil, err
+	}
+	c.current.Store(nil) // no reader may see the store while it is emptied
+	g := &generation{topic: found[c.Topic.Name]}
+	hasStrays, err := c.vetStore(g.topic, change)
+	if err != nil {
+		return nil, err
+	}
+	g.whole = c.Whole || hasStrays || change == misplaced
+	for _, p := range g.topic.Numbers() {
+		f := &Follower{
+			Clients: c.Clients, Log: c.Config.Logger.With("partition", p), Store: followerStore{c.Store, c, g.topic, p},
+			Topic: g.topic, Partition: p, DeleteRetention: settings.DeleteRetention(),
+			readOnly: true, whole: g.whole, partitioner: c.Topic.Partitioner,
+		}
+		if c.OnChanges != nil {
+			f.onChanges = c.reporter(g, p)
+		}
+		if !g.whole {
+			f.onBatch = c.placementCheck(f)
+		}
+		f.keepsUp()
+		g.followers = append(g.followers, f)
+		g.shelves = append(g.shelves, shelf.Shelf{Store: c.Store, Partition: p, NewestStray: &f.newestStray})
+	}
+	g.ctx, g.end = context.WithCancelCause(ctx)
+	c.current.Store(g)
+	return g, nil
+}
+
+// vetStore empties the partitions that are not the topic's, also those with numbers
+// that it no longer has. It reports whether the others are known to hold stray keys.
+func (c *Copy) vetStore(topic kafka.Topic, change topicChange) (hasStrays bool, err error) {
+	stored, err := shelf.Stored(c.Store)
+	if len(stored) == 0 || err != nil {
+		return false, err
+	}
+	if topic.ID == "" && stored[len(stored)-1].Partition >= topic.Partitions {
+		change = recreated
+	}
+	for _, s := range stored {
+		mark, err := s.Bookmark()
+		if err != nil {
+			return false, err
+		}
+		if mark == nil {
+			continue
+		}
+		reason := change
+		if !record.SameTopic(mark.TopicID, topic.ID) {
+			reason = recreated
+		}
+		if reason == "" || reason == grown {
+			hasStrays = hasStrays || mark.Placement.NewestStray > 0
+			continue
+		}
+		c.Config.Logger.Warn("rebuilding the local store", "partition", s.Partition, "topic", topic.Name, "reason", string(reason))
+		if err := c.empty(s); err != nil {
+			return false, err
+		}
+	}
+	return hasStrays, nil
+}
+
+// A followerStore is the copy's store as one of its followers uses it.
+type followerStore struct {
+	storage.Store
+	copy      *Copy
+	topic     kafka.Topic
+	partition int32
+}
+
+func (s followerStore) Write(changes []storage.Change) error {
+	s.copy.writing.RLock()
+	defer s.copy.writing.RUnlock()
+	return s.Store.Write(changes)
+}
+
+// DeleteRange is called only to empty the follower's partition.
+func (s followerStore) DeleteRange(_, _ []byte) error {
+	if s.topic.ID == "" {
+		return distrusted
+	}
+	return s.copy.empty(shelf.Shelf{Store: s.Store, Partition: s.partition})
+}

@@ -1,0 +1,79 @@
+package replica
+
+import (
+	"time"
+
+	"github.com/goka/goka/internal/shelf"
+)
+
+const (
+	// A sweep reads all keys. So it waits for as many deletions as the one before
+	// left keys, and for at least this many.
+	minSweepDeletions = 10_000
+
+	forgetRows, forgetBytes = 256, 256 << 10 // at a time, while the followers wait
+)
+
+// tidy does what needs all partitions of a whole copy, until the generation ends.
+func (c *Copy) tidy(g *generation) error {
+	sweepAt := int64(minSweepDeletions)
+	for {
+		select {
+		case <-g.ctx.Done():
+			return g.ctx.Err()
+		case <-c.caughtUp:
+		case <-time.After(watchInterval):
+		}
+		if err := c.reportRemovals(g); err != nil {
+			return err
+		}
+		if deletions := g.deletions(); deletions >= sweepAt && g.warm() {
+			left, err := c.sweep(g)
+			if err != nil {
+				return err
+			}
+			sweepAt = deletions + max(left, minSweepDeletions)
+		}
+	}
+}
+
+func (g *generation) deletions() (n int64) {
+	for _, f := range g.followers {
+		n += f.deletions.Load()
+	}
+	return n
+}
+
+// sweep forgets the deletions that hide no row of another partition, and returns how many keys are left.
+func (c *Copy) sweep(g *generation) (left int64, err error) {
+	// A partition that lags may yet bring a row that must stay hidden.
+	if err := c.reachEnds(g.ctx); err != nil {
+		return 0, err
+	}
+	var needless []shelf.Row
+	bytes := 0
+	forget := func() error {
+		c.writing.Lock()
+		defer c.writing.Unlock()
+		rows := needless
+		needless, bytes = nil, 0
+		return shelf.Forget(c.Store, rows)
+	}
+	for rows, err := range g.shelves.ByKey("") {
+		if err != nil || g.ctx.Err() != nil || !g.warm() { // a rebuild may bring hidden rows back
+			return 0, err
+		}
+		if len(rows) > 1 || rows[0].Value != nil {
+			left++
+			continue
+		}
+		needless = append(needless, rows[0])
+		bytes += len(rows[0].Key) + len(rows[0].Notes)
+		if len(needless) == forgetRows || bytes >= forgetBytes {
+			if err := forget(); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return left, forget()
+}
