@@ -110,9 +110,8 @@ func (c *tableCopy) apply(partition int32, r record.Record) error {
 	return c.onChanges.Restore(context.Background(), c.partitions[partition], record.Batch{Records: []record.Record{r}, Next: r.Offset + 1}, c.now)
 }
 
-func (c *tableCopy) Join(partition int32, key string) ([]byte, error) {
-	return c.shelves[partition].Value(key)
-}
+// Join finds a key in any partition, as a processor does once it has seen one that is misplaced.
+func (c *tableCopy) Join(_ int32, key string) ([]byte, error) { return c.Lookup(key) }
 
 func (c *tableCopy) Lookup(key string) ([]byte, error) { return c.shelves.Find(key, 0) }
 
