@@ -107,7 +107,7 @@ func TestEmptyAndTruncatedTablePartitionsAreReady(t *testing.T) {
 	}
 }
 
-func TestARecreatedTableTopicRebuildsTheStore(t *testing.T) {
+func TestARecreatedTableTopicRebuildsTheStoreOnceTheOffsetsAreSetAgain(t *testing.T) {
 	for _, others := range []int{0, 50, 200} {
 		t.Run(fmt.Sprint(others), func(t *testing.T) {
 			a := newApp(t, 1)
@@ -122,6 +122,8 @@ func TestARecreatedTableTopicRebuildsTheStore(t *testing.T) {
 				want[key], records = "v", append(records, kafkatest.Record(a.counts.Name(), 0, key, "v"))
 			}
 			a.Produce(records...)
+			as[*goka.TopicError](t, a.start(a.graph(count)).result())
+			a.keepOffsets()
 			found, p := a.peek(a.textTable(), a.probes(slices.AppendSeq(keys(100, 100), maps.Keys(want))...)...)
 			equal(t, "the restored table", found, want)
 			equal(t, "logged", p.log.Has("rebuilding the local store") && p.log.Has("created anew"), true)

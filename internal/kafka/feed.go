@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"math"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -21,6 +22,8 @@ type Feed struct {
 	bytes atomic.Int64
 	slow  atomic.Bool // it was paused, and has not run dry since
 
+	expected atomic.Int64 // where the log is known to reach
+
 	mu          sync.Mutex
 	queue       []parcel
 	atEnd       bool  // the last thing fetched was the partition's end
@@ -32,6 +35,7 @@ type Feed struct {
 	// Written by the fetcher's goroutine alone.
 	next         int64
 	assigned     bool
+	verified     bool // no fetch has failed since its topic was verified
 	usualRecords int
 }
 
@@ -56,6 +60,9 @@ func (f *Fetcher) Read(ctx context.Context, p Partition, from, to int64, visit f
 	ready := bell.New()
 	feed := f.Open(p, from, ready.Ring)
 	defer feed.Close()
+	if to != math.MaxInt64 { // which stands for no end
+		feed.Expect(to)
+	}
 	for from < to {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -126,6 +133,9 @@ func (d *Feed) Position() (next int64, paused bool) {
 	return d.next, d.paused
 }
 
+// Expect says where the log ends. A feed whose fetches get no answer cannot know that it is behind.
+func (d *Feed) Expect(end int64) { d.expected.Store(end) }
+
 // Close drops what is queued and stops fetching.
 func (d *Feed) Close() {
 	d.mu.Lock()
@@ -138,7 +148,7 @@ func (d *Feed) Close() {
 func (d *Feed) push(batch record.Batch, bytes int64, atEnd bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.closed {
+	if d.closed || d.err != nil {
 		return
 	}
 	if last := len(d.queue) - 1; atEnd && last >= 0 {
@@ -157,6 +167,12 @@ func (d *Feed) fail(err error) {
 	defer d.mu.Unlock()
 	d.err = err
 	d.wake()
+}
+
+func (d *Feed) failure() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.err
 }
 
 // full lets any feed use the first half of the budget. The second half is

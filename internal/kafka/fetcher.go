@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,6 +40,16 @@ var ErrOutOfRange = errors.New("a fetch position lies outside its log")
 type Fetcher struct {
 	client
 	handle *ck.Consumer
+	cfg    config.Config
+	group  string
+
+	// These two may be set before Run. Verify returns an error unless a topic is still the one
+	// that its feeds were opened on. OnStalled is told of a stall that has reached the outage deadline.
+	Verify    func(ctx context.Context, topic string) error
+	OnStalled func(error)
+
+	openFeeds atomic.Pointer[[]*Feed] // the values of feeds
+	stall     atomic.Pointer[error]
 
 	budgetBytes int64
 	heldBytes   atomic.Int64 // by all feeds
@@ -57,6 +69,9 @@ type Fetcher struct {
 	batch   record.Batch
 	bytes   int64
 
+	sampledAt time.Time // when failed fetches were last looked for
+	lastError error     // that may pass
+
 	// batchBytes shrinks as feeds are added, since each may hold a batch beyond
 	// its share, and its reader another.
 	batchBytes int64
@@ -66,7 +81,8 @@ type Fetcher struct {
 // which is never joined.
 func NewFetcher(cfg config.Config, group string) (*Fetcher, error) {
 	prefetch := int(cfg.Memory.Prefetch())
-	f := &Fetcher{budgetBytes: cfg.Memory.Inboxes(), taken: bell.New(), feeds: map[Partition]*Feed{}, topics: map[string]bool{}}
+	f := &Fetcher{cfg: cfg, group: group, budgetBytes: cfg.Memory.Inboxes(), taken: bell.New(), feeds: map[Partition]*Feed{}, topics: map[string]bool{}}
+	f.openFeeds.Store(new([]*Feed))
 	var err error
 	f.handle, err = open(&f.client, cfg, fetcher, ck.ConfigMap{
 		"group.id":                 group,
@@ -80,7 +96,7 @@ func NewFetcher(cfg config.Config, group string) (*Fetcher, error) {
 		"fetch.queue.backoff.ms": 2,
 		// A new feed waits for the fetch that is in flight.
 		"fetch.wait.max.ms":      100,
-		"fetch.error.backoff.ms": 100,
+		"fetch.error.backoff.ms": int(errorBackoff.Milliseconds()),
 		// The limits are checked between fetches, so half is left for the one in flight.
 		"queued.min.messages":        prefetch / 4 / prefetchedMessageBytes,
 		"queued.max.messages.kbytes": prefetch / 4 >> 10,
@@ -93,45 +109,55 @@ func NewFetcher(cfg config.Config, group string) (*Fetcher, error) {
 // Run fills the feeds until ctx ends or reading fails for good.
 func (f *Fetcher) Run(ctx context.Context) error {
 	return f.use(func() error {
-		defer f.lookups.Wait()
-		timeout := 0
-		for err := error(nil); ; {
-			switch e := f.handle.Poll(timeout).(type) {
-			case *ck.Message:
-				timeout = 0
-				if err = f.add(e); err == nil && len(f.batch.Records) > 0 {
-					continue
-				}
-			case nil:
-				timeout, err = int(idlePoll.Milliseconds()), f.flush()
-			case ck.PartitionEOF:
-				err = f.reachedEnd(Partition{*e.Topic, e.Partition}, int64(e.Offset))
-			case ck.Error:
-				err = f.failed(e)
-			}
-			if err == nil && f.attend.Load() {
-				err = f.reassign()
-			}
-			if err != nil {
-				return fmt.Errorf("fetch: %w", err)
-			}
-			select {
-			case <-ctx.Done():
-				return nil
-			default:
-			}
-		}
+		var watching sync.WaitGroup
+		defer watching.Wait()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		watching.Go(func() { f.watchStalls(ctx) })
+		return f.poll(ctx)
 	})
 }
 
+func (f *Fetcher) poll(ctx context.Context) error {
+	defer f.lookups.Wait()
+	timeout := 0
+	for err := error(nil); ; {
+		switch e := f.handle.Poll(timeout).(type) {
+		case *ck.Message:
+			timeout = 0
+			if err = f.add(ctx, e); err == nil && len(f.batch.Records) > 0 {
+				continue
+			}
+		case nil:
+			timeout, err = int(idlePoll.Milliseconds()), f.flush(ctx)
+		case ck.PartitionEOF:
+			err = f.reachedEnd(ctx, Partition{*e.Topic, e.Partition}, int64(e.Offset))
+		case ck.Error:
+			err = f.failed(e)
+		}
+		f.noteFailedFetches()
+		if err == nil && f.attend.Load() {
+			err = f.reassign(ctx)
+		}
+		if err != nil {
+			return fmt.Errorf("fetch: %w", err)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		default:
+		}
+	}
+}
+
 // add is the hot path of the hottest goroutine. Messages come in runs of one partition.
-func (f *Fetcher) add(m *ck.Message) error {
+func (f *Fetcher) add(ctx context.Context, m *ck.Message) error {
 	at := &m.TopicPartition
 	if at.Error != nil {
 		return fmt.Errorf("topic %s partition %d offset %d: %w", *at.Topic, at.Partition, at.Offset, at.Error)
 	}
 	if f.run == nil || f.run.partition.Number != at.Partition || f.run.partition.Topic != *at.Topic {
-		if err := f.flush(); err != nil {
+		if err := f.flush(ctx); err != nil {
 			return err
 		}
 		if f.run = f.feeds[Partition{*at.Topic, at.Partition}]; f.run == nil || !f.run.assigned {
@@ -151,15 +177,15 @@ func (f *Fetcher) add(m *ck.Message) error {
 	}
 	f.batch.Records, f.batch.Next = append(f.batch.Records, r), r.Offset+1
 	if f.bytes += int64(r.Size()); len(f.batch.Records) == maxBatchRecords || f.bytes >= f.batchBytes {
-		return f.flush()
+		return f.flush(ctx)
 	}
 	return nil
 }
 
-func (f *Fetcher) flush() error {
+func (f *Fetcher) flush(ctx context.Context) error {
 	feed, batch, bytes := f.run, f.batch, f.bytes
 	f.run, f.batch, f.bytes = nil, record.Batch{}, 0
-	if feed == nil {
+	if feed == nil || !f.verify(ctx, feed) {
 		return nil
 	}
 	feed.usualRecords = min(2*len(batch.Records), maxBatchRecords)
@@ -168,8 +194,8 @@ func (f *Fetcher) flush() error {
 	return f.throttle(feed)
 }
 
-func (f *Fetcher) reachedEnd(p Partition, end int64) error {
-	err := f.flush()
+func (f *Fetcher) reachedEnd(ctx context.Context, p Partition, end int64) error {
+	err := f.flush(ctx)
 	if feed := f.feeds[p]; feed != nil && feed.assigned {
 		feed.push(record.Batch{Next: max(end, feed.next)}, 0, true)
 	}
@@ -185,7 +211,10 @@ func (f *Fetcher) failed(e ck.Error) error {
 	}
 	// A view may have no right to the group that librdkafka insists on, and needs none.
 	if err := classify(e); !IsTransient(err) && e.Code() != ck.ErrGroupAuthorizationFailed {
-		return err
+		return f.withFailedPartitions(err)
+	}
+	if e.Code() != ck.ErrGroupAuthorizationFailed {
+		f.lastError = e
 	}
 	f.log.Debug(e.Error())
 	return nil
@@ -201,6 +230,7 @@ func (f *Fetcher) throttle(feed *Feed) error {
 			feed.pause()
 			return f.fetch(feed, false)
 		}
+		f.noteFailedFetches()
 		select {
 		case <-f.taken:
 		case <-time.After(patience):
@@ -225,8 +255,8 @@ func (f *Fetcher) notify(feed *Feed) {
 	f.attend.Store(true)
 }
 
-func (f *Fetcher) reassign() error {
-	err := f.flush()
+func (f *Fetcher) reassign(ctx context.Context) error {
+	err := f.flush(ctx)
 	f.mu.Lock()
 	changed := f.changed
 	f.changed = nil
@@ -244,6 +274,7 @@ func (f *Fetcher) reassign() error {
 			err = errors.Join(err, f.fetch(feed, !paused))
 		}
 	}
+	f.openFeeds.Store(new(slices.Collect(maps.Values(f.feeds))))
 	f.feedCount.Store(int64(len(f.feeds)))
 	f.batchBytes = min(maxBatchBytes, f.budgetBytes/8/int64(len(f.feeds)+1))
 	return err

@@ -44,6 +44,9 @@ type Membership struct {
 	Members []Participant
 }
 
+// Stable reports whether no rebalance is under way.
+func (m Membership) Stable() bool { return m.State == ck.ConsumerGroupStateStable.String() }
+
 // A Participant is one member of a group.
 type Participant struct {
 	ID, InstanceID, Host string

@@ -21,10 +21,10 @@ type Partition struct {
 // A Topic is what the brokers say of a topic. One that does not exist has no partitions.
 type Topic struct {
 	Name       string
-	ID         string
+	ID         string // empty if the brokers give topics none
 	Partitions int32
 	Replicas   int
-	Leaderless int // how many of its partitions
+	Leaderless []int32 // the numbers of those partitions
 }
 
 // Numbers returns the topic's partition numbers.
@@ -52,11 +52,14 @@ func (a *Admin) Describe(ctx context.Context, names ...string) (map[string]Topic
 			if err := result(d.Error); err != nil && !hasCode(err, ck.ErrUnknownTopicOrPart) {
 				return fmt.Errorf("topic %s: %w", d.Name, err)
 			}
-			t := Topic{Name: d.Name, ID: d.TopicID.String(), Partitions: int32(len(d.Partitions))}
+			t := Topic{Name: d.Name, Partitions: int32(len(d.Partitions))}
+			if d.TopicID.GetMostSignificantBits() != 0 || d.TopicID.GetLeastSignificantBits() != 0 {
+				t.ID = d.TopicID.String()
+			}
 			for _, p := range d.Partitions {
 				t.Replicas = max(t.Replicas, len(p.Replicas))
 				if p.Leader == nil || p.Leader.ID < 0 {
-					t.Leaderless++
+					t.Leaderless = append(t.Leaderless, int32(p.Partition))
 				}
 			}
 			topics[d.Name] = t

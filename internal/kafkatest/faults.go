@@ -2,6 +2,8 @@ package kafkatest
 
 import (
 	"bytes"
+	"encoding/binary"
+	"hash/crc32"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -17,6 +19,29 @@ func (c *Cluster) Refuse(topic string, err *kerr.Error) *kfake.FaultHandle {
 // Stall leaves writes to a topic unacknowledged, by an error that producers retry.
 func (c *Cluster) Stall(topic string) *kfake.FaultHandle {
 	return c.Refuse(topic, kerr.NotEnoughReplicas)
+}
+
+// FailFetches answers all fetches of a topic with an error, until the fault is removed.
+func (c *Cluster) FailFetches(topic string, err *kerr.Error) *kfake.FaultHandle {
+	return c.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Topic: topic, Err: err, Count: -1})
+}
+
+// ProduceGarbage writes a batch to partition 0 whose checksum is right, and whose record cannot be parsed.
+func (c *Cluster) ProduceGarbage(topic string) {
+	c.t.Helper()
+	const lengthAt, afterLength, checksumAt, afterChecksum = 8, 12, 17, 21
+	batch := kmsg.RecordBatch{Magic: 2, NumRecords: 1, PartitionLeaderEpoch: -1, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1, Records: []byte("\xff\xff\xff\x7fgarbage")}
+	raw := batch.AppendTo(nil)
+	binary.BigEndian.PutUint32(raw[lengthAt:], uint32(len(raw)-afterLength))
+	binary.BigEndian.PutUint32(raw[checksumAt:], crc32.Checksum(raw[afterChecksum:], crc32.MakeTable(crc32.Castagnoli)))
+	request := kmsg.NewPtrProduceRequest()
+	request.Acks = -1
+	request.Topics = []kmsg.ProduceRequestTopic{{
+		Topic: topic, TopicID: c.Fake.TopicInfo(topic).TopicID, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: raw}},
+	}}
+	response, err := request.RequestWith(c.t.Context(), c.client.SeedBrokers()[0])
+	Must(c.t, err)
+	Must(c.t, kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode))
 }
 
 // Fired waits until a fault has hit n requests.

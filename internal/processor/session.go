@@ -29,6 +29,8 @@ type session struct {
 	meters  *meters
 	opened  atomic.Bool              // the clients and stores are there
 	missing atomic.Pointer[[]string] // the topics that it waits for until then
+	// conflict says why it may not join its group yet.
+	conflict atomic.Pointer[string]
 
 	// ctx has the values of Run's context, and ends when the partitions have drained.
 	ctx    context.Context
@@ -85,6 +87,7 @@ func (s *session) run(ctx context.Context) error {
 	s.opened.Store(true)
 	s.ballast.Store(new(make([]byte, s.cfg.Memory.Cache()/2)))
 	defer s.ballast.Store(nil)
+	s.fetcher.Verify, s.fetcher.OnStalled = s.verifyFetched, s.fail
 	s.loop(s.fetcher.Run)
 	s.runCopies()
 	s.loop(s.watch)
@@ -95,6 +98,9 @@ func (s *session) run(ctx context.Context) error {
 	s.tendAll()
 	s.loop(func(ctx context.Context) error {
 		s.warmUp(ctx)
+		if err := s.awaitOldVersion(ctx); err != nil {
+			return err
+		}
 		err := s.member.Run(ctx, s.anchors(), s)
 		if err != nil {
 			s.fail(err)
@@ -108,6 +114,7 @@ func (s *session) run(ctx context.Context) error {
 	}
 	deadline := time.Now().Add(s.cfg.ShutdownTimeout)
 	s.fail(s.releaseAll()) // also keeps what goes wrong while closing from being reported
+	s.recordLostOffsets(deadline)
 	return errors.Join(s.failure, s.close(deadline))
 }
 

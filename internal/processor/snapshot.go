@@ -12,7 +12,11 @@ import (
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/task"
 )
+
+// writePatience is well above the ten seconds for which a checkpoint may fill.
+const writePatience = 30 * time.Second
 
 // meters outlast sessions.
 type meters struct {
@@ -90,16 +94,36 @@ func (s *session) observe(snapshot *stats.Snapshot) {
 	slices.SortFunc(p.Partitions, func(a, b stats.Partition) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Number, b.Number))
 	})
+	conflict, stall := s.conflict.Load(), s.fetcher.Stall()
 	switch {
 	case s.stopping:
 		snapshot.Unready = "it is shutting down"
+	case conflict != nil:
+		snapshot.Unready = "it waits to join its group, since " + *conflict
+	case stall != nil:
+		snapshot.Unready = "it " + s.cfg.Errors.Text(stall)
 	case !s.assigned:
 		snapshot.Unready = "it has not joined its group"
 	case restoring > 0:
 		snapshot.Unready = fmt.Sprintf("partitions that are being restored: %d", restoring)
 	default:
-		snapshot.Unready = ""
+		snapshot.Unready = heldUp(p.Partitions)
 	}
+}
+
+// heldUp names the first partition that the brokers keep from making progress, or returns "".
+// One that waits for the application, or for other partitions' event time, does so on purpose.
+func heldUp(partitions []stats.Partition) string {
+	for _, p := range partitions {
+		writing := p.WaitingFor == stats.ForOutputs || p.WaitingFor == stats.ForChangelog || p.WaitingFor == stats.ForTransaction
+		switch {
+		case p.Silence > task.SightingLife:
+			return fmt.Sprintf("the brokers have not answered about partition %d for %s", p.Number, p.Silence.Round(time.Second))
+		case writing && p.UnmarkedFor > writePatience:
+			return fmt.Sprintf("partition %d has waited for its %s for %s", p.Number, p.WaitingFor, p.UnmarkedFor.Round(time.Second))
+		}
+	}
+	return ""
 }
 
 func (w *worker) observe(now time.Time) stats.Partition {

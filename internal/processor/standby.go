@@ -9,6 +9,7 @@ import (
 	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/shelf"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/storage"
 )
 
 // tendAll gives each of the table's partitions a worker, before any is owned.
@@ -25,9 +26,10 @@ func (s *session) tendAll() {
 
 // tend keeps a copy warm, or else removes it once it is unlikely to come back.
 func (w *worker) tend() {
+	store := guardedStore{w.store, func() error { return w.verifyTable(w.ctx) }}
 	if w.cfg.Standby {
 		follower := &replica.Follower{
-			Clients: w.clients(), Log: w.log, Store: w.store, Topic: w.topics.described[w.partition.Topic],
+			Clients: w.clients(), Log: w.log, Store: store, Topic: w.topics.described[w.partition.Topic],
 			Partition: w.partition.Number, DeleteRetention: w.topics.deleteRetention,
 			OnCaughtUp: func() {
 				w.warm.Store(true)
@@ -43,11 +45,26 @@ func (w *worker) tend() {
 		return
 	case <-time.After(w.cfg.CleanupDelay):
 	}
-	if removed, err := (shelf.Shelf{Store: w.store, Partition: w.partition.Number}).Clear(); err != nil {
-		w.fail(err)
-	} else if removed {
-		w.log.Info("removed the local copy of a partition that has left")
+	w.persist(func() error {
+		removed, err := shelf.Shelf{Store: store, Partition: w.partition.Number}.Clear()
+		if removed && err == nil {
+			w.log.Info("removed the local copy of a partition that has left")
+		}
+		return restartIfTransient(err)
+	})
+}
+
+// A guardedStore asks before it removes a copy, which may be the last if the table's topic is gone.
+type guardedStore struct {
+	storage.Store
+	mayRemove func() error
+}
+
+func (s guardedStore) DeleteRange(from, to []byte) error {
+	if err := s.mayRemove(); err != nil {
+		return err
 	}
+	return s.Store.DeleteRange(from, to)
 }
 
 // warmUp waits until all standbys have caught up, or the time for that is over.

@@ -102,7 +102,15 @@ func (a *attempt) survey() (task.Survey, error) {
 		}
 		survey.Changelog = logs[0]
 	}
-	return survey, nil
+	// This comes last, since the logs were given the ids that the session began with.
+	names := ownNames(a.plan)
+	for _, in := range a.inputs {
+		names = append(names, in.Name)
+	}
+	if err := a.verifyTopics(a.stopped, names...); err != nil || a.plan.Table == nil {
+		return survey, err
+	}
+	return survey, a.checkTableAgainst(a.stopped, survey.Commits)
 }
 
 func (a *attempt) restore(end int64) error {

@@ -10,7 +10,6 @@ import (
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
-	"github.com/goka/goka/internal/record"
 )
 
 const (
@@ -70,13 +69,9 @@ func (s *session) prepareTopics(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if s.missing.Store(&missing); len(missing) == 0 {
-			return s.admin.Persist(ctx, func() error {
-				if err := s.inspectTopics(ctx); err != nil || s.plan.Table == nil {
-					return err
-				}
-				return s.checkNotRepartitioned()
-			})
+		s.missing.Store(&missing)
+		if len(missing) == 0 {
+			return s.admin.Persist(ctx, func() error { return s.inspectTopics(ctx) })
 		}
 		if time.Since(logged) > missingTopicLog {
 			logged = time.Now()
@@ -122,6 +117,11 @@ func (s *session) findTopics(ctx context.Context) (missing []string, err error) 
 	if err := checkCopartitioned(s.plan, found); err != nil {
 		return nil, err
 	}
+	if s.plan.Table != nil {
+		if err := s.checkTable(ctx); err != nil {
+			return nil, err
+		}
+	}
 	for _, name := range ownNames(s.plan) {
 		if found[name].Partitions == 0 {
 			if err := s.createTopic(ctx, name); err != nil {
@@ -166,30 +166,6 @@ func checkCopartitioned(p plan.Plan, found map[string]kafka.Topic) error {
 			return &graph.TopicError{Topic: t.Name, Reason: fmt.Sprintf(
 				"has %d partitions and topic %s has %d, but a table, its inputs and their joins need the same number",
 				t.Partitions, first.Name, first.Partitions)}
-		}
-	}
-	return nil
-}
-
-// checkNotRepartitioned catches a table that has grown together with its
-// inputs. Keys would then look for their state in the wrong partition.
-func (s *session) checkNotRepartitioned() error {
-	table := s.topics.described[s.plan.Table.Name]
-	var commits []record.Commit
-	for _, name := range s.plan.InputNames() {
-		for _, p := range table.Numbers() {
-			commits = append(commits, record.Commit{Topic: name, Partition: p})
-		}
-	}
-	if err := s.member.Committed(commits); err != nil {
-		return err
-	}
-	for _, c := range commits {
-		// Metadata that cannot be read is reported by its partition's task.
-		if m, ours, _ := record.ParseMetadata(c.Metadata); ours && m.TableID == table.ID && m.Partitions != table.Partitions {
-			return &graph.TopicError{Topic: table.Name, Reason: fmt.Sprintf(
-				"and topic %s have %d partitions, but the table was built on %d, so keys would miss their state: "+
-					"move them with goka repartition, or build a new table", c.Topic, table.Partitions, m.Partitions)}
 		}
 	}
 	return nil

@@ -1,10 +1,12 @@
 package processor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/goka/goka/graph"
@@ -28,9 +30,6 @@ func (s *session) watch(ctx context.Context) error {
 		case <-time.After(min(watchInterval, max(s.plan.Time.IdleTimeout/2, watchInterval/20))):
 		}
 		err := s.checkTopics(ctx)
-		if err == nil {
-			err = s.sight(ctx, s.owned()...)
-		}
 		if err == nil && !s.isAssigned() { // no commit would notice that the coordinator is gone
 			err = s.member.Committed([]record.Commit{{Topic: s.plan.Inputs[0].Name}})
 		}
@@ -45,6 +44,7 @@ func (s *session) watch(ctx context.Context) error {
 	}
 }
 
+// checkTopics also takes the sightings, of all partitions that are within reach.
 func (s *session) checkTopics(ctx context.Context) error {
 	routes := s.outputs.all()
 	found, err := s.admin.Describe(ctx, slices.AppendSeq(topicNames(s.plan), maps.Keys(routes))...)
@@ -56,23 +56,72 @@ func (s *session) checkTopics(ctx context.Context) error {
 			route.Partitions.Store(n)
 		}
 	}
-	fixed := copartitionedNames(s.plan)
-	for _, name := range slices.Concat(s.plan.InputNames(), fixed) {
-		was, is := s.topics.described[name], found[name]
-		switch {
-		case is.Partitions == 0: // or the broker that we asked is behind
-			err = &record.TransientError{Err: fmt.Errorf("topic %s: %w", name, kafka.ErrNoTopic)}
-		case is.ID != was.ID:
-			return &graph.TopicError{Topic: name, Reason: "was deleted and created anew while the processor ran"}
-		case fixed != nil && is.Partitions > was.Partitions:
-			return &graph.TopicError{Topic: name, Reason: fmt.Sprintf(
-				"has grown to %d partitions, but table %s was built on %d, so keys would miss their state",
-				is.Partitions, append(ownNames(s.plan), plan.Names(s.plan.Joins...)...)[0], was.Partitions)}
-		case is.Leaderless > 0:
-			err = &record.TransientError{Err: fmt.Errorf("topic %s has %d partitions without a leader", name, is.Leaderless)}
+	var passing error
+	for _, name := range slices.Concat(s.plan.InputNames(), copartitionedNames(s.plan)) {
+		if err := s.checkTopic(found[name]); kafka.IsTransient(err) {
+			passing = err
+		} else if err != nil {
+			return err
 		}
 	}
-	return err
+	if err := s.sightEach(ctx, found); err != nil || passing != nil {
+		return cmp.Or(err, passing)
+	}
+	if s.plan.Table != nil && found[s.plan.Table.Name].ID == "" {
+		return s.checkTable(ctx)
+	}
+	return nil
+}
+
+func (s *session) checkTopic(is kafka.Topic) error {
+	if err := s.checkSame(is); err != nil {
+		return err
+	}
+	was := s.topics.described[is.Name]
+	switch {
+	case copartitionedNames(s.plan) != nil && is.Partitions > was.Partitions:
+		return &graph.TopicError{Topic: is.Name, Reason: fmt.Sprintf(
+			"has grown to %d partitions, but table %s was built on %d, so keys would miss their state",
+			is.Partitions, append(ownNames(s.plan), plan.Names(s.plan.Joins...)...)[0], was.Partitions)}
+	case len(is.Leaderless) > 0:
+		return &record.TransientError{Err: fmt.Errorf("topic %s has %d partitions without a leader", is.Name, len(is.Leaderless))}
+	}
+	return nil
+}
+
+// sightEach keeps a partition that is out of reach from holding up the others'
+// timers. It would fail a request that it shares with them.
+func (s *session) sightEach(ctx context.Context, found map[string]kafka.Topic) error {
+	var together, alone []*worker
+	for _, w := range s.owned() {
+		switch {
+		case !w.hasLeaders(found):
+		case w.outOfReach.Load():
+			alone = append(alone, w)
+		default:
+			together = append(together, w)
+		}
+	}
+	if s.sight(ctx, together...) != nil {
+		alone = append(alone, together...)
+	}
+	failures := make([]error, len(alone))
+	var asking sync.WaitGroup
+	for i, w := range alone {
+		asking.Go(func() {
+			failures[i] = s.sight(ctx, w)
+			w.outOfReach.Store(failures[i] != nil)
+		})
+	}
+	asking.Wait()
+	return cmp.Or(failures...)
+}
+
+func (w *worker) hasLeaders(found map[string]kafka.Topic) bool {
+	lacks := func(topic string) bool {
+		return found[topic].Partitions == 0 || slices.Contains(found[topic].Leaderless, w.partition.Number)
+	}
+	return !lacks(w.partition.Topic) && !slices.ContainsFunc(w.inputs, func(in plan.Input) bool { return lacks(in.Name) })
 }
 
 // sight tells workers where their topics end.
@@ -98,10 +147,13 @@ func (s *session) sight(ctx context.Context, workers ...*worker) error {
 	}
 	for _, w := range workers {
 		seen := &sighting{task.Sighting{At: asked, Since: asked}, ends[w.partition]}
-		behind := false
+		behind, feeds := false, w.feeds.Load()
 		for i, in := range w.inputs {
 			end, meter := ends[kafka.Partition{Topic: in.Name, Number: w.partition.Number}], &w.meter.Inputs[i]
 			meter.End.Store(end)
+			if feeds != nil {
+				(*feeds)[i].Expect(end)
+			}
 			seen.Ends, behind = append(seen.Ends, end), behind || end > max(meter.Marked.Load(), meter.Committed.Load(), 0)
 		}
 		if behind {

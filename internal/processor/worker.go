@@ -42,6 +42,8 @@ type worker struct {
 	senders   []atomic.Pointer[task.Senders] // of each input, until the task is told
 	paused    atomic.Bool                    // an input waits for other partitions' event time
 
+	outOfReach atomic.Bool // its latest sighting failed
+
 	done       chan struct{}
 	unfinished error // why the drain fell short; set before done is closed
 }

@@ -51,7 +51,7 @@ func Start(config Config, survey Survey) (*Task, error) {
 		if kept != nil {
 			t.times.resume(i, kept)
 			in.table.Epoch = kept.InputEpoch
-			if kept.TableID != t.tableID || kept.Tail.Offset > changelog.End {
+			if !record.SameTopic(kept.TableID, t.tableID) || kept.Tail.Offset > changelog.End {
 				kept.Tail = record.Position{} // it speaks of another log, so any record may be ahead
 			}
 			if kept.Tail.Offset < changelog.Tail.Offset {
@@ -87,7 +87,12 @@ func (t *Task) resume(in *input, commit record.Commit) (offset int64, kept *reco
 			t.config.Group, m.Unfinished.Command)
 	}
 	t.epoch = max(t.epoch, m.Epoch)
-	if ours && m.Offset == commit.Offset && m.TopicID == in.log.TopicID && commit.Offset <= in.log.End {
+	untouched := ours && m.Offset == commit.Offset
+	if untouched && !record.SameTopic(m.TopicID, in.log.TopicID) {
+		offset, err = t.lost(in, fmt.Sprintf("its commit %d is of another topic, so this one was deleted and created anew, or is on another cluster", commit.Offset))
+		return offset, nil, err
+	}
+	if untouched && commit.Offset <= in.log.End {
 		in.source.Lineage, kept = m.Lineage, &m
 	} else {
 		t.config.Logger.Info("the group's offset was set by someone else; messages from there on are applied as new",

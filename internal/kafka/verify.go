@@ -1,0 +1,56 @@
+package kafka
+
+import (
+	"context"
+	"time"
+)
+
+// When a topic is deleted and created anew, librdkafka goes on in the new one at
+// the old offset, and its messages do not say so. But a fetch fails in between,
+// and the next one waits for errorBackoff. So after any failed fetch the topic is
+// verified before more of it is passed on.
+
+const (
+	errorBackoff   = 100 * time.Millisecond
+	sampleInterval = errorBackoff / 3
+)
+
+// noteFailedFetches must be called more often than errorBackoff. If it was not,
+// it may have missed one.
+func (f *Fetcher) noteFailedFetches() {
+	elapsed := time.Since(f.sampledAt)
+	if f.Verify == nil || elapsed < sampleInterval {
+		return
+	}
+	f.sampledAt = time.Now()
+	for _, feed := range f.feeds {
+		if feed.verified {
+			_, failed := f.lastFetch(feed)
+			feed.verified = !failed && elapsed < errorBackoff
+		}
+	}
+}
+
+// verify reports whether a feed may be given what was fetched for it. If not,
+// all feeds of its topic fail.
+func (f *Fetcher) verify(ctx context.Context, feed *Feed) bool {
+	f.noteFailedFetches()
+	if f.Verify == nil || feed.verified {
+		return true
+	}
+	if feed.failure() != nil {
+		return false
+	}
+	err := f.Verify(ctx, feed.partition.Topic)
+	f.sampledAt = time.Now() // or slow brokers would be asked for every batch
+	for _, other := range f.feeds {
+		if other.partition.Topic != feed.partition.Topic {
+			continue
+		}
+		other.verified = err == nil
+		if err != nil {
+			other.fail(err)
+		}
+	}
+	return err == nil
+}

@@ -1,0 +1,182 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+)
+
+// verifyTopics returns an error unless the topics are those that the session began with.
+func (s *session) verifyTopics(ctx context.Context, names ...string) error {
+	found, err := s.admin.Describe(ctx, names...)
+	for i := 0; err == nil && i < len(names); i++ {
+		err = s.checkSame(found[names[i]])
+	}
+	return err
+}
+
+// verifyFetched leaves joins and lookups to their copies, which start again on a new topic.
+func (s *session) verifyFetched(ctx context.Context, topic string) error {
+	if !slices.Contains(s.plan.InputNames(), topic) && !slices.Contains(ownNames(s.plan), topic) {
+		return nil
+	}
+	return s.verifyTopics(ctx, topic)
+}
+
+func (s *session) checkSame(is kafka.Topic) error {
+	switch {
+	case is.Partitions == 0: // or the broker that we asked is behind
+		return &record.TransientError{Err: fmt.Errorf("topic %s: %w", is.Name, kafka.ErrNoTopic)}
+	case record.SameTopic(is.ID, s.topics.described[is.Name].ID):
+		return nil
+	case s.plan.Table != nil && is.Name == s.plan.Table.Name:
+		return s.tableLost("was deleted and created anew while the processor ran")
+	}
+	return &graph.TopicError{Topic: is.Name, Reason: "was deleted and created anew while the processor ran"}
+}
+
+// verifyTable returns an error unless the table's topic still holds what the group has built.
+func (s *session) verifyTable(ctx context.Context) error {
+	if err := s.verifyTopics(ctx, s.plan.Table.Name); err != nil {
+		return err
+	}
+	return s.checkTable(ctx)
+}
+
+// checkTable holds the table's topic, which may be missing, against all of the group's commits.
+func (s *session) checkTable(ctx context.Context) error {
+	commits, err := s.inputCommits()
+	if err != nil {
+		return err
+	}
+	return s.checkTableAgainst(ctx, commits)
+}
+
+// checkTableAgainst catches a table that lacks what the committed messages have
+// built, and one that has grown together with its inputs.
+func (s *session) checkTableAgainst(ctx context.Context, commits []record.Commit) error {
+	table := s.topics.described[s.plan.Table.Name]
+	tails := map[int32]int64{}
+	for _, c := range commits {
+		// Metadata that cannot be read, or is unfinished, is reported by its partition's task.
+		m, _, _ := record.ParseMetadata(c.Metadata)
+		switch {
+		case m.Partitions == 0 || m.Unfinished != nil:
+		case table.Partitions == 0:
+			return s.tableMissing(ctx)
+		case !record.SameTopic(m.TableID, table.ID):
+			return s.tableLost("is not the table that the group has built")
+		case m.Partitions != table.Partitions:
+			return &graph.TopicError{Topic: table.Name, Reason: fmt.Sprintf(
+				"and topic %s have %d partitions, but the table was built on %d, so keys would miss their state: "+
+					"move them with goka repartition, or build a new table", c.Topic, table.Partitions, m.Partitions)}
+		case table.ID == "" || m.TableID != table.ID: // without ids, only the offsets can tell
+			tails[c.Partition] = max(tails[c.Partition], m.Tail.Offset)
+		}
+	}
+	return s.checkTableReaches(ctx, tails)
+}
+
+// checkTableReaches is given an offset for some of the table's partitions.
+func (s *session) checkTableReaches(ctx context.Context, offsets map[int32]int64) error {
+	if len(offsets) == 0 {
+		return nil
+	}
+	numbers := slices.Sorted(maps.Keys(offsets))
+	ends, err := s.admin.Ends(ctx, s.plan.Table.Name, numbers)
+	if err != nil {
+		return err
+	}
+	for i, number := range numbers {
+		if ends[i] < offsets[number] {
+			return s.tableLost(fmt.Sprintf("ends at %d in partition %d, where the group had written up to %d", ends[i], number, offsets[number]))
+		}
+	}
+	return nil
+}
+
+// tableMissing looks again, since another instance may just have created the table and committed.
+func (s *session) tableMissing(ctx context.Context) error {
+	_, err := s.admin.Await(ctx, s.plan.Table.Name)
+	if errors.Is(err, kafka.ErrNoTopic) {
+		return s.tableLost("does not exist, although the group has built a table")
+	}
+	if err != nil {
+		return err
+	}
+	return &record.TransientError{Err: fmt.Errorf("topic %s has only just been created", s.plan.Table.Name)}
+}
+
+func (s *session) tableLost(what string) error {
+	return &graph.TopicError{Topic: s.plan.Table.Name, Reason: fmt.Sprintf(
+		"%s, so keys would miss their state. The local copies are kept. Stop all instances, and to build the table again run "+
+			`"goka reset -to earliest -empty-table %s -execute %s". If it was renamed or mirrored on purpose, keep the offsets with `+
+			`"kafka-consumer-groups.sh --group %[3]s --reset-offsets --all-topics --to-current --execute"`,
+		what, s.plan.Table.Name, s.plan.Group)}
+}
+
+// inputCommits returns the group's commit in each partition of each input.
+func (s *session) inputCommits() ([]record.Commit, error) {
+	var commits []record.Commit
+	for _, name := range s.plan.InputNames() {
+		commits = append(commits, commitsOf(s.topics.described[name])...)
+	}
+	return commits, s.member.Committed(commits)
+}
+
+func commitsOf(topic kafka.Topic) (commits []record.Commit) {
+	for _, number := range topic.Numbers() {
+		commits = append(commits, record.Commit{Topic: topic.Name, Partition: number})
+	}
+	return commits
+}
+
+// recordLostOffsets makes the stop at a recreated input last. Brokers drop the
+// commits with the topic. Without a table to show that there were some, the next
+// start would pass for a new group, and skip to the latest message.
+func (s *session) recordLostOffsets(deadline time.Time) {
+	misfit, ok := errors.AsType[*graph.TopicError](s.failure)
+	if !ok || s.plan.Table != nil {
+		return
+	}
+	if !slices.ContainsFunc(s.plan.Inputs, func(in plan.Input) bool { return in.Name == misfit.Topic && in.Start == plan.Latest }) {
+		return
+	}
+	ctx, cancel := context.WithDeadline(s.ctx, deadline)
+	s.loops.Go(func() { // a commit cannot be interrupted
+		defer cancel()
+		if err := s.admin.Persist(ctx, func() error { return s.commitFormerTopic(ctx, misfit.Topic) }); err != nil {
+			s.cfg.Logger.Warn("reset the group's offsets before the next start, or it skips what the new topic holds", "topic", misfit.Topic, "error", err)
+		}
+	})
+	<-ctx.Done()
+}
+
+// commitFormerTopic gives each partition without a commit one that names the deleted topic.
+func (s *session) commitFormerTopic(ctx context.Context, name string) error {
+	formerID := s.topics.described[name].ID
+	found, err := s.admin.Await(ctx, name)
+	if err != nil || record.SameTopic(found[name].ID, formerID) {
+		return err
+	}
+	commits := commitsOf(found[name])
+	if err := s.member.Committed(commits); err != nil {
+		return err
+	}
+	commits = slices.DeleteFunc(commits, func(c record.Commit) bool { return c.Offset != record.NoOffset })
+	if len(commits) == 0 {
+		return nil
+	}
+	for i := range commits {
+		commits[i].Offset, commits[i].Metadata = 0, record.Metadata{TopicID: formerID}.Encode()
+	}
+	return s.member.Commit(commits)
+}
