@@ -92,10 +92,10 @@ func WithCommitEvery(n int) Option {
 	}, processors...)
 }
 
-// WithLostOffsets says where to start in an input whose commit is gone or lies
-// outside the log. [Earliest] may apply messages to the table a second time,
-// and [Latest] may skip some. By default the processor stops with a
-// [LostOffsetsError].
+// WithLostOffsets says where to start in an input whose commit is gone, lies
+// outside the log, or is of a topic that has since been created anew. [Earliest]
+// may apply messages to the table a second time, and [Latest] may skip some. By
+// default the processor stops with a [LostOffsetsError].
 func WithLostOffsets(start Start) Option {
 	return config.NewOption("WithLostOffsets", func(c *config.Config) error {
 		c.LostOffsets = plan.Start(start)

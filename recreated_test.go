@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -76,6 +78,25 @@ func TestAnInputThatIsRecreatedStopsTheGroupUntilItIsToldWhereToStart(t *testing
 				a.catchUp(a.graph(count))
 			}
 			a.wantTable(map[string]string{"key-0": "25"})
+		})
+	}
+}
+
+func TestNothingOfARecreatedInputIsHandledAtTheOldOffsets(t *testing.T) {
+	for name, mode := range modes {
+		t.Run(name, func(t *testing.T) {
+			a := newFaultyApp(t, 1)
+			a.send(keys(5, 1)...)
+			p := a.start(a.graph(count), mode)
+			p.caughtUp()
+			// No fetch may find the new log too short.
+			held := a.FailFetches(a.in.Name(), kerr.KafkaStorageError)
+			a.Fired(held, 1)
+			a.recreate(a.in.Name())
+			a.send(keys(20, 1)...)
+			held.Remove()
+			mentions(t, as[*goka.TopicError](t, p.result()), a.in.Name(), "created anew")
+			a.wantTable(map[string]string{"key-0": "5"})
 		})
 	}
 }
@@ -170,6 +191,31 @@ func TestAGroupRunsOnCopiesOfItsTopicsOnceItsOffsetsAreSetAgain(t *testing.T) {
 	a.wantTable(map[string]string{"key-0": "6"})
 }
 
+// metadata returns that of the commit in the input's first partition.
+func (a *app) metadata() record.Metadata {
+	a.t.Helper()
+	commits, err := a.Admin.FetchOffsets(a.t.Context(), a.group)
+	must(a.t, err)
+	m, _, err := record.ParseMetadata(commits[a.in.Name()][0].Metadata)
+	must(a.t, err)
+	return m
+}
+
+func TestAGroupCarriesOnWhenItsBrokersBeginToGiveTopicIDs(t *testing.T) {
+	a := newApp(t, 1)
+	a.send("k")
+	a.catchUp(a.graph(count))
+	m := a.metadata()
+	m.TopicID, m.TableID = "AAAAAAAAAAAAAAAAAAAAAA", "AAAAAAAAAAAAAAAAAAAAAA"
+	var offsets kadm.Offsets
+	offsets.Add(kadm.Offset{Topic: a.in.Name(), At: m.Offset, LeaderEpoch: -1, Metadata: m.Encode()})
+	must(t, a.Admin.CommitAllOffsets(t.Context(), a.group, offsets))
+	a.send("k")
+	a.catchUp(a.graph(count))
+	a.wantTable(map[string]string{"k": "2"})
+	equal(t, "the lineage", a.metadata().Lineage, m.Lineage)
+}
+
 // withoutTopicIDs returns an app whose broker is too old to give topics an id.
 func withoutTopicIDs(t *testing.T) *app {
 	t.Parallel()
@@ -190,10 +236,7 @@ func TestWithoutTopicIDsARecreatedInputIsNoticedByItsOffsets(t *testing.T) {
 	p := a.start(a.graph(count))
 	p.caughtUp()
 	a.wantTable(map[string]string{"key-0": "6"})
-	commits, err := a.Admin.FetchOffsets(t.Context(), a.group)
-	must(t, err)
-	m, _, err := record.ParseMetadata(commits[a.in.Name()][0].Metadata)
-	must(t, err)
+	m := a.metadata()
 	equal(t, "the ids in the commit", m.TopicID+m.TableID, "")
 
 	a.recreate(a.in.Name())

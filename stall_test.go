@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/goka/goka"
+	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/kafkatest"
 	"github.com/goka/goka/internal/stats"
 )
@@ -99,6 +100,14 @@ func TestARestoreWhoseFetchesKeepFailingStopsRun(t *testing.T) {
 	a.Fired(fault, 1)
 }
 
+func TestALookupThatCannotBeRestoredStopsRun(t *testing.T) {
+	a := newFaultyApp(t, 1)
+	prices := goka.NewTable(a.Create(a.Name("prices"), 1, "cleanup.policy=compact"), codec.String())
+	fault := a.Fake.Fault(kfake.Fault{Topic: prices.Name(), Partitions: []int32{0}, Err: kerr.LeaderNotAvailable, Count: -1})
+	mentions(t, a.start(a.graph(count).Lookup(prices), goka.WithOutageDeadline(time.Second)).result(), "WithOutageDeadline", prices.Name())
+	a.Fired(fault, 1)
+}
+
 func TestAProcessorIsReadyAgainWhenItsFetchesRecover(t *testing.T) {
 	a := newFaultyApp(t, 1)
 	p := a.start(a.graph(count), goka.WithOutageDeadline(12*time.Second))
@@ -130,10 +139,7 @@ func TestWaitingForARetryOrAnOpenTransactionIsNoStall(t *testing.T) {
 }
 
 func TestAPartitionWithoutALeaderHoldsBackOnlyItsOwnTimers(t *testing.T) {
-	for name, keys := range map[string][]kmsg.Key{
-		"it has none":        {kmsg.Metadata, kmsg.ListOffsets, kmsg.Fetch},
-		"it does not answer": {kmsg.ListOffsets, kmsg.Fetch},
-	} {
+	for name, announced := range map[string]bool{"it has none": true, "its leader refuses": false} {
 		t.Run(name, func(t *testing.T) {
 			a := newFaultyApp(t, 2)
 			var mayFire atomic.Bool
@@ -150,7 +156,14 @@ func TestAPartitionWithoutALeaderHoldsBackOnlyItsOwnTimers(t *testing.T) {
 			}))
 			a.Produce(kafkatest.Record(a.in.Name(), 0, "a", ""), kafkatest.Record(a.in.Name(), 1, "b", ""))
 			p.caughtUp()
-			fault := a.Fake.Fault(kfake.Fault{Keys: keys, Topic: a.in.Name(), Partitions: []int32{1}, Err: kerr.LeaderNotAvailable, Count: -1})
+			restore := func() {}
+			if announced {
+				restore = a.DropLeader(a.in.Name(), 1)
+				defer p.logged("1 partitions without a leader")
+			}
+			fault := a.Fake.Fault(kfake.Fault{
+				Keys: []kmsg.Key{kmsg.ListOffsets, kmsg.Fetch}, Topic: a.in.Name(), Partitions: []int32{1}, Err: kerr.NotLeaderForPartition, Count: -1,
+			})
 			p.until("partition 1 is out of touch", func() bool { return stats.Of(p.Processor).Processor.Partitions[1].Silence > 11*time.Second })
 			a.Fired(fault, 1)
 			mayFire.Store(true)
@@ -159,6 +172,7 @@ func TestAPartitionWithoutALeaderHoldsBackOnlyItsOwnTimers(t *testing.T) {
 			p.unready("partition 1")
 
 			fault.Remove()
+			restore()
 			p.until("partition 1 fires too", func() bool { return slices.Contains(fired.all(), 1) })
 			p.ready()
 		})

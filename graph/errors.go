@@ -10,7 +10,8 @@ import (
 var ErrUndecodable = errors.New("cannot decode the value")
 
 // A TopicError says that a topic on the brokers does not fit the graph, in its
-// partition count or its configuration. Starting again will not help.
+// partition count or its configuration, or is no longer the one that the group
+// has read or built. Starting again will not help.
 type TopicError struct {
 	Topic  string
 	Reason string

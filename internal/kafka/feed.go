@@ -148,7 +148,7 @@ func (d *Feed) Close() {
 func (d *Feed) push(batch record.Batch, bytes int64, atEnd bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.closed || d.err != nil {
+	if d.closed {
 		return
 	}
 	if last := len(d.queue) - 1; atEnd && last >= 0 {
@@ -167,12 +167,6 @@ func (d *Feed) fail(err error) {
 	defer d.mu.Unlock()
 	d.err = err
 	d.wake()
-}
-
-func (d *Feed) failure() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.err
 }
 
 // full lets any feed use the first half of the budget. The second half is

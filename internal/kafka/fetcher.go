@@ -185,8 +185,11 @@ func (f *Fetcher) add(ctx context.Context, m *ck.Message) error {
 func (f *Fetcher) flush(ctx context.Context) error {
 	feed, batch, bytes := f.run, f.batch, f.bytes
 	f.run, f.batch, f.bytes = nil, record.Batch{}, 0
-	if feed == nil || !f.verify(ctx, feed) {
+	if feed == nil {
 		return nil
+	}
+	if err := f.verify(ctx, feed); err != nil || !feed.verified {
+		return err
 	}
 	feed.usualRecords = min(2*len(batch.Records), maxBatchRecords)
 	spare := cap(batch.Records) - len(batch.Records)

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -31,26 +32,25 @@ func (f *Fetcher) noteFailedFetches() {
 	}
 }
 
-// verify reports whether a feed may be given what was fetched for it. If not,
-// all feeds of its topic fail.
-func (f *Fetcher) verify(ctx context.Context, feed *Feed) bool {
+// verify comes before a feed is given what was fetched for it. Unless the feed
+// is verified afterwards, all feeds of its topic have failed.
+func (f *Fetcher) verify(ctx context.Context, feed *Feed) (err error) {
 	f.noteFailedFetches()
 	if f.Verify == nil || feed.verified {
-		return true
+		feed.verified = true
+		return nil
 	}
-	if feed.failure() != nil {
-		return false
-	}
-	err := f.Verify(ctx, feed.partition.Topic)
+	refusal := f.Verify(ctx, feed.partition.Topic)
 	f.sampledAt = time.Now() // or slow brokers would be asked for every batch
 	for _, other := range f.feeds {
 		if other.partition.Topic != feed.partition.Topic {
 			continue
 		}
-		other.verified = err == nil
-		if err != nil {
-			other.fail(err)
+		other.verified = refusal == nil
+		if refusal != nil {
+			other.fail(refusal)
+			err = errors.Join(err, f.fetch(other, false))
 		}
 	}
-	return err == nil
+	return err
 }

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -24,6 +26,37 @@ func (c *Cluster) Stall(topic string) *kfake.FaultHandle {
 // FailFetches answers all fetches of a topic with an error, until the fault is removed.
 func (c *Cluster) FailFetches(topic string, err *kerr.Error) *kfake.FaultHandle {
 	return c.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Topic: topic, Err: err, Count: -1})
+}
+
+// DropLeader has the brokers say that a partition has no leader, until restore is
+// called. Meanwhile they know only the topics that exist now.
+func (c *Cluster) DropLeader(topic string, partition int32) (restore func()) {
+	c.t.Helper()
+	all, err := kmsg.NewPtrMetadataRequest().RequestWith(c.t.Context(), c.client)
+	Must(c.t, err)
+	for _, t := range all.Topics {
+		for i := range t.Partitions {
+			if p := &t.Partitions[i]; *t.Topic == topic && p.Partition == partition {
+				p.Leader, p.ErrorCode = -1, kerr.LeaderNotAvailable.Code
+			}
+		}
+	}
+	var restored atomic.Bool
+	c.Fake.ControlKey(kmsg.Metadata.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		if restored.Load() {
+			return nil, nil, false
+		}
+		c.Fake.KeepControl()
+		request, response := r.(*kmsg.MetadataRequest), *all
+		response.Version = request.Version
+		response.Topics = slices.DeleteFunc(slices.Clone(all.Topics), func(t kmsg.MetadataResponseTopic) bool {
+			return request.Topics != nil && !slices.ContainsFunc(request.Topics, func(asked kmsg.MetadataRequestTopic) bool {
+				return asked.TopicID == t.TopicID || asked.Topic != nil && *asked.Topic == *t.Topic
+			})
+		})
+		return &response, nil, true
+	})
+	return func() { restored.Store(true) }
 }
 
 // ProduceGarbage writes a batch to partition 0 whose checksum is right, and whose record cannot be parsed.

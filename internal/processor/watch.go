@@ -30,6 +30,9 @@ func (s *session) watch(ctx context.Context) error {
 		case <-time.After(min(watchInterval, max(s.plan.Time.IdleTimeout/2, watchInterval/20))):
 		}
 		err := s.checkTopics(ctx)
+		if err == nil {
+			err = s.checkCopies(ctx)
+		}
 		if err == nil && !s.isAssigned() { // no commit would notice that the coordinator is gone
 			err = s.member.Committed([]record.Commit{{Topic: s.plan.Inputs[0].Name}})
 		}
@@ -68,7 +71,21 @@ func (s *session) checkTopics(ctx context.Context) error {
 		return cmp.Or(err, passing)
 	}
 	if s.plan.Table != nil && found[s.plan.Table.Name].ID == "" {
-		return s.checkTable(ctx)
+		return s.checkTable(ctx) // only its offsets can show that it was created anew
+	}
+	return nil
+}
+
+// checkCopies fails while partitions wait for a join or lookup that is out of
+// reach. The copy itself would try for ever.
+func (s *session) checkCopies(ctx context.Context) error {
+	if s.ready() {
+		return nil
+	}
+	for _, name := range plan.Names(s.plan.Copies()...) {
+		if _, err := s.admin.Ends(ctx, name, s.topics.described[name].Numbers()); err != nil {
+			return err
+		}
 	}
 	return nil
 }
