@@ -68,15 +68,18 @@ func (s *session) findConflict(membership kafka.Membership, commits []record.Com
 		return "" // any other topics are inputs that we have dropped
 	}
 	anchors := s.anchors()
+	hidden := !membership.Stable() // a rebalance hides who has what
 	for _, member := range membership.Members {
 		for _, p := range member.Assigned {
-			if !slices.Contains(anchors, p.Topic) {
+			if p.Topic == "" { // some brokers give only its id
+				hidden = true
+			} else if !slices.Contains(anchors, p.Topic) {
 				return fmt.Sprintf("the graph has gained, lost or renamed its table, and a member on host %s still has topic %s", member.Host, p.Topic)
 			}
 		}
 	}
-	if changed && !membership.Stable() { // a rebalance hides who has what
-		return "the graph has gained or lost its table, and the group has members that may not have"
+	if changed && hidden {
+		return "the graph has gained or lost its table, and members of the group may still run the old graph"
 	}
 	return ""
 }
