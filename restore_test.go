@@ -122,7 +122,7 @@ func TestARecreatedTableTopicRebuildsTheStoreOnceTheOffsetsAreSetAgain(t *testin
 				want[key], records = "v", append(records, kafkatest.Record(a.counts.Name(), 0, key, "v"))
 			}
 			a.Produce(records...)
-			as[*goka.TopicError](t, a.start(a.graph(count)).result())
+			mentions(t, a.start(a.graph(count)).result(), a.counts.Name()+" is not the table")
 			a.keepOffsets()
 			found, p := a.peek(a.textTable(), a.probes(slices.AppendSeq(keys(100, 100), maps.Keys(want))...)...)
 			equal(t, "the restored table", found, want)
