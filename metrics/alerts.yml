@@ -18,6 +18,22 @@ groups:
         annotations:
           summary: "Partition {{ $labels.partition }} of group {{ $labels.group }} cannot mark its messages."
           runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#stuck-marking
+      - alert: GokaFetchStalled
+        expr: >-
+          goka_end_offset > goka_fetched_offset and changes(goka_fetched_offset[2m]) == 0 and goka_input_paused == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Group {{ $labels.group }} cannot fetch partition {{ $labels.partition }} of topic {{ $labels.topic }}."
+          runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#stalled-fetches
+      - alert: GokaBrokersSilent
+        expr: >-
+          goka_broker_silence_seconds > 60
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The brokers do not answer about partition {{ $labels.partition }} of group {{ $labels.group }}."
+          runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#silent-brokers
       - alert: GokaCommitsFailing
         expr: >-
           rate(goka_commit_failures_total[3m]) > rate(goka_commits_total[3m])

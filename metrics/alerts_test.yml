@@ -121,3 +121,37 @@ tests:
             exp_annotations:
               summary: A processor of group bad does not run.
               runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#stopped-processors
+  - interval: 1m
+    input_series:
+      - {series: 'goka_end_offset{group="bad",topic="in",partition="3"}', values: 50x40}
+      - {series: 'goka_fetched_offset{group="bad",topic="in",partition="3"}', values: 20x40}
+      - {series: 'goka_input_paused{group="bad",topic="in",partition="3"}', values: 0x40}
+      - {series: 'goka_end_offset{group="busy",topic="in",partition="3"}', values: 50+10x40}
+      - {series: 'goka_fetched_offset{group="busy",topic="in",partition="3"}', values: 20+10x40}
+      - {series: 'goka_input_paused{group="busy",topic="in",partition="3"}', values: 0x40}
+      - {series: 'goka_end_offset{group="paused",topic="in",partition="3"}', values: 50x40}
+      - {series: 'goka_fetched_offset{group="paused",topic="in",partition="3"}', values: 20x40}
+      - {series: 'goka_input_paused{group="paused",topic="in",partition="3"}', values: 1x40}
+      - {series: 'goka_end_offset{group="quiet",topic="in",partition="3"}', values: 50x40}
+      - {series: 'goka_fetched_offset{group="quiet",topic="in",partition="3"}', values: 50x40}
+      - {series: 'goka_input_paused{group="quiet",topic="in",partition="3"}', values: 0x40}
+    alert_rule_test:
+      - alertname: GokaFetchStalled
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {group: "bad", topic: "in", partition: "3", severity: "critical"}
+            exp_annotations:
+              summary: Group bad cannot fetch partition 3 of topic in.
+              runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#stalled-fetches
+  - interval: 1m
+    input_series:
+      - {series: 'goka_broker_silence_seconds{group="bad",partition="3"}', values: 0+60x40}
+      - {series: 'goka_broker_silence_seconds{group="fine",partition="3"}', values: 2x40}
+    alert_rule_test:
+      - alertname: GokaBrokersSilent
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {group: "bad", partition: "3", severity: "critical"}
+            exp_annotations:
+              summary: The brokers do not answer about partition 3 of group bad.
+              runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#silent-brokers

@@ -15,6 +15,7 @@ func (r *reset) withTable(ctx context.Context, c *cluster, command string, befor
 	if err := c.skipLoop(ctx, after); err != nil {
 		return err
 	}
+	after.keepNextInputs(before)
 	known := before.newest()
 	if r.abandons != nil {
 		return r.replace(ctx, c, &job{command: command, Table: r.abandons.Table}, known, before, after)

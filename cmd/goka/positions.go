@@ -103,7 +103,32 @@ func (c *cluster) positions(ctx context.Context) (positions, error) {
 		}
 		all[at(commit.Topic, commit.Partition)] = position{commit.Offset, meta}
 	}
-	return all, nil
+	return all, c.checkNoneHidden(ctx, all)
+}
+
+// checkNoneHidden looks for the inputs that the commits lead to. Brokers leave out
+// the commits of a topic that we may not describe, and report no error.
+func (c *cluster) checkNoneHidden(ctx context.Context, all positions) error {
+	checked := all.topicNames()
+	for _, partition := range all.partitions() {
+		name := all[partition].meta.NextInput
+		if name == "" || slices.Contains(checked, name) {
+			continue
+		}
+		if _, err := c.lookUp(ctx, name); err != nil {
+			return fmt.Errorf("group %s also reads topic %s, whose commits are hidden from a user who may not describe it: %w", c.groupName, name, err)
+		}
+		checked = append(checked, name)
+	}
+	return nil
+}
+
+// keepNextInputs carries over how the former commits lead from one input to the next.
+func (all positions) keepNextInputs(former positions) {
+	for partition, p := range all {
+		p.meta.NextInput = former[partition].meta.NextInput
+		all[partition] = p
+	}
 }
 
 // stoppedPositions refuses a live group.

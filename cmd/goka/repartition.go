@@ -201,5 +201,6 @@ func (m *move) after() positions {
 			after[at(in.Name, n)] = p
 		}
 	}
+	after.keepNextInputs(m.before)
 	return after
 }

@@ -154,6 +154,7 @@ func (r *reset) offsetsAlone(ctx context.Context, c *cluster, before, after posi
 			after[partition] = p
 		}
 	}
+	after.keepNextInputs(before)
 	if err := c.commit(ctx, after); err != nil {
 		return err
 	}

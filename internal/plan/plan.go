@@ -162,6 +162,18 @@ func Of[G any, P interface {
 	return hidden.Get[Compiler](graph)(graph)
 }
 
+// NextInputs maps each input's name to the next one's, and the last to the first.
+// It is empty if there is only one.
+func (p *Plan) NextInputs() map[string]string {
+	next := map[string]string{}
+	if names := p.InputNames(); len(names) > 1 {
+		for i, name := range names {
+			next[name] = names[(i+1)%len(names)]
+		}
+	}
+	return next
+}
+
 // InputNames returns the names of the inputs.
 func (p *Plan) InputNames() (names []string) {
 	for _, in := range p.Inputs {

@@ -22,6 +22,9 @@ import (
 // on a broker that has stopped answering, finishes in the background.
 const closeGrace = time.Second
 
+// maxBallastBytes already makes collections rare, whatever the budget.
+const maxBallastBytes = 128 << 20
+
 // A session is one set of clients with the store, and the partitions that they serve.
 type session struct {
 	cfg     config.Config
@@ -85,7 +88,7 @@ func (s *session) run(ctx context.Context) error {
 		return errors.Join(err, s.close(time.Now()))
 	}
 	s.opened.Store(true)
-	s.ballast.Store(new(make([]byte, s.cfg.Memory.Cache()/2)))
+	s.ballast.Store(new(make([]byte, min(s.cfg.Memory.Cache()/2, maxBallastBytes))))
 	defer s.ballast.Store(nil)
 	s.fetcher.Verify, s.fetcher.OnStalled = s.verifyFetched, s.fail
 	s.loop(s.fetcher.Run)

@@ -95,6 +95,11 @@ func (s *session) observe(snapshot *stats.Snapshot) {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Number, b.Number))
 	})
 	conflict, stall := s.conflict.Load(), s.fetcher.Stall()
+	var copyStall error
+	for _, c := range s.copies {
+		_, err := c.Stall()
+		copyStall = cmp.Or(copyStall, err)
+	}
 	switch {
 	case s.stopping:
 		snapshot.Unready = "it is shutting down"
@@ -102,6 +107,8 @@ func (s *session) observe(snapshot *stats.Snapshot) {
 		snapshot.Unready = "it waits to join its group, since " + *conflict
 	case stall != nil:
 		snapshot.Unready = "it " + s.cfg.Errors.Text(stall)
+	case copyStall != nil:
+		snapshot.Unready = s.cfg.Errors.Text(copyStall)
 	case !s.assigned:
 		snapshot.Unready = "it has not joined its group"
 	case restoring > 0:

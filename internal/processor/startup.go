@@ -39,6 +39,7 @@ func (a *attempt) start() error {
 		Partition:      a.partition.Number,
 		Partitions:     a.topics.described[a.partition.Topic].Partitions,
 		Inputs:         a.inputs,
+		NextInputs:     a.plan.NextInputs(),
 		Targets:        a.targets,
 		Time:           a.plan.Time,
 		Meter:          a.meter,

@@ -49,6 +49,10 @@ type Metadata struct {
 	TableID    string   `json:"table,omitzero"`
 	Partitions int32    `json:"partitions,omitzero"` // of the table
 
+	// NextInput leads from each of a graph's inputs to another, in a circle. By it the
+	// tool finds an input whose commits the brokers hide. A list might not fit.
+	NextInput string `json:"nextInput,omitzero"`
+
 	// Unfinished is set while the operator's tool replaces the table. No task may start.
 	Unfinished *Unfinished `json:"unfinished,omitzero"`
 }

@@ -30,6 +30,7 @@ type Config struct {
 	Partition  int32
 	Partitions int32 // of the table, or else of the input
 	Inputs     []plan.Input
+	NextInputs map[string]string // for [record.Metadata.NextInput]
 	Targets    frame.Targets
 	Time       plan.Time
 	Meter      *stats.Meter // may be nil
@@ -105,6 +106,7 @@ func (t *Task) commitsAt(offsets []int64, at times) []record.Commit {
 	for i, in := range t.inputs {
 		m := record.Metadata{Offset: offsets[i], TopicID: in.log.TopicID, Lineage: in.source.Lineage, Watermark: at.watermark, EventTime: at.inputs[i].highest}
 		m.Idle, m.TimerLag, m.InputEpoch = at.inputs[i].idle, at.watermark-at.fired, at.inputs[i].epoch
+		m.NextInput = t.config.NextInputs[in.Name]
 		if in.Internal {
 			m.Reached = at.reached
 		}
