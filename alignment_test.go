@@ -189,12 +189,36 @@ func TestASenderThatWasIdleAtAStopHoldsTheWatermarkForItsBacklog(t *testing.T) {
 }
 
 func TestALongHistoryDoesNotOpenAllItsWindowsAtOnce(t *testing.T) {
-	a, results := newWindowApp(t, 2)
-	const span = 6000 * time.Minute // well above the limit on a key's open windows
-	from := time.Now().Add(-2 * span).Truncate(time.Minute)
-	want := history{events: 6000, span: span, pages: 1, sources: func(r *rand.Rand) int32 { return r.Int32N(2) }}.write(a, a.in.Name(), from)
-	a.closeAll(a.in.Name(), from.Add(span))
-	a.wantResults(start(a, countMinutes(a.group, a.in, results, byPage), goka.WithStateDir(a.dir), goka.WithCommitInterval(time.Second)).until, results, want)
+	t.Parallel()
+	for name, busy := range map[string]int32{"in all partitions": 2, "beside an empty partition": 1} {
+		t.Run(name, func(t *testing.T) {
+			a, results := newWindowApp(t, 2)
+			const span = 4000 * time.Minute // well above the limit on a key's open windows
+			from := time.Now().Add(-2 * span).Truncate(time.Minute)
+			want := history{events: 4000, span: span, pages: 1, sources: func(r *rand.Rand) int32 { return r.Int32N(busy) }}.write(a, a.in.Name(), from)
+			a.partitions = busy
+			a.closeAll(a.in.Name(), from.Add(span))
+			g := countMinutes(a.group, a.in, results, byPage).IdleTimeout(2 * time.Second)
+			a.wantResults(start(a, g, goka.WithStateDir(a.dir), goka.WithCommitInterval(time.Second)).until, results, want)
+		})
+	}
+}
+
+func TestABacklogOfAnAlignedInputIsNotLateBehindARekey(t *testing.T) {
+	a, results := newWindowApp(t, 4)
+	writer, middle := a.Name("writer"), a.stream("middle", 2, "retention.ms=-1")
+	from := time.Now().Add(-24 * time.Hour)
+	want := history{events: 9000, span: 15 * time.Minute, pages: 20, sources: halfInOne(4)}.write(a, a.in.Name(), from)
+	a.closeAll(a.in.Name(), from)
+	p := start(a, goka.Stateless(writer).Output(middle).Input(goka.On(a.in, func(ctx *goka.Context[goka.None], page string) error {
+		ctx.Emit(middle.Message(fmt.Sprint(ctx.Offset()), page).WithTimestamp(ctx.EventTime()))
+		return nil
+	})))
+	p.until("the writer has finished", func() bool { return a.Lag(writer, a.in.Name()) == 0 })
+	g := countMinutes(a.group, middle, results, func(in goka.Input[minuteState, string]) goka.Input[minuteState, string] {
+		return byPage(in).AlignWith(writer)
+	}).IdleTimeout(time.Second)
+	a.wantResults(start(a, g, goka.WithStateDir(a.dir)).until, results, want)
 }
 
 func TestARekeyedJoinMatchesAllPairsOfABacklog(t *testing.T) {
@@ -251,4 +275,15 @@ func TestASenderThatHoldsTheWatermarkBackIsNamed(t *testing.T) {
 		return in.AlignWith("misspelt")
 	}).IdleTimeout(time.Millisecond), goka.WithStateDir(a.dir))
 	p.logged("groups=[misspelt]")
+}
+
+func TestAnEmptyPartitionDoesNotPauseAGraphWithoutEventTimers(t *testing.T) {
+	a := newApp(t, 2)
+	a.in = a.stream("history", 2, "retention.ms=-1")
+	const span = 2000 * time.Minute
+	history{events: 2000, span: span, pages: 1, sources: func(*rand.Rand) int32 { return 0 }}.write(a, a.in.Name(), time.Now().Add(-2*span))
+	p := a.start(a.rekeyedTo("all", count).OnTimer(func(*goka.Context[int64], goka.Timer) error { return nil }).IdleTimeout(time.Hour))
+	p.caughtUp()
+	p.caughtUp(a.loop())
+	a.wantTable(map[string]string{"all": "2000"})
 }

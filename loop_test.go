@@ -199,11 +199,11 @@ func TestATimerThatACrashWouldSetAnewDoesNotFire(t *testing.T) {
 
 func TestAKeyThatAllMessagesGoToRemembersFewIDs(t *testing.T) {
 	a := newApp(t, 4)
-	a.send(keys(30_000, 100)...)
+	a.send(keys(10_000, 100)...)
 	p := a.start(a.rekeyedTo("all", count), goka.WithCommitInterval(time.Minute))
-	p.until("all are counted", func() bool { return a.Ends(a.loop()) != nil && a.Table(a.counts.Name())["all"] == "30000" })
+	p.until("all are counted", func() bool { return a.Ends(a.loop()) != nil && a.Table(a.counts.Name())["all"] == "10000" })
 	for _, r := range a.Read(a.counts.Name()) {
-		equal(t, "the key's record is small", len(r.Headers[0].Value) < 10_000, true)
+		equal(t, "the key's record is small", len(r.Headers[0].Value) < 5000, true)
 	}
 }
 

@@ -168,3 +168,15 @@ func TestADeadLetterThatIsTooLargeSaysWhatWasCut(t *testing.T) {
 	mentions(t, err, "cannot use")
 	equal(t, len(err.Error()) < 20_000, true)
 }
+
+func TestALoopWithAnEventTimeTakesValuesThatAreLaterThanTheirCause(t *testing.T) {
+	loop := goka.NewLoop("timers", codec.JSON[time.Time]())
+	tt := startAt(t, 24*time.Hour, goka.Define("timers", fired).FutureBound(time.Minute, goka.RejectFuture).
+		Input(goka.On(commands, func(ctx *goka.Context[int64], _ string) error {
+			ctx.Emit(loop.Message("k", ctx.EventTime().Add(10*time.Minute)))
+			return nil
+		})).
+		Loop(goka.On(loop, func(ctx *goka.Context[int64], _ time.Time) error { return count(ctx, "") }).EventTime(func(at time.Time) time.Time { return at })))
+	tt.Send(at(0, "a", ""))
+	equal(t, gokatest.Values(tt, fired)["k"], 1)
+}

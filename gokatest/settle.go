@@ -87,7 +87,7 @@ func (tt *Tester) sendersOf(p *plan.Plan, in plan.Input) task.Senders {
 	if in.Internal {
 		return task.SendersOfLoop(
 			tt.commits(p.Group, func(in plan.Input) bool { return in.Sends }),
-			tt.commits(p.Group, func(in plan.Input) bool { return in.Internal && p.OpenLoop }))
+			tt.commits(p.Group, func(in plan.Input) bool { return in.Internal }), p.OpenLoop)
 	}
 	var all []task.Sender
 	for _, group := range in.Writers {
@@ -105,7 +105,7 @@ func (tt *Tester) commits(group string, wanted func(plan.Input) bool) (senders [
 	for _, w := range tt.workers {
 		for i, in := range w.plan.Inputs {
 			if w.plan.Group == group && wanted(in) {
-				senders = append(senders, task.Sender{Commit: w.commits[i], End: int64(len(w.records(in.Name)))})
+				senders = append(senders, task.Sender{Commit: w.commits[i], End: int64(len(w.records(in.Name))), Aligned: in.Aligned()})
 			}
 		}
 	}

@@ -36,7 +36,7 @@ refuse() {
 }
 
 additions() {
-	compare
+	compare | uniq
 	for package in $packages; do [ -e "$(baseline "$package")" ] || echo "$package: new"; done
 }
 

@@ -66,7 +66,8 @@ func graph(bySection bool) (*goka.Graph[window.State[int64]], error) {
 	if bySection {
 		input = input.Rekey(func(_ string, r request) string { return r.Section })
 	}
-	return goka.Define(group, openHours).Input(input).OnTimer(counts.OnTimer).Output(closedHours), nil
+	// The whole file is sent before the count starts, so a partition that is quiet has nothing more to come.
+	return goka.Define(group, openHours).Input(input).OnTimer(counts.OnTimer).Output(closedHours).IdleTimeout(time.Second), nil
 }
 
 func count(ctx context.Context, c *demo.Cluster, log []request, bySection bool) (map[keyHour]int64, error) {

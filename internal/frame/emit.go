@@ -51,11 +51,12 @@ func (f *Frame) date(o *record.Outgoing) {
 		}
 		return
 	}
-	if o.Timestamp.IsZero() {
+	backdated := o.Timestamp.IsZero() && f.EventTime != 0 && !f.Targets.LoopHasEventTime
+	if backdated {
 		o.Timestamp = record.Time(f.EventTime)
 	}
 	// By default, brokers refuse what is an hour ahead of their clock.
-	if !record.Writable(o.Timestamp) || o.Timestamp.After(f.Source.Now().Add(time.Minute)) {
+	if backdated && f.Targets.LoopMayExpire || !record.Writable(o.Timestamp) || o.Timestamp.After(f.Source.Now().Add(time.Minute)) {
 		o.MoveTimestampToHeader()
 	}
 }

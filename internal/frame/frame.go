@@ -63,6 +63,9 @@ type Targets struct {
 	IDs  bool   // all emits carry an id
 	Loop string // those to this topic always do
 
+	LoopHasEventTime bool // it takes that from its messages' values
+	LoopMayExpire    bool // its retention could not be lifted
+
 	Joins, Lookups map[string]Copy
 
 	Table         string // empty for a stateless graph

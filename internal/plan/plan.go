@@ -218,6 +218,7 @@ func (p *Plan) Targets(route func(topic string) *record.Route) frame.Targets {
 		Outputs: map[string]frame.Output{}, Patterns: len(p.Patterns) > 0, IDs: p.IDs, Loop: p.Loop,
 		Joins: map[string]frame.Copy{}, Lookups: map[string]frame.Copy{},
 	}
+	targets.LoopHasEventTime = slices.ContainsFunc(p.Inputs, func(in Input) bool { return in.Internal && in.Paces })
 	for _, out := range p.Outputs {
 		targets.Outputs[out.Name] = frame.Output{Partitioner: out.Partitioner, Route: route(out.Name)}
 	}

@@ -77,6 +77,7 @@ func (s *session) configureLoop(ctx context.Context) error {
 	case ctx.Err() != nil:
 		return err
 	default:
+		s.topics.loopMayExpire = true
 		s.cfg.Logger.Warn("the loop needs these settings, or the brokers may delete messages before they are handled, or change or refuse them",
 			"topic", loop, "settings", wanted, "error", err)
 	}

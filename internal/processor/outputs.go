@@ -38,6 +38,7 @@ func (s *session) setTargets(maxRecordBytes int) {
 		s.outputs.routes[topic] = record.NewRoute(s.topics.described[topic].Partitions, min(maxRecordBytes, kafka.RecordBytes(s.topics.limits[topic])))
 		return s.outputs.routes[topic]
 	})
+	s.targets.LoopMayExpire = s.topics.loopMayExpire
 	s.targets.Resolve = func(ctx context.Context, topic string) (*record.Route, error) {
 		if !p.Allows(topic) {
 			return nil, nil

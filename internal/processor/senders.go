@@ -23,8 +23,9 @@ type senderWatch struct {
 	session *session
 	input   plan.Input
 
-	slowest       int64
-	since, warned time.Time // since when slowest has stood still
+	waitsForLoop              bool
+	slowest, pace             int64
+	slowestAt, paceAt, warned time.Time // when those last changed
 }
 
 // watchSenders starts what a graph with a loop or with aligned inputs needs.
@@ -47,7 +48,7 @@ func (w *senderWatch) run(ctx context.Context) error {
 		}
 		workers := slices.DeleteFunc(s.owned(), func(o *worker) bool { return o.running.Load() == nil || o.indexOf(w.input.Name) < 0 })
 		paused := slices.ContainsFunc(workers, func(o *worker) bool { return o.paused.Load() })
-		hurry := paused && time.Since(w.since) < maxSendersInterval
+		hurry := (paused || w.waitsForLoop) && time.Since(w.paceAt) < maxSendersInterval
 		if len(workers) == 0 || !hurry && time.Since(looked) < min(s.cfg.CommitInterval, maxSendersInterval) {
 			continue
 		}
@@ -90,6 +91,10 @@ func (w *senderWatch) look(ctx context.Context, workers []*worker) (err error) {
 			a.wake.Ring()
 		}
 	}
+	if senders.Pace != w.pace || w.paceAt.IsZero() {
+		w.pace, w.paceAt = senders.Pace, time.Now()
+	}
+	w.waitsForLoop = senders.WaitsForLoop && w.session.plan.Time.OnTimer != nil
 	w.warnIfHeld(senders)
 	return nil
 }
@@ -98,28 +103,32 @@ func (w *senderWatch) sendersOfLoop(ctx context.Context) (task.Senders, error) {
 	s := w.session
 	var commits []record.Commit
 	for _, in := range s.plan.Inputs {
-		if in.Sends || in.Internal && s.plan.OpenLoop {
-			for _, number := range s.topics.described[in.Name].Numbers() {
-				commits = append(commits, record.Commit{Topic: in.Name, Partition: number})
-			}
+		if in.Sends || in.Internal {
+			commits = append(commits, commitsOf(s.topics.described[in.Name])...)
 		}
 	}
 	if err := s.member.Committed(commits); err != nil {
 		return task.Senders{}, err
 	}
 	var inputs, loop []task.Sender
-	for ofTopic := range slices.Chunk(commits, int(s.topics.described[s.plan.Loop].Partitions)) {
-		senders, err := w.withEnds(ctx, s.topics.described[ofTopic[0].Topic], ofTopic)
+	for _, in := range s.plan.Inputs {
+		if !in.Sends && !in.Internal {
+			continue
+		}
+		senders, err := w.withEnds(ctx, s.topics.described[in.Name], commits)
 		if err != nil {
 			return task.Senders{}, err
 		}
-		if ofTopic[0].Topic == s.plan.Loop {
-			loop = senders
-		} else {
-			inputs = append(inputs, senders...)
+		for _, sender := range senders {
+			sender.Aligned = in.Aligned()
+			if in.Internal {
+				loop = append(loop, sender)
+			} else {
+				inputs = append(inputs, sender)
+			}
 		}
 	}
-	return task.SendersOfLoop(inputs, loop), nil
+	return task.SendersOfLoop(inputs, loop, s.plan.OpenLoop), nil
 }
 
 // sendersOfInput takes each partition of each topic that a group has a commit for.
@@ -174,11 +183,11 @@ func (w *senderWatch) withEnds(ctx context.Context, topic kafka.Topic, commits [
 // warnIfHeld speaks up once a sender has stood still for longer than it takes to become idle.
 func (w *senderWatch) warnIfHeld(senders task.Senders) {
 	now, s := time.Now(), w.session
-	if senders.Slowest != w.slowest || senders.Idle || w.since.IsZero() {
-		w.slowest, w.since = senders.Slowest, now
+	if senders.Slowest != w.slowest || senders.Idle || w.slowestAt.IsZero() {
+		w.slowest, w.slowestAt = senders.Slowest, now
 	}
 	patience := s.plan.Time.IdleTimeout + 2*watchInterval + 2*s.cfg.CommitInterval
-	if !s.plan.Time.Ordered || now.Sub(w.since) < patience || now.Sub(w.warned) < time.Minute {
+	if !s.plan.Time.Ordered || now.Sub(w.slowestAt) < patience || now.Sub(w.warned) < time.Minute {
 		return
 	}
 	w.warned = now

@@ -28,6 +28,7 @@ type topics struct {
 	described       map[string]kafka.Topic
 	limits          map[string]int // of the topics that we write
 	deleteRetention time.Duration
+	loopMayExpire   bool
 }
 
 // readNames returns the topics that are read, and that someone else must create.

@@ -35,11 +35,13 @@ type Metadata struct {
 
 	// These are for the partitions that this one sends to. Idle says that the input
 	// holds no watermark back. Event timers that are due up to TimerLag before
-	// Watermark may not have fired. In the loop's commit, Reached is the event time
-	// up to which it has handled what the inputs' messages had sent to it.
+	// Watermark may not have fired. Reached is for the loop or an aligned input:
+	// the event time up to which it has handled what its senders had sent.
 	Idle     bool  `json:"idle,omitzero"`
 	TimerLag int64 `json:"timerLag,omitzero"`
 	Reached  int64 `json:"reached,omitzero"`
+	// EventTimers says, in the loop's commit, that the partition has some.
+	EventTimers bool `json:"eventTimers,omitzero"`
 
 	// InputEpoch is the highest epoch so far in an input that is another group's table.
 	InputEpoch uint64 `json:"inputEpoch,omitzero"`

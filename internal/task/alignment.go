@@ -15,8 +15,8 @@ const (
 	maxAwaited = 64
 
 	// Windows stay open from the slowest sender's time to the fastest one's. So a
-	// partition of a graph with timers pauses when it is maxLead ahead, and has
-	// then handled its share of maxLeadMessages, which keeps sparse history quick.
+	// partition of a graph with timers that reads history pauses when it is maxLead ahead,
+	// and has then handled its share of maxLeadMessages, which keeps sparse history quick.
 	maxLead         = time.Hour
 	maxLeadMessages = 512
 	minLeadMessages = 16
@@ -41,7 +41,7 @@ func (t *Task) SawSenders(index int, s Senders) {
 	a.awaited = append(a.awaited, s)
 	for i, in := range t.inputs {
 		if in.Sends && t.inputs[index].Internal {
-			in.alignment.pace = min(s.Busy, t.markedTimes.inputs[i].highest)
+			in.alignment.pace = min(s.Pace, t.markedTimes.inputs[i].highest)
 			if !t.leads(in) {
 				in.alignment.ahead = 0
 			}
@@ -58,14 +58,22 @@ func (t *Task) followSenders() {
 			if own := &t.times.inputs[i]; !in.Paces {
 				own.highest = max(own.highest, a.passed.Fastest)
 			}
-			if a.passed.Sources > t.times.reached {
-				t.times.reached = a.passed.Sources
-				t.filling.note(origin{in, t.through[i]})
-			}
 			t.raiseWatermark(t.slowest())
+			if t.config.Time.OnTimer != nil && a.passed.WaitsForLoop && t.config.Committed(i) < a.passed.End {
+				t.hurry()
+			}
 		}
 	}
 	t.noteTimes()
+}
+
+// reached returns the event time up to which an aligned input has passed on what it was sent.
+func (t *Task) reached(in *input) int64 {
+	own, senders := t.times.inputs[in.index], in.alignment.passed.Sources
+	if in.Paces && !in.idle && !in.Internal {
+		senders = min(senders, own.highest)
+	}
+	return max(own.reached, senders)
 }
 
 // atRest reports whether an input is idle, and so are all its senders. What their
@@ -87,8 +95,11 @@ func (t *Task) Paused(index int) bool {
 
 func (t *Task) leadMessages() int32 { return max(maxLeadMessages/t.config.Partitions, minLeadMessages) }
 
+// leads is false for an aligned input, whose time moves only once it has read to its end.
 func (t *Task) leads(in *input) bool {
-	return t.times.inputs[in.index].highest-maxLead.Milliseconds() > in.alignment.pace
+	highest, lead := t.times.inputs[in.index].highest, maxLead.Milliseconds()
+	isHistory := highest+lead < t.sighted.At.UnixMilli()
+	return isHistory && highest-lead > in.alignment.pace && !in.Aligned()
 }
 
 func (t *Task) noteLead(in *input) {

@@ -34,6 +34,8 @@ type checkpoint struct {
 	held    []heldWrite  // in exactly-once mode
 	bytes   int64        // of those two, and after the seal of the changes too
 
+	earliestEventTimer int64 // among the keys that it has changed
+
 	changes record.Changes
 	times   times
 	claim   *record.Outgoing

@@ -12,7 +12,7 @@ import (
 // them all for each message. So senders commit early when one key gets many.
 const (
 	maxIDsOfAKey = 2048 // that are not committed, from all partitions together
-	minIDsOfAKey = 32   // from one
+	maxSharers   = 64   // with more partitions, each still has this share of them
 	keyBuckets   = 1024
 )
 
@@ -28,13 +28,18 @@ type uncommittedIDs struct {
 // before it passes on another message.
 func (t *Task) AwaitsCommit() bool { return t.ids.full }
 
-func (t *Task) countID(key []byte) {
+// countID takes a message's own key to get ids from no other partition, and any other key from all.
+func (t *Task) countID(key []byte, own bool) {
 	if t.ids.counts == nil {
 		t.ids.counts = make([]int32, keyBuckets)
 	}
 	count := &t.ids.counts[crc32.ChecksumIEEE(key)%keyBuckets]
-	*count++
-	if *count >= max(maxIDsOfAKey/t.config.Partitions, minIDsOfAKey)/2 {
+	if own {
+		*count++
+	} else {
+		*count += min(t.config.Partitions, maxSharers)
+	}
+	if *count >= maxIDsOfAKey/2 {
 		t.ids.full = true
 	}
 }
@@ -96,7 +101,7 @@ func (t *Task) idOf(from origin, f *frame.Frame, index int) (header record.Heade
 		// Any message above the commit may be replayed, and then emit what it did not before.
 		id.Floor = t.config.Committed(from.input.index)
 		if out.Key != nil {
-			t.countID(out.Key)
+			t.countID(out.Key, string(out.Key) == f.Key)
 		}
 	}
 	return id.Header(), true

@@ -120,7 +120,7 @@ func (t *Task) needsClaim() bool {
 	return t.claim != nil && (t.table.DirtyBytes() > 0 || !slices.Equal(t.through, t.marked))
 }
 
-func (t *Task) startCheckpoint() { t.filling = &checkpoint{task: t} }
+func (t *Task) startCheckpoint() { t.filling = &checkpoint{task: t, earliestEventTimer: record.Never} }
 
 // Advance moves the open checkpoints on as far as acknowledgements allow. After
 // an error the task is over, and only what it has marked may be committed.

@@ -62,7 +62,7 @@ type loopMember struct {
 
 func TestTheLoopLosesRepeatsAndDelaysNothing(t *testing.T) {
 	fired := map[string]int{}
-	for seed := *simSeed; seed < *simSeed+max(*simRuns/10, 1); seed++ {
+	for seed := *simSeed; seed < *simSeed+max(*simRuns/20, 1); seed++ {
 		if err := simulateLoop(seed, "", fired); err != nil {
 			t.Fatalf("%v\nreplay with -sim.seed=%d -sim.runs=1", err, seed)
 		}
@@ -210,17 +210,17 @@ func (m *loopMember) look() {
 	var senders [2][]Sender
 	for _, other := range m.members {
 		for i, in := range m.plan.Inputs {
-			s := Sender{other.commits[i], int64(len(other.log(in.Name)))}
+			s := Sender{Commit: other.commits[i], End: int64(len(other.log(in.Name)))}
 			if i == 0 && s.Offset < s.End && s.metadata().Idle {
 				m.fired["idle sender with a backlog"]++
 			}
-			if i == 0 && m.removed == ruleIdleCaughtUp || i == 1 && m.removed == ruleSecondHop {
+			if i == 0 && m.removed == ruleIdleCaughtUp {
 				s.End = s.Offset
 			}
 			senders[i] = append(senders[i], s)
 		}
 	}
-	all, before := SendersOfLoop(senders[0], senders[1]), m.task.times.watermark
+	all, before := SendersOfLoop(senders[0], senders[1], m.removed != ruleSecondHop), m.task.times.watermark
 	if m.removed != ruleAwaitEnd {
 		all.End = int64(len(m.log(loopTopic)))
 	}

@@ -137,9 +137,9 @@ func (t *Task) Begin() (err error) {
 		}
 		t.claim, t.logEnd = &claim, t.table.Next().Offset
 	}
+	t.startCheckpoint()
 	t.updateTimes()
 	t.marked, t.markedTimes = t.Through(), t.times.clone()
-	t.startCheckpoint()
 	for i, offset := range t.marked {
 		if t.meter.Inputs[i].Marked.Swap(offset) < offset { // a transaction in doubt had committed
 			t.reportOldest(t.filling)

@@ -1,13 +1,16 @@
 package task
 
 import (
+	"slices"
+
 	"github.com/goka/goka/internal/record"
 )
 
 // A Sender is one input partition of the group that writes an aligned input.
 type Sender struct {
 	record.Commit
-	End int64 // of that partition, read after the commit
+	End     int64 // of that partition, read after the commit
+	Aligned bool  // that input has senders of its own
 }
 
 // Senders is how far all senders of one partition had come in event time.
@@ -18,9 +21,10 @@ type Senders struct {
 	Slowest int64 // of those that are not idle, or else of the fastest
 	Fastest int64
 
-	// These are for a loop. Sources is Slowest without the loop's own partitions, and
-	// Busy the slowest that is known to have a backlog.
-	Sources, Busy int64
+	// Sources is Slowest without a loop's own partitions. Pace is the time that those
+	// who send to a loop must not lead by much.
+	Sources, Pace int64
+	WaitsForLoop  bool // a sender is far ahead of a partition of the loop, and may have paused for its commit
 
 	Straggler record.Commit // the one that decides Slowest
 }
@@ -47,21 +51,33 @@ func (all *Senders) add(s Sender, at int64, idle bool) {
 	}
 }
 
-// SendersOfLoop sums up the group's own commits: those of the inputs that send to
-// the loop, and those of the loop itself if its handlers can send there too.
-func SendersOfLoop(inputs, loop []Sender) Senders {
-	all := Senders{Idle: true, Busy: record.Never}
+// SendersOfLoop sums up the group's own commits: those of the inputs that send to the
+// loop, and those of the loop itself. If it is open, its handlers can send there too.
+func SendersOfLoop(inputs, loop []Sender, open bool) Senders {
+	all := Senders{Idle: true, Pace: record.Never}
+	// Without windows, nothing piles up while an input is slow or empty.
+	windows := slices.ContainsFunc(loop, func(s Sender) bool { return s.metadata().EventTimers })
 	for _, s := range inputs {
 		m := s.metadata()
-		all.add(s, m.EventTime, m.Idle)
-		// Format 1 keeps no time for a re-keyed input, and nobody must pause for that.
-		if s.Offset < s.End && !m.Idle && m.EventTime > 0 {
-			all.Busy = min(all.Busy, m.EventTime)
+		at := m.EventTime
+		if s.Aligned && !m.Idle {
+			at = m.Reached
+		}
+		all.add(s, at, m.Idle)
+		if windows && !m.Idle {
+			all.Pace = min(all.Pace, at)
 		}
 	}
 	all.Sources = all.Slowest
 	for _, s := range loop {
-		if reached := s.metadata().Reached; s.Offset < s.End && reached < all.Slowest {
+		if s.Offset >= s.End {
+			continue
+		}
+		reached := s.metadata().Reached
+		if reached < all.Pace {
+			all.Pace, all.WaitsForLoop = reached, all.Fastest-reached > maxLead.Milliseconds()
+		}
+		if open && reached < all.Slowest {
 			all.add(s, reached, false)
 		}
 	}
@@ -76,5 +92,6 @@ func SendersOfInput(senders []Sender) Senders {
 		m := s.metadata()
 		all.add(s, m.Watermark-m.TimerLag, m.Idle && m.TimerLag == 0)
 	}
+	all.Sources = all.Slowest
 	return all
 }

@@ -107,9 +107,7 @@ func (t *Task) commitsAt(offsets []int64, at times) []record.Commit {
 		m := record.Metadata{Offset: offsets[i], TopicID: in.log.TopicID, Lineage: in.source.Lineage, Watermark: at.watermark, EventTime: at.inputs[i].highest}
 		m.Idle, m.TimerLag, m.InputEpoch = at.inputs[i].idle, at.watermark-at.fired, at.inputs[i].epoch
 		m.NextInput = t.config.NextInputs[in.Name]
-		if in.Internal {
-			m.Reached = at.reached
-		}
+		m.Reached, m.EventTimers = at.inputs[i].reached, at.pending && in.Internal
 		if t.table != nil {
 			m.Epoch, m.Tail, m.TableID, m.Partitions = t.epoch, t.table.Tail(offsets), t.tableID, t.config.Partitions
 		}

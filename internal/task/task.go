@@ -236,6 +236,9 @@ func (t *Task) apply(from origin, f *frame.Frame) error {
 	}
 	if f.Changed || f.Sighted() {
 		t.table.Put(f.Key, f.State, &f.Notes)
+		if timer, pending := f.Earliest(record.EventClock); pending {
+			t.filling.earliestEventTimer = min(t.filling.earliestEventTimer, timer.Due)
+		}
 	}
 	return nil
 }

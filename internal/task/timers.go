@@ -186,9 +186,14 @@ func (t *Task) isStored(key string, timer record.Timer, now int64) (bool, error)
 	}
 	notes, err := record.ParseNotes(row.Notes)
 	stored, found := notes.Timer(timer.Name)
-	// One that every message moves to a time in the past would never be stored as it stands.
-	movedByMessage := found && stored.Due <= now && stored.Cause != timer.Cause
-	return stored == timer || movedByMessage, err
+	if stored == timer || !found || stored.Due > now {
+		return stored == timer, err
+	}
+	// It has been set again since it was due. If every message does that, it is never stored as it stands.
+	// If its own firing did, the wait slows a periodic timer, which only ids that a receiver drops by are worth.
+	targets := &t.config.Targets
+	repeatsAreDropped := t.config.Submit == nil && (targets.IDs || targets.Loop != "")
+	return stored.Cause != timer.Cause || !repeatsAreDropped, err
 }
 
 // expire deletes the loaded key's value if its time has come, whatever becomes of the message.

@@ -14,12 +14,13 @@ import (
 type times struct {
 	watermark int64
 	fired     int64 // event timers that are due by this time have fired
-	reached   int64 // see [record.Metadata]
+	pending   bool  // there are event timers
 	inputs    []inputTimes
 }
 
 type inputTimes struct {
 	highest int64
+	reached int64 // if it is aligned
 	idle    bool
 	epoch   uint64 // of a table
 }
@@ -34,8 +35,7 @@ func (t times) clone() times {
 func (t *times) resume(input int, committed *record.Metadata) {
 	t.watermark = max(t.watermark, committed.Watermark)
 	t.fired = max(t.fired, committed.Watermark-committed.TimerLag)
-	t.reached = max(t.reached, committed.Reached)
-	t.inputs[input].highest = committed.EventTime
+	t.inputs[input] = inputTimes{highest: committed.EventTime, reached: committed.Reached}
 }
 
 // Order returns the time by which an input's next message is merged with the
@@ -195,16 +195,28 @@ func (t *Task) updateTimes() (changed bool) {
 		// The fences are forgotten once they are passed, so their watermark must be taken over now.
 		t.times.watermark = max(t.times.watermark, t.table.FormerWatermark(t.through))
 	}
-	fired := t.times.watermark
+	fired, pending := t.times.watermark, false
 	if t.config.Time.OnTimer != nil {
-		// The index has only the timers of marked checkpoints. Later ones were set under a later watermark.
-		fired = max(t.times.fired, min(t.markedTimes.watermark, t.table.Earliest(record.EventClock)-1))
+		earliest := t.earliestEventTimer()
+		fired, pending = max(t.times.fired, min(fired, earliest-1)), earliest > 0 && earliest != record.Never
 	}
-	changed, t.times.fired = fired != t.times.fired, fired
+	changed = fired != t.times.fired
+	t.times.fired, t.times.pending = fired, pending // which can wait for the loop's next message
 	for i, in := range t.inputs {
-		own, idle := &t.times.inputs[i], t.atRest(in)
-		changed = changed || own.idle != idle
-		own.idle, own.epoch = idle, in.table.Epoch
+		own, idle, reached := &t.times.inputs[i], t.atRest(in), t.reached(in)
+		changed = changed || own.idle != idle || own.reached != reached
+		own.idle, own.reached, own.epoch = idle, reached, in.table.Epoch
 	}
 	return changed
+}
+
+// earliestEventTimer returns a time before which none is pending. The index has only those that are stored.
+func (t *Task) earliestEventTimer() int64 {
+	earliest := min(t.table.Earliest(record.EventClock), t.filling.earliestEventTimer)
+	for _, c := range t.open {
+		if c.claim == nil {
+			earliest = min(earliest, c.earliestEventTimer)
+		}
+	}
+	return earliest
 }
