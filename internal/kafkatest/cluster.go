@@ -149,7 +149,10 @@ func (c *Cluster) Grow(topic string, partitions int32) {
 	c.t.Helper()
 	results, err := c.Admin.UpdatePartitions(c.t.Context(), int(partitions), topic)
 	Must(c.t, err, results.Error())
-	c.client.PurgeTopicsFromClient(topic)
+	// The old client does not know the new partitions. Purged, it would start its sequence
+	// numbers again, and the broker would drop its next records as duplicates.
+	c.client = c.Client()
+	c.Admin = kadm.NewClient(c.client)
 	c.awaitPartitions(topic, partitions)
 }
 
