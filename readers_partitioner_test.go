@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -122,4 +123,20 @@ func TestAJoinCopiesOnlyItsOwnPartitionsDespiteAStrayKey(t *testing.T) {
 	a.send("a-stray", "key-0")
 	a.catchUp(a.joining(table))
 	a.wantTable(map[string]string{"a-stray": "0", "key-0": "1"})
+}
+
+func TestAJoinCopiesOnlyItsOwnPartitionsDespiteAStrayKeyThatAProcessorLogged(t *testing.T) {
+	a := newApp(t, 2)
+	writer := *a
+	writer.group, writer.in, writer.dir = a.Name("writer"), a.stream("written", 2), t.TempDir()
+	writer.counts = goka.NewTable(a.Name("joined"), codec.Int64())
+	strays := slices.DeleteFunc(keys(200, 200)[100:], func(key string) bool {
+		return crc32Partition(key, 2) == kafkatest.Keyed("", 2, key, "").Partition
+	})
+	writer.send(keys(100, 100)...)
+	writer.produceByCRC32(writer.in.Name(), strays[:1])
+	writer.catchUp(writer.graph(count))
+	a.send(strays[0], "key-0")
+	a.catchUp(a.joining(writer.counts))
+	a.wantTable(map[string]string{strays[0]: "0", "key-0": "1"})
 }

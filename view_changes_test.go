@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"testing"
 	"time"
 
@@ -88,38 +89,71 @@ func wantView(t *testing.T, v *goka.View[string], changes *list[goka.Change[stri
 	equal(t, "OnChange", told, want)
 }
 
+// wantFreshView checks a view that starts from nothing, and again after a restart.
+func wantFreshView(table *plainTable, want map[string]string) {
+	elsewhere := *table.app
+	elsewhere.t.Helper()
+	elsewhere.dir = elsewhere.t.TempDir()
+	fromScratch, changes, stop := watch(&elsewhere, table.Table)
+	wantView(elsewhere.t, fromScratch, changes, want)
+	stop()
+	reopened, _, stop := watch(&elsewhere, table.Table)
+	wantView(elsewhere.t, reopened, changes, want)
+	stop()
+}
+
 func TestAKeyThatMovesWithTheTablesGrowthHasItsLatestState(t *testing.T) {
 	t.Parallel()
-	for _, partitioner := range []string{"declared", "other"} {
+	for _, partitioner := range []string{"default", "CRC32"} {
 		t.Run(partitioner, func(t *testing.T) {
 			a, all := newApp(t, 1), keys(20, 20)
 			table := a.plainTable(2)
-			if partitioner == "other" {
-				table.place = crc32Partition
+			if partitioner == "CRC32" {
+				table.Table, table.place = goka.NewTable(table.Name(), codec.String(), byCRC32), crc32Partition
 			}
 			following, changes, _ := watch(a, table.Table)
-			check := func(want map[string]string) {
-				t.Helper()
-				wantView(t, following, changes, want)
-				elsewhere := *a
-				elsewhere.dir = t.TempDir()
-				fromScratch, changes, stop := watch(&elsewhere, table.Table)
-				wantView(t, fromScratch, changes, want)
-				stop()
-				reopened, _, stop := watch(&elsewhere, table.Table)
-				wantView(t, reopened, changes, want)
-				stop()
-			}
 			table.write(all, "old")
 			must(t, following.CatchUp(t.Context()))
 			table.grow()
 			table.write(all, "new")
-			check(each(all, "new"))
+			wantView(t, following, changes, each(all, "new"))
+			wantFreshView(table, each(all, "new"))
 			table.write(all, "")
-			check(each(nil, ""))
+			wantView(t, following, changes, each(nil, ""))
+			wantFreshView(table, each(nil, ""))
 			table.grow()
 			table.write(all[:5], "again")
-			check(each(all[:5], "again"))
+			wantView(t, following, changes, each(all[:5], "again"))
+		})
+	}
+}
+
+func TestARecordOutsideAKeysPartitionDoesNotHideItsValue(t *testing.T) {
+	t.Parallel()
+	for name, stray := range map[string]string{"a leftover is deleted": "", "a value strays": "stray"} {
+		t.Run(name, func(t *testing.T) {
+			a := newApp(t, 1)
+			table := a.plainTable(2)
+			home := table.place
+			moved := slices.DeleteFunc(keys(20, 20), func(key string) bool { return home(key, 2) == home(key, 3) })
+			following, changes, _ := watch(a, table.Table)
+			table.write(moved, "old")
+			table.grow()
+			table.write(moved, "new")
+			table.place = func(key string, _ int32) int32 { return home(key, 2) }
+			table.write(moved, stray)
+			equal(t, "the records", len(a.Read(table.Name())), 3*len(moved))
+			wantView(t, following, changes, each(moved, "new"))
+			wantFreshView(table, each(moved, "new"))
+
+			// Without a value in its partition, a key's latest record counts.
+			table.place, table.clock = home, table.clock.Add(-2*time.Second)
+			table.write(moved, "")
+			want := each(moved, stray)
+			if stray == "" {
+				clear(want)
+			}
+			wantView(t, following, changes, want)
 		})
 	}
 }

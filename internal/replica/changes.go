@@ -35,12 +35,20 @@ func (c *Copy) reporter(g *generation, partition int32) OnChanges {
 		defer c.reporting.Unlock()
 		current := changes[:0]
 		for _, change := range changes {
-			latest, err := g.shelves.Latest(shelf.Row{Change: change, Partition: partition}, c.home(change.Key, g.shelves))
-			if err != nil {
-				return err
-			}
-			if latest.Partition == partition {
+			home := c.home(change.Key, g.shelves)
+			if partition == home && change.Value != nil {
 				current = append(current, change)
+				continue
+			}
+			row, err := g.shelves.Current(change.Key, home)
+			switch {
+			case err != nil:
+				return err
+			case row.Empty() || row.Partition == partition:
+				current = append(current, change)
+			case partition == home: // the deleted value may have hidden this row
+				row.Value = g.shelves[home].Visible(row.Change)
+				current = append(current, row.Change)
 			}
 		}
 		return c.OnChanges(ctx, current)

@@ -73,8 +73,8 @@ type Follower struct {
 	Warm atomic.Bool  // the copy has caught up, and has not been rebuilt since
 	Next atomic.Int64 // the offset after all that is stored
 
-	newestStray, deletions atomic.Int64              // as in the bookmark
-	keptUpAt               atomic.Pointer[time.Time] // when it last moved on, or had nothing to fetch
+	deletions atomic.Int64              // as in the bookmark
+	keptUpAt  atomic.Pointer[time.Time] // when it last moved on, or had nothing to fetch
 }
 
 // Run follows the partition until ctx ends or something fails. It may be called again.
@@ -100,7 +100,7 @@ func (f *Follower) followForAPeriod(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f.publishRows(local)
+	f.deletions.Store(local.Bookmark().Deletions)
 	f.Next.Store(local.Next().Offset)
 	apply := func(batch record.Batch) error { return f.apply(ctx, local, batch) }
 	log := f.Log
@@ -128,17 +128,10 @@ func (f *Follower) followForAPeriod(ctx context.Context) error {
 }
 
 func (f *Follower) apply(ctx context.Context, local *state.Partition, batch record.Batch) error {
-	var report OnChanges
-	if f.onChanges != nil {
-		report = func(ctx context.Context, changes []record.Change) error {
-			f.publishRows(local) // or another partition might report an older row after these
-			return f.onChanges(ctx, changes)
-		}
-	}
-	if err := report.Restore(ctx, local, batch, time.Now); err != nil {
+	if err := f.onChanges.Restore(ctx, local, batch, time.Now); err != nil {
 		return err
 	}
-	f.publishRows(local)
+	f.deletions.Store(local.Bookmark().Deletions)
 	if err := f.check(batch); err != nil {
 		return err
 	}
@@ -149,12 +142,6 @@ func (f *Follower) apply(ctx context.Context, local *state.Partition, batch reco
 }
 
 func (f *Follower) keepsUp() { f.keptUpAt.Store(new(time.Now())) }
-
-func (f *Follower) publishRows(local *state.Partition) {
-	mark := local.Bookmark()
-	f.newestStray.Store(mark.Placement.NewestStray)
-	f.deletions.Store(mark.Deletions)
-}
 
 func (f *Follower) check(batch record.Batch) error {
 	if f.onBatch == nil {

@@ -53,7 +53,7 @@ func (c *Copy) newGeneration(ctx context.Context, change topicChange) (*generati
 	}
 	c.current.Store(nil) // no reader may see the store while it is emptied
 	g := &generation{topic: found[c.Topic.Name]}
-	hasStrays, err := c.vetStore(g.topic, change)
+	hasStrays, err := c.vetStore(ctx, g.topic, change)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func (c *Copy) newGeneration(ctx context.Context, change topicChange) (*generati
 		}
 		f.keepsUp()
 		g.followers = append(g.followers, f)
-		g.shelves = append(g.shelves, shelf.Shelf{Store: c.Store, Partition: p, NewestStray: &f.newestStray})
+		g.shelves = append(g.shelves, shelf.Shelf{Store: c.Store, Partition: p})
 	}
 	g.ctx, g.end = context.WithCancelCause(ctx)
 	c.current.Store(g)
@@ -81,7 +81,7 @@ func (c *Copy) newGeneration(ctx context.Context, change topicChange) (*generati
 
 // vetStore empties the partitions that are not the topic's, also those with numbers
 // that it no longer has. It reports whether the others are known to hold stray keys.
-func (c *Copy) vetStore(topic kafka.Topic, change topicChange) (hasStrays bool, err error) {
+func (c *Copy) vetStore(ctx context.Context, topic kafka.Topic, change topicChange) (hasStrays bool, err error) {
 	stored, err := shelf.Stored(c.Store)
 	if len(stored) == 0 || err != nil {
 		return false, err
@@ -89,6 +89,7 @@ func (c *Copy) vetStore(topic kafka.Topic, change topicChange) (hasStrays bool, 
 	if topic.ID == "" && stored[len(stored)-1].Partition >= topic.Partitions {
 		change = recreated
 	}
+	var partitions int32 // when the copy last caught up
 	for _, s := range stored {
 		mark, err := s.Bookmark()
 		if err != nil {
@@ -102,7 +103,8 @@ func (c *Copy) vetStore(topic kafka.Topic, change topicChange) (hasStrays bool, 
 			reason = recreated
 		}
 		if reason == "" || reason == grown {
-			hasStrays = hasStrays || mark.Placement.NewestStray > 0
+			hasStrays = hasStrays || mark.Strays
+			partitions = max(partitions, mark.Partitions)
 			continue
 		}
 		c.Config.Logger.Warn("rebuilding the local store", "partition", s.Partition, "topic", topic.Name, "reason", string(reason))
@@ -110,7 +112,26 @@ func (c *Copy) vetStore(topic kafka.Topic, change topicChange) (hasStrays bool, 
 			return false, err
 		}
 	}
-	return hasStrays, nil
+	// A partition beyond that count shows that an earlier generation has seen to the growth.
+	if partitions < topic.Partitions && stored[len(stored)-1].Partition < partitions {
+		err = c.rehome(ctx, stored, partitions, topic.Partitions)
+	}
+	return hasStrays, err
+}
+
+func (c *Copy) rehome(ctx context.Context, stored shelf.Shelves, from, to int32) error {
+	homeAmong := func(partitions int32) func(string) int32 {
+		return func(key string) int32 {
+			home, _ := c.Topic.Partitioner.Partition([]byte(key), partitions)
+			return home
+		}
+	}
+	return stored.Rehome(homeAmong(from), homeAmong(to), func(change record.Change) error {
+		if c.OnChanges == nil {
+			return nil
+		}
+		return c.OnChanges(ctx, []record.Change{change})
+	})
 }
 
 // A followerStore is the copy's store as one of its followers uses it.

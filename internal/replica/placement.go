@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"hash/crc32"
+
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/shelf"
 )
@@ -21,8 +23,9 @@ func (c *Copy) placementCheck(f *Follower) func(record.Batch) error {
 		return misplaced
 	}
 	var sample shelf.Sample
+	var logged loggedKeys
 	return func(batch record.Batch) (err error) {
-		if err := judge(loggedStrays(batch, f)); err != nil {
+		if err := judge(logged.sample(batch, f)); err != nil {
 			return err
 		}
 		if restoring := len(batch.Records) > 0 && !f.Warm.Load(); restoring || sample.Full {
@@ -35,17 +38,33 @@ func (c *Copy) placementCheck(f *Follower) func(record.Batch) error {
 	}
 }
 
-// loggedStrays samples the values that a processor has logged where the declared
-// partitioner would not. One is proof, since a processor's table never grows.
-func loggedStrays(batch record.Batch, f *Follower) (strays shelf.Sample) {
-	for i := range batch.Records {
+// Fewer logged keys than the minimum may all be strays. At the maximum a new sample begins.
+const minLoggedKeys, maxLoggedKeys = 8, 64
+
+// loggedKeys samples the keys that a processor has lately logged. Among
+// many keys that were seeded, a sample of the store would miss them.
+type loggedKeys struct {
+	checksums map[uint32]bool
+	counted   shelf.Sample
+}
+
+// sample adds a batch's keys. It returns an empty sample while there are too few to go by.
+func (l *loggedKeys) sample(batch record.Batch, f *Follower) shelf.Sample {
+	if l.checksums == nil || len(l.checksums) == maxLoggedKeys {
+		*l = loggedKeys{checksums: map[uint32]bool{}}
+	}
+	for i := 0; i < len(batch.Records) && len(l.checksums) < maxLoggedKeys; i++ {
 		r := &batch.Records[i]
 		if len(r.Value) == 0 || record.FindStamp(r.Headers) == nil {
 			continue
 		}
-		if home, keyed := f.partitioner.Partition(r.Key, f.Topic.Partitions); keyed && home != f.Partition {
-			strays.Add(r.Key, f.Partition, f.Topic.Partitions)
+		if sum := crc32.ChecksumIEEE(r.Key); !l.checksums[sum] {
+			l.checksums[sum] = true
+			l.counted.Add(r.Key, f.Partition, f.Topic.Partitions)
 		}
 	}
-	return strays
+	if len(l.checksums) < minLoggedKeys {
+		return shelf.Sample{}
+	}
+	return l.counted
 }

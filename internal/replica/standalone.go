@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -153,8 +152,6 @@ func (s *Standalone) findStored(store storage.Store) error {
 		if b == nil || b.Partitions == 0 || err != nil {
 			return err
 		}
-		next.NewestStray = new(atomic.Int64)
-		next.NewestStray.Store(math.MaxInt64) // no follower keeps it current
 		partitions, found.shelves = max(partitions, b.Partitions), append(found.shelves, next)
 		if b.CaughtUp.Before(found.at) {
 			found.at = b.CaughtUp

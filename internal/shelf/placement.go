@@ -6,32 +6,6 @@ import (
 	"github.com/goka/goka/internal/record"
 )
 
-// A Placement lets a reader pass over a shelf that cannot hold a key's latest
-// row. A row is a stray if the partitioner would put its key elsewhere.
-//
-// Invariant: no stray has a timestamp above NewestStray.
-type Placement struct {
-	Partitioner record.Partitioner `json:"partitioner"`
-	Partitions  int32              `json:"partitions"`
-	Newest      int64              `json:"newest"`
-	NewestStray int64              `json:"newestStray"`
-}
-
-// Expect says where keys belong from now on. If that changes, any row may be a stray.
-func (p *Placement) Expect(partitioner record.Partitioner, partitions int32) {
-	if partitioner != p.Partitioner || partitions != p.Partitions {
-		p.Partitioner, p.Partitions, p.NewestStray = partitioner, partitions, p.Newest
-	}
-}
-
-// Note takes account of a row that is stored in the given partition.
-func (p *Placement) Note(key []byte, partition int32, timestamp int64) {
-	p.Newest = max(p.Newest, timestamp)
-	if home, _ := p.Partitioner.Partition(key, p.Partitions); home != partition {
-		p.NewestStray = max(p.NewestStray, timestamp)
-	}
-}
-
 const sampleKeys = 64
 
 // A Sample is some keys of a table, counted by the partitioners that would put them where they are.

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/goka/goka/internal/record"
@@ -20,9 +19,6 @@ type Shelf struct {
 	Store     storage.Store
 	Partition int32
 	Now       func() time.Time // for expiry; nil for the real clock
-
-	// NewestStray follows that of the shelf's [Placement], in a whole copy. Otherwise it is nil.
-	NewestStray *atomic.Int64
 }
 
 const (
@@ -61,9 +57,10 @@ type Bookmark struct {
 	Timers   int64 `json:"timers,omitzero"`
 	Expiries int64 `json:"expiries,omitzero"`
 
-	// A whole copy has these. Deletions counts all that it has ever stored.
-	Placement Placement `json:"placement,omitzero"`
-	Deletions int64     `json:"deletions,omitzero"`
+	// A whole copy has these. Strays says that it has stored a key which the declared
+	// partitioner puts elsewhere. Deletions counts all that it has ever stored.
+	Strays    bool  `json:"strays,omitzero"`
+	Deletions int64 `json:"deletions,omitzero"`
 }
 
 // NoteInputs adds to b.Inputs.

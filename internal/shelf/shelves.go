@@ -12,9 +12,9 @@ import (
 
 // Shelves are some partitions of one table, read as a whole.
 //
-// A key has rows in several of them once the topic has grown. The row with the
-// highest timestamp is then its state. Among equals it is the one in the key's
-// home, which is the partition that the declared partitioner names.
+// A key has rows in several of them once the topic has grown, or if a writer has
+// misplaced it. Its state is then the value in its home, which is the partition
+// that the declared partitioner names. If there is none, it is the latest row.
 type Shelves []Shelf
 
 // Stored returns the partitions that a store holds anything of.
@@ -38,54 +38,52 @@ type Row struct {
 	Partition int32
 }
 
+func (r Row) isValueAt(home int32) bool { return r.Partition == home && r.Value != nil }
+
 func (r Row) supersedes(other Row, home int32) bool {
-	if r.Timestamp != other.Timestamp {
+	switch {
+	case r.isValueAt(home) || other.isValueAt(home):
+		return r.Partition == home
+	case r.Timestamp != other.Timestamp:
 		return r.Timestamp > other.Timestamp
 	}
 	return r.Partition == home || other.Partition != home && r.Partition > other.Partition
 }
 
+// current returns the one of a key's rows that is its state.
+func current(rows []Row, home func(key string) int32) Row {
+	best := rows[0]
+	for _, row := range rows[1:] {
+		if row.supersedes(best, home(row.Key)) {
+			best = row
+		}
+	}
+	return best
+}
+
 // Find returns a key's value or nil, whatever partitioner wrote it.
 func (all Shelves) Find(key string, home int32) ([]byte, error) {
-	latest, err := all.Latest(Row{Change: record.Change{Key: key}}, home)
-	if latest.Value == nil || err != nil {
+	row, err := all.Current(key, home)
+	if row.Value == nil || err != nil {
 		return nil, err
 	}
-	return all[0].Visible(latest.Change), nil
+	return all[0].Visible(row.Change), nil
 }
 
-// Latest returns the row of another partition that supersedes the given one, or
-// else that one. Any row supersedes an empty one.
-func (all Shelves) Latest(latest Row, home int32) (Row, error) {
+// Current returns the row that is a key's state. It is empty if there is none.
+func (all Shelves) Current(key string, home int32) (best Row, err error) {
 	first := max(slices.IndexFunc(all, func(s Shelf) bool { return s.Partition == home }), 0)
-	for i := range all {
+	for i := 0; i < len(all) && !best.isValueAt(home); i++ {
 		s := all[(first+i)%len(all)]
-		if !latest.Empty() && !s.maySupersede(latest, home) {
-			continue
-		}
-		state, err := s.Get(latest.Key)
+		state, err := s.Get(key)
 		if err != nil {
-			return latest, err
+			return Row{}, err
 		}
-		if row := (Row{state, s.Partition}); !row.Empty() && (latest.Empty() || row.supersedes(latest, home)) {
-			latest = row
+		if row := (Row{state, s.Partition}); !row.Empty() && (best.Empty() || row.supersedes(best, home)) {
+			best = row
 		}
 	}
-	return latest, nil
-}
-
-func (s Shelf) maySupersede(r Row, home int32) bool {
-	switch s.Partition {
-	case r.Partition:
-		return false
-	case home:
-		return true
-	}
-	newest := Row{Partition: s.Partition}
-	if s.NewestStray != nil {
-		newest.Timestamp = s.NewestStray.Load()
-	}
-	return newest.supersedes(r, home)
+	return best, nil
 }
 
 // From returns the keys with a value, from the given one on and in order.
@@ -96,13 +94,8 @@ func (all Shelves) From(from string, home func(key string) int32) iter.Seq2[reco
 				yield(record.Change{}, err)
 				return
 			}
-			latest := rows[0]
-			for _, row := range rows[1:] {
-				if row.supersedes(latest, home(row.Key)) {
-					latest = row
-				}
-			}
-			if all[0].Visible(latest.Change) != nil && !yield(latest.Change, nil) {
+			row := current(rows, home)
+			if all[0].Visible(row.Change) != nil && !yield(row.Change, nil) {
 				return
 			}
 		}
@@ -158,6 +151,39 @@ func (all Shelves) ByKey(from string) iter.Seq2[[]Row, error] {
 			}
 		}
 	}
+}
+
+// Rehome is for a topic that has grown, and gives keys new homes. A key keeps its
+// state, unless its new home holds a row that is no older, of which changed is told.
+// All other rows are removed, or they could come back. Nothing else may write meanwhile.
+func (all Shelves) Rehome(was, is func(key string) int32, changed func(record.Change) error) error {
+	for rows, err := range all.ByKey("") {
+		if err != nil {
+			return err
+		}
+		state := current(rows, was)
+		var removals []storage.Change
+		var arrived *Row
+		for _, row := range rows {
+			switch {
+			case row.Partition == state.Partition:
+			case row.Partition == is(row.Key) && row.Timestamp >= state.Timestamp:
+				arrived = &row
+			default:
+				removals = append(removals, storage.Change{Key: Shelf{Partition: row.Partition}.rowKey(row.Key)})
+			}
+		}
+		if removals != nil {
+			err = all[0].Store.Write(removals)
+		}
+		if arrived != nil && err == nil {
+			err = changed(record.Change{Key: arrived.Key, Value: all[0].Visible(arrived.Change)})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Forget removes those of the given rows that still have no value. Nothing else may write meanwhile.

@@ -3,7 +3,6 @@ package shelf
 import (
 	"math/rand/v2"
 	"reflect"
-	"sync/atomic"
 	"testing"
 
 	"github.com/goka/goka/internal/record"
@@ -22,7 +21,7 @@ func TestATimestampedRowKeepsItsFormat(t *testing.T) {
 }
 
 // Timestamps are few, so that many tie. Zero is that of a row from before there were any.
-func TestFindAndFromAgreeOnAKeysLatestRow(t *testing.T) {
+func TestFindAndFromAgreeOnAKeysState(t *testing.T) {
 	const key, partitions = "k", 4
 	home, _ := record.Murmur2.Partition([]byte(key), partitions)
 	for seed := range uint64(2000) {
@@ -31,14 +30,12 @@ func TestFindAndFromAgreeOnAKeysLatestRow(t *testing.T) {
 		var all Shelves
 		var want record.Change
 		for p := range int32(partitions) {
-			s, placement := Shelf{Store: store, Partition: p, NewestStray: new(atomic.Int64)}, Placement{Partitions: partitions}
+			s := Shelf{Store: store, Partition: p}
 			all = append(all, s)
 			row := record.Change{Key: key, Timestamp: random.Int64N(3), Value: [][]byte{nil, {byte(p)}}[random.IntN(2)]}
 			if row.Empty() {
 				continue
 			}
-			placement.Note([]byte(key), p, row.Timestamp)
-			s.NewestStray.Store(placement.NewestStray)
 			batch := Batch{Shelf: s}
 			batch.Add(row)
 			if err := batch.Write(Bookmark{}); err != nil {
@@ -48,7 +45,7 @@ func TestFindAndFromAgreeOnAKeysLatestRow(t *testing.T) {
 			if row.Timestamp >= want.Timestamp {
 				want = row
 			}
-			if !atHome.Empty() && atHome.Timestamp == want.Timestamp {
+			if atHome.Value != nil || !atHome.Empty() && atHome.Timestamp == want.Timestamp {
 				want = atHome
 			}
 		}
@@ -61,6 +58,33 @@ func TestFindAndFromAgreeOnAKeysLatestRow(t *testing.T) {
 		}
 		if found, err := all.Find(key, home); err != nil || string(found) != string(want.Value) || string(listed) != string(want.Value) {
 			t.Fatalf("seed %d: found %v and listed %v, want %v; %v", seed, found, listed, want.Value, err)
+		}
+	}
+}
+
+func TestRehomeTellsOfARowThatCameBeforeTheGrowthWasNoticed(t *testing.T) {
+	store, _ := storage.Memory(storage.Spec{})
+	all := Shelves{{Store: store}, {Store: store, Partition: 1}}
+	for p, timestamps := range []map[string]int64{{"ahead": 2, "leftover": 2}, {"ahead": 3, "leftover": 1}} {
+		batch := Batch{Shelf: all[p]}
+		for key, timestamp := range timestamps {
+			batch.Add(record.Change{Key: key, Timestamp: timestamp, Value: []byte{byte(p)}})
+		}
+		if err := batch.Write(Bookmark{}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var told []record.Change
+	err := all.Rehome(func(string) int32 { return 0 }, func(string) int32 { return 1 }, func(c record.Change) error {
+		told = append(told, c)
+		return nil
+	})
+	if err != nil || !reflect.DeepEqual(told, []record.Change{{Key: "ahead", Value: []byte{1}}}) {
+		t.Errorf("told of %v, %v", told, err)
+	}
+	for key, want := range map[string]string{"ahead": "\x01", "leftover": "\x00"} {
+		if got, err := all.Find(key, 1); err != nil || string(got) != want {
+			t.Errorf("%s: got %q, %v", key, got, err)
 		}
 	}
 }

@@ -42,9 +42,6 @@ func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog
 	}
 	p.bookmark, p.next = *found, found.Position
 	p.bookmark.TopicID = cmp.Or(log.TopicID, found.TopicID) // the brokers may have begun to report ids
-	if log.Whole {
-		p.bookmark.Placement.Expect(log.Partitioner, log.Partitions)
-	}
 	p.batch.Shelf, p.storeIsIndexed = p.shelf, found.Timers+found.Expiries > 0
 	p.storedBefore = found.Position.Offset
 	if len(log.Inputs) > 0 && log.Tail.Offset < p.next.Offset {
@@ -107,7 +104,9 @@ func (p *Partition) Restore(batch record.Batch, bufferBytes int64, changed func(
 		}
 		if p.log.Whole {
 			change.Timestamp = max(record.Millis(r.Timestamp), 1) // zero would leave no row of a deletion
-			p.bookmark.Placement.Note(r.Key, p.log.Partition, change.Timestamp)
+			if home, _ := p.log.Partitioner.Partition(r.Key, p.log.Partitions); home != p.log.Partition {
+				p.bookmark.Strays = true
+			}
 			if change.Value == nil {
 				p.bookmark.Deletions++
 			}
