@@ -138,6 +138,24 @@ func TestWaitingForARetryOrAnOpenTransactionIsNoStall(t *testing.T) {
 	a.wantTable(map[string]string{"retried": "1", "open": "1"})
 }
 
+func TestWaitingForAnOpenTransactionDoesNotCountTowardsTheOutageDeadline(t *testing.T) {
+	const partitions, deadline = 16, 3 * time.Second
+	a := newFaultyApp(t, partitions)
+	writer := a.Client(kgo.TransactionalID(a.group))
+	must(t, writer.BeginTransaction())
+	for p := range int32(partitions) {
+		must(t, writer.ProduceSync(t.Context(), kafkatest.Record(a.in.Name(), p, "open", "")).FirstErr())
+	}
+	p := a.start(a.graph(count), goka.WithOutageDeadline(deadline))
+	p.runs(partitions)
+	began := time.Now()
+	p.until("it has waited past the deadline", func() bool { return time.Since(began) > deadline })
+	began = time.Now()
+	a.FailFetches(a.in.Name(), kerr.KafkaStorageError)
+	mentions(t, p.result(), "WithOutageDeadline", "cannot fetch")
+	equal(t, "it has tried until the deadline", time.Since(began) >= deadline, true)
+}
+
 func TestAPartitionWithoutALeaderHoldsBackOnlyItsOwnTimers(t *testing.T) {
 	for name, announced := range map[string]bool{"it has none": true, "its leader refuses": false} {
 		t.Run(name, func(t *testing.T) {

@@ -33,6 +33,8 @@ type standstill struct {
 	feed   *Feed
 	offset int64
 	since  time.Time
+
+	failedAt time.Time // of the first diagnosis that failed; until then it may only have waited
 }
 
 // Stall says which partition cannot be fetched, or returns nil.
@@ -72,8 +74,11 @@ func (f *Fetcher) watchStalls(ctx context.Context) {
 			f.cfg.Logger.Warn("fetches keep failing", "error", err)
 		}
 		f.cfg.Errors.Add(err)
-		// One failed look is not enough, however short the deadline.
-		if f.stall.Swap(&err) != nil && time.Since(longest.since) >= f.cfg.OutageDeadline {
+		f.stall.Store(&err)
+		if longest.failedAt.IsZero() {
+			longest.failedAt = time.Now()
+			standstills[longest.feed] = longest
+		} else if time.Since(longest.failedAt) >= f.cfg.OutageDeadline {
 			f.giveUp(longest.feed, err)
 		}
 	}
@@ -89,7 +94,7 @@ func (f *Fetcher) findStandstills(before map[*Feed]standstill) (all map[*Feed]st
 		}
 		s, known := before[feed]
 		if !known || s.offset != next {
-			s = standstill{feed, next, time.Now()}
+			s = standstill{feed: feed, offset: next, since: time.Now()}
 		}
 		all[feed] = s
 		if longest.feed == nil || s.since.Before(longest.since) {
