@@ -290,6 +290,35 @@ func TestAnEmitterSendsRefusedBatchesAgainInOrder(t *testing.T) {
 	}
 }
 
+func TestATopicThatKeepsRefusingMessagesHoldsUpAnEmitterOnlyOnce(t *testing.T) {
+	a := newFaultyApp(t, 1)
+	healthy, refusing, e := a.stream("healthy", 1), a.stream("refusing", 1), a.emitter()
+	producers := a.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.InitProducerID}, Observe: true, Count: -1})
+	fault := a.Refuse(refusing.Name(), kerr.InvalidRecord)
+	for i := range 10 {
+		mentions(t, e.EmitSync(t.Context(), refusing.Message("k", "refused")), refusing.Name())
+		must(t, e.EmitSync(t.Context(), healthy.Message("k", fmt.Sprint(i))))
+	}
+	fault.Remove()
+	must(t, e.EmitSync(t.Context(), refusing.Message("k", "0")))
+	equal(t, "the producers", producers.Hits(), 3)
+	equal(t, "the records", [][]int64{a.numbers(healthy.Name()), a.numbers(refusing.Name())}, [][]int64{below(10), below(1)})
+}
+
+func TestAMessageThatAnEmitterSendsAgainStillTimesOut(t *testing.T) {
+	a := newFaultyApp(t, 1)
+	stalled, refusing, e := a.stream("stalled", 1), a.stream("refusing", 1), a.emitter(goka.WithOutageDeadline(6*time.Second))
+	a.Stall(stalled.Name())
+	a.Refuse(refusing.Name(), kerr.MessageTooLarge)
+	var results list[error]
+	must(t, e.Emit(t.Context(), stalled.Message("k", ""), results.add))
+	eventually(t, "the message is resolved", func() bool {
+		mentions(t, e.EmitSync(t.Context(), refusing.Message("k", strings.Repeat("x", 1_000_000))), refusing.Name())
+		return len(results.all()) > 0
+	})
+	mentions(t, e.Flush(t.Context()), stalled.Name(), "timed out")
+}
+
 func TestTheErrorForARefusedBatchCoversTheMessageThatCausedIt(t *testing.T) {
 	t.Parallel()
 	for mode, option := range modes {

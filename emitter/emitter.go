@@ -24,8 +24,9 @@ var ErrClosed = errors.New("the emitter is closed")
 // Messages for one partition arrive in the order of the calls. But a later one
 // may arrive although an earlier one failed, and one that failed by a timeout
 // may have arrived all the same. The messages of a batch that the broker finds
-// too large are sent again in smaller ones, in their order. If a connection
-// breaks just as any batch is refused, a message may arrive twice.
+// too large are sent again in smaller ones, in their order, unless their topic has
+// refused one as invalid or forbidden before. A message may arrive twice if the
+// brokers refuse another, in any topic, while it is being retried.
 type Emitter struct {
 	observable
 	routes *routes

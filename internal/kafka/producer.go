@@ -33,6 +33,7 @@ type Producer struct {
 	handle         *ck.Producer
 	maxRecordBytes int
 	batchBytes     int
+	timeout        time.Duration // of a message; zero for none
 	limits         *BatchLimits
 	transactional  bool
 	unreported     sync.WaitGroup
@@ -81,6 +82,7 @@ func newProducer(cfg config.Config, batchBytes int, limits *BatchLimits, own ck.
 	// A record that is larger than the buffer would wait for room for ever.
 	p.maxRecordBytes = min(integer(own["message.max.bytes"]), integer(own["queue.buffering.max.kbytes"])<<10)
 	p.batchBytes = integer(own["batch.size"])
+	p.timeout = time.Duration(integer(own["message.timeout.ms"])) * time.Millisecond
 	p.goroutines.Go(p.report)
 	return p, nil
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
@@ -23,6 +24,9 @@ import (
 //
 // librdkafka would let later records overtake them. So its producer is told to
 // halt at any refusal, and a new one sends what is left, in the first order.
+//
+// That holds up all topics. So one that has refused a record for another reason
+// than its size moves to a plain producer, which neither halts nor sends again.
 type Resender struct {
 	cfg        config.Config
 	batchBytes int
@@ -33,16 +37,26 @@ type Resender struct {
 	ctx       context.Context // ends at Close
 	cancel    context.CancelCauseFunc
 	replacing sync.WaitGroup
+	plain     *Producer // nil until a topic needs it; only run's goroutine touches it
 
 	mu       sync.Mutex
 	unsent   []*keptWrite      // in the order of their reports
 	arrivals map[Partition]int // how many were unsent when a write last arrived there
+	refusing map[string]bool   // the topics that belong on the plain producer
 }
 
 // A generation is one producer's time.
 type generation struct {
 	*Producer
+	moved    map[string]*Producer // the topics that use the plain producer instead
 	replaced chan struct{}
+}
+
+func (g *generation) write(ctx context.Context, w *keptWrite) error {
+	if plain := g.moved[w.Topic]; plain != nil {
+		return plain.Write(ctx, &w.Outgoing, w.ack)
+	}
+	return g.Write(ctx, &w.Outgoing, w)
 }
 
 type keptWrite struct {
@@ -50,22 +64,27 @@ type keptWrite struct {
 	resender *Resender
 	ack      record.Acker
 	sequence int64
-	failure  error // of its latest try
+	written  time.Time // before its first try
+	failure  error     // of its latest try
 }
 
 // NewResender returns a resender for the topics that [NewProducer] would serve.
 func NewResender(cfg config.Config, batchBytes int) (*Resender, error) {
-	cfg.Properties = maps.Clone(cfg.Properties)
-	cfg.Properties["enable.gapless.guarantee"] = "true"
-	first, err := NewProducer(cfg, batchBytes)
+	first, err := NewProducer(withGapless(cfg, "true"), batchBytes)
 	if err != nil {
 		return nil, err
 	}
-	r := &Resender{cfg: cfg, batchBytes: batchBytes, halted: bell.New(), arrivals: map[Partition]int{}}
+	r := &Resender{cfg: cfg, batchBytes: batchBytes, halted: bell.New(), arrivals: map[Partition]int{}, refusing: map[string]bool{}}
 	r.ctx, r.cancel = context.WithCancelCause(context.Background())
-	r.current.Store(&generation{first, make(chan struct{})})
+	r.current.Store(&generation{Producer: first, replaced: make(chan struct{})})
 	r.replacing.Go(r.run)
 	return r, nil
+}
+
+func withGapless(cfg config.Config, enabled string) config.Config {
+	cfg.Properties = maps.Clone(cfg.Properties)
+	cfg.Properties["enable.gapless.guarantee"] = enabled
+	return cfg
 }
 
 // MaxRecordBytes is [Producer.MaxRecordBytes].
@@ -77,7 +96,8 @@ func (r *Resender) Write(ctx context.Context, out *record.Outgoing, ack record.A
 	w.Value = bytes.Clone(w.Value) // a codec may have lent it
 	for {
 		g := r.current.Load()
-		err := g.Write(ctx, &w.Outgoing, w)
+		w.written = time.Now()
+		err := g.write(ctx, w)
 		if isHalted(err) {
 			r.halted.Ring()
 		} else if !errors.Is(err, ErrClosed) {
@@ -105,6 +125,8 @@ func (w *keptWrite) Ack(offset int64, err error) {
 	}
 	if err == nil {
 		r.noteArrival(w.partition())
+	} else if !IsTransient(err) && !isTooLarge(err) {
+		r.noteRefusal(w.Topic)
 	}
 	w.ack.Ack(offset, err)
 }
@@ -126,6 +148,12 @@ func (r *Resender) noteArrival(p Partition) {
 	if len(r.unsent) > 0 {
 		r.arrivals[p] = len(r.unsent)
 	}
+}
+
+func (r *Resender) noteRefusal(topic string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.refusing[topic] = true
 }
 
 // A broker that knows nothing of a producer may refuse its first batch and take
@@ -160,6 +188,9 @@ func (r *Resender) run() {
 		}
 	}
 	r.current.Load().Close()
+	if r.plain != nil {
+		r.plain.Close()
+	}
 	for _, w := range r.takeUnsent() {
 		w.ack.Ack(record.NoOffset, fmt.Errorf("%w, and the write was not acknowledged", context.Cause(r.ctx)))
 	}
@@ -171,28 +202,51 @@ func (r *Resender) replace() error {
 	if old.handle.GetFatalError() == nil {
 		return nil // the bell was for its predecessor
 	}
-	for p := old.Producer; ; {
-		p.closeAfterInFlight(r.ctx)
+	for g := old; ; {
+		g.closeAfterInFlight(r.ctx)
 		err := r.ctx.Err()
 		if err == nil {
-			p, err = newProducer(r.cfg, r.batchBytes, old.limits, idempotentSettings(r.cfg))
+			g, err = r.newGeneration(old.limits)
 		}
 		if err != nil {
 			return err
 		}
-		if r.resend(p) {
-			r.current.Store(&generation{p, make(chan struct{})})
+		if r.resend(g) {
+			r.current.Store(g)
 			close(old.replaced)
 			return nil
 		}
 	}
 }
 
+// newGeneration is the only time at which a topic can move, since none of its writes is under way.
+func (r *Resender) newGeneration(limits *BatchLimits) (g *generation, err error) {
+	r.mu.Lock()
+	refusing := maps.Clone(r.refusing)
+	r.mu.Unlock()
+	if len(refusing) > 0 && r.plain == nil {
+		if r.plain, err = newProducer(withGapless(r.cfg, "false"), r.batchBytes, limits, idempotentSettings(r.cfg)); err != nil {
+			return nil, err
+		}
+	}
+	g = &generation{moved: map[string]*Producer{}, replaced: make(chan struct{})}
+	for topic := range refusing {
+		g.moved[topic] = r.plain
+	}
+	g.Producer, err = newProducer(withGapless(r.cfg, "true"), r.batchBytes, limits, idempotentSettings(r.cfg))
+	return g, err
+}
+
+var errTimedOut = classify(ck.NewError(ck.ErrMsgTimedOut, "", false))
+
 // resend returns false if the producer halts, or the resender closes, before it has taken all.
-func (r *Resender) resend(p *Producer) bool {
+func (r *Resender) resend(g *generation) bool {
 	writes := r.takeUnsent()
 	for i, w := range writes {
-		err := p.Write(r.ctx, &w.Outgoing, w)
+		err := errTimedOut // each new producer would give it the whole timeout again
+		if g.timeout == 0 || time.Since(w.written) < g.timeout {
+			err = g.write(r.ctx, w)
+		}
 		if err != nil && (isHalted(err) || r.ctx.Err() != nil) {
 			r.keep(err, writes[i:]...)
 			return false
