@@ -118,6 +118,32 @@ func TestAStatelessGroupSkipsNothingOfARecreatedInput(t *testing.T) {
 	equal(t, "handled", len(seen.all()), 25)
 }
 
+func TestAStatelessGroupThatStopsAtAMissingInputSaysWhatItWouldSkip(t *testing.T) {
+	a := newApp(t, 1)
+	p := start(a, a.noting(new(list[int64]), goka.Latest), goka.WithOutageDeadline(2*time.Second))
+	p.runs(1)
+	a.Delete(a.in.Name())
+	mentions(t, p.result(), "WithOutageDeadline", a.in.Name(), "reset the group's offsets")
+}
+
+func TestATopicThatCannotBeVerifiedForAMomentRestartsNoPartition(t *testing.T) {
+	a := newFaultyApp(t, 2)
+	p := a.start(a.graph(count))
+	a.Produce(kafkatest.Record(a.in.Name(), 0, "a", ""), kafkatest.Record(a.in.Name(), 1, "b", ""))
+	p.caughtUp()
+	before := []string{p.history(0), p.history(1)}
+	held := a.FailFetches(a.in.Name(), kerr.UnknownServerError)
+	a.Fired(held, 2)
+	a.Produce(kafkatest.Record(a.in.Name(), 0, "a", ""))
+	undescribed := a.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Topic: a.in.Name(), Err: kerr.LeaderNotAvailable, Count: -1})
+	held.Remove()
+	a.Fired(undescribed, 8)
+	undescribed.Remove()
+	p.caughtUp()
+	a.wantTable(map[string]string{"a": "2", "b": "1"})
+	equal(t, "the partitions' states", []string{p.history(0), p.history(1)}, before)
+}
+
 func TestARecreatedLoopStopsTheGroup(t *testing.T) {
 	a := newApp(t, 1)
 	g, loop := a.rekeying()

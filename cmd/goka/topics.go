@@ -203,9 +203,8 @@ func (t topic) size() (offsets int64) {
 	return offsets
 }
 
-// isKnown reports whether a topic id is a real one. Brokers without ids give
-// zeros, and older commits hold those in base64.
-func isKnown(id string) bool { return strings.Trim(id, "A") != "" }
+// isKnown reports whether a topic id is a real one. Any other would match every topic.
+func isKnown(id string) bool { return !record.SameTopic(id, "another") }
 
 // checkHasID refuses a topic that exists and has no id.
 func checkHasID(t kafka.Topic) error {

@@ -36,6 +36,7 @@ type Feed struct {
 	next         int64
 	assigned     bool
 	verified     bool // no fetch has failed since its topic was verified
+	postponed    bool // its topic could not be verified
 	usualRecords int
 }
 

@@ -70,6 +70,7 @@ type Fetcher struct {
 	bytes   int64
 
 	sampledAt time.Time // when failed fetches were last looked for
+	refetchAt time.Time // zero unless feeds are postponed
 	lastError error     // that may pass
 
 	// batchBytes shrinks as feeds are added, since each may hold a batch beyond
@@ -136,6 +137,9 @@ func (f *Fetcher) poll(ctx context.Context) error {
 			err = f.failed(e)
 		}
 		f.noteFailedFetches()
+		if err == nil {
+			err = f.refetch()
+		}
 		if err == nil && f.attend.Load() {
 			err = f.reassign(ctx)
 		}

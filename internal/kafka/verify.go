@@ -33,7 +33,8 @@ func (f *Fetcher) noteFailedFetches() {
 }
 
 // verify comes before a feed is given what was fetched for it. Unless the feed
-// is verified afterwards, all feeds of its topic have failed.
+// is verified afterwards, all feeds of its topic have stopped: until
+// [Fetcher.refetch] if the refusal may pass, or else for good.
 func (f *Fetcher) verify(ctx context.Context, feed *Feed) (err error) {
 	f.noteFailedFetches()
 	if f.Verify == nil || feed.verified {
@@ -47,10 +48,31 @@ func (f *Fetcher) verify(ctx context.Context, feed *Feed) (err error) {
 			continue
 		}
 		other.verified = refusal == nil
-		if refusal != nil {
-			other.fail(refusal)
-			err = errors.Join(err, f.fetch(other, false))
+		if refusal == nil {
+			continue
 		}
+		if IsTransient(refusal) {
+			other.postponed = true
+			f.refetchAt = time.Now().Add(errorBackoff)
+		} else {
+			other.fail(refusal)
+		}
+		err = errors.Join(err, f.fetch(other, false))
+	}
+	return err
+}
+
+// refetch starts the postponed feeds again, after what they were last given.
+func (f *Fetcher) refetch() (err error) {
+	if f.refetchAt.IsZero() || time.Now().Before(f.refetchAt) {
+		return nil
+	}
+	f.refetchAt = time.Time{}
+	for _, feed := range f.feeds {
+		if _, paused := feed.state(); feed.postponed && !paused {
+			err = errors.Join(err, f.fetch(feed, true))
+		}
+		feed.postponed = false
 	}
 	return err
 }

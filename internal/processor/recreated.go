@@ -33,6 +33,9 @@ func (s *session) verifyFetched(ctx context.Context, topic string) error {
 
 func (s *session) checkSame(is kafka.Topic) error {
 	switch {
+	case is.Partitions == 0 && s.wouldSkip(is.Name): // brokers take no commit for it, so recordLostOffsets cannot help
+		return &record.TransientError{Err: fmt.Errorf("topic %s: %w. If it is created anew while the processor is stopped, "+
+			"reset the group's offsets before the next start, or that skips what the new topic holds", is.Name, kafka.ErrNoTopic)}
 	case is.Partitions == 0: // or the broker that we asked is behind
 		return &record.TransientError{Err: fmt.Errorf("topic %s: %w", is.Name, kafka.ErrNoTopic)}
 	case record.SameTopic(is.ID, s.topics.described[is.Name].ID):
@@ -118,7 +121,8 @@ func (s *session) tableMissing(ctx context.Context) error {
 func (s *session) tableLost(what string) error {
 	return &graph.TopicError{Topic: s.plan.Table.Name, Reason: fmt.Sprintf(
 		"%s, so keys would miss their state. The local copies are kept. Stop all instances, and to build the table again run "+
-			`"goka reset -to earliest -empty-table %s -execute %s". If it was renamed or mirrored on purpose, keep the offsets with `+
+			`"goka reset -to earliest -empty-table %s -execute %s"; after a rename, delete the old topic first. `+
+			`If it was renamed or mirrored on purpose and is not to be built again, keep the offsets with `+
 			`"kafka-consumer-groups.sh --group %[3]s --reset-offsets --all-topics --to-current --execute"`,
 		what, s.plan.Table.Name, s.plan.Group)}
 }
@@ -144,10 +148,7 @@ func commitsOf(topic kafka.Topic) (commits []record.Commit) {
 // start would pass for a new group, and skip to the latest message.
 func (s *session) recordLostOffsets(deadline time.Time) {
 	misfit, ok := errors.AsType[*graph.TopicError](s.failure)
-	if !ok || s.plan.Table != nil {
-		return
-	}
-	if !slices.ContainsFunc(s.plan.Inputs, func(in plan.Input) bool { return in.Name == misfit.Topic && in.Start == plan.Latest }) {
+	if !ok || !s.wouldSkip(misfit.Topic) {
 		return
 	}
 	ctx, cancel := context.WithDeadline(s.ctx, deadline)
@@ -158,6 +159,11 @@ func (s *session) recordLostOffsets(deadline time.Time) {
 		}
 	})
 	<-ctx.Done()
+}
+
+// wouldSkip reports whether a start without commits would skip what a topic holds, without a word.
+func (s *session) wouldSkip(topic string) bool {
+	return s.plan.Table == nil && slices.ContainsFunc(s.plan.Inputs, func(in plan.Input) bool { return in.Name == topic && in.Start == plan.Latest })
 }
 
 // commitFormerTopic gives each partition without a commit one that names the deleted topic.
