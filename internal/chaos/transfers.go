@@ -21,7 +21,7 @@ import (
 )
 
 // In this workload every event changes its key twice. A bank pays for it to the next
-// account, at once for one input and by a timer for the other, and a second group
+// account, at once or by a timer, and a second group
 // re-keys it into windows.
 
 const (
@@ -32,8 +32,16 @@ const (
 	upgradeGrace = 20 * time.Second
 )
 
-// fees are what each payment also sends to two busy accounts.
-var fees = map[string]int64{"tax": 1, "fee": 2}
+// fees are what a payment also sends to two busy accounts. One by a timer has none,
+// since a key remembers each firing that reaches it for a week.
+func (e event) fees() map[string]int64 {
+	if e.byTimer() {
+		return nil
+	}
+	return map[string]int64{"tax": 1, "fee": 2}
+}
+
+func (e event) byTimer() bool { return e.Input == 1 && e.account()%5 == 0 }
 
 type credit struct {
 	Cents int64
@@ -69,8 +77,9 @@ func (s instanceSettings) bank() *goka.Graph[state] {
 		if s.ExactlyOnce {
 			cents += account.Cents / 10 // only transactions keep this exact
 		}
-		ctx.Emit(events(s.Output).Message(e.Key, e))
 		ctx.Emit(credits.Message(e.payee(), credit{cents, &e}))
+		ctx.Emit(events(s.Output).Message(e.Key, e))
+		fees := e.fees()
 		collectors := slices.Collect(maps.Keys(fees)) // in another order each time
 		if s.Upgrade {
 			slices.Sort(collectors)
@@ -83,8 +92,15 @@ func (s instanceSettings) bank() *goka.Graph[state] {
 		ctx.SetValue(account)
 		return nil
 	}
-	payLater := func(ctx *goka.Context[state], e event) error {
-		ctx.SetTimer(fmt.Sprintf("%9d", e.Number), ctx.Now().Add(2*time.Second/keyCount*time.Duration(e.account())))
+	onOrder := func(ctx *goka.Context[state], e event) error {
+		if !e.byTimer() {
+			return pay(ctx, e)
+		}
+		due := ctx.Now().Add(2 * time.Second / keyCount * time.Duration(e.account()))
+		if s.Upgrade {
+			due = e.time() // format 1 fires timers that are not stored, so a replay must set the same
+		}
+		ctx.SetTimer(fmt.Sprintf("%9d", e.Number), due)
 		return nil
 	}
 	onTimer := func(ctx *goka.Context[state], t goka.Timer) error {
@@ -101,7 +117,7 @@ func (s instanceSettings) bank() *goka.Graph[state] {
 		ctx.SetValue(account)
 		return nil
 	}
-	return s.define(s.Group).Input(goka.On(events(s.Inputs[0]), pay), goka.On(events(s.Inputs[1]), payLater)).
+	return s.define(s.Group).Input(goka.On(events(s.Inputs[0]), onOrder), goka.On(events(s.Inputs[1]), onOrder)).
 		Loop(goka.On(credits, receive)).OnTimer(onTimer).Output(events(s.Output))
 }
 
@@ -146,7 +162,7 @@ func auditTransfers(ctx context.Context, g *group, table map[string]state) (repo
 		e := eventAt(n)
 		balances[e.Key] -= e.cents()
 		balances[e.payee()] += e.cents()
-		for collector, fee := range fees {
+		for collector, fee := range e.fees() {
 			balances[e.Key] -= fee
 			balances[collector] += fee
 		}
@@ -155,7 +171,8 @@ func auditTransfers(ctx context.Context, g *group, table map[string]state) (repo
 	var sum, wrongBalances int64
 	for key, want := range balances {
 		sum += table[key].Cents
-		if _, isFee := fees[key]; table[key].Cents != want && (isFee || g.mode == defaultMode) { // otherwise the order decides
+		dependsOnOrder := g.mode == exactlyOnceMode && strings.HasPrefix(key, "key-")
+		if table[key].Cents != want && !dependsOnOrder {
 			wrongBalances++
 		}
 	}
