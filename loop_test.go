@@ -102,6 +102,24 @@ func TestALoopThatMayNotBeChangedOrPurgedGetsWarningsAndWorks(t *testing.T) {
 	a.wantTable(map[string]string{"all": "1"})
 }
 
+func TestAHandlersMessageIsNotBackdatedInALoopThatStillExpires(t *testing.T) {
+	a := newFaultyApp(t, 1)
+	a.Create(a.loop(), 1, "retention.ms=3600000")
+	a.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.IncrementalAlterConfigs, kmsg.DeleteRecords}, Err: kerr.TopicAuthorizationFailed, Count: -1})
+	at, loop := time.Now().Add(-24*time.Hour).Truncate(time.Millisecond), goka.NewLoop(a.group, codec.String())
+	a.Produce(dated(kafkatest.Record(a.in.Name(), 0, "k", "v"), at))
+	var seen list[time.Time]
+	a.start(a.graph(func(ctx *goka.Context[int64], v string) error {
+		ctx.Emit(loop.Message("other", v))
+		return nil
+	}).Loop(goka.On(loop, func(ctx *goka.Context[int64], _ string) error {
+		seen.add(ctx.EventTime())
+		return nil
+	}))).until("the message has passed", seen.has(1))
+	equal(t, "its event time", seen.all()[0].Equal(at), true)
+	equal(t, "its record is new", a.Read(a.loop())[0].Timestamp.After(at.Add(time.Hour)), true)
+}
+
 func TestEventTimesAndLargeRecordsPassALoopWithOtherSettings(t *testing.T) {
 	for _, existing := range []bool{false, true} {
 		t.Run(fmt.Sprint("existing=", existing), func(t *testing.T) {

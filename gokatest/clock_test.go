@@ -256,3 +256,13 @@ func TestALoopsOwnMessagesDoNotKeepItFromBeingIdle(t *testing.T) {
 	}
 	wantFirings(t, tt, "a x 1s", "a x 1s")
 }
+
+func TestAPeriodicTimerCatchesUpWithoutWaitingToBeStored(t *testing.T) {
+	tt := startAt(t, time.Minute, commandGraph().OnTimer(func(ctx *goka.Context[int64], timer goka.Timer) error {
+		ctx.Defer() // so that nothing more is stored
+		ctx.SetTimer(timer.Name, timer.Due.Add(time.Second))
+		return report(ctx, timer)
+	}))
+	tt.Send(commands.Message("a", "wall tick 1s"))
+	equal(t, len(gokatest.Records(tt, firings)), 60)
+}
