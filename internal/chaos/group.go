@@ -57,7 +57,7 @@ func runGroup(ctx context.Context, s settings, c *cluster, mode string, stream u
 	if err = errors.Join(err, created.Error()); err != nil {
 		return err
 	}
-	if g.traffic, err = startTraffic(ctx, c, g.topics, g.fail); err != nil {
+	if g.traffic, err = startTraffic(ctx, c, g.topics, cmp.Or(workloads[s.workload].pause, usualPause), g.fail); err != nil {
 		return err
 	}
 	defer g.traffic.close()

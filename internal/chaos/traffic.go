@@ -15,9 +15,9 @@ import (
 const (
 	keyCount = 200
 
-	loadInterval = 10 * time.Millisecond
-	loadBurst    = 4
-	maxMessages  = 5_000_000
+	usualPause        = 10 * time.Millisecond
+	messagesPerSecond = 400
+	maxMessages       = 5_000_000
 )
 
 // traffic is a group's steady input, and a watch on its output.
@@ -33,7 +33,7 @@ type traffic struct {
 	seen map[event]bool
 }
 
-func startTraffic(ctx context.Context, c *cluster, names topics, fail func(error)) (t *traffic, err error) {
+func startTraffic(ctx context.Context, c *cluster, names topics, pause time.Duration, fail func(error)) (t *traffic, err error) {
 	t = &traffic{topics: names, fail: fail, seen: map[event]bool{}}
 	if t.producer, err = c.connect(kgo.MaxBufferedRecords(100_000), kgo.ProducerLinger(0)); err != nil {
 		return nil, err
@@ -44,9 +44,10 @@ func startTraffic(ctx context.Context, c *cluster, names topics, fail func(error
 	loading, cancel := context.WithCancel(ctx)
 	var load sync.WaitGroup
 	load.Go(func() {
-		for n := 0; loading.Err() == nil && n < maxMessages; n += loadBurst {
-			t.send(ctx, loadBurst)
-			sleep(loading, loadInterval)
+		burst := int(messagesPerSecond * pause / time.Second)
+		for n := 0; loading.Err() == nil && n < maxMessages; n += burst {
+			t.send(ctx, burst)
+			sleep(loading, pause)
 		}
 	})
 	t.stopLoad = func() { cancel(); load.Wait() }

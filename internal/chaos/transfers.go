@@ -32,10 +32,10 @@ const (
 	upgradeGrace = 20 * time.Second
 )
 
-// fees are what a payment also sends to two busy accounts. One by a timer has none,
+// fees are what some payments also send to two busy accounts. One by a timer has none,
 // since a key remembers each firing that reaches it for a week.
 func (e event) fees() map[string]int64 {
-	if e.byTimer() {
+	if e.byTimer() || e.account()%20 != 1 {
 		return nil
 	}
 	return map[string]int64{"tax": 1, "fee": 2}

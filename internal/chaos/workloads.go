@@ -21,6 +21,8 @@ type workload struct {
 	trailing int
 	// chained says that the table is fed by an output, whose order only transactions keep.
 	chained bool
+	// pause is the time between two bursts of input, if that is not the usual one.
+	pause time.Duration
 	// audit returns what else the group's topics show to be right or wrong. It may be nil.
 	audit func(ctx context.Context, g *group, table map[string]state) (report string, sound bool, err error)
 }
@@ -31,7 +33,7 @@ var workloads = map[string]workload{
 	"count":     {build: counting},
 	"timers":    {build: timers, trailing: 2 * rounds},
 	"windows":   {build: windows, trailing: 3 * rounds, chained: true},
-	"transfers": {build: transfers, trailing: rounds, chained: true, audit: auditTransfers},
+	"transfers": {build: transfers, trailing: rounds, chained: true, pause: 250 * time.Millisecond, audit: auditTransfers},
 }
 
 func events(topic string) goka.Stream[event] { return goka.NewStream(topic, codec.JSON[event]()) }
