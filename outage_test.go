@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/pprof"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -60,11 +62,21 @@ func TestAnOutageIsRiddenOutUntilItsDeadline(t *testing.T) {
 			a.wantTable(a.Counts(a.in.Name()))
 
 			a.group, a.counts = a.Name("impatient"), goka.NewTable(a.Name("impatient"), codec.Int64())
-			p = a.another(a.graph(count), mode, goka.WithOutageDeadline(time.Second), goka.WithShutdownTimeout(time.Second),
-				goka.WithProperty("client.id", "impatient"))
+			// Goroutines inherit the label, which tells this processor's from those of other tests.
+			pprof.Do(t.Context(), pprof.Labels("group", a.group), func(context.Context) {
+				p = a.another(a.graph(count), mode, goka.WithOutageDeadline(time.Second), goka.WithShutdownTimeout(time.Second),
+					goka.WithProperty("client.id", "impatient"), goka.WithProperty("transaction.timeout.ms", "2000"))
+			})
 			p.runs(2)
 			link.Cut("impatient", proxy.Drop)
 			mentions(t, p.result(), "WithOutageDeadline", a.Brokers[0])
+
+			link.Mend("impatient")
+			kafkatest.Eventually(t, "the clients that waited for the brokers have closed", func() bool {
+				var goroutines strings.Builder
+				must(t, pprof.Lookup("goroutine").WriteTo(&goroutines, 1))
+				return !strings.Contains(goroutines.String(), a.group)
+			})
 		})
 	}
 }
