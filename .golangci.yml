@@ -23,28 +23,29 @@ linters:
         # The layers of docs/architecture.md. Each rule keeps one out of those before it.
         # The compiler does that for the last two, since package goka imports all others.
         stores:
-          files: ["!$test", "${config-path}/codec/**", "${config-path}/internal/{record,hidden,bell,stats}/**"]
+          files: ["!$test", "${config-path}/codec/**", "${config-path}/internal/{record,hidden,wait,stats}/**"]
           deny:
             - pkg: github.com/goka/goka/storage
-            - pkg: github.com/goka/goka/internal/shelf
+            - pkg: github.com/goka/goka/internal/localstore
             - pkg: github.com/goka/goka/internal/state
         plans:
-          files: ["!$test", "${config-path}/{codec,storage}/**", "${config-path}/internal/{record,hidden,bell,stats,shelf,state}/**"]
+          files: ["!$test", "${config-path}/{codec,storage}/**", "${config-path}/internal/{record,hidden,wait,stats,localstore,state}/**"]
           deny:
             - pkg: github.com/goka/goka/internal/frame
             - pkg: github.com/goka/goka/internal/plan
             - pkg: github.com/goka/goka/internal/config
+            - pkg: github.com/goka/goka/internal/backoff
         graphs:
-          files: ["!$test", "${config-path}/{codec,storage}/**", "${config-path}/internal/{record,hidden,bell,stats,shelf,state,frame,plan,config}/**"]
+          files: ["!$test", "${config-path}/{codec,storage}/**", "${config-path}/internal/{record,hidden,wait,stats,localstore,state,frame,plan,config,backoff}/**"]
           deny:
             - pkg: github.com/goka/goka/context
             - pkg: github.com/goka/goka/graph
         decisions:
-          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,hidden,bell,stats,shelf,state,frame,plan,config}/**"]
+          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,hidden,wait,stats,localstore,state,frame,plan,config,backoff}/**"]
           deny:
             - pkg: github.com/goka/goka/internal/task
         clients:
-          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,hidden,bell,stats,shelf,state,frame,plan,config,task}/**"]
+          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,hidden,wait,stats,localstore,state,frame,plan,config,backoff,task}/**"]
           deny:
             - pkg: github.com/goka/goka/internal/kafka
             - pkg: github.com/goka/goka/internal/replica

@@ -26,7 +26,7 @@ type Processor struct {
 // metrics and web can report on. No other type implements it.
 type Observable = stats.Observable
 
-type observable = stats.Source
+type observable = stats.Snapshotter
 
 // NewProcessor validates g and the options. It does no I/O. Later changes to g
 // have no effect on the processor.
@@ -90,7 +90,7 @@ func Local[S any](p *Processor, t Table[S]) (*Reader[S], error) {
 		return nil, err
 	}
 	r := new(Reader[S])
-	hidden.Set(r, replica.Typed[S]{Source: source, Topic: declared, Codec: t.Codec()})
+	hidden.Set(r, replica.Typed[S]{Table: source, Topic: declared, Codec: t.Codec()})
 	return r, nil
 }
 

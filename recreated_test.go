@@ -15,8 +15,8 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/kafkatest"
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/shelf"
 	"github.com/goka/goka/storage"
 )
 
@@ -34,7 +34,7 @@ func (a *app) wantLocalCopy(dir, key, want string) {
 	a.t.Helper()
 	store, err := storage.Pebble(storage.Spec{Dir: filepath.Join(dir, a.counts.Name()), MemoryBytes: 8 << 20, Logger: slog.Default()})
 	must(a.t, err)
-	value, err := shelf.Shelf{Store: store}.Value(key)
+	value, err := localstore.Partition{Store: store}.Value(key)
 	must(a.t, err, store.Close())
 	equal(a.t, "the local copy", string(value), want)
 }

@@ -38,10 +38,10 @@ func (c *Context[S]) Key() string { return c.handling().Key }
 func (c *Context[S]) HasKey() bool { return c.handling().Record.Key != nil }
 
 // Topic returns the topic that the message came from. In a visit or a firing that is the table.
-func (c *Context[S]) Topic() string { return c.handling().Source.Topic }
+func (c *Context[S]) Topic() string { return c.handling().Input.Topic }
 
 // Partition returns the partition that the message came from.
-func (c *Context[S]) Partition() int32 { return c.handling().Source.Partition }
+func (c *Context[S]) Partition() int32 { return c.handling().Input.Partition }
 
 // Offset returns the message's offset, or -1 in a visit or a firing.
 func (c *Context[S]) Offset() int64 { return c.handling().Record.Offset }
@@ -63,7 +63,7 @@ func (c *Context[S]) Headers() []Header {
 // make. It has the values of the one given to Run, but a shutdown lets work
 // finish: it ends when the partition is lost, starts again after a failure, or
 // has drained or run out of time to drain.
-func (c *Context[S]) Context() stdcontext.Context { return c.handling().Source.Context }
+func (c *Context[S]) Context() stdcontext.Context { return c.handling().Input.Context }
 
 // Value returns the key's state, or the zero value if it has none. Changing
 // the result stores nothing: call [Context.SetValue].

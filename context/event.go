@@ -73,7 +73,7 @@ func (c *Context[S]) ID() string {
 	if h.Record.Offset < 0 {
 		return ""
 	}
-	return fmt.Sprintf("%x-%d", h.Source.Lineage, h.Record.Offset)
+	return fmt.Sprintf("%x-%d", h.Input.Lineage, h.Record.Offset)
 }
 
 // SetContext replaces what [Context.Context] returns for this message. It is
@@ -81,9 +81,9 @@ func (c *Context[S]) ID() string {
 func (c *Context[S]) SetContext(ctx stdcontext.Context) {
 	h := c.handling()
 	if h.Running("SetContext") {
-		source := *h.Source
+		source := *h.Input
 		source.Context = ctx
-		h.Source = &source
+		h.Input = &source
 	}
 }
 
@@ -113,6 +113,6 @@ func OriginOf(ctx stdcontext.Context) (Origin, bool) {
 		return Origin{}, false
 	}
 	var c Context[struct{}]
-	c.handling().Source, c.handling().Record = o.Source, o.Record
+	c.handling().Input, c.handling().Record = o.Input, o.Record
 	return Origin{c.ID(), c.Topic(), c.Partition(), c.Offset(), c.Headers()}, true
 }

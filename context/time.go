@@ -15,7 +15,7 @@ type Timer struct {
 }
 
 // Now returns the wall-clock time. In gokatest that is the test's clock.
-func (c *Context[S]) Now() time.Time { return c.handling().Source.Now() }
+func (c *Context[S]) Now() time.Time { return c.handling().Input.Now() }
 
 // EventTime returns when the message's event happened: what its input's
 // EventTime function says, or else the record's timestamp. In a firing it is

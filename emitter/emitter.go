@@ -38,7 +38,7 @@ type Emitter struct {
 	failure error            // the first since the last Flush
 }
 
-type observable = stats.Source
+type observable = stats.Snapshotter
 
 // A flight is the messages that were emitted between two calls of Flush.
 type flight struct {

@@ -9,10 +9,10 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/hidden"
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
-	"github.com/goka/goka/internal/shelf"
 	"github.com/goka/goka/internal/state"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/storage"
@@ -78,14 +78,14 @@ func View[T any](tt *Tester, t goka.Table[T]) *goka.View[T] {
 	view, err := goka.NewView([]string{"unused"}, t)
 	tt.must(err)
 	declared := plan.TopicOf(t)
-	hidden.Set(&view.Reader, replica.Typed[T]{Source: tt.newCopy(declared), Topic: declared, Codec: t.Codec()})
+	hidden.Set(&view.Reader, replica.Typed[T]{Table: tt.newCopy(declared), Topic: declared, Codec: t.Codec()})
 	return view
 }
 
 // A tableCopy serves views, joins and lookups. Each write reaches it at once.
 type tableCopy struct {
 	partitions []*state.Partition
-	shelves    shelf.Shelves
+	local      localstore.Partitions
 	onChanges  replica.OnChanges
 	now        func() time.Time
 }
@@ -97,7 +97,7 @@ func (tt *Tester) newCopy(declared plan.Topic) *tableCopy {
 	for p := range tt.partitions {
 		local, err := state.Open(store, record.Changelog{Topic: declared.Name, Partition: p, ReadOnly: true}, tt.Now(), slog.Default())
 		tt.must(err)
-		c.partitions, c.shelves = append(c.partitions, local), append(c.shelves, shelf.Shelf{Store: store, Partition: p, Now: tt.Now})
+		c.partitions, c.local = append(c.partitions, local), append(c.local, localstore.Partition{Store: store, Number: p, Now: tt.Now})
 		for _, r := range source.partitions[p] {
 			tt.must(c.apply(p, r.Record))
 		}
@@ -113,10 +113,10 @@ func (c *tableCopy) apply(partition int32, r record.Record) error {
 // Join finds a key in any partition, as a processor does once it has seen one that is misplaced.
 func (c *tableCopy) Join(_ int32, key string) ([]byte, error) { return c.Lookup(key) }
 
-func (c *tableCopy) Lookup(key string) ([]byte, error) { return c.shelves.Find(key, 0) }
+func (c *tableCopy) Lookup(key string) ([]byte, error) { return c.local.Find(key, 0) }
 
-func (c *tableCopy) Shelves() (shelf.Shelves, int32, error) {
-	return c.shelves, int32(len(c.shelves)), nil
+func (c *tableCopy) Readable() (localstore.Partitions, int32, error) {
+	return c.local, int32(len(c.local)), nil
 }
 
 func (c *tableCopy) Run(ctx context.Context) error {

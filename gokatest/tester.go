@@ -20,11 +20,11 @@ import (
 	"time"
 
 	"github.com/goka/goka"
-	"github.com/goka/goka/internal/bell"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/task"
+	"github.com/goka/goka/internal/wait"
 )
 
 const (
@@ -50,7 +50,7 @@ type Tester struct {
 	written  int64
 	failures map[string]int // emits that are still to fail, by topic
 	workers  []*worker
-	wake     bell.Bell
+	wake     wait.Signal
 
 	exactlyOnce bool
 	shuffle     *rand.Rand // nil if a replay keeps the order
@@ -93,7 +93,7 @@ func WithShuffledReplay(seed uint64) Option {
 // New returns a tester without graphs.
 func New(t testing.TB, options ...Option) *Tester {
 	t.Helper()
-	tt := &Tester{t: t, partitions: 1, topics: map[string]*topic{}, failures: map[string]int{}, wake: bell.New()}
+	tt := &Tester{t: t, partitions: 1, topics: map[string]*topic{}, failures: map[string]int{}, wake: wait.NewSignal()}
 	tt.setClock(time.Now().Truncate(time.Millisecond))
 	for _, o := range options {
 		if o.apply != nil {

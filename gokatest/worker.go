@@ -79,7 +79,7 @@ func (w *worker) start() (err error) {
 		Inputs: w.plan.Inputs, Targets: w.targets, Decide: w.plan.Decide, Time: w.plan.Time, Writer: producer{w.Tester},
 		DeferTimeout: never, OutageDeadline: never,
 		Committed: func(input int) int64 { return w.commits[input].Offset },
-		Now:       w.Now, Random: rand.Uint64, Wake: w.wake.Ring,
+		Now:       w.Now, Random: rand.Uint64, Wake: w.wake.Notify,
 	}
 	w.parcels, w.senders = nil, make([]task.Senders, len(w.plan.Inputs))
 	if w.exactlyOnce {

@@ -39,7 +39,7 @@ func (h *handling[S, T]) decode(r *record.Record) (message T, err error) {
 	return message, err
 }
 
-func (h *handling[S, T]) makeCall(source *frame.Source, r *record.Record) frame.Call {
+func (h *handling[S, T]) makeCall(source *frame.InputPartition, r *record.Record) frame.Call {
 	message, err := h.decode(r)
 	call := frame.Call{Message: message, Err: err}
 	if err == nil {
@@ -62,7 +62,7 @@ func (h *handling[S, T]) handle(f *frame.Frame) (err error) {
 	} else {
 		call := f.Call
 		if call == nil {
-			call = new(h.makeCall(f.Source, f.Record))
+			call = new(h.makeCall(f.Input, f.Record))
 		}
 		message, _ = call.Message.(T)
 		handler, err = func(c *context.Context[S], message T) error { return h.apply(c, message, call.Result) }, call.Err

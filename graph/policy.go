@@ -62,7 +62,7 @@ func DeadLetter(to Stream[[]byte]) Action {
 func (g *Graph[S]) OnError(policy func(Failure) Action) *Graph[S] {
 	g.setOnce("OnError", g.decide != nil, policy == nil)
 	g.decide = func(f *frame.Frame, attempt int, err error) plan.Decision {
-		return policy(Failure{f.Source.Topic, f.Source.Partition, f.Record.Offset, f.Key, firingOf(f), attempt, err}).decision
+		return policy(Failure{f.Input.Topic, f.Input.Partition, f.Record.Offset, f.Key, firingOf(f), attempt, err}).decision
 	}
 	return g
 }

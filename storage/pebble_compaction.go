@@ -7,7 +7,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"github.com/goka/goka/internal/bell"
+	"github.com/goka/goka/internal/wait"
 )
 
 const (
@@ -27,12 +27,12 @@ type compactor struct {
 	running   atomic.Bool
 	limit     int32 // guarded by the store's room
 
-	wake     bell.Bell
+	wake     wait.Signal
 	stop     chan struct{}
 	granting sync.WaitGroup
 }
 
-func newCompactor() *compactor { return &compactor{wake: bell.New(), stop: make(chan struct{})} }
+func newCompactor() *compactor { return &compactor{wake: wait.NewSignal(), stop: make(chan struct{})} }
 
 func (c *compactor) noteRead() {
 	if !c.read.Load() {
@@ -90,7 +90,7 @@ func (c *compactor) TrySchedule() (bool, pebble.CompactionGrantHandle) { return 
 
 func (c *compactor) Done() {
 	c.running.Store(false)
-	c.wake.Ring()
+	c.wake.Notify()
 }
 
 func (*compactor) UpdateGetAllowedWithoutPermission()                {}

@@ -12,9 +12,9 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/hidden"
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
-	"github.com/goka/goka/internal/shelf"
 	"github.com/goka/goka/internal/task"
 )
 
@@ -48,7 +48,7 @@ type Entry[T any] struct {
 // Get returns a key's value, whatever partitioner wrote it. If the codec refuses
 // the bytes or panics, the error wraps [graph.ErrUndecodable].
 func (r *Reader[T]) Get(key string) (value T, found bool, err error) {
-	all, partitions, err := r.source().Shelves()
+	all, partitions, err := r.source().Readable()
 	var data []byte
 	if err == nil {
 		data, err = all.Find(key, r.home(key, partitions))
@@ -68,8 +68,8 @@ func (r *Reader[T]) home(key string, partitions int32) int32 {
 }
 
 // checkOwned returns an error if a key that was not found may lie in another instance.
-func (r *Reader[T]) checkOwned(key string, own shelf.Shelves, partitions int32) error {
-	source, partial := r.source().Source.(replica.PartialSource)
+func (r *Reader[T]) checkOwned(key string, own localstore.Partitions, partitions int32) error {
+	source, partial := r.source().Table.(replica.PartialTable)
 	if !partial || len(own) == int(partitions) {
 		return nil
 	}
@@ -80,7 +80,7 @@ func (r *Reader[T]) checkOwned(key string, own shelf.Shelves, partitions int32) 
 	var here, elsewhere []record.Partitioner
 	for _, p := range partitioners {
 		home, _ := p.Partition([]byte(key), partitions)
-		if slices.ContainsFunc(own, func(s shelf.Shelf) bool { return s.Partition == home }) {
+		if slices.ContainsFunc(own, func(s localstore.Partition) bool { return s.Number == home }) {
 			here = append(here, p)
 		} else {
 			elsewhere = append(elsewhere, p)
@@ -124,7 +124,7 @@ func (r *Reader[T]) Range(from, to string) iter.Seq2[Entry[T], error] {
 
 func (r *Reader[T]) scan(from string, within func(key string) bool) iter.Seq2[Entry[T], error] {
 	return func(yield func(Entry[T], error) bool) {
-		all, partitions, err := r.source().Shelves()
+		all, partitions, err := r.source().Readable()
 		if err != nil {
 			yield(Entry[T]{}, r.explain(from, err))
 			return

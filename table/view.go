@@ -25,7 +25,7 @@ type View[T any] struct {
 	observable
 }
 
-type observable = stats.Source
+type observable = stats.Snapshotter
 
 // NewView validates the table and the options, which are those of package goka. It does no I/O.
 func NewView[T any](brokers []string, table graph.Table[T], options ...config.Option) (*View[T], error) {
@@ -36,12 +36,12 @@ func NewView[T any](brokers []string, table graph.Table[T], options ...config.Op
 	}
 	cfg.Logger = cfg.Logger.With("view", declared.Name)
 	v := new(View[T])
-	v.typed = hidden.New(replica.Typed[T]{Source: &replica.Standalone{Config: cfg, Topic: declared}, Topic: declared, Codec: table.Codec()})
+	v.typed = hidden.New(replica.Typed[T]{Table: &replica.Standalone{Config: cfg, Topic: declared}, Topic: declared, Codec: table.Codec()})
 	v.observable = hidden.New(v.observe)
 	return v, nil
 }
 
-func (v *View[T]) engine() replica.Engine { return v.source().Source.(replica.Engine) }
+func (v *View[T]) engine() replica.Engine { return v.source().Table.(replica.Engine) }
 
 func (v *View[T]) observe() stats.Snapshot {
 	status := v.Status()
@@ -131,7 +131,7 @@ type Status struct {
 func (v *View[T]) Status() Status {
 	progress, running := v.engine().Progress()
 	s := Status{Current, progress.Lag, progress.Checked}
-	switch _, _, err := v.engine().Shelves(); {
+	switch _, _, err := v.engine().Readable(); {
 	case !running:
 		s.State = Stopped
 	case errors.Is(err, ErrRestoring):

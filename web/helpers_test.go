@@ -21,7 +21,7 @@ const (
 	hostileShown = `<img src=x onerror=alert(1)></script>\xff\x00\u202eé`
 )
 
-func fixed(s stats.Snapshot) stats.Source { return hidden.New(func() stats.Snapshot { return s }) }
+func fixed(s stats.Snapshot) stats.Snapshotter { return hidden.New(func() stats.Snapshot { return s }) }
 
 // shop is a processor whose partitions all keep up.
 func shop(partitions int) *stats.Processor {

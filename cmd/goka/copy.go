@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/goka/goka/internal/bell"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/wait"
 )
 
 // A writeFunc queues one key's changelog record.
@@ -16,7 +16,7 @@ type writeFunc func(partition int32, key, value []byte, stamp record.Stamp) erro
 // receipts count acknowledgements, and end the copy at the first failure.
 type receipts struct {
 	count   atomic.Int64
-	changed bell.Bell
+	changed wait.Signal
 	fail    context.CancelCauseFunc
 }
 
@@ -26,7 +26,7 @@ func (r *receipts) Ack(_ int64, err error) {
 		return
 	}
 	r.count.Add(1)
-	r.changed.Ring()
+	r.changed.Notify()
 }
 
 // copyInto fills an empty topic, and returns once that holds exactly the given number of keys.
@@ -60,7 +60,7 @@ func (c *cluster) writeAll(ctx context.Context, name string, keys int64, fill fu
 	defer producer.Close()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	acks, sent, show := &receipts{changed: bell.New(), fail: fail}, int64(0), c.meter("copying to topic "+name, keys)
+	acks, sent, show := &receipts{changed: wait.NewSignal(), fail: fail}, int64(0), c.meter("copying to topic "+name, keys)
 	err = fill(func(partition int32, key, value []byte, stamp record.Stamp) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)

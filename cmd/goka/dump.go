@@ -81,7 +81,7 @@ func (d *dump) printPartition(ctx context.Context, s *snapshot, partition int32)
 	if d.key == nil {
 		return s.eachRow(ctx, partition, func(row record.Change) error { return d.printRow(partition, row) })
 	}
-	row, err := s.shelf(partition).Get(*d.key)
+	row, err := s.partition(partition).Get(*d.key)
 	if err != nil {
 		return err
 	}
@@ -89,21 +89,21 @@ func (d *dump) printPartition(ctx context.Context, s *snapshot, partition int32)
 }
 
 func (d *dump) printRow(partition int32, row record.Change) error {
-	notes, err := record.ParseNotes(row.Notes)
+	metadata, err := record.ParseKeyMetadata(row.KeyMetadata)
 	if err != nil {
 		return fmt.Errorf("key %.100q of table %s: %w", row.Key, d.table, err)
 	}
 	value := row.Visible(time.Now)
-	if value == nil && len(notes.Timers) == 0 {
+	if value == nil && len(metadata.Timers) == 0 {
 		return nil
 	}
 	l := line{Partition: partition}
 	l.Key, l.KeyBase64 = textOrBytes(row.Key)
 	if value != nil {
 		l.Value, l.ValueBase64 = textOrBytes(string(value))
-		l.Expires = timeText(notes.Expires)
+		l.Expires = timeText(metadata.Expires)
 	}
-	for _, timer := range notes.Timers {
+	for _, timer := range metadata.Timers {
 		t := timerLine{Clock: clockNames[timer.Clock], Due: timeText(timer.Due)}
 		t.Name, t.NameBase64 = textOrBytes(timer.Name)
 		l.Timers = append(l.Timers, t)

@@ -20,8 +20,8 @@ func TestDumpPrintsWhatARestoreWouldFind(t *testing.T) {
 	}
 	const past, future = 1000, 4102444800000
 	timers := []record.Timer{{Name: "close", Clock: record.EventClock, Due: past}, {Name: "\xfe", Due: future}}
-	with := func(n record.Notes) record.Stamp { return record.Stamp{Epoch: 2, Notes: n.Encode()} }
-	absent := with(record.Notes{Timers: timers[:1]})
+	with := func(n record.KeyMetadata) record.Stamp { return record.Stamp{Epoch: 2, KeyMetadata: n.Encode()} }
+	absent := with(record.KeyMetadata{Timers: timers[:1]})
 	absent.Absent = true
 
 	aborting := c.Client(kgo.TransactionalID(c.Name("aborting")))
@@ -30,14 +30,14 @@ func TestDumpPrintsWhatARestoreWouldFind(t *testing.T) {
 		aborting.EndTransaction(t.Context(), kgo.TryAbort))
 	c.Produce(
 		stamped("goka-epoch-x", nil, record.Stamp{Epoch: 2, Claim: true}),
-		stamped("<a>", []byte("old"), with(record.Notes{})),
-		stamped("<a>", []byte("new"), with(record.Notes{Expires: future})),
+		stamped("<a>", []byte("old"), with(record.KeyMetadata{})),
+		stamped("<a>", []byte("new"), with(record.KeyMetadata{Expires: future})),
 		stamped("<a>", []byte("stale"), record.Stamp{Epoch: 1}),
-		stamped("deleted", []byte("1"), with(record.Notes{})),
-		stamped("deleted", nil, with(record.Notes{})),
-		stamped("expired", []byte("1"), with(record.Notes{Expires: past})),
+		stamped("deleted", []byte("1"), with(record.KeyMetadata{})),
+		stamped("deleted", nil, with(record.KeyMetadata{})),
+		stamped("expired", []byte("1"), with(record.KeyMetadata{Expires: past})),
 		stamped("waiting", []byte{}, absent),
-		stamped("\xff\x00", []byte{0x80}, with(record.Notes{Timers: timers})),
+		stamped("\xff\x00", []byte{0x80}, with(record.KeyMetadata{Timers: timers})),
 		kafkatest.Record(table, 1, "", ""),
 	)
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -32,7 +31,7 @@ func (c *cluster) warnOfGrowth(ctx context.Context, in topic, from positions) er
 			return nil
 		})
 		cancel()
-		if errors.Is(err, enough) || errors.Is(err, kafka.ErrOutOfRange) {
+		if errors.Is(err, enough) || errors.Is(err, record.ErrOutOfRange) {
 			break
 		}
 		if err != nil {

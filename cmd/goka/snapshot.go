@@ -7,8 +7,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/shelf"
 	"github.com/goka/goka/internal/state"
 	"github.com/goka/goka/storage"
 )
@@ -47,14 +47,14 @@ func (s *snapshot) restore(ctx context.Context, changelog record.Changelog) (*st
 	})
 }
 
-func (s *snapshot) shelf(partition int32) shelf.Shelf {
-	return shelf.Shelf{Store: s.store, Partition: partition}
+func (s *snapshot) partition(partition int32) localstore.Partition {
+	return localstore.Partition{Store: s.store, Number: partition}
 }
 
 // eachRow visits a partition's keys in order, also those that have only timers or seen ids.
 func (s *snapshot) eachRow(ctx context.Context, partition int32, visit func(record.Change) error) error {
 	for from := ""; ctx.Err() == nil; {
-		page, err := s.shelf(partition).Page(from)
+		page, err := s.partition(partition).Page(from)
 		if err != nil || len(page) == 0 {
 			return err
 		}
@@ -63,7 +63,7 @@ func (s *snapshot) eachRow(ctx context.Context, partition int32, visit func(reco
 				return err
 			}
 		}
-		from = shelf.After(page[len(page)-1].Key)
+		from = localstore.After(page[len(page)-1].Key)
 	}
 	return context.Cause(ctx)
 }

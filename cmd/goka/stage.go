@@ -40,7 +40,7 @@ func (m *move) stage(ctx context.Context, s *snapshot, table blueprint) (*stage,
 			err := s.eachRow(ctx, n, func(row record.Change) error {
 				home, _ := m.partitioner.Partition([]byte(row.Key), m.to)
 				stamp := largest
-				stamp.Notes, stamp.Absent = row.Notes, row.Value == nil
+				stamp.KeyMetadata, stamp.Absent = row.KeyMetadata, row.Value == nil
 				return write(home, []byte(row.Key), row.Value, stamp)
 			})
 			if err != nil {

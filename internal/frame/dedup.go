@@ -12,14 +12,14 @@ import (
 // That matters only during a rolling deploy, and takes as much room again.
 const deployWindow = time.Hour
 
-// sightings are the ids that a message will be remembered by, if it succeeds.
-type sightings struct {
+// newIDs are the ids that a message will be remembered by, if it succeeds.
+type newIDs struct {
 	ids     []record.ID
 	idsFor  time.Duration
-	digests []sightedDigest
+	digests []newDigest
 }
 
-type sightedDigest struct {
+type newDigest struct {
 	record.Digest
 	window time.Duration
 }
@@ -40,7 +40,7 @@ func (f *Frame) RepeatsID(window time.Duration) (bool, error) {
 	if err != nil {
 		return true, err
 	}
-	id.Lineage ^= uint64(record.IDOf(f.Source.Topic)) // a floor speaks of the order within one topic only
+	id.Lineage ^= uint64(record.IDOf(f.Input.Topic)) // a floor speaks of the order within one topic only
 	withIndex := func(index int64) record.ID {
 		other := id
 		other.Index = index
@@ -50,28 +50,28 @@ func (f *Frame) RepeatsID(window time.Duration) (bool, error) {
 	if emit.Among(func(index int64) bool { return f.Seen.HasID(withIndex(index)) }) {
 		return true, nil
 	}
-	f.sighted.idsFor = window
+	f.newIDs.idsFor = window
 	if !f.Seen.HasID(id) {
-		f.sighted.ids = append(f.sighted.ids, id)
+		f.newIDs.ids = append(f.newIDs.ids, id)
 	}
 	if keyed, ok := emit.Keyed(); ok {
-		f.sighted.ids = append(f.sighted.ids, withIndex(keyed))
+		f.newIDs.ids = append(f.newIDs.ids, withIndex(keyed))
 	}
 	return false, nil
 }
 
 // repeatsFiring remembers each emit by itself, since firings have no order.
 func (f *Frame) repeatsFiring(firing string, emit record.EmitIndex, window time.Duration) bool {
-	now := f.Source.Now().UnixMilli()
-	digest := func(index int64) record.Digest { return digestOf(f.Source.Topic, fmt.Sprint(firing, "-", index)) }
+	now := f.Input.Now().UnixMilli()
+	digest := func(index int64) record.Digest { return digestOf(f.Input.Topic, fmt.Sprint(firing, "-", index)) }
 	if emit.Among(func(index int64) bool { return f.Seen.HasDigest(digest(index), now) }) {
 		return true
 	}
 	if keyed, ok := emit.Keyed(); ok {
-		f.sighted.digests = append(f.sighted.digests, sightedDigest{digest(keyed), window})
+		f.newIDs.digests = append(f.newIDs.digests, newDigest{digest(keyed), window})
 		window = min(window, deployWindow)
 	}
-	f.sighted.digests = append(f.sighted.digests, sightedDigest{digest(emit.InMessage), window})
+	f.newIDs.digests = append(f.newIDs.digests, newDigest{digest(emit.InMessage), window})
 	return false
 }
 
@@ -81,10 +81,10 @@ func (f *Frame) Repeats(input, id string, window time.Duration) (bool, error) {
 		return true, ErrNullKey
 	}
 	digest := digestOf(input, id)
-	if f.Seen.HasDigest(digest, f.Source.Now().UnixMilli()) {
+	if f.Seen.HasDigest(digest, f.Input.Now().UnixMilli()) {
 		return true, nil
 	}
-	f.sighted.digests = append(f.sighted.digests, sightedDigest{digest, window})
+	f.newIDs.digests = append(f.newIDs.digests, newDigest{digest, window})
 	return false, nil
 }
 
@@ -93,8 +93,8 @@ func digestOf(input, id string) record.Digest {
 	return record.Digest(sum[:len(record.Digest{})])
 }
 
-// Sighted reports whether the message has ids to be remembered by.
-func (f *Frame) Sighted() bool { return len(f.sighted.ids)+len(f.sighted.digests) > 0 }
+// HasNewIDs reports whether the message has ids to be remembered by.
+func (f *Frame) HasNewIDs() bool { return len(f.newIDs.ids)+len(f.newIDs.digests) > 0 }
 
 // Remember adds them to f.Seen, which Discard does not restore. So it comes last,
 // when nothing can fail any more.
@@ -102,11 +102,11 @@ func (f *Frame) Remember() {
 	if f.Seen == nil {
 		f.Seen = new(record.Seen)
 	}
-	now := f.Source.Now()
-	for _, id := range f.sighted.ids {
-		f.Seen.AddID(id, now.Add(f.sighted.idsFor).UnixMilli())
+	now := f.Input.Now()
+	for _, id := range f.newIDs.ids {
+		f.Seen.AddID(id, now.Add(f.newIDs.idsFor).UnixMilli())
 	}
-	for _, d := range f.sighted.digests {
+	for _, d := range f.newIDs.digests {
 		f.Seen.AddDigest(d.Digest, now.Add(d.window).UnixMilli())
 	}
 }

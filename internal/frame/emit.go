@@ -20,7 +20,7 @@ func (f *Frame) Emit(d record.Draft) (err error) {
 	}
 	if !declared && d.Err == nil {
 		output.Partitioner = d.Partitioner
-		output.Route, err = f.Targets.Resolve(f.Source.Context, d.Topic)
+		output.Route, err = f.Targets.Resolve(f.Input.Context, d.Topic)
 	}
 	if err = errors.Join(d.Err, err); err != nil {
 		return err
@@ -56,7 +56,7 @@ func (f *Frame) date(o *record.Outgoing) {
 		o.Timestamp = record.Time(f.EventTime)
 	}
 	// By default, brokers refuse what is an hour ahead of their clock.
-	if backdated && f.Targets.LoopMayExpire || !record.Writable(o.Timestamp) || o.Timestamp.After(f.Source.Now().Add(time.Minute)) {
+	if backdated && f.Targets.LoopMayExpire || !record.Writable(o.Timestamp) || o.Timestamp.After(f.Input.Now().Add(time.Minute)) {
 		o.MoveTimestampToHeader()
 	}
 }
@@ -90,9 +90,9 @@ const originBytes = 4 << 10
 
 // Rekey buffers the record for the loop, under another key.
 func (f *Frame) Rekey(key []byte) error {
-	f.Headers = []record.Header{{Key: record.RekeyedHeader, Value: []byte(f.Source.Topic)}}
+	f.Headers = []record.Header{{Key: record.RekeyedHeader, Value: []byte(f.Input.Topic)}}
 	if f.Record.Size() >= originBytes {
-		f.Headers = append(f.Headers, record.Header{Key: record.OriginHeader, Value: fmt.Appendf(nil, "partition %d offset %d", f.Source.Partition, f.Record.Offset)})
+		f.Headers = append(f.Headers, record.Header{Key: record.OriginHeader, Value: fmt.Appendf(nil, "partition %d offset %d", f.Input.Partition, f.Record.Offset)})
 	}
 	return f.forward(record.Draft{Outgoing: record.Outgoing{Topic: f.Targets.Loop, Key: key}})
 }

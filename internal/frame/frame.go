@@ -12,9 +12,9 @@ import (
 	"github.com/goka/goka/internal/record"
 )
 
-// A Source is one input partition of a task. It never changes, so a context
+// An InputPartition is one input partition of a task. It never changes, so a context
 // may read it after its handler has returned.
-type Source struct {
+type InputPartition struct {
 	Context   context.Context
 	Topic     string
 	Partition int32
@@ -29,12 +29,12 @@ type Source struct {
 // An Origin is the message that a call is made for. Its zero value is the key
 // under which the call's context holds it.
 type Origin struct {
-	Source *Source
+	Input  *InputPartition
 	Record *record.Record
 }
 
 // CallContext returns the context for an asynchronous call.
-func (s *Source) CallContext(r *record.Record) context.Context {
+func (s *InputPartition) CallContext(r *record.Record) context.Context {
 	return context.WithValue(s.Context, Origin{}, Origin{s, r})
 }
 
@@ -99,7 +99,7 @@ type Frame struct {
 	Targets  Targets
 	Lineages uint64 // of all inputs, mixed
 
-	Source               *Source
+	Input                *InputPartition
 	Record               *record.Record
 	Call                 *Call         // if the driver has made it already
 	Firing               *record.Timer // if that is what is handled
@@ -115,20 +115,20 @@ type Frame struct {
 	Jobs           []*Job
 	Late           bool
 	MovedTimestamp bool // of an emit for another topic than the loop, into a header
-	sighted        sightings
+	newIDs         newIDs
 	Err            error // the first failure, which fails the message
 }
 
 // Keyed is the state of the frame's key.
 type Keyed struct {
 	State []byte // nil when the key has no value
-	record.Notes
+	record.KeyMetadata
 	Changed bool
 }
 
 // Reset prepares f for the next message.
-func (f *Frame) Reset(source *Source, r *record.Record, call *Call) {
-	f.Source, f.Record, f.Call, f.Firing, f.Message, f.EventTime = source, r, call, nil, nil, 0
+func (f *Frame) Reset(source *InputPartition, r *record.Record, call *Call) {
+	f.Input, f.Record, f.Call, f.Firing, f.Message, f.EventTime = source, r, call, nil, nil, 0
 	f.Key, f.loaded = "", Keyed{}
 	f.Discard()
 }
@@ -141,7 +141,7 @@ func (f *Frame) Discard() {
 	clear(f.Emits)
 	clear(f.Jobs)
 	f.Keyed, f.Emits, f.Headers, f.Jobs, f.Late, f.Err = f.loaded, f.Emits[:0], nil, f.Jobs[:0], false, nil
-	f.MovedTimestamp, f.sighted.ids, f.sighted.digests = false, f.sighted.ids[:0], f.sighted.digests[:0]
+	f.MovedTimestamp, f.newIDs.ids, f.newIDs.digests = false, f.newIDs.ids[:0], f.newIDs.digests[:0]
 }
 
 // Fail fails the message, unless it has failed already.
@@ -157,7 +157,7 @@ func (f *Frame) Put(value []byte) error {
 		return err
 	}
 	if f.Expires = 0; value != nil && f.Targets.TimeToLive > 0 {
-		f.Expires = f.Source.Now().Add(f.Targets.TimeToLive).UnixMilli()
+		f.Expires = f.Input.Now().Add(f.Targets.TimeToLive).UnixMilli()
 	}
 	f.State, f.Changed = value, true
 	return f.Fits()
@@ -173,11 +173,11 @@ func (f *Frame) checkStateful() error {
 	return nil
 }
 
-// Fits returns an error if the key's changelog record could not hold its value and notes.
+// Fits returns an error if the key's changelog record could not hold its value and metadata.
 func (f *Frame) Fits() error {
 	change := record.Outgoing{Key: f.Record.Key, Value: f.State}
 	n := change.Size() + f.Targets.StampBytes + f.Size()
-	if f.Sighted() {
+	if f.HasNewIDs() {
 		n += record.MaxSeenGrowth
 	}
 	if n > f.Targets.MaxTableBytes {

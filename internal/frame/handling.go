@@ -12,7 +12,7 @@ import (
 // A Handling is one call of a handler. Each message gets its own, so that a
 // context which outlives its handler cannot touch a later message.
 type Handling[S any] struct {
-	Source    *Source
+	Input     *InputPartition
 	Record    *record.Record
 	Key       string
 	EventTime int64
@@ -29,7 +29,7 @@ type Handling[S any] struct {
 // Running reports whether the handler has yet to return. If not, it ends the task.
 func (h *Handling[S]) Running(method string) bool {
 	if h.returned.Load() {
-		h.Source.Abort(h.Record.Offset, fmt.Errorf("%s was called after the handler had returned", method))
+		h.Input.Abort(h.Record.Offset, fmt.Errorf("%s was called after the handler had returned", method))
 		return false
 	}
 	return true
@@ -120,7 +120,7 @@ var errDecodingState = &Fatal{Err: errors.New("the state could not be decoded")}
 func Handle[S, T, C any, P contextOf[S, C]](f *Frame, state codec.Codec[S], handler func(P, T) error, message T) error {
 	c := P(new(C))
 	h := c.open()
-	h.Source, h.Record, h.Key, h.EventTime, h.Frame, h.Codec = f.Source, f.Record, f.Key, f.EventTime, f, state
+	h.Input, h.Record, h.Key, h.EventTime, h.Frame, h.Codec = f.Input, f.Record, f.Key, f.EventTime, f, state
 	defer h.returned.Store(true)
 	if !h.decodeState() {
 		return nil

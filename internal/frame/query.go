@@ -18,7 +18,7 @@ func (f *Frame) Answer(q *Query) (err error) {
 	var value []byte
 	if table := f.Targets.Joins[q.Topic]; q.Join && table != nil {
 		if q.Key = f.Key; f.Record.Key != nil {
-			value, err = table.Join(f.Source.Partition, q.Key)
+			value, err = table.Join(f.Input.Partition, q.Key)
 		}
 	} else if table := f.Targets.Lookups[q.Topic]; !q.Join && table != nil {
 		value, err = table.Lookup(q.Key)

@@ -45,13 +45,13 @@ func (f *Frame) cause(clock record.Clock, due int64) uint64 {
 	switch firing := f.Firing; {
 	case firing != nil && firing.Clock == clock && due > firing.Due:
 		return firing.Cause
-	case clock == record.EventClock && due > f.Watermark, clock == record.WallClock && due > f.Source.Now().UnixMilli():
+	case clock == record.EventClock && due > f.Watermark, clock == record.WallClock && due > f.Input.Now().UnixMilli():
 		return f.Lineages
 	case firing != nil:
 		id := record.FiringID(f.Key, *firing)
 		return binary.BigEndian.Uint64(id[:])
 	default:
-		return f.Source.Lineage + uint64(f.Record.Offset) + 1
+		return f.Input.Lineage + uint64(f.Record.Offset) + 1
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
+	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/record"
 )
@@ -24,7 +25,7 @@ type Admin struct {
 	admin  *ck.AdminClient
 
 	brokers []string
-	outage  Outage // copied for each use
+	outage  backoff.Outage // copied for each use
 
 	trouble atomic.Pointer[ck.Error] // the latest connection failure since a success
 
@@ -33,7 +34,7 @@ type Admin struct {
 
 // NewAdmin starts to connect in the background.
 func NewAdmin(cfg config.Config) (*Admin, error) {
-	a := &Admin{brokers: cfg.Brokers, outage: NewOutage(cfg)}
+	a := &Admin{brokers: cfg.Brokers, outage: backoff.New(cfg)}
 	var err error
 	own := ck.ConfigMap{"go.events.channel.size": 16, "go.produce.channel.size": 0}
 	if a.handle, err = open(&a.client, cfg, admin, own, ck.NewProducer); err != nil {
@@ -90,7 +91,7 @@ func (a *Admin) Persist(ctx context.Context, requests func() error) error {
 	outage := a.outage
 	for {
 		err := requests()
-		if !IsTransient(err) || a.Rejected() {
+		if !record.IsTransient(err) || a.Rejected() {
 			return err
 		}
 		if err := outage.Endure(ctx, err); err != nil {

@@ -47,12 +47,6 @@ func classify(err error) error {
 	return err
 }
 
-// IsTransient reports whether a call that failed with err is worth repeating.
-func IsTransient(err error) bool {
-	_, transient := errors.AsType[*record.TransientError](err)
-	return transient
-}
-
 func hasCode(err error, codes ...ck.ErrorCode) bool {
 	e, ok := errors.AsType[ck.Error](err)
 	return ok && slices.Contains(codes, e.Code())

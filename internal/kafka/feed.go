@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/goka/goka/internal/bell"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/wait"
 )
 
 const recordBytes = int(unsafe.Sizeof(record.Record{}))
@@ -58,8 +58,8 @@ func (f *Fetcher) Read(ctx context.Context, p Partition, from, to int64, visit f
 	if from >= to {
 		return nil
 	}
-	ready := bell.New()
-	feed := f.Open(p, from, ready.Ring)
+	ready := wait.NewSignal()
+	feed := f.Open(p, from, ready.Notify)
 	defer feed.Close()
 	if to != math.MaxInt64 { // which stands for no end
 		feed.Expect(to)
@@ -107,7 +107,7 @@ func (d *Feed) release(bytes int64) {
 		d.paused = false
 		d.fetcher.notify(d)
 	}
-	d.fetcher.taken.Ring()
+	d.fetcher.taken.Notify()
 }
 
 // Drained reports whether the reader has taken all that the brokers were last

@@ -12,9 +12,9 @@ import (
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
-	"github.com/goka/goka/internal/bell"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/wait"
 )
 
 const (
@@ -30,10 +30,6 @@ const (
 	// prefetchedMessageBytes is about what librdkafka holds for a message, beside its bytes.
 	prefetchedMessageBytes = 384
 )
-
-// ErrOutOfRange is the error of a feed that may have fallen off its log.
-// librdkafka does not say which one has, so all of them get it.
-var ErrOutOfRange = errors.New("a fetch position lies outside its log")
 
 // A Fetcher reads any number of partitions, each into its own [Feed], in a
 // bounded amount of memory. It belongs to no group.
@@ -54,7 +50,7 @@ type Fetcher struct {
 	budgetBytes int64
 	heldBytes   atomic.Int64 // by all feeds
 	feedCount   atomic.Int64 // len(feeds)
-	taken       bell.Bell    // a reader has made room
+	taken       wait.Signal  // a reader has made room
 
 	mu      sync.Mutex
 	changed []*Feed // opened, closed or ready to resume, in that order
@@ -82,7 +78,7 @@ type Fetcher struct {
 // which is never joined.
 func NewFetcher(cfg config.Config, group string) (*Fetcher, error) {
 	prefetch := int(cfg.Memory.Prefetch())
-	f := &Fetcher{cfg: cfg, group: group, budgetBytes: cfg.Memory.Inboxes(), taken: bell.New(), feeds: map[Partition]*Feed{}, topics: map[string]bool{}}
+	f := &Fetcher{cfg: cfg, group: group, budgetBytes: cfg.Memory.Inboxes(), taken: wait.NewSignal(), feeds: map[Partition]*Feed{}, topics: map[string]bool{}}
 	f.openFeeds.Store(new([]*Feed))
 	var err error
 	f.handle, err = open(&f.client, cfg, fetcher, ck.ConfigMap{
@@ -212,12 +208,12 @@ func (f *Fetcher) reachedEnd(ctx context.Context, p Partition, end int64) error 
 func (f *Fetcher) failed(e ck.Error) error {
 	if e.Code() == ck.ErrAutoOffsetReset {
 		for _, feed := range f.feeds {
-			feed.fail(fmt.Errorf("%w: %w", ErrOutOfRange, e))
+			feed.fail(fmt.Errorf("%w: %w", record.ErrOutOfRange, e))
 		}
 		return nil
 	}
 	// A view may have no right to the group that librdkafka insists on, and needs none.
-	if err := classify(e); !IsTransient(err) && e.Code() != ck.ErrGroupAuthorizationFailed {
+	if err := classify(e); !record.IsTransient(err) && e.Code() != ck.ErrGroupAuthorizationFailed {
 		return f.withFailedPartitions(err)
 	}
 	if e.Code() != ck.ErrGroupAuthorizationFailed {

@@ -13,6 +13,7 @@ import (
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/record"
 )
 
 // A Member takes part in a consumer group and commits its offsets. It fetches
@@ -70,7 +71,7 @@ func (m *Member) Run(ctx context.Context, topics []string, owner Owner) error {
 		})
 		for err == nil && failure == nil && ctx.Err() == nil {
 			if e, ok := m.handle.Poll(100).(ck.Error); ok {
-				if err = classify(e); IsTransient(err) {
+				if err = classify(e); record.IsTransient(err) {
 					m.log.Debug(e.Error())
 					err = nil
 				}

@@ -1,17 +1,12 @@
 package kafka
 
 import (
-	"errors"
 	"fmt"
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"github.com/goka/goka/internal/record"
 )
-
-// ErrNotMember is wrapped by the error of a commit that the group refuses
-// because it has moved on. A later commit may succeed, but only after a rejoin.
-var ErrNotMember = errors.New("the group has moved on")
 
 // Commit makes one attempt. It can block for a session timeout, or longer on a
 // broker that has stopped answering.
@@ -39,7 +34,7 @@ func (m *Member) identity() (identity *ck.ConsumerGroupMetadata, err error) {
 		var id string
 		identity, id, err = m.describeSelf()
 		if was := m.assignedTo.Load(); err == nil && (was == nil || *was != id || m.handle.AssignmentLost()) {
-			return &record.TransientError{Err: ErrNotMember}
+			return &record.TransientError{Err: record.ErrNotMember}
 		}
 		return err
 	})
@@ -48,7 +43,7 @@ func (m *Member) identity() (identity *ck.ConsumerGroupMetadata, err error) {
 
 func classifyCommit(err error) error {
 	if hasCode(err, ck.ErrUnknownMemberID, ck.ErrIllegalGeneration, ck.ErrFencedMemberEpoch) {
-		return &record.TransientError{Err: fmt.Errorf("%w: %w", ErrNotMember, err)}
+		return &record.TransientError{Err: fmt.Errorf("%w: %w", record.ErrNotMember, err)}
 	}
 	return classify(err)
 }

@@ -14,9 +14,9 @@ import (
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
-	"github.com/goka/goka/internal/bell"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/wait"
 )
 
 // A Resender is a producer for a writer that has no input to replay. It keeps
@@ -33,7 +33,7 @@ type Resender struct {
 	current    atomic.Pointer[generation]
 	sequence   atomic.Int64
 
-	halted    bell.Bell
+	halted    wait.Signal
 	ctx       context.Context // ends at Close
 	cancel    context.CancelCauseFunc
 	replacing sync.WaitGroup
@@ -74,7 +74,7 @@ func NewResender(cfg config.Config, batchBytes int) (*Resender, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Resender{cfg: cfg, batchBytes: batchBytes, halted: bell.New(), arrivals: map[Partition]int{}, refusing: map[string]bool{}}
+	r := &Resender{cfg: cfg, batchBytes: batchBytes, halted: wait.NewSignal(), arrivals: map[Partition]int{}, refusing: map[string]bool{}}
 	r.ctx, r.cancel = context.WithCancelCause(context.Background())
 	r.current.Store(&generation{Producer: first, replaced: make(chan struct{})})
 	r.replacing.Go(r.run)
@@ -99,7 +99,7 @@ func (r *Resender) Write(ctx context.Context, out *record.Outgoing, ack record.A
 		w.written = time.Now()
 		err := g.write(ctx, w)
 		if isHalted(err) {
-			r.halted.Ring()
+			r.halted.Notify()
 		} else if !errors.Is(err, ErrClosed) {
 			return err
 		}
@@ -120,12 +120,12 @@ func (w *keptWrite) Ack(offset int64, err error) {
 	r := w.resender
 	if isHalted(err) || errors.Is(err, errBatchTooLarge) {
 		r.keep(err, w)
-		r.halted.Ring()
+		r.halted.Notify()
 		return
 	}
 	if err == nil {
 		r.noteArrival(w.partition())
-	} else if !IsTransient(err) && !isTooLarge(err) {
+	} else if !record.IsTransient(err) && !isTooLarge(err) {
 		r.noteRefusal(w.Topic)
 	}
 	w.ack.Ack(offset, err)
@@ -200,7 +200,7 @@ func (r *Resender) run() {
 func (r *Resender) replace() error {
 	old := r.current.Load()
 	if old.handle.GetFatalError() == nil {
-		return nil // the bell was for its predecessor
+		return nil // the signal was for its predecessor
 	}
 	for g := old; ; {
 		g.closeAfterInFlight(r.ctx)

@@ -6,8 +6,8 @@ import (
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
-	"github.com/goka/goka/internal/bell"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/wait"
 )
 
 type lastReport struct{ err error }
@@ -15,7 +15,7 @@ type lastReport struct{ err error }
 func (r *lastReport) Ack(_ int64, err error) { r.err = err }
 
 func TestAWriteThatWasOvertakenIsNotSentAgain(t *testing.T) {
-	r := &Resender{halted: bell.New(), arrivals: map[Partition]int{}}
+	r := &Resender{halted: wait.NewSignal(), arrivals: map[Partition]int{}}
 	report := func(sequence int64, partition int32, err error) *lastReport {
 		ack := new(lastReport)
 		w := &keptWrite{Outgoing: record.Outgoing{Partition: partition}, resender: r, ack: ack, sequence: sequence}

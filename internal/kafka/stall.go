@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/goka/goka/internal/bell"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/wait"
 )
 
 // librdkafka retries most failed fetches without a word, and does not say which
@@ -129,8 +129,8 @@ func (f *Fetcher) probe(ctx context.Context, p Partition, offset int64) error {
 	defer alone.Close()
 	ctx, cancel := context.WithTimeout(ctx, min(requestTimeout, cfg.OutageDeadline/2))
 	defer cancel()
-	ready := bell.New()
-	feed := alone.Open(p, offset, ready.Ring)
+	ready := wait.NewSignal()
+	feed := alone.Open(p, offset, ready.Notify)
 	var waiting sync.WaitGroup
 	waiting.Go(func() {
 		select {

@@ -11,18 +11,14 @@ import (
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
-	"github.com/goka/goka/internal/bell"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/wait"
 )
 
 // defaultTransactionMs is how long a dead instance's transaction holds up
 // readers and its successor.
 const defaultTransactionMs = 10_000
-
-// ErrInDoubt is wrapped by the error of a transaction that may have committed.
-// After any other error it has not, and never will.
-var ErrInDoubt = errors.New("the transaction may or may not have committed")
 
 // A Transactor commits records together with a member's offsets. One goroutine
 // at a time may use it.
@@ -117,7 +113,7 @@ func (t *Transactor) Commit(ctx context.Context, write func(*Producer) error, co
 			return handle.SendOffsetsToTransaction(ctx, offsetsOf(commits), identity)
 		})
 		if hasCode(err, ck.ErrFencedInstanceID) { // the member hears of it too, and knows whether by a twin
-			err = &record.TransientError{Err: fmt.Errorf("%w: %w", ErrNotMember, err)}
+			err = &record.TransientError{Err: fmt.Errorf("%w: %w", record.ErrNotMember, err)}
 		}
 	}
 	if err == nil {
@@ -128,7 +124,7 @@ func (t *Transactor) Commit(ctx context.Context, write func(*Producer) error, co
 	}
 	if err == nil {
 		if err = t.call(ctx, "commit the transaction", handle.CommitTransaction); err != nil {
-			err = fmt.Errorf("%w: %w", ErrInDoubt, err)
+			err = fmt.Errorf("%w: %w", record.ErrInDoubt, err)
 		}
 	}
 	if err != nil && t.producer != nil && t.call(ctx, "abort the transaction", handle.AbortTransaction) != nil {
@@ -204,5 +200,5 @@ func (t *Transactor) Close() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	_ = bell.Until(ctx, func() bool { return t.retired.Load() == 0 }) // one that hangs closes if its call returns
+	_ = wait.Until(ctx, func() bool { return t.retired.Load() == 0 }) // one that hangs closes if its call returns
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafkatest"
+	"github.com/goka/goka/internal/record"
 )
 
 func TestACallThatIgnoresItsDeadlineCostsOnlyItsProducer(t *testing.T) {
@@ -18,7 +19,7 @@ func TestACallThatIgnoresItsDeadlineCostsOnlyItsProducer(t *testing.T) {
 	kafkatest.Eventually(t, "it is prepared", prepared)
 
 	first, hung := transactor.producer, make(chan struct{})
-	if err := transactor.call(t.Context(), "hang", func(context.Context) error { <-hung; return nil }); !IsTransient(err) {
+	if err := transactor.call(t.Context(), "hang", func(context.Context) error { <-hung; return nil }); !record.IsTransient(err) {
 		t.Error(err)
 	}
 	kafkatest.Eventually(t, "it is prepared again", prepared)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/goka/goka/internal/record"
 )
 
 // When a topic is deleted and created anew, librdkafka goes on in the new one at
@@ -51,7 +53,7 @@ func (f *Fetcher) verify(ctx context.Context, feed *Feed) (err error) {
 		if refusal == nil {
 			continue
 		}
-		if IsTransient(refusal) {
+		if record.IsTransient(refusal) {
 			other.postponed = true
 			f.refetchAt = time.Now().Add(errorBackoff)
 		} else {

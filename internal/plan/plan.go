@@ -87,7 +87,7 @@ type Input struct {
 
 	// Call is set for an asynchronous input. It is safe on any goroutine. Handle
 	// makes the call itself if its frame has none.
-	Call      func(*frame.Source, *record.Record) frame.Call
+	Call      func(*frame.InputPartition, *record.Record) frame.Call
 	CallLimit int
 }
 

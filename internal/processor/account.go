@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/internal/task"
@@ -55,7 +54,7 @@ func (a *account) mark(commits []record.Commit, urgent bool, parcels ...*task.Pa
 	defer c.mu.Unlock()
 	a.latest = statement{a.latest.marks + 1, commits, append(a.latest.parcels, parcels...)}
 	if urgent {
-		c.hurry.Ring()
+		c.hurry.Notify()
 	}
 }
 
@@ -79,7 +78,7 @@ func (a *account) conclude(sent statement, err error, at time.Time) (refused boo
 		a.failure = cmp.Or(a.failure, p.Refusal())
 	}
 	refused = a.failure != nil
-	if !refused && len(sent.parcels) > 0 && errors.Is(err, kafka.ErrInDoubt) {
+	if !refused && len(sent.parcels) > 0 && errors.Is(err, record.ErrInDoubt) {
 		a.failure = &task.Restart{Err: err}
 	}
 	if a.failure != nil {
@@ -119,7 +118,7 @@ func (a *account) sync(ctx context.Context, hopeless func(error) bool) error {
 		case a.ctx.Err() != nil:
 			return errors.New("the partition was given up before its commit")
 		}
-		c.hurry.Ring()
+		c.hurry.Notify()
 		select {
 		case <-next.over:
 			r = next

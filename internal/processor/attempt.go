@@ -9,10 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/goka/goka/internal/bell"
-	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/internal/task"
+	"github.com/goka/goka/internal/wait"
 )
 
 // A drained partition seals soon, so that readers of the changelog are fresh.
@@ -38,8 +38,8 @@ type attempt struct {
 
 	task    *task.Task
 	account *account
-	wake    bell.Bell // interrupts a batch: acknowledgements, time, requests
-	data    bell.Bell
+	wake    wait.Signal // interrupts a batch: acknowledgements, time, requests
+	data    wait.Signal
 
 	inlets    []*inlet
 	turn      int       // the input that goes next among equals
@@ -64,7 +64,7 @@ type attempt struct {
 }
 
 func newAttempt(w *worker) *attempt {
-	a := &attempt{worker: w, wake: bell.New(), data: bell.New()}
+	a := &attempt{worker: w, wake: wait.NewSignal(), data: wait.NewSignal()}
 	a.ctx, a.cancel = context.WithCancel(w.ctx)
 	return a
 }
@@ -84,7 +84,7 @@ func (a *attempt) run() error {
 	a.running.Store(a)
 	a.announce(stats.Running)
 	defer a.running.Store(nil)
-	defer context.AfterFunc(a.stopped, a.wake.Ring)()
+	defer context.AfterFunc(a.stopped, a.wake.Notify)()
 
 	cause := a.process()
 	if cause != nil {
@@ -106,10 +106,10 @@ func (a *attempt) run() error {
 
 // process handles messages until the worker is stopped or something fails.
 func (a *attempt) process() error {
-	alarm := time.AfterFunc(sealLate, a.wake.Ring)
+	alarm := time.AfterFunc(sealLate, a.wake.Notify)
 	defer alarm.Stop()
 	for {
-		a.wake.Silence()
+		a.wake.Clear()
 		if a.stopped.Err() != nil {
 			return nil
 		}
@@ -195,7 +195,7 @@ func (a *attempt) sealIfDue(now time.Time) time.Duration {
 	}
 	if a.task.Seal() {
 		a.fillingSince, a.sealedAt, a.sealWanted = now, now, false
-		a.wake.Ring() // it may have nothing to wait for
+		a.wake.Notify() // it may have nothing to wait for
 	}
 	return late
 }
@@ -219,7 +219,7 @@ func (a *attempt) drain() error {
 	tick := time.NewTicker(sealLate) // for the deadlines of deferred jobs
 	defer tick.Stop()
 	// The group waits for a revoke, so it will not take us back before that ends.
-	hopeless := func(err error) bool { return a.revoked.Load() && errors.Is(err, kafka.ErrNotMember) }
+	hopeless := func(err error) bool { return a.revoked.Load() && errors.Is(err, record.ErrNotMember) }
 	var err error
 	for a.ctx.Err() == nil {
 		sealed := a.task.Seal()

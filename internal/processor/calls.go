@@ -16,7 +16,7 @@ const lookahead = 4
 
 // calls runs the slow parts of an asynchronous input ahead of its task.
 type calls struct {
-	source  *frame.Source
+	source  *frame.InputPartition
 	input   plan.Input
 	running *sync.WaitGroup
 	wake    func()

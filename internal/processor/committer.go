@@ -8,11 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/goka/goka/internal/bell"
+	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/config"
-	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/task"
+	"github.com/goka/goka/internal/wait"
 )
 
 // idleInterval is how often an unchanged offset is committed again. Brokers
@@ -26,8 +26,8 @@ type committer struct {
 	sizer    *transactionSizer // nil without transactions
 	meters   *meters
 	interval time.Duration
-	outage   kafka.Outage
-	hurry    bell.Bell
+	outage   backoff.Outage
+	hurry    wait.Signal
 
 	mu       sync.Mutex
 	accounts map[*account]bool
@@ -52,8 +52,8 @@ func newCommitter(cfg config.Config, meters *meters, send sender) *committer {
 		send:     send,
 		meters:   meters,
 		interval: cfg.CommitInterval,
-		outage:   kafka.NewOutage(cfg),
-		hurry:    bell.New(),
+		outage:   backoff.New(cfg),
+		hurry:    wait.NewSignal(),
 		accounts: map[*account]bool{},
 		next:     newRound(),
 	}
@@ -92,9 +92,9 @@ func (c *committer) run(ctx context.Context) error {
 		failing = err != nil
 		if err == nil {
 			c.outage.Over()
-		} else if kafka.IsTransient(err) {
+		} else if record.IsTransient(err) {
 			err = c.outage.Endure(ctx, err)
-			c.hurry.Ring()
+			c.hurry.Notify()
 		}
 		if err != nil {
 			c.mu.Lock()
@@ -129,7 +129,7 @@ func (c *committer) fitting(due []*account) []*account {
 	for i, a := range due {
 		bytes := bytesOf(a.latest.parcels)
 		if total > 0 && total+bytes > c.sizer.limitBytes.Load() {
-			c.hurry.Ring()
+			c.hurry.Notify()
 			return due[:i]
 		}
 		total += bytes

@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
-	"github.com/goka/goka/internal/shelf"
 	"github.com/goka/goka/storage"
 )
 
@@ -117,7 +117,7 @@ func (s *session) checkTablePartitioner() {
 
 // Local returns the source of the processor's own partitions of a table, and
 // the table with the partitioner that most likely places its keys.
-func (p *Processor) Local(table plan.Topic) (replica.PartialSource, plan.Topic, error) {
+func (p *Processor) Local(table plan.Topic) (replica.PartialTable, plan.Topic, error) {
 	if p.plan.Table == nil || p.plan.Table.Name != table.Name {
 		return nil, table, fmt.Errorf("table %s is not the processor's", table.Name)
 	}
@@ -132,7 +132,7 @@ type local struct {
 }
 
 // Partitioners asks the stored keys if no task checks them, since a single input works whatever it declares.
-func (l local) Partitioners(own shelf.Shelves, partitions int32) ([]record.Partitioner, error) {
+func (l local) Partitioners(own localstore.Partitions, partitions int32) ([]record.Partitioner, error) {
 	in := placingInput(&l.plan)
 	if in.CheckKeys {
 		return []record.Partitioner{in.Partitioner}, nil
@@ -141,7 +141,7 @@ func (l local) Partitioners(own shelf.Shelves, partitions int32) ([]record.Parti
 	return sample.Partitioners(in.Partitioner, l.declared), err
 }
 
-func (l local) Shelves() (all shelf.Shelves, partitions int32, err error) {
+func (l local) Readable() (all localstore.Partitions, partitions int32, err error) {
 	s := l.current.Load()
 	if s == nil {
 		return nil, 0, replica.ErrNotRunning
@@ -151,7 +151,7 @@ func (l local) Shelves() (all shelf.Shelves, partitions int32, err error) {
 	}
 	for _, w := range s.owned() {
 		if w.running.Load() != nil {
-			all = append(all, shelf.Shelf{Store: s.store, Partition: w.partition.Number})
+			all = append(all, localstore.Partition{Store: s.store, Number: w.partition.Number})
 		}
 	}
 	return all, s.topics.described[l.plan.Table.Name].Partitions, nil

@@ -29,7 +29,7 @@ func (s *session) awaitOldVersion(ctx context.Context) error {
 				return err
 			}
 			membership, err = group.Membership(ctx)
-			if err != nil && !kafka.IsTransient(err) && ctx.Err() == nil {
+			if err != nil && !record.IsTransient(err) && ctx.Err() == nil {
 				s.cfg.Logger.Warn("joining without a look at the group's members, which must run a graph with the same table", "error", err)
 				return nil
 			}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/goka/goka/internal/bell"
+	"github.com/goka/goka/internal/wait"
 )
 
 // A flushRequest waits until all that was handled when it was made is marked.
@@ -31,7 +31,7 @@ func (a *attempt) handled() []int64 {
 }
 
 // flush asks for a commit from any goroutine, and returns a function that waits for it.
-func (w *worker) flush(ctx context.Context) (wait func() error) {
+func (w *worker) flush(ctx context.Context) (await func() error) {
 	if a := w.running.Load(); a != nil {
 		return a.flush(ctx)
 	}
@@ -40,7 +40,7 @@ func (w *worker) flush(ctx context.Context) (wait func() error) {
 			return nil // it has handled nothing yet
 		}
 		var a *attempt
-		if err := bell.Until(ctx, func() bool { a = w.running.Load(); return a != nil || w.ctx.Err() != nil }); a == nil {
+		if err := wait.Until(ctx, func() bool { a = w.running.Load(); return a != nil || w.ctx.Err() != nil }); a == nil {
 			return cmp.Or(err, w.stoppedEarly())
 		}
 		return a.flush(ctx)()
@@ -51,12 +51,12 @@ func (w *worker) stoppedEarly() error {
 	return fmt.Errorf("topic %s partition %d stopped before it could commit", w.partition.Topic, w.partition.Number)
 }
 
-func (a *attempt) flush(ctx context.Context) (wait func() error) {
+func (a *attempt) flush(ctx context.Context) (await func() error) {
 	request := &flushRequest{ctx: ctx, marked: make(chan struct{})}
 	a.requestsMu.Lock()
 	a.requests = append(a.requests, request)
 	a.requestsMu.Unlock()
-	a.wake.Ring()
+	a.wake.Notify()
 	return func() error {
 		select {
 		case <-request.marked:

@@ -31,9 +31,9 @@ type inlet struct {
 func (a *attempt) openInlets() {
 	var feeds []*kafka.Feed
 	for i, offset := range a.task.Through() {
-		in := &inlet{feed: a.fetcher.Open(kafka.Partition{Topic: a.inputs[i].Name, Number: a.partition.Number}, offset, a.data.Ring)}
+		in := &inlet{feed: a.fetcher.Open(kafka.Partition{Topic: a.inputs[i].Name, Number: a.partition.Number}, offset, a.data.Notify)}
 		if a.inputs[i].Call != nil {
-			in.calls = &calls{callable: a.task.Callable(i), source: a.task.Source(i), input: a.inputs[i], running: &a.calling, wake: a.data.Ring, latest: map[string]*slot{}}
+			in.calls = &calls{callable: a.task.Callable(i), source: a.task.Source(i), input: a.inputs[i], running: &a.calling, wake: a.data.Notify, latest: map[string]*slot{}}
 		}
 		a.inlets, feeds = append(a.inlets, in), append(feeds, in.feed)
 	}

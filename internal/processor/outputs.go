@@ -53,7 +53,7 @@ func (s *session) setTargets(maxRecordBytes int) {
 			return nil, fmt.Errorf("topic %s is one more than the %d outputs that patterns may add", topic, maxChosenOutputs)
 		}
 		described, limit, err := s.admin.Output(ctx, topic)
-		if kafka.IsTransient(err) {
+		if record.IsTransient(err) {
 			return nil, fmt.Errorf("%w: %w", codec.ErrUnavailable, err)
 		} else if err != nil {
 			return nil, err

@@ -7,11 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/goka/goka/internal/bell"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/replica"
+	"github.com/goka/goka/internal/wait"
 	"github.com/goka/goka/storage"
 )
 
@@ -86,7 +86,7 @@ func (p *Processor) Commit(ctx context.Context) error {
 
 // WaitReady waits until the partitions that the group has assigned are handling messages.
 func (p *Processor) WaitReady(ctx context.Context) error {
-	err := bell.Until(ctx, func() bool {
+	err := wait.Until(ctx, func() bool {
 		s := p.current.Load()
 		return s != nil && s.ready() || p.ended.Load()
 	})

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
@@ -39,7 +40,7 @@ func (s *session) watchSenders() {
 
 func (w *senderWatch) run(ctx context.Context) error {
 	s := w.session
-	outage := kafka.NewOutage(s.cfg)
+	outage := backoff.New(s.cfg)
 	for looked := (time.Time{}); ; {
 		select {
 		case <-ctx.Done():
@@ -56,7 +57,7 @@ func (w *senderWatch) run(ctx context.Context) error {
 		err := w.look(ctx, workers)
 		if err == nil {
 			outage.Over()
-		} else if kafka.IsTransient(err) {
+		} else if record.IsTransient(err) {
 			err = outage.Endure(ctx, err)
 		}
 		if err != nil {
@@ -88,7 +89,7 @@ func (w *senderWatch) look(ctx context.Context, workers []*worker) (err error) {
 		senders.End = ends[i]
 		o.senders[o.indexOf(w.input.Name)].Store(new(senders))
 		if a := o.running.Load(); a != nil {
-			a.wake.Ring()
+			a.wake.Notify()
 		}
 	}
 	if senders.Pace != w.pace || w.paceAt.IsZero() {

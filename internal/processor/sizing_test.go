@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/goka/goka/internal/bell"
 	"github.com/goka/goka/internal/task"
+	"github.com/goka/goka/internal/wait"
 )
 
 func TestTransactionsFollowTheRateDownAndUpAgain(t *testing.T) {
@@ -35,7 +35,7 @@ func TestTransactionsFollowTheRateDownAndUpAgain(t *testing.T) {
 }
 
 func TestPartitionsTakeTurnsWhenOneTransactionCannotHoldAll(t *testing.T) {
-	c := &committer{sizer: newTransactionSizer(time.Second, 100, nil), hurry: bell.New()}
+	c := &committer{sizer: newTransactionSizer(time.Second, 100, nil), hurry: wait.NewSignal()}
 	waiting := func(since, bytes int64) *account {
 		return &account{committedAt: time.Unix(since, 0), latest: statement{parcels: []*task.Parcel{{Bytes: bytes}}}}
 	}

@@ -4,11 +4,11 @@ import (
 	"context"
 	"time"
 
-	"github.com/goka/goka/internal/bell"
 	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/replica"
-	"github.com/goka/goka/internal/shelf"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/wait"
 	"github.com/goka/goka/storage"
 )
 
@@ -46,7 +46,7 @@ func (w *worker) tend() {
 	case <-time.After(w.cfg.CleanupDelay):
 	}
 	w.persist(func() error {
-		removed, err := shelf.Shelf{Store: store, Partition: w.partition.Number}.Clear()
+		removed, err := localstore.Partition{Store: store, Number: w.partition.Number}.Clear()
 		if removed && err == nil {
 			w.log.Info("removed the local copy of a partition that has left")
 		}
@@ -74,7 +74,7 @@ func (s *session) warmUp(ctx context.Context) {
 	}
 	limited, cancel := context.WithTimeout(ctx, s.cfg.WarmUp)
 	defer cancel()
-	err := bell.Until(limited, func() bool {
+	err := wait.Until(limited, func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		for _, w := range s.workers {

@@ -54,7 +54,7 @@ func (a *attempt) start() error {
 		Committed:      func(input int) int64 { return a.meter.Inputs[input].Committed.Load() },
 		Now:            time.Now,
 		Random:         rand.Uint64,
-		Wake:           a.wake.Ring,
+		Wake:           a.wake.Notify,
 		Woken:          func() bool { return len(a.wake) > 0 },
 	}, survey)
 	if err != nil {

@@ -37,7 +37,7 @@ func (s *session) openTransactor() error {
 	s.committer.sizer = sizer
 	s.loop(func(ctx context.Context) error {
 		defer transactor.Close()
-		if err := transactor.Prepare(ctx); err != nil && !kafka.IsTransient(err) {
+		if err := transactor.Prepare(ctx); err != nil && !record.IsTransient(err) {
 			return err
 		}
 		return s.committer.run(ctx)

@@ -64,7 +64,7 @@ func (w *worker) visit(ctx context.Context, handle func(*frame.Frame) error, vis
 	a.requestsMu.Lock()
 	a.visits = append(a.visits, v)
 	a.requestsMu.Unlock()
-	a.wake.Ring()
+	a.wake.Notify()
 	select {
 	case err := <-v.over:
 		visited.Add(v.walk.Visited)

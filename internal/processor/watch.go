@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
@@ -22,7 +23,7 @@ const watchInterval = 2 * time.Second
 // change, inputs that are idle, writes to an idle changelog,
 // and brokers that stay away.
 func (s *session) watch(ctx context.Context) error {
-	outage := kafka.NewOutage(s.cfg)
+	outage := backoff.New(s.cfg)
 	for {
 		select {
 		case <-ctx.Done():
@@ -38,7 +39,7 @@ func (s *session) watch(ctx context.Context) error {
 		}
 		if err == nil {
 			outage.Over()
-		} else if kafka.IsTransient(err) {
+		} else if record.IsTransient(err) {
 			err = outage.Endure(ctx, err)
 		}
 		if err != nil {
@@ -61,7 +62,7 @@ func (s *session) checkTopics(ctx context.Context) error {
 	}
 	var passing error
 	for _, name := range slices.Concat(s.plan.InputNames(), copartitionedNames(s.plan)) {
-		if err := s.checkTopic(found[name]); kafka.IsTransient(err) {
+		if err := s.checkTopic(found[name]); record.IsTransient(err) {
 			passing = err
 		} else if err != nil {
 			return err
@@ -183,7 +184,7 @@ func (s *session) sight(ctx context.Context, workers ...*worker) error {
 		}
 		w.sighted.Store(seen)
 		if a := w.running.Load(); a != nil {
-			a.wake.Ring()
+			a.wake.Notify()
 		}
 	}
 	return nil

@@ -8,8 +8,10 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/internal/task"
 )
@@ -21,7 +23,7 @@ type worker struct {
 	partition kafka.Partition // of the anchor
 	inputs    []plan.Input
 	log       *slog.Logger
-	outage    kafka.Outage
+	outage    backoff.Outage
 	meter     *stats.Meter
 	// busySince is when the present run of handlers began, or zero. A partition's
 	// workers share it, since each waits for the one before.
@@ -74,7 +76,7 @@ func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
 		w.inputs, w.log = []plan.Input{in}, w.log.With("input", in.Name)
 	}
 	w.senders = make([]atomic.Pointer[task.Senders], len(w.inputs))
-	w.outage = kafka.NewOutage(s.cfg)
+	w.outage = backoff.New(s.cfg)
 	w.outage.Log, w.meter = w.log, stats.NewMeter(len(w.inputs), &s.meters.handler, s.cfg.Errors)
 	w.ctx, w.abort = context.WithCancel(s.ctx)
 	w.stopped, w.stop = context.WithCancel(w.ctx)
@@ -138,7 +140,7 @@ func (w *worker) persist(job func() error) {
 
 // restartIfTransient is for the errors of the library's own requests.
 func restartIfTransient(err error) error {
-	if kafka.IsTransient(err) || errors.Is(err, kafka.ErrOutOfRange) {
+	if record.IsTransient(err) || errors.Is(err, record.ErrOutOfRange) {
 		return &task.Restart{Err: err}
 	}
 	return err

@@ -33,19 +33,19 @@ type Changelog struct {
 
 // A Change is one key's state. Nothing remains of a key that has only its name.
 type Change struct {
-	Key   string
-	Value []byte // nil if it has none
-	Notes []byte // encoded
+	Key         string
+	Value       []byte // nil if it has none
+	KeyMetadata []byte // encoded
 
 	Timestamp int64 // of its record, in a whole copy; otherwise zero
 }
 
 // Empty reports whether there is nothing to store of the key.
-func (c Change) Empty() bool { return c.Value == nil && c.Notes == nil && c.Timestamp == 0 }
+func (c Change) Empty() bool { return c.Value == nil && c.KeyMetadata == nil && c.Timestamp == 0 }
 
 // Visible returns the value, or nil if it has expired.
 func (c Change) Visible(now func() time.Time) []byte {
-	if expires, _ := binary.Uvarint(c.Notes); expires != 0 && int64(expires) <= now().UnixMilli() {
+	if expires, _ := binary.Uvarint(c.KeyMetadata); expires != 0 && int64(expires) <= now().UnixMilli() {
 		return nil
 	}
 	return c.Value

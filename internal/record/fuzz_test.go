@@ -30,12 +30,12 @@ func wantSame[T any](t *testing.T, parsed, again T, err error) {
 	}
 }
 
-func sampleNotes() []byte {
-	notes := Notes{Expires: 7, Seen: new(Seen)}
-	notes.Set(Timer{"a", EventClock, 5, 2})
-	notes.Seen.AddID(ID{Lineage: 15, Emit: Emit{43, 1}, Floor: 42}, 9)
-	notes.Seen.AddDigest(Digest{1}, 8)
-	return notes.Encode()
+func sampleKeyMetadata() []byte {
+	metadata := KeyMetadata{Expires: 7, Seen: new(Seen)}
+	metadata.Set(Timer{"a", EventClock, 5, 2})
+	metadata.Seen.AddID(ID{Lineage: 15, Emit: Emit{43, 1}, Floor: 42}, 9)
+	metadata.Seen.AddDigest(Digest{1}, 8)
+	return metadata.Encode()
 }
 
 func TestAFalseCountClaimsLittleMemory(t *testing.T) {
@@ -47,23 +47,23 @@ func TestAFalseCountClaimsLittleMemory(t *testing.T) {
 			}
 			cursors := list("\x01\x00\x00")
 			frugally(t, size, func() { _, _ = ParseStamp(cursors) })
-			for _, notes := range [][]byte{list("\x00"), list("\x00\x00"), list("\x00\x00\x01lineage.\x00\x00"), list("\x00\x00\x00")} {
-				frugally(t, size, func() { _, _ = ParseNotes(notes) })
+			for _, metadata := range [][]byte{list("\x00"), list("\x00\x00"), list("\x00\x00\x01lineage.\x00\x00"), list("\x00\x00\x00")} {
+				frugally(t, size, func() { _, _ = ParseKeyMetadata(metadata) })
 			}
 		}
 	}
 }
 
 func TestSeenOffsetsThatOverflowAreRefused(t *testing.T) {
-	notes := appendNumbers([]byte("\x00\x00\x01lineage."), 0, 1, 1, math.MaxInt64, 0, 0)
-	if got, err := ParseNotes(notes); err == nil {
+	metadata := appendNumbers([]byte("\x00\x00\x01lineage."), 0, 1, 1, math.MaxInt64, 0, 0)
+	if got, err := ParseKeyMetadata(metadata); err == nil {
 		t.Errorf("got %+v", got.Seen)
 	}
 }
 
 func FuzzStamp(f *testing.F) {
 	f.Add(FindStamp(Stamp{Epoch: 300, Claim: true}.Headers()))
-	f.Add(FindStamp(Stamp{Epoch: 1, Inputs: []Cursor{{1, 2, 3}, {4, 5, 6}}, Watermark: 9, Notes: sampleNotes(), Absent: true}.Headers()))
+	f.Add(FindStamp(Stamp{Epoch: 1, Inputs: []Cursor{{1, 2, 3}, {4, 5, 6}}, Watermark: 9, KeyMetadata: sampleKeyMetadata(), Absent: true}.Headers()))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var stamp Stamp
 		var err error
@@ -74,26 +74,26 @@ func FuzzStamp(f *testing.F) {
 	})
 }
 
-func FuzzNotes(f *testing.F) {
-	f.Add(sampleNotes())
+func FuzzKeyMetadata(f *testing.F) {
+	f.Add(sampleKeyMetadata())
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var notes Notes
+		var metadata KeyMetadata
 		var err error
-		frugally(t, len(data), func() { notes, err = ParseNotes(data) })
+		frugally(t, len(data), func() { metadata, err = ParseKeyMetadata(data) })
 		schedule, scheduleErr := ScheduleOf(data)
 		if err != nil {
 			return
 		}
-		wantSame(t, len(notes.Timers), int(schedule.Timers), scheduleErr)
-		if notes.Seen.Size() == 0 {
-			notes.Seen = nil
+		wantSame(t, len(metadata.Timers), int(schedule.Timers), scheduleErr)
+		if metadata.Seen.Size() == 0 {
+			metadata.Seen = nil
 		}
-		again, err := ParseNotes(notes.Encode())
-		wantSame(t, notes, again, err)
+		again, err := ParseKeyMetadata(metadata.Encode())
+		wantSame(t, metadata, again, err)
 
 		// What was read is then searched and added to.
-		if id := (ID{Lineage: 15, Emit: Emit{Offset: 50}, Floor: 45}); notes.Seen != nil && !notes.Seen.HasID(id) {
-			notes.Seen.AddID(id, 1)
+		if id := (ID{Lineage: 15, Emit: Emit{Offset: 50}, Floor: 45}); metadata.Seen != nil && !metadata.Seen.HasID(id) {
+			metadata.Seen.AddID(id, 1)
 		}
 	})
 }

@@ -80,9 +80,3 @@ type Position struct {
 	Offset int64  `json:"offset"`
 	Epoch  uint64 `json:"epoch"`
 }
-
-// A TransientError is a broker or network failure that may pass by itself.
-type TransientError struct{ Err error }
-
-func (e *TransientError) Error() string { return e.Err.Error() }
-func (e *TransientError) Unwrap() error { return e.Err }

@@ -84,7 +84,7 @@ func TestAFiringsIDKeepsItsFormat(t *testing.T) {
 	}
 }
 
-func TestNotesKeepTheirFormat(t *testing.T) {
+func TestKeyMetadataKeepsItsFormat(t *testing.T) {
 	seen := new(Seen)
 	for _, text := range []string{"f-43-1/42", "f-41-0/41", "f-44-0/43"} {
 		id, err := ParseID([]byte(text))
@@ -96,36 +96,36 @@ func TestNotesKeepTheirFormat(t *testing.T) {
 		}
 	}
 	seen.AddDigest(Digest{15: 1}, 8)
-	notes := Notes{Expires: 7, Seen: seen}
-	notes.Set(Timer{"b", WallClock, 6, 1})
-	notes.Set(Timer{"a", EventClock, 5, 2})
-	encoded := notes.Encode()
+	metadata := KeyMetadata{Expires: 7, Seen: seen}
+	metadata.Set(Timer{"b", WallClock, 6, 1})
+	metadata.Set(Timer{"a", EventClock, 5, 2})
+	encoded := metadata.Encode()
 	timers := "07" + "02" + "0105" + "0000000000000002" + "0161" + "0006" + "0000000000000001" + "0162"
 	want := timers + "01" + "000000000000000f" + "09" + "2b" + "02" + "0001" + "0100" + "01" + strings.Repeat("00", 15) + "01" + "08"
-	if got := hex.EncodeToString(encoded); got != want || len(encoded) > notes.Size() {
+	if got := hex.EncodeToString(encoded); got != want || len(encoded) > metadata.Size() {
 		t.Fatalf("got %s, want %s", got, want)
 	}
-	if back, err := ParseNotes(encoded); err != nil || !reflect.DeepEqual(back, notes) {
+	if back, err := ParseKeyMetadata(encoded); err != nil || !reflect.DeepEqual(back, metadata) {
 		t.Fatalf("got %+v, %v", back, err)
 	}
 	for n := range encoded {
-		if _, err := ParseNotes(encoded[:n]); (err == nil) != (n == len(timers)/2) {
+		if _, err := ParseKeyMetadata(encoded[:n]); (err == nil) != (n == len(timers)/2) {
 			t.Errorf("the first %d bytes: %v", n, err)
 		}
 	}
-	if !seen.Expire(9) || (&Notes{Seen: seen}).Encode() != nil {
+	if !seen.Expire(9) || (&KeyMetadata{Seen: seen}).Encode() != nil {
 		t.Error("nothing should be left")
 	}
 }
 
 func TestAnAbsentKeysSecondHeaderFitsTheStampsRoomAndReachesNoHandler(t *testing.T) {
-	stamp := Stamp{Epoch: math.MaxUint32, Inputs: []Cursor{{Through: math.MaxInt64}}, Watermark: math.MaxInt64, Notes: make([]byte, 1<<20), Absent: true}
+	stamp := Stamp{Epoch: math.MaxUint32, Inputs: []Cursor{{Through: math.MaxInt64}}, Watermark: math.MaxInt64, KeyMetadata: make([]byte, 1<<20), Absent: true}
 	r := &Record{Value: []byte{}, Headers: stamp.Headers()}
 	if got := FindHeader(r.Headers, "goka-deleted"); string(got) != "true" {
 		t.Errorf("the header is %q", got)
 	}
 	const seenCountsBytes = 2 * binary.MaxVarintLen32
-	if added := r.Size() - new(Record).Size() - len(stamp.Notes) + seenCountsBytes; added > MaxStampBytes(1) {
+	if added := r.Size() - new(Record).Size() - len(stamp.KeyMetadata) + seenCountsBytes; added > MaxStampBytes(1) {
 		t.Errorf("the headers add %d bytes, and there is room for %d", added, MaxStampBytes(1))
 	}
 	if seen := AsInput(r); seen.Value != nil || len(seen.Headers) != 1 || len(r.Headers) != 2 {

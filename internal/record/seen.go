@@ -19,7 +19,7 @@ type sender struct {
 	expires int64
 	floor   int64
 
-	// A busy key has thousands of emits, and its notes are parsed for each message.
+	// A busy key has thousands of emits, and its metadata is parsed for each message.
 	// So they stay encoded: those at or above the floor, in order, each as its
 	// offset above the one before and its index.
 	emits []byte
@@ -117,8 +117,8 @@ const (
 	emitBytes   = 2 * binary.MaxVarintLen64
 	digestBytes = 16 + 8
 
-	// MaxSeenGrowth is the most that one message's ids add to the size of its key's notes.
-	MaxSeenGrowth = notesBytes + senderBytes + 2*emitBytes + 2*digestBytes
+	// MaxSeenGrowth is the most that one message's ids add to the size of its key's metadata.
+	MaxSeenGrowth = keyMetadataBytes + senderBytes + 2*emitBytes + 2*digestBytes
 )
 
 // Size is an upper bound on the encoded size, or zero if s is empty.

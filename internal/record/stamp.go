@@ -19,9 +19,9 @@ const (
 
 	// A new field gets a new flag and goes at the end. A reader refuses flags
 	// that it does not know, since it would drop the field on its next write.
-	flagClaim  = 1 << 0
-	flagAbsent = 1 << 1
-	flagNotes  = 1 << 2
+	flagClaim       = 1 << 0
+	flagAbsent      = 1 << 1
+	flagKeyMetadata = 1 << 2
 
 	cursorFixedBytes = 4 + 8
 )
@@ -33,9 +33,9 @@ type Stamp struct {
 	Inputs []Cursor
 
 	// Watermark is the event time that the key's later messages are judged by, at least.
-	Watermark int64
-	Notes     []byte // encoded
-	Absent    bool   // the key has no value, and the record is empty only to keep Notes
+	Watermark   int64
+	KeyMetadata []byte // encoded
+	Absent      bool   // the key has no value, and the record is empty only to keep KeyMetadata
 }
 
 // A Cursor is a place in one input partition.
@@ -55,8 +55,8 @@ func IDOf(topic string) InputID { return InputID(crc32.ChecksumIEEE([]byte(topic
 // flags, the count and the epoch need so much less than it allows for them
 // that the rest holds the second header of an absent key.
 func MaxStampBytes(inputs int) int {
-	const notesFramingBytes = 3 * binary.MaxVarintLen32 // their length, and two counts of seen ids
-	return headerFramingBytes + len(StampHeader) + 1 + 4*binary.MaxVarintLen64 + notesFramingBytes +
+	const metadataFramingBytes = 3 * binary.MaxVarintLen32 // their length, and two counts of seen ids
+	return headerFramingBytes + len(StampHeader) + 1 + 4*binary.MaxVarintLen64 + metadataFramingBytes +
 		inputs*(cursorFixedBytes+binary.MaxVarintLen64)
 }
 
@@ -69,8 +69,8 @@ func (s Stamp) Headers() []Header {
 	if s.Absent {
 		flags |= flagAbsent
 	}
-	if s.Notes != nil {
-		flags |= flagNotes
+	if s.KeyMetadata != nil {
+		flags |= flagKeyMetadata
 	}
 	b := []byte{stampVersion}
 	b = binary.AppendUvarint(b, flags)
@@ -82,8 +82,8 @@ func (s Stamp) Headers() []Header {
 		b = binary.AppendUvarint(b, uint64(c.Through))
 	}
 	b = appendNumbers(b, s.Watermark)
-	if s.Notes != nil {
-		b = append(appendNumbers(b, int64(len(s.Notes))), s.Notes...)
+	if s.KeyMetadata != nil {
+		b = append(appendNumbers(b, int64(len(s.KeyMetadata))), s.KeyMetadata...)
 	}
 	if s.Absent {
 		return []Header{{Key: StampHeader, Value: b}, {Key: deletedHeader, Value: []byte("true")}}
@@ -126,7 +126,7 @@ func ParseStamp(b []byte) (Stamp, error) {
 	}
 	r := reader{data: b[1:]}
 	flags := r.number()
-	if unknown := flags &^ (flagClaim | flagAbsent | flagNotes); unknown != 0 {
+	if unknown := flags &^ (flagClaim | flagAbsent | flagKeyMetadata); unknown != 0 {
 		return Stamp{}, fmt.Errorf("the changelog header has flags %#x, which a later release of goka wrote", unknown)
 	}
 	s := Stamp{Claim: flags&flagClaim != 0, Absent: flags&flagAbsent != 0, Epoch: uint64(r.number())}
@@ -134,8 +134,8 @@ func ParseStamp(b []byte) (Stamp, error) {
 		s.Inputs = append(s.Inputs, Cursor{InputID(binary.BigEndian.Uint32(r.bytes(4))), binary.BigEndian.Uint64(r.bytes(8)), r.number()})
 	}
 	s.Watermark = r.number()
-	if flags&flagNotes != 0 {
-		s.Notes = r.bytes(r.count(1))
+	if flags&flagKeyMetadata != 0 {
+		s.KeyMetadata = r.bytes(r.count(1))
 	}
 	if !r.complete() {
 		return Stamp{}, errMalformedStamp

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/shelf"
 	"github.com/goka/goka/internal/state"
 )
 
@@ -35,19 +35,19 @@ func (c *Copy) reporter(g *generation, partition int32) OnChanges {
 		defer c.reporting.Unlock()
 		current := changes[:0]
 		for _, change := range changes {
-			home := c.home(change.Key, g.shelves)
+			home := c.home(change.Key, g.local)
 			if partition == home && change.Value != nil {
 				current = append(current, change)
 				continue
 			}
-			row, err := g.shelves.Current(change.Key, home)
+			row, err := g.local.Current(change.Key, home)
 			switch {
 			case err != nil:
 				return err
 			case row.Empty() || row.Partition == partition:
 				current = append(current, change)
 			case partition == home: // the deleted value may have hidden this row
-				row.Value = g.shelves[home].Visible(row.Change)
+				row.Value = g.local[home].Visible(row.Change)
 				current = append(current, row.Change)
 			}
 		}
@@ -57,23 +57,23 @@ func (c *Copy) reporter(g *generation, partition int32) OnChanges {
 
 // former holds the keys that the copy had before a rebuild, until OnChanges has
 // been told which of them are gone. In the store they take no memory, and outlast a restart.
-func (c *Copy) former() shelf.Shelf { return shelf.Shelf{Store: c.Store, Partition: -1} }
+func (c *Copy) former() localstore.Partition { return localstore.Partition{Store: c.Store, Number: -1} }
 
 // empty clears a partition that is to be rebuilt.
-func (c *Copy) empty(s shelf.Shelf) error {
+func (c *Copy) empty(s localstore.Partition) error {
 	c.reporting.Lock()
 	defer c.reporting.Unlock()
 	c.rebuilt.Store(true)
 	if c.OnChanges != nil {
 		c.hasFormer.Store(true)
 		err := eachPage(s, func(page []record.Change) error {
-			batch := shelf.Batch{Shelf: c.former()}
+			batch := localstore.Batch{Partition: c.former()}
 			for _, row := range page {
 				if row.Value != nil {
 					batch.Add(record.Change{Key: row.Key, Value: []byte{}})
 				}
 			}
-			return batch.Write(shelf.Bookmark{Version: shelf.Version})
+			return batch.Write(localstore.Bookmark{Version: localstore.Version})
 		})
 		if err != nil {
 			return err
@@ -93,7 +93,7 @@ func (c *Copy) reportRemovals(g *generation) error {
 	err := eachPage(c.former(), func(page []record.Change) error {
 		var removed []record.Change
 		for _, row := range page {
-			value, err := g.shelves.Find(row.Key, c.home(row.Key, g.shelves))
+			value, err := g.local.Find(row.Key, c.home(row.Key, g.local))
 			if err != nil {
 				return err
 			}
@@ -114,7 +114,7 @@ func (c *Copy) reportRemovals(g *generation) error {
 	return err
 }
 
-func eachPage(s shelf.Shelf, visit func([]record.Change) error) error {
+func eachPage(s localstore.Partition, visit func([]record.Change) error) error {
 	for from := ""; ; {
 		page, err := s.Page(from)
 		if len(page) == 0 || err != nil {
@@ -123,6 +123,6 @@ func eachPage(s shelf.Shelf, visit func([]record.Change) error) error {
 		if err := visit(page); err != nil {
 			return err
 		}
-		from = shelf.After(page[len(page)-1].Key)
+		from = localstore.After(page[len(page)-1].Key)
 	}
 }

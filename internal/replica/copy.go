@@ -10,11 +10,12 @@ import (
 	"time"
 
 	"github.com/goka/goka/codec"
-	"github.com/goka/goka/internal/bell"
+	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/config"
-	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/plan"
-	"github.com/goka/goka/internal/shelf"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/wait"
 	"github.com/goka/goka/storage"
 )
 
@@ -38,20 +39,20 @@ type Copy struct {
 
 	mu      sync.Mutex
 	holds   map[int32]int
-	changed bell.Bell
+	changed wait.Signal
 
 	writing   sync.RWMutex // shared by the followers, and exclusive to a sweep
 	reporting sync.Mutex   // held to call OnChanges, and to change the former keys
 	rebuilt   atomic.Bool  // a partition has been emptied
 	hasFormer atomic.Bool  // see [Copy.former]
-	caughtUp  bell.Bell    // a follower has
+	caughtUp  wait.Signal  // a follower has
 
 	failure atomic.Pointer[error] // the latest that may pass
 }
 
 // NewCopy completes c.
 func NewCopy(c *Copy) *Copy {
-	c.holds, c.changed, c.caughtUp = map[int32]int{}, bell.New(), bell.New()
+	c.holds, c.changed, c.caughtUp = map[int32]int{}, wait.NewSignal(), wait.NewSignal()
 	return c
 }
 
@@ -61,7 +62,7 @@ func (c *Copy) Hold(partition int32) (release func()) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.holds[partition] += n
-		c.changed.Ring()
+		c.changed.Notify()
 	}
 	add(1)
 	return func() { add(-1) }
@@ -81,7 +82,7 @@ func (c *Copy) Run(ctx context.Context) error {
 		return err
 	}
 	c.hasFormer.Store(left != nil)
-	outage := kafka.Outage{Deadline: forever, Log: c.Config.Logger}
+	outage := backoff.Outage{Deadline: forever, Log: c.Config.Logger}
 	var change topicChange
 	for {
 		g, err := c.newGeneration(ctx, change)
@@ -92,7 +93,7 @@ func (c *Copy) Run(ctx context.Context) error {
 		if errors.As(err, &change) {
 			continue
 		}
-		if kafka.IsTransient(err) && !c.Admin.Rejected() {
+		if record.IsTransient(err) && !c.Admin.Rejected() {
 			c.failure.Store(new(err))
 			err = outage.Endure(ctx, err)
 		}
@@ -123,7 +124,7 @@ func (c *Copy) supervise(g *generation) error {
 				stops[p]()
 				stops[p], unwantedSince[p] = nil, time.Now()
 			case !wanted && time.Since(unwantedSince[p]) > c.Config.CleanupDelay:
-				if _, err := g.shelves[p].Clear(); err != nil {
+				if _, err := g.local[p].Clear(); err != nil {
 					return err
 				}
 				unwantedSince[p] = time.Now()
@@ -144,13 +145,13 @@ func (c *Copy) keep(g *generation, f *Follower, running *sync.WaitGroup) (stop f
 	done := make(chan struct{})
 	running.Go(func() {
 		defer close(done)
-		outage := kafka.Outage{Deadline: forever, Log: f.Log}
+		outage := backoff.Outage{Deadline: forever, Log: f.Log}
 		f.OnCaughtUp = func() {
 			outage.Over()
-			c.caughtUp.Ring()
+			c.caughtUp.Notify()
 		}
 		for ctx.Err() == nil {
-			if err := f.Run(ctx); kafka.IsTransient(err) || errors.Is(err, kafka.ErrOutOfRange) {
+			if err := f.Run(ctx); record.IsTransient(err) || errors.Is(err, record.ErrOutOfRange) {
 				c.failure.Store(&err)
 				_ = outage.Endure(ctx, err) // fails only when ctx ends
 			} else if ctx.Err() == nil {
@@ -171,7 +172,7 @@ func (c *Copy) CatchUp(ctx context.Context, partitions ...int32) error {
 	if err := c.reachEnds(ctx, partitions...); err != nil {
 		return err
 	}
-	return bell.Until(ctx, func() bool { return !c.hasFormer.Load() })
+	return wait.Until(ctx, func() bool { return !c.hasFormer.Load() })
 }
 
 func (c *Copy) reachEnds(ctx context.Context, partitions ...int32) error {
@@ -180,7 +181,7 @@ func (c *Copy) reachEnds(ctx context.Context, partitions ...int32) error {
 	behind := func(f *Follower) bool {
 		return (g.whole || slices.Contains(partitions, f.Partition)) && (!f.Warm.Load() || f.Next.Load() < ends[f.Partition])
 	}
-	return bell.Until(ctx, func() bool {
+	return wait.Until(ctx, func() bool {
 		if latest := c.current.Load(); latest != g {
 			g, ends = latest, nil
 		}
@@ -197,10 +198,10 @@ func (c *Copy) reachEnds(ctx context.Context, partitions ...int32) error {
 // ErrRestoring is the error of reading a copy that has not caught up.
 var ErrRestoring = fmt.Errorf("the table is being restored, and is %w", codec.ErrUnavailable)
 
-// Shelves returns all partitions, if they have caught up.
-func (c *Copy) Shelves() (shelf.Shelves, error) {
+// Readable returns all partitions, if they have caught up.
+func (c *Copy) Readable() (localstore.Partitions, error) {
 	if g := c.current.Load(); g != nil && g.warm() {
-		return g.shelves, nil
+		return g.local, nil
 	}
 	return nil, ErrRestoring
 }
@@ -215,19 +216,19 @@ func (c *Copy) Join(partition int32, key string) ([]byte, error) {
 	if g == nil || int(partition) >= len(g.followers) || !g.followers[partition].Warm.Load() {
 		return nil, ErrRestoring
 	}
-	return g.shelves[partition].Value(key)
+	return g.local[partition].Value(key)
 }
 
 // Lookup returns a key's value in any partition, or nil.
 func (c *Copy) Lookup(key string) ([]byte, error) {
-	all, err := c.Shelves()
+	all, err := c.Readable()
 	if err != nil {
 		return nil, err
 	}
 	return all.Find(key, c.home(key, all))
 }
 
-func (c *Copy) home(key string, all shelf.Shelves) int32 {
+func (c *Copy) home(key string, all localstore.Partitions) int32 {
 	home, _ := c.Topic.Partitioner.Partition([]byte(key), int32(len(all)))
 	return home
 }

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/shelf"
 	"github.com/goka/goka/storage"
 )
 
@@ -19,7 +19,7 @@ type generation struct {
 	topic     kafka.Topic
 	whole     bool
 	followers []*Follower
-	shelves   shelf.Shelves
+	local     localstore.Partitions
 	sighted   atomic.Pointer[sighting]
 	missed    atomic.Bool // the brokers have said that the topic does not exist
 }
@@ -72,7 +72,7 @@ func (c *Copy) newGeneration(ctx context.Context, change topicChange) (*generati
 		}
 		f.keepsUp()
 		g.followers = append(g.followers, f)
-		g.shelves = append(g.shelves, shelf.Shelf{Store: c.Store, Partition: p})
+		g.local = append(g.local, localstore.Partition{Store: c.Store, Number: p})
 	}
 	g.ctx, g.end = context.WithCancelCause(ctx)
 	c.current.Store(g)
@@ -82,11 +82,11 @@ func (c *Copy) newGeneration(ctx context.Context, change topicChange) (*generati
 // vetStore empties the partitions that are not the topic's, also those with numbers
 // that it no longer has. It reports whether the others are known to hold stray keys.
 func (c *Copy) vetStore(ctx context.Context, topic kafka.Topic, change topicChange) (hasStrays bool, err error) {
-	stored, err := shelf.Stored(c.Store)
+	stored, err := localstore.Stored(c.Store)
 	if len(stored) == 0 || err != nil {
 		return false, err
 	}
-	if topic.ID == "" && stored[len(stored)-1].Partition >= topic.Partitions {
+	if topic.ID == "" && stored[len(stored)-1].Number >= topic.Partitions {
 		change = recreated
 	}
 	var partitions int32 // when the copy last caught up
@@ -107,19 +107,19 @@ func (c *Copy) vetStore(ctx context.Context, topic kafka.Topic, change topicChan
 			partitions = max(partitions, mark.Partitions)
 			continue
 		}
-		c.Config.Logger.Warn("rebuilding the local store", "partition", s.Partition, "topic", topic.Name, "reason", string(reason))
+		c.Config.Logger.Warn("rebuilding the local store", "partition", s.Number, "topic", topic.Name, "reason", string(reason))
 		if err := c.empty(s); err != nil {
 			return false, err
 		}
 	}
 	// A partition beyond that count shows that an earlier generation has seen to the growth.
-	if partitions < topic.Partitions && stored[len(stored)-1].Partition < partitions {
+	if partitions < topic.Partitions && stored[len(stored)-1].Number < partitions {
 		err = c.rehome(ctx, stored, partitions, topic.Partitions)
 	}
 	return hasStrays, err
 }
 
-func (c *Copy) rehome(ctx context.Context, stored shelf.Shelves, from, to int32) error {
+func (c *Copy) rehome(ctx context.Context, stored localstore.Partitions, from, to int32) error {
 	homeAmong := func(partitions int32) func(string) int32 {
 		return func(key string) int32 {
 			home, _ := c.Topic.Partitioner.Partition([]byte(key), partitions)
@@ -153,5 +153,5 @@ func (s followerStore) DeleteRange(_, _ []byte) error {
 	if s.topic.ID == "" {
 		return distrusted
 	}
-	return s.copy.empty(shelf.Shelf{Store: s.Store, Partition: s.partition})
+	return s.copy.empty(localstore.Partition{Store: s.Store, Number: s.partition})
 }

@@ -3,8 +3,8 @@ package replica
 import (
 	"hash/crc32"
 
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/shelf"
 )
 
 // placementCheck returns the check of a joined partition's batches. It fails with
@@ -12,8 +12,8 @@ import (
 // since the join would then miss the keys that lie in other partitions.
 func (c *Copy) placementCheck(f *Follower) func(record.Batch) error {
 	declared, partitions := c.Topic.Partitioner, f.Topic.Partitions
-	stored := shelf.Shelves{{Store: c.Store, Partition: f.Partition}}
-	judge := func(sample shelf.Sample) error {
+	stored := localstore.Partitions{{Store: c.Store, Number: f.Partition}}
+	judge := func(sample localstore.Sample) error {
 		found := sample.Partitioners(declared)[0]
 		if found == declared {
 			return nil
@@ -22,7 +22,7 @@ func (c *Copy) placementCheck(f *Follower) func(record.Batch) error {
 			"topic", f.Topic.Name, "declared", declared.String(), "found", found.String())
 		return misplaced
 	}
-	var sample shelf.Sample
+	var sample localstore.Sample
 	var logged loggedKeys
 	return func(batch record.Batch) (err error) {
 		if err := judge(logged.sample(batch, f)); err != nil {
@@ -45,11 +45,11 @@ const minLoggedKeys, maxLoggedKeys = 8, 64
 // many keys that were seeded, a sample of the store would miss them.
 type loggedKeys struct {
 	checksums map[uint32]bool
-	counted   shelf.Sample
+	counted   localstore.Sample
 }
 
 // sample adds a batch's keys. It returns an empty sample while there are too few to go by.
-func (l *loggedKeys) sample(batch record.Batch, f *Follower) shelf.Sample {
+func (l *loggedKeys) sample(batch record.Batch, f *Follower) localstore.Sample {
 	if l.checksums == nil || len(l.checksums) == maxLoggedKeys {
 		*l = loggedKeys{checksums: map[uint32]bool{}}
 	}
@@ -64,7 +64,7 @@ func (l *loggedKeys) sample(batch record.Batch, f *Follower) shelf.Sample {
 		}
 	}
 	if len(l.checksums) < minLoggedKeys {
-		return shelf.Sample{}
+		return localstore.Sample{}
 	}
 	return l.counted
 }

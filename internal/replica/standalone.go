@@ -10,39 +10,39 @@ import (
 	"time"
 
 	"github.com/goka/goka/codec"
-	"github.com/goka/goka/internal/bell"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/shelf"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/wait"
 	"github.com/goka/goka/storage"
 )
 
-// A Source is what a reader of a table reads from.
-type Source interface {
-	// Shelves returns the partitions that can be read, and how many the table has.
-	Shelves() (all shelf.Shelves, partitions int32, err error)
+// A Table is what a reader of a table reads from.
+type Table interface {
+	// Readable returns the partitions that can be read, and how many the table has.
+	Readable() (all localstore.Partitions, partitions int32, err error)
 }
 
-// A PartialSource is a source that has only some of the partitions.
-type PartialSource interface {
-	Source
-	// Partitioners returns those that may have placed the table's keys, given what Shelves returned.
-	Partitioners(own shelf.Shelves, partitions int32) ([]record.Partitioner, error)
+// A PartialTable is a table that has only some of the partitions.
+type PartialTable interface {
+	Table
+	// Partitioners returns those that may have placed the table's keys, given what Readable returned.
+	Partitioners(own localstore.Partitions, partitions int32) ([]record.Partitioner, error)
 }
 
-// A Typed is a source with what it takes to find and decode its values.
+// A Typed is a table with what it takes to find and decode its values.
 type Typed[T any] struct {
-	Source
+	Table
 	Topic plan.Topic
 	Codec codec.Codec[T]
 }
 
 // An Engine is what a view runs on.
 type Engine interface {
-	Source
+	Table
 	Run(context.Context) error
 	CatchUp(context.Context) error
 	Progress() (p Progress, running bool)
@@ -70,8 +70,8 @@ type Standalone struct {
 
 // sighted is a copy that was whole at some time.
 type sighted struct {
-	shelves shelf.Shelves
-	at      time.Time
+	local localstore.Partitions
+	at    time.Time
 }
 
 // Watch implements [Engine].
@@ -147,12 +147,12 @@ func (s *Standalone) runOnce(parent context.Context) (err error) {
 func (s *Standalone) findStored(store storage.Store) error {
 	found := &sighted{at: time.Now()}
 	for p, partitions := int32(0), int32(1); p < partitions; p++ {
-		next := shelf.Shelf{Store: store, Partition: p}
+		next := localstore.Partition{Store: store, Number: p}
 		b, err := next.Bookmark()
 		if b == nil || b.Partitions == 0 || err != nil {
 			return err
 		}
-		partitions, found.shelves = max(partitions, b.Partitions), append(found.shelves, next)
+		partitions, found.local = max(partitions, b.Partitions), append(found.local, next)
 		if b.CaughtUp.Before(found.at) {
 			found.at = b.CaughtUp
 		}
@@ -161,17 +161,17 @@ func (s *Standalone) findStored(store storage.Store) error {
 	return nil
 }
 
-// Shelves implements [Source].
-func (s *Standalone) Shelves() (all shelf.Shelves, partitions int32, err error) {
+// Readable implements [Table].
+func (s *Standalone) Readable() (all localstore.Partitions, partitions int32, err error) {
 	err = ErrRestoring
 	c := s.copy.Load()
 	if c != nil {
-		all, err = c.Shelves()
+		all, err = c.Readable()
 	} else if s.ended.Load() {
 		err = ErrNotRunning
 	}
 	if stored := s.stored.Load(); stored != nil && err != nil && (c == nil || !c.rebuilt.Load()) {
-		all, err = stored.shelves, nil
+		all, err = stored.local, nil
 	}
 	return all, int32(len(all)), err
 }
@@ -180,12 +180,12 @@ func (s *Standalone) Shelves() (all shelf.Shelves, partitions int32, err error) 
 func (s *Standalone) CatchUp(parent context.Context) error {
 	for {
 		var c *Copy
-		if err := bell.Until(parent, func() bool { c = s.copy.Load(); return c != nil || s.ended.Load() }); c == nil {
+		if err := wait.Until(parent, func() bool { c = s.copy.Load(); return c != nil || s.ended.Load() }); c == nil {
 			return cmp.Or(err, ErrNotRunning)
 		}
 		ctx, cancel := context.WithCancel(parent)
 		go func() {
-			_ = bell.Until(ctx, func() bool { return s.copy.Load() != c }) // either way the wait is over
+			_ = wait.Until(ctx, func() bool { return s.copy.Load() != c }) // either way the wait is over
 			cancel()
 		}()
 		err := c.CatchUp(ctx)

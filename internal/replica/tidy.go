@@ -3,7 +3,7 @@ package replica
 import (
 	"time"
 
-	"github.com/goka/goka/internal/shelf"
+	"github.com/goka/goka/internal/localstore"
 )
 
 const (
@@ -50,16 +50,16 @@ func (c *Copy) sweep(g *generation) (left int64, err error) {
 	if err := c.reachEnds(g.ctx); err != nil {
 		return 0, err
 	}
-	var needless []shelf.Row
+	var needless []localstore.Row
 	bytes := 0
 	forget := func() error {
 		c.writing.Lock()
 		defer c.writing.Unlock()
 		rows := needless
 		needless, bytes = nil, 0
-		return shelf.Forget(c.Store, rows)
+		return localstore.Forget(c.Store, rows)
 	}
-	for rows, err := range g.shelves.ByKey("") {
+	for rows, err := range g.local.ByKey("") {
 		if err != nil || g.ctx.Err() != nil || !g.warm() { // a rebuild may bring hidden rows back
 			return 0, err
 		}
@@ -68,7 +68,7 @@ func (c *Copy) sweep(g *generation) (left int64, err error) {
 			continue
 		}
 		needless = append(needless, rows[0])
-		bytes += len(rows[0].Key) + len(rows[0].Notes)
+		bytes += len(rows[0].Key) + len(rows[0].KeyMetadata)
 		if len(needless) == forgetRows || bytes >= forgetBytes {
 			if err := forget(); err != nil {
 				return 0, err

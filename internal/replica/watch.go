@@ -22,7 +22,7 @@ type sighting struct {
 func (c *Copy) watch(g *generation) error {
 	for warned := false; ; {
 		ends, err := c.sight(g.ctx, g)
-		if err != nil && !kafka.IsTransient(err) {
+		if err != nil && !record.IsTransient(err) {
 			return err
 		}
 		if err != nil {

@@ -6,8 +6,8 @@ import (
 	"hash/maphash"
 	"iter"
 
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/shelf"
 )
 
 // maxCacheBytes keeps the number of pages within a ref.
@@ -157,7 +157,7 @@ func unpack(changes record.Changes) iter.Seq2[record.Change, []byte] {
 			rowBytes, m := binary.Uvarint(rest[n:])
 			key, row := rest[n+m:][:keyBytes], rest[n+m:][keyBytes:][:rowBytes:rowBytes]
 			rest = rest[n+m:][keyBytes+rowBytes:]
-			change, _ := shelf.ParseRow(stringOf(key), row) // put has made it
+			change, _ := localstore.ParseRow(stringOf(key), row) // put has made it
 			if !yield(change, row) {
 				return
 			}

@@ -6,8 +6,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/shelf"
 )
 
 // The cache is held to a map, through evictions, entries of all sizes and a wrap of the checkpoint's bits.
@@ -37,7 +37,7 @@ func TestTheCacheKeepsWhatIsNotStoredAndStaysInItsLimit(t *testing.T) {
 				t.Fatalf("seed %d step %d: key %s is %.20q, want %.20q", seed, step, key, row, latest[string(key)])
 			}
 			if n := random.IntN(100); n < 70 {
-				row = shelf.AppendRow(nil, record.Change{Value: bytes.Repeat([]byte{byte(step)}, random.IntN(2<<random.IntN(14)))})
+				row = localstore.AppendRow(nil, record.Change{Value: bytes.Repeat([]byte{byte(step)}, random.IntN(2<<random.IntN(14)))})
 				if n < 10 {
 					row = nil
 				}
@@ -49,7 +49,7 @@ func TestTheCacheKeepsWhatIsNotStoredAndStaysInItsLimit(t *testing.T) {
 			}
 			for len(open) > 2 {
 				for change := range unpack(open[0]) {
-					store[change.Key] = string(shelf.AppendRow(nil, change))
+					store[change.Key] = string(localstore.AppendRow(nil, change))
 				}
 				c.noteStored(open[0])
 				open = open[1:]

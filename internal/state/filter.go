@@ -4,7 +4,7 @@ import (
 	"hash/maphash"
 	"math/bits"
 
-	"github.com/goka/goka/internal/shelf"
+	"github.com/goka/goka/internal/localstore"
 )
 
 const (
@@ -55,7 +55,7 @@ func (f *keyFilter) lacks(key string) bool {
 func (f *keyFilter) bytes() int64 { return int64(len(f.words)) * 8 }
 
 // readInVain follows a read of the store that has found nothing.
-func (f *keyFilter) readInVain(s shelf.Shelf, limitBytes int64) error {
+func (f *keyFilter) readInVain(s localstore.Partition, limitBytes int64) error {
 	if full := f.setBits > len(f.words)*64/3; full || f.words == nil && !f.hopeless {
 		// Deleted keys fill it too, so a new scan can help even at the largest size.
 		words := max(len(f.words), minFilterWords)
@@ -74,7 +74,7 @@ func (f *keyFilter) readInVain(s shelf.Shelf, limitBytes int64) error {
 		f.add(row.Key)
 	}
 	if f.complete = len(rows) == 0 && err == nil; len(rows) > 0 {
-		f.next = shelf.After(rows[len(rows)-1].Key)
+		f.next = localstore.After(rows[len(rows)-1].Key)
 	}
 	return err
 }

@@ -31,7 +31,7 @@ func TestNewKeysAreSparedTheStoreAndNoStoredKeyIsMissed(t *testing.T) {
 		if i < keys/4 {
 			readInVain += p.misses - before
 		}
-		p.Put(key, []byte(key), new(record.Notes))
+		p.Put(key, []byte(key), new(record.KeyMetadata))
 		if old := strconv.Itoa(random.IntN(i + 1)); get(old) != old {
 			t.Fatalf("key %s is missed after %d keys", old, i)
 		}

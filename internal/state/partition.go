@@ -12,8 +12,8 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/shelf"
 	"github.com/goka/goka/internal/stats"
 )
 
@@ -23,11 +23,11 @@ import (
 //
 // Invariant: the store holds only what the changelog has acknowledged.
 type Partition struct {
-	shelf    shelf.Shelf
+	local    localstore.Partition
 	log      record.Changelog
-	bookmark shelf.Bookmark
+	bookmark localstore.Bookmark
 
-	batch          shelf.Batch                // what is not written yet; the bookmark's counts include it
+	batch          localstore.Batch           // what is not written yet; the bookmark's counts include it
 	batched        map[string]record.Schedule // of its restored keys, from the first that may have one
 	storeIsIndexed bool
 
@@ -45,7 +45,7 @@ type Partition struct {
 	limitBytes   int64
 	hits, misses int64
 	fences       fences
-	agendas      [record.Clocks]agenda
+	cursors      [record.Clocks]timerCursor
 }
 
 // Claim ends the restore. It returns the record that puts the owner's epoch in
@@ -54,11 +54,11 @@ type Partition struct {
 func (p *Partition) Claim(epoch uint64) (record.Outgoing, error) {
 	p.epoch = epoch
 	for _, key := range slices.Sorted(maps.Keys(p.stale)) {
-		value, notes, err := p.Get([]byte(key))
+		value, metadata, err := p.Get([]byte(key))
 		if err != nil {
 			return record.Outgoing{}, err
 		}
-		p.Put(key, value, &notes)
+		p.Put(key, value, &metadata)
 	}
 	return record.Outgoing{
 		Topic:     p.log.Topic,
@@ -89,35 +89,35 @@ func (p *Partition) FormerWatermark(through []int64) int64 {
 	return watermarkOf(p.fences.highest)
 }
 
-// Get returns a copy of the key's value or nil, and its notes.
-func (p *Partition) Get(key []byte) (value []byte, notes record.Notes, err error) {
+// Get returns a copy of the key's value or nil, and its metadata.
+func (p *Partition) Get(key []byte) (value []byte, metadata record.KeyMetadata, err error) {
 	row, cached := p.cache.get(key)
 	if cached || p.filter.lacks(stringOf(key)) {
 		p.hits++
 		row = bytes.Clone(row)
 	} else {
 		p.misses++
-		if row, err = p.shelf.Row(stringOf(key)); row == nil && err == nil {
-			err = p.filter.readInVain(p.shelf, p.limitBytes/filterShare)
+		if row, err = p.local.Row(stringOf(key)); row == nil && err == nil {
+			err = p.filter.readInVain(p.local, p.limitBytes/filterShare)
 		}
 		if err != nil {
-			return nil, notes, err
+			return nil, metadata, err
 		}
 		p.cache.add(key, row)
 	}
-	state, err := shelf.ParseRow(stringOf(key), row)
-	if err == nil && state.Notes != nil {
-		if notes, err = record.ParseNotes(state.Notes); err != nil {
+	state, err := localstore.ParseRow(stringOf(key), row)
+	if err == nil && state.KeyMetadata != nil {
+		if metadata, err = record.ParseKeyMetadata(state.KeyMetadata); err != nil {
 			err = fmt.Errorf("key %.100q of table %s: %w", key, p.log.Topic, err)
 		}
 	}
-	return state.Value, notes, err
+	return state.Value, metadata, err
 }
 
 // Put makes a key dirty. It follows a Get of that key, with no Trim in between.
 // A nil value deletes the key's value.
-func (p *Partition) Put(key string, value []byte, notes *record.Notes) {
-	p.row = shelf.AppendRow(p.row[:0], record.Change{Value: value, Notes: notes.Encode()})
+func (p *Partition) Put(key string, value []byte, metadata *record.KeyMetadata) {
+	p.row = localstore.AppendRow(p.row[:0], record.Change{Value: value, KeyMetadata: metadata.Encode()})
 	p.cache.put(bytesOf(key), p.row, p.noteFormer)
 	if cap(p.row) > pageBytes {
 		p.row = nil
@@ -126,8 +126,8 @@ func (p *Partition) Put(key string, value []byte, notes *record.Notes) {
 
 // noteFormer spares Store a read of what the index has for the key.
 func (p *Partition) noteFormer(key, row []byte) {
-	state, _ := shelf.ParseRow("", row) // Get has parsed both
-	if was, _ := record.ScheduleOf(state.Notes); was != (record.Schedule{}) {
+	state, _ := localstore.ParseRow("", row) // Get has parsed both
+	if was, _ := record.ScheduleOf(state.KeyMetadata); was != (record.Schedule{}) {
 		if p.former == nil {
 			p.former = map[string]record.Schedule{}
 		}
@@ -180,12 +180,12 @@ func (p *Partition) Records(changes record.Changes) iter.Seq[*record.Outgoing] {
 		out := record.Outgoing{Topic: p.log.Topic, Partition: p.log.Partition}
 		for c := range unpack(changes) {
 			out.Key, out.Value, out.Headers = bytesOf(c.Key), c.Value, shared
-			if fence := p.fences.byKey[c.Key]; fence != nil || c.Notes != nil {
+			if fence := p.fences.byKey[c.Key]; fence != nil || c.KeyMetadata != nil {
 				through := slices.Clone(sealed)
 				raise(through, fence) // the value still includes the messages that are being skipped
 				out.Headers = p.stamp(through, c)
 			}
-			if c.Value == nil && c.Notes != nil {
+			if c.Value == nil && c.KeyMetadata != nil {
 				out.Value = []byte{} // compaction would remove a null
 			}
 			if !yield(&out) {
@@ -211,7 +211,7 @@ func (p *Partition) stamp(through []int64, c record.Change) []record.Header {
 	for i := range inputs {
 		inputs[i].Through = through[i]
 	}
-	return record.Stamp{Epoch: p.epoch, Inputs: inputs, Watermark: watermarkOf(through), Notes: c.Notes, Absent: c.Notes != nil && c.Value == nil}.Headers()
+	return record.Stamp{Epoch: p.epoch, Inputs: inputs, Watermark: watermarkOf(through), KeyMetadata: c.KeyMetadata, Absent: c.KeyMetadata != nil && c.Value == nil}.Headers()
 }
 
 // Tail returns the position from which the changelog may hold records that are

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/shelf"
 	"github.com/goka/goka/storage"
 )
 
@@ -17,13 +17,13 @@ import (
 // held a copy that cannot be trusted, that is removed, and the logger is told why.
 func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog.Logger) (*Partition, error) {
 	p := &Partition{
-		shelf:  shelf.Shelf{Store: store, Partition: log.Partition},
+		local:  localstore.Partition{Store: store, Number: log.Partition},
 		log:    log,
 		cache:  newCache(),
 		fences: fences{committed: log.Inputs, watermark: log.Watermark},
 		stale:  map[string]bool{},
 	}
-	found, err := p.shelf.Bookmark()
+	found, err := p.local.Bookmark()
 	if err != nil {
 		return nil, err
 	}
@@ -33,16 +33,16 @@ func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog
 	}
 	if rebuilt != "" {
 		logger.Warn("rebuilding the local store", "topic", log.Topic, "reason", rebuilt)
-		if _, err := p.shelf.Clear(); err != nil {
+		if _, err := p.local.Clear(); err != nil {
 			return nil, err
 		}
 	}
 	if found == nil || rebuilt != "" {
-		found = &shelf.Bookmark{Version: shelf.Version, TopicID: log.TopicID, Position: record.Position{Offset: log.Start}, CaughtUp: now}
+		found = &localstore.Bookmark{Version: localstore.Version, TopicID: log.TopicID, Position: record.Position{Offset: log.Start}, CaughtUp: now}
 	}
 	p.bookmark, p.next = *found, found.Position
 	p.bookmark.TopicID = cmp.Or(log.TopicID, found.TopicID) // the brokers may have begun to report ids
-	p.batch.Shelf, p.storeIsIndexed = p.shelf, found.Timers+found.Expiries > 0
+	p.batch.Partition, p.storeIsIndexed = p.local, found.Timers+found.Expiries > 0
 	p.storedBefore = found.Position.Offset
 	if len(log.Inputs) > 0 && log.Tail.Offset < p.next.Offset {
 		p.next = log.Tail
@@ -51,7 +51,7 @@ func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog
 	return p, nil
 }
 
-func distrust(b shelf.Bookmark, log record.Changelog, now time.Time) string {
+func distrust(b localstore.Bookmark, log record.Changelog, now time.Time) string {
 	switch {
 	case !record.SameTopic(b.TopicID, log.TopicID):
 		return "the topic was created anew, or is on another cluster"
@@ -68,7 +68,7 @@ func distrust(b shelf.Bookmark, log record.Changelog, now time.Time) string {
 func (p *Partition) Next() record.Position { return p.next }
 
 // Bookmark returns what the store says of the partition.
-func (p *Partition) Bookmark() shelf.Bookmark { return p.bookmark }
+func (p *Partition) Bookmark() localstore.Bookmark { return p.bookmark }
 
 // Restore applies changelog records, which follow on from [Partition.Next].
 // It stores them once more than bufferBytes have gathered, or at [Partition.CaughtUp].
@@ -94,7 +94,7 @@ func (p *Partition) Restore(batch record.Batch, bufferBytes int64, changed func(
 			if !p.admit(r, stamp, through) {
 				continue
 			}
-			if change.Notes = stamp.Notes; stamp.Absent {
+			if change.KeyMetadata = stamp.KeyMetadata; stamp.Absent {
 				change.Value = nil
 			}
 		}

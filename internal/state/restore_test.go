@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/shelf"
 	"github.com/goka/goka/storage"
 
 	"go.uber.org/goleak"
@@ -72,7 +72,7 @@ func TestAnUnknownVersionIsRefusedByName(t *testing.T) {
 		!strings.Contains(err.Error(), "offset 10: the changelog header has format version 7") {
 		t.Error(err)
 	}
-	if err := p.batch.Write(shelf.Bookmark{Version: 7}); err != nil {
+	if err := p.batch.Write(localstore.Bookmark{Version: 7}); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := Open(store, changelog("id", 0, 20), noon, nil); err == nil || !strings.Contains(err.Error(), "local store has format version 7") {

@@ -44,7 +44,7 @@ func (p *Partition) Store(changes record.Changes, end int64) error {
 
 // addRestored must find out what the index has of the key.
 func (p *Partition) addRestored(c record.Change) error {
-	if p.batch.Add(c); p.log.ReadOnly || c.Notes == nil && !p.storeIsIndexed && p.batched == nil {
+	if p.batch.Add(c); p.log.ReadOnly || c.KeyMetadata == nil && !p.storeIsIndexed && p.batched == nil {
 		return nil
 	}
 	if p.batched == nil {
@@ -52,25 +52,25 @@ func (p *Partition) addRestored(c record.Change) error {
 	}
 	was, batched := p.batched[c.Key]
 	if !batched && p.storeIsIndexed {
-		row, err := p.shelf.Get(c.Key)
+		row, err := p.local.Get(c.Key)
 		if err != nil {
 			return err
 		}
-		was, _ = record.ScheduleOf(row.Notes) // reindex has parsed them
+		was, _ = record.ScheduleOf(row.KeyMetadata) // reindex has parsed them
 	}
-	p.batched[c.Key], _ = record.ScheduleOf(c.Notes) // and reports this
+	p.batched[c.Key], _ = record.ScheduleOf(c.KeyMetadata) // and reports this
 	p.batch.Bytes += formerBytes
 	return p.reindex(c, was)
 }
 
 func (p *Partition) reindex(c record.Change, was record.Schedule) error {
-	is, err := record.ScheduleOf(c.Notes)
+	is, err := record.ScheduleOf(c.KeyMetadata)
 	if err != nil {
 		return fmt.Errorf("key %.100q of table %s: %w", c.Key, p.log.Topic, err)
 	}
 	p.batch.Reindex(c.Key, was, is, &p.bookmark)
 	for clock, at := range is.Due {
-		p.agendas[clock].rewind(at)
+		p.cursors[clock].rewind(at)
 	}
 	return nil
 }

@@ -11,8 +11,8 @@ import (
 // An Observable is a processor, a view or an emitter.
 type Observable interface{ hidden.Holder[func() Snapshot] }
 
-// A Source makes the type that embeds it an Observable.
-type Source = hidden.Part[func() Snapshot]
+// A Snapshotter makes the type that embeds it an Observable.
+type Snapshotter = hidden.Part[func() Snapshot]
 
 // Of returns a snapshot.
 func Of(o Observable) Snapshot { return hidden.Get(o)() }

@@ -20,7 +20,7 @@ func sendDeadLetter(from origin, f *frame.Frame, to plan.Topic, cause error) err
 	r := f.Record
 	f.Headers = []record.Header{
 		textHeader("goka-source-topic", "%s", from.input.Name),
-		textHeader("goka-source-partition", "%d", f.Source.Partition),
+		textHeader("goka-source-partition", "%d", f.Input.Partition),
 		textHeader("goka-source-offset", "%d", from.offset),
 		textHeader("goka-source-timestamp", "%d", r.TimestampMillis()),
 		textHeader("goka-attempts", "%d", from.input.attempts),
@@ -52,7 +52,7 @@ func sendDeadLetter(from origin, f *frame.Frame, to plan.Topic, cause error) err
 // so a handler's own message to it stays nowhere, and neither does a firing.
 func originalOf(from origin, f *frame.Frame) (place string, kept bool) {
 	if !from.input.Internal {
-		return fmt.Sprintf("topic %s partition %d offset %d", from.input.Name, f.Source.Partition, from.offset), f.Firing == nil
+		return fmt.Sprintf("topic %s partition %d offset %d", from.input.Name, f.Input.Partition, from.offset), f.Firing == nil
 	}
 	position := record.FindHeader(f.Record.Headers, record.OriginHeader)
 	return fmt.Sprintf("topic %s %s", record.FindHeader(f.Record.Headers, record.RekeyedHeader), position), position != nil

@@ -64,7 +64,7 @@ type Config struct {
 type input struct {
 	plan.Input
 	index     int // among the task's inputs
-	source    frame.Source
+	source    frame.InputPartition
 	meter     *stats.InputMeter
 	log       record.Log
 	committed bool
@@ -84,7 +84,7 @@ type input struct {
 
 func (t *Task) newInput(declared plan.Input, log record.Log) *input {
 	in := &input{Input: declared, index: len(t.inputs), log: log, meter: new(stats.InputMeter)}
-	in.source = frame.Source{
+	in.source = frame.InputPartition{
 		Context:   t.config.Context,
 		Topic:     in.Name,
 		Partition: t.config.Partition,

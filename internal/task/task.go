@@ -120,7 +120,7 @@ func (t *Task) Handle(index int, r *record.Record, call *frame.Call) error {
 	if err == nil {
 		err = t.runTimed(in.Handle, f)
 	}
-	if err == nil && f.Sighted() {
+	if err == nil && f.HasNewIDs() {
 		err = f.Fits()
 	}
 	if err != nil {
@@ -188,9 +188,9 @@ func (t *Task) load(from origin, f *frame.Frame) (err error) {
 		return nil
 	}
 	t.table.Trim(t.limitBytes)
-	f.State, f.Notes, err = t.table.Get(key)
+	f.State, f.KeyMetadata, err = t.table.Get(key)
 	if f.Seen != nil && f.Seen.Expire(t.config.Now().UnixMilli()) {
-		t.table.Put(f.Key, f.State, &f.Notes) // whatever becomes of the message
+		t.table.Put(f.Key, f.State, &f.KeyMetadata) // whatever becomes of the message
 	}
 	if f.Expires != 0 {
 		t.expire(f, t.wallTime())
@@ -210,7 +210,7 @@ func run(handle func(*frame.Frame) error, f *frame.Frame) error {
 }
 
 // Source returns what an input's asynchronous calls are made with.
-func (t *Task) Source(index int) *frame.Source { return &t.inputs[index].source }
+func (t *Task) Source(index int) *frame.InputPartition { return &t.inputs[index].source }
 
 // Guard runs the application's code, and turns a panic into an error.
 func Guard(run func() error) (err error) {
@@ -231,11 +231,11 @@ func (t *Task) apply(from origin, f *frame.Frame) error {
 			return err
 		}
 	}
-	if f.Sighted() {
+	if f.HasNewIDs() {
 		f.Remember()
 	}
-	if f.Changed || f.Sighted() {
-		t.table.Put(f.Key, f.State, &f.Notes)
+	if f.Changed || f.HasNewIDs() {
+		t.table.Put(f.Key, f.State, &f.KeyMetadata)
 		if timer, pending := f.Earliest(record.EventClock); pending {
 			t.filling.earliestEventTimer = min(t.filling.earliestEventTimer, timer.Due)
 		}

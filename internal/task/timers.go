@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/shelf"
 )
 
 const (
@@ -180,12 +180,12 @@ func (t *Task) fireNext(key []byte, clock record.Clock, now int64) (fired bool, 
 // isStored reports whether a wall-clock timer would survive a crash. Otherwise a
 // replay would set it anew by another reading of the clock, and fire it under another id.
 func (t *Task) isStored(key string, timer record.Timer, now int64) (bool, error) {
-	row, err := shelf.Shelf{Store: t.config.Store, Partition: t.config.Partition}.Get(key)
+	row, err := localstore.Partition{Store: t.config.Store, Number: t.config.Partition}.Get(key)
 	if err != nil {
 		return false, err
 	}
-	notes, err := record.ParseNotes(row.Notes)
-	stored, found := notes.Timer(timer.Name)
+	metadata, err := record.ParseKeyMetadata(row.KeyMetadata)
+	stored, found := metadata.Timer(timer.Name)
 	if stored == timer || !found || stored.Due > now {
 		return stored == timer, err
 	}
@@ -200,6 +200,6 @@ func (t *Task) isStored(key string, timer record.Timer, now int64) (bool, error)
 func (t *Task) expire(f *frame.Frame, now int64) {
 	if f.Expires != 0 && f.Expires <= now {
 		f.State, f.Expires = nil, 0
-		t.table.Put(f.Key, nil, &f.Notes)
+		t.table.Put(f.Key, nil, &f.KeyMetadata)
 	}
 }

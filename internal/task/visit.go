@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/shelf"
 )
 
 // A Walk goes through the stored keys of a partition, one step at a time, so
@@ -20,13 +20,13 @@ type Walk struct {
 
 func (t *Task) nextRow(w *Walk) (row record.Change, err error) {
 	if len(w.page) == 0 {
-		w.page, err = shelf.Shelf{Store: t.config.Store, Partition: t.config.Partition}.Page(w.next)
+		w.page, err = localstore.Partition{Store: t.config.Store, Number: t.config.Partition}.Page(w.next)
 		if w.Done = len(w.page) == 0 || err != nil; w.Done {
 			return row, err
 		}
 	}
 	row, w.page = w.page[0], w.page[1:]
-	w.next = shelf.After(row.Key)
+	w.next = localstore.After(row.Key)
 	return row, nil
 }
 
@@ -54,17 +54,17 @@ func (t *Task) Visit(w *Walk, handle func(*frame.Frame) error) error {
 // key that gets no more messages would keep them for good.
 func (t *Task) Sweep(w *Walk) error {
 	row, err := t.nextRow(w)
-	if row.Notes == nil {
+	if row.KeyMetadata == nil {
 		return err
 	}
 	now := t.config.Now().UnixMilli()
-	if stored, err := record.ParseNotes(row.Notes); err != nil || !stored.Seen.Expire(now) {
+	if stored, err := record.ParseKeyMetadata(row.KeyMetadata); err != nil || !stored.Seen.Expire(now) {
 		return err
 	}
 	t.table.Trim(t.limitBytes)
-	value, notes, err := t.table.Get([]byte(row.Key))
-	if err == nil && notes.Seen.Expire(now) {
-		t.table.Put(row.Key, value, &notes)
+	value, metadata, err := t.table.Get([]byte(row.Key))
+	if err == nil && metadata.Seen.Expire(now) {
+		t.table.Put(row.Key, value, &metadata)
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-package shelf
+package localstore
 
 import (
 	"encoding/binary"
@@ -10,20 +10,20 @@ import (
 	"github.com/goka/goka/storage"
 )
 
-// Shelves are some partitions of one table, read as a whole.
+// Partitions are some partitions of one table, read as a whole.
 //
 // A key has rows in several of them once the topic has grown, or if a writer has
 // misplaced it. Its state is then the value in its home, which is the partition
 // that the declared partitioner names. If there is none, it is the latest row.
-type Shelves []Shelf
+type Partitions []Partition
 
 // Stored returns the partitions that a store holds anything of.
-func Stored(store storage.Store) (all Shelves, err error) {
-	end := Shelf{Partition: math.MaxInt32}.appendPrefix(nil, kindBookmark)
-	for from := (Shelf{}); ; from.Partition = all[len(all)-1].Partition + 1 {
+func Stored(store storage.Store) (all Partitions, err error) {
+	end := Partition{Number: math.MaxInt32}.appendPrefix(nil, kindBookmark)
+	for from := (Partition{}); ; from.Number = all[len(all)-1].Number + 1 {
 		known := len(all)
 		err := store.Scan(from.appendPrefix(nil, kindBookmark), end, func(key, _ []byte) bool {
-			all = append(all, Shelf{Store: store, Partition: int32(binary.BigEndian.Uint32(key))})
+			all = append(all, Partition{Store: store, Number: int32(binary.BigEndian.Uint32(key))})
 			return false
 		})
 		if err != nil || len(all) == known {
@@ -62,7 +62,7 @@ func current(rows []Row, home func(key string) int32) Row {
 }
 
 // Find returns a key's value or nil, whatever partitioner wrote it.
-func (all Shelves) Find(key string, home int32) ([]byte, error) {
+func (all Partitions) Find(key string, home int32) ([]byte, error) {
 	row, err := all.Current(key, home)
 	if row.Value == nil || err != nil {
 		return nil, err
@@ -71,15 +71,15 @@ func (all Shelves) Find(key string, home int32) ([]byte, error) {
 }
 
 // Current returns the row that is a key's state. It is empty if there is none.
-func (all Shelves) Current(key string, home int32) (best Row, err error) {
-	first := max(slices.IndexFunc(all, func(s Shelf) bool { return s.Partition == home }), 0)
+func (all Partitions) Current(key string, home int32) (best Row, err error) {
+	first := max(slices.IndexFunc(all, func(s Partition) bool { return s.Number == home }), 0)
 	for i := 0; i < len(all) && !best.isValueAt(home); i++ {
 		s := all[(first+i)%len(all)]
 		state, err := s.Get(key)
 		if err != nil {
 			return Row{}, err
 		}
-		if row := (Row{state, s.Partition}); !row.Empty() && (best.Empty() || row.supersedes(best, home)) {
+		if row := (Row{state, s.Number}); !row.Empty() && (best.Empty() || row.supersedes(best, home)) {
 			best = row
 		}
 	}
@@ -87,7 +87,7 @@ func (all Shelves) Current(key string, home int32) (best Row, err error) {
 }
 
 // From returns the keys with a value, from the given one on and in order.
-func (all Shelves) From(from string, home func(key string) int32) iter.Seq2[record.Change, error] {
+func (all Partitions) From(from string, home func(key string) int32) iter.Seq2[record.Change, error] {
 	return func(yield func(record.Change, error) bool) {
 		for rows, err := range all.ByKey(from) {
 			if err != nil {
@@ -104,16 +104,16 @@ func (all Shelves) From(from string, home func(key string) int32) iter.Seq2[reco
 
 // ByKey returns the rows of each key, from the given one on and in order. The slice is
 // reused. It reads a page at a time, so it holds nothing open while its caller works.
-func (all Shelves) ByKey(from string) iter.Seq2[[]Row, error] {
+func (all Partitions) ByKey(from string) iter.Seq2[[]Row, error] {
 	type cursor struct {
-		Shelf
+		Partition
 		page []record.Change
 		next string
 	}
 	return func(yield func([]Row, error) bool) {
 		var cursors, lowest []*cursor
 		for _, s := range all {
-			cursors = append(cursors, &cursor{Shelf: s, next: from})
+			cursors = append(cursors, &cursor{Partition: s, next: from})
 		}
 		var rows []Row
 		for {
@@ -140,7 +140,7 @@ func (all Shelves) ByKey(from string) iter.Seq2[[]Row, error] {
 			cursors = slices.DeleteFunc(cursors, func(c *cursor) bool { return len(c.page) == 0 })
 			rows = rows[:0]
 			for _, c := range lowest {
-				rows = append(rows, Row{c.page[0], c.Partition})
+				rows = append(rows, Row{c.page[0], c.Number})
 				if len(c.page) == 1 {
 					c.next = After(c.page[0].Key)
 				}
@@ -156,7 +156,7 @@ func (all Shelves) ByKey(from string) iter.Seq2[[]Row, error] {
 // Rehome is for a topic that has grown, and gives keys new homes. A key keeps its
 // state, unless its new home holds a row that is no older, of which changed is told.
 // All other rows are removed, or they could come back. Nothing else may write meanwhile.
-func (all Shelves) Rehome(was, is func(key string) int32, changed func(record.Change) error) error {
+func (all Partitions) Rehome(was, is func(key string) int32, changed func(record.Change) error) error {
 	for rows, err := range all.ByKey("") {
 		if err != nil {
 			return err
@@ -170,7 +170,7 @@ func (all Shelves) Rehome(was, is func(key string) int32, changed func(record.Ch
 			case row.Partition == is(row.Key) && row.Timestamp >= state.Timestamp:
 				arrived = &row
 			default:
-				removals = append(removals, storage.Change{Key: Shelf{Partition: row.Partition}.rowKey(row.Key)})
+				removals = append(removals, storage.Change{Key: Partition{Number: row.Partition}.rowKey(row.Key)})
 			}
 		}
 		if removals != nil {
@@ -190,7 +190,7 @@ func (all Shelves) Rehome(was, is func(key string) int32, changed func(record.Ch
 func Forget(store storage.Store, rows []Row) error {
 	var changes []storage.Change
 	for _, row := range rows {
-		s := Shelf{Store: store, Partition: row.Partition}
+		s := Partition{Store: store, Number: row.Partition}
 		now, err := s.Get(row.Key)
 		if err != nil {
 			return err

@@ -45,8 +45,8 @@ type Timer struct {
 	Cause uint64
 }
 
-// Notes are what a key carries beside its value.
-type Notes struct {
+// KeyMetadata is what a key carries beside its value.
+type KeyMetadata struct {
 	Expires int64   // of the value
 	Timers  []Timer // by due time and name; replaced, never changed
 	Seen    *Seen
@@ -54,12 +54,12 @@ type Notes struct {
 
 // Upper bounds on the encoded parts.
 const (
-	notesBytes = binary.MaxVarintLen64 + binary.MaxVarintLen16
-	timerBytes = 1 + binary.MaxVarintLen64 + 8 + binary.MaxVarintLen16
+	keyMetadataBytes = binary.MaxVarintLen64 + binary.MaxVarintLen16
+	timerBytes       = 1 + binary.MaxVarintLen64 + 8 + binary.MaxVarintLen16
 )
 
-// Size is an upper bound on the encoded size, or zero if there are no notes.
-func (n *Notes) Size() int {
+// Size is an upper bound on the encoded size, or zero if there is no metadata.
+func (n *KeyMetadata) Size() int {
 	if n == nil {
 		return 0
 	}
@@ -70,20 +70,20 @@ func (n *Notes) Size() int {
 	for _, t := range n.Timers {
 		size += timerBytes + len(t.Name)
 	}
-	return size + notesBytes
+	return size + keyMetadataBytes
 }
 
 // Timer returns the timer of a name.
-func (n *Notes) Timer(name string) (Timer, bool) {
+func (n *KeyMetadata) Timer(name string) (Timer, bool) {
 	return n.find(func(t Timer) bool { return t.Name == name })
 }
 
 // Earliest returns the next timer of a clock.
-func (n *Notes) Earliest(clock Clock) (Timer, bool) {
+func (n *KeyMetadata) Earliest(clock Clock) (Timer, bool) {
 	return n.find(func(t Timer) bool { return t.Clock == clock })
 }
 
-func (n *Notes) find(matches func(Timer) bool) (Timer, bool) {
+func (n *KeyMetadata) find(matches func(Timer) bool) (Timer, bool) {
 	if i := slices.IndexFunc(n.Timers, matches); i >= 0 {
 		return n.Timers[i], true
 	}
@@ -91,12 +91,12 @@ func (n *Notes) find(matches func(Timer) bool) (Timer, bool) {
 }
 
 // Cancel removes the timer of a name.
-func (n *Notes) Cancel(name string) {
+func (n *KeyMetadata) Cancel(name string) {
 	n.Timers = slices.DeleteFunc(slices.Clone(n.Timers), func(t Timer) bool { return t.Name == name })
 }
 
 // Set adds a timer, in place of any of its name.
-func (n *Notes) Set(t Timer) {
+func (n *KeyMetadata) Set(t Timer) {
 	n.Cancel(t.Name)
 	at, _ := slices.BinarySearchFunc(n.Timers, t, func(a, b Timer) int {
 		return cmp.Or(cmp.Compare(a.Due, b.Due), cmp.Compare(a.Name, b.Name))
@@ -104,13 +104,13 @@ func (n *Notes) Set(t Timer) {
 	n.Timers = slices.Insert(n.Timers, at, t)
 }
 
-// A Schedule is what the store's index knows of a key's notes.
+// A Schedule is what the store's index knows of a key's metadata.
 type Schedule struct {
 	Due              [Clocks]int64 // when each clock must next attend to the key, or zero
 	Timers, Expiries int32
 }
 
-// ScheduleOf takes encoded notes.
+// ScheduleOf takes encoded metadata.
 func ScheduleOf(data []byte) (s Schedule, err error) {
 	if data == nil {
 		return s, nil
@@ -122,13 +122,13 @@ func ScheduleOf(data []byte) (s Schedule, err error) {
 		s.Due[t.Clock], s.Timers = min(cmp.Or(s.Due[t.Clock], Never), t.Due), s.Timers+1
 	})
 	if r.malformed {
-		return Schedule{}, errMalformedNotes
+		return Schedule{}, errMalformedKeyMetadata
 	}
 	return s, nil
 }
 
-// Encode returns nil if there are no notes.
-func (n *Notes) Encode() []byte {
+// Encode returns nil if there is no metadata.
+func (n *KeyMetadata) Encode() []byte {
 	size := n.Size()
 	if size == 0 {
 		return nil
@@ -141,8 +141,8 @@ func (n *Notes) Encode() []byte {
 	return n.Seen.append(b)
 }
 
-// ParseNotes decodes what Encode returned.
-func ParseNotes(data []byte) (n Notes, err error) {
+// ParseKeyMetadata decodes what Encode returned.
+func ParseKeyMetadata(data []byte) (n KeyMetadata, err error) {
 	if data == nil {
 		return n, nil
 	}
@@ -156,12 +156,12 @@ func ParseNotes(data []byte) (n Notes, err error) {
 		n.Seen = readSeen(&r)
 	}
 	if !r.complete() {
-		return Notes{}, errMalformedNotes
+		return KeyMetadata{}, errMalformedKeyMetadata
 	}
 	return n, nil
 }
 
-var errMalformedNotes = errors.New("its timers, expiry or seen ids are malformed")
+var errMalformedKeyMetadata = errors.New("its timers, expiry or seen ids are malformed")
 
 func readTimers(r *reader, visit func(t Timer, name []byte)) {
 	const leastTimerBytes = 1 + 1 + 8 + 1

@@ -1,5 +1,5 @@
-// Package shelf lays out the partitions of a table in one store.
-package shelf
+// Package localstore lays out the partitions of a table in one store.
+package localstore
 
 import (
 	"cmp"
@@ -13,12 +13,12 @@ import (
 	"github.com/goka/goka/storage"
 )
 
-// A Shelf is one partition's part of a store. Its keys start with the partition
+// A Partition is one partition's part of a store. Its keys start with the partition
 // number and a kind, so bookkeeping cannot collide with an application's keys.
-type Shelf struct {
-	Store     storage.Store
-	Partition int32
-	Now       func() time.Time // for expiry; nil for the real clock
+type Partition struct {
+	Store  storage.Store
+	Number int32
+	Now    func() time.Time // for expiry; nil for the real clock
 }
 
 const (
@@ -30,13 +30,13 @@ const (
 	prefixBytes         = 4 + 1
 	pageRows, pageBytes = 256, 256 << 10
 
-	// Version is the format of the shelves that this release writes.
+	// Version is the format of the partitions that this release writes.
 	Version = 1
 
-	// A row's first byte holds flags. Then come the timestamp and the notes, if any, and the value.
-	rowAbsent    = 1 << 0
-	rowNotes     = 1 << 1
-	rowTimestamp = 1 << 2
+	// A row's first byte holds flags. Then come the timestamp and the metadata, if any, and the value.
+	rowAbsent      = 1 << 0
+	rowKeyMetadata = 1 << 1
+	rowTimestamp   = 1 << 2
 )
 
 // A Bookmark says which changelog the rows came from, and how far they go.
@@ -72,16 +72,16 @@ func (b *Bookmark) NoteInputs(cursors []record.Cursor) {
 	}
 }
 
-func (s Shelf) appendPrefix(b []byte, kind byte) []byte {
-	return append(binary.BigEndian.AppendUint32(b, uint32(s.Partition)), kind)
+func (s Partition) appendPrefix(b []byte, kind byte) []byte {
+	return append(binary.BigEndian.AppendUint32(b, uint32(s.Number)), kind)
 }
 
-func (s Shelf) rowKey(key string) []byte {
+func (s Partition) rowKey(key string) []byte {
 	return append(s.appendPrefix(make([]byte, 0, prefixBytes+len(key)), kindRow), key...)
 }
 
-// Bookmark returns nil for an empty shelf.
-func (s Shelf) Bookmark() (*Bookmark, error) {
+// Bookmark returns nil for an empty partition.
+func (s Partition) Bookmark() (*Bookmark, error) {
 	data, err := s.Store.Get(s.appendPrefix(nil, kindBookmark))
 	if data == nil || err != nil {
 		return nil, err
@@ -95,10 +95,10 @@ func (s Shelf) Bookmark() (*Bookmark, error) {
 }
 
 // Row returns a key's state as it is stored, or nil.
-func (s Shelf) Row(key string) ([]byte, error) { return s.Store.Get(s.rowKey(key)) }
+func (s Partition) Row(key string) ([]byte, error) { return s.Store.Get(s.rowKey(key)) }
 
 // Get returns a key's state, which is empty if there is none.
-func (s Shelf) Get(key string) (record.Change, error) {
+func (s Partition) Get(key string) (record.Change, error) {
 	row, err := s.Row(key)
 	if err != nil {
 		return record.Change{Key: key}, err
@@ -107,13 +107,13 @@ func (s Shelf) Get(key string) (record.Change, error) {
 }
 
 // Value returns a key's value, or nil if it has none or it has expired.
-func (s Shelf) Value(key string) ([]byte, error) {
+func (s Partition) Value(key string) ([]byte, error) {
 	row, err := s.Get(key)
 	return s.Visible(row), err
 }
 
 // Visible returns a row's value, or nil if it has expired.
-func (s Shelf) Visible(row record.Change) []byte {
+func (s Partition) Visible(row record.Change) []byte {
 	if s.Now == nil {
 		return row.Visible(time.Now)
 	}
@@ -121,7 +121,7 @@ func (s Shelf) Visible(row record.Change) []byte {
 }
 
 // Page returns the first rows from a key on, in order. There may be more unless it returns none.
-func (s Shelf) Page(from string) (rows []record.Change, err error) {
+func (s Partition) Page(from string) (rows []record.Change, err error) {
 	bytes := 0
 	scanErr := s.Store.Scan(s.rowKey(from), s.appendPrefix(nil, kindRow+1), func(key, row []byte) bool {
 		var c record.Change
@@ -141,7 +141,7 @@ func ParseRow(key string, row []byte) (record.Change, error) {
 	if len(row) == 0 {
 		return c, nil
 	}
-	if row[0]&^(rowAbsent|rowNotes|rowTimestamp) != 0 {
+	if row[0]&^(rowAbsent|rowKeyMetadata|rowTimestamp) != 0 {
 		return c, fmt.Errorf("the stored row of key %.100q is of a kind that this release of goka does not know", key)
 	}
 	flags, rest := row[0], row[1:]
@@ -152,12 +152,12 @@ func ParseRow(key string, row []byte) (record.Change, error) {
 		}
 		c.Timestamp, rest = int64(timestamp), rest[n:]
 	}
-	if flags&rowNotes != 0 {
+	if flags&rowKeyMetadata != 0 {
 		size, n := binary.Uvarint(rest)
 		if n <= 0 || size > uint64(len(rest)-n) {
 			return c, malformedRow(key)
 		}
-		c.Notes, rest = rest[n:n+int(size)], rest[n+int(size):]
+		c.KeyMetadata, rest = rest[n:n+int(size)], rest[n+int(size):]
 	}
 	if flags&rowAbsent == 0 {
 		c.Value = rest
@@ -183,15 +183,15 @@ func AppendRow(b []byte, c record.Change) []byte {
 		b[flags] |= rowTimestamp
 		b = binary.AppendUvarint(b, uint64(c.Timestamp))
 	}
-	if c.Notes != nil {
-		b[flags] |= rowNotes
-		b = append(binary.AppendUvarint(b, uint64(len(c.Notes))), c.Notes...)
+	if c.KeyMetadata != nil {
+		b[flags] |= rowKeyMetadata
+		b = append(binary.AppendUvarint(b, uint64(len(c.KeyMetadata))), c.KeyMetadata...)
 	}
 	return append(b, c.Value...)
 }
 
-// Clear empties the shelf, and reports whether it held anything.
-func (s Shelf) Clear() (bool, error) {
+// Clear empties the partition, and reports whether it held anything.
+func (s Partition) Clear() (bool, error) {
 	found, err := s.Bookmark()
 	if found == nil || err != nil {
 		return false, err

@@ -1,4 +1,4 @@
-package shelf
+package localstore
 
 import (
 	"math/rand/v2"
@@ -11,7 +11,7 @@ import (
 
 func TestATimestampedRowKeepsItsFormat(t *testing.T) {
 	for stored, want := range map[string]record.Change{
-		"\x06\xac\x02\x01nv": {Timestamp: 300, Notes: []byte("n"), Value: []byte("v")},
+		"\x06\xac\x02\x01nv": {Timestamp: 300, KeyMetadata: []byte("n"), Value: []byte("v")},
 		"\x05\xac\x02":       {Timestamp: 300},
 	} {
 		if got, err := ParseRow("", []byte(stored)); err != nil || !reflect.DeepEqual(got, want) || string(AppendRow(nil, want)) != stored {
@@ -27,21 +27,21 @@ func TestFindAndFromAgreeOnAKeysState(t *testing.T) {
 	for seed := range uint64(2000) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		store, _ := storage.Memory(storage.Spec{})
-		var all Shelves
+		var all Partitions
 		var want record.Change
 		for p := range int32(partitions) {
-			s := Shelf{Store: store, Partition: p}
+			s := Partition{Store: store, Number: p}
 			all = append(all, s)
 			row := record.Change{Key: key, Timestamp: random.Int64N(3), Value: [][]byte{nil, {byte(p)}}[random.IntN(2)]}
 			if row.Empty() {
 				continue
 			}
-			batch := Batch{Shelf: s}
+			batch := Batch{Partition: s}
 			batch.Add(row)
 			if err := batch.Write(Bookmark{}); err != nil {
 				t.Fatal(err)
 			}
-			atHome, _ := Shelf{Store: store, Partition: home}.Get(key)
+			atHome, _ := Partition{Store: store, Number: home}.Get(key)
 			if row.Timestamp >= want.Timestamp {
 				want = row
 			}
@@ -64,9 +64,9 @@ func TestFindAndFromAgreeOnAKeysState(t *testing.T) {
 
 func TestRehomeTellsOfARowThatCameBeforeTheGrowthWasNoticed(t *testing.T) {
 	store, _ := storage.Memory(storage.Spec{})
-	all := Shelves{{Store: store}, {Store: store, Partition: 1}}
+	all := Partitions{{Store: store}, {Store: store, Number: 1}}
 	for p, timestamps := range []map[string]int64{{"ahead": 2, "leftover": 2}, {"ahead": 3, "leftover": 1}} {
-		batch := Batch{Shelf: all[p]}
+		batch := Batch{Partition: all[p]}
 		for key, timestamp := range timestamps {
 			batch.Add(record.Change{Key: key, Timestamp: timestamp, Value: []byte{byte(p)}})
 		}

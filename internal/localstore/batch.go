@@ -1,4 +1,4 @@
-package shelf
+package localstore
 
 import (
 	"encoding/binary"
@@ -10,7 +10,7 @@ import (
 
 // A Batch gathers copies of changes, and their edits of the index.
 type Batch struct {
-	Shelf
+	Partition
 	Bytes int64 // of memory
 
 	arena   []byte
@@ -31,8 +31,8 @@ func (b *Batch) reserve(n int) []byte {
 // Add sets a key's row.
 func (b *Batch) Add(c record.Change) {
 	size := prefixBytes + len(c.Key) + 1 + len(c.Value)
-	if c.Notes != nil {
-		size += binary.MaxVarintLen32 + len(c.Notes)
+	if c.KeyMetadata != nil {
+		size += binary.MaxVarintLen32 + len(c.KeyMetadata)
 	}
 	if c.Timestamp != 0 {
 		size += binary.MaxVarintLen64
@@ -76,6 +76,6 @@ func (b *Batch) Write(mark Bookmark) error {
 		return err
 	}
 	changes := append(b.changes, storage.Change{Key: b.appendPrefix(nil, kindBookmark), Value: encoded}) //nolint:gocritic // the batch is dropped
-	*b = Batch{Shelf: b.Shelf}
+	*b = Batch{Partition: b.Partition}
 	return b.Store.Write(changes)
 }

@@ -1,4 +1,4 @@
-package shelf
+package localstore
 
 import (
 	"slices"
@@ -16,12 +16,12 @@ type Sample struct {
 	fits [record.FNV1a + 1]int
 }
 
-// Sample looks at the first keys of the shelves, which are some of the given number of partitions.
-func (all Shelves) Sample(partitions int32) (sample Sample, err error) {
+// Sample looks at the first keys. The table has the given number of partitions in all.
+func (all Partitions) Sample(partitions int32) (sample Sample, err error) {
 	bytes := 0
 	for _, s := range all {
 		err = s.Store.Scan(s.rowKey(""), s.appendPrefix(nil, kindRow+1), func(key, row []byte) bool {
-			sample.Add(key[prefixBytes:], s.Partition, partitions)
+			sample.Add(key[prefixBytes:], s.Number, partitions)
 			bytes += len(key) + len(row)
 			sample.Full = sample.keys == sampleKeys || bytes >= pageBytes
 			return !sample.Full

@@ -1,4 +1,4 @@
-package shelf
+package localstore
 
 import (
 	"encoding/binary"
@@ -16,14 +16,14 @@ type Due struct {
 // After returns the lowest entry above d.
 func (d Due) After() Due { return Due{d.At, After(d.Key)} }
 
-func (s Shelf) appendIndexKey(b []byte, clock record.Clock, d Due) []byte {
+func (s Partition) appendIndexKey(b []byte, clock record.Clock, d Due) []byte {
 	b = s.appendPrefix(b, kindIndex+byte(clock))
 	return append(binary.BigEndian.AppendUint64(b, uint64(d.At)), d.Key...)
 }
 
 // Dues returns the first entries of an index from one on, in order. There may
 // be more unless it returns none.
-func (s Shelf) Dues(clock record.Clock, from Due) (page []Due, err error) {
+func (s Partition) Dues(clock record.Clock, from Due) (page []Due, err error) {
 	bytes := 0
 	err = s.Store.Scan(s.appendIndexKey(nil, clock, from), s.appendPrefix(nil, kindIndex+byte(clock)+1), func(key, _ []byte) bool {
 		if len(key) >= prefixBytes+8 {

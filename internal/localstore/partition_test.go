@@ -1,4 +1,4 @@
-package shelf
+package localstore
 
 import (
 	"reflect"
@@ -19,13 +19,13 @@ func TestTheBookmarkKeepsItsFormat(t *testing.T) {
 	if err := store.Write([]storage.Change{{Key: []byte("\x00\x00\x00\x05\x00"), Value: []byte(stored)}}); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := (Shelf{Store: store, Partition: 5}).Bookmark(); err != nil || !reflect.DeepEqual(got, &want) {
+	if got, err := (Partition{Store: store, Number: 5}).Bookmark(); err != nil || !reflect.DeepEqual(got, &want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
 
 func FuzzRow(f *testing.F) {
-	for _, c := range []record.Change{{Value: []byte{}}, {Value: []byte("v"), Notes: []byte{7, 0}}, {Notes: []byte{7, 0}}, {Timestamp: 300}} {
+	for _, c := range []record.Change{{Value: []byte{}}, {Value: []byte("v"), KeyMetadata: []byte{7, 0}}, {KeyMetadata: []byte{7, 0}}, {Timestamp: 300}} {
 		f.Add(AppendRow(nil, c))
 	}
 	f.Add([]byte("\x02\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"))

@@ -1,0 +1,29 @@
+package record
+
+import "errors"
+
+var (
+	// ErrOutOfRange is the error of a feed that may have fallen off its log.
+	// librdkafka does not say which one has, so all of them get it.
+	ErrOutOfRange = errors.New("a fetch position lies outside its log")
+
+	// ErrNotMember is wrapped by the error of a commit that the group refuses
+	// because it has moved on. A later commit may succeed, but only after a rejoin.
+	ErrNotMember = errors.New("the group has moved on")
+
+	// ErrInDoubt is wrapped by the error of a transaction that may have committed.
+	// After any other error it has not, and never will.
+	ErrInDoubt = errors.New("the transaction may or may not have committed")
+)
+
+// A TransientError is a broker or network failure that may pass by itself.
+type TransientError struct{ Err error }
+
+func (e *TransientError) Error() string { return e.Err.Error() }
+func (e *TransientError) Unwrap() error { return e.Err }
+
+// IsTransient reports whether a call that failed with err is worth repeating.
+func IsTransient(err error) bool {
+	_, transient := errors.AsType[*TransientError](err)
+	return transient
+}
