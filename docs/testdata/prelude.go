@@ -14,6 +14,7 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/codec/java"
 	"github.com/goka/goka/gokatest"
 	"github.com/goka/goka/metrics"
 	"github.com/goka/goka/web"
@@ -29,8 +30,12 @@ type (
 		Hour   time.Time
 		Clicks int64
 	}
+	Transfer struct {
+		To    string
+		Cents int64
+	}
 	Order   struct{}
-	Payment struct{}
+	Payment struct{ ID string }
 	Quote   struct{}
 	Session struct{}
 	State   struct{}
@@ -46,9 +51,14 @@ var (
 	api                 interface {
 		Quote(context.Context, Order) (Quote, error)
 	}
+	db interface {
+		Save(ctx context.Context, id string, o Order) error
+	}
+	tt *gokatest.Tester
 
 	clicks             goka.Stream[Click]
 	totals             goka.Stream[Total]
+	transfers          goka.Stream[Transfer]
 	orders, placed     goka.Stream[Order]
 	payments, paid     goka.Stream[Payment]
 	alerts, heartbeats goka.Stream[string]
@@ -59,11 +69,12 @@ var (
 	devices            goka.Table[goka.None]
 	table              goka.Table[State]
 
-	g         *goka.Graph[int64]
-	processor *goka.Processor
-	emitter   *goka.Emitter
-	view      *goka.View[int64]
-	hourly    *goka.View[window.State[int64]]
+	g                *goka.Graph[int64]
+	sender, receiver *goka.Graph[int64]
+	processor        *goka.Processor
+	emitter          *goka.Emitter
+	view             *goka.View[int64]
+	hourly           *goka.View[window.State[int64]]
 
 	graph    func() *goka.Graph[int64]
 	count    func(*goka.Context[int64], Click) error
