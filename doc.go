@@ -11,8 +11,16 @@
 //
 // # Where the methods are
 //
+// A handler is given a [Context]. It reads and writes its key's state with Value
+// and SetValue, sends messages with Emit, and sets timers with SetTimer. To list
+// all its methods, run:
+//
+//	go doc goka.Context
+//
+// The comments of [Graph], [Input], [View] and [Emitter] list their methods too.
+//
 // An application imports this package and codec. Most types here are aliases,
-// whose methods are documented with the real type:
+// whose methods are documented in full with the real type:
 //
 //	go doc -all goka/context   Context, Event, Message
 //	go doc -all goka/graph     Graph, Input, Stream, Table, error policies

@@ -9,10 +9,63 @@ import (
 
 // The everyday names, so that an application imports only this package and codec.
 type (
-	// Context is what a handler is given. See [github.com/goka/goka/context.Context] for its methods.
+	// Context is what a handler is given: one message, and its key's state of type S.
+	// What a handler does through it takes effect only if the handler returns nil.
+	//
+	// The key's state:
+	//
+	//	Value() S       the state, or the zero value if there is none
+	//	Exists() bool   whether the key has a value
+	//	SetValue(v S)   stores a new state
+	//	Delete()        removes the value, and leaves the timers
+	//
+	// The message:
+	//
+	//	Key() string
+	//	HasKey() bool   false for a null key
+	//	Topic() string
+	//	Partition() int32
+	//	Offset() int64
+	//	Timestamp() time.Time
+	//	Headers() []Header
+	//	ID() string     the same each time that the message is delivered
+	//
+	// Outputs:
+	//
+	//	Emit(m Message)                       sends a message to an output
+	//	Forward(output Topic)                 sends the record on as it came
+	//	SetHeader(key string, value []byte)   puts a header on all later emits
+	//
+	// Time:
+	//
+	//	Now() time.Time                             the wall clock
+	//	EventTime() time.Time                       when the event happened
+	//	Watermark() time.Time                       how far event time has come
+	//	SetTimer(name string, due time.Time)        waits for the wall clock
+	//	SetEventTimer(name string, due time.Time)   waits for the watermark
+	//	CancelTimer(name string)
+	//	Timer(name string) (Timer, bool)            a pending timer
+	//	MarkLate()                                  counts the message as late
+	//
+	// Work outside Kafka:
+	//
+	//	Context() context.Context         for calls to other services
+	//	SetContext(ctx context.Context)   replaces that, for middleware
+	//	Defer() (done func(error))        holds the offset back until done is called
+	//
+	// To read another table, pass the context to that [Table]'s Join or Lookup method.
+	//
+	// Each method is documented at [github.com/goka/goka/context.Context]:
+	//
+	//	go doc goka/context.Context.Defer
 	Context[S any] = context.Context[S]
 
-	// Event is a Context without its state, for middleware and helpers. See [github.com/goka/goka/context.Event].
+	// Event is a [Context] without its state, for middleware and helpers. It has all
+	// of Context's methods except Value, Exists, SetValue and Delete.
+	//
+	// They are listed at [github.com/goka/goka/context.Event]:
+	//
+	//	go doc goka/context.Event
 	Event = context.Event
 
 	// Middleware runs around a graph's handlers. See [github.com/goka/goka/context.Middleware].
@@ -24,7 +77,26 @@ type (
 	// Action is an error policy's answer. See [graph.Action].
 	Action = graph.Action
 
-	// View is a local copy of a whole table. See [table.View] for its methods.
+	// View is a local copy of a whole table. [NewView] makes one.
+	//
+	// Reading, as with a [Reader]:
+	//
+	//	Get(key)          one key's value
+	//	All()             iterates over all keys
+	//	Prefix(prefix)    iterates over the keys with a prefix
+	//	Range(from, to)   iterates over the keys in a range
+	//
+	// Following the table:
+	//
+	//	Run(ctx)           keeps the copy current until ctx ends
+	//	CatchUp(ctx)       waits until the copy has all that the table has now
+	//	OnChange(notify)   reports each change; call it before Run
+	//	Status()           says how far the copy can be trusted
+	//
+	// Each method is documented at [table.View] or [table.Reader]:
+	//
+	//	go doc goka/table.View.CatchUp
+	//	go doc goka/table.Reader.Get
 	View[T any] = table.View[T]
 
 	// Reader reads a processor's own partitions. See [table.Reader] for its methods.
@@ -81,10 +153,50 @@ type (
 	// Topic is a stream or a table of any type. See [github.com/goka/goka/context.Topic].
 	Topic = context.Topic
 
-	// Graph is a group's inputs, outputs and table. See [graph.Graph] for its methods.
+	// Graph is a group's inputs, outputs and table. [Define] and [Stateless] start one.
+	// Its methods modify it, and return it for chaining.
+	//
+	// Topics:
+	//
+	//	Input(inputs...)         adds inputs, made by On or OnAsync
+	//	Loop(input)              binds the stream from NewLoop to its handler
+	//	Output(topics...)        declares what handlers emit to
+	//	OutputPattern(pattern)   allows outputs that are chosen at run time
+	//	Join(tables...)          declares tables to read by the message's key
+	//	Lookup(tables...)        declares tables to read by any key
+	//	EmitIDs()                lets receivers drop repeated outputs
+	//
+	// Handlers:
+	//
+	//	OnTimer(handler)     handles all timers
+	//	OnError(policy)      decides what becomes of a failed message
+	//	Use(middleware...)   runs around all handlers
+	//
+	// Event time:
+	//
+	//	IdleTimeout(d)               when a silent input stops holding the watermark
+	//	AdvanceWhenIdle()            moves the watermark while all inputs are idle
+	//	FutureBound(bound, policy)   deals with messages dated too far ahead
+	//
+	// Each method is documented at [graph.Graph]:
+	//
+	//	go doc goka/graph.Graph.OnError
 	Graph[S any] = graph.Graph[S]
 
-	// Input is a topic bound to a handler. See [graph.Input] for its methods.
+	// Input is a topic bound to a handler. [On] and [OnAsync] make one. Its methods
+	// return a new input, so use the result.
+	//
+	//	OnNull(handler)       handles records with a null value
+	//	StartAt(start)        says where a new group starts to read
+	//	Rekey(newKey)         gives each message another key
+	//	Dedup(window)         drops repeats from a graph with EmitIDs
+	//	DedupBy(window, id)   drops repeats by an id in the message
+	//	EventTime(of)         takes the event time from the message
+	//	AlignWith(group)      has the watermark wait for the writing group
+	//
+	// Each method is documented at [graph.Input]:
+	//
+	//	go doc goka/graph.Input.Rekey
 	Input[S, T any] = graph.Input[S, T]
 
 	// Edge is an Input of any message type. See [graph.Edge].
@@ -96,7 +208,16 @@ type (
 	// None is the state type of a stateless graph.
 	None = graph.None
 
-	// Emitter writes messages from outside a processor. See [emitter.Emitter] for its methods.
+	// Emitter writes messages from outside a processor. [NewEmitter] makes one.
+	//
+	//	Emit(ctx, m, done)   sends a message, and reports the result to done
+	//	EmitSync(ctx, m)     sends a message, and waits for the result
+	//	Flush(ctx)           waits for the messages that were sent so far
+	//	Close(ctx)           flushes, and releases the emitter
+	//
+	// Each method is documented at [emitter.Emitter]:
+	//
+	//	go doc goka/emitter.Emitter.Emit
 	Emitter = emitter.Emitter
 
 	// MessageError names the message at which a processor stopped. See [github.com/goka/goka/context.MessageError].

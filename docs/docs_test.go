@@ -151,3 +151,28 @@ func TestEveryOptionIsListed(t *testing.T) {
 		t.Errorf("the page lists %v\nand there are %v", listed, exported)
 	}
 }
+
+// go doc shows no methods for an alias, so its comment has to list them.
+func TestTheMainAliasesListTheirMethods(t *testing.T) {
+	const path = "github.com/goka/goka"
+	goka, err := compiled(t, token.NewFileSet(), []string{path}).Import(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	source := read(t, "../names.go")[filepath.FromSlash("../names.go")]
+	for _, alias := range []string{"Context", "Graph", "Input", "View", "Emitter"} {
+		comment := strings.Join(matches(`((?:\t//.*\n)+)\t`+alias+`\b`, source), "")
+		listed := matches(`//\t(\w+)\(`, comment)
+		var methods []string
+		for method := range types.NewMethodSet(types.NewPointer(goka.Scope().Lookup(alias).Type())).Methods() {
+			if method.Obj().Exported() {
+				methods = append(methods, method.Obj().Name())
+			}
+		}
+		slices.Sort(listed)
+		slices.Sort(methods)
+		if len(methods) == 0 || !slices.Equal(listed, methods) {
+			t.Errorf("the comment of %s lists %v\nand its methods are %v", alias, listed, methods)
+		}
+	}
+}
