@@ -136,7 +136,8 @@ func TestAnOverdueJobIsStartedAgain(t *testing.T) {
 	var jobs list[context.Context]
 	p := a.catchUp(a.graph(func(ctx *goka.Context[int64], v string) error {
 		done := ctx.Defer()
-		if jobs.add(ctx.Context()); len(jobs.all()) > 1 {
+		jobs.add(ctx.Context())
+		if len(jobs.all()) > 1 {
 			<-jobs.all()[0].Done() // the abandoned job is told
 			done(nil)
 		}

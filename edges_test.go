@@ -31,7 +31,8 @@ func TestCallsAreBoundedOrderedByKeyAndAppliedInOrder(t *testing.T) {
 		if busy[key] || n >= 12 && last[key] != n-12 {
 			t.Errorf("the call for %d overlaps or overtakes another of its key", n)
 		}
-		if busy[key] = true; len(busy) > most {
+		busy[key] = true
+		if len(busy) > most {
 			if most++; most == limit {
 				close(full)
 			}
@@ -40,7 +41,8 @@ func TestCallsAreBoundedOrderedByKeyAndAppliedInOrder(t *testing.T) {
 		<-full // for ever, unless calls run side by side
 		mu.Lock()
 		defer mu.Unlock()
-		if delete(busy, key); n == 30 && !failed.Swap(true) {
+		delete(busy, key)
+		if n == 30 && !failed.Swap(true) {
 			return 0, errors.New("try again")
 		}
 		last[key] = n

@@ -143,7 +143,8 @@ func TestAnotherGroupsTableIsAnInput(t *testing.T) {
 	a := newApp(t, 1)
 	a.Produce(kafkatest.Record(a.in.Name(), 0, "kept", "set"), kafkatest.Record(a.in.Name(), 0, "gone", "delete"))
 	a.catchUp(a.graph(func(ctx *goka.Context[int64], v string) error {
-		if ctx.SetValue(1); v == "delete" {
+		ctx.SetValue(1)
+		if v == "delete" {
 			ctx.Delete()
 		}
 		return nil
@@ -171,7 +172,8 @@ func TestChangingAValueDoesNotChangeTheTable(t *testing.T) {
 	table := goka.NewTable(a.counts.Name(), codec.Bytes())
 	start(a, goka.Define(a.group, table).Input(goka.On(a.in, func(ctx *goka.Context[[]byte], _ string) error {
 		value := ctx.Value()
-		if seen.add(string(value)); !ctx.Exists() {
+		seen.add(string(value))
+		if !ctx.Exists() {
 			value = []byte("set")
 			ctx.SetValue(value)
 		}

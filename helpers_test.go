@@ -160,7 +160,8 @@ func start[S any](a *app, g *goka.Graph[S], options ...goka.Option) *instance {
 	}()
 	a.t.Cleanup(func() {
 		cancel()
-		if <-p.done; a.t.Failed() {
+		<-p.done
+		if a.t.Failed() {
 			text := p.log.String()
 			a.t.Logf("Run returned %v, after:\n%s", p.err, text[max(0, len(text)-8000):])
 		}

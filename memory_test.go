@@ -82,7 +82,8 @@ func slowService() {
 		err = p.Run(ctx)
 	}
 	status, _ := os.ReadFile("/proc/self/status")
-	if stop(); err != nil || !quickDone.Load() {
+	stop()
+	if err != nil || !quickDone.Load() {
 		log.Fatal("the quick partition is not through: ", err)
 	}
 	_, peak, _ := strings.Cut(string(status), "VmHWM:")

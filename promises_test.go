@@ -68,7 +68,8 @@ func Test43IsHandledWhile42IsUnacknowledgedAndNeitherIsCommitted(t *testing.T) {
 	out := a.stream("out", 1)
 	var seen list[int64]
 	p := a.start(a.graph(func(ctx *goka.Context[int64], v string) error {
-		if seen.add(ctx.Offset()); ctx.Offset() == 42 {
+		seen.add(ctx.Offset())
+		if ctx.Offset() == 42 {
 			ctx.Emit(out.Message("k", "from 42"))
 		}
 		return count(ctx, v)

@@ -161,7 +161,8 @@ func TestALostPartitionStopsAndCommitsNothing(t *testing.T) {
 	a.send("k", "k")
 	var seen list[int64]
 	p := a.start(a.graph(func(ctx *goka.Context[int64], v string) error {
-		if seen.add(ctx.Offset()); len(seen.all()) == 2 {
+		seen.add(ctx.Offset())
+		if len(seen.all()) == 2 {
 			<-ctx.Context().Done()
 		}
 		return count(ctx, v)

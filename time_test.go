@@ -110,7 +110,8 @@ func TestAReplayMergesItsInputsByTime(t *testing.T) {
 	var latest time.Time
 	var handled, behind int
 	note := func(ctx *goka.Context[int64], _ string) error {
-		if handled++; ctx.EventTime().Before(latest) {
+		handled++
+		if ctx.EventTime().Before(latest) {
 			behind++
 		} else {
 			latest = ctx.EventTime()

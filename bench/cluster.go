@@ -52,7 +52,8 @@ func connect(brokers string) (c *cluster, err error) {
 
 func (c *cluster) close() error {
 	err := c.delete(context.Background(), c.topics...)
-	if c.client.Close(); c.fake != nil {
+	c.client.Close()
+	if c.fake != nil {
 		c.fake.Close()
 	}
 	return errors.Join(err, os.RemoveAll(c.dir))

@@ -52,7 +52,8 @@ func process[S any](ctx context.Context, j job, g *goka.Graph[S], handle func(*g
 	case <-handled:
 	}
 	err = p.Commit(ctx)
-	if r.end(); err == nil && after != nil {
+	r.end()
+	if err == nil && after != nil {
 		r.Note, err = after(p)
 	}
 	stop()
@@ -66,7 +67,8 @@ func count(ctx context.Context, j job) (result, error) {
 		g.Output(output)
 	}
 	return process(ctx, j, g, func(ctx *goka.Context[int64], value []byte) error {
-		if ctx.SetValue(ctx.Value() + 1); j.Output != "" {
+		ctx.SetValue(ctx.Value() + 1)
+		if j.Output != "" {
 			ctx.Emit(output.Message(ctx.Key(), value))
 		}
 		return nil
@@ -116,7 +118,8 @@ func restore(ctx context.Context, j job) (r result, err error) {
 	}
 	keys := 0
 	for entry, err := range local.All() {
-		if keys++; err != nil || len(entry.Value) != j.ValueBytes {
+		keys++
+		if err != nil || len(entry.Value) != j.ValueBytes {
 			return r, fmt.Errorf("key %q has %d bytes: %w", entry.Key, len(entry.Value), err)
 		}
 	}

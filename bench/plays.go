@@ -79,7 +79,8 @@ func (c *cluster) playWarmStart(ctx context.Context, s scenario, runs int) (resu
 			}
 			all, j.Messages = append(all, r), 1
 		}
-		if j.Messages, results = s.Messages, append(results, all[1:]); who.check != nil {
+		j.Messages, results = s.Messages, append(results, all[1:])
+		if who.check != nil {
 			err = errors.Join(err, who.check(c, ctx, j))
 		}
 	}
@@ -115,7 +116,8 @@ func (c *cluster) driveSteadily(ctx context.Context, j job) (delays []time.Durat
 	sending.Go(func() {
 		for i, key := range j.keys() {
 			due := (time.Duration(i) * time.Second / steadyRate).Truncate(sendInterval) // so a late sender counts against us
-			if time.Sleep(time.Until(began.Add(due))); ctx.Err() != nil {
+			time.Sleep(time.Until(began.Add(due)))
+			if ctx.Err() != nil {
 				return
 			}
 			value := binary.BigEndian.AppendUint64(make([]byte, 0, j.ValueBytes), uint64(due))[:j.ValueBytes]
@@ -125,7 +127,8 @@ func (c *cluster) driveSteadily(ctx context.Context, j job) (delays []time.Durat
 	for read := 0; read < j.Messages && ctx.Err() == nil; {
 		for r := range reader.PollFetches(ctx).RecordsAll() {
 			due := time.Duration(binary.BigEndian.Uint64(r.Value))
-			if read++; due >= settleTime {
+			read++
+			if due >= settleTime {
 				delays = append(delays, time.Since(began)-due)
 			}
 		}

@@ -68,7 +68,8 @@ func (r *result) end()   { r.Last, r.CPU = time.Now(), r.CPU+cpuTime() }
 func (c *cluster) newJob(s scenario, who contender) job {
 	fresh := func() (n names) {
 		n.Group = c.name()
-		if n.Dir = filepath.Join(c.dir, n.Group); who.emits {
+		n.Dir = filepath.Join(c.dir, n.Group)
+		if who.emits {
 			n.Output = c.name()
 		}
 		return n
@@ -77,7 +78,8 @@ func (c *cluster) newJob(s scenario, who contender) job {
 		workload: s.workload, names: fresh(), Scenario: s.name, Contender: who.name,
 		ExactlyOnce: who.exactlyOnce, CacheBytes: config.DefaultBudget.Cache(),
 	}
-	if j.Table = c.changelogOf(j.Group); who.peerTask != "" {
+	j.Table = c.changelogOf(j.Group)
+	if who.peerTask != "" {
 		j.WarmUp = new(fresh())
 	}
 	return j
@@ -107,11 +109,13 @@ func (c *cluster) measure(ctx context.Context, j job, who contender, drive func(
 	if err = running.Wait(); err == nil && who.check != nil {
 		err = who.check(c, ctx, j)
 	}
-	if r.delays = slices.Sorted(slices.Values(delays)); err == nil && who.emits {
+	r.delays = slices.Sorted(slices.Values(delays))
+	if err == nil && who.emits {
 		err = c.checkOutput(ctx, j)
 	}
 	for _, n := range all {
-		if err = errors.Join(err, os.RemoveAll(n.Dir), c.delete(ctx, n.Output)); !j.keepsTable {
+		err = errors.Join(err, os.RemoveAll(n.Dir), c.delete(ctx, n.Output))
+		if !j.keepsTable {
 			err = errors.Join(err, c.delete(ctx, c.changelogOf(n.Group)))
 		}
 	}

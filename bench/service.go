@@ -107,7 +107,8 @@ func slowCalls(ctx context.Context, running *errgroup.Group, c *cluster, options
 			time.Sleep(callTime)
 			return 1, nil
 		}, func(ctx *goka.Context[int64], _ []byte, n int64) error {
-			if ctx.SetValue(ctx.Value() + n); applied.Add(1) == int64(w.Messages) {
+			ctx.SetValue(ctx.Value() + n)
+			if applied.Add(1) == int64(w.Messages) {
 				close(done)
 			}
 			return nil

@@ -68,7 +68,8 @@ func addInputs[S any](p *plan.Plan, g *Graph[S]) (err error) {
 	shared := len(p.Joins) > 0 || p.Table != nil
 	for _, input := range g.inputs {
 		e, problem := compileEdge(g, input)
-		if err = errors.Join(err, problem); problem != nil {
+		err = errors.Join(err, problem)
+		if problem != nil {
 			continue
 		}
 		if e.CheckKeys = shared && e.afterLoop == nil; e.CheckKeys {

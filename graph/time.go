@@ -82,7 +82,8 @@ func (in Input[S, T]) AlignWith(group string) Input[S, T] {
 // deleted. The expiry is stored with the value, so only the table's owner declares it.
 func TimeToLive(d time.Duration) TopicOption {
 	return TopicOption{func(t *plan.Topic) {
-		if t.TimeToLive = d; d < time.Millisecond {
+		t.TimeToLive = d
+		if d < time.Millisecond {
 			t.Err = fmt.Errorf("topic %s has a time to live of %s, which is under a millisecond", t.Name, d)
 		}
 	}}

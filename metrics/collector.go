@@ -96,7 +96,8 @@ func collectProcessor(out chan<- prometheus.Metric, name string, p *stats.Proces
 		partition := &p.Partitions[i]
 		number := strconv.Itoa(int(partition.Number))
 		labels := []string{name, group, partition.Topic, number}
-		if partitionState.collect(out, partition.State, labels...); partition.State == stats.Standby {
+		partitionState.collect(out, partition.State, labels...)
+		if partition.State == stats.Standby {
 			continue
 		}
 		partitionWaiting.collect(out, partition.WaitingFor, labels...)

@@ -79,7 +79,8 @@ func histogram(desc *prometheus.Desc, h stats.Histogram, labelValues ...string) 
 	var count uint64
 	buckets := map[float64]uint64{}
 	for i, n := range h.Buckets {
-		if count += n; i < len(stats.Bounds) {
+		count += n
+		if i < len(stats.Bounds) {
 			buckets[stats.Bounds[i].Seconds()] = count
 		}
 	}

@@ -41,7 +41,8 @@ func (c *compactor) noteRead() {
 }
 
 func (c *compactor) noteIngest(sublevels int32) {
-	if c.heldUntil.Store(0); !c.read.Swap(false) && sublevels < heldSublevels {
+	c.heldUntil.Store(0)
+	if !c.read.Swap(false) && sublevels < heldSublevels {
 		c.heldUntil.Store(time.Now().Add(holdTime).UnixNano())
 	}
 }
@@ -49,7 +50,8 @@ func (c *compactor) noteIngest(sublevels int32) {
 // tooDeep reports whether writes must wait. After a bulk load the limit comes down
 // only as the depth does, or the next write would wait for all of its merging.
 func (c *compactor) tooDeep(sublevels int32) bool {
-	if c.limit = max(min(c.limit, sublevels+4), sublevelsWhileRead); !c.read.Load() {
+	c.limit = max(min(c.limit, sublevels+4), sublevelsWhileRead)
+	if !c.read.Load() {
 		c.limit = sublevelsInBulk
 	}
 	return sublevels >= c.limit

@@ -58,7 +58,8 @@ func TestStoresAgreeWithAMap(t *testing.T) {
 				}
 				c := Change{key(), [][]byte{nil, {}, key()}[random.IntN(3)]}
 				must(t, s.Write([]Change{{c.Key, []byte("overwritten")}, c}))
-				if model[string(c.Key)] = c.Value; c.Value == nil {
+				model[string(c.Key)] = c.Value
+				if c.Value == nil {
 					delete(model, string(c.Key))
 				}
 

@@ -131,7 +131,8 @@ func (a *Aggregator[T, A]) OnTimer(ctx *goka.Context[State[A]], timer goka.Timer
 	}
 	state := ctx.Value()
 	closed := state.takeClosed(horizon)
-	if a.store(ctx, state); a.spec.OnClose == nil || timer.Name == dropTimer {
+	a.store(ctx, state)
+	if a.spec.OnClose == nil || timer.Name == dropTimer {
 		return nil
 	}
 	for _, w := range closed {
@@ -169,7 +170,8 @@ func (a *Aggregator[T, A]) store(ctx *goka.Context[State[A]], state State[A]) {
 }
 
 func reportLate[T any](e goka.Event, onLate func(goka.Event, T) error, record T) error {
-	if e.MarkLate(); onLate == nil {
+	e.MarkLate()
+	if onLate == nil {
 		return nil
 	}
 	return onLate(e, record)

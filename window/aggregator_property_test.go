@@ -142,7 +142,8 @@ func agreesWith(t *testing.T, tt *gokatest.Tester, b batch, beyondGrace bool) {
 	for _, r := range gokatest.Records(tt, idTable) {
 		var now []place
 		for _, w := range r.Value.Open() {
-			if now = append(now, placeOf(r.Key, w.Span)); gone[placeOf(r.Key, w.Span)] {
+			now = append(now, placeOf(r.Key, w.Span))
+			if gone[placeOf(r.Key, w.Span)] {
 				t.Fatalf("%v was reopened", placeOf(r.Key, w.Span))
 			}
 		}

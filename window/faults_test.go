@@ -21,7 +21,8 @@ func shuffledEvents(random *rand.Rand, graceMs int64, beyondGrace bool) []event 
 	for id := range input {
 		nowMs += random.Int64N(4)
 		input[id] = event{ID: id, Key: string(rune('a' + random.IntN(3))), Ms: nowMs}
-		if arrivalMs[id] = nowMs + random.Int64N(graceMs+1); beyondGrace && random.IntN(4) == 0 {
+		arrivalMs[id] = nowMs + random.Int64N(graceMs+1)
+		if beyondGrace && random.IntN(4) == 0 {
 			arrivalMs[id] += random.Int64N(60)
 		}
 	}
@@ -86,7 +87,8 @@ func notesAre(t *testing.T, tt *gokatest.Tester, want []string, prefixes ...stri
 	}
 	for _, text := range allNotes(tt) {
 		kind, _, _ := strings.Cut(text, " ")
-		if delete(missing, text); slices.Contains(prefixes, kind) && !slices.Contains(want, text) {
+		delete(missing, text)
+		if slices.Contains(prefixes, kind) && !slices.Contains(want, text) {
 			t.Errorf("unexpected: %s", text)
 		}
 	}

@@ -64,7 +64,8 @@ func newReader(data []byte, kind byte) (r reader) {
 }
 
 func (r *reader) fail(why string) {
-	if r.rest = nil; r.err == nil {
+	r.rest = nil
+	if r.err == nil {
 		r.err = fmt.Errorf("window: the stored value is damaged: %s", why)
 	}
 }

@@ -96,7 +96,8 @@ func roundTrip[S any](t *testing.T, c codec.Codec[S], data []byte) {
 	encoded, err := c.Encode(first)
 	must(t, err)
 	second, err := c.Decode(encoded)
-	if must(t, err); !reflect.DeepEqual(first, second) {
+	must(t, err)
+	if !reflect.DeepEqual(first, second) {
 		t.Errorf("%v became %v", first, second)
 	}
 }

@@ -34,7 +34,8 @@ func joinBatch(input []event, beforeMs, afterMs, graceMs int64) (want []string, 
 	highestMs := map[bool]int64{}
 	var taken []event
 	for _, e := range input {
-		if highestMs[e.Right] = max(highestMs[e.Right], e.Ms); e.Ms+graceMs < min(highestMs[false], highestMs[true]) {
+		highestMs[e.Right] = max(highestMs[e.Right], e.Ms)
+		if e.Ms+graceMs < min(highestMs[false], highestMs[true]) {
 			want, late = append(want, fmt.Sprintf("late %s %d", side[e.Right], e.ID)), late+1
 		} else {
 			taken = append(taken, e)

@@ -47,7 +47,8 @@ func (d *dump) accept(args []string) (string, error) {
 	if len(args) < 1 || len(args) > 2 || args[0] == "" {
 		return "", fmt.Errorf("want a TABLE and at most one KEY, but got %q", args)
 	}
-	if d.table = args[0]; len(args) == 2 {
+	d.table = args[0]
+	if len(args) == 2 {
 		d.key = &args[1]
 	}
 	return "", nil

@@ -81,7 +81,8 @@ func (r *repartition) run(ctx context.Context, c *cluster) error {
 		if err := m.check(ctx, s); err != nil {
 			return err
 		}
-		if m.printPlan(j.Table); !c.planned(r.execute) {
+		m.printPlan(j.Table)
+		if !c.planned(r.execute) {
 			return nil
 		}
 		if err := m.checkUnchanged(ctx); err != nil { // or another run's stage could be the only copy by now

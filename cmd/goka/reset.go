@@ -26,7 +26,8 @@ func (r *reset) declare(flags *flag.FlagSet) {
 		return nil
 	})
 	flags.Func("empty-table", "also empty the group's table, which is this `topic`, and drop what its loop holds", func(name string) error {
-		if r.table = name; name == "" { // an unset variable would replay on top of the table
+		r.table = name
+		if name == "" { // an unset variable would replay on top of the table
 			return errors.New("it needs the table's name")
 		}
 		return nil
@@ -139,7 +140,8 @@ func (r *reset) offsetsAlone(ctx context.Context, c *cluster, before, after posi
 		replays = replays || p.offset < before[partition].offset
 	}
 	for partition, p := range after {
-		if was := before[partition].meta; !replays { // closed windows stay closed
+		if !replays { // closed windows stay closed
+			was := before[partition].meta
 			p.meta.Watermark, p.meta.EventTime, p.meta.TimerLag = was.Watermark, was.EventTime, was.TimerLag
 		}
 		// What is known of the table stays true. Without a tail, a task would read all of it again.

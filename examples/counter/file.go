@@ -82,7 +82,8 @@ func report(counts map[string]int64) {
 	})
 	var total int64
 	for i, key := range keys {
-		if total += counts[key]; i < 10 {
+		total += counts[key]
+		if i < 10 {
 			fmt.Println(key, counts[key])
 		}
 	}

@@ -165,7 +165,8 @@ func (g *group) strike(ctx context.Context, random *rand.Rand) error {
 			target.Unlock()
 			return err
 		}
-		if g.fired[f.name]++; g.traffic.outstanding() > 0 {
+		g.fired[f.name]++
+		if g.traffic.outstanding() > 0 {
 			g.withWork++
 		}
 		fmt.Fprintf(os.Stderr, "%s %s %d: %s (%s, broker %d)\n", time.Now().Format(time.TimeOnly), g.mode, g.withWork, f.name, s.instance.name, s.broker)

@@ -70,7 +70,8 @@ func timers(s instanceSettings, options []goka.Option) ([]*goka.Processor, error
 	g := s.define(s.Group).Output(events(s.Output)).IdleTimeout(time.Hour)
 	for _, input := range s.Inputs {
 		g.Input(goka.On(events(input), func(ctx *goka.Context[state], e event) error {
-			if name := fmt.Sprintf("%d %9d", e.Input, e.Number); e.Input == 0 {
+			name := fmt.Sprintf("%d %9d", e.Input, e.Number)
+			if e.Input == 0 {
 				ctx.SetTimer(name, ctx.Now().Add(300*time.Millisecond))
 			} else {
 				ctx.SetEventTimer(name, e.time().Add(time.Second))

@@ -156,7 +156,8 @@ func (f *Frame) Put(value []byte) error {
 	if err := f.checkStateful(); err != nil {
 		return err
 	}
-	if f.Expires = 0; value != nil && f.Targets.TimeToLive > 0 {
+	f.Expires = 0
+	if value != nil && f.Targets.TimeToLive > 0 {
 		f.Expires = f.Input.Now().Add(f.Targets.TimeToLive).UnixMilli()
 	}
 	f.State, f.Changed = value, true

@@ -17,7 +17,8 @@ type Query struct {
 func (f *Frame) Answer(q *Query) (err error) {
 	var value []byte
 	if table := f.Targets.Joins[q.Topic]; q.Join && table != nil {
-		if q.Key = f.Key; f.Record.Key != nil {
+		q.Key = f.Key
+		if f.Record.Key != nil {
 			value, err = table.Join(f.Input.Partition, q.Key)
 		}
 	} else if table := f.Targets.Lookups[q.Topic]; !q.Join && table != nil {

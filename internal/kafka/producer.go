@@ -209,7 +209,8 @@ func (p *Producer) acknowledge(m *ck.Message) {
 		timed.busy.Store(false)
 	}
 	err := p.outcome(m.TopicPartition, ack)
-	if meter := p.meter.Topic(*m.TopicPartition.Topic); err != nil {
+	meter := p.meter.Topic(*m.TopicPartition.Topic)
+	if err != nil {
 		p.failures.Add(1)
 		meter.Failed.Add(1)
 	} else {

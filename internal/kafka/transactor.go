@@ -118,7 +118,8 @@ func (t *Transactor) Commit(ctx context.Context, write func(*Producer) error, co
 	}
 	if err == nil {
 		// librdkafka would commit a write that it only assumes to be there.
-		if t.producer.unreported.Wait(); t.producer.failures.Load() > failures {
+		t.producer.unreported.Wait()
+		if t.producer.failures.Load() > failures {
 			err = &record.TransientError{Err: errors.New("a write of the transaction was not acknowledged")}
 		}
 	}

@@ -31,7 +31,8 @@ func (p *Process) Launch() *Process {
 		_ = p.Cmd.Wait() // ExitCode tells
 	}()
 	p.t.Cleanup(func() {
-		if <-p.exited; p.t.Failed() {
+		<-p.exited
+		if p.t.Failed() {
 			p.t.Logf("%v ended with %v:\n%.6000s", p.Args[1:], p.ProcessState, p.Log.String())
 		}
 	})

@@ -95,7 +95,8 @@ func (c *Cluster) Table(topic string) map[string]string {
 	c.t.Helper()
 	table := map[string]string{}
 	for _, r := range c.Read(topic) {
-		if table[string(r.Key)] = string(r.Value); r.Value == nil {
+		table[string(r.Key)] = string(r.Value)
+		if r.Value == nil {
 			delete(table, string(r.Key))
 		}
 	}

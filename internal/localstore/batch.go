@@ -20,7 +20,8 @@ type Batch struct {
 // reserve returns an empty slice with room for n bytes.
 func (b *Batch) reserve(n int) []byte {
 	const changeBytes, maxArenaBytes = 48, 64 << 10
-	if b.Bytes += int64(n + changeBytes); n > len(b.arena) {
+	b.Bytes += int64(n + changeBytes)
+	if n > len(b.arena) {
 		b.arena = make([]byte, max(n, min(4*int(b.Bytes), maxArenaBytes)))
 	}
 	room := b.arena[:0:n]
@@ -46,7 +47,8 @@ func (b *Batch) Add(c record.Change) {
 
 // AddRow is Add for a row that stays as it is until the batch is written, and so needs no copy.
 func (b *Batch) AddRow(key string, row []byte) {
-	if b.Add(record.Change{Key: key}); len(row) > 0 {
+	b.Add(record.Change{Key: key})
+	if len(row) > 0 {
 		b.changes[len(b.changes)-1].Value = row
 	}
 }

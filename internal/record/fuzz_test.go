@@ -67,7 +67,8 @@ func FuzzStamp(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var stamp Stamp
 		var err error
-		if frugally(t, len(data), func() { stamp, err = ParseStamp(data) }); err == nil {
+		frugally(t, len(data), func() { stamp, err = ParseStamp(data) })
+		if err == nil {
 			again, err := ParseStamp(FindStamp(stamp.Headers()))
 			wantSame(t, stamp, again, err)
 		}
@@ -103,7 +104,8 @@ func FuzzID(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var id ID
 		var err error
-		if frugally(t, len(data), func() { id, err = ParseID(data) }); err == nil {
+		frugally(t, len(data), func() { id, err = ParseID(data) })
+		if err == nil {
 			again, err := ParseID(id.Header().Value)
 			wantSame(t, id, again, err)
 		}
@@ -117,7 +119,8 @@ func FuzzMetadata(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		var m Metadata
 		var ours bool
-		if frugally(t, len(text), func() { m, ours, _ = ParseMetadata(text) }); ours {
+		frugally(t, len(text), func() { m, ours, _ = ParseMetadata(text) })
+		if ours {
 			again, _, err := ParseMetadata(m.Encode())
 			wantSame(t, m.Encode(), again.Encode(), err)
 		}

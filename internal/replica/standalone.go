@@ -180,7 +180,8 @@ func (s *Standalone) Readable() (all localstore.Partitions, partitions int32, er
 func (s *Standalone) CatchUp(parent context.Context) error {
 	for {
 		var c *Copy
-		if err := wait.Until(parent, func() bool { c = s.copy.Load(); return c != nil || s.ended.Load() }); c == nil {
+		err := wait.Until(parent, func() bool { c = s.copy.Load(); return c != nil || s.ended.Load() })
+		if c == nil {
 			return cmp.Or(err, ErrNotRunning)
 		}
 		ctx, cancel := context.WithCancel(parent)
@@ -188,8 +189,9 @@ func (s *Standalone) CatchUp(parent context.Context) error {
 			_ = wait.Until(ctx, func() bool { return s.copy.Load() != c }) // either way the wait is over
 			cancel()
 		}()
-		err := c.CatchUp(ctx)
-		if cancel(); err == nil || parent.Err() != nil {
+		err = c.CatchUp(ctx)
+		cancel()
+		if err == nil || parent.Err() != nil {
 			return err
 		}
 	}

@@ -116,7 +116,8 @@ func (c *cache) put(key, row []byte, replaced func(key, row []byte)) {
 		return
 	}
 	e := c.at(r)
-	if state |= e.state() & used; e.state()&dirty != 0 {
+	state |= e.state() & used
+	if e.state()&dirty != 0 {
 		c.countDirty(len(key), e.rowBytes(), -1)
 	} else {
 		replaced(key, e.row())

@@ -66,7 +66,8 @@ func TestTheCacheFollowsALimitThatShrinks(t *testing.T) {
 	for i := range 200_000 {
 		c.add(fmt.Append(nil, i), nil)
 	}
-	if c.trim(512 << 10); c.size() > 512<<10 || c.count < 1000 {
+	c.trim(512 << 10)
+	if c.size() > 512<<10 || c.count < 1000 {
 		t.Errorf("%d keys in %d bytes", c.count, c.size())
 	}
 }
@@ -76,11 +77,13 @@ func TestOnlyStoredKeysAreEvicted(t *testing.T) {
 	c := newCache()
 	var sealed record.Changes
 	for i := range keys {
-		if c.put(fmt.Append(nil, i), []byte("\x00v"), nil); i == keys/2-1 {
+		c.put(fmt.Append(nil, i), []byte("\x00v"), nil)
+		if i == keys/2-1 {
 			sealed = c.seal()
 		}
 	}
-	if c.trim(1); c.count != keys {
+	c.trim(1)
+	if c.count != keys {
 		t.Fatalf("%d keys are left, although none is stored", c.count)
 	}
 	c.noteStored(sealed)

@@ -62,18 +62,21 @@ func (f *keyFilter) readInVain(s localstore.Partition, limitBytes int64) error {
 		for grown := 0; full && grown < 3 && int64(2*words*8) <= limitBytes; grown++ {
 			words *= 2
 		}
-		if *f = (keyFilter{hopeless: words == len(f.words) && !f.complete}); !f.hopeless {
+		*f = keyFilter{hopeless: words == len(f.words) && !f.complete}
+		if !f.hopeless {
 			f.words = make([]uint64, words)
 		}
 	}
-	if f.inVain++; f.hopeless || f.complete || f.inVain%vainReadsPerPage != 1 {
+	f.inVain++
+	if f.hopeless || f.complete || f.inVain%vainReadsPerPage != 1 {
 		return nil
 	}
 	rows, err := s.Page(f.next)
 	for _, row := range rows {
 		f.add(row.Key)
 	}
-	if f.complete = len(rows) == 0 && err == nil; len(rows) > 0 {
+	f.complete = len(rows) == 0 && err == nil
+	if len(rows) > 0 {
 		f.next = localstore.After(rows[len(rows)-1].Key)
 	}
 	return err

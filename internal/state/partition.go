@@ -158,7 +158,8 @@ func (p *Partition) Report(m *stats.Meter) {
 
 // Trim evicts stored keys if the cache is over its limit.
 func (p *Partition) Trim(limitBytes int64) {
-	if p.limitBytes = limitBytes; p.filter.bytes() > max(2*(limitBytes/filterShare), minFilterWords*8) {
+	p.limitBytes = limitBytes
+	if p.filter.bytes() > max(2*(limitBytes/filterShare), minFilterWords*8) {
 		p.filter = keyFilter{} // the limit has shrunk
 	}
 	p.cache.trim(limitBytes - p.filter.bytes())

@@ -94,7 +94,8 @@ func (p *Partition) Restore(batch record.Batch, bufferBytes int64, changed func(
 			if !p.admit(r, stamp, through) {
 				continue
 			}
-			if change.KeyMetadata = stamp.KeyMetadata; stamp.Absent {
+			change.KeyMetadata = stamp.KeyMetadata
+			if stamp.Absent {
 				change.Value = nil
 			}
 		}

@@ -102,7 +102,8 @@ func (s *slab) addPage(data []byte) (number uint32) {
 
 func (s *slab) setState(r ref, state uint32) {
 	e := s.at(r)
-	if p := &s.pages[r>>offsetBits]; state&dirty != 0 && e.state()&dirty == 0 {
+	if state&dirty != 0 && e.state()&dirty == 0 {
+		p := &s.pages[r>>offsetBits]
 		p.dirty = append(p.dirty, uint16(r&(1<<offsetBits-1)))
 	}
 	e.setState(state)
@@ -130,7 +131,8 @@ func (s *slab) takeDirty(visit func(entry)) {
 // recycle frees the oldest page, after rescue has seen each of its live entries.
 func (s *slab) recycle(rescue func(entry)) {
 	number := s.queue[0]
-	if s.queue = s.queue[1:]; number == s.filling {
+	s.queue = s.queue[1:]
+	if number == s.filling {
 		s.filling = 0
 	}
 	data := s.pages[number].data

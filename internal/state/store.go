@@ -22,7 +22,8 @@ func (p *Partition) Store(changes record.Changes, end int64) error {
 				return err
 			}
 		}
-		if p.batch.AddRow(c.Key, row); len(row) > 0 {
+		p.batch.AddRow(c.Key, row)
+		if len(row) > 0 {
 			p.filter.add(c.Key)
 		}
 		if err := p.reindex(c, changes.Former[c.Key]); err != nil {
@@ -44,7 +45,8 @@ func (p *Partition) Store(changes record.Changes, end int64) error {
 
 // addRestored must find out what the index has of the key.
 func (p *Partition) addRestored(c record.Change) error {
-	if p.batch.Add(c); p.log.ReadOnly || c.KeyMetadata == nil && !p.storeIsIndexed && p.batched == nil {
+	p.batch.Add(c)
+	if p.log.ReadOnly || c.KeyMetadata == nil && !p.storeIsIndexed && p.batched == nil {
 		return nil
 	}
 	if p.batched == nil {
@@ -78,7 +80,8 @@ func (p *Partition) reindex(c record.Change, was record.Schedule) error {
 // write keeps the bookmark before a stale record until its key is logged again,
 // so that a crash cannot make us forget it.
 func (p *Partition) write() error {
-	if p.bookmark.Position = p.next; len(p.stale) > 0 {
+	p.bookmark.Position = p.next
+	if len(p.stale) > 0 {
 		p.bookmark.Position = p.firstStale
 	}
 	p.batched, p.storeIsIndexed = nil, p.bookmark.Timers+p.bookmark.Expiries > 0

@@ -19,7 +19,8 @@ func (c *timerCursor) rewind(at int64) {
 	if at == 0 {
 		return
 	}
-	if c.page = nil; at <= c.from.At {
+	c.page = nil
+	if at <= c.from.At {
 		c.from = localstore.Due{At: at}
 	}
 }
@@ -36,7 +37,8 @@ func (p *Partition) NextDue(clock record.Clock, now int64) (key string, due bool
 			return "", false, err
 		}
 	}
-	if c.from = (localstore.Due{At: record.Never}); len(c.page) > 0 {
+	c.from = localstore.Due{At: record.Never}
+	if len(c.page) > 0 {
 		c.from = c.page[0]
 	}
 	return c.from.Key, c.from.At <= now, nil

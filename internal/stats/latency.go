@@ -63,7 +63,8 @@ func (s *Stopwatch) Stop(into *Latency) {
 	}
 	took := time.Since(s.began)
 	into.Observe(took, s.calls)
-	if s.calls, s.period = 0, 1; took < quick {
+	s.calls, s.period = 0, 1
+	if took < quick {
 		s.period = quickPeriod
 	}
 }

@@ -53,7 +53,8 @@ func (m *Meter) Read(now time.Time) Partition {
 		Watermark: record.Time(m.Watermark.Load()), UnmarkedFor: Age(now, m.UnmarkedSince.Load()),
 		Lag: Age(now, cmp.Or(m.UnmarkedTimestamp.Load(), m.BehindSince.Load())),
 	}
-	if p.Lag = max(p.Lag, p.UnmarkedFor); p.UnmarkedFor > 0 {
+	p.Lag = max(p.Lag, p.UnmarkedFor)
+	if p.UnmarkedFor > 0 {
 		p.WaitingFor, _ = m.WaitingFor.Load().(string)
 	}
 	for i := range m.Inputs {

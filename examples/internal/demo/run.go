@@ -23,7 +23,8 @@ func Main(run func(context.Context, *Cluster) error) {
 	if err == nil {
 		err = errors.Join(run(ctx, c), c.Close())
 	}
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
