@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/plan"
-	"github.com/goka/goka/internal/record"
 )
 
 // A Context is a handler's view of one message and of its key's state, which
@@ -23,11 +23,11 @@ import (
 // The methods that describe the message are safe on any goroutine at any time.
 // The others belong to the handler, and stop the processor if they are called
 // after it has returned.
-type Context[S any] struct{ sealed[S] }
+type Context[S any] struct{ handlingPart[S] }
 
-type sealed[S any] = frame.Sealed[S]
+type handlingPart[S any] = hidden.Part[frame.Handling[S]]
 
-func (c *Context[S]) handling() *frame.Handling[S] { return frame.Open(&c.sealed) }
+func (c *Context[S]) handling() *frame.Handling[S] { return hidden.In(&c.handlingPart) }
 
 // Key returns the message's key, which may hold any bytes. A null key reads
 // as the empty string; [Context.HasKey] tells them apart.
@@ -113,7 +113,7 @@ func (c *Context[S]) Delete() {
 func (c *Context[S]) Emit(m Message) {
 	h := c.handling()
 	if h.Running("Emit") {
-		h.Check("Emit", h.Frame.Emit(record.Message(m).Draft()))
+		h.Check("Emit", h.Frame.Emit(*m.draft()))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -22,12 +23,14 @@ type Header struct {
 // the message reports it. Its methods return a changed copy.
 type Message record.Message
 
+func (m *Message) draft() *record.Draft { return hidden.In((*record.Message)(m)) }
+
 // WithHeader adds a header. A key may be repeated.
 func (m Message) WithHeader(key string, value []byte) Message {
-	d := record.Message(m).Draft()
+	d := m.draft()
 	d.Err = cmp.Or(d.Err, checkHeaderKey(key))
 	d.Headers = append(slices.Clip(d.Headers), record.Header{Key: key, Value: slices.Clone(value)})
-	return Message(record.Wrap(d))
+	return m
 }
 
 func checkHeaderKey(key string) error {
@@ -41,17 +44,16 @@ func checkHeaderKey(key string) error {
 // milliseconds. The default, and the meaning of the zero time, is the moment
 // of sending. In a graph's own loop it is the event time of the message at hand.
 func (m Message) WithTimestamp(t time.Time) Message {
-	d := record.Message(m).Draft()
+	d := m.draft()
 	if !t.IsZero() && (t.UnixMilli() < 0 || !record.Writable(t)) && d.Err == nil {
 		d.Err = fmt.Errorf("timestamp %s is not between 1970 and 2262", t)
 	}
 	d.Timestamp = t
-	return Message(record.Wrap(d))
+	return m
 }
 
 // WithoutKey makes the key null. Such messages spread over all partitions.
 func (m Message) WithoutKey() Message {
-	d := record.Message(m).Draft()
-	d.Key = nil
-	return Message(record.Wrap(d))
+	m.draft().Key = nil
+	return m
 }

@@ -119,7 +119,7 @@ func (e *Emitter) Close(ctx context.Context) error {
 }
 
 func (e *Emitter) emit(ctx context.Context, m gokacontext.Message, r *receipt) error {
-	draft := record.Message(m).Draft()
+	draft := hidden.Get(record.Message(m))
 	if draft.Err != nil {
 		return draft.Err
 	}

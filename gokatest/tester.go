@@ -21,6 +21,7 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/task"
@@ -124,7 +125,7 @@ func (tt *Tester) topic(name string) *topic {
 func Raw(to goka.Topic, key, value []byte) goka.Message {
 	d := plan.TopicOf(to).Draft(key)
 	d.Value = value
-	return goka.Message(record.Wrap(d))
+	return goka.Message(hidden.New(d))
 }
 
 // Send writes messages, and returns when all graphs have handled them and all
@@ -181,7 +182,7 @@ func Visit[S any](tt *Tester, table goka.Table[S], visit func(*goka.Context[S]) 
 
 func (tt *Tester) deliver(messages []goka.Message) error {
 	for _, m := range messages {
-		d := record.Message(m).Draft()
+		d := hidden.Get(record.Message(m))
 		for _, w := range tt.workers {
 			if w.plan.Table != nil && w.plan.Table.Name == d.Topic {
 				d.Partitioner = w.plan.Inputs[len(w.plan.Inputs)-1].Partitioner // state lies where its messages go

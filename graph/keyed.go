@@ -7,6 +7,7 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -54,7 +55,7 @@ func (k Keyed[K, T]) Tombstone(key K) context.Message { return k.build(key, k.to
 func (k Keyed[K, T]) build(key K, message func(raw string) context.Message) context.Message {
 	raw, err := k.Raw(key)
 	if err != nil {
-		return context.Message(record.Wrap(record.Draft{Outgoing: record.Outgoing{Topic: k.topic.Name()}, Err: err}))
+		return context.Message(hidden.New(record.Draft{Outgoing: record.Outgoing{Topic: k.topic.Name()}, Err: err}))
 	}
 	return message(raw)
 }

@@ -80,12 +80,12 @@ func (t topic[T]) Message(key string, v T) context.Message {
 	if d.Value == nil {
 		d.Value = []byte{}
 	}
-	return context.Message(record.Wrap(d))
+	return context.Message(hidden.New(d))
 }
 
 // Tombstone returns a record for this topic with a null value.
 func (t topic[T]) Tombstone(key string) context.Message {
-	return context.Message(record.Wrap(t.draft(key)))
+	return context.Message(hidden.New(t.draft(key)))
 }
 
 func (t topic[T]) draft(key string) record.Draft {

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -53,36 +54,31 @@ func (h *Handling[S]) Check(method string, err error) {
 	}
 }
 
-// Sealed is all that the public context holds. It hides a Handling as package
-// hidden would, but without copying it.
-type Sealed[S any] struct{ handling Handling[S] }
+// An Event is a public context of any state type. It hides a Handling.
+type Event interface{ hidden.Pointer }
 
-// Open returns what s hides.
-func Open[S any](s *Sealed[S]) *Handling[S] { return &s.handling }
-
-func (s *Sealed[S]) open() *Handling[S] { return &s.handling }
-
-func (s *Sealed[S]) use(method string, use func(*Frame) error) {
-	if h := &s.handling; h.Running(method) {
-		h.Check(method, use(h.Frame))
-	}
-}
-
-// An Event is a public context of any state type.
-type Event interface {
+// anyHandling is a Handling of any state type.
+type anyHandling interface {
 	use(method string, use func(*Frame) error)
 	try(handler func() error) error
 }
 
 // Use acts for a handler. An error fails the message.
-func Use(e Event, method string, use func(*Frame) error) { e.use(method, use) }
+func Use(e Event, method string, use func(*Frame) error) {
+	hidden.Addr[anyHandling](e).use(method, use)
+}
+
+func (h *Handling[S]) use(method string, use func(*Frame) error) {
+	if h.Running(method) {
+		h.Check(method, use(h.Frame))
+	}
+}
 
 // Try calls a handler under middleware. If it fails or panics, its effects are taken
 // back at once. So middleware cannot release them by hiding the failure, and may try again.
-func Try(e Event, handler func() error) error { return e.try(handler) }
+func Try(e Event, handler func() error) error { return hidden.Addr[anyHandling](e).try(handler) }
 
-func (s *Sealed[S]) try(handler func() error) error {
-	h := &s.handling
+func (h *Handling[S]) try(handler func() error) error {
 	if !h.Running("next") {
 		return errors.New("next was called after the middleware had returned")
 	}
@@ -110,7 +106,8 @@ func (s *Sealed[S]) try(handler func() error) error {
 // A contextOf is a pointer to the public context, which this package cannot name.
 type contextOf[S, C any] interface {
 	*C
-	open() *Handling[S]
+	hidden.Holder[Handling[S]]
+	hidden.Pointer
 }
 
 var errDecodingState = &Fatal{Err: errors.New("the state could not be decoded")}
@@ -119,7 +116,7 @@ var errDecodingState = &Fatal{Err: errors.New("the state could not be decoded")}
 // the frame instead of being returned.
 func Handle[S, T, C any, P contextOf[S, C]](f *Frame, state codec.Codec[S], handler func(P, T) error, message T) error {
 	c := P(new(C))
-	h := c.open()
+	h := hidden.Addr[*Handling[S]](c)
 	h.Input, h.Record, h.Key, h.EventTime, h.Frame, h.Codec = f.Input, f.Record, f.Key, f.EventTime, f, state
 	defer h.returned.Store(true)
 	if !h.decodeState() {
