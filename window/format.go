@@ -42,7 +42,8 @@ func (w *writer) entry(ms int64, detail uint64, value []byte) {
 	w.data, w.previousMs = data, ms
 }
 
-// A reader keeps its first error, and reads zeros after it.
+// A reader keeps its first error, and reads zeros after it. This package uses
+// only the public API, so it cannot share the library's reader.
 type reader struct {
 	rest       []byte
 	previousMs int64

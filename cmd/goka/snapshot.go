@@ -53,19 +53,14 @@ func (s *snapshot) partition(partition int32) localstore.Partition {
 
 // eachRow visits a partition's keys in order, also those that have only timers or seen ids.
 func (s *snapshot) eachRow(ctx context.Context, partition int32, visit func(record.Change) error) error {
-	for from := ""; ctx.Err() == nil; {
-		page, err := s.partition(partition).Page(from)
-		if err != nil || len(page) == 0 {
-			return err
-		}
+	return s.partition(partition).EachPage(func(page []record.Change) error {
 		for _, row := range page {
 			if err := visit(row); err != nil {
 				return err
 			}
 		}
-		from = localstore.After(page[len(page)-1].Key)
-	}
-	return context.Cause(ctx)
+		return context.Cause(ctx)
+	})
 }
 
 // read visits a partition's committed records between two offsets, and perhaps some more.

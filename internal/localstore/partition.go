@@ -132,6 +132,20 @@ func (s Partition) Page(from string) (rows []record.Change, err error) {
 	return rows, cmp.Or(scanErr, err)
 }
 
+// EachPage passes all rows to visit, in order and a page at a time.
+func (s Partition) EachPage(visit func([]record.Change) error) error {
+	for from := ""; ; {
+		page, err := s.Page(from)
+		if len(page) == 0 || err != nil {
+			return err
+		}
+		if err := visit(page); err != nil {
+			return err
+		}
+		from = After(page[len(page)-1].Key)
+	}
+}
+
 // After returns the lowest key above the given one.
 func After(key string) string { return key + "\x00" }
 
@@ -144,29 +158,21 @@ func ParseRow(key string, row []byte) (record.Change, error) {
 	if row[0]&^(rowAbsent|rowKeyMetadata|rowTimestamp) != 0 {
 		return c, fmt.Errorf("the stored row of key %.100q is of a kind that this release of goka does not know", key)
 	}
-	flags, rest := row[0], row[1:]
+	flags, r := row[0], record.NewReader(row[1:])
 	if flags&rowTimestamp != 0 {
-		timestamp, n := binary.Uvarint(rest)
-		if n <= 0 {
-			return c, malformedRow(key)
-		}
-		c.Timestamp, rest = int64(timestamp), rest[n:]
+		c.Timestamp = r.Number()
 	}
 	if flags&rowKeyMetadata != 0 {
-		size, n := binary.Uvarint(rest)
-		if n <= 0 || size > uint64(len(rest)-n) {
-			return c, malformedRow(key)
-		}
-		c.KeyMetadata, rest = rest[n:n+int(size)], rest[n+int(size):]
+		c.KeyMetadata = r.Bytes(r.Count(1))
+	}
+	rest, ok := r.Rest()
+	if !ok {
+		return record.Change{Key: key}, fmt.Errorf("the stored row of key %.100q is malformed", key)
 	}
 	if flags&rowAbsent == 0 {
 		c.Value = rest
 	}
 	return c, nil
-}
-
-func malformedRow(key string) error {
-	return fmt.Errorf("the stored row of key %.100q is malformed", key)
 }
 
 // AppendRow is the reverse of ParseRow.

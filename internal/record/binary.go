@@ -12,18 +12,28 @@ func appendNumbers(b []byte, numbers ...int64) []byte {
 	return b
 }
 
-// A reader takes fields from bytes that it does not trust. After a bad field it
+// A Reader takes fields from bytes that it does not trust. After a bad field it
 // returns zeros, so its user checks only once, in the end.
-type reader struct {
+type Reader struct {
 	data      []byte
 	malformed bool
 }
 
-func (r *reader) fail() { r.data, r.malformed = nil, true }
+// NewReader returns a reader whose results share data's memory.
+func NewReader(data []byte) Reader { return Reader{data: data} }
 
-func (r *reader) complete() bool { return !r.malformed && len(r.data) == 0 }
+// More reports whether any bytes are left.
+func (r *Reader) More() bool { return len(r.data) > 0 }
 
-func (r *reader) number() int64 {
+// Rest returns what has not been read, and whether all fields so far were good.
+func (r *Reader) Rest() (rest []byte, ok bool) { return r.data, !r.malformed }
+
+func (r *Reader) fail() { r.data, r.malformed = nil, true }
+
+func (r *Reader) complete() bool { return !r.malformed && len(r.data) == 0 }
+
+// Number reads an unsigned varint.
+func (r *Reader) Number() int64 {
 	v, n := binary.Uvarint(r.data)
 	if n <= 0 || v > math.MaxInt64 {
 		r.fail()
@@ -33,10 +43,10 @@ func (r *reader) number() int64 {
 	return int64(v)
 }
 
-// count is a number of things that follow, each of at least leastBytes. So a
+// Count reads a number of things that follow, each of at least leastBytes. So a
 // false one cannot claim much more memory than the data takes.
-func (r *reader) count(leastBytes int) int {
-	n := r.number()
+func (r *Reader) Count(leastBytes int) int {
+	n := r.Number()
 	if n > int64(len(r.data)/leastBytes) {
 		r.fail()
 		return 0
@@ -44,7 +54,8 @@ func (r *reader) count(leastBytes int) int {
 	return int(n)
 }
 
-func (r *reader) bytes(n int) []byte {
+// Bytes reads the next n bytes.
+func (r *Reader) Bytes(n int) []byte {
 	if n > len(r.data) {
 		r.fail()
 		return make([]byte, n)

@@ -1,9 +1,6 @@
 package record
 
-import (
-	"encoding/binary"
-	"time"
-)
+import "time"
 
 // A Changelog describes one partition of a table's topic to the code that
 // keeps a copy of it.
@@ -45,7 +42,8 @@ func (c Change) Empty() bool { return c.Value == nil && c.KeyMetadata == nil && 
 
 // Visible returns the value, or nil if it has expired.
 func (c Change) Visible(now func() time.Time) []byte {
-	if expires, _ := binary.Uvarint(c.KeyMetadata); expires != 0 && int64(expires) <= now().UnixMilli() {
+	r := NewReader(c.KeyMetadata)
+	if expires := r.Number(); expires != 0 && expires <= now().UnixMilli() {
 		return nil
 	}
 	return c.Value

@@ -115,8 +115,8 @@ func ScheduleOf(data []byte) (s Schedule, err error) {
 	if data == nil {
 		return s, nil
 	}
-	r := reader{data: data}
-	s.Due[WallClock] = r.number()
+	r := NewReader(data)
+	s.Due[WallClock] = r.Number()
 	s.Expiries = int32(min(s.Due[WallClock], 1))
 	readTimers(&r, func(t Timer, _ []byte) {
 		s.Due[t.Clock], s.Timers = min(cmp.Or(s.Due[t.Clock], Never), t.Due), s.Timers+1
@@ -146,13 +146,13 @@ func ParseKeyMetadata(data []byte) (n KeyMetadata, err error) {
 	if data == nil {
 		return n, nil
 	}
-	r := reader{data: data}
-	n.Expires = r.number()
+	r := NewReader(data)
+	n.Expires = r.Number()
 	readTimers(&r, func(t Timer, name []byte) {
 		t.Name = string(name)
 		n.Timers = append(n.Timers, t)
 	})
-	if len(r.data) > 0 {
+	if r.More() {
 		n.Seen = readSeen(&r)
 	}
 	if !r.complete() {
@@ -163,11 +163,11 @@ func ParseKeyMetadata(data []byte) (n KeyMetadata, err error) {
 
 var errMalformedKeyMetadata = errors.New("its timers, expiry or seen ids are malformed")
 
-func readTimers(r *reader, visit func(t Timer, name []byte)) {
+func readTimers(r *Reader, visit func(t Timer, name []byte)) {
 	const leastTimerBytes = 1 + 1 + 8 + 1
-	for range r.count(leastTimerBytes) {
-		clock, due, cause := r.number(), r.number(), binary.BigEndian.Uint64(r.bytes(8))
-		name := r.bytes(r.count(1))
+	for range r.Count(leastTimerBytes) {
+		clock, due, cause := r.Number(), r.Number(), binary.BigEndian.Uint64(r.Bytes(8))
+		name := r.Bytes(r.Count(1))
 		if clock >= int64(Clocks) || due == 0 || r.malformed {
 			r.fail()
 			return

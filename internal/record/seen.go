@@ -29,11 +29,11 @@ type sender struct {
 
 // all decodes emits that readEmits or add has passed.
 func (s *sender) all() []Emit {
-	r, offset := reader{data: s.emits}, s.floor
+	r, offset := NewReader(s.emits), s.floor
 	emits := make([]Emit, s.count, s.count+1)
 	for i := range emits {
-		offset += r.number()
-		emits[i] = Emit{offset, r.number()}
+		offset += r.Number()
+		emits[i] = Emit{offset, r.Number()}
 	}
 	return emits
 }
@@ -150,29 +150,29 @@ func (s *Seen) append(b []byte) []byte {
 	return b
 }
 
-func readSeen(r *reader) *Seen {
+func readSeen(r *Reader) *Seen {
 	const leastSenderBytes, leastDigestBytes = 8 + 3, 16 + 1
 	s := new(Seen)
-	for range r.count(leastSenderBytes) {
-		from := sender{lineage: binary.BigEndian.Uint64(r.bytes(8)), expires: r.number(), floor: r.number()}
+	for range r.Count(leastSenderBytes) {
+		from := sender{lineage: binary.BigEndian.Uint64(r.Bytes(8)), expires: r.Number(), floor: r.Number()}
 		from.readEmits(r)
 		s.senders = append(s.senders, from)
 	}
-	for range r.count(leastDigestBytes) {
-		s.digests = append(s.digests, digest{Digest(r.bytes(len(Digest{}))), r.number()})
+	for range r.Count(leastDigestBytes) {
+		s.digests = append(s.digests, digest{Digest(r.Bytes(len(Digest{}))), r.Number()})
 	}
 	return s
 }
 
-func (s *sender) readEmits(r *reader) {
+func (s *sender) readEmits(r *Reader) {
 	const leastEmitBytes = 2
-	s.count = int64(r.count(leastEmitBytes))
+	s.count = int64(r.Count(leastEmitBytes))
 	encoded, last := r.data, Emit{Offset: s.floor}
 	for range s.count {
 		if next := r.data; len(next) >= 2 && next[0]|next[1] < 0x80 { // as most are
 			last, r.data = Emit{last.Offset + int64(next[0]), int64(next[1])}, next[2:]
 		} else {
-			last = Emit{last.Offset + r.number(), r.number()}
+			last = Emit{last.Offset + r.Number(), r.Number()}
 		}
 		if last.Offset < 0 { // it has overflowed, so the emits would be out of order
 			r.fail()

@@ -124,18 +124,18 @@ func ParseStamp(b []byte) (Stamp, error) {
 	if b[0] != stampVersion {
 		return Stamp{}, UnknownVersion("changelog header", int(b[0]), stampVersion)
 	}
-	r := reader{data: b[1:]}
-	flags := r.number()
+	r := NewReader(b[1:])
+	flags := r.Number()
 	if unknown := flags &^ (flagClaim | flagAbsent | flagKeyMetadata); unknown != 0 {
 		return Stamp{}, fmt.Errorf("the changelog header has flags %#x, which a later release of goka wrote", unknown)
 	}
-	s := Stamp{Claim: flags&flagClaim != 0, Absent: flags&flagAbsent != 0, Epoch: uint64(r.number())}
-	for range r.count(cursorFixedBytes + 1) {
-		s.Inputs = append(s.Inputs, Cursor{InputID(binary.BigEndian.Uint32(r.bytes(4))), binary.BigEndian.Uint64(r.bytes(8)), r.number()})
+	s := Stamp{Claim: flags&flagClaim != 0, Absent: flags&flagAbsent != 0, Epoch: uint64(r.Number())}
+	for range r.Count(cursorFixedBytes + 1) {
+		s.Inputs = append(s.Inputs, Cursor{InputID(binary.BigEndian.Uint32(r.Bytes(4))), binary.BigEndian.Uint64(r.Bytes(8)), r.Number()})
 	}
-	s.Watermark = r.number()
+	s.Watermark = r.Number()
 	if flags&flagKeyMetadata != 0 {
-		s.KeyMetadata = r.bytes(r.count(1))
+		s.KeyMetadata = r.Bytes(r.Count(1))
 	}
 	if !r.complete() {
 		return Stamp{}, errMalformedStamp

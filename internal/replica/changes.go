@@ -66,7 +66,7 @@ func (c *Copy) empty(s localstore.Partition) error {
 	c.rebuilt.Store(true)
 	if c.OnChanges != nil {
 		c.hasFormer.Store(true)
-		err := eachPage(s, func(page []record.Change) error {
+		err := s.EachPage(func(page []record.Change) error {
 			batch := localstore.Batch{Partition: c.former()}
 			for _, row := range page {
 				if row.Value != nil {
@@ -90,7 +90,7 @@ func (c *Copy) reportRemovals(g *generation) error {
 	if !c.hasFormer.Load() || !g.warm() {
 		return nil
 	}
-	err := eachPage(c.former(), func(page []record.Change) error {
+	err := c.former().EachPage(func(page []record.Change) error {
 		var removed []record.Change
 		for _, row := range page {
 			value, err := g.local.Find(row.Key, c.home(row.Key, g.local))
@@ -112,17 +112,4 @@ func (c *Copy) reportRemovals(g *generation) error {
 	_, err = c.former().Clear()
 	c.hasFormer.Store(err != nil)
 	return err
-}
-
-func eachPage(s localstore.Partition, visit func([]record.Change) error) error {
-	for from := ""; ; {
-		page, err := s.Page(from)
-		if len(page) == 0 || err != nil {
-			return err
-		}
-		if err := visit(page); err != nil {
-			return err
-		}
-		from = localstore.After(page[len(page)-1].Key)
-	}
 }

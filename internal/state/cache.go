@@ -153,11 +153,10 @@ func (c *cache) seal() record.Changes {
 // unpack returns sealed changes and their rows, which share their memory.
 func unpack(changes record.Changes) iter.Seq2[record.Change, []byte] {
 	return func(yield func(record.Change, []byte) bool) {
-		for rest := changes.Packed; len(rest) > 0; {
-			keyBytes, n := binary.Uvarint(rest)
-			rowBytes, m := binary.Uvarint(rest[n:])
-			key, row := rest[n+m:][:keyBytes], rest[n+m:][keyBytes:][:rowBytes:rowBytes]
-			rest = rest[n+m:][keyBytes+rowBytes:]
+		r := record.NewReader(changes.Packed)
+		for r.More() {
+			keyBytes, rowBytes := int(r.Number()), int(r.Number())
+			key, row := r.Bytes(keyBytes), r.Bytes(rowBytes)
 			change, _ := localstore.ParseRow(stringOf(key), row) // put has made it
 			if !yield(change, row) {
 				return
