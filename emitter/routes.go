@@ -13,6 +13,7 @@ import (
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/wait"
 )
 
 // refreshInterval is how soon an emitter notices that a topic has grown.
@@ -133,12 +134,7 @@ func (r *routes) check(used *route, err error) {
 }
 
 func (r *routes) refresh() {
-	for {
-		select {
-		case <-r.ctx.Done():
-			return
-		case <-time.After(refreshInterval):
-		}
+	for wait.Sleep(r.ctx, refreshInterval) == nil {
 		r.mu.RLock()
 		known := maps.Clone(r.byTopic)
 		r.mu.RUnlock()

@@ -15,6 +15,7 @@ import (
 	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/internal/task"
+	"github.com/goka/goka/internal/wait"
 )
 
 // A View is a read-only local copy of a whole table. It belongs to no group.
@@ -95,13 +96,8 @@ func (v *View[T]) OnChange(notify func(Change[T])) {
 func (v *View[T]) decodePatiently(ctx context.Context, data []byte) (T, error) {
 	for {
 		value, err := v.decode(data)
-		if !errors.Is(err, codec.ErrUnavailable) {
+		if !errors.Is(err, codec.ErrUnavailable) || wait.Sleep(ctx, 250*time.Millisecond) != nil {
 			return value, err
-		}
-		select {
-		case <-ctx.Done():
-			return value, err
-		case <-time.After(250 * time.Millisecond):
 		}
 	}
 }

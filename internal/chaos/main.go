@@ -22,6 +22,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/goka/goka/internal/wait"
 )
 
 type settings struct {
@@ -146,9 +148,5 @@ func await(ctx context.Context, limit time.Duration, what string, holds func() b
 	return nil
 }
 
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
+// sleep is for callers that find out later whether ctx has ended.
+func sleep(ctx context.Context, d time.Duration) { _ = wait.Sleep(ctx, d) }

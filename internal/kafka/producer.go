@@ -15,6 +15,7 @@ import (
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/wait"
 )
 
 const (
@@ -132,10 +133,8 @@ func (p *Producer) Write(ctx context.Context, r *record.Outgoing, ack record.Ack
 				blocked = true
 				p.meter.Blocked.Add(1)
 			}
-			select {
-			case <-ctx.Done():
+			if wait.Sleep(ctx, time.Millisecond) != nil {
 				return context.Cause(ctx)
-			case <-time.After(time.Millisecond):
 			}
 		}
 	}

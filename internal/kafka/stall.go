@@ -8,9 +8,9 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/wait"
@@ -34,7 +34,7 @@ type standstill struct {
 	offset int64
 	since  time.Time
 
-	failedAt time.Time // of the first diagnosis that failed; until then it may only have waited
+	outage backoff.Outage // begins with the first diagnosis that fails; until then it may only have waited
 }
 
 // Stall says which partition cannot be fetched, or returns nil.
@@ -51,12 +51,7 @@ func (f *Fetcher) watchStalls(ctx context.Context) {
 	patience := min(maxStallPatience, f.cfg.OutageDeadline/4)
 	var standstills map[*Feed]standstill
 	var logged time.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(patience / 2):
-		}
+	for wait.Sleep(ctx, patience/2) == nil {
 		var longest standstill
 		standstills, longest = f.findStandstills(standstills)
 		var err error
@@ -75,12 +70,10 @@ func (f *Fetcher) watchStalls(ctx context.Context) {
 		}
 		f.cfg.Errors.Add(err)
 		f.stall.Store(&err)
-		if longest.failedAt.IsZero() {
-			longest.failedAt = time.Now()
-			standstills[longest.feed] = longest
-		} else if time.Since(longest.failedAt) >= f.cfg.OutageDeadline {
+		if _, err := longest.outage.Failed(time.Now(), err); err != nil {
 			f.giveUp(longest.feed, err)
 		}
+		standstills[longest.feed] = longest
 	}
 }
 
@@ -94,7 +87,7 @@ func (f *Fetcher) findStandstills(before map[*Feed]standstill) (all map[*Feed]st
 		}
 		s, known := before[feed]
 		if !known || s.offset != next {
-			s = standstill{feed: feed, offset: next, since: time.Now()}
+			s = standstill{feed: feed, offset: next, since: time.Now(), outage: backoff.Outage{Deadline: f.cfg.OutageDeadline, Brokers: f.cfg.Brokers}}
 		}
 		all[feed] = s
 		if longest.feed == nil || s.since.Before(longest.since) {
@@ -129,19 +122,8 @@ func (f *Fetcher) probe(ctx context.Context, p Partition, offset int64) error {
 	defer alone.Close()
 	ctx, cancel := context.WithTimeout(ctx, min(requestTimeout, cfg.OutageDeadline/2))
 	defer cancel()
-	ready := wait.NewSignal()
-	feed := alone.Open(p, offset, ready.Notify)
-	var waiting sync.WaitGroup
-	waiting.Go(func() {
-		select {
-		case <-ready:
-			cancel()
-		case <-ctx.Done():
-		}
-	})
+	feed := alone.Open(p, offset, cancel) // its first batch or error ends the poll
 	err = alone.poll(ctx)
-	cancel()
-	waiting.Wait()
 	_, ok, feedErr := feed.Take()
 	if ok {
 		return nil
@@ -149,8 +131,7 @@ func (f *Fetcher) probe(ctx context.Context, p Partition, offset int64) error {
 	return cmp.Or(err, feedErr, alone.lastError, errNothingFetched)
 }
 
-func (f *Fetcher) giveUp(feed *Feed, cause error) {
-	err := fmt.Errorf("still failing after %s (WithOutageDeadline) on brokers %s: %w", f.cfg.OutageDeadline, f.cfg.Brokers, cause)
+func (f *Fetcher) giveUp(feed *Feed, err error) {
 	if f.OnStalled != nil {
 		f.OnStalled(err)
 	}

@@ -5,9 +5,10 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/config"
@@ -132,11 +133,10 @@ func (s *Standalone) runOnce(parent context.Context) (err error) {
 
 	c := NewCopy(&Copy{Clients: Clients{admin, fetcher}, Config: s.Config, Topic: s.Topic, Store: store, Whole: true, OnChanges: s.onChanges})
 	s.copy.Store(c)
-	ctx, end := context.WithCancelCause(parent)
-	var fetching sync.WaitGroup
-	fetching.Go(func() { end(fetcher.Run(ctx)) })
-	end(c.Run(ctx))
-	fetching.Wait()
+	running, ctx := errgroup.WithContext(parent)
+	running.Go(func() error { return fetcher.Run(ctx) })
+	running.Go(func() error { return c.Run(ctx) })
+	_ = running.Wait() // the cause of ctx is the same error, unless parent ended first
 	if err := context.Cause(ctx); !errors.Is(err, context.Cause(parent)) {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/wait"
 )
 
 // StaleAfter is how long a copy may go without word from the brokers, or be stuck, and still count as current.
@@ -34,10 +35,8 @@ func (c *Copy) watch(g *generation) error {
 			c.Config.Logger.Warn("a table's copy is stale", "error", stall)
 		}
 		warned = stall != nil
-		select {
-		case <-g.ctx.Done():
-			return g.ctx.Err()
-		case <-time.After(watchInterval):
+		if err := wait.Sleep(g.ctx, watchInterval); err != nil {
+			return err
 		}
 	}
 }
