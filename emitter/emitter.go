@@ -31,19 +31,19 @@ type Emitter struct {
 	observable
 	routes *routes
 
-	mu      sync.Mutex
-	closed  bool
-	flight  *flight          // takes new messages
-	flights map[*flight]bool // those with unresolved messages
-	failure error            // the first since the last Flush
+	mu        sync.Mutex
+	closed    bool
+	current   *flushGroup          // takes new messages
+	unflushed map[*flushGroup]bool // those with unresolved messages
+	failure   error                // the first since the last Flush
 }
 
 type observable = stats.Snapshotter
 
-// A flight is the messages that were emitted between two calls of Flush.
-type flight struct {
+// A flushGroup is the messages that were emitted between two calls of Flush.
+type flushGroup struct {
 	unresolved int
-	landed     chan struct{}
+	resolved   chan struct{}
 }
 
 // New validates the options, which are those of package goka. The emitter
@@ -54,7 +54,7 @@ func New(brokers []string, options ...config.Option) (*Emitter, error) {
 		return nil, err
 	}
 	snapshot := func() stats.Snapshot { return stats.Snapshot{Emitter: &stats.Emitter{Writes: cfg.Writes.Read()}} }
-	return &Emitter{observable: hidden.New(snapshot), routes: newRoutes(cfg), flights: map[*flight]bool{}}, nil
+	return &Emitter{observable: hidden.New(snapshot), routes: newRoutes(cfg), unflushed: map[*flushGroup]bool{}}, nil
 }
 
 // Emit queues m. It waits only for room in the buffer, and for the brokers at
@@ -65,14 +65,14 @@ func New(brokers []string, options ...config.Option) (*Emitter, error) {
 // goroutine, so it must be quick and must not call the emitter. It may be nil,
 // since [Emitter.Flush] and [Emitter.Close] report failures too.
 func (e *Emitter) Emit(ctx context.Context, m gokacontext.Message, done func(error)) error {
-	return e.emit(ctx, m, &receipt{done: done, reportToFlush: true})
+	return e.emit(ctx, m, &delivery{done: done, reportToFlush: true})
 }
 
 // EmitSync sends m and waits for its acknowledgement. If ctx ends first, m may
 // still arrive.
 func (e *Emitter) EmitSync(ctx context.Context, m gokacontext.Message) error {
 	result := make(chan error, 1)
-	if err := e.emit(ctx, m, &receipt{done: func(err error) { result <- err }}); err != nil {
+	if err := e.emit(ctx, m, &delivery{done: func(err error) { result <- err }}); err != nil {
 		return err
 	}
 	select {
@@ -87,15 +87,15 @@ func (e *Emitter) EmitSync(ctx context.Context, m gokacontext.Message) error {
 // returns the first failure of an [Emitter.Emit] that no Flush has returned yet.
 func (e *Emitter) Flush(ctx context.Context) error {
 	e.mu.Lock()
-	e.flight = nil
+	e.current = nil
 	var awaited []chan struct{}
-	for f := range e.flights {
-		awaited = append(awaited, f.landed)
+	for group := range e.unflushed {
+		awaited = append(awaited, group.resolved)
 	}
 	e.mu.Unlock()
-	for _, landed := range awaited {
+	for _, resolved := range awaited {
 		select {
-		case <-landed:
+		case <-resolved:
 		case <-ctx.Done():
 			return fmt.Errorf("flush: %w", ctx.Err())
 		}
@@ -118,7 +118,7 @@ func (e *Emitter) Close(ctx context.Context) error {
 	return errors.Join(err, e.Flush(context.WithoutCancel(ctx)))
 }
 
-func (e *Emitter) emit(ctx context.Context, m gokacontext.Message, r *receipt) error {
+func (e *Emitter) emit(ctx context.Context, m gokacontext.Message, d *delivery) error {
 	draft := hidden.Get(record.Message(m))
 	if draft.Err != nil {
 		return draft.Err
@@ -126,8 +126,8 @@ func (e *Emitter) emit(ctx context.Context, m gokacontext.Message, r *receipt) e
 	if draft.Topic == "" {
 		return errors.New("the message was not made by a stream or table")
 	}
-	r.emitter, r.topic = e, draft.Topic
-	if err := e.board(r); err != nil {
+	d.emitter, d.topic = e, draft.Topic
+	if err := e.track(d); err != nil {
 		return err
 	}
 	route, err := e.routes.find(ctx, draft.Topic)
@@ -135,21 +135,21 @@ func (e *Emitter) emit(ctx context.Context, m gokacontext.Message, r *receipt) e
 		err = route.Address(&draft.Outgoing, draft.Partitioner, 0)
 	}
 	if err == nil {
-		r.route, r.partition = route, draft.Partition
-		err = route.producer.Write(ctx, &draft.Outgoing, r)
+		d.route, d.partition = route, draft.Partition
+		err = route.producer.Write(ctx, &draft.Outgoing, d)
 		e.routes.check(route, err)
 	}
 	if err != nil {
-		e.land(r, nil)
+		e.resolve(d, nil)
 		return fmt.Errorf("emit to topic %s: %w", draft.Topic, err)
 	}
 	return nil
 }
 
-// A receipt follows one message.
-type receipt struct {
+// A delivery follows one message.
+type delivery struct {
 	emitter       *Emitter
-	flight        *flight
+	group         *flushGroup
 	route         *route
 	topic         string
 	partition     int32
@@ -157,43 +157,43 @@ type receipt struct {
 	reportToFlush bool
 }
 
-func (r *receipt) Ack(_ int64, err error) {
+func (d *delivery) Ack(_ int64, err error) {
 	if err != nil {
-		r.emitter.routes.check(r.route, err)
-		err = fmt.Errorf("emit to topic %s partition %d: %w", r.topic, r.partition, err)
+		d.emitter.routes.check(d.route, err)
+		err = fmt.Errorf("emit to topic %s partition %d: %w", d.topic, d.partition, err)
 	}
-	if r.done != nil {
-		r.done(err)
+	if d.done != nil {
+		d.done(err)
 	}
-	r.emitter.land(r, err)
+	d.emitter.resolve(d, err)
 }
 
-func (e *Emitter) board(r *receipt) error {
+func (e *Emitter) track(d *delivery) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.closed {
 		return ErrClosed
 	}
-	if e.flight == nil {
-		e.flight = &flight{landed: make(chan struct{})}
-		e.flights[e.flight] = true
+	if e.current == nil {
+		e.current = &flushGroup{resolved: make(chan struct{})}
+		e.unflushed[e.current] = true
 	}
-	r.flight = e.flight
-	r.flight.unresolved++
+	d.group = e.current
+	d.group.unresolved++
 	return nil
 }
 
-func (e *Emitter) land(r *receipt, err error) {
+func (e *Emitter) resolve(d *delivery, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.failure == nil && r.reportToFlush {
+	if e.failure == nil && d.reportToFlush {
 		e.failure = err
 	}
-	if r.flight.unresolved--; r.flight.unresolved == 0 {
-		close(r.flight.landed)
-		delete(e.flights, r.flight)
-		if e.flight == r.flight {
-			e.flight = nil
+	if d.group.unresolved--; d.group.unresolved == 0 {
+		close(d.group.resolved)
+		delete(e.unflushed, d.group)
+		if e.current == d.group {
+			e.current = nil
 		}
 	}
 }

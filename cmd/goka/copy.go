@@ -13,20 +13,20 @@ import (
 // A writeFunc queues one key's changelog record.
 type writeFunc func(partition int32, key, value []byte, stamp record.Stamp) error
 
-// receipts count acknowledgements, and end the copy at the first failure.
-type receipts struct {
+// An ackCounter counts acknowledgements, and ends the copy at the first failure.
+type ackCounter struct {
 	count   atomic.Int64
 	changed wait.Signal
 	fail    context.CancelCauseFunc
 }
 
-func (r *receipts) Ack(_ int64, err error) {
+func (a *ackCounter) Ack(_ int64, err error) {
 	if err != nil {
-		r.fail(err)
+		a.fail(err)
 		return
 	}
-	r.count.Add(1)
-	r.changed.Notify()
+	a.count.Add(1)
+	a.changed.Notify()
 }
 
 // copyInto fills an empty topic, and returns once that holds exactly the given number of keys.
@@ -60,7 +60,7 @@ func (c *cluster) writeAll(ctx context.Context, name string, keys int64, fill fu
 	defer producer.Close()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	acks, sent, show := &receipts{changed: wait.NewSignal(), fail: fail}, int64(0), c.meter("copying to topic "+name, keys)
+	acks, sent, show := &ackCounter{changed: wait.NewSignal(), fail: fail}, int64(0), c.meter("copying to topic "+name, keys)
 	err = fill(func(partition int32, key, value []byte, stamp record.Stamp) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)

@@ -28,7 +28,7 @@ func (r *reset) withTable(ctx context.Context, c *cluster, command string, befor
 		return r.forgetTable(ctx, c, before, after)
 	}
 	j := &job{command: command}
-	if j.Table, err = c.blueprintOf(ctx, table.Topic); err != nil {
+	if j.Table, err = c.specOf(ctx, table.Topic); err != nil {
 		return err
 	}
 	known.TableID, known.Partitions = table.ID, table.Partitions // by which a rerun knows it

@@ -17,7 +17,7 @@ type job struct {
 	command string
 
 	Phase phase     `json:"phase"`
-	Table blueprint `json:"table"`
+	Table topicSpec `json:"table"`
 	Stage *stage    `json:"stage,omitzero"` // nil to leave the table empty
 }
 

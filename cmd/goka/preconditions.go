@@ -29,9 +29,9 @@ func (m *move) check(ctx context.Context, s *snapshot) error {
 
 func (m *move) findInputs(ctx context.Context) (err error) {
 	if m.to < m.from {
-		return fmt.Errorf("group %s has %d partitions, and Kafka cannot take any from its inputs: start a new group on new topics", m.groupName, m.from)
+		return fmt.Errorf("group %s has %d partitions, and Kafka cannot take any from its inputs: start a new group on new topics", m.cluster.groupName, m.from)
 	}
-	if m.inputs, err = m.topics(ctx, m.before.topicNames()); err != nil {
+	if m.inputs, err = m.cluster.topics(ctx, m.before.topicNames()); err != nil {
 		return err
 	}
 	for _, in := range m.inputs {
@@ -68,7 +68,7 @@ func (m *move) checkGrowth(ctx context.Context, in topic) error {
 	if in.Partitions == m.to {
 		return nil
 	}
-	compacted, err := m.isCompacted(ctx, in.Name)
+	compacted, err := m.cluster.isCompacted(ctx, in.Name)
 	if compacted {
 		return fmt.Errorf("input %s is compacted and may be another group's table, which more partitions would break: if it is not, grow it yourself", in.Name)
 	}
@@ -101,7 +101,7 @@ func (m *move) canRun() bool {
 // that, each must be in the partition that its key's state is going to.
 func (m *move) checkUnread(ctx context.Context, in topic, n int32, from int64) error {
 	canRun := m.canRun()
-	return m.read(ctx, in.Name, n, from, in.logs[n].End, func(batch record.Batch) error {
+	return m.cluster.read(ctx, in.Name, n, from, in.logs[n].End, func(batch record.Batch) error {
 		for i := range batch.Records {
 			r := record.AsInput(&batch.Records[i])
 			if r == nil {

@@ -22,7 +22,7 @@ type repartition struct {
 
 // A move takes a group from one partition count to another.
 type move struct {
-	*cluster
+	cluster     *cluster
 	from, to    int32
 	partitioner record.Partitioner
 	table       topic
@@ -73,7 +73,7 @@ func (r *repartition) run(ctx context.Context, c *cluster) error {
 		return nil
 	}
 	j := &job{command: command}
-	if j.Table, err = c.blueprintOf(ctx, m.table.Topic); err != nil {
+	if j.Table, err = c.specOf(ctx, m.table.Topic); err != nil {
 		return err
 	}
 	j.Table.Partitions = m.to
@@ -103,48 +103,48 @@ func (r *repartition) run(ctx context.Context, c *cluster) error {
 func (m *move) findTable(ctx context.Context) error {
 	meta := m.before.newest()
 	if meta.TableID == "" {
-		return fmt.Errorf("group %s has no commits that name a table by a topic id: check its name, or run it once, on Kafka 2.8 or later", m.groupName)
+		return fmt.Errorf("group %s has no commits that name a table by a topic id: check its name, or run it once, on Kafka 2.8 or later", m.cluster.groupName)
 	}
-	table, err := m.tableWithID(ctx, meta.TableID)
+	table, err := m.cluster.tableWithID(ctx, meta.TableID)
 	if err != nil {
 		return err
 	}
 	if table.Partitions == 0 {
-		return fmt.Errorf("the table of group %s (topic id %s) is deleted, or hidden from this user", m.groupName, meta.TableID)
+		return fmt.Errorf("the table of group %s (topic id %s) is deleted, or hidden from this user", m.cluster.groupName, meta.TableID)
 	}
 	m.from = meta.Partitions
-	m.table, err = m.withLogs(ctx, table)
+	m.table, err = m.cluster.withLogs(ctx, table)
 	return err
 }
 
-func (m *move) printPlan(table blueprint) {
-	m.printf("Plan: move group %s from %d to %d partitions, by the %s partitioner.\n", m.groupName, m.from, m.to, m.partitioner)
-	m.printf("  Copy the %d keys of table %s to topic %s, in place of any topic of that name.\n", m.keys, table.Name, stageName(table.Name))
+func (m *move) printPlan(table topicSpec) {
+	m.cluster.printf("Plan: move group %s from %d to %d partitions, by the %s partitioner.\n", m.cluster.groupName, m.from, m.to, m.partitioner)
+	m.cluster.printf("  Copy the %d keys of table %s to topic %s, in place of any topic of that name.\n", m.keys, table.Name, stageName(table.Name))
 	for _, in := range m.inputs {
 		if in.Partitions < m.to {
-			m.printf("  Grow topic %s to %d partitions. That cannot be undone, and affects all its readers.\n", in.Name, m.to)
+			m.cluster.printf("  Grow topic %s to %d partitions. That cannot be undone, and affects all its readers.\n", in.Name, m.to)
 		}
 	}
-	m.printf("  Delete table %s, create it with %s, and copy the keys back.\n", table.Name, table)
+	m.cluster.printf("  Delete table %s, create it with %s, and copy the keys back.\n", table.Name, table)
 	if m.watermark > 0 {
-		m.printf("  Give every partition the highest watermark, %s.\n", timeText(m.watermark))
+		m.cluster.printf("  Give every partition the highest watermark, %s.\n", timeText(m.watermark))
 	}
-	m.printf("Stop all that views, joins or looks up the table: it would miss keys during the copy.\n")
-	m.printf("Producers must not write to the inputs until they have seen the new partitions.\n")
+	m.cluster.printf("Stop all that views, joins or looks up the table: it would miss keys during the copy.\n")
+	m.cluster.printf("Producers must not write to the inputs until they have seen the new partitions.\n")
 }
 
 func (m *move) checkUnchanged(ctx context.Context) error {
-	now, err := m.stoppedPositions(ctx)
+	now, err := m.cluster.stoppedPositions(ctx)
 	if err != nil {
 		return err
 	}
-	table, err := m.topic(ctx, m.table.Name)
+	table, err := m.cluster.topic(ctx, m.table.Name)
 	if err != nil {
 		return err
 	}
 	same := func(a, b position) bool { return a.offset == b.offset && a.meta.Encode() == b.meta.Encode() }
 	if !maps.EqualFunc(now, m.before, same) || !slices.Equal(table.logs, m.table.logs) {
-		return fmt.Errorf("group %s or its table has changed during the copy: stop what writes to them, and run this again", m.groupName)
+		return fmt.Errorf("group %s or its table has changed during the copy: stop what writes to them, and run this again", m.cluster.groupName)
 	}
 	return nil
 }
@@ -161,12 +161,12 @@ func (m *move) growInputs(ctx context.Context) error {
 	}
 	for _, in := range m.inputs {
 		if in.Partitions < m.to {
-			if err := m.grow(ctx, in.Name, m.to); err != nil {
+			if err := m.cluster.grow(ctx, in.Name, m.to); err != nil {
 				return err
 			}
 		}
 	}
-	return m.admin.Persist(ctx, func() error {
+	return m.cluster.admin.Persist(ctx, func() error {
 		err := m.checkInputs(ctx)
 		if err == nil && slices.ContainsFunc(m.inputs, func(in topic) bool { return in.Partitions < m.to }) {
 			return notYet("some brokers do not know of the new partitions yet")

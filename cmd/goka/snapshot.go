@@ -15,9 +15,9 @@ import (
 
 // A snapshot is a table's state on local disk, since it may not fit in memory.
 type snapshot struct {
-	*cluster
-	table topic
-	store storage.Store
+	cluster *cluster
+	table   topic
+	store   storage.Store
 }
 
 // withSnapshot calls use with a snapshot that has no partition restored yet.
@@ -38,11 +38,11 @@ func (c *cluster) withSnapshot(t topic, use func(*snapshot) error) (err error) {
 func (s *snapshot) restore(ctx context.Context, changelog record.Changelog) (*state.Partition, error) {
 	log := s.table.logs[changelog.Partition]
 	changelog.Topic, changelog.Log, changelog.ReadOnly = s.table.Name, log, true
-	restored, err := state.Open(s.store, changelog, time.Now(), s.cfg.Logger)
+	restored, err := state.Open(s.store, changelog, time.Now(), s.cluster.cfg.Logger)
 	if err != nil {
 		return nil, err
 	}
-	return restored, s.read(ctx, s.table.Name, changelog.Partition, log.Start, log.End, func(batch record.Batch) error {
+	return restored, s.cluster.read(ctx, s.table.Name, changelog.Partition, log.Start, log.End, func(batch record.Batch) error {
 		return restored.Restore(batch, 0, nil)
 	})
 }

@@ -19,10 +19,10 @@ type stage struct {
 
 func stageName(table string) string { return table + "-goka-stage" }
 
-func (m *move) stage(ctx context.Context, s *snapshot, table blueprint) (*stage, error) {
+func (m *move) stage(ctx context.Context, s *snapshot, table topicSpec) (*stage, error) {
 	table.Name, table.Settings = stageName(table.Name), maps.Clone(table.Settings)
 	table.Settings["cleanup.policy"] = "compact" // it must outlast any wait for a rerun
-	staged, err := m.recreate(ctx, table)
+	staged, err := m.cluster.recreate(ctx, table)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,7 @@ func (m *move) stage(ctx context.Context, s *snapshot, table blueprint) (*stage,
 		}
 		largest.Inputs = append(largest.Inputs, cursor)
 	}
-	err = m.copyInto(ctx, staged.Name, m.keys, func(write writeFunc) error {
+	err = m.cluster.copyInto(ctx, staged.Name, m.keys, func(write writeFunc) error {
 		for _, n := range m.table.Numbers() {
 			err := s.eachRow(ctx, n, func(row record.Change) error {
 				home, _ := m.partitioner.Partition([]byte(row.Key), m.to)

@@ -17,18 +17,18 @@ type topic struct {
 	logs []record.Log
 }
 
-// A blueprint is what it takes to create a topic again.
-type blueprint struct {
+// A topicSpec is what it takes to create a topic again.
+type topicSpec struct {
 	Name       string         `json:"name"`
 	Partitions int32          `json:"partitions"`
 	Replicas   int            `json:"replicas"`
 	Settings   kafka.Settings `json:"settings"`
 }
 
-func (b blueprint) String() string {
-	text := fmt.Sprintf("partitions=%d replicas=%d", b.Partitions, b.Replicas)
-	for _, name := range slices.Sorted(maps.Keys(b.Settings)) {
-		text += " " + name + "=" + b.Settings[name]
+func (s topicSpec) String() string {
+	text := fmt.Sprintf("partitions=%d replicas=%d", s.Partitions, s.Replicas)
+	for _, name := range slices.Sorted(maps.Keys(s.Settings)) {
+		text += " " + name + "=" + s.Settings[name]
 	}
 	return text
 }
@@ -104,12 +104,12 @@ func (c *cluster) tableWithID(ctx context.Context, id string) (kafka.Topic, erro
 	return kafka.Topic{}, nil
 }
 
-func (c *cluster) blueprintOf(ctx context.Context, t kafka.Topic) (blueprint, error) {
+func (c *cluster) specOf(ctx context.Context, t kafka.Topic) (topicSpec, error) {
 	if err := checkHasID(t); err != nil {
-		return blueprint{}, err
+		return topicSpec{}, err
 	}
 	settings, err := ask(ctx, c, func() (kafka.Settings, error) { return c.admin.OwnSettings(ctx, t.Name) })
-	return blueprint{t.Name, t.Partitions, t.Replicas, settings}, err
+	return topicSpec{t.Name, t.Partitions, t.Replicas, settings}, err
 }
 
 func (c *cluster) settings(ctx context.Context, name string) (kafka.Settings, error) {
@@ -144,7 +144,7 @@ func (c *cluster) remove(ctx context.Context, name string) error {
 }
 
 // recreate returns an empty topic with a new id, in place of any of its name.
-func (c *cluster) recreate(ctx context.Context, want blueprint) (topic, error) {
+func (c *cluster) recreate(ctx context.Context, want topicSpec) (topic, error) {
 	if err := c.remove(ctx, want.Name); err != nil {
 		return topic{}, err
 	}
@@ -159,7 +159,7 @@ func (c *cluster) recreate(ctx context.Context, want blueprint) (topic, error) {
 	if err != nil {
 		return topic{}, err
 	}
-	got, err := c.blueprintOf(ctx, created)
+	got, err := c.specOf(ctx, created)
 	if err != nil {
 		return topic{}, err
 	}

@@ -25,7 +25,7 @@ type Feed struct {
 	expected atomic.Int64 // where the log is known to reach
 
 	mu          sync.Mutex
-	queue       []parcel
+	queue       []queuedBatch
 	atEnd       bool  // the last thing fetched was the partition's end
 	resumeBytes int64 // while paused, the level at which fetching resumes
 	paused      bool
@@ -40,7 +40,7 @@ type Feed struct {
 	usualRecords int
 }
 
-type parcel struct {
+type queuedBatch struct {
 	record.Batch
 	bytes int64
 }
@@ -96,7 +96,7 @@ func (d *Feed) Take() (batch record.Batch, ok bool, err error) {
 		return record.Batch{}, false, d.err
 	}
 	first := d.queue[0]
-	d.queue[0], d.queue = parcel{}, d.queue[1:]
+	d.queue[0], d.queue = queuedBatch{}, d.queue[1:]
 	d.release(first.bytes)
 	return first.Batch, true, nil
 }
@@ -155,7 +155,7 @@ func (d *Feed) push(batch record.Batch, bytes int64, atEnd bool) {
 	if last := len(d.queue) - 1; atEnd && last >= 0 {
 		d.queue[last].Next = batch.Next
 	} else {
-		d.queue = append(d.queue, parcel{batch, bytes})
+		d.queue = append(d.queue, queuedBatch{batch, bytes})
 	}
 	d.next, d.atEnd = batch.Next, atEnd
 	d.bytes.Add(bytes)

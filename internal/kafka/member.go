@@ -131,9 +131,11 @@ func (m *Member) explainFence(err error) error {
 }
 
 // describeSelf returns the member's identity, and the part of it that outlasts
-// generations. The binding has no call for the member id, so that is cut from
-// librdkafka's serialized form. Were the form to change, every generation would
-// count as a new member, which is slow but safe.
+// generations. That is cut from librdkafka's serialized form, since nothing public
+// tells a client its member id: the binding wraps neither rd_kafka_memberid nor the
+// handle that it takes, the statistics leave it out, and a description of the group
+// cannot say which dynamic member we are, nor that our client has dropped its id.
+// Were the form to change, every generation would count as a new member, which is slow but safe.
 func (m *Member) describeSelf() (identity *ck.ConsumerGroupMetadata, id string, err error) {
 	if identity, err = m.handle.GetConsumerGroupMetadata(); err != nil {
 		return nil, "", err

@@ -10,8 +10,8 @@ import (
 
 // A Batch gathers copies of changes, and their edits of the index.
 type Batch struct {
-	Partition
-	Bytes int64 // of memory
+	Partition Partition
+	Bytes     int64 // of memory
 
 	arena   []byte
 	changes []storage.Change
@@ -38,7 +38,7 @@ func (b *Batch) Add(c record.Change) {
 	if c.Timestamp != 0 {
 		size += binary.MaxVarintLen64
 	}
-	change := storage.Change{Key: append(b.appendPrefix(b.reserve(size), kindRow), c.Key...)}
+	change := storage.Change{Key: append(b.Partition.appendPrefix(b.reserve(size), kindRow), c.Key...)}
 	if !c.Empty() {
 		change.Value = AppendRow(change.Key[len(change.Key):], c)
 	}
@@ -57,7 +57,7 @@ func (b *Batch) AddRow(key string, row []byte) {
 func (b *Batch) Reindex(key string, was, is record.Schedule, mark *Bookmark) {
 	edit := func(clock record.Clock, at int64, value []byte) {
 		if at != 0 {
-			b.changes = append(b.changes, storage.Change{Key: b.appendIndexKey(b.reserve(prefixBytes+8+len(key)), clock, Due{at, key}), Value: value})
+			b.changes = append(b.changes, storage.Change{Key: b.Partition.appendIndexKey(b.reserve(prefixBytes+8+len(key)), clock, Due{at, key}), Value: value})
 		}
 	}
 	for clock := range record.Clocks {
@@ -77,7 +77,7 @@ func (b *Batch) Write(mark Bookmark) error {
 	if err != nil {
 		return err
 	}
-	changes := append(b.changes, storage.Change{Key: b.appendPrefix(nil, kindBookmark), Value: encoded}) //nolint:gocritic // the batch is dropped
+	changes := append(b.changes, storage.Change{Key: b.Partition.appendPrefix(nil, kindBookmark), Value: encoded}) //nolint:gocritic // the batch is dropped
 	*b = Batch{Partition: b.Partition}
-	return b.Store.Write(changes)
+	return b.Partition.Store.Write(changes)
 }

@@ -189,7 +189,7 @@ func (c *Copy) reachEnds(ctx context.Context, partitions ...int32) error {
 			return false
 		}
 		if ends == nil {
-			ends, _ = c.sight(ctx, g) // Run reports what will not pass
+			ends, _ = c.fetchEnds(ctx, g) // Run reports what will not pass
 		}
 		return ends != nil && !slices.ContainsFunc(g.followers, behind)
 	})

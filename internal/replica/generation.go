@@ -16,12 +16,12 @@ type generation struct {
 	ctx context.Context
 	end context.CancelCauseFunc
 
-	topic     kafka.Topic
-	whole     bool
-	followers []*Follower
-	local     localstore.Partitions
-	sighted   atomic.Pointer[sighting]
-	missed    atomic.Bool // the brokers have said that the topic does not exist
+	topic      kafka.Topic
+	whole      bool
+	followers  []*Follower
+	local      localstore.Partitions
+	latestEnds atomic.Pointer[endOffsets]
+	missed     atomic.Bool // the brokers have said that the topic does not exist
 }
 
 // A topicChange ends a generation, and the next one starts at once.

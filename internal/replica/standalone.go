@@ -66,11 +66,11 @@ type Standalone struct {
 	started, ended atomic.Bool
 	failure        atomic.Pointer[error]
 	copy           atomic.Pointer[Copy]
-	stored         atomic.Pointer[sighted] // what an earlier run left
+	stored         atomic.Pointer[storedCopy] // what an earlier run left
 }
 
-// sighted is a copy that was whole at some time.
-type sighted struct {
+// A storedCopy is a copy that was whole at some time.
+type storedCopy struct {
 	local localstore.Partitions
 	at    time.Time
 }
@@ -145,7 +145,7 @@ func (s *Standalone) runOnce(parent context.Context) (err error) {
 
 // findStored looks for a copy of which every partition had caught up.
 func (s *Standalone) findStored(store storage.Store) error {
-	found := &sighted{at: time.Now()}
+	found := &storedCopy{at: time.Now()}
 	for p, partitions := int32(0), int32(1); p < partitions; p++ {
 		next := localstore.Partition{Store: store, Number: p}
 		b, err := next.Bookmark()

@@ -14,7 +14,7 @@ import (
 // StaleAfter is how long a copy may go without word from the brokers, or be stuck, and still count as current.
 const StaleAfter = 5 * time.Second
 
-type sighting struct {
+type endOffsets struct {
 	ends []int64
 	at   time.Time
 }
@@ -22,7 +22,7 @@ type sighting struct {
 // watch notes the table's ends, and whether the followers keep up, until the generation ends.
 func (c *Copy) watch(g *generation) error {
 	for warned := false; ; {
-		ends, err := c.sight(g.ctx, g)
+		ends, err := c.fetchEnds(g.ctx, g)
 		if err != nil && !record.IsTransient(err) {
 			return err
 		}
@@ -41,8 +41,8 @@ func (c *Copy) watch(g *generation) error {
 	}
 }
 
-// sight returns the table's ends. It ends the generation if the topic has changed.
-func (c *Copy) sight(ctx context.Context, g *generation) (ends []int64, err error) {
+// fetchEnds returns the table's ends. It ends the generation if the topic has changed.
+func (c *Copy) fetchEnds(ctx context.Context, g *generation) (ends []int64, err error) {
 	defer func() {
 		if change, ok := errors.AsType[topicChange](err); ok {
 			g.end(change)
@@ -74,7 +74,7 @@ func (c *Copy) sight(ctx context.Context, g *generation) (ends []int64, err erro
 			return nil, distrusted
 		}
 	}
-	g.sighted.Store(&sighting{ends, asked})
+	g.latestEnds.Store(&endOffsets{ends, asked})
 	return ends, nil
 }
 
@@ -139,7 +139,7 @@ func (c *Copy) Progress() (p Progress) {
 	}
 	_, stall := c.Stall()
 	p.Warm, p.Stalled = g.warm(), stall != nil
-	if s := g.sighted.Load(); s != nil {
+	if s := g.latestEnds.Load(); s != nil {
 		p.Checked = s.at
 		for i, f := range g.followers {
 			p.Lag += max(s.ends[i]-f.Next.Load(), 0)
