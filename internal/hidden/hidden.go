@@ -11,7 +11,7 @@ package hidden
 type Part[T any] struct{ value T }
 
 func (p Part[T]) get() T     { return p.value }
-func (p *Part[T]) set(v T) { p.value = v }
+func (p *Part[T]) set(v T)   { p.value = v }
 func (p *Part[T]) addr() any { return &p.value }
 
 // A Holder is a type that embeds a Part.
