@@ -11,6 +11,7 @@ import (
 	gokacontext "github.com/goka/goka/context"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/hidden"
+	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
 )
@@ -29,7 +30,7 @@ var ErrClosed = errors.New("the emitter is closed")
 // brokers refuse another, in any topic, while it is being retried.
 type Emitter struct {
 	observable
-	routes *routes
+	clients *clients
 
 	mu        sync.Mutex
 	closed    bool
@@ -54,7 +55,7 @@ func New(brokers []string, options ...config.Option) (*Emitter, error) {
 		return nil, err
 	}
 	snapshot := func() stats.Snapshot { return stats.Snapshot{Emitter: &stats.Emitter{Writes: cfg.Writes.Read()}} }
-	return &Emitter{observable: hidden.New(snapshot), routes: newRoutes(cfg), unflushed: map[*flushGroup]bool{}}, nil
+	return &Emitter{observable: hidden.New(snapshot), clients: newClients(cfg), unflushed: map[*flushGroup]bool{}}, nil
 }
 
 // Emit queues m. It waits only for room in the buffer, and for the brokers at
@@ -114,7 +115,7 @@ func (e *Emitter) Close(ctx context.Context) error {
 	e.closed = true
 	e.mu.Unlock()
 	err := e.Flush(ctx)
-	e.routes.close()
+	e.clients.close()
 	return errors.Join(err, e.Flush(context.WithoutCancel(ctx)))
 }
 
@@ -130,14 +131,14 @@ func (e *Emitter) emit(ctx context.Context, m gokacontext.Message, d *delivery) 
 	if err := e.track(d); err != nil {
 		return err
 	}
-	route, err := e.routes.find(ctx, draft.Topic)
+	route, err := e.clients.route(ctx, draft.Topic)
 	if err == nil {
 		err = route.Address(&draft.Outgoing, draft.Partitioner, 0)
 	}
 	if err == nil {
 		d.route, d.partition = route, draft.Partition
-		err = route.producer.Write(ctx, &draft.Outgoing, d)
-		e.routes.check(route, err)
+		err = route.Resender.Write(ctx, &draft.Outgoing, d)
+		e.clients.check(route, err)
 	}
 	if err != nil {
 		e.resolve(d, nil)
@@ -150,7 +151,7 @@ func (e *Emitter) emit(ctx context.Context, m gokacontext.Message, d *delivery) 
 type delivery struct {
 	emitter       *Emitter
 	group         *flushGroup
-	route         *route
+	route         *kafka.Route
 	topic         string
 	partition     int32
 	done          func(error)
@@ -159,7 +160,7 @@ type delivery struct {
 
 func (d *delivery) Ack(_ int64, err error) {
 	if err != nil {
-		d.emitter.routes.check(d.route, err)
+		d.emitter.clients.check(d.route, err)
 		err = fmt.Errorf("emit to topic %s partition %d: %w", d.topic, d.partition, err)
 	}
 	if d.done != nil {
