@@ -43,9 +43,9 @@ linters:
         decisions:
           files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,hidden,wait,stats,localstore,state,frame,plan,config,backoff}/**"]
           deny:
-            - pkg: github.com/goka/goka/internal/task
+            - pkg: github.com/goka/goka/internal/engine
         clients:
-          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,hidden,wait,stats,localstore,state,frame,plan,config,backoff,task}/**"]
+          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,hidden,wait,stats,localstore,state,frame,plan,config,backoff,engine}/**"]
           deny:
             - pkg: github.com/goka/goka/internal/kafka
             - pkg: github.com/goka/goka/internal/replica

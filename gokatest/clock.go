@@ -22,25 +22,10 @@ func (tt *Tester) Advance(d time.Duration) {
 			return
 		}
 		for _, w := range tt.workers {
-			if !*w.stopped {
-				step = w.task.NextFiring(step)
+			if !w.graph.stopped {
+				step = min(step, w.wait)
 			}
 		}
 		tt.setClock(tt.Now().Add(step))
 	}
-}
-
-// fire runs the timers that are due, and reports whether there were any.
-func (tt *Tester) fire() (fired bool, err error) {
-	for _, w := range tt.workers {
-		if *w.stopped {
-			continue
-		}
-		worked, _, err := w.task.Fire()
-		if err = w.judge(err); err != nil {
-			return false, err
-		}
-		fired = fired || worked
-	}
-	return fired, nil
 }

@@ -24,7 +24,7 @@ func (tt *Tester) SendAndCrash(messages ...goka.Message) {
 	tt.t.Helper()
 	for _, w := range tt.workers {
 		w.upTo = logged
-		if w.plan.Table != nil && (tt.shuffle != nil || slices.ContainsFunc(tt.workers, w.feeds)) {
+		if w.graph.plan.Table != nil && (tt.shuffle != nil || slices.ContainsFunc(tt.workers, w.feeds)) {
 			w.upTo = emitted
 		}
 	}
@@ -42,9 +42,9 @@ func (tt *Tester) SendAndCrash(messages ...goka.Message) {
 
 // feeds reports whether another graph reads what this one emits.
 func (w *worker) feeds(other *worker) bool {
-	return other.plan != w.plan && slices.ContainsFunc(other.plan.InputNames(), func(input string) bool {
-		_, declared := w.targets.Outputs[input]
-		return declared || w.plan.Allows(input)
+	return other.graph != w.graph && slices.ContainsFunc(other.graph.plan.InputNames(), func(input string) bool {
+		_, declared := w.graph.targets.Outputs[input]
+		return declared || w.graph.plan.Allows(input)
 	})
 }
 

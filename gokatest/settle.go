@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/goka/goka/internal/plan"
-	"github.com/goka/goka/internal/task"
+	"github.com/goka/goka/internal/engine"
+	"github.com/goka/goka/internal/record"
 )
 
 // alignEvery is after how many steps of a backlog the watermarks follow their senders.
@@ -16,26 +16,25 @@ const alignEvery = 256
 func (tt *Tester) settle() error {
 	defer func() { tt.replaying = false }()
 	for step := range maxSteps {
-		marked := false
+		progressed, fired := false, false
 		for _, w := range tt.workers {
-			progress, err := w.advance()
+			committed, err := w.advance()
 			if err != nil {
 				return err
 			}
-			marked = marked || progress
+			progressed = progressed || committed
 		}
-		if fired, err := tt.fire(); err != nil {
-			return err
-		} else if fired {
+		for _, w := range tt.workers {
+			fired = w.handle() || fired
+		}
+		if fired {
 			continue
 		}
 		next, waiting := tt.next()
 		aligned := (!waiting || step%alignEvery == alignEvery-1) && tt.align()
 		if waiting {
-			if err := next.worker.handle(next.input, next.message); err != nil {
-				return err
-			}
-		} else if !aligned && !marked {
+			next.deliver()
+		} else if !aligned && !progressed {
 			return nil
 		}
 	}
@@ -46,14 +45,24 @@ func (tt *Tester) settle() error {
 type head struct {
 	worker  *worker
 	input   int
-	message *stored
+	message stored
+}
+
+func (h head) deliver() {
+	h.worker.fetched[h.input]++
+	h.worker.step(engine.Fetched{Input: h.input, Batch: batchOf([]stored{h.message})})
+	h.worker.handle()
 }
 
 // next returns the oldest message that waits, or any head in a shuffled replay.
 func (tt *Tester) next() (next head, waiting bool) {
 	var heads []head
 	for _, w := range tt.workers {
-		heads = w.appendHeads(heads)
+		for i, offset := range w.fetched {
+			if waiting := w.records(w.graph.plan.Inputs[i].Name)[offset:]; len(waiting) > 0 && !w.graph.stopped && w.partition.Wants(i) {
+				heads = append(heads, head{w, i, waiting[0]})
+			}
+		}
 	}
 	switch {
 	case len(heads) == 0:
@@ -65,49 +74,40 @@ func (tt *Tester) next() (next head, waiting bool) {
 	}
 }
 
-// align tells each task how far its senders have come, and reports whether that was news to any.
+// align tells each partition how far its senders have come, and reports whether that was news to any.
 func (tt *Tester) align() (news bool) {
 	for _, w := range tt.workers {
-		for i, in := range w.plan.Inputs {
-			if *w.stopped || !in.Aligned() {
+		for i, in := range w.graph.plan.Inputs {
+			if w.graph.stopped || !in.Aligned() {
 				continue
 			}
-			senders := tt.sendersOf(w.plan, in)
-			senders.End = int64(len(w.records(in.Name)))
-			if senders != w.senders[i] {
-				w.senders[i], news = senders, true
-				w.task.SawSenders(i, senders)
+			senders, _ := engine.ReadSenders(brokers{tt}, &w.graph.plan, in, []int32{w.number}) // these brokers never fail
+			if senders[0] != w.senders[i] {
+				w.senders[i], news = senders[0], true
+				w.step(engine.SendersSeen{Input: i, Senders: senders[0]})
 			}
 		}
 	}
 	return news
 }
 
-func (tt *Tester) sendersOf(p *plan.Plan, in plan.Input) task.Senders {
-	if in.Internal {
-		return task.SendersOfLoop(
-			tt.commits(p.Group, func(in plan.Input) bool { return in.Sends }),
-			tt.commits(p.Group, func(in plan.Input) bool { return in.Internal }), p.OpenLoop)
-	}
-	var all []task.Sender
-	for _, group := range in.Writers {
-		senders := tt.commits(group, func(plan.Input) bool { return true })
-		if senders == nil {
-			return task.Senders{}
+// brokers implements [engine.Brokers].
+type brokers struct{ tester *Tester }
+
+func (b brokers) Commits(group string) (commits []record.Commit, _ error) {
+	for _, w := range b.tester.workers {
+		if w.graph.plan.Group == group {
+			commits = append(commits, w.commits...)
 		}
-		all = append(all, senders...)
 	}
-	return task.SendersOfInput(all)
+	return commits, nil
 }
 
-// commits returns where a group stands in the inputs that are wanted.
-func (tt *Tester) commits(group string, wanted func(plan.Input) bool) (senders []task.Sender) {
-	for _, w := range tt.workers {
-		for i, in := range w.plan.Inputs {
-			if w.plan.Group == group && wanted(in) {
-				senders = append(senders, task.Sender{Commit: w.commits[i], End: int64(len(w.records(in.Name))), Aligned: in.Aligned()})
-			}
+func (b brokers) Ends(topic string, partitions []int32) (ends []int64, _ error) {
+	for number, records := range b.tester.topic(topic).partitions {
+		if partitions == nil || slices.Contains(partitions, int32(number)) {
+			ends = append(ends, int64(len(records)))
 		}
 	}
-	return senders
+	return ends, nil
 }

@@ -1,5 +1,5 @@
 // Package gokatest runs graphs in memory, with no broker and no sleeping. It
-// runs the same code for handlers, checkpoints and fences as a processor does.
+// runs the same engine as a processor does.
 //
 //	tt := gokatest.New(t)
 //	gokatest.Start(tt, graph)
@@ -10,7 +10,6 @@ package gokatest
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -20,11 +19,11 @@ import (
 	"time"
 
 	"github.com/goka/goka"
+	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/task"
 	"github.com/goka/goka/internal/wait"
 )
 
@@ -151,7 +150,7 @@ func (tt *Tester) Wait() {
 	timeout := time.After(jobPatience)
 	for {
 		tt.must(tt.settle())
-		if !slices.ContainsFunc(tt.workers, (*worker).waiting) {
+		if !slices.ContainsFunc(tt.workers, func(w *worker) bool { return !w.graph.stopped && w.partition.Busy() }) {
 			return
 		}
 		select {
@@ -166,14 +165,19 @@ func (tt *Tester) Wait() {
 func Visit[S any](tt *Tester, table goka.Table[S], visit func(*goka.Context[S]) error) (visited int64, err error) {
 	err = fmt.Errorf("no graph that runs has table %s", table.Name())
 	for _, w := range tt.workers {
-		if w.plan.Table == nil || w.plan.Table.Name != table.Name() || w.task == nil {
+		if w.graph.targets.Table != table.Name() || w.graph.stopped {
 			continue
 		}
-		var walk task.Walk
-		for err = nil; !walk.Done && err == nil; {
-			err = w.task.Visit(&walk, frame.Visitor(table.Codec(), visit))
+		done := false
+		w.step(engine.VisitAsked{Context: tt.t.Context(), Handle: frame.Visitor(table.Codec(), visit), Done: func(count int64, result error) {
+			visited, done, err = visited+count, true, result
+		}})
+		for w.handle(); !done; w.handle() {
+			if _, err := w.advance(); err != nil {
+				return visited, err
+			}
 		}
-		if visited += walk.Visited; err != nil {
+		if err != nil {
 			break
 		}
 	}
@@ -184,8 +188,8 @@ func (tt *Tester) deliver(messages []goka.Message) error {
 	for _, m := range messages {
 		d := hidden.Get(record.Message(m))
 		for _, w := range tt.workers {
-			if w.plan.Table != nil && w.plan.Table.Name == d.Topic {
-				d.Partitioner = w.plan.Inputs[len(w.plan.Inputs)-1].Partitioner // state lies where its messages go
+			if p := &w.graph.plan; p.Table != nil && p.Table.Name == d.Topic {
+				d.Partitioner = p.Inputs[len(p.Inputs)-1].Partitioner // state lies where its messages go
 			}
 		}
 		if err := cmp.Or(d.Err, tt.topic(d.Topic).route.Address(&d.Outgoing, d.Partitioner, 0)); err != nil {
@@ -213,25 +217,4 @@ func (tt *Tester) write(o *record.Outgoing) (offset int64, err error) {
 		err = errors.Join(err, c.apply(o.Partition, r))
 	}
 	return r.Offset, err
-}
-
-// producer is the tasks' way to the topics.
-type producer struct{ *Tester }
-
-func (p producer) Write(_ context.Context, o *record.Outgoing, ack record.Acker) error {
-	if err := p.askedFailure(o.Topic); err != nil {
-		ack.Ack(record.NoOffset, err)
-	} else {
-		ack.Ack(p.write(o))
-	}
-	return nil
-}
-
-// askedFailure uses up one call of FailNextEmit.
-func (tt *Tester) askedFailure(topic string) error {
-	if tt.failures[topic] == 0 {
-		return nil
-	}
-	tt.failures[topic]--
-	return &record.TransientError{Err: errors.New("timed out, as the test asked")}
 }

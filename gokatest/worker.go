@@ -2,19 +2,18 @@ package gokatest
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/goka/goka"
-	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/task"
+	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/storage"
 )
 
@@ -23,23 +22,30 @@ const (
 	outageDeadline = 5 * time.Minute
 )
 
-// A worker drives the task of one partition of one graph.
+// A graph is one that has been started.
+type graph struct {
+	plan    plan.Plan
+	targets frame.Targets
+	stopped bool
+}
+
+// A worker drives the engine of one partition of one graph, as an instance of its own.
 type worker struct {
-	*Tester
-	plan      *plan.Plan
-	targets   frame.Targets
-	partition int32
-	commits   []record.Commit
-	upTo      stage
-	tableEnd  int // when it was last looked at
+	tester  *Tester
+	graph   *graph
+	number  int32
+	commits []record.Commit
+	upTo    stage
 
-	task    *task.Task     // nil until it is started again
-	parcels []*task.Parcel // in exactly-once mode, those that are not committed
-	senders []task.Senders // what the task was last told of each input's
-	cancel  context.CancelFunc
-	stopped *bool // shared by the graph's workers
+	partition *engine.Partition
+	committer *engine.Committer
+	cancel    context.CancelFunc
+	fetched   []int64          // the next offset to pass on, for each input
+	senders   []engine.Senders // what it was last told of each input's
+	tableEnd  int              // when that was last looked at
 
-	waited time.Duration // for the delays of its present retry, which the clock does not show
+	wait    time.Duration // until its next wall-clock timer
+	skipped time.Duration // the delays of its retries, which the clock does not show
 }
 
 // Start adds a graph, which handles what its inputs hold already.
@@ -47,7 +53,6 @@ func Start[S any](tt *Tester, g *goka.Graph[S]) {
 	tt.t.Helper()
 	p, err := plan.Of(g)
 	tt.must(err)
-	stopped := new(bool)
 	targets := p.Targets(func(name string) *record.Route { return tt.topic(name).route })
 	targets.Resolve = func(_ context.Context, name string) (*record.Route, error) {
 		if p.Allows(name) {
@@ -61,150 +66,133 @@ func Start[S any](tt *Tester, g *goka.Graph[S]) {
 	for _, t := range p.Lookups {
 		targets.Lookups[t.Name] = tt.newCopy(t)
 	}
-	for partition := range tt.partitions {
-		w := &worker{Tester: tt, plan: &p, targets: targets, partition: partition, upTo: committed, stopped: stopped, cancel: func() {}}
-		for range p.Inputs {
-			w.commits = append(w.commits, record.Commit{Offset: record.NoOffset})
+	started := &graph{plan: p, targets: targets}
+	for number := range tt.partitions {
+		w := &worker{tester: tt, graph: started, number: number, upTo: committed}
+		for _, name := range p.InputNames() {
+			w.commits = append(w.commits, record.Commit{Topic: name, Partition: number, Offset: record.NoOffset})
 		}
+		w.start()
 		tt.workers = append(tt.workers, w)
 	}
 	tt.must(tt.settle())
 }
 
-func (w *worker) records(topic string) []stored { return w.topic(topic).partitions[w.partition] }
-
-func (w *worker) start() (err error) {
-	config := task.Config{
-		Logger: slog.New(slog.DiscardHandler), Group: w.plan.Group, Partition: w.partition, Partitions: w.partitions,
-		Inputs: w.plan.Inputs, Targets: w.targets, Decide: w.plan.Decide, Time: w.plan.Time, Writer: producer{w.Tester},
-		DeferTimeout: never, OutageDeadline: never,
-		Committed: func(input int) int64 { return w.commits[input].Offset },
-		Now:       w.Now, Random: rand.Uint64, Wake: w.wake.Notify,
+// start begins on an empty disk.
+func (w *worker) start() {
+	tt, p := w.tester, &w.graph.plan
+	options := config.Config{Logger: slog.New(slog.DiscardHandler), Memory: 1 << 40, DeferTimeout: never, OutageDeadline: outageDeadline}
+	durability := engine.AcknowledgedWrites(producer{w}, options)
+	if tt.exactlyOnce {
+		durability = engine.Transactions(never, options)
 	}
-	w.parcels, w.senders = nil, make([]task.Senders, len(w.plan.Inputs))
-	if w.exactlyOnce {
-		config.Submit = func(p *task.Parcel) { w.parcels = append(w.parcels, p) }
+	w.committer = engine.NewCommitter(options, durability, func() {})
+	c := engine.Config{
+		Options: options, Plan: p, Inputs: p.Inputs, Targets: w.graph.targets, Partition: w.number, Partitions: tt.partitions,
+		Committer: w.committer, Meter: stats.NewMeter(len(p.Inputs), new(stats.Latency), nil), Immediate: true,
+		Now: tt.Now, Random: rand.Uint64, Wake: tt.wake.Notify, Woken: func() bool { return false },
 	}
-	config.Context, w.cancel = context.WithCancel(w.t.Context())
-	survey := task.Survey{Commits: w.commits}
-	for _, in := range w.plan.Inputs {
-		survey.Inputs = append(survey.Inputs, record.Log{End: int64(len(w.records(in.Name)))})
+	c.Context, w.cancel = context.WithCancel(tt.t.Context())
+	if p.Table != nil {
+		c.Store, _ = storage.Memory(storage.Spec{}) // never fails
 	}
-	var changelog record.Batch
-	if w.plan.Table != nil {
-		config.Store, _ = storage.Memory(storage.Spec{}) // never fails
-		for _, r := range w.records(w.plan.Table.Name) {
-			changelog = record.Batch{Records: append(changelog.Records, r.Record), Next: r.Offset + 1}
-		}
-		survey.Changelog.End, w.tableEnd = changelog.Next, int(changelog.Next)
-	}
-	if w.task, err = task.Start(config, survey); err == nil && w.plan.Table != nil {
-		err = w.task.Table().Restore(changelog, 0, nil)
-	}
-	if err == nil {
-		err = w.task.Begin()
-	}
-	if err == nil {
-		w.commits = w.task.Commits()
-		w.sight()
-	}
-	return err
-}
-
-func (w *worker) sight() {
-	s := task.Sighting{At: w.Now()}
-	for _, in := range w.plan.Inputs {
-		s.Ends = append(s.Ends, int64(len(w.records(in.Name))))
-	}
-	w.task.SawInputEnds(s)
+	w.partition, w.tableEnd = engine.New(c), len(w.changelog())
 }
 
 func (w *worker) crash() {
 	w.cancel()
-	w.task, *w.stopped, w.replaying = nil, false, true
+	w.graph.stopped = false
+	w.tester.replaying = true
+	w.start()
 }
 
-// judge passes on the errors that would end Run.
-func (w *worker) judge(err error) error {
-	if later, ok := task.IsLater(err); ok {
-		if w.waited += later.Delay; w.waited < outageDeadline || !errors.Is(later.Err, codec.ErrUnavailable) {
-			return nil
-		}
-		err = fmt.Errorf("still failing after %s (WithOutageDeadline): %w", outageDeadline, later.Err)
+func (w *worker) records(topic string) []stored { return w.tester.topic(topic).partitions[w.number] }
+
+func (w *worker) changelog() []stored {
+	if w.graph.plan.Table == nil {
+		return nil
 	}
-	if _, passing := errors.AsType[*task.Restart](err); passing {
-		w.crash()
-		return w.judge(w.start())
-	}
-	*w.stopped = *w.stopped || err != nil
-	return err
+	return w.records(w.graph.plan.Table.Name)
 }
 
-// advance takes the task's checkpoints up to its stage, and reports whether it got any further.
+func (w *worker) now() time.Time { return w.tester.Now().Add(w.skipped) }
+
+func (w *worker) step(event engine.Event) { w.partition.Step(w.now(), event) }
+
+func (w *worker) handle() (changed bool) { return !w.graph.stopped && w.partition.Handle(w.now()) }
+
+// advance carries out the engine's work until there is none, and reports whether
+// it has committed anything. It returns the errors that would end Run.
 func (w *worker) advance() (progressed bool, err error) {
-	if *w.stopped {
-		return false, nil
+	if w.seeded() && !w.graph.stopped {
+		w.crash()
 	}
-	if w.task == nil {
-		if err := w.judge(w.start()); err != nil {
+	w.step(w.ends())
+	for again := true; again && !w.graph.stopped; {
+		work := w.partition.Ready(w.now())
+		if work.Failure != nil {
+			w.graph.stopped = true
+			return false, work.Failure
+		}
+		if w.partition.Phase() == engine.Draining && w.upTo < committed {
+			w.crash() // it would never get its commit
+			continue
+		}
+		w.carryOut(work)
+		hadRound, err := w.commit()
+		if err != nil {
 			return false, err
 		}
+		progressed = progressed || hadRound
+		again = hadRound || work.Wait == 0 || work.Retrying || len(work.Calls) > 0 || w.partition.Phase() != engine.Running
 	}
-	if err := w.noticeSeeding(); err != nil {
-		return false, err
-	}
-	w.sight()
-	for {
-		sealed := w.upTo == emitted || w.task.Seal()
-		progress, err := w.task.Advance()
-		if err == nil && w.upTo == committed && len(w.parcels) > 0 {
-			if err = w.transact(); err == nil {
-				continue
-			}
-		}
-		if progress.Marked && w.upTo == committed && !w.exactlyOnce {
-			w.commits = w.task.Commits()
-		}
-		progressed = progressed || progress.Marked || err != nil
-		if err != nil || sealed || !progress.Marked {
-			return progressed, w.judge(err)
-		}
-	}
+	return progressed, nil
 }
 
-// noticeSeeding starts the task again if the test has written to its table.
-func (w *worker) noticeSeeding() error {
-	if w.plan.Table == nil {
-		return nil
-	}
-	records := w.records(w.plan.Table.Name)
-	unseen := records[w.tableEnd:]
-	w.tableEnd = len(records)
-	if !slices.ContainsFunc(unseen, func(s stored) bool { return record.FindStamp(s.Headers) == nil }) {
-		return nil
-	}
-	w.crash()
-	return w.judge(w.start())
-}
-
-func (w *worker) appendHeads(heads []head) []head {
-	if *w.stopped {
-		return heads
-	}
-	for i, offset := range w.task.Through() {
-		if waiting := w.records(w.plan.Inputs[i].Name)[offset:]; len(waiting) > 0 {
-			heads = append(heads, head{w, i, &waiting[0]})
+func (w *worker) carryOut(work engine.Work) {
+	switch {
+	case work.Survey:
+		ends := w.ends()
+		survey := engine.Surveyed{Commits: w.commits, Changelog: record.Log{End: ends.Changelog}, DeleteRetention: never}
+		for _, end := range ends.Inputs {
+			survey.Inputs = append(survey.Inputs, record.Log{End: end})
 		}
+		w.step(survey)
+	case work.Restore != nil:
+		w.step(engine.Restored{Batch: batchOf(w.changelog()[work.Restore.From:])})
+	case work.CatchUp:
+		w.step(engine.CaughtUp{Ends: w.ends()})
+	case work.Open != nil:
+		w.fetched, w.senders = slices.Clone(work.Open), make([]engine.Senders, len(work.Open))
+	case work.Close:
+		w.tester.replaying = true
+	case work.Retrying:
+		w.skipped += work.Wait
 	}
-	return heads
+	for _, call := range work.Calls {
+		call.Run(w.step)
+	}
+	w.wait = work.Wait
 }
 
-func (w *worker) waiting() bool { return !*w.stopped && (w.task.Open() > 0 || w.task.Pending()) }
-
-func (w *worker) handle(input int, message *stored) error {
-	err := w.task.Handle(input, &message.Record, nil)
-	if err == nil {
-		w.waited = 0
+func batchOf(records []stored) (batch record.Batch) {
+	for _, r := range records {
+		batch.Records, batch.Next = append(batch.Records, r.Record), r.Offset+1
 	}
-	return w.judge(err)
+	return batch
+}
+
+func (w *worker) ends() engine.EndsSeen {
+	ends := engine.EndsSeen{At: w.tester.Now(), Changelog: int64(len(w.changelog()))}
+	for _, in := range w.graph.plan.Inputs {
+		ends.Inputs = append(ends.Inputs, int64(len(w.records(in.Name))))
+	}
+	return ends
+}
+
+// seeded reports whether the test has written to the table since the last call.
+func (w *worker) seeded() bool {
+	unseen := w.changelog()[w.tableEnd:]
+	w.tableEnd += len(unseen)
+	return slices.ContainsFunc(unseen, func(s stored) bool { return record.FindStamp(s.Headers) == nil })
 }

@@ -11,11 +11,11 @@ import (
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
-	"github.com/goka/goka/internal/task"
 )
 
 var (
@@ -98,7 +98,7 @@ func (r *Reader[T]) checkOwned(key string, own localstore.Partitions, partitions
 }
 
 func (r *Reader[T]) decode(data []byte) (value T, err error) {
-	err = task.Guard(func() (err error) {
+	err = engine.Guard(func() (err error) {
 		value, err = r.source().Codec.Decode(data)
 		return err
 	})

@@ -9,12 +9,12 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/stats"
-	"github.com/goka/goka/internal/task"
 	"github.com/goka/goka/internal/wait"
 )
 
@@ -75,7 +75,7 @@ type Change[T any] struct {
 func (v *View[T]) OnChange(notify func(Change[T])) {
 	v.engine().Watch(func(ctx context.Context, changes []record.Change) error {
 		for _, stored := range changes {
-			err := task.Guard(func() (err error) {
+			err := engine.Guard(func() (err error) {
 				c := Change[T]{Entry[T]{Key: stored.Key}, stored.Value == nil}
 				if !c.Deleted {
 					c.Value, err = v.decodePatiently(ctx, stored.Value)

@@ -48,7 +48,8 @@ func (s *session) openStores() (err error) {
 
 func (s *session) runCopies() {
 	for _, c := range s.copies {
-		if c.Clients = s.clients(); c.Whole {
+		c.Clients = s.clients()
+		if c.Whole {
 			s.targets.Lookups[c.Topic.Name] = c
 		} else {
 			s.targets.Joins[c.Topic.Name] = c
@@ -84,7 +85,7 @@ func (s *session) clients() replica.Clients {
 // holdJoins has a partition of each joined table followed, until release is called.
 func (w *worker) holdJoins() (release func()) {
 	var releases []func()
-	for _, c := range w.copies[:len(w.plan.Joins)] {
+	for _, c := range w.session.copies[:len(w.session.plan.Joins)] {
 		releases = append(releases, c.Hold(w.partition.Number))
 	}
 	return func() {
@@ -92,15 +93,6 @@ func (w *worker) holdJoins() (release func()) {
 			release()
 		}
 	}
-}
-
-func (w *worker) catchUpCopies() error {
-	for _, c := range w.copies {
-		if err := c.CatchUp(w.stopped, w.partition.Number); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // placingInput returns an input whose partitioner places the table's keys, since state
@@ -150,7 +142,7 @@ func (l local) Readable() (all localstore.Partitions, partitions int32, err erro
 		return nil, 0, replica.ErrRestoring
 	}
 	for _, w := range s.owned() {
-		if w.running.Load() != nil {
+		if w.running.Load() {
 			all = append(all, localstore.Partition{Store: s.store, Number: w.partition.Number})
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
 )
@@ -15,8 +16,9 @@ const (
 	// loopHeadroomBytes is for the new key and the headers that a record gains on its way to the loop.
 	loopHeadroomBytes = 4 << 10
 
-	// The loop is purged after this many commit intervals, and at least this often.
+	// The loop is purged after this many commit intervals, within these bounds.
 	purgeCommits     = 10
+	minPurgeInterval = 200 * time.Millisecond
 	maxPurgeInterval = time.Minute
 )
 
@@ -87,29 +89,30 @@ func (s *session) configureLoop(ctx context.Context) error {
 // purgeLoop deletes what the group has committed of this instance's partitions of the loop.
 func (s *session) purgeLoop(ctx context.Context) error {
 	loop := len(s.plan.Inputs) - 1
-	purged, committed := map[int32]int64{}, map[int32]int64{}
+	purges := make([]engine.LoopPurge, s.topics.described[s.plan.Loop].Partitions)
 	var warned time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(min(purgeCommits*max(s.cfg.CommitInterval, sealSoon), maxPurgeInterval)):
+		case <-time.After(min(max(purgeCommits*s.cfg.CommitInterval, minPurgeInterval), maxPurgeInterval)):
 		}
-		// It stays a round behind, since a commit that timed out can still land after a later one.
 		var below []record.Commit
 		for _, w := range s.owned() {
-			number, now := w.partition.Number, w.meter.Inputs[loop].Committed.Load()
-			if offset := min(committed[number], now); offset > purged[number] && w.running.Load() != nil {
+			number := w.partition.Number
+			if !w.running.Load() || int(number) >= len(purges) { // a table that has grown stops the session
+				continue
+			}
+			if offset, due := purges[number].Next(w.meter.Inputs[loop].Committed.Load()); due {
 				below = append(below, record.Commit{Topic: s.plan.Loop, Partition: number, Offset: offset})
 			}
-			committed[number] = now
 		}
 		if len(below) == 0 {
 			continue
 		}
 		if err := s.admin.DeleteRecords(ctx, below); err == nil {
 			for _, c := range below {
-				purged[c.Partition] = c.Offset
+				purges[c.Partition].Purged = c.Offset
 			}
 		} else if ctx.Err() == nil && time.Since(warned) > time.Hour {
 			warned = time.Now()

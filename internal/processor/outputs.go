@@ -17,8 +17,6 @@ const maxChosenOutputs = 1000
 type outputs struct {
 	mu     sync.RWMutex
 	routes map[string]*record.Route
-
-	batches *kafka.BatchLimits // of the producer or the transactor
 }
 
 func (o *outputs) all() map[string]*record.Route {
@@ -28,11 +26,8 @@ func (o *outputs) all() map[string]*record.Route {
 }
 
 // setTargets is given the largest record that the producer takes.
-func (s *session) setTargets(maxRecordBytes int) {
+func (s *session) setTargets(maxRecordBytes int, batches *kafka.BatchLimits) {
 	p := &s.plan
-	if s.producer != nil {
-		s.outputs.batches = s.producer.BatchLimits()
-	}
 	s.outputs.routes = map[string]*record.Route{}
 	s.targets = p.Targets(func(topic string) *record.Route {
 		s.outputs.routes[topic] = record.NewRoute(s.topics.described[topic].Partitions, min(maxRecordBytes, kafka.RecordBytes(s.topics.limits[topic])))
@@ -59,7 +54,7 @@ func (s *session) setTargets(maxRecordBytes int) {
 			return nil, err
 		}
 		if bytes := kafka.BatchBytes(limit); bytes < kafka.DefaultBatchBytes {
-			s.outputs.batches.Lower(topic, bytes)
+			batches.Lower(topic, bytes)
 		}
 		s.outputs.mu.Lock()
 		defer s.outputs.mu.Unlock()

@@ -6,22 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/goka/goka/internal/kafka"
 )
-
-// ownership is the part of a session that follows the group's assignment.
-type ownership struct {
-	mu       sync.Mutex
-	workers  map[kafka.Partition]*worker // the latest of each partition, which waits for those before it
-	assigned bool                        // the group has spoken since we last lost everything
-	stopping bool
-
-	cacheShare atomic.Int64
-}
 
 // inherit has each partition wait for its worker in an ended session, which may be stuck in a handler.
 func (s *session) inherit(ended *session) {
@@ -50,7 +38,7 @@ func (s *session) isAssigned() bool {
 func (s *session) ready() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.assigned && !s.stopping && !slices.ContainsFunc(s.ownedLocked(), func(w *worker) bool { return w.running.Load() == nil })
+	return s.assigned && !s.stopping && !slices.ContainsFunc(s.ownedLocked(), func(w *worker) bool { return !w.running.Load() })
 }
 
 // Assign implements [kafka.Owner].
@@ -62,7 +50,7 @@ func (s *session) Assign(partitions []kafka.Partition) {
 	}
 	s.assigned = true
 	s.meters.rebalances.Add(1)
-	s.cacheShare.Store(s.cfg.Memory.Cache() / int64(max(len(partitions), 1)))
+	s.assignedCount.Store(int64(len(partitions)))
 	for _, p := range partitions {
 		if w := s.workers[p]; w == nil || !w.owner {
 			s.replaceWorker(p, (*worker).own).owner = true
@@ -83,7 +71,7 @@ func (s *session) Revoke(partitions []kafka.Partition, lost bool) {
 		}
 	}
 	s.release(workers, lost)
-	s.committer.settle(s.ctx)
+	s.awaitRound()
 }
 
 func (s *session) releaseAll() error {

@@ -1,4 +1,4 @@
-// Package processor drives tasks with real clients, goroutines and clocks.
+// Package processor drives the engine with real clients, goroutines and clocks.
 package processor
 
 import (
@@ -65,23 +65,6 @@ func (p *Processor) Run(ctx context.Context) (err error) {
 		}
 		p.cfg.Logger.Warn("opening the store and the clients anew", "error", err)
 	}
-}
-
-// Commit commits all that has been handled, and waits for it.
-func (p *Processor) Commit(ctx context.Context) error {
-	s := p.current.Load()
-	if s == nil {
-		return replica.ErrNotRunning
-	}
-	var waits []func() error
-	for _, w := range s.owned() {
-		waits = append(waits, w.flush(ctx))
-	}
-	var err error
-	for _, wait := range waits {
-		err = errors.Join(err, wait())
-	}
-	return err
 }
 
 // WaitReady waits until the partitions that the group has assigned are handling messages.

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/backoff"
+	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/task"
 )
 
 // Senders are looked at once in a commit interval, within these bounds, and as
@@ -47,7 +47,7 @@ func (w *senderWatch) run(ctx context.Context) error {
 			return nil
 		case <-time.After(minSendersInterval):
 		}
-		workers := slices.DeleteFunc(s.owned(), func(o *worker) bool { return o.running.Load() == nil || o.indexOf(w.input.Name) < 0 })
+		workers := slices.DeleteFunc(s.owned(), func(o *worker) bool { return !o.running.Load() || o.indexOf(w.input.Name) < 0 })
 		paused := slices.ContainsFunc(workers, func(o *worker) bool { return o.paused.Load() })
 		hurry := (paused || w.waitsForLoop) && time.Since(w.paceAt) < maxSendersInterval
 		if len(workers) == 0 || !hurry && time.Since(looked) < min(s.cfg.CommitInterval, maxSendersInterval) {
@@ -66,32 +66,20 @@ func (w *senderWatch) run(ctx context.Context) error {
 	}
 }
 
-// look reads the commits first. All that they speak of then lies below the ends.
-func (w *senderWatch) look(ctx context.Context, workers []*worker) (err error) {
-	var senders task.Senders
-	if w.input.Internal {
-		senders, err = w.sendersOfLoop(ctx)
-	} else {
-		senders, err = w.sendersOfInput(ctx)
-	}
-	if err != nil {
-		return err
-	}
+func (w *senderWatch) look(ctx context.Context, workers []*worker) error {
 	var numbers []int32
 	for _, o := range workers {
 		numbers = append(numbers, o.partition.Number)
 	}
-	ends, err := w.session.admin.Ends(ctx, w.input.Name, numbers)
+	each, err := engine.ReadSenders(brokers{ctx, w.session}, &w.session.plan, w.input, numbers)
 	if err != nil {
 		return err
 	}
 	for i, o := range workers {
-		senders.End = ends[i]
-		o.senders[o.indexOf(w.input.Name)].Store(new(senders))
-		if a := o.running.Load(); a != nil {
-			a.wake.Notify()
-		}
+		o.senders[o.indexOf(w.input.Name)].Store(&each[i])
+		o.wake.Notify()
 	}
+	senders := each[0]
 	if senders.Pace != w.pace || w.paceAt.IsZero() {
 		w.pace, w.paceAt = senders.Pace, time.Now()
 	}
@@ -100,89 +88,36 @@ func (w *senderWatch) look(ctx context.Context, workers []*worker) (err error) {
 	return nil
 }
 
-func (w *senderWatch) sendersOfLoop(ctx context.Context) (task.Senders, error) {
-	s := w.session
-	var commits []record.Commit
-	for _, in := range s.plan.Inputs {
-		if in.Sends || in.Internal {
-			commits = append(commits, commitsOf(s.topics.described[in.Name])...)
-		}
-	}
-	if err := s.member.Committed(commits); err != nil {
-		return task.Senders{}, err
-	}
-	var inputs, loop []task.Sender
-	for _, in := range s.plan.Inputs {
-		if !in.Sends && !in.Internal {
-			continue
-		}
-		senders, err := w.withEnds(ctx, s.topics.described[in.Name], commits)
-		if err != nil {
-			return task.Senders{}, err
-		}
-		for _, sender := range senders {
-			sender.Aligned = in.Aligned()
-			if in.Internal {
-				loop = append(loop, sender)
-			} else {
-				inputs = append(inputs, sender)
-			}
-		}
-	}
-	return task.SendersOfLoop(inputs, loop, s.plan.OpenLoop), nil
+// brokers implements [engine.Brokers].
+type brokers struct {
+	ctx     context.Context
+	session *session
 }
 
-// sendersOfInput takes each partition of each topic that a group has a commit for.
-func (w *senderWatch) sendersOfInput(ctx context.Context) (task.Senders, error) {
-	s := w.session
-	var all []task.Sender
-	for _, group := range w.input.Writers {
-		commits, err := kafka.NewGroup(group, s.admin, s.fetcher).LatestCommits(ctx)
-		if err != nil || len(commits) == 0 {
-			return task.Senders{}, err
-		}
-		var names []string
-		for _, c := range commits {
-			names = append(names, c.Topic)
-		}
-		topics, err := s.admin.Describe(ctx, slices.Compact(slices.Sorted(slices.Values(names)))...)
-		if err != nil {
-			return task.Senders{}, err
-		}
-		for _, topic := range topics {
-			senders, err := w.withEnds(ctx, topic, commits)
-			if err != nil {
-				return task.Senders{}, err
-			}
-			all = append(all, senders...)
-		}
+func (b brokers) Commits(group string) ([]record.Commit, error) {
+	if group == b.session.plan.Group {
+		return b.session.inputCommits()
 	}
-	return task.SendersOfInput(all), nil
+	return kafka.NewGroup(group, b.session.admin, b.session.fetcher).LatestCommits(b.ctx)
 }
 
-// withEnds returns a sender for each of a topic's partitions, whether or not it has a commit.
-func (w *senderWatch) withEnds(ctx context.Context, topic kafka.Topic, commits []record.Commit) ([]task.Sender, error) {
-	if topic.Partitions == 0 {
-		return nil, nil
-	}
-	ends, err := w.session.admin.Ends(ctx, topic.Name, topic.Numbers())
-	if err != nil {
-		return nil, err
-	}
-	senders := make([]task.Sender, len(ends))
-	for i, end := range ends {
-		senders[i] = task.Sender{Commit: record.Commit{Topic: topic.Name, Partition: int32(i), Offset: record.NoOffset}, End: end}
-	}
-	for _, c := range commits {
-		if c.Topic == topic.Name && c.Partition < topic.Partitions {
-			senders[c.Partition].Commit = c
+func (b brokers) Ends(topic string, partitions []int32) ([]int64, error) {
+	s := b.session
+	if partitions == nil {
+		topics := s.topics.described
+		if !slices.Contains(copartitionedNames(s.plan), topic) { // then it may have grown
+			var err error
+			if topics, err = s.admin.Describe(b.ctx, topic); err != nil || topics[topic].Partitions == 0 {
+				return nil, err
+			}
 		}
+		partitions = topics[topic].Numbers()
 	}
-	return senders, nil
+	return s.admin.Ends(b.ctx, topic, partitions)
 }
 
 // warnIfHeld speaks up once a sender has stood still for longer than it takes to become idle.
-func (w *senderWatch) warnIfHeld(senders task.Senders) {
+func (w *senderWatch) warnIfHeld(senders engine.Senders) {
 	now, s := time.Now(), w.session
 	if senders.Slowest != w.slowest || senders.Idle || w.slowestAt.IsZero() {
 		w.slowest, w.slowestAt = senders.Slowest, now
@@ -202,16 +137,4 @@ func (w *senderWatch) warnIfHeld(senders task.Senders) {
 
 func (w *worker) indexOf(input string) int {
 	return slices.IndexFunc(w.inputs, func(in plan.Input) bool { return in.Name == input })
-}
-
-// followSenders passes on what the watches have found since the last call.
-func (a *attempt) followSenders() {
-	paused := false
-	for i := range a.senders {
-		if senders := a.senders[i].Swap(nil); senders != nil {
-			a.task.SawSenders(i, *senders)
-		}
-		paused = paused || a.task.Paused(i)
-	}
-	a.paused.Store(paused)
 }

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
-	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
-	"github.com/goka/goka/internal/task"
+	"github.com/goka/goka/internal/wait"
 	"github.com/goka/goka/storage"
 )
 
@@ -40,20 +40,26 @@ type session struct {
 	cancel context.CancelFunc
 	loops  sync.WaitGroup
 
-	admin     *kafka.Admin
-	producer  *kafka.Producer
-	fetcher   *kafka.Fetcher
-	member    *kafka.Member
-	closers   []func()
-	store     storage.Store // of the table, if there is one
-	stores    []storage.Store
-	copies    []*replica.Copy // the joins, and then the lookups
-	outputs   outputs
-	committer *committer
-	topics    topics
-	targets   frame.Targets
+	admin   *kafka.Admin
+	fetcher *kafka.Fetcher
+	member  *kafka.Member
+	closers []func()
+	store   storage.Store // of the table, if there is one
+	stores  []storage.Store
+	copies  []*replica.Copy // the joins, and then the lookups
+	outputs outputs
+	topics  topics
+	targets frame.Targets
 
-	ownership
+	committer  *engine.Committer
+	hurry      wait.Signal   // the committer wants a turn
+	committing chan struct{} // holds a value while a round is under way
+
+	mu            sync.Mutex
+	workers       map[kafka.Partition]*worker // the latest of each partition, which waits for those before it
+	assigned      bool                        // the group has spoken since we last lost everything
+	stopping      bool
+	assignedCount atomic.Int64
 
 	// The collector runs when the heap has doubled. With a small table that is every
 	// few thousand messages, and costs a quarter of the speed. So until the caches
@@ -68,6 +74,7 @@ type session struct {
 func newSession(ctx context.Context, p *Processor) *session {
 	s := &session{cfg: p.cfg, plan: p.plan, meters: &p.meters, failed: make(chan struct{})}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	s.hurry, s.committing = wait.NewSignal(), make(chan struct{}, 1)
 	s.workers = map[kafka.Partition]*worker{}
 	return s
 }
@@ -153,16 +160,7 @@ func (s *session) open(ctx context.Context) (err error) {
 	if s.cfg.ExactlyOnce {
 		return s.openTransactor()
 	}
-	if s.producer, err = kafka.NewProducer(s.cfg, s.topics.smallestLimit()); err != nil {
-		return err
-	}
-	s.closers = append(s.closers, s.producer.Close)
-	s.setTargets(s.producer.MaxRecordBytes())
-	s.committer = newCommitter(s.cfg, s.meters, func(_ context.Context, _ []*task.Parcel, commits []record.Commit) error {
-		return s.member.Commit(commits)
-	})
-	s.loop(s.committer.run)
-	return nil
+	return s.openProducer()
 }
 
 // anchors returns what the group subscribes to. With a table that is its topic

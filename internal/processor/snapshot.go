@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/stats"
-	"github.com/goka/goka/internal/task"
 )
 
 // writePatience is well above the ten seconds for which a checkpoint may fill.
@@ -39,8 +39,10 @@ func (p *Processor) Snapshot() stats.Snapshot {
 			snapshot.Unhealthy = snapshot.Unready
 		}
 	}
-	if described.Running = s != nil; s != nil {
-		if snapshot.Unready = "it is waiting for the brokers"; s.opened.Load() {
+	described.Running = s != nil
+	if s != nil {
+		snapshot.Unready = "it is waiting for the brokers"
+		if s.opened.Load() {
 			s.observe(&snapshot)
 		} else if missing := s.missing.Load(); missing != nil && len(*missing) > 0 {
 			snapshot.Unready = "it is waiting for topics that do not exist: " + strings.Join(*missing, ", ")
@@ -87,7 +89,8 @@ func (s *session) observe(snapshot *stats.Snapshot) {
 			continue
 		}
 		observed := w.observe(now)
-		if p.Partitions = append(p.Partitions, observed); observed.State == stats.Restoring {
+		p.Partitions = append(p.Partitions, observed)
+		if observed.State == stats.Restoring {
 			restoring++
 		}
 	}
@@ -124,7 +127,7 @@ func heldUp(partitions []stats.Partition) string {
 	for _, p := range partitions {
 		writing := p.WaitingFor == stats.ForOutputs || p.WaitingFor == stats.ForChangelog || p.WaitingFor == stats.ForTransaction
 		switch {
-		case p.Silence > task.SightingLife:
+		case p.Silence > engine.EndsLife:
 			return fmt.Sprintf("the brokers have not answered about partition %d for %s", p.Number, p.Silence.Round(time.Second))
 		case writing && p.UnmarkedFor > writePatience:
 			return fmt.Sprintf("partition %d has waited for its %s for %s", p.Number, p.WaitingFor, p.UnmarkedFor.Round(time.Second))
@@ -135,22 +138,25 @@ func heldUp(partitions []stats.Partition) string {
 
 func (w *worker) observe(now time.Time) stats.Partition {
 	p := w.meter.Read(now)
-	if p.Topic, p.Number, p.State = w.partition.Topic, w.partition.Number, stats.Restoring; w.running.Load() != nil {
+	p.Topic, p.Number, p.State = w.partition.Topic, w.partition.Number, stats.Restoring
+	if w.running.Load() {
 		p.State = stats.Running
 	}
 	// The worker cannot say so itself while it is held up.
-	if stats.Age(now, w.busySince.Load()) > 2*sealLate && p.UnmarkedFor > 0 {
-		if p.WaitingFor = stats.ForHandler; w.cfg.Writes.Blocked.Load() > 0 {
+	if stats.Age(now, w.busySince.Load()) > 2*engine.SealLate && p.UnmarkedFor > 0 {
+		p.WaitingFor = stats.ForHandler
+		if w.session.cfg.Writes.Blocked.Load() > 0 {
 			p.WaitingFor = stats.ForOutputs
 		}
 	}
-	if seen := w.sighted.Load(); seen != nil {
+	if seen := w.ends.Load(); seen != nil {
 		p.Silence = max(now.Sub(seen.At), 0)
 	}
 	feeds := w.feeds.Load()
 	for i := range p.Inputs {
 		in := &p.Inputs[i]
-		if in.Topic, in.Fetched = w.inputs[i].Name, in.Marked; feeds != nil {
+		in.Topic, in.Fetched = w.inputs[i].Name, in.Marked
+		if feeds != nil {
 			in.Fetched, in.Paused = (*feeds)[i].Position()
 		}
 		in.End = max(in.End, in.Fetched) // the brokers are asked only now and then

@@ -2,10 +2,11 @@ package processor
 
 import (
 	"context"
-	"time"
 
+	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/localstore"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/internal/wait"
@@ -26,32 +27,41 @@ func (s *session) tendAll() {
 
 // tend keeps a copy warm, or else removes it once it is unlikely to come back.
 func (w *worker) tend() {
-	store := guardedStore{w.store, func() error { return w.verifyTable(w.ctx) }}
-	if w.cfg.Standby {
-		follower := &replica.Follower{
-			Clients: w.clients(), Log: w.log, Store: store, Topic: w.topics.described[w.partition.Topic],
-			Partition: w.partition.Number, DeleteRetention: w.topics.deleteRetention,
-			OnCaughtUp: func() {
-				w.warm.Store(true)
-				w.announce(stats.Standby)
-				w.outage.Over()
-			},
-		}
-		w.persist(func() error { return restartIfTransient(follower.Run(w.ctx)) })
-		return
+	s := w.session
+	store, outage := guardedStore{s.store, func() error { return s.verifyTable(w.ctx) }}, backoff.New(s.cfg)
+	outage.Log = w.log
+	follower := &replica.Follower{
+		Clients: s.clients(), Log: w.log, Store: store, Topic: s.topics.described[w.partition.Topic],
+		Partition: w.partition.Number, DeleteRetention: s.topics.deleteRetention,
+		OnCaughtUp: func() {
+			w.warm.Store(true)
+			w.announce(stats.Standby)
+			outage.Over()
+		},
 	}
-	select {
-	case <-w.ctx.Done():
-		return
-	case <-time.After(w.cfg.CleanupDelay):
-	}
-	w.persist(func() error {
-		removed, err := localstore.Partition{Store: store, Number: w.partition.Number}.Clear()
-		if removed && err == nil {
-			w.log.Info("removed the local copy of a partition that has left")
+	job := follower.Run
+	if !s.cfg.Standby {
+		if wait.Sleep(w.ctx, s.cfg.CleanupDelay) != nil {
+			return
 		}
-		return restartIfTransient(err)
-	})
+		job = func(context.Context) error {
+			removed, err := localstore.Partition{Store: store, Number: w.partition.Number}.Clear()
+			if removed && err == nil {
+				w.log.Info("removed the local copy of a partition that has left")
+			}
+			return err
+		}
+	}
+	err := job(w.ctx)
+	for record.MayPass(err) {
+		if err = outage.Endure(w.ctx, err); err != nil {
+			break
+		}
+		err = job(w.ctx)
+	}
+	if err != nil && w.ctx.Err() == nil {
+		s.fail(err)
+	}
 }
 
 // A guardedStore asks before it removes a copy, which may be the last if the table's topic is gone.

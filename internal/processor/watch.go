@@ -11,10 +11,10 @@ import (
 
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/backoff"
+	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/task"
 )
 
 const watchInterval = 2 * time.Second
@@ -48,7 +48,7 @@ func (s *session) watch(ctx context.Context) error {
 	}
 }
 
-// checkTopics also takes the sightings, of all partitions that are within reach.
+// checkTopics also reads the ends of all partitions that are within reach.
 func (s *session) checkTopics(ctx context.Context) error {
 	routes := s.outputs.all()
 	found, err := s.admin.Describe(ctx, slices.AppendSeq(topicNames(s.plan), maps.Keys(routes))...)
@@ -68,7 +68,7 @@ func (s *session) checkTopics(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.sightEach(ctx, found); err != nil || passing != nil {
+	if err := s.readEachEnd(ctx, found); err != nil || passing != nil {
 		return cmp.Or(err, passing)
 	}
 	if s.plan.Table != nil && found[s.plan.Table.Name].ID == "" {
@@ -107,9 +107,9 @@ func (s *session) checkTopic(is kafka.Topic) error {
 	return nil
 }
 
-// sightEach keeps a partition that is out of reach from holding up the others'
+// readEachEnd keeps a partition that is out of reach from holding up the others'
 // timers. It would fail a request that it shares with them.
-func (s *session) sightEach(ctx context.Context, found map[string]kafka.Topic) error {
+func (s *session) readEachEnd(ctx context.Context, found map[string]kafka.Topic) error {
 	var together, alone []*worker
 	for _, w := range s.owned() {
 		switch {
@@ -120,14 +120,14 @@ func (s *session) sightEach(ctx context.Context, found map[string]kafka.Topic) e
 			together = append(together, w)
 		}
 	}
-	if s.sight(ctx, together...) != nil {
+	if _, err := s.readEnds(ctx, together...); err != nil {
 		alone = append(alone, together...)
 	}
 	failures := make([]error, len(alone))
 	var asking sync.WaitGroup
 	for i, w := range alone {
 		asking.Go(func() {
-			failures[i] = s.sight(ctx, w)
+			_, failures[i] = s.readEnds(ctx, w)
 			w.outOfReach.Store(failures[i] != nil)
 		})
 	}
@@ -142,8 +142,8 @@ func (w *worker) hasLeaders(found map[string]kafka.Topic) bool {
 	return !lacks(w.partition.Topic) && !slices.ContainsFunc(w.inputs, func(in plan.Input) bool { return lacks(in.Name) })
 }
 
-// sight tells workers where their topics end.
-func (s *session) sight(ctx context.Context, workers ...*worker) error {
+// readEnds tells workers where their topics end, and returns that.
+func (s *session) readEnds(ctx context.Context, workers ...*worker) ([]engine.EndsSeen, error) {
 	wanted := map[string][]int32{}
 	for _, w := range workers {
 		for _, in := range w.inputs {
@@ -157,35 +157,36 @@ func (s *session) sight(ctx context.Context, workers ...*worker) error {
 	for topic, numbers := range wanted {
 		found, err := s.admin.Ends(ctx, topic, numbers)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for i, number := range numbers {
 			ends[kafka.Partition{Topic: topic, Number: number}] = found[i]
 		}
 	}
+	var each []engine.EndsSeen
 	for _, w := range workers {
-		seen := &sighting{task.Sighting{At: asked, Since: asked}, ends[w.partition]}
-		behind, feeds := false, w.feeds.Load()
-		for i, in := range w.inputs {
-			end, meter := ends[kafka.Partition{Topic: in.Name, Number: w.partition.Number}], &w.meter.Inputs[i]
-			meter.End.Store(end)
-			if feeds != nil {
-				(*feeds)[i].Expect(end)
-			}
-			seen.Ends, behind = append(seen.Ends, end), behind || end > max(meter.Marked.Load(), meter.Committed.Load(), 0)
-		}
-		if behind {
-			w.meter.BehindSince.CompareAndSwap(0, asked.UnixMilli())
-		} else {
-			w.meter.BehindSince.Store(0)
-		}
-		if last := w.sighted.Load(); last != nil && asked.Sub(last.At) < task.SightingLife {
-			seen.Since = last.Since
-		}
-		w.sighted.Store(seen)
-		if a := w.running.Load(); a != nil {
-			a.wake.Notify()
-		}
+		each = append(each, w.sawEnds(asked, ends))
 	}
-	return nil
+	return each, nil
+}
+
+func (w *worker) sawEnds(asked time.Time, ends map[kafka.Partition]int64) engine.EndsSeen {
+	seen := engine.EndsSeen{At: asked, Changelog: ends[w.partition]}.Following(w.ends.Load())
+	behind, feeds := false, w.feeds.Load()
+	for i, in := range w.inputs {
+		end, meter := ends[kafka.Partition{Topic: in.Name, Number: w.partition.Number}], &w.meter.Inputs[i]
+		meter.End.Store(end)
+		if feeds != nil {
+			(*feeds)[i].Expect(end)
+		}
+		seen.Inputs, behind = append(seen.Inputs, end), behind || end > max(meter.Marked.Load(), meter.Committed.Load(), 0)
+	}
+	if behind {
+		w.meter.BehindSince.CompareAndSwap(0, asked.UnixMilli())
+	} else {
+		w.meter.BehindSince.Store(0)
+	}
+	w.ends.Store(&seen)
+	w.wake.Notify()
+	return seen
 }

@@ -2,71 +2,67 @@ package processor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 
-	"github.com/goka/goka/internal/backoff"
+	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
-	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
-	"github.com/goka/goka/internal/task"
+	"github.com/goka/goka/internal/wait"
 )
 
 // A worker is the goroutine that has one partition to itself, either as its
 // owner or to tend the local copy while someone else owns it.
 type worker struct {
-	*session
+	session   *session
 	partition kafka.Partition // of the anchor
 	inputs    []plan.Input
 	log       *slog.Logger
-	outage    backoff.Outage
 	meter     *stats.Meter
-	// busySince is when the present run of handlers began, or zero. A partition's
-	// workers share it, since each waits for the one before.
-	busySince *atomic.Int64
-	feeds     atomic.Pointer[[]*kafka.Feed] // of the inputs, while they are open
+	announced string // the latest state
 
 	// When stopped ends, the worker drains and commits. When ctx ends, it drops everything.
 	ctx, stopped context.Context
 	abort, stop  context.CancelFunc
 	owner        bool // guarded by the session's mutex
 	revoked      atomic.Bool
-	warm         atomic.Bool // as a standby, it has caught up once
-	announced    string      // the latest state
 
-	running   atomic.Pointer[attempt] // while it handles messages
-	abandoned atomic.Pointer[[]int64] // how far failed attempts had handled each input
-	sighted   atomic.Pointer[sighting]
-	senders   []atomic.Pointer[task.Senders] // of each input, until the task is told
-	paused    atomic.Bool                    // an input waits for other partitions' event time
+	// Other goroutines leave events here. Of the watches' only the latest is kept.
+	inboxMu    sync.Mutex
+	inbox      []engine.Event
+	ends       atomic.Pointer[engine.EndsSeen]
+	senders    []atomic.Pointer[engine.Senders] // of each input
+	wake, data wait.Signal                      // the first also interrupts a run of handlers
 
-	outOfReach atomic.Bool // its latest sighting failed
+	// And they read these.
+	running, hasRun, paused atomic.Bool
+	warm                    atomic.Bool                   // as a standby, it has caught up once
+	outOfReach              atomic.Bool                   // the latest request for its ends failed
+	feeds                   atomic.Pointer[[]*kafka.Feed] // of the inputs, while they are open
+	// busySince is when the present run of handlers began, or zero. A partition's
+	// workers share it, since each waits for the one before.
+	busySince *atomic.Int64
 
 	done       chan struct{}
-	unfinished error // why the drain fell short; set before done is closed
-}
-
-// A sighting is where the inputs and the changelog ended at some moment.
-type sighting struct {
-	task.Sighting
-	logEnd int64
+	finished   atomic.Bool // it has stopped with all that it handled committed
+	unfinished error       // why the drain fell short; set before done is closed
 }
 
 // replaceWorker ends a partition's worker and starts another. The caller holds the mutex.
 func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
+	w := &worker{
+		session: s, partition: p, inputs: s.plan.Inputs, log: s.cfg.Logger.With("partition", p.Number),
+		wake: wait.NewSignal(), data: wait.NewSignal(), busySince: new(atomic.Int64), done: make(chan struct{}),
+	}
 	previous := s.workers[p]
 	if previous != nil {
 		previous.abort()
-	}
-	w := &worker{session: s, partition: p, inputs: s.plan.Inputs, done: make(chan struct{})}
-	if w.busySince = new(atomic.Int64); previous != nil {
 		w.busySince = previous.busySince
 	}
-	w.log = s.cfg.Logger.With("partition", p.Number)
 	if s.plan.Table == nil {
 		// Without a table nothing ties the inputs together.
 		in := s.plan.Inputs[slices.Index(s.plan.InputNames(), p.Topic)]
@@ -75,9 +71,8 @@ func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
 		}
 		w.inputs, w.log = []plan.Input{in}, w.log.With("input", in.Name)
 	}
-	w.senders = make([]atomic.Pointer[task.Senders], len(w.inputs))
-	w.outage = backoff.New(s.cfg)
-	w.outage.Log, w.meter = w.log, stats.NewMeter(len(w.inputs), &s.meters.handler, s.cfg.Errors)
+	w.senders = make([]atomic.Pointer[engine.Senders], len(w.inputs))
+	w.meter = stats.NewMeter(len(w.inputs), &s.meters.handler, s.cfg.Errors)
 	w.ctx, w.abort = context.WithCancel(s.ctx)
 	w.stopped, w.stop = context.WithCancel(w.ctx)
 	s.workers[p] = w
@@ -89,7 +84,7 @@ func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
 		returned := false
 		defer func() {
 			if !returned {
-				s.fail(fmt.Errorf("a handler of partition %d: %w", p.Number, errGoexit))
+				s.fail(fmt.Errorf("a handler of partition %d: %w", p.Number, engine.ErrGoexit))
 			}
 		}()
 		job(w)
@@ -98,50 +93,24 @@ func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
 	return w
 }
 
-// own runs one attempt after another, each from the last commit, until the partition is taken away.
-func (w *worker) own() {
-	defer w.holdJoins()()
-	w.persist(func() error { return newAttempt(w).run() })
-	if w.ctx.Err() != nil || w.unfinished != nil {
-		w.announce(stats.Lost)
-	} else {
-		w.announce(stats.Released)
-	}
+// post leaves an event for the partition. Any goroutine may call it.
+func (w *worker) post(event engine.Event) {
+	w.inboxMu.Lock()
+	defer w.inboxMu.Unlock()
+	w.inbox = append(w.inbox, event)
+	w.wake.Notify()
+}
+
+func (w *worker) takeInbox() (events []engine.Event) {
+	w.inboxMu.Lock()
+	defer w.inboxMu.Unlock()
+	events, w.inbox = w.inbox, nil
+	return events
 }
 
 func (w *worker) announce(state string) {
-	if w.cfg.OnState != nil && state != w.announced {
+	if onState := w.session.cfg.OnState; onState != nil && state != w.announced {
 		w.announced = state
-		w.cfg.OnState(w.partition.Topic, w.partition.Number, state)
+		onState(w.partition.Topic, w.partition.Number, state)
 	}
-}
-
-// persist repeats a job that ends with a [task.Restart].
-func (w *worker) persist(job func() error) {
-	for w.stopped.Err() == nil {
-		err := job()
-		_, passing := errors.AsType[*task.Restart](err)
-		switch {
-		case err == nil || w.ctx.Err() != nil:
-			return
-		case !passing:
-			w.fail(err)
-			return
-		case w.stopped.Err() != nil:
-			w.unfinished = err
-			return
-		}
-		if err := w.outage.Endure(w.stopped, err); err != nil && w.stopped.Err() == nil {
-			w.fail(err)
-			return
-		}
-	}
-}
-
-// restartIfTransient is for the errors of the library's own requests.
-func restartIfTransient(err error) error {
-	if record.IsTransient(err) || errors.Is(err, record.ErrOutOfRange) {
-		return &task.Restart{Err: err}
-	}
-	return err
 }

@@ -27,3 +27,6 @@ func IsTransient(err error) bool {
 	_, transient := errors.AsType[*TransientError](err)
 	return transient
 }
+
+// MayPass is IsTransient for a reader, who can also start again after [ErrOutOfRange].
+func MayPass(err error) bool { return IsTransient(err) || errors.Is(err, ErrOutOfRange) }

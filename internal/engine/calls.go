@@ -1,0 +1,161 @@
+package engine
+
+import (
+	"errors"
+
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/record"
+)
+
+// lookahead is how many messages may wait, for each call that may run. Results
+// wait for those before them, so one slow call would otherwise idle the rest.
+const lookahead = 4
+
+// ErrGoexit is the failure of a handler or call that neither returned nor panicked.
+var ErrGoexit = errors.New("it ended its goroutine, as testing.T.FailNow does")
+
+// A callQueue runs the slow parts of an asynchronous input ahead of its handler.
+// Calls for one key never overlap. It is nil for any other input.
+type callQueue struct {
+	window  []*Call          // in offset order
+	ready   []*Call          // may start when there is room
+	latest  map[string]*Call // of each key that has a call under way or waiting
+	running int
+	table   record.TableInput // ahead of the input's own
+}
+
+// A Call is the slow part of one message.
+type Call struct {
+	input  *input
+	record *record.Record
+	next   int64       // the offset after it
+	result *frame.Call // nil if the message needs no call
+
+	done      bool
+	holdsKey  bool
+	successor *Call // the key's next message
+}
+
+// Run makes the call, on any goroutine, and reports its end.
+func (c *Call) Run(report func(Event)) {
+	result := frame.Call{Err: ErrGoexit}
+	c.result = &result
+	defer report(CallDone{c})
+	if err := Guard(func() error { result = c.input.Call(&c.input.partition, c.record); return nil }); err != nil {
+		result.Err = err
+	}
+}
+
+// startCalls returns as many calls as the inputs have room for.
+func (t *task) startCalls() (started []*Call) {
+	for _, in := range t.inputs {
+		q := in.queue.calls
+		if q == nil {
+			continue
+		}
+		t.fillWindow(in)
+		for ; q.running < in.CallLimit && len(q.ready) > 0; q.running++ {
+			started = append(started, q.ready[0])
+			q.ready[0], q.ready = nil, q.ready[1:]
+		}
+	}
+	return started
+}
+
+func (t *task) fillWindow(in *input) {
+	q, batch := in.queue.calls, &in.queue.batch
+	for len(q.window) < lookahead*in.CallLimit && len(batch.Records) > 0 {
+		c := &Call{input: in, record: &batch.Records[0], next: batch.Records[0].Offset + 1}
+		batch.Records = batch.Records[1:]
+		if len(batch.Records) == 0 {
+			c.next, *batch = batch.Next, record.Batch{}
+			t.config.Wake() // for the next batch
+		}
+		q.window = append(q.window, c)
+		if t.needsCall(in, c.record) {
+			q.admit(c)
+		} else {
+			c.done = true
+		}
+	}
+}
+
+// needsCall must be asked about each of the input's records, in order.
+func (t *task) needsCall(in *input, r *record.Record) bool {
+	if in.IsTable {
+		if admitted, _ := in.queue.calls.table.Admit(r); !admitted { // handle reports the error
+			return false
+		}
+	}
+	visible := record.AsInput(r)
+	return visible != nil && visible.Value != nil && !t.fenced(in, r)
+}
+
+func (q *callQueue) admit(c *Call) {
+	c.holdsKey = c.record.Key != nil
+	var earlier *Call
+	if c.holdsKey {
+		earlier = q.latest[string(c.record.Key)]
+		q.latest[string(c.record.Key)] = c
+	}
+	if earlier != nil {
+		earlier.successor = c
+	} else {
+		q.ready = append(q.ready, c)
+	}
+}
+
+// finish keeps the key of a failed call, whose retry must come before the key's next message.
+func (c *Call) finish() {
+	q := c.input.queue.calls
+	c.done = true
+	q.running--
+	if c.result.Err == nil {
+		q.releaseKey(c)
+	}
+}
+
+func (q *callQueue) releaseKey(c *Call) {
+	switch {
+	case !c.holdsKey:
+	case c.successor != nil:
+		q.ready = append(q.ready, c.successor)
+	default:
+		delete(q.latest, string(c.record.Key))
+	}
+	c.holdsKey = false
+}
+
+func (q *callQueue) waiting() bool { return q != nil && len(q.window) > 0 }
+
+// skipAfterLast is for offsets that hold no message.
+func (q *callQueue) skipAfterLast(next int64) {
+	last := q.window[len(q.window)-1]
+	last.next = max(last.next, next)
+}
+
+// result returns that of the first message's call, or nil.
+func (q *callQueue) result() *frame.Call {
+	if !q.waiting() {
+		return nil
+	}
+	return q.window[0].result
+}
+
+// pop follows the handling of the first message, and returns the offset after it.
+func (q *callQueue) pop() (next int64) {
+	first := q.window[0]
+	q.releaseKey(first)
+	q.window[0], q.window = nil, q.window[1:]
+	return first.next
+}
+
+// callAgain repeats the first message's call, if that is what failed.
+func (q *callQueue) callAgain() bool {
+	if result := q.result(); result == nil || result.Err == nil {
+		return false
+	}
+	q.window[0].done = false
+	q.ready = append([]*Call{q.window[0]}, q.ready...)
+	return true
+}

@@ -1,0 +1,59 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+)
+
+// maxCutKeyBytes is what a dead letter that is cut keeps of its key.
+const maxCutKeyBytes = 1000
+
+func textHeader(key, format string, values ...any) record.Header {
+	return record.Header{Key: key, Value: fmt.Appendf(nil, format, values...)}
+}
+
+func sendDeadLetter(from origin, f *frame.Frame, to plan.Topic, cause error) error {
+	r := f.Record
+	f.Headers = []record.Header{
+		textHeader("goka-source-topic", "%s", from.input.Name),
+		textHeader("goka-source-partition", "%d", f.Input.Partition),
+		textHeader("goka-source-offset", "%d", from.offset),
+		textHeader("goka-source-timestamp", "%d", r.TimestampMillis()),
+		textHeader("goka-attempts", "%d", from.input.attempts),
+		textHeader("goka-error", "%.1000s", cause),
+	}
+	if rekeyed := record.FindHeader(r.Headers, record.RekeyedHeader); rekeyed != nil {
+		f.Headers = append(f.Headers, textHeader("goka-source-input", "%s", rekeyed))
+	}
+	// It gets a new timestamp, or retention could remove an old message at once.
+	letter := to.Draft(r.Key)
+	letter.Value, letter.Headers = r.Value, r.Headers
+	if f.Firing != nil {
+		letter.Value = f.State
+		f.Headers = append(f.Headers, textHeader("goka-timer", "%s", f.Firing.Name))
+	}
+	err := f.Emit(letter)
+	original, kept := originalOf(from, f)
+	if _, tooLarge := errors.AsType[*frame.TooLarge](err); !tooLarge || !kept {
+		return err
+	}
+	f.Headers = append(f.Headers, textHeader("goka-cut",
+		"left out: the value (%d bytes), its %d headers, and any key past %d bytes; the original is in %s",
+		len(r.Value), len(r.Headers), maxCutKeyBytes, original))
+	letter.Key, letter.Value, letter.Headers = r.Key[:min(len(r.Key), maxCutKeyBytes)], []byte{}, nil
+	return f.Emit(letter)
+}
+
+// originalOf says where a message stays after it is passed over. The loop is purged,
+// so a handler's own message to it stays nowhere, and neither does a firing.
+func originalOf(from origin, f *frame.Frame) (place string, kept bool) {
+	if !from.input.Internal {
+		return fmt.Sprintf("topic %s partition %d offset %d", from.input.Name, f.Input.Partition, from.offset), f.Firing == nil
+	}
+	position := record.FindHeader(f.Record.Headers, record.OriginHeader)
+	return fmt.Sprintf("topic %s %s", record.FindHeader(f.Record.Headers, record.RekeyedHeader), position), position != nil
+}

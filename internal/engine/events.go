@@ -1,0 +1,131 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/record"
+)
+
+// Work is what a driver is to do next. Each request is made only once.
+type Work struct {
+	// Survey asks for a [Surveyed].
+	Survey bool
+	// Restore asks for these offsets of the changelog, as [Restored] events while the phase is [Restoring].
+	Restore *Span
+	// CatchUp asks to bring joins and lookups up to date, and then for a [CaughtUp].
+	CatchUp bool
+
+	// Open has an offset for each input, from which to pass on [Fetched] events. Close ends that.
+	Open  []int64
+	Close bool
+
+	// Calls are to be run side by side.
+	Calls []*Call
+
+	// Failure is why the whole instance must stop.
+	Failure error
+
+	// Wait is how soon Ready must be called again, also in the middle of a run of
+	// handlers. Retrying is set if it is the delay before something is tried again.
+	Wait     time.Duration
+	Retrying bool
+}
+
+// A Span is the offsets from From up to, but without, To.
+type Span struct{ From, To int64 }
+
+// An Event is something that has happened to a partition.
+type Event interface{ event() }
+
+// Surveyed is what the brokers say at the start of a task. The commits must be
+// fetched first: the changelog's end then covers all that they rely on.
+type Surveyed struct {
+	Commits []record.Commit // in the order of the inputs
+	Inputs  []record.Log
+
+	Changelog       record.Log
+	DeleteRetention time.Duration
+}
+
+// Restored is the next batch of the changelog.
+type Restored struct{ Batch record.Batch }
+
+// CaughtUp has the ends as they are after the restore. Wall-clock timers wait for all below them.
+type CaughtUp struct{ Ends EndsSeen }
+
+// Fetched answers [Partition.Wants]. Without a batch, AtEnd says whether the
+// brokers are known to have nothing more.
+type Fetched struct {
+	Input int
+	Batch record.Batch
+	AtEnd bool
+}
+
+// EndsSeen is where the partition's topics ended at some moment. It must come every few
+// seconds. Idleness is judged by these alone, so an outage never passes for silence.
+type EndsSeen struct {
+	Inputs    []int64
+	Changelog int64
+	At        time.Time // when the brokers were asked
+	Since     time.Time // when the unbroken series began that this one belongs to
+}
+
+// EndsLife is how long an [EndsSeen] shows that the inputs are within reach.
+const EndsLife = 10 * time.Second
+
+// Following returns e as the next after previous, which may be nil.
+func (e EndsSeen) Following(previous *EndsSeen) EndsSeen {
+	e.Since = e.At
+	if previous != nil && e.At.Sub(previous.At) < EndsLife {
+		e.Since = previous.Since
+	}
+	return e
+}
+
+// SendersSeen is a result of [ReadSenders].
+type SendersSeen struct {
+	Input   int
+	Senders Senders
+}
+
+// CallDone is the end of one of the [Work.Calls].
+type CallDone struct{ call *Call }
+
+// CommitAsked wants all that is handled so far to be committed. Done is called
+// on any goroutine and must not block. It may never be if the partition stops.
+type CommitAsked struct {
+	Context context.Context
+	Done    func(error)
+}
+
+// VisitAsked wants a handler run for each key that is stored.
+type VisitAsked struct {
+	Context context.Context
+	Handle  func(*frame.Frame) error
+	Done    func(visited int64, err error)
+}
+
+// Rebalanced says how many partitions now share the instance's memory.
+type Rebalanced struct{ Partitions int }
+
+// Failed is the answer to a request that went wrong, or the error of a fetch.
+type Failed struct{ Err error }
+
+// Stop has the partition drain and commit. It may be repeated. Revoked says that
+// the group waits for this, and so will not take the instance back before it is over.
+type Stop struct{ Revoked bool }
+
+func (Surveyed) event()    {}
+func (Restored) event()    {}
+func (CaughtUp) event()    {}
+func (Fetched) event()     {}
+func (EndsSeen) event()    {}
+func (SendersSeen) event() {}
+func (CallDone) event()    {}
+func (CommitAsked) event() {}
+func (VisitAsked) event()  {}
+func (Rebalanced) event()  {}
+func (Failed) event()      {}
+func (Stop) event()        {}

@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"hash/crc32"
+	"slices"
+
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/record"
+)
+
+// A receiving key remembers each id until its sender has committed it, and reads
+// them all for each message. So senders commit early when one key gets many.
+const (
+	maxIDsOfAKey = 2048 // that are not committed, from all partitions together
+	maxSharers   = 64   // with more partitions, each still has this share of them
+	keyBuckets   = 1024
+)
+
+// uncommittedIDs counts the ids that were sent to each key, in two generations of
+// half the limit. A new one starts only when the older one is committed.
+type uncommittedIDs struct {
+	counts []int32 // of the newer generation, by the key's hash
+	full   bool    // no message may be handled until the older one is committed
+	older  []int64 // the offsets at which the older one ends
+}
+
+// countID takes a message's own key to get ids from no other partition, and any other key from all.
+func (t *task) countID(key []byte, own bool) {
+	if t.ids.counts == nil {
+		t.ids.counts = make([]int32, keyBuckets)
+	}
+	count := &t.ids.counts[crc32.ChecksumIEEE(key)%keyBuckets]
+	if own {
+		*count++
+	} else {
+		*count += min(t.config.Partitions, maxSharers)
+	}
+	if *count >= maxIDsOfAKey/2 {
+		t.ids.full = true
+	}
+}
+
+func (t *task) limitUncommittedIDs() {
+	if !t.ids.full {
+		return
+	}
+	for i, offset := range t.ids.older {
+		if t.committed[i].Offset < offset {
+			return
+		}
+	}
+	clear(t.ids.counts)
+	t.ids.full, t.ids.older = false, slices.Clone(t.through)
+	t.hurry()
+}
+
+type destination struct{ topic, key string }
+
+// identify gives ids to the emits that need them.
+func (t *task) identify(from origin, f *frame.Frame) {
+	var counts map[destination]int // most messages have one emit, and need none
+	for i := range f.Emits {
+		out := &f.Emits[i]
+		id, wanted := t.idOf(from, f, i)
+		if !wanted {
+			continue
+		}
+		out.Headers = append(slices.Clip(out.Headers), id)
+		if len(f.Emits) == 1 {
+			return
+		}
+		if counts == nil {
+			counts = map[destination]int{}
+		}
+		to := destination{out.Topic, string(out.Key)}
+		if i > 0 {
+			out.Headers = append(out.Headers, record.KeyIndex(counts[to]))
+		}
+		counts[to]++
+	}
+}
+
+func (t *task) idOf(from origin, f *frame.Frame, index int) (header record.Header, wanted bool) {
+	out, repeats := &f.Emits[index], t.durability.repeatsOutputs()
+	switch {
+	case !f.Targets.Identifies(out.Topic):
+		return header, false
+	case f.Firing != nil && !repeats && out.Topic == f.Targets.Loop:
+		return header, false // the loop needs none then, and those of firings are costly to remember
+	case f.Firing != nil:
+		return record.FiringHeader(record.FiringID(f.Key, *f.Firing), index), true
+	case from.offset == record.NoOffset:
+		return header, false // a visit
+	}
+	id := record.ID{Lineage: from.input.partition.Lineage, Emit: record.Emit{Offset: from.offset, Index: int64(index)}, Floor: from.offset}
+	if repeats {
+		// Any message above the commit may be replayed, and then emit what it did not before.
+		id.Floor = t.committed[from.input.index].Offset
+		if out.Key != nil {
+			t.countID(out.Key, string(out.Key) == f.Key)
+		}
+	}
+	return id.Header(), true
+}

@@ -1,0 +1,52 @@
+package engine
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/storage"
+)
+
+// afterAnOutage has a key whose value expired while the brokers were out of reach for four minutes.
+func afterAnOutage(t *testing.T, handle func(*frame.Frame) error) (begun *task, now *time.Time) {
+	now = new(time.UnixMilli(1e9))
+	store, _ := storage.Memory(storage.Spec{})
+	begun = begunTask(t, Config{
+		Store: store, Now: func() time.Time { return *now },
+		Inputs:  []plan.Input{{Paces: true, Handle: handle}},
+		Targets: frame.Targets{Table: "table", MaxTableBytes: 1000, TimeToLive: time.Minute},
+		Plan:    &plan.Plan{Time: plan.Time{Ordered: true, IdleTimeout: time.Minute, AdvanceWhenIdle: true}},
+	})
+	if err := begun.handle(begun.inputs[0], &record.Record{Key: []byte("k"), Value: []byte("v"), Timestamp: *now}, nil); err != nil {
+		t.Fatal(err)
+	}
+	begun.sawEnds(EndsSeen{Inputs: []int64{1}, At: *now, Since: *now})
+	*now = now.Add(4 * time.Minute)
+	return begun, now
+}
+
+func TestAnOutageIsNotIdleness(t *testing.T) {
+	task, now := afterAnOutage(t, func(*frame.Frame) error { return nil })
+	back := *now
+	for _, c := range []struct{ after, advanced time.Duration }{{0, 0}, {time.Minute, 0}, {61 * time.Second, time.Second}} {
+		task.sawEnds(EndsSeen{Inputs: []int64{1}, At: back.Add(c.after), Since: back})
+		if got := task.times.watermark - 1e9; got != c.advanced.Milliseconds() {
+			t.Errorf("%s after the outage the watermark has advanced by %d ms", c.after, got)
+		}
+	}
+}
+
+func TestAMessageThatWaitedOutAnOutageStillFindsItsValue(t *testing.T) {
+	var found []string
+	task, _ := afterAnOutage(t, func(f *frame.Frame) error {
+		found = append(found, string(f.State))
+		return f.Put([]byte("live"))
+	})
+	if err := task.handle(task.inputs[0], &record.Record{Key: []byte("k"), Value: []byte("v"), Offset: 1}, nil); err != nil || !slices.Equal(found, []string{"", "live"}) {
+		t.Error(found, err)
+	}
+}

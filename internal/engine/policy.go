@@ -1,0 +1,68 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/plan"
+)
+
+// A later is the error of a message or firing that must wait. Nothing is handled
+// for the delay, but checkpoints move on.
+type later struct {
+	delay time.Duration
+	err   error
+}
+
+func (l *later) Error() string { return l.err.Error() }
+
+// asLater looks at the error itself, and not at what a handler may have wrapped.
+func asLater(err error) (*later, bool) {
+	l, ok := err.(*later) //nolint:errorlint // as said
+	return l, ok
+}
+
+// decide settles a failed message. If it returns nil, the frame holds what is
+// to be released in the message's place.
+func (t *task) decide(from origin, f *frame.Frame, cause error) error {
+	in := from.input
+	f.Discard()
+	if f.Firing != nil {
+		cause = fmt.Errorf("timer %q of key %.100q: %w", f.Firing.Name, f.Key, cause)
+	}
+	in.meter.Failures.Add(1)
+	t.meter.Errors.Add(from.explain(cause))
+	if errors.Is(cause, codec.ErrUnavailable) {
+		delay, err := in.unavailable.Failed(t.turnAt, cause)
+		if err != nil {
+			return from.explain(err)
+		}
+		return &later{delay, from.explain(cause)}
+	}
+	if _, fatal := errors.AsType[*frame.Fatal](cause); fatal || t.config.Plan.Decide == nil || t.config.Context.Err() != nil {
+		return from.explain(cause)
+	}
+	in.attempts++
+	in.unavailable.Over()
+	var decision plan.Decision
+	if err := Guard(func() error { decision = t.config.Plan.Decide(f, in.attempts, cause); return nil }); err != nil {
+		return from.explain(fmt.Errorf("the error policy, asked about %w: %w", cause, err))
+	}
+	switch {
+	case decision.Retry:
+		return &later{decision.Delay, from.explain(cause)}
+	case decision.DeadLetter != nil:
+		if err := sendDeadLetter(from, f, *decision.DeadLetter, cause); err != nil {
+			return from.explain(fmt.Errorf("%w; and its dead letter failed: %w", cause, err))
+		}
+		in.meter.DeadLetters.Add(1)
+		return nil
+	case decision.Skip:
+		return nil
+	default:
+		return from.explain(cause)
+	}
+}

@@ -1,0 +1,46 @@
+package engine
+
+import (
+	"testing"
+	"time"
+
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/stats"
+)
+
+// metering is all that a message does for the metrics, and plain is the same without.
+func metering(tb testing.TB) (metered, plain func()) {
+	t := begunTask(tb, Config{Now: time.Now, Plan: new(plan.Plan), Inputs: make([]plan.Input, 1)})
+	r, handler := new(record.Record), func(*frame.Frame) error { return nil }
+	metered = func() {
+		t.arrive(r)
+		_ = t.runTimed(handler, &t.frame)
+		t.inputs[0].meter.Handled.Add(1)
+	}
+	return metered, func() { _ = run(handler, &t.frame) }
+}
+
+func BenchmarkMetrics(b *testing.B) {
+	metered, plain := metering(b)
+	var writes stats.WriteMeter
+	write := func() {
+		writes.Topic("output").Written.Add(1)
+		writes.Topic("output").Acknowledged.Add(1)
+	}
+	for i, call := range []func(){plain, metered, write} {
+		b.Run([]string{"message without", "message with", "write"}[i], func(b *testing.B) {
+			for b.ReportAllocs(); b.Loop(); {
+				call()
+			}
+		})
+	}
+}
+
+func TestMetricsAllocateNothing(t *testing.T) {
+	metered, _ := metering(t)
+	if n := testing.AllocsPerRun(1000, metered); n > 0 {
+		t.Error("allocations for each message:", n)
+	}
+}

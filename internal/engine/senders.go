@@ -1,0 +1,173 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+)
+
+// Brokers answer what [ReadSenders] asks.
+type Brokers interface {
+	// Commits returns a group's latest.
+	Commits(group string) ([]record.Commit, error)
+	// Ends returns those of some of a topic's partitions, or given nil of all.
+	Ends(topic string, partitions []int32) ([]int64, error)
+}
+
+// ReadSenders finds how far the senders of an aligned input have come, for each of the
+// given partitions. It reads their commits first: all that those speak of then lies below the ends.
+func ReadSenders(brokers Brokers, p *plan.Plan, in plan.Input, partitions []int32) ([]Senders, error) {
+	read := readWriters
+	if in.Internal {
+		read = readLoop
+	}
+	senders, err := read(brokers, p, in)
+	if err != nil {
+		return nil, err
+	}
+	ends, err := brokers.Ends(in.Name, partitions)
+	each := make([]Senders, len(ends))
+	for i, end := range ends {
+		senders.End = end
+		each[i] = senders
+	}
+	return each, err
+}
+
+// A sender is one input partition of the group that writes an aligned input.
+type sender struct {
+	record.Commit
+	end int64 // of that partition, read after the commit
+}
+
+// sendersOf returns one for each of a topic's partitions, whether or not it has a commit.
+func sendersOf(brokers Brokers, topic string, commits []record.Commit) ([]sender, error) {
+	ends, err := brokers.Ends(topic, nil)
+	senders := make([]sender, len(ends))
+	for i, end := range ends {
+		senders[i] = sender{record.Commit{Topic: topic, Partition: int32(i), Offset: record.NoOffset}, end}
+	}
+	for _, c := range commits {
+		if c.Topic == topic && int(c.Partition) < len(senders) {
+			senders[c.Partition].Commit = c
+		}
+	}
+	return senders, err
+}
+
+// Senders is how far all senders of one partition had come in event time.
+type Senders struct {
+	End int64 // of that partition, read after their commits
+
+	Idle    bool  // all of them are
+	Slowest int64 // of those that are not idle, or else of the fastest
+	Fastest int64
+
+	// Sources is Slowest without a loop's own partitions. Pace is the time that those
+	// who send to a loop must not lead by much.
+	Sources, Pace int64
+	WaitsForLoop  bool // a sender is far ahead of a partition of the loop, and may have paused for its commit
+
+	Straggler record.Commit // the one that decides Slowest
+}
+
+// metadata is empty unless the sender's task wrote it for this offset.
+func (s sender) metadata() record.Metadata {
+	// What cannot be read is reported by the sender's own task.
+	if m, _, _ := record.ParseMetadata(s.Metadata); m.Offset == s.Offset {
+		return m
+	}
+	return record.Metadata{}
+}
+
+// add counts a sender in. An idle one holds nothing back, but its commit may be from
+// before its input grew, as after a stop.
+func (all *Senders) add(s sender, at int64, idle bool) {
+	all.Fastest = max(all.Fastest, at)
+	if idle && s.Offset >= s.end {
+		if all.Idle {
+			all.Slowest = all.Fastest
+		}
+	} else if all.Idle || at < all.Slowest {
+		all.Idle, all.Slowest, all.Straggler = false, at, s.Commit
+	}
+}
+
+// readLoop sums up the group's own commits: those of the inputs that send to the
+// loop, and those of the loop itself. If it is open, its handlers can send there too.
+func readLoop(brokers Brokers, p *plan.Plan, loop plan.Input) (Senders, error) {
+	commits, err := brokers.Commits(p.Group)
+	if err != nil {
+		return Senders{}, err
+	}
+	// Without windows, nothing piles up while an input is slow or empty.
+	windows := slices.ContainsFunc(commits, func(c record.Commit) bool { return sender{Commit: c}.metadata().EventTimers })
+	all := Senders{Idle: true, Pace: record.Never}
+	for _, in := range p.Inputs {
+		if !in.Sends || in.Internal {
+			continue
+		}
+		senders, err := sendersOf(brokers, in.Name, commits)
+		if err != nil {
+			return Senders{}, err
+		}
+		for _, s := range senders {
+			m := s.metadata()
+			at := m.EventTime
+			if in.Aligned() && !m.Idle {
+				at = m.Reached
+			}
+			all.add(s, at, m.Idle)
+			if windows && !m.Idle {
+				all.Pace = min(all.Pace, at)
+			}
+		}
+	}
+	all.Sources = all.Slowest
+	senders, err := sendersOf(brokers, loop.Name, commits)
+	for _, s := range senders {
+		if s.Offset >= s.end {
+			continue
+		}
+		reached := s.metadata().Reached
+		if reached < all.Pace {
+			all.Pace, all.WaitsForLoop = reached, all.Fastest-reached > maxLead.Milliseconds()
+		}
+		if p.OpenLoop && reached < all.Slowest {
+			all.add(s, reached, false)
+		}
+	}
+	return all, err
+}
+
+// readWriters sums up other groups' commits, in each topic that they have one for. They emit
+// for their messages, and for event timers, which may fire some time after the watermark has passed them.
+func readWriters(brokers Brokers, _ *plan.Plan, in plan.Input) (Senders, error) {
+	var senders []sender
+	for _, group := range in.Writers {
+		commits, err := brokers.Commits(group)
+		if err != nil || len(commits) == 0 {
+			return Senders{}, err
+		}
+		topics := map[string]bool{}
+		for _, c := range commits {
+			topics[c.Topic] = true
+		}
+		for _, topic := range slices.Sorted(maps.Keys(topics)) {
+			more, err := sendersOf(brokers, topic, commits)
+			if err != nil {
+				return Senders{}, err
+			}
+			senders = append(senders, more...)
+		}
+	}
+	all := Senders{Idle: len(senders) > 0}
+	for _, s := range senders {
+		m := s.metadata()
+		all.add(s, m.Watermark-m.TimerLag, m.Idle && m.TimerLag == 0)
+	}
+	all.Sources = all.Slowest
+	return all, nil
+}

@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/goka/goka/internal/record"
+)
+
+// maxRestoreBytes is how much of a restore a kill can undo.
+const maxRestoreBytes = 8 << 20
+
+func (p *Partition) startTask(now time.Time, survey Surveyed) (err error) {
+	meter := p.config.Meter
+	for i, c := range survey.Commits {
+		meter.Inputs[i].Committed.Store(c.Offset)
+		meter.Inputs[i].End.Store(survey.Inputs[i].End)
+	}
+	p.task = newTask(p.config)
+	if err := p.task.locate(survey); err != nil {
+		return err
+	}
+	from, to := survey.Changelog.End, survey.Changelog.End
+	if p.task.table != nil {
+		from = min(p.task.table.Next().Offset, to)
+	}
+	meter.Restored.Store(0)
+	meter.ToRestore.Store(to - from)
+	if from < to {
+		p.phase, p.work.Restore, p.restoreTo, p.restoreAt = Restoring, &Span{from, to}, to, now
+	} else {
+		p.phase, p.work.CatchUp = CatchingUp, true
+	}
+	return nil
+}
+
+// restore takes the zero batch as a request to store what it has gathered.
+func (p *Partition) restore(now time.Time, batch record.Batch) error {
+	bufferBytes := min(p.memoryShare(), maxRestoreBytes) // the cache has no use for its memory yet
+	if batch.Next == 0 {
+		bufferBytes = 0
+	}
+	table, meter := p.task.table, p.config.Meter
+	if err := table.Restore(batch, bufferBytes, nil); err != nil {
+		return err
+	}
+	p.outage.Excuse(now.Sub(p.restoreAt))
+	p.restoreAt = now
+	left := max(p.restoreTo-table.Next().Offset, 0)
+	meter.Restored.Store(meter.ToRestore.Load() - left)
+	if left == 0 {
+		p.phase, p.work.CatchUp = CatchingUp, true
+	}
+	return nil
+}
+
+// resume commits the task's start before it handles a message: the changelog may
+// name only lineages and epochs that a later owner will find.
+func (p *Partition) resume(ends EndsSeen) error {
+	t := p.task
+	p.finished = false
+	if err := t.begin(); err != nil {
+		return err
+	}
+	t.commit = p.config.Committer.open(t.config, t.commitsAt(t.marked, t.markedTimes))
+	t.sawEnds(ends)
+	p.phase, p.work.Open = Resuming, t.marked
+	return nil
+}
+
+func (p *Partition) awaitFirstCommit() {
+	status := p.task.commit.status()
+	if !status.upToDate {
+		p.endOn(status.failure)
+		return
+	}
+	p.config.Options.Logger.Debug("handling messages", "offsets", p.task.marked)
+	p.phase = Running
+}

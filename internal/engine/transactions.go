@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/stats"
+)
+
+const (
+	// heldWriteBytes is the memory of a write that waits for its transaction, beside its size.
+	heldWriteBytes = 96
+
+	// minTransactionBytes is where shrinking ends. A smaller transaction is not slow for its size.
+	minTransactionBytes = 64 << 10
+
+	sealSoonInTransactions = 50 * time.Millisecond // each costs the brokers several writes
+)
+
+// Transactions is exactly-once mode. A checkpoint's outputs, changelog records and offsets
+// go into one [Round], which the brokers abort after the timeout. Nothing is sent before the
+// seal, so a transaction never waits for a handler, and one that was aborted can be sent again.
+func Transactions(timeout time.Duration, options config.Config) Durability {
+	t := &transactions{timeout: timeout, maxBytes: options.Memory.Cache(), logger: options.Logger}
+	t.limit.Store(t.maxBytes)
+	return t
+}
+
+type transactions struct {
+	timeout  time.Duration
+	maxBytes int64
+	logger   *slog.Logger
+
+	limit     atomic.Int64 // how many bytes a transaction can hold and still commit in time
+	changedAt time.Time
+}
+
+type heldWrite struct {
+	record     record.Outgoing
+	from       origin
+	checkpoint *checkpoint
+}
+
+func (*transactions) emit(c *checkpoint, r *record.Outgoing, from origin) error {
+	c.hold(r, from)
+	return nil
+}
+
+func (c *checkpoint) hold(r *record.Outgoing, from origin) {
+	size := int64(r.Size())
+	c.held = append(c.held, heldWrite{*r, from, c})
+	c.heldBytes += size
+	c.bytes += size + heldWriteBytes
+}
+
+func (*transactions) log(c *checkpoint) error {
+	t := c.task
+	t.openBytes -= c.bytes
+	for r := range t.records(c) {
+		c.hold(r, c.first)
+	}
+	t.openBytes += c.bytes
+	c.unlogged.Store(1) // until its round has succeeded
+	t.commit.offer(c.number, t.commitsAt(c.changes.Through, c.times), true, c)
+	return nil
+}
+
+func (c *checkpoint) writeHeld(ctx context.Context, w Writer) error {
+	for i := range c.held {
+		if err := w.Write(ctx, &c.held[i].record, &c.held[i]); err != nil {
+			c.held[i].Ack(record.NoOffset, err)
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *heldWrite) Ack(offset int64, err error) {
+	c := w.checkpoint
+	if err == nil && w.record.Topic == c.task.config.Targets.Table {
+		c.noteLogged(offset)
+	} else if err != nil && !record.IsTransient(err) {
+		c.refusal.CompareAndSwap(nil, new(writeFailure(w.from, w.record.Topic, err)))
+	}
+}
+
+// The group fences former owners here, and markers take offsets that no task expects.
+func (*transactions) mayLogAfter(*checkpoint) bool       { return true }
+func (*transactions) checkEnd(*task, int64, int64) error { return nil }
+
+// sealDelays never stretches, since the outputs would wait too.
+func (*transactions) sealDelays(int64) (soon, periods time.Duration) {
+	return sealSoonInTransactions, 1
+}
+
+func (*transactions) repeatsOutputs() bool { return false }
+func (*transactions) bytesPerKey() int64   { return 2 * heldWriteBytes }
+func (*transactions) waitingFor() string   { return stats.ForTransaction }
+func (t *transactions) limitBytes() int64  { return t.limit.Load() }
+
+// observe shrinks transactions that are slow, as large ones are under a quota, and lets quick ones grow.
+func (t *transactions) observe(bytes int64, began, ended time.Time, committed bool) (tooLarge bool) {
+	limit, took := t.limit.Load(), ended.Sub(began)
+	switch {
+	case took > t.timeout/2 && bytes > minTransactionBytes:
+		smaller := bytes / 2
+		tooLarge = !committed
+		if tooLarge {
+			smaller = bytes / 8 // each further try would cost a whole timeout
+		}
+		limit = max(min(limit, smaller), minTransactionBytes)
+		t.logger.Info("a transaction was slow, so transactions are made smaller", "took", took, "bytes", bytes, "limit", limit)
+	case committed && took < t.timeout/8 && ended.Sub(t.changedAt) > t.timeout/8:
+		// Growth takes its time, since a quota lets a burst through.
+		limit = min(2*limit, t.maxBytes)
+	default:
+		return false
+	}
+	t.limit.Store(limit)
+	t.changedAt = ended
+	return tooLarge
+}

@@ -1,0 +1,233 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/goka/goka/internal/engine"
+	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/stats"
+)
+
+// fewRecords is how many a restore may have before it needs the memory that the ballast stands in for.
+const fewRecords = 100_000
+
+// A driver moves events into one partition's engine, and work out of it.
+type driver struct {
+	session   *session
+	worker    *worker
+	partition *engine.Partition
+
+	feeds []*kafka.Feed
+	ends  *engine.EndsSeen // the latest that was passed on
+}
+
+// own runs the partition until it has stopped.
+func (w *worker) own() {
+	d := &driver{session: w.session, worker: w, partition: engine.New(w.engineConfig())}
+	defer w.holdJoins()()
+	defer d.closeFeeds()
+	defer w.running.Store(false)
+	defer context.AfterFunc(w.stopped, w.wake.Notify)()
+	defer context.AfterFunc(w.ctx, w.wake.Notify)()
+	alarm := time.AfterFunc(0, w.wake.Notify)
+	defer alarm.Stop()
+
+	for d.partition.Phase() != engine.Stopped {
+		w.wake.Clear()
+		now := time.Now()
+		d.deliver(now)
+		work := d.partition.Ready(now)
+		d.publish()
+		d.carryOut(work)
+		alarm.Reset(work.Wait)
+		if !d.handle() {
+			select {
+			case <-w.wake:
+			case <-w.data:
+			}
+		}
+	}
+
+	finished, err := d.partition.Outcome()
+	w.finished.Store(finished)
+	w.unfinished = err
+	if w.ctx.Err() != nil || err != nil {
+		w.announce(stats.Lost)
+	} else {
+		w.announce(stats.Released)
+	}
+}
+
+func (w *worker) engineConfig() engine.Config {
+	s := w.session
+	options := s.cfg
+	options.Logger = w.log
+	return engine.Config{
+		Context: w.ctx, Options: options,
+		Plan: &s.plan, Inputs: w.inputs, Targets: s.targets,
+		Partition: w.partition.Number, Partitions: s.topics.described[w.partition.Topic].Partitions,
+		Store: s.store, Committer: s.committer, Meter: w.meter,
+		Now: time.Now, Random: rand.Uint64,
+		Wake: w.wake.Notify, Woken: func() bool { return len(w.wake) > 0 },
+	}
+}
+
+// deliver passes on all that has happened since the last turn.
+func (d *driver) deliver(now time.Time) {
+	w, p := d.worker, d.partition
+	if w.stopped.Err() != nil { // first, since it also makes requests fail
+		p.Step(now, engine.Stop{Revoked: w.revoked.Load()})
+	}
+	p.Step(now, engine.Rebalanced{Partitions: int(d.session.assignedCount.Load())})
+	for _, event := range w.takeInbox() {
+		p.Step(now, event)
+	}
+	if ends := w.ends.Load(); ends != d.ends {
+		d.ends = ends
+		p.Step(now, *ends)
+	}
+	for i, feed := range d.feeds {
+		if senders := w.senders[i].Swap(nil); senders != nil {
+			p.Step(now, engine.SendersSeen{Input: i, Senders: *senders})
+		}
+		for more := true; more && p.Wants(i); {
+			batch, taken, err := feed.Take()
+			if err != nil {
+				p.Step(now, engine.Failed{Err: err})
+			}
+			p.Step(now, engine.Fetched{Input: i, Batch: batch, AtEnd: !taken && feed.Drained()})
+			more = taken
+		}
+	}
+}
+
+// publish tells other goroutines how the partition stands.
+func (d *driver) publish() {
+	w, phase := d.worker, d.partition.Phase()
+	w.running.Store(phase == engine.Running || phase == engine.Draining)
+	w.paused.Store(d.partition.Paused())
+	switch phase {
+	case engine.Surveying:
+		w.announce(stats.Restoring)
+	case engine.Running:
+		w.hasRun.Store(true)
+		w.announce(stats.Running)
+	}
+	if d.partition.NeedsItsMemory() {
+		d.session.ballast.Store(nil)
+	}
+}
+
+// carryOut blocks for the requests of a task's start, during which the partition has nothing else to do.
+func (d *driver) carryOut(work engine.Work) {
+	var err error
+	switch {
+	case work.Failure != nil:
+		d.session.fail(work.Failure)
+	case work.Survey:
+		err = d.survey()
+	case work.Restore != nil:
+		err = d.restore(*work.Restore)
+	case work.CatchUp:
+		err = d.catchUp()
+	case work.Open != nil:
+		d.openFeeds(work.Open)
+	}
+	if err != nil {
+		d.worker.post(engine.Failed{Err: err})
+	}
+	if work.Close {
+		d.closeFeeds()
+	}
+	for _, call := range work.Calls {
+		go call.Run(d.worker.post) // the partition does not stop before they have returned
+	}
+}
+
+func (d *driver) handle() (changed bool) {
+	now := time.Now()
+	d.worker.busySince.Store(now.UnixMilli())
+	defer d.worker.busySince.Store(0)
+	return d.partition.Handle(now)
+}
+
+func (d *driver) survey() error {
+	s, w := d.session, d.worker
+	survey, names := engine.Surveyed{DeleteRetention: s.topics.deleteRetention}, ownNames(s.plan)
+	for _, in := range w.inputs {
+		survey.Commits, names = append(survey.Commits, record.Commit{Topic: in.Name, Partition: w.partition.Number}), append(names, in.Name)
+	}
+	if err := s.fetcher.StableCommitted(survey.Commits); err != nil {
+		return err
+	}
+	for _, in := range w.inputs {
+		logs, err := s.admin.Logs(w.stopped, s.topics.described[in.Name], w.partition.Number)
+		if err != nil {
+			return err
+		}
+		survey.Inputs = append(survey.Inputs, logs[0])
+	}
+	if s.plan.Table != nil {
+		logs, err := s.admin.Logs(w.stopped, s.topics.described[s.plan.Table.Name], w.partition.Number)
+		if err != nil {
+			return err
+		}
+		survey.Changelog = logs[0]
+	}
+	// This comes last, since the logs were given the ids that the session began with.
+	err := s.verifyTopics(w.stopped, names...)
+	if err == nil && s.plan.Table != nil {
+		err = s.checkTableAgainst(w.stopped, survey.Commits)
+	}
+	if err == nil {
+		w.post(survey)
+	}
+	return err
+}
+
+func (d *driver) restore(span engine.Span) error {
+	if span.To-span.From > fewRecords {
+		d.session.ballast.Store(nil)
+	}
+	return d.session.clients().Restore(d.worker.stopped, d.worker.log, d.worker.partition, span.From, span.To, func(batch record.Batch) error {
+		d.partition.Step(time.Now(), engine.Restored{Batch: batch})
+		if d.partition.Phase() == engine.Closing {
+			return errors.New("the task has ended") // and knows why
+		}
+		return nil
+	})
+}
+
+func (d *driver) catchUp() error {
+	w := d.worker
+	for _, c := range d.session.copies {
+		if err := c.CatchUp(w.stopped, w.partition.Number); err != nil {
+			return err
+		}
+	}
+	ends, err := d.session.readEnds(w.stopped, w)
+	if err == nil {
+		w.post(engine.CaughtUp{Ends: ends[0]})
+	}
+	return err
+}
+
+func (d *driver) openFeeds(offsets []int64) {
+	w := d.worker
+	for i, offset := range offsets {
+		d.feeds = append(d.feeds, d.session.fetcher.Open(kafka.Partition{Topic: w.inputs[i].Name, Number: w.partition.Number}, offset, w.data.Notify))
+	}
+	w.feeds.Store(new(d.feeds))
+}
+
+func (d *driver) closeFeeds() {
+	for _, feed := range d.feeds {
+		feed.Close()
+	}
+	d.feeds = nil
+	d.worker.feeds.Store(nil)
+}

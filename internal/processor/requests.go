@@ -1,0 +1,98 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/goka/goka/internal/engine"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/replica"
+)
+
+// Commit commits all that has been handled, and waits for it.
+func (p *Processor) Commit(ctx context.Context) error {
+	return p.eachOwner(func(w *worker) error { return w.commit(ctx) })
+}
+
+// Visit runs a handler for every key of the partitions that the processor has
+// now, and commits. It returns how many it has visited.
+func (p *Processor) Visit(ctx context.Context, table string, handle func(*frame.Frame) error) (int64, error) {
+	if p.plan.Table == nil || p.plan.Table.Name != table {
+		return 0, fmt.Errorf("table %s is not the processor's", table)
+	}
+	if err := p.WaitReady(ctx); err != nil {
+		return 0, err
+	}
+	var visited atomic.Int64
+	err := p.eachOwner(func(w *worker) error {
+		if !w.running.Load() {
+			return w.stoppedEarly()
+		}
+		if err := w.commit(ctx); err != nil { // a visit meets only stored keys
+			return err
+		}
+		answer := make(chan error, 1)
+		w.post(engine.VisitAsked{Context: ctx, Handle: handle, Done: func(count int64, err error) {
+			visited.Add(count)
+			answer <- err
+		}})
+		answered, err := w.await(ctx, answer)
+		if !answered {
+			return err
+		}
+		return errors.Join(err, w.commit(ctx))
+	})
+	return visited.Load(), err
+}
+
+// eachOwner asks the partitions side by side. Unlike an errgroup, it returns all of their errors.
+func (p *Processor) eachOwner(ask func(*worker) error) error {
+	s := p.current.Load()
+	if s == nil {
+		return replica.ErrNotRunning
+	}
+	workers := s.owned()
+	results := make([]error, len(workers))
+	var asking sync.WaitGroup
+	for i, w := range workers {
+		asking.Go(func() { results[i] = ask(w) })
+	}
+	asking.Wait()
+	return errors.Join(results...)
+}
+
+func (w *worker) commit(ctx context.Context) error {
+	if !w.hasRun.Load() {
+		return nil // it has handled nothing, and may be busy with a restore
+	}
+	answer := make(chan error, 1)
+	w.post(engine.CommitAsked{Context: ctx, Done: func(err error) { answer <- err }})
+	answered, err := w.await(ctx, answer)
+	if !answered && w.finished.Load() {
+		return nil
+	}
+	return err
+}
+
+// await gives up when ctx or the worker ends.
+func (w *worker) await(ctx context.Context, answer <-chan error) (answered bool, err error) {
+	select {
+	case err := <-answer:
+		return true, err
+	case <-ctx.Done():
+		return false, ctx.Err()
+	case <-w.ctx.Done():
+	case <-w.done:
+	}
+	if len(answer) > 0 {
+		return true, <-answer
+	}
+	return false, w.stoppedEarly()
+}
+
+func (w *worker) stoppedEarly() error {
+	return fmt.Errorf("topic %s partition %d stopped before it could commit", w.partition.Topic, w.partition.Number)
+}
