@@ -126,7 +126,6 @@ func (c *Committer) Done(now time.Time, r *Round, err error) error {
 			p.fail(restart{err})
 		}
 		p.sent = nil
-		p.wake()
 	}
 	c.failure = err
 	if mayPass {
