@@ -192,7 +192,8 @@ func TestAFailedFiringGoesToThePolicy(t *testing.T) {
 		ctx.SetTimer("another", noon.Add(time.Hour))
 		return errors.New("broken")
 	}).OnError(func(f goka.Failure) goka.Action {
-		if attempts = append(attempts, fmt.Sprint(f.Key, f.Timer.Name, f.Attempt)); f.Attempt < 2 {
+		attempts = append(attempts, fmt.Sprint(f.Key, f.Timer.Name, f.Attempt))
+		if f.Attempt < 2 {
 			return goka.Retry(time.Second)
 		}
 		return goka.DeadLetter(letters)

@@ -64,7 +64,8 @@ func Values[T any](tt *Tester, source goka.Source[T]) map[string]T {
 	tt.t.Helper()
 	latest := map[string]T{}
 	for _, r := range Records(tt, source) {
-		if latest[r.Key] = r.Value; r.Null {
+		latest[r.Key] = r.Value
+		if r.Null {
 			delete(latest, r.Key)
 		}
 	}

@@ -196,7 +196,8 @@ func TestMiddlewarePassesHeadersAndTheContextAlong(t *testing.T) {
 	var order []string
 	layer := func(name string) goka.Middleware {
 		return func(e goka.Event, next func() error) error {
-			if order = append(order, name); e.Key() == "blocked" {
+			order = append(order, name)
+			if e.Key() == "blocked" {
 				return nil
 			}
 			e.SetContext(context.WithValue(e.Context(), key{}, name))

@@ -48,11 +48,7 @@ func (o *Outage) Failed(now time.Time, cause error) (delay time.Duration, err er
 	}
 	lasted := now.Sub(o.since)
 	if lasted >= o.Deadline {
-		where := ""
-		if o.Brokers != nil {
-			where = fmt.Sprintf(" on brokers %s", o.Brokers)
-		}
-		return 0, fmt.Errorf("still failing after %s (WithOutageDeadline)%s: %w", o.Deadline, where, cause)
+		return 0, o.GiveUp(cause)
 	}
 	o.Errors.Add(cause)
 	if o.Log != nil && now.Sub(o.logged) > 5*time.Second {
@@ -60,6 +56,15 @@ func (o *Outage) Failed(now time.Time, cause error) (delay time.Duration, err er
 		o.Log.Warn("trying again", "error", cause)
 	}
 	return min(20*time.Millisecond+lasted/4, time.Second), nil
+}
+
+// GiveUp returns the error for failures that have lasted past the deadline.
+func (o *Outage) GiveUp(cause error) error {
+	where := ""
+	if o.Brokers != nil {
+		where = fmt.Sprintf(" on brokers %s", o.Brokers)
+	}
+	return fmt.Errorf("still failing after %s (WithOutageDeadline)%s: %w", o.Deadline, where, cause)
 }
 
 // Endure records a failure, and waits before the next attempt. It returns an

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -20,6 +21,11 @@ var (
 	// ErrNoTopic is wrapped by the errors about a topic that does not exist.
 	ErrNoTopic = errors.New("no such topic")
 )
+
+// MissingTopic returns the error for a topic that may be missing only because the broker that we asked is behind.
+func MissingTopic(name string) error {
+	return &record.TransientError{Err: fmt.Errorf("topic %s: %w", name, ErrNoTopic)}
+}
 
 // permanent lists the errors that need a person. Brokers can fail in too many
 // passing ways to list those, so all others are retried until the outage deadline.

@@ -93,7 +93,7 @@ func (a *Admin) SettingsIfAllowed(ctx context.Context, topic string) (Settings, 
 func (a *Admin) Output(ctx context.Context, name string) (Topic, int, error) {
 	described, err := a.Describe(ctx, name)
 	if err == nil && described[name].Partitions == 0 {
-		if !a.Summon(name) {
+		if !a.AutoCreate(name) {
 			return Topic{}, 0, fmt.Errorf("topic %s: %w", name, ErrNoTopic)
 		}
 		described, err = a.Await(ctx, name)

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
-
-	"github.com/goka/goka/internal/record"
 )
 
 // A Partition names one partition of a topic.
@@ -78,15 +76,15 @@ func (a *Admin) Await(ctx context.Context, names ...string) (map[string]Topic, e
 			return topics, err
 		}
 		if attempt == 50 {
-			return nil, &record.TransientError{Err: fmt.Errorf("topic %s: %w", names[missing], ErrNoTopic)}
+			return nil, MissingTopic(names[missing])
 		}
 		time.Sleep(20 * time.Millisecond)
 	}
 }
 
-// Summon asks for a topic as any producer would, which creates it on brokers
+// AutoCreate asks for a topic as any producer would, which creates it on brokers
 // that are set up to do so. It reports whether they did or had it.
-func (a *Admin) Summon(name string) (exists bool) {
+func (a *Admin) AutoCreate(name string) (exists bool) {
 	_ = a.use(func() error { // on any failure the topic counts as missing
 		found, err := a.handle.GetMetadata(&name, false, 1000)
 		if err == nil {

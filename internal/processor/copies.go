@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
-	"time"
 
+	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
+	"github.com/goka/goka/internal/wait"
 	"github.com/goka/goka/storage"
 )
 
@@ -61,21 +62,18 @@ func (s *session) runCopies() {
 
 // watchCopy fails once handlers have read a stalled copy until the outage deadline.
 func (s *session) watchCopy(ctx context.Context, c *replica.Copy) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(watchInterval):
-		}
+	outage := backoff.New(s.cfg)
+	for wait.Sleep(ctx, watchInterval) == nil {
 		lasted, err := c.Stall()
 		if err == nil {
 			continue
 		}
 		s.cfg.Errors.Add(err)
-		if lasted >= s.cfg.OutageDeadline {
-			return fmt.Errorf("still failing after %s (WithOutageDeadline) on brokers %s: %w", s.cfg.OutageDeadline, s.cfg.Brokers, err)
+		if lasted >= outage.Deadline {
+			return outage.GiveUp(err)
 		}
 	}
+	return nil
 }
 
 func (s *session) clients() replica.Clients {
@@ -119,13 +117,13 @@ func (p *Processor) Local(table plan.Topic) (replica.PartialTable, plan.Topic, e
 }
 
 type local struct {
-	*Processor
-	declared record.Partitioner // for the table
+	processor *Processor
+	declared  record.Partitioner // for the table
 }
 
 // Partitioners asks the stored keys if no task checks them, since a single input works whatever it declares.
 func (l local) Partitioners(own localstore.Partitions, partitions int32) ([]record.Partitioner, error) {
-	in := placingInput(&l.plan)
+	in := placingInput(&l.processor.plan)
 	if in.CheckKeys {
 		return []record.Partitioner{in.Partitioner}, nil
 	}
@@ -134,7 +132,7 @@ func (l local) Partitioners(own localstore.Partitions, partitions int32) ([]reco
 }
 
 func (l local) Readable() (all localstore.Partitions, partitions int32, err error) {
-	s := l.current.Load()
+	s := l.processor.current.Load()
 	if s == nil {
 		return nil, 0, replica.ErrNotRunning
 	}
@@ -146,5 +144,5 @@ func (l local) Readable() (all localstore.Partitions, partitions int32, err erro
 			all = append(all, localstore.Partition{Store: s.store, Number: w.partition.Number})
 		}
 	}
-	return all, s.topics.described[l.plan.Table.Name].Partitions, nil
+	return all, s.topics.described[l.processor.plan.Table.Name].Partitions, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/wait"
 )
 
 const (
@@ -49,10 +50,8 @@ func (s *session) awaitOldVersion(ctx context.Context) error {
 			logged = time.Now()
 			s.cfg.Logger.Warn("waiting to join the group", "reason", conflict)
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(oldVersionPoll):
+		if err := wait.Sleep(ctx, oldVersionPoll); err != nil {
+			return err
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/wait"
 )
 
 const (
@@ -91,12 +92,8 @@ func (s *session) purgeLoop(ctx context.Context) error {
 	loop := len(s.plan.Inputs) - 1
 	purges := make([]engine.LoopPurge, s.topics.described[s.plan.Loop].Partitions)
 	var warned time.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(min(max(purgeCommits*s.cfg.CommitInterval, minPurgeInterval), maxPurgeInterval)):
-		}
+	interval := min(max(purgeCommits*s.cfg.CommitInterval, minPurgeInterval), maxPurgeInterval)
+	for wait.Sleep(ctx, interval) == nil {
 		var below []record.Commit
 		for _, w := range s.owned() {
 			number := w.partition.Number
@@ -119,4 +116,5 @@ func (s *session) purgeLoop(ctx context.Context) error {
 			s.cfg.Logger.Warn("the loop grows until its handled messages can be deleted", "topic", s.plan.Loop, "error", err)
 		}
 	}
+	return nil
 }

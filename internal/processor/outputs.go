@@ -3,8 +3,6 @@ package processor
 import (
 	"context"
 	"fmt"
-	"maps"
-	"sync"
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/kafka"
@@ -13,36 +11,21 @@ import (
 
 const maxChosenOutputs = 1000
 
-// outputs are the routes to the topics that handlers emit to.
-type outputs struct {
-	mu     sync.RWMutex
-	routes map[string]*record.Route
-}
-
-func (o *outputs) all() map[string]*record.Route {
-	o.mu.RLock()
-	defer o.mu.RUnlock()
-	return maps.Clone(o.routes)
-}
-
 // setTargets is given the largest record that the producer takes.
 func (s *session) setTargets(maxRecordBytes int, batches *kafka.BatchLimits) {
 	p := &s.plan
-	s.outputs.routes = map[string]*record.Route{}
-	s.targets = p.Targets(func(topic string) *record.Route {
-		s.outputs.routes[topic] = record.NewRoute(s.topics.described[topic].Partitions, min(maxRecordBytes, kafka.RecordBytes(s.topics.limits[topic])))
-		return s.outputs.routes[topic]
-	})
+	add := func(topic kafka.Topic, limit int) *record.Route {
+		return s.routes.Add(topic, min(maxRecordBytes, kafka.RecordBytes(limit)), nil).Route
+	}
+	s.targets = p.Targets(func(topic string) *record.Route { return add(s.topics.described[topic], s.topics.limits[topic]) })
 	s.targets.LoopMayExpire = s.topics.loopMayExpire
 	s.targets.Resolve = func(ctx context.Context, topic string) (*record.Route, error) {
 		if !p.Allows(topic) {
 			return nil, nil
 		}
-		s.outputs.mu.RLock()
-		route, count := s.outputs.routes[topic], len(s.outputs.routes)
-		s.outputs.mu.RUnlock()
+		route, count := s.routes.Find(topic)
 		if route != nil {
-			return route, nil
+			return route.Route, nil
 		}
 		if count >= len(p.Outputs)+maxChosenOutputs {
 			return nil, fmt.Errorf("topic %s is one more than the %d outputs that patterns may add", topic, maxChosenOutputs)
@@ -56,9 +39,6 @@ func (s *session) setTargets(maxRecordBytes int, batches *kafka.BatchLimits) {
 		if bytes := kafka.BatchBytes(limit); bytes < kafka.DefaultBatchBytes {
 			batches.Lower(topic, bytes)
 		}
-		s.outputs.mu.Lock()
-		defer s.outputs.mu.Unlock()
-		s.outputs.routes[topic] = record.NewRoute(described.Partitions, min(maxRecordBytes, kafka.RecordBytes(limit)))
-		return s.outputs.routes[topic], nil
+		return add(described, limit), nil
 	}
 }

@@ -34,10 +34,10 @@ func (s *session) verifyFetched(ctx context.Context, topic string) error {
 func (s *session) checkSame(is kafka.Topic) error {
 	switch {
 	case is.Partitions == 0 && s.wouldSkip(is.Name): // brokers take no commit for it, so recordLostOffsets cannot help
-		return &record.TransientError{Err: fmt.Errorf("topic %s: %w. If it is created anew while the processor is stopped, "+
-			"reset the group's offsets before the next start, or that skips what the new topic holds", is.Name, kafka.ErrNoTopic)}
-	case is.Partitions == 0: // or the broker that we asked is behind
-		return &record.TransientError{Err: fmt.Errorf("topic %s: %w", is.Name, kafka.ErrNoTopic)}
+		return fmt.Errorf("%w. If it is created anew while the processor is stopped, "+
+			"reset the group's offsets before the next start, or that skips what the new topic holds", kafka.MissingTopic(is.Name))
+	case is.Partitions == 0:
+		return kafka.MissingTopic(is.Name)
 	case record.SameTopic(is.ID, s.topics.described[is.Name].ID):
 		return nil
 	case s.plan.Table != nil && is.Name == s.plan.Table.Name:

@@ -47,7 +47,7 @@ type session struct {
 	store   storage.Store // of the table, if there is one
 	stores  []storage.Store
 	copies  []*replica.Copy // the joins, and then the lookups
-	outputs outputs
+	routes  kafka.Routes
 	topics  topics
 	targets frame.Targets
 

@@ -10,6 +10,7 @@ import (
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/wait"
 )
 
 const (
@@ -78,10 +79,8 @@ func (s *session) prepareTopics(ctx context.Context) error {
 			logged = time.Now()
 			s.cfg.Logger.Warn("waiting for topics that do not exist", "topics", missing)
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(missingTopicPoll):
+		if err := wait.Sleep(ctx, missingTopicPoll); err != nil {
+			return err
 		}
 	}
 }
@@ -102,7 +101,7 @@ func (s *session) findTopics(ctx context.Context) (missing []string, err error) 
 		if found[out.Name].Partitions > 0 || out.Name == s.plan.Loop || slices.Contains(missing, out.Name) {
 			continue
 		}
-		if !s.admin.Summon(out.Name) {
+		if !s.admin.AutoCreate(out.Name) {
 			missing = append(missing, out.Name)
 			continue
 		}

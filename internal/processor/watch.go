@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/wait"
 )
 
 const watchInterval = 2 * time.Second
@@ -24,12 +24,8 @@ const watchInterval = 2 * time.Second
 // and brokers that stay away.
 func (s *session) watch(ctx context.Context) error {
 	outage := backoff.New(s.cfg)
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(min(watchInterval, max(s.plan.Time.IdleTimeout/2, watchInterval/20))):
-		}
+	interval := min(watchInterval, max(s.plan.Time.IdleTimeout/2, watchInterval/20))
+	for wait.Sleep(ctx, interval) == nil {
 		err := s.checkTopics(ctx)
 		if err == nil {
 			err = s.checkCopies(ctx)
@@ -46,19 +42,14 @@ func (s *session) watch(ctx context.Context) error {
 			return err
 		}
 	}
+	return nil
 }
 
 // checkTopics also reads the ends of all partitions that are within reach.
 func (s *session) checkTopics(ctx context.Context) error {
-	routes := s.outputs.all()
-	found, err := s.admin.Describe(ctx, slices.AppendSeq(topicNames(s.plan), maps.Keys(routes))...)
+	found, err := s.routes.Refresh(ctx, s.admin, topicNames(s.plan)...)
 	if err != nil {
 		return err
-	}
-	for name, route := range routes {
-		if n := found[name].Partitions; n > 0 {
-			route.Partitions.Store(n)
-		}
 	}
 	var passing error
 	for _, name := range slices.Concat(s.plan.InputNames(), copartitionedNames(s.plan)) {
@@ -153,28 +144,22 @@ func (s *session) readEnds(ctx context.Context, workers ...*worker) ([]engine.En
 			wanted[w.partition.Topic] = append(wanted[w.partition.Topic], w.partition.Number)
 		}
 	}
-	asked, ends := time.Now(), map[kafka.Partition]int64{}
-	for topic, numbers := range wanted {
-		found, err := s.admin.Ends(ctx, topic, numbers)
-		if err != nil {
-			return nil, err
-		}
-		for i, number := range numbers {
-			ends[kafka.Partition{Topic: topic, Number: number}] = found[i]
-		}
+	ends, err := s.admin.EndOffsets(ctx, wanted)
+	if err != nil {
+		return nil, err
 	}
 	var each []engine.EndsSeen
 	for _, w := range workers {
-		each = append(each, w.sawEnds(asked, ends))
+		each = append(each, w.sawEnds(ends))
 	}
 	return each, nil
 }
 
-func (w *worker) sawEnds(asked time.Time, ends map[kafka.Partition]int64) engine.EndsSeen {
-	seen := engine.EndsSeen{At: asked, Changelog: ends[w.partition]}.Following(w.ends.Load())
+func (w *worker) sawEnds(ends *kafka.EndOffsets) engine.EndsSeen {
+	seen := engine.EndsSeen{At: ends.Asked, Changelog: ends.Of(w.partition.Topic, w.partition.Number)}.Following(w.ends.Load())
 	behind, feeds := false, w.feeds.Load()
 	for i, in := range w.inputs {
-		end, meter := ends[kafka.Partition{Topic: in.Name, Number: w.partition.Number}], &w.meter.Inputs[i]
+		end, meter := ends.Of(in.Name, w.partition.Number), &w.meter.Inputs[i]
 		meter.End.Store(end)
 		if feeds != nil {
 			(*feeds)[i].Expect(end)
@@ -182,7 +167,7 @@ func (w *worker) sawEnds(asked time.Time, ends map[kafka.Partition]int64) engine
 		seen.Inputs, behind = append(seen.Inputs, end), behind || end > max(meter.Marked.Load(), meter.Committed.Load(), 0)
 	}
 	if behind {
-		w.meter.BehindSince.CompareAndSwap(0, asked.UnixMilli())
+		w.meter.BehindSince.CompareAndSwap(0, ends.Asked.UnixMilli())
 	} else {
 		w.meter.BehindSince.Store(0)
 	}

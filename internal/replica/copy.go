@@ -12,6 +12,7 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
@@ -177,9 +178,9 @@ func (c *Copy) CatchUp(ctx context.Context, partitions ...int32) error {
 
 func (c *Copy) reachEnds(ctx context.Context, partitions ...int32) error {
 	var g *generation
-	var ends []int64
+	var ends *kafka.EndOffsets
 	behind := func(f *Follower) bool {
-		return (g.whole || slices.Contains(partitions, f.Partition)) && (!f.Warm.Load() || f.Next.Load() < ends[f.Partition])
+		return (g.whole || slices.Contains(partitions, f.Partition)) && (!f.Warm.Load() || f.lag(ends) > 0)
 	}
 	return wait.Until(ctx, func() bool {
 		if latest := c.current.Load(); latest != g {

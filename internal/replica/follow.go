@@ -141,6 +141,10 @@ func (f *Follower) apply(ctx context.Context, local *state.Partition, batch reco
 	return nil
 }
 
+func (f *Follower) lag(ends *kafka.EndOffsets) int64 {
+	return max(ends.Of(f.Topic.Name, f.Partition)-f.Next.Load(), 0)
+}
+
 func (f *Follower) keepsUp() { f.keptUpAt.Store(new(time.Now())) }
 
 func (f *Follower) check(batch record.Batch) error {

@@ -20,7 +20,7 @@ type generation struct {
 	whole      bool
 	followers  []*Follower
 	local      localstore.Partitions
-	latestEnds atomic.Pointer[endOffsets]
+	latestEnds atomic.Pointer[kafka.EndOffsets]
 	missed     atomic.Bool // the brokers have said that the topic does not exist
 }
 

@@ -14,11 +14,6 @@ import (
 // StaleAfter is how long a copy may go without word from the brokers, or be stuck, and still count as current.
 const StaleAfter = 5 * time.Second
 
-type endOffsets struct {
-	ends []int64
-	at   time.Time
-}
-
 // watch notes the table's ends, and whether the followers keep up, until the generation ends.
 func (c *Copy) watch(g *generation) error {
 	for warned := false; ; {
@@ -42,13 +37,12 @@ func (c *Copy) watch(g *generation) error {
 }
 
 // fetchEnds returns the table's ends. It ends the generation if the topic has changed.
-func (c *Copy) fetchEnds(ctx context.Context, g *generation) (ends []int64, err error) {
+func (c *Copy) fetchEnds(ctx context.Context, g *generation) (ends *kafka.EndOffsets, err error) {
 	defer func() {
 		if change, ok := errors.AsType[topicChange](err); ok {
 			g.end(change)
 		}
 	}()
-	asked := time.Now()
 	var stored []int64 // before the ends are asked for, since it may then pass them
 	for _, f := range g.followers {
 		stored = append(stored, f.Next.Load())
@@ -60,29 +54,29 @@ func (c *Copy) fetchEnds(ctx context.Context, g *generation) (ends []int64, err 
 	switch is := found[g.topic.Name]; {
 	case is.Partitions == 0:
 		g.missed.Store(true)
-		return nil, &record.TransientError{Err: fmt.Errorf("topic %s: %w", g.topic.Name, kafka.ErrNoTopic)}
+		return nil, kafka.MissingTopic(g.topic.Name)
 	case !record.SameTopic(is.ID, g.topic.ID), is.ID == "" && (g.missed.Load() || is.Partitions < g.topic.Partitions):
 		return nil, recreated
 	case is.Partitions > g.topic.Partitions:
 		return nil, grown
 	}
-	if ends, err = c.Admin.Ends(ctx, g.topic.Name, g.topic.Numbers()); err != nil {
+	if ends, err = c.Admin.EndOffsets(ctx, map[string][]int32{g.topic.Name: g.topic.Numbers()}); err != nil {
 		return nil, err
 	}
-	for p, end := range ends {
-		if end < stored[p] && g.topic.ID == "" {
+	for p, next := range stored {
+		if ends.Of(g.topic.Name, int32(p)) < next && g.topic.ID == "" {
 			return nil, distrusted
 		}
 	}
-	g.latestEnds.Store(&endOffsets{ends, asked})
+	g.latestEnds.Store(ends)
 	return ends, nil
 }
 
 // noteIdle finds the followers that have nothing to fetch. ends is nil if the brokers did not say.
-func (c *Copy) noteIdle(g *generation, ends []int64) {
+func (c *Copy) noteIdle(g *generation, ends *kafka.EndOffsets) {
 	var behind []int32
-	for p, f := range g.followers {
-		if !c.wants(g, f.Partition) || ends != nil && f.Next.Load() >= ends[p] {
+	for _, f := range g.followers {
+		if !c.wants(g, f.Partition) || ends != nil && f.lag(ends) == 0 {
 			f.keepsUp()
 		} else if ends != nil && time.Since(*f.keptUpAt.Load()) > watchInterval {
 			behind = append(behind, f.Partition)
@@ -139,10 +133,10 @@ func (c *Copy) Progress() (p Progress) {
 	}
 	_, stall := c.Stall()
 	p.Warm, p.Stalled = g.warm(), stall != nil
-	if s := g.latestEnds.Load(); s != nil {
-		p.Checked = s.at
-		for i, f := range g.followers {
-			p.Lag += max(s.ends[i]-f.Next.Load(), 0)
+	if ends := g.latestEnds.Load(); ends != nil {
+		p.Checked = ends.Asked
+		for _, f := range g.followers {
+			p.Lag += f.lag(ends)
 		}
 	}
 	return p
