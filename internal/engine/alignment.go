@@ -55,7 +55,8 @@ func (t *task) followSenders() {
 	for i, in := range t.inputs {
 		for a := &in.alignment; len(a.awaited) > 0 && a.awaited[0].End <= t.through[i]; {
 			a.passed, a.awaited = a.awaited[0], a.awaited[1:]
-			if own := &t.times.inputs[i]; !in.Paces {
+			if !in.Paces {
+				own := &t.times.inputs[i]
 				own.highest = max(own.highest, a.passed.Fastest)
 			}
 			t.raiseWatermark(t.slowest())
