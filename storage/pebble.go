@@ -2,6 +2,7 @@ package storage
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/wait"
 )
 
 const (
@@ -29,10 +31,11 @@ type pebbleStore struct {
 	lock      *pebble.Lock
 
 	// Calls hold inUse for reading, since pebble panics when used after Close.
-	inUse   sync.RWMutex
-	closing chan struct{}
-	closed  sync.Once
-	saver   sync.WaitGroup
+	inUse        sync.RWMutex
+	closing      context.Context // ends when Close begins
+	startClosing context.CancelFunc
+	closed       sync.Once
+	saver        sync.WaitGroup
 
 	room          sync.Mutex
 	committing    sync.WaitGroup // the writes that have been given room
@@ -42,9 +45,8 @@ type pebbleStore struct {
 
 	stalls, stalledNanos atomic.Int64
 
-	failed sync.Once
-	broken chan struct{}
-	cause  error // set before broken is closed
+	broken     context.Context // ends with the first failure as its cause
+	markBroken context.CancelCauseFunc
 }
 
 func (s *pebbleStore) Get(key []byte) (value []byte, err error) {
@@ -124,7 +126,7 @@ func (s *pebbleStore) DeleteRange(from, to []byte) error {
 func (s *pebbleStore) Close() error {
 	err := errClosed
 	s.closed.Do(func() {
-		close(s.closing)
+		s.startClosing()
 		s.saver.Wait()
 		s.inUse.Lock()
 		defer s.inUse.Unlock()
@@ -144,10 +146,8 @@ func (s *pebbleStore) Close() error {
 func (s *pebbleStore) use(call func() error) error {
 	s.inUse.RLock()
 	defer s.inUse.RUnlock()
-	select {
-	case <-s.closing:
+	if s.closing.Err() != nil {
 		return errClosed
-	default:
 	}
 	if err := s.failure(); err != nil {
 		return err
@@ -177,10 +177,10 @@ func (s *pebbleStore) awaitCompaction() error {
 	defer s.noteStall(time.Now())
 	for s.compactor.tooDeep(s.db.Metrics().Levels[0].Sublevels) {
 		select {
-		case <-s.closing:
+		case <-s.closing.Done():
 			return nil
-		case <-s.broken:
-			return s.cause
+		case <-s.broken.Done():
+			return s.failure()
 		case <-time.After(10 * time.Millisecond):
 		}
 	}
@@ -200,12 +200,12 @@ func (s *pebbleStore) Measure() (m stats.Store, open bool) {
 		return m, false
 	}
 	defer s.inUse.RUnlock()
-	select {
-	case <-s.closing:
+	if s.closing.Err() != nil {
 		return m, false
-	default:
-		return stats.Store{DiskBytes: int64(s.db.Metrics().DiskSpaceUsage()), Stalls: s.stalls.Load(), Stalled: time.Duration(s.stalledNanos.Load())}, true
 	}
+	m.DiskBytes = int64(s.db.Metrics().DiskSpaceUsage())
+	m.Stalls, m.Stalled = s.stalls.Load(), time.Duration(s.stalledNanos.Load())
+	return m, true
 }
 
 // save starts a flush of what is unsaved, once the previous one has ended.
@@ -225,19 +225,14 @@ func (s *pebbleStore) waitUntilSaved() error {
 	if s.saved != nil {
 		select {
 		case <-s.saved:
-		case <-s.broken:
+		case <-s.broken.Done():
 		}
 	}
 	return s.failure()
 }
 
 func (s *pebbleStore) saveRegularly() {
-	for {
-		select {
-		case <-s.closing:
-			return
-		case <-time.After(saveInterval):
-		}
+	for wait.Sleep(s.closing, saveInterval) == nil {
 		s.room.Lock()
 		if err := s.save(); err != nil {
 			s.fail(err)
@@ -248,20 +243,10 @@ func (s *pebbleStore) saveRegularly() {
 
 // fail ends the store's use for good. Pebble calls it on its own goroutines too.
 func (s *pebbleStore) fail(err error) {
-	s.failed.Do(func() {
-		if pebble.IsCorruptionError(err) && !errors.Is(err, ErrCorrupt) {
-			err = fmt.Errorf("%w: %w", ErrCorrupt, err)
-		}
-		s.cause = fmt.Errorf("store %s: %w", s.dir, err)
-		close(s.broken)
-	})
+	if pebble.IsCorruptionError(err) && !errors.Is(err, ErrCorrupt) {
+		err = fmt.Errorf("%w: %w", ErrCorrupt, err)
+	}
+	s.markBroken(fmt.Errorf("store %s: %w", s.dir, err))
 }
 
-func (s *pebbleStore) failure() error {
-	select {
-	case <-s.broken:
-		return s.cause
-	default:
-		return nil
-	}
-}
+func (s *pebbleStore) failure() error { return context.Cause(s.broken) }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -64,13 +63,5 @@ func (s *pebbleStore) writeSorted(path string, changes []Change) error {
 	return errors.Join(err, w.Close())
 }
 
-// removeUningested removes the files that a crash or a failure has left.
-func removeUningested(dir string) error {
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), ingestPrefix) {
-			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
-		}
-	}
-	return err
-}
+// isUningested recognizes the files that a crash or a failure has left.
+func isUningested(name string) bool { return strings.HasPrefix(name, ingestPrefix) }

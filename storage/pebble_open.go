@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -65,9 +66,9 @@ func openLocked(spec Spec, fs vfs.FS, dir string, lock *pebble.Lock) (*pebbleSto
 		lock:          lock,
 		compactor:     newCompactor(),
 		memtableBytes: min(memoryBytes/8, 256<<20),
-		broken:        make(chan struct{}),
-		closing:       make(chan struct{}),
 	}
+	s.closing, s.startClosing = context.WithCancel(context.Background())
+	s.broken, s.markBroken = context.WithCancelCause(context.Background())
 	options := &pebble.Options{
 		FS:   &manifestGuard{FS: fs, fail: s.fail},
 		Lock: lock,
@@ -94,7 +95,7 @@ func openLocked(spec Spec, fs vfs.FS, dir string, lock *pebble.Lock) (*pebbleSto
 	options.Experimental.CompactionScheduler = s.compactor
 	options.EnsureDefaults()
 	s.options = options
-	err := removeUningested(dir)
+	err := removeFiles(dir, isUningested)
 	if err != nil {
 		return nil, err
 	}
@@ -117,9 +118,13 @@ func damaged(err error) bool {
 
 // empty removes all but the lock, which the caller holds.
 func empty(dir string) error {
+	return removeFiles(dir, func(name string) bool { return name != "LOCK" })
+}
+
+func removeFiles(dir string, matches func(name string) bool) error {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		if entry.Name() != "LOCK" {
+		if matches(entry.Name()) {
 			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
 		}
 	}
