@@ -26,7 +26,7 @@ type Inspector struct {
 	reporting sync.Mutex // keeps the meter's samples in order
 	meter     meter
 
-	lookups lookups
+	lookups sync.Map // from the name that a table is shown by to its getFunc
 }
 
 // NewInspector returns an inspector with key lookup turned off. It works only when it is asked.
@@ -46,7 +46,7 @@ func (i *Inspector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case format != "" && format != "json":
 		refuse(w, http.StatusBadRequest, "the only format is json")
 	case query.Has("table") || query.Has("key"):
-		i.lookups.serve(w, query)
+		i.serveLookup(w, query)
 	case format == "json":
 		respondJSON(w, http.StatusOK, i.report())
 	default:
@@ -61,7 +61,7 @@ func (i *Inspector) report() report {
 	r := report{
 		RateSeconds: rates.seconds,
 		Processors:  []processorReport{}, Views: []viewReport{}, Emitters: []emitterReport{},
-		LookupTables: each(i.lookups.tables(), printable),
+		LookupTables: i.lookupTables(),
 	}
 	for owner, o := range i.observables {
 		r.add(stats.Of(o), rates.of(owner))

@@ -3,12 +3,10 @@ package web
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/goka/goka/internal/stats"
 )
@@ -21,45 +19,29 @@ const maxShownValueBytes = 64 << 10
 func EnableLookup[T any](i *Inspector, table string, reader interface {
 	Get(key string) (value T, found bool, err error)
 }) {
-	i.lookups.add(table, func(key string) (any, bool, error) { return reader.Get(key) })
+	get := func(key string) (any, bool, error) { return reader.Get(key) }
+	i.lookups.Store(printable(table), get)
 }
 
-type getFunc func(key string) (value any, found bool, err error)
+type getFunc = func(key string) (value any, found bool, err error)
 
-// lookups are the tables that may be read.
-type lookups struct {
-	mu      sync.Mutex
-	byTable map[string]getFunc // by the name that is shown
-}
-
-func (l *lookups) add(table string, get getFunc) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.byTable == nil {
-		l.byTable = map[string]getFunc{}
+// lookupTables returns the names of the tables that may be read, as they are shown.
+func (i *Inspector) lookupTables() []string {
+	tables := []string{}
+	for table := range i.lookups.Range {
+		tables = append(tables, table.(string))
 	}
-	l.byTable[printable(table)] = get
+	slices.Sort(tables)
+	return tables
 }
 
-func (l *lookups) find(table string) getFunc {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.byTable[table]
-}
-
-func (l *lookups) tables() []string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return slices.Sorted(maps.Keys(l.byTable))
-}
-
-func (l *lookups) serve(w http.ResponseWriter, query url.Values) {
+func (i *Inspector) serveLookup(w http.ResponseWriter, query url.Values) {
 	if !query.Has("table") || !query.Has("key") {
 		refuse(w, http.StatusBadRequest, "a lookup needs both table and key")
 		return
 	}
-	get := l.find(query.Get("table"))
-	if get == nil {
+	get, enabled := i.lookups.Load(query.Get("table"))
+	if !enabled {
 		refuse(w, http.StatusForbidden, fmt.Sprintf("lookup is not enabled for table %.250q", query.Get("table")))
 		return
 	}
@@ -68,7 +50,7 @@ func (l *lookups) serve(w http.ResponseWriter, query url.Values) {
 		refuse(w, http.StatusBadRequest, err.Error())
 		return
 	}
-	value, found, err := get(key)
+	value, found, err := get.(getFunc)(key)
 	if err != nil {
 		refuse(w, http.StatusServiceUnavailable, stats.WithoutURLCredentials(err.Error()))
 		return
