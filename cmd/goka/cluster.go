@@ -69,3 +69,11 @@ func ask[T any](ctx context.Context, c *cluster, request func() (T, error)) (ans
 	})
 	return answer, err
 }
+
+// reach repeats requests in the same way, and reports the milestone once they have succeeded.
+func (c *cluster) reach(ctx context.Context, milestone string, requests func() error) error {
+	if err := c.admin.Persist(ctx, requests); err != nil {
+		return err
+	}
+	return c.reached(milestone)
+}

@@ -27,8 +27,7 @@ func (c console) columns(fill func(console)) {
 }
 
 // reached reports a change that is now in Kafka.
-func (c console) reached(format string, args ...any) error {
-	milestone := fmt.Sprintf(format, args...)
+func (c console) reached(milestone string) error {
 	_, _ = fmt.Fprintln(c.progress, milestone)
 	if c.crash != nil {
 		return c.crash(milestone)

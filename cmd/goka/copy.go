@@ -34,17 +34,13 @@ func (c *cluster) copyInto(ctx context.Context, name string, keys int64, fill fu
 	if err := c.writeAll(ctx, name, keys, fill); err != nil {
 		return fmt.Errorf("copy to topic %s: %w", name, err)
 	}
-	err := c.admin.Persist(ctx, func() error {
+	return c.reach(ctx, fmt.Sprintf("copied %d keys to topic %s", keys, name), func() error {
 		filled, err := c.topic(ctx, name)
 		if err == nil && filled.size() != keys {
 			return notYet("topic %s holds %d records after a copy of %d keys", name, filled.size(), keys)
 		}
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	return c.reached("copied %d keys to topic %s", keys, name)
 }
 
 func (c *cluster) writeAll(ctx context.Context, name string, keys int64, fill func(writeFunc) error) error {

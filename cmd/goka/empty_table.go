@@ -68,10 +68,7 @@ func (r *reset) forgetTable(ctx context.Context, c *cluster, before, after posit
 	if !c.planned(r.execute) {
 		return nil
 	}
-	if err := c.commit(ctx, after); err != nil {
-		return err
-	}
-	return c.reached("moved the offsets")
+	return c.commit(ctx, after, "moved the offsets")
 }
 
 func (*reset) printPlan(c *cluster, tableStep string, before, after positions) {

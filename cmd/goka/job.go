@@ -126,10 +126,7 @@ func (c *cluster) enter(ctx context.Context, j *job, next phase, all positions, 
 		p.meta.Unfinished = &record.Unfinished{Command: j.command, Job: encoded}
 		all[partition] = p
 	}
-	if err := c.commit(ctx, all); err != nil {
-		return err
-	}
-	return c.reached("%s", milestone)
+	return c.commit(ctx, all, milestone)
 }
 
 func (c *cluster) replaceTable(ctx context.Context, j *job, all positions) error {
@@ -157,8 +154,5 @@ func (c *cluster) unlock(ctx context.Context, j *job, all positions) error {
 		}
 		unlocked[partition] = p
 	}
-	if err := c.commit(ctx, unlocked); err != nil {
-		return err
-	}
-	return c.reached("unlocked the group, which may start again")
+	return c.commit(ctx, unlocked, "unlocked the group, which may start again")
 }

@@ -145,7 +145,7 @@ func (c *cluster) stoppedPositions(ctx context.Context) (positions, error) {
 }
 
 // commit fails if the group has come alive: the brokers then take no offsets from outside.
-func (c *cluster) commit(ctx context.Context, all positions) error {
+func (c *cluster) commit(ctx context.Context, all positions, milestone string) error {
 	var commits []record.Commit
 	for _, p := range all.partitions() {
 		commit := record.Commit{Topic: p.Topic, Partition: p.Number, Offset: all[p].offset}
@@ -154,5 +154,5 @@ func (c *cluster) commit(ctx context.Context, all positions) error {
 		}
 		commits = append(commits, commit)
 	}
-	return c.admin.Persist(ctx, func() error { return c.group.Commit(ctx, commits) })
+	return c.reach(ctx, milestone, func() error { return c.group.Commit(ctx, commits) })
 }

@@ -157,10 +157,7 @@ func (r *reset) offsetsAlone(ctx context.Context, c *cluster, before, after posi
 		}
 	}
 	after.keepNextInputs(before)
-	if err := c.commit(ctx, after); err != nil {
-		return err
-	}
-	return c.reached("moved the offsets")
+	return c.commit(ctx, after, "moved the offsets")
 }
 
 func printMoves(out console, before, after positions) {

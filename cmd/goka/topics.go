@@ -130,17 +130,13 @@ func (c *cluster) remove(ctx context.Context, name string) error {
 	if err := c.admin.Persist(ctx, func() error { return c.admin.Delete(ctx, name) }); err != nil {
 		return err
 	}
-	err = c.admin.Persist(ctx, func() error {
+	return c.reach(ctx, "deleted topic "+name, func() error {
 		found, err := c.admin.Describe(ctx, name)
 		if err == nil && found[name].Partitions > 0 && found[name].ID == old.ID {
 			return notYet("topic %s is not deleted yet", name)
 		}
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	return c.reached("deleted topic %s", name)
 }
 
 // recreate returns an empty topic with a new id, in place of any of its name.
@@ -171,12 +167,12 @@ func (c *cluster) recreate(ctx context.Context, want topicSpec) (topic, error) {
 		return topic{}, fmt.Errorf("another client has created or written to topic %s, which has %d records and %s, and should be empty with %s: stop that client",
 			want.Name, t.size(), got, want)
 	}
-	return t, c.reached("created topic %s", want.Name)
+	return t, c.reached("created topic " + want.Name)
 }
 
 func (c *cluster) grow(ctx context.Context, name string, partitions int32) error {
 	asked := false
-	err := c.admin.Persist(ctx, func() error {
+	return c.reach(ctx, fmt.Sprintf("grew topic %s to %d partitions", name, partitions), func() error {
 		found, err := c.admin.Describe(ctx, name)
 		if err != nil || found[name].Partitions >= partitions {
 			return err
@@ -189,10 +185,6 @@ func (c *cluster) grow(ctx context.Context, name string, partitions int32) error
 		}
 		return notYet("topic %s does not have its new partitions yet", name)
 	})
-	if err != nil {
-		return err
-	}
-	return c.reached("grew topic %s to %d partitions", name, partitions)
 }
 
 // size counts the offsets in all partitions.
