@@ -13,6 +13,9 @@ import (
 // A writeFunc queues one key's changelog record.
 type writeFunc func(partition int32, key, value []byte, stamp record.Stamp) error
 
+// A copyFunc writes the keys of one partition of the topic that is copied.
+type copyFunc func(partition int32, write writeFunc) error
+
 // An ackCounter counts acknowledgements, and ends the copy at the first failure.
 type ackCounter struct {
 	count   atomic.Int64
@@ -29,9 +32,9 @@ func (a *ackCounter) Ack(_ int64, err error) {
 	a.changed.Notify()
 }
 
-// copyInto fills an empty topic, and returns once that holds exactly the given number of keys.
-func (c *cluster) copyInto(ctx context.Context, name string, keys int64, fill func(writeFunc) error) error {
-	if err := c.writeAll(ctx, name, keys, fill); err != nil {
+// copyInto fills an empty topic from another, and returns once it holds exactly the given number of keys.
+func (c *cluster) copyInto(ctx context.Context, name string, keys int64, from topic, each copyFunc) error {
+	if err := c.writeAll(ctx, name, keys, from, each); err != nil {
 		return fmt.Errorf("copy to topic %s: %w", name, err)
 	}
 	return c.reach(ctx, fmt.Sprintf("copied %d keys to topic %s", keys, name), func() error {
@@ -43,7 +46,7 @@ func (c *cluster) copyInto(ctx context.Context, name string, keys int64, fill fu
 	})
 }
 
-func (c *cluster) writeAll(ctx context.Context, name string, keys int64, fill func(writeFunc) error) error {
+func (c *cluster) writeAll(ctx context.Context, name string, keys int64, from topic, each copyFunc) error {
 	settings, err := c.settings(ctx, name)
 	if err != nil {
 		return err
@@ -57,7 +60,7 @@ func (c *cluster) writeAll(ctx context.Context, name string, keys int64, fill fu
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	acks, sent, show := &ackCounter{changed: wait.NewSignal(), fail: fail}, int64(0), c.meter("copying to topic "+name, keys)
-	err = fill(func(partition int32, key, value []byte, stamp record.Stamp) error {
+	write := func(partition int32, key, value []byte, stamp record.Stamp) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
@@ -67,13 +70,18 @@ func (c *cluster) writeAll(ctx context.Context, name string, keys int64, fill fu
 		sent++
 		show(acks.count.Load())
 		return producer.Write(ctx, &record.Outgoing{Topic: name, Partition: partition, Key: key, Value: value, Headers: stamp.Headers()}, acks)
-	})
-	for err == nil && acks.count.Load() < sent {
+	}
+	for _, n := range from.Numbers() {
+		if err := each(n, write); err != nil {
+			return err
+		}
+	}
+	for acks.count.Load() < sent {
 		select {
 		case <-acks.changed:
 		case <-ctx.Done():
-			err = context.Cause(ctx)
+			return context.Cause(ctx)
 		}
 	}
-	return err
+	return nil
 }

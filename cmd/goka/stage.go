@@ -35,19 +35,13 @@ func (m *move) stage(ctx context.Context, s *snapshot, table topicSpec) (*stage,
 		}
 		largest.Inputs = append(largest.Inputs, cursor)
 	}
-	err = m.cluster.copyInto(ctx, staged.Name, m.keys, func(write writeFunc) error {
-		for _, n := range m.table.Numbers() {
-			err := s.eachRow(ctx, n, func(row record.Change) error {
-				home, _ := m.partitioner.Partition([]byte(row.Key), m.to)
-				stamp := largest
-				stamp.KeyMetadata, stamp.Absent = row.KeyMetadata, row.Value == nil
-				return write(home, []byte(row.Key), row.Value, stamp)
-			})
-			if err != nil {
-				return err
-			}
-		}
-		return nil
+	err = m.cluster.copyInto(ctx, staged.Name, m.keys, m.table, func(n int32, write writeFunc) error {
+		return s.eachRow(ctx, n, func(row record.Change) error {
+			home, _ := m.partitioner.Partition([]byte(row.Key), m.to)
+			stamp := largest
+			stamp.KeyMetadata, stamp.Absent = row.KeyMetadata, row.Value == nil
+			return write(home, []byte(row.Key), row.Value, stamp)
+		})
 	})
 	return &stage{staged.Name, staged.ID, m.keys}, err
 }
@@ -66,26 +60,20 @@ func (c *cluster) fillFromStage(ctx context.Context, j *job, all positions) erro
 		return err
 	}
 	inputs, epoch := all.topicNames(), all.newest().Epoch
-	return c.copyInto(ctx, j.Table.Name, j.Stage.Keys, func(write writeFunc) error {
-		for _, n := range staged.Numbers() {
-			cursors := all.cursors(inputs, n)
-			err := c.read(ctx, staged.Name, n, staged.logs[n].Start, staged.logs[n].End, func(batch record.Batch) error {
-				for _, r := range batch.Records {
-					stamp, err := record.ParseStamp(record.FindStamp(r.Headers))
-					if err != nil {
-						return fmt.Errorf("topic %s partition %d offset %d: %w", staged.Name, n, r.Offset, err)
-					}
-					stamp.Epoch, stamp.Inputs = epoch, cursors
-					if err := write(n, r.Key, r.Value, stamp); err != nil {
-						return err
-					}
+	return c.copyInto(ctx, j.Table.Name, j.Stage.Keys, staged, func(n int32, write writeFunc) error {
+		cursors := all.cursors(inputs, n)
+		return c.read(ctx, staged.Name, n, staged.logs[n].Start, staged.logs[n].End, func(batch record.Batch) error {
+			for _, r := range batch.Records {
+				stamp, err := record.ParseStamp(record.FindStamp(r.Headers))
+				if err != nil {
+					return fmt.Errorf("topic %s partition %d offset %d: %w", staged.Name, n, r.Offset, err)
 				}
-				return nil
-			})
-			if err != nil {
-				return err
+				stamp.Epoch, stamp.Inputs = epoch, cursors
+				if err := write(n, r.Key, r.Value, stamp); err != nil {
+					return err
+				}
 			}
-		}
-		return nil
+			return nil
+		})
 	})
 }
