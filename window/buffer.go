@@ -82,14 +82,8 @@ func (c joinCodec[L, R]) Encode(s JoinState[L, R]) ([]byte, error) {
 
 func (c joinCodec[L, R]) Decode(data []byte) (JoinState[L, R], error) {
 	r := newReader(data, kindJoin)
-	left, err := readBuffer(&r, "left", c.left)
-	if err != nil {
-		return JoinState[L, R]{}, err
-	}
-	right, err := readBuffer(&r, "right", c.right)
-	if err != nil {
-		return JoinState[L, R]{}, err
-	}
+	left := readBuffer(&r, "left", c.left)
+	right := readBuffer(&r, "right", c.right)
 	if err := r.finish(); err != nil {
 		return JoinState[L, R]{}, err
 	}
@@ -112,7 +106,8 @@ func writeBuffer[T any](w *writer, b buffer[T], records codec.Codec[T]) error {
 	return nil
 }
 
-func readBuffer[T any](r *reader, side string, records codec.Codec[T]) (buffer[T], error) {
+// readBuffer leaves any error in r.
+func readBuffer[T any](r *reader, side string, records codec.Codec[T]) buffer[T] {
 	count := r.beginList()
 	b := make(buffer[T], 0, roomFor(count))
 	for i := range count {
@@ -125,9 +120,10 @@ func readBuffer[T any](r *reader, side string, records codec.Codec[T]) (buffer[T
 		}
 		record, err := records.Decode(encoded)
 		if err != nil {
-			return nil, fmt.Errorf("window: decode a %s record: %w", side, err)
+			r.rest, r.err = nil, fmt.Errorf("window: decode a %s record: %w", side, err)
+			break
 		}
 		b = append(b, buffered[T]{ms, matched == 1, record})
 	}
-	return b, r.err
+	return b
 }

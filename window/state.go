@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/goka/goka/codec"
@@ -72,10 +73,7 @@ func (s *State[A]) ensure(b bounds) *window[A] {
 
 // takeClosed removes and returns the windows that end at or before the horizon.
 func (s *State[A]) takeClosed(horizonMs int64) (closed []window[A]) {
-	n := 0
-	for n < len(s.open) && s.open[n].endMs <= horizonMs {
-		n++
-	}
+	n := sort.Search(len(s.open), func(i int) bool { return s.open[i].endMs > horizonMs })
 	closed, s.open = s.open[:n], s.open[n:]
 	return closed
 }
