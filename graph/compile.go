@@ -72,7 +72,8 @@ func addInputs[S any](p *plan.Plan, g *Graph[S]) (err error) {
 		if problem != nil {
 			continue
 		}
-		if e.CheckKeys = shared && e.afterLoop == nil; e.CheckKeys {
+		e.CheckKeys = shared && e.afterLoop == nil
+		if e.CheckKeys {
 			meeting = append(meeting, e.Topic)
 		} else if e.afterLoop != nil {
 			rekeyed[e.Name] = e.afterLoop
@@ -81,7 +82,8 @@ func addInputs[S any](p *plan.Plan, g *Graph[S]) (err error) {
 	}
 	var partitioner record.Partitioner
 	for _, t := range meeting {
-		if partitioner = meeting[0].Partitioner; t.Partitioner != partitioner {
+		partitioner = meeting[0].Partitioner
+		if t.Partitioner != partitioner {
 			return fmt.Errorf("inputs and joins that share keys need one partitioner, but %s has %s and %s has %s",
 				meeting[0].Name, partitioner, t.Name, t.Partitioner)
 		}

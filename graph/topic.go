@@ -103,28 +103,23 @@ type Partitioner int
 const (
 	// JavaPartitioner is murmur2, as in Java's client, Kafka Streams and
 	// franz-go. It is the default.
-	JavaPartitioner Partitioner = iota
+	JavaPartitioner = Partitioner(record.Murmur2)
 
 	// LibrdkafkaPartitioner is CRC32, as in the clients built on librdkafka.
-	LibrdkafkaPartitioner
+	LibrdkafkaPartitioner = Partitioner(record.CRC32)
 
 	// SaramaPartitioner is FNV-1a, as in sarama and lovoo/goka.
-	SaramaPartitioner
+	SaramaPartitioner = Partitioner(record.FNV1a)
 )
 
 // PartitionedBy declares how the topic's keys map to its partitions.
 func PartitionedBy(p Partitioner) TopicOption {
 	return TopicOption{func(t *plan.Topic) {
-		switch p {
-		case JavaPartitioner:
-			t.Partitioner = record.Murmur2
-		case LibrdkafkaPartitioner:
-			t.Partitioner = record.CRC32
-		case SaramaPartitioner:
-			t.Partitioner = record.FNV1a
-		default:
+		if p < JavaPartitioner || p > SaramaPartitioner {
 			t.Err = fmt.Errorf("topic %s has unknown partitioner %d", t.Name, p)
+			return
 		}
+		t.Partitioner = record.Partitioner(p)
 	}}
 }
 

@@ -73,7 +73,8 @@ func (c *cache) add(key, row []byte) {
 
 func (c *cache) insert(at int, s slot) {
 	c.slots[at] = s
-	if c.count++; c.count > len(c.slots)/4*3 {
+	c.count++
+	if c.count > len(c.slots)/4*3 {
 		c.rehash(2 * len(c.slots))
 	}
 }

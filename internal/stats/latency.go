@@ -50,7 +50,8 @@ type Stopwatch struct {
 
 // Start precedes a call.
 func (s *Stopwatch) Start() {
-	if s.calls++; s.calls >= s.period {
+	s.calls++
+	if s.calls >= s.period {
 		s.began = time.Now()
 	}
 }
