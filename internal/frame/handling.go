@@ -3,6 +3,7 @@ package frame
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/goka/goka/codec"
@@ -147,5 +148,37 @@ func (h *Handling[S]) decodeState() (ok bool) {
 func Visitor[S, C any, P contextOf[S, C]](state codec.Codec[S], visit func(P) error) func(*Frame) error {
 	return func(f *Frame) error {
 		return Handle(f, state, func(c P, _ struct{}) error { return visit(c) }, struct{}{})
+	}
+}
+
+// A Job is work that a handler has deferred. It can end before the handler
+// does, and nobody hears of it if the handler fails.
+type Job struct {
+	mu      sync.Mutex
+	ended   bool
+	err     error
+	watcher func(error)
+}
+
+// End reports the job's result. Only the first call counts.
+func (j *Job) End(err error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.ended {
+		return
+	}
+	j.ended, j.err = true, err
+	if j.watcher != nil {
+		j.watcher(err)
+	}
+}
+
+// Watch has the job's result passed to watcher, at once if it has ended.
+func (j *Job) Watch(watcher func(error)) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.watcher = watcher
+	if j.ended {
+		watcher(j.err)
 	}
 }
