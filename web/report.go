@@ -1,6 +1,10 @@
 package web
 
-import "time"
+import (
+	"time"
+
+	"github.com/goka/goka/internal/stats"
+)
 
 // These types are the inspector's JSON. Fields may be added, but none may change or go.
 // Text is printable, lists are never null, and a null number is not known yet.
@@ -103,4 +107,89 @@ type lookupReport struct {
 	Found     bool   `json:"found"`
 	Value     string `json:"value"`
 	Truncated bool   `json:"truncated"`
+}
+
+// add puts a snapshot into the report.
+func (r *report) add(s stats.Snapshot, rate rateFunc) {
+	probes := probeReport{printable(s.Unhealthy), printable(s.Unready)}
+	switch {
+	case s.Processor != nil:
+		r.Processors = append(r.Processors, describeProcessor(s.Processor, probes, rate))
+	case s.View != nil:
+		r.Views = append(r.Views, viewReport{printable(s.View.Table), probes, s.View.State, s.View.Lag})
+	case s.Emitter != nil:
+		r.Emitters = append(r.Emitters, emitterReport{probes, describeWrites(s.Emitter.Writes, rate)})
+	}
+}
+
+func describeProcessor(p *stats.Processor, probes probeReport, rate rateFunc) processorReport {
+	return processorReport{
+		Group: printable(p.Group), probeReport: probes, Running: p.Running, ExactlyOnce: p.ExactlyOnce,
+		Commits: p.Commits, FailedCommits: p.FailedCommits, Rebalances: p.Rebalances,
+		Graph:      describeGraph(p.Graph),
+		Partitions: each(p.Partitions, func(part stats.Partition) partitionReport { return describePartition(p, part, rate) }),
+		Writes:     describeWrites(p.Writes, rate),
+		Errors:     each(p.Errors, func(e stats.Error) errorReport { return errorReport{e.At.UTC(), printable(e.Text), e.Count} }),
+	}
+}
+
+func describeGraph(g stats.Graph) graphReport {
+	return graphReport{
+		Inputs: each(g.Inputs, printable), Joins: each(g.Joins, printable), Lookups: each(g.Lookups, printable),
+		Outputs: each(g.Outputs, printable), OutputPatterns: each(g.OutputPatterns, printable),
+		Table: printable(g.Table), Loop: printable(g.Loop),
+	}
+}
+
+func describePartition(owner *stats.Processor, p stats.Partition, rate rateFunc) partitionReport {
+	r := partitionReport{
+		Topic: printable(p.Topic), Partition: p.Number, State: p.State,
+		WaitingFor: p.WaitingFor, UnmarkedSeconds: p.UnmarkedFor.Seconds(), LagSeconds: p.Lag.Seconds(),
+		Restored: p.Restored, ToRestore: p.ToRestore, Timers: p.Timers,
+		Inputs: each(p.Inputs, describeInput),
+	}
+	r.Pace, r.Reason = diagnose(owner, p)
+	var handled, lag int64
+	for _, in := range p.Inputs {
+		handled += in.Handled
+		if behind, known := in.Lag(); known {
+			lag += behind
+			r.Lag = &lag
+		}
+	}
+	r.Rate = rate(p.Topic, p.Number, handled)
+	return r
+}
+
+func describeInput(in stats.Input) inputReport {
+	return inputReport{
+		Topic: printable(in.Topic), Paused: in.Paused,
+		End: offset(in.End), Fetched: offset(in.Fetched), Marked: offset(in.Marked), Committed: offset(in.Committed),
+		Handled: in.Handled, Failures: in.Failures, DeadLetters: in.DeadLetters, Late: in.Late,
+	}
+}
+
+func describeWrites(w stats.Writes, rate rateFunc) []writesReport {
+	return each(w.Topics, func(t stats.TopicWrites) writesReport {
+		return writesReport{
+			Topic: printable(t.Topic), Acknowledged: t.Acknowledged, Unacknowledged: t.Unacknowledged, Failed: t.Failed,
+			Rate: rate(t.Topic, allPartitions, t.Acknowledged),
+		}
+	})
+}
+
+func offset(n int64) *int64 {
+	if n < 0 {
+		return nil
+	}
+	return &n
+}
+
+// each maps a list to one that is never nil, which JSON would show as null.
+func each[A, B any](list []A, convert func(A) B) []B {
+	converted := make([]B, len(list))
+	for i, item := range list {
+		converted[i] = convert(item)
+	}
+	return converted
 }
