@@ -162,6 +162,7 @@ func TestAnInputStartsWhereItSays(t *testing.T) {
 }
 
 func TestLostOffsetsStopRunUnlessTheOptionDecides(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		lose   func(*app)
 		reason string

@@ -13,6 +13,7 @@ import (
 )
 
 func TestAVersionThatGainsOrLosesItsTableWaitsForTheOldOne(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		gains    bool
 		protocol string
@@ -84,6 +85,7 @@ func TestAStatelessGroupMayChangeItsInputsInARollingDeploy(t *testing.T) {
 }
 
 func TestAnAddedInputThatARollingDeployCanLoseMessagesOfIsWarnedAbout(t *testing.T) {
+	t.Parallel()
 	const warning = "an input is being added while other instances run"
 	now := func(string) time.Time { return time.Now() }
 	for name, c := range map[string]struct {

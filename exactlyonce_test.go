@@ -24,6 +24,7 @@ func TestAGroupSwitchesExactlyOnceOnAndOffAndKeepsItsStore(t *testing.T) {
 }
 
 func TestAFailedTransactionRepeatsNoOutput(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		fault    kfake.Fault
 		restarts bool

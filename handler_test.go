@@ -16,6 +16,7 @@ import (
 )
 
 func TestAFailedMessageLeavesNoTraceAndStopsTheCommit(t *testing.T) {
+	t.Parallel()
 	unencodable := goka.NewStream("unencodable", codec.JSON[func()]())
 	undeclared := goka.NewStream("undeclared", codec.String())
 	for name, c := range map[string]struct {

@@ -58,6 +58,7 @@ func (a *app) applyRetention() {
 }
 
 func TestTheLoopKeepsWhatIsNotHandledAndNothingElse(t *testing.T) {
+	t.Parallel()
 	for _, existing := range []bool{false, true} {
 		t.Run(fmt.Sprint("existing=", existing), func(t *testing.T) {
 			a := newApp(t, 2)
@@ -121,6 +122,7 @@ func TestAHandlersMessageIsNotBackdatedInALoopThatStillExpires(t *testing.T) {
 }
 
 func TestEventTimesAndLargeRecordsPassALoopWithOtherSettings(t *testing.T) {
+	t.Parallel()
 	for _, existing := range []bool{false, true} {
 		t.Run(fmt.Sprint("existing=", existing), func(t *testing.T) {
 			a := newApp(t, 1)

@@ -2,6 +2,7 @@ package goka_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -27,7 +28,12 @@ const (
 	backlogRecords    = 32_000 // of 1 kB in each partition: 2 GB in all
 )
 
+var withBacklog = flag.Bool("backlog", false, "run the test of the memory bound, which writes 2 GB to disk")
+
 func TestMemoryIsBoundedAndSlowPartitionsHoldUpNoOther(t *testing.T) {
+	if !*withBacklog {
+		t.Skip("needs -backlog")
+	}
 	build, _ := debug.ReadBuildInfo()
 	if _, err := os.Stat("/proc/self/status"); err != nil || slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		t.Skip("needs Linux's count of resident memory, which the race detector multiplies")

@@ -26,6 +26,7 @@ import (
 var modes = map[string]goka.Option{"default": {}, "exactly once": goka.WithExactlyOnce()}
 
 func TestLeadersAndCoordinatorsMove(t *testing.T) {
+	t.Parallel()
 	for name, mode := range modes {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -46,6 +47,7 @@ func TestLeadersAndCoordinatorsMove(t *testing.T) {
 }
 
 func TestAnOutageIsRiddenOutUntilItsDeadline(t *testing.T) {
+	t.Parallel()
 	for name, mode := range modes {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -82,6 +84,7 @@ func TestAnOutageIsRiddenOutUntilItsDeadline(t *testing.T) {
 }
 
 func TestAFrozenBrokerDoesNotHoldUpAShutdown(t *testing.T) {
+	t.Parallel()
 	for name, mode := range modes {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -125,6 +125,7 @@ func TestWhenBFailsAIsEmittedTwiceAndTheTableCountsOnce(t *testing.T) {
 }
 
 func TestARedeliveredMessageDoesNotChangeTheTableTwice(t *testing.T) {
+	t.Parallel()
 	for _, wiped := range []bool{false, true} {
 		t.Run(fmt.Sprint("wiped=", wiped), func(t *testing.T) {
 			a := newFaultyApp(t, 1)

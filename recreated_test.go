@@ -47,6 +47,7 @@ func (a *app) noting(seen *list[int64], start goka.Start) *goka.Graph[goka.None]
 }
 
 func TestAnInputThatIsRecreatedStopsTheGroupUntilItIsToldWhereToStart(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ running, byOption bool }{
 		"running, then a reset":    {running: true},
 		"running, then the option": {running: true, byOption: true},
@@ -83,6 +84,7 @@ func TestAnInputThatIsRecreatedStopsTheGroupUntilItIsToldWhereToStart(t *testing
 }
 
 func TestNothingOfARecreatedInputIsHandledAtTheOldOffsets(t *testing.T) {
+	t.Parallel()
 	for name, mode := range modes {
 		t.Run(name, func(t *testing.T) {
 			a := newFaultyApp(t, 1)
@@ -161,6 +163,7 @@ func TestARecreatedLoopStopsTheGroup(t *testing.T) {
 }
 
 func TestATableThatIsGoneStopsTheGroupAndItsLocalCopyStays(t *testing.T) {
+	t.Parallel()
 	for name, lose := range map[string]func(*app){
 		"deleted":   func(a *app) { a.Delete(a.counts.Name()) },
 		"recreated": func(a *app) { a.recreate(a.counts.Name(), "cleanup.policy=compact") },

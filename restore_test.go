@@ -49,6 +49,7 @@ func (a *app) probes(keys ...string) (records []*kgo.Record) {
 }
 
 func TestARestoreEndsAtATransactionMarker(t *testing.T) {
+	t.Parallel()
 	for name, last := range map[string]kgo.TransactionEndTry{"committed": kgo.TryCommit, "aborted": kgo.TryAbort} {
 		t.Run(name, func(t *testing.T) {
 			a := newApp(t, 1)
@@ -108,6 +109,7 @@ func TestEmptyAndTruncatedTablePartitionsAreReady(t *testing.T) {
 }
 
 func TestARecreatedTableTopicRebuildsTheStoreOnceTheOffsetsAreSetAgain(t *testing.T) {
+	t.Parallel()
 	for _, others := range []int{0, 50, 200} {
 		t.Run(fmt.Sprint(others), func(t *testing.T) {
 			a := newApp(t, 1)
@@ -143,6 +145,7 @@ func TestAWarmStoreReadsOnlyTheTail(t *testing.T) {
 }
 
 func TestAnyPartitionerWorksWithOneInput(t *testing.T) {
+	t.Parallel()
 	for name, partition := range map[string]func(key string) uint32{
 		"CRC32":   func(key string) uint32 { return crc32.ChecksumIEEE([]byte(key)) },
 		"FNV-1a":  func(key string) uint32 { h := fnv.New32a(); h.Write([]byte(key)); return h.Sum32() },

@@ -67,6 +67,7 @@ func TestScalingUpAndDownUnderLoad(t *testing.T) {
 }
 
 func TestARebalanceMovesOnlyWhatMustMove(t *testing.T) {
+	t.Parallel()
 	for _, protocol := range []string{"classic", "consumer"} {
 		t.Run(protocol, func(t *testing.T) {
 			a := newApp(t, 4)

@@ -34,6 +34,7 @@ func (a *app) rekeying() (g *goka.Graph[int64], loop string) {
 }
 
 func TestFetchesThatKeepFailingShowAndStopRun(t *testing.T) {
+	t.Parallel()
 	for name, fail := range map[string]func(*app) *kfake.FaultHandle{
 		"a failing disk":   func(a *app) *kfake.FaultHandle { return a.FailFetches(a.in.Name(), kerr.KafkaStorageError) },
 		"an unknown error": func(a *app) *kfake.FaultHandle { return a.FailFetches(a.in.Name(), kerr.UnknownServerError) },
@@ -70,6 +71,7 @@ func TestABatchThatCannotBeParsedStopsRunWhileOtherPartitionsFlow(t *testing.T) 
 }
 
 func TestAFetchThatIsRefusedStopsRunAndNamesItsPartition(t *testing.T) {
+	t.Parallel()
 	for _, refusal := range []*kerr.Error{kerr.TopicAuthorizationFailed, kerr.CorruptMessage} {
 		t.Run(refusal.Message, func(t *testing.T) {
 			a := newFaultyApp(t, 1)
@@ -157,6 +159,7 @@ func TestWaitingForAnOpenTransactionDoesNotCountTowardsTheOutageDeadline(t *test
 }
 
 func TestAPartitionWithoutALeaderHoldsBackOnlyItsOwnTimers(t *testing.T) {
+	t.Parallel()
 	for name, announced := range map[string]bool{"it has none": true, "its leader refuses": false} {
 		t.Run(name, func(t *testing.T) {
 			a := newFaultyApp(t, 2)

@@ -95,6 +95,7 @@ var scenarios = map[string]struct {
 }
 
 func TestScenariosAgreeInMemoryAndOnABroker(t *testing.T) {
+	t.Parallel()
 	for name, scenario := range scenarios {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

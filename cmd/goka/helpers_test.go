@@ -21,7 +21,7 @@ import (
 	"github.com/goka/goka/internal/record"
 )
 
-func TestMain(m *testing.M) { kafkatest.MainWith(m, main, 32) }
+func TestMain(m *testing.M) { kafkatest.Main(m, main) }
 
 const (
 	keys = 24

@@ -122,6 +122,7 @@ func TestAResetCountsAgainAndLostOffsetsStop(t *testing.T) {
 }
 
 func TestAnInterruptedRestoreResumes(t *testing.T) {
+	t.Parallel()
 	const rows, valueBytes = 45_000, 1000 // a third is more than a restore buffers
 	for _, signal := range []os.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		t.Run(signal.String(), func(t *testing.T) {

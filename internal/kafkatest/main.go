@@ -2,7 +2,6 @@ package kafkatest
 
 import (
 	"flag"
-	"fmt"
 	"os"
 	"testing"
 
@@ -16,15 +15,12 @@ const asProgram = "GOKA_TEST_AS_PROGRAM"
 //
 // If program is not nil, the test binary also serves as that program, for
 // [Program]. That spares each test run a second link.
-func Main(m *testing.M, program func()) { MainWith(m, program, 8) }
-
-// MainWith is Main with another number of tests at once.
-func MainWith(m *testing.M, program func(), parallel int) {
+func Main(m *testing.M, program func()) {
 	if os.Getenv(asProgram) != "" {
 		program()
 		return
 	}
-	if err := flag.Set("test.parallel", fmt.Sprint(parallel)); err != nil {
+	if err := flag.Set("test.parallel", "32"); err != nil {
 		panic(err)
 	}
 	goleak.VerifyTestMain(m)
