@@ -28,10 +28,8 @@ var (
 
 // WithLogger sets where the library, librdkafka and pebble log. The default is [slog.Default].
 func WithLogger(logger *slog.Logger) Option {
-	return config.NewOption("WithLogger", func(c *config.Config) error {
-		c.Logger = logger
-		return require(logger != nil, "the logger is nil")
-	})
+	problem := require(logger != nil, "the logger is nil")
+	return config.NewOption("WithLogger", problem, func(c *config.Config) { c.Logger = logger })
 }
 
 // WithProperty sets a librdkafka property, such as those for TLS and SASL, on
@@ -39,39 +37,30 @@ func WithLogger(logger *slog.Logger) Option {
 // guarantee is refused by the constructor, and one that librdkafka does not
 // know when the clients are created.
 func WithProperty(name, value string) Option {
-	return config.NewOption("WithProperty", func(c *config.Config) error {
-		name, err := kafka.Property(name, value)
-		c.Properties[name] = value
-		return err
-	})
+	name, problem := kafka.Property(name, value)
+	return config.NewOption("WithProperty", problem, func(c *config.Config) { c.Properties[name] = value })
 }
 
 // WithStateDir sets the directory for local stores. Each instance of a group
 // needs its own. Losing it loses no data, but the table must then be restored
 // from its changelog. The default is "goka" in [os.TempDir].
 func WithStateDir(dir string) Option {
-	return config.NewOption("WithStateDir", func(c *config.Config) error {
-		c.StateDir = dir
-		return require(dir != "", "the directory has no name")
-	}, withStores...)
+	problem := require(dir != "", "the directory has no name")
+	return config.NewOption("WithStateDir", problem, func(c *config.Config) { c.StateDir = dir }, withStores...)
 }
 
 // WithStorage sets the kind of local store. The default is [storage.Pebble].
 func WithStorage(open storage.Opener) Option {
-	return config.NewOption("WithStorage", func(c *config.Config) error {
-		c.Storage = open
-		return require(open != nil, "the opener is nil")
-	}, withStores...)
+	problem := require(open != nil, "the opener is nil")
+	return config.NewOption("WithStorage", problem, func(c *config.Config) { c.Storage = open }, withStores...)
 }
 
 // WithMemoryBudget sets the memory for all buffers and caches together, however
 // many partitions there are. A smaller budget means more reads from the store
 // and more changelog records. It must be at least 32 MiB. The default is 256 MiB.
 func WithMemoryBudget(bytes int64) Option {
-	return config.NewOption("WithMemoryBudget", func(c *config.Config) error {
-		c.Memory = config.Budget(bytes)
-		return require(c.Memory >= config.MinBudget, fmt.Sprintf("%d bytes is below the least, 32 MiB", bytes))
-	})
+	problem := require(config.Budget(bytes) >= config.MinBudget, fmt.Sprintf("%d bytes is below the least, 32 MiB", bytes))
+	return config.NewOption("WithMemoryBudget", problem, func(c *config.Config) { c.Memory = config.Budget(bytes) })
 }
 
 // WithCommitInterval sets how often marked offsets are sent to the group. A
@@ -86,10 +75,8 @@ func WithCommitInterval(d time.Duration) Option {
 // their writes are acknowledged. A small n costs throughput, since fewer
 // updates of a key are merged into one changelog record.
 func WithCommitEvery(n int) Option {
-	return config.NewOption("WithCommitEvery", func(c *config.Config) error {
-		c.CommitEvery = n
-		return require(n > 0, fmt.Sprintf("%d is not positive", n))
-	}, processors...)
+	problem := require(n > 0, fmt.Sprintf("%d is not positive", n))
+	return config.NewOption("WithCommitEvery", problem, func(c *config.Config) { c.CommitEvery = n }, processors...)
 }
 
 // WithLostOffsets says where to start in an input whose commit is gone, lies
@@ -97,10 +84,8 @@ func WithCommitEvery(n int) Option {
 // may apply messages to the table a second time, and [Latest] may skip some. By
 // default the processor stops with a [LostOffsetsError].
 func WithLostOffsets(start Start) Option {
-	return config.NewOption("WithLostOffsets", func(c *config.Config) error {
-		c.LostOffsets = plan.Start(start)
-		return require(start == Earliest || start == Latest, "the start must be Earliest or Latest")
-	}, processors...)
+	problem := require(start == Earliest || start == Latest, "the start must be Earliest or Latest")
+	return config.NewOption("WithLostOffsets", problem, func(c *config.Config) { c.LostOffsets = plan.Start(start) }, processors...)
 }
 
 // WithDeferTimeout sets how long a deferred job may take before its partition
@@ -120,10 +105,8 @@ func WithShutdownTimeout(d time.Duration) Option {
 // being down, are retried before they become an error. A single write fails
 // after half of it, or two minutes if that is less. The default is five minutes.
 func WithOutageDeadline(d time.Duration) Option {
-	return config.NewOption("WithOutageDeadline", func(c *config.Config) error {
-		c.OutageDeadline = d
-		return require(d >= time.Second, fmt.Sprintf("%s is less than a second", d))
-	}, append(processors, config.Emitter)...)
+	problem := require(d >= time.Second, fmt.Sprintf("%s is less than a second", d))
+	return config.NewOption("WithOutageDeadline", problem, func(c *config.Config) { c.OutageDeadline = d }, append(processors, config.Emitter)...)
 }
 
 // WithExactlyOnce commits outputs, changelog and offsets in one Kafka
@@ -132,10 +115,7 @@ func WithOutageDeadline(d time.Duration) Option {
 // drained, and up to a second under a backlog. Handlers may still run twice for
 // a message. All instances of a group must agree; to switch, stop them all.
 func WithExactlyOnce() Option {
-	return config.NewOption("WithExactlyOnce", func(c *config.Config) error {
-		c.ExactlyOnce = true
-		return nil
-	}, processors...)
+	return config.NewOption("WithExactlyOnce", nil, func(c *config.Config) { c.ExactlyOnce = true }, processors...)
 }
 
 // WithStandby keeps a warm copy of each partition that the instance does not
@@ -145,10 +125,8 @@ func WithExactlyOnce() Option {
 // The instance joins the group when its copies have caught up, or when warmUp
 // has passed. With zero it joins at once.
 func WithStandby(warmUp time.Duration) Option {
-	return config.NewOption("WithStandby", func(c *config.Config) error {
-		c.Standby, c.WarmUp = true, warmUp
-		return require(warmUp >= 0, fmt.Sprintf("%s is negative", warmUp))
-	}, config.Processor)
+	problem := require(warmUp >= 0, fmt.Sprintf("%s is negative", warmUp))
+	return config.NewOption("WithStandby", problem, func(c *config.Config) { c.Standby, c.WarmUp = true, warmUp }, config.Processor)
 }
 
 // WithCleanupDelay sets how long the local copy of a partition that the
@@ -161,12 +139,11 @@ func WithCleanupDelay(d time.Duration) Option {
 // runs on that partition's goroutine, between its handlers, so it is called in
 // order for one partition and concurrently for several. It should be quick.
 func WithPartitionChanges(notify func(PartitionChange)) Option {
-	return config.NewOption("WithPartitionChanges", func(c *config.Config) error {
-		c.OnState = func(topic string, partition int32, state string) {
-			notify(PartitionChange{Topic: topic, Partition: partition, State: PartitionState(state)})
-		}
-		return require(notify != nil, "the function is nil")
-	}, processors...)
+	onState := func(topic string, partition int32, state string) {
+		notify(PartitionChange{Topic: topic, Partition: partition, State: PartitionState(state)})
+	}
+	problem := require(notify != nil, "the function is nil")
+	return config.NewOption("WithPartitionChanges", problem, func(c *config.Config) { c.OnState = onState }, processors...)
 }
 
 // WithStaleReads lets a view serve the copy that an earlier run left on disk
@@ -174,17 +151,12 @@ func WithPartitionChanges(notify func(PartitionChange)) Option {
 // start. While such a copy is rebuilt, keys can be missing. The view's Status
 // shows that it is stale.
 func WithStaleReads() Option {
-	return config.NewOption("WithStaleReads", func(c *config.Config) error {
-		c.StaleReads = true
-		return nil
-	}, config.View)
+	return config.NewOption("WithStaleReads", nil, func(c *config.Config) { c.StaleReads = true }, config.View)
 }
 
 func duration(name string, d time.Duration, set func(*config.Config), kinds ...config.Kind) Option {
-	return config.NewOption(name, func(c *config.Config) error {
-		set(c)
-		return require(d >= time.Millisecond, fmt.Sprintf("%s is less than a millisecond", d))
-	}, kinds...)
+	problem := require(d >= time.Millisecond, fmt.Sprintf("%s is less than a millisecond", d))
+	return config.NewOption(name, problem, set, kinds...)
 }
 
 func require(ok bool, problem string) error {

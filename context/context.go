@@ -112,19 +112,13 @@ func (c *Context[S]) Delete() {
 // Emit sends m to one of the graph's outputs. The input's offset is not marked
 // until the broker has acknowledged m.
 func (c *Context[S]) Emit(m Message) {
-	h := c.handling()
-	if h.Running("Emit") {
-		h.Check("Emit", h.Frame.Emit(*m.draft()))
-	}
+	c.handling().Use("Emit", func(f *frame.Frame) error { return f.Emit(*m.draft()) })
 }
 
 // Forward emits the record as it came, with its key, value, headers and
 // timestamp, to one of the graph's outputs. No codec is involved.
 func (c *Context[S]) Forward(output Topic) {
-	h := c.handling()
-	if h.Running("Forward") {
-		h.Check("Forward", h.Frame.Forward(plan.TopicOf(output).Draft(nil)))
-	}
+	c.handling().Use("Forward", func(f *frame.Frame) error { return f.Forward(plan.TopicOf(output).Draft(nil)) })
 }
 
 // Defer holds back the message's offset until done is called, by any
@@ -176,27 +170,18 @@ func (c *Context[S]) Watermark() time.Time {
 // A key needs no value to have timers, and [Context.Delete] leaves them. It can
 // have 1,000, with names of up to 255 bytes.
 func (c *Context[S]) SetTimer(name string, due time.Time) {
-	h := c.handling()
-	if h.Running("SetTimer") {
-		h.Check("SetTimer", h.Frame.SetTimer(name, record.WallClock, due))
-	}
+	c.handling().Use("SetTimer", func(f *frame.Frame) error { return f.SetTimer(name, record.WallClock, due) })
 }
 
 // SetEventTimer is [Context.SetTimer] for a timer that waits for the watermark.
 // Once due, it fires before the key's next message.
 func (c *Context[S]) SetEventTimer(name string, due time.Time) {
-	h := c.handling()
-	if h.Running("SetEventTimer") {
-		h.Check("SetEventTimer", h.Frame.SetTimer(name, record.EventClock, due))
-	}
+	c.handling().Use("SetEventTimer", func(f *frame.Frame) error { return f.SetTimer(name, record.EventClock, due) })
 }
 
 // CancelTimer removes the key's timer of that name, if it has one.
 func (c *Context[S]) CancelTimer(name string) {
-	h := c.handling()
-	if h.Running("CancelTimer") {
-		h.Check("CancelTimer", h.Frame.CancelTimer(name))
-	}
+	c.handling().Use("CancelTimer", func(f *frame.Frame) error { return f.CancelTimer(name) })
 }
 
 // Timer returns the key's pending timer of that name.

@@ -12,9 +12,10 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"strconv"
+	"slices"
 	"strings"
 	"sync"
+	"time"
 	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -27,6 +28,8 @@ import (
 type Collector struct {
 	mu       sync.Mutex
 	observed map[string]goka.Observable
+
+	descs sync.Map // by metric name, since making one takes longer than reading its value
 }
 
 // NewCollector returns a collector that reports nothing yet. A registry takes only one.
@@ -57,14 +60,14 @@ func (c *Collector) Remove(name string) {
 
 // Describe implements [prometheus.Collector].
 func (c *Collector) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, families := range [][]*prometheus.Desc{
-		descsOf(processorFamilies), descsOf(partitionFamilies), descsOf(inputFamilies), descsOf(storeFamilies), descsOf(writeFamilies),
-		{partitionState.desc, partitionWaiting.desc, viewState.desc, viewLag.desc, handlerDuration, acknowledgementDuration},
-	} {
-		for _, desc := range families {
-			descriptions <- desc
-		}
-	}
+	var everything stats.Processor // has one of each part, and no unknown value
+	everything.Partitions = []stats.Partition{{Inputs: []stats.Input{{}}, Watermark: time.Now()}}
+	everything.Stores = []stats.Store{{}}
+	everything.Writes.Topics = []stats.TopicWrites{{}}
+
+	s := scope{descs: &c.descs, send: func(m prometheus.Metric) { descriptions <- m.Desc() }}.with("name", "")
+	reportProcessor(s, &everything)
+	reportView(s, &stats.View{})
 }
 
 // Collect implements [prometheus.Collector].
@@ -72,51 +75,73 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	c.mu.Lock()
 	observed := maps.Clone(c.observed)
 	c.mu.Unlock()
+	all := scope{descs: &c.descs, send: func(m prometheus.Metric) { out <- m }}
 	for name, o := range observed {
-		switch s := stats.Of(o); {
-		case s.Processor != nil:
-			collectProcessor(out, name, s.Processor)
-		case s.View != nil:
-			viewState.collect(out, s.View.State, name, s.View.Table)
-			viewLag.collect(out, s.View, name, s.View.Table)
-			collectStores(out, name, s.View.Stores)
+		switch s, snapshot := all.with("name", name), stats.Of(o); {
+		case snapshot.Processor != nil:
+			reportProcessor(s, snapshot.Processor)
+		case snapshot.View != nil:
+			reportView(s, snapshot.View)
 		default:
-			collectWrites(out, name, s.Emitter.Writes)
+			reportWrites(s, snapshot.Emitter.Writes)
 		}
 	}
 }
 
-func collectProcessor(out chan<- prometheus.Metric, name string, p *stats.Processor) {
-	group := strings.ToValidUTF8(p.Group, "?")
-	collectAll(out, processorFamilies, p, name, group)
-	out <- histogram(handlerDuration, p.HandlerLatency, name, group)
-	collectStores(out, name, p.Stores)
-	collectWrites(out, name, p.Writes)
-	for i := range p.Partitions {
-		partition := &p.Partitions[i]
-		number := strconv.Itoa(int(partition.Number))
-		labels := []string{name, group, partition.Topic, number}
-		partitionState.collect(out, partition.State, labels...)
-		if partition.State == stats.Standby {
-			continue
-		}
-		partitionWaiting.collect(out, partition.WaitingFor, labels...)
-		collectAll(out, partitionFamilies, partition, labels...)
-		for _, in := range partition.Inputs {
-			collectAll(out, inputFamilies, in, name, group, in.Topic, number)
-		}
+// A scope makes the series that share some labels.
+type scope struct {
+	descs          *sync.Map
+	send           func(prometheus.Metric)
+	labels, values []string
+}
+
+// with returns a scope with one more label.
+func (s scope) with(label, value string) scope {
+	s.labels = append(slices.Clip(s.labels), label)
+	s.values = append(slices.Clip(s.values), value)
+	return s
+}
+
+func (s scope) desc(name, help string) *prometheus.Desc {
+	desc, known := s.descs.Load(name)
+	if !known {
+		desc, _ = s.descs.LoadOrStore(name, prometheus.NewDesc("goka_"+name, help, s.labels, nil))
+	}
+	return desc.(*prometheus.Desc)
+}
+
+// unknown is the value of a series that is left out.
+const unknown = -1
+
+// figure reports a counter if the name ends in _total, and else a gauge.
+func (s scope) figure(name string, value float64, help string) {
+	kind := prometheus.GaugeValue
+	if strings.HasSuffix(name, "_total") {
+		kind = prometheus.CounterValue
+	}
+	if value != unknown {
+		s.send(prometheus.MustNewConstMetric(s.desc(name, help), kind, value, s.values...))
 	}
 }
 
-func collectStores(out chan<- prometheus.Metric, name string, stores []stats.Store) {
-	for _, store := range stores {
-		collectAll(out, storeFamilies, store, name, store.Table)
+func (s scope) count(name string, value int64, help string) { s.figure(name, float64(value), help) }
+
+func (s scope) flag(name string, holds bool, help string) {
+	if holds {
+		s.count(name, 1, help)
+	} else {
+		s.count(name, 0, help)
 	}
 }
 
-func collectWrites(out chan<- prometheus.Metric, name string, writes stats.Writes) {
-	out <- histogram(acknowledgementDuration, writes.Latency, name)
-	for _, topic := range writes.Topics {
-		collectAll(out, writeFamilies, topic, name, topic.Topic)
+func (s scope) histogram(name string, h stats.Histogram, help string) {
+	var count uint64
+	buckets := map[float64]uint64{}
+	for i, n := range h.Buckets {
+		count += n
+		if i < len(stats.Bounds) {
+			buckets[stats.Bounds[i].Seconds()] = count
+		}
 	}
+	s.send(prometheus.MustNewConstHistogram(s.desc(name, help), count, h.Seconds, buckets, s.values...))
 }

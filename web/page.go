@@ -2,37 +2,29 @@ package web
 
 import (
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
 	"net/http"
 	"strings"
 	"sync"
 )
 
-var (
-	//go:embed assets/page.html
-	skeleton string
-	//go:embed assets/page.css
-	style string
-	//go:embed assets/elements.js
-	elementsScript string
-	//go:embed assets/trends.js
-	trendsScript string
-	//go:embed assets/verdict.js
-	verdictScript string
-	//go:embed assets/graph.js
-	graphScript string
-	//go:embed assets/sections.js
-	sectionsScript string
-	//go:embed assets/lookup.js
-	lookupScript string
-	//go:embed assets/poll.js
-	pollScript string
-)
+//go:embed assets
+var assets embed.FS
+
+// concatenate returns the text of assets, in the given order.
+func concatenate(names ...string) (text string) {
+	for _, name := range names {
+		data, _ := assets.ReadFile("assets/" + name) // they are compiled in
+		text += string(data)
+	}
+	return text
+}
 
 // page inlines the assets, so that no URL depends on the mount point, and allows them by their hashes.
 var page = sync.OnceValues(func() (html []byte, policy string) {
-	script := elementsScript + trendsScript + verdictScript + graphScript + sectionsScript + lookupScript + pollScript
+	skeleton, style := concatenate("page.html"), concatenate("page.css")
+	script := concatenate("elements.js", "trends.js", "verdict.js", "graph.js", "sections.js", "lookup.js", "poll.js")
 	inline := strings.NewReplacer(
 		"<!-- style -->", "<style>"+style+"</style>",
 		"<!-- script -->", `<script type="module">`+script+"</script>")

@@ -89,9 +89,8 @@ type copyFunc func(partition int32, write writeFunc) error
 
 // An ackCounter counts acknowledgements, and ends the copy at the first failure.
 type ackCounter struct {
-	count   atomic.Int64
-	changed wait.Signal
-	fail    context.CancelCauseFunc
+	count atomic.Int64
+	fail  context.CancelCauseFunc
 }
 
 func (a *ackCounter) Ack(_ int64, err error) {
@@ -100,7 +99,6 @@ func (a *ackCounter) Ack(_ int64, err error) {
 		return
 	}
 	a.count.Add(1)
-	a.changed.Notify()
 }
 
 // copyInto fills an empty topic from another, and returns once it holds exactly the given number of keys.
@@ -130,7 +128,7 @@ func (c *cluster) writeAll(ctx context.Context, name string, keys int64, from to
 	defer producer.Close()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	acks, sent, show := &ackCounter{changed: wait.NewSignal(), fail: fail}, int64(0), c.meter("copying to topic "+name, keys)
+	acks, sent, show := &ackCounter{fail: fail}, int64(0), c.meter("copying to topic "+name, keys)
 	write := func(partition int32, key, value []byte, stamp record.Stamp) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -147,12 +145,8 @@ func (c *cluster) writeAll(ctx context.Context, name string, keys int64, from to
 			return err
 		}
 	}
-	for acks.count.Load() < sent {
-		select {
-		case <-acks.changed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
+	if wait.Until(ctx, func() bool { return acks.count.Load() == sent }) != nil {
+		return context.Cause(ctx)
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package registry
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 
 	"github.com/hamba/avro/v2"
@@ -24,144 +23,123 @@ func checkAvro(schema avro.Schema, body []byte) error {
 		return nil
 	}
 	w := avroWalk{rest: body}
-	if err := w.value(schema, 0); err != nil {
-		return fmt.Errorf("the value does not fit its Avro schema: %w", err)
+	w.value(schema, 0)
+	if w.err != nil {
+		return fmt.Errorf("the value does not fit its Avro schema: %w", w.err)
 	}
 	return nil
 }
 
+// An avroWalk keeps its first error. After that it reads zeros, and enters no value.
 type avroWalk struct {
 	rest       []byte
 	emptyItems int
+	err        error
 }
 
-func (w *avroWalk) value(schema avro.Schema, depth int) error {
+func (w *avroWalk) fail(format string, args ...any) {
+	w.rest = nil
+	if w.err == nil {
+		w.err = fmt.Errorf(format, args...)
+	}
+}
+
+func (w *avroWalk) value(schema avro.Schema, depth int) {
 	if depth > maxAvroDepth {
-		return fmt.Errorf("it is nested more than %d deep", maxAvroDepth)
+		w.fail("it is nested more than %d deep", maxAvroDepth)
+	}
+	if w.err != nil {
+		return
 	}
 	switch s := schema.(type) {
 	case *avro.RefSchema:
-		return w.value(s.Schema(), depth)
+		w.value(s.Schema(), depth)
 	case *avro.RecordSchema:
 		for _, field := range s.Fields() {
-			if err := w.value(field.Type(), depth+1); err != nil {
-				return err
-			}
+			w.value(field.Type(), depth+1)
 		}
-		return nil
 	case *avro.UnionSchema:
-		branch, err := w.number(binary.MaxVarintLen32)
-		if err != nil {
-			return err
+		if branch := w.number(binary.MaxVarintLen32); branch < 0 || branch >= int64(len(s.Types())) {
+			w.fail("a union has no branch %d", branch)
+		} else {
+			w.value(s.Types()[branch], depth)
 		}
-		if branch < 0 || branch >= int64(len(s.Types())) {
-			return fmt.Errorf("a union has no branch %d", branch)
-		}
-		return w.value(s.Types()[branch], depth)
 	case *avro.ArraySchema:
-		return w.blocks(func() error { return w.value(s.Items(), depth+1) })
+		w.blocks(func() { w.value(s.Items(), depth+1) })
 	case *avro.MapSchema:
-		return w.blocks(func() error {
-			if err := w.scalar(avro.String); err != nil {
-				return err
-			}
-			return w.value(s.Values(), depth+1)
+		w.blocks(func() {
+			w.scalar(avro.String)
+			w.value(s.Values(), depth+1)
 		})
 	case *avro.FixedSchema:
-		return w.skip(int64(s.Size()))
+		w.skip(int64(s.Size()))
 	default:
-		return w.scalar(s.Type())
+		w.scalar(s.Type())
 	}
 }
 
-func (w *avroWalk) scalar(kind avro.Type) error {
+// scalar passes over nothing for a null.
+func (w *avroWalk) scalar(kind avro.Type) {
 	switch kind {
 	case avro.Boolean:
-		return w.skip(1)
+		w.skip(1)
 	case avro.Float:
-		return w.skip(4)
+		w.skip(4)
 	case avro.Double:
-		return w.skip(8)
+		w.skip(8)
 	case avro.Int, avro.Enum:
-		_, err := w.number(binary.MaxVarintLen32)
-		return err
+		w.number(binary.MaxVarintLen32)
 	case avro.Long:
-		_, err := w.number(binary.MaxVarintLen64)
-		return err
+		w.number(binary.MaxVarintLen64)
 	case avro.String, avro.Bytes:
-		size, err := w.number(binary.MaxVarintLen64)
-		if err != nil {
-			return err
-		}
-		return w.skip(size)
-	default: // null
-		return nil
+		w.skip(w.number(binary.MaxVarintLen64))
 	}
 }
 
-// blocks walks an array or a map. A negative count is followed by its block's size.
-func (w *avroWalk) blocks(item func() error) error {
-	for {
-		count, err := w.number(binary.MaxVarintLen64)
-		if err != nil || count == 0 {
-			return err
-		}
+// blocks walks an array or a map. A negative count is followed by its block's
+// size, by which a decoder skips a field that it does not want.
+func (w *avroWalk) blocks(item func()) {
+	for count := w.number(binary.MaxVarintLen64); count != 0; count = w.number(binary.MaxVarintLen64) {
 		if count > 0 {
-			err = w.items(uint64(count), item)
-		} else {
-			err = w.sizedItems(uint64(-count), item)
+			w.items(uint64(count), item)
+			continue
 		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// sizedItems checks the size, by which a decoder skips a field that it does not want.
-func (w *avroWalk) sizedItems(count uint64, item func() error) error {
-	size, err := w.number(binary.MaxVarintLen64)
-	if err != nil {
-		return err
-	}
-	before := len(w.rest)
-	if err := w.items(count, item); err != nil {
-		return err
-	}
-	if walked := before - len(w.rest); int64(walked) != size {
-		return fmt.Errorf("a block claims %d bytes, and has %d", size, walked)
-	}
-	return nil
-}
-
-func (w *avroWalk) items(count uint64, item func() error) error {
-	for range count {
+		size := w.number(binary.MaxVarintLen64)
 		before := len(w.rest)
-		if err := item(); err != nil {
-			return err
+		w.items(uint64(-count), item)
+		if walked := before - len(w.rest); int64(walked) != size {
+			w.fail("a block claims %d bytes, and has %d", size, walked)
 		}
+	}
+}
+
+func (w *avroWalk) items(count uint64, item func()) {
+	for ; count > 0 && w.err == nil; count-- {
+		before := len(w.rest)
+		item()
 		if len(w.rest) == before {
 			w.emptyItems++
 		}
 		if w.emptyItems > maxEmptyItems {
-			return fmt.Errorf("it has more than %d items that take no bytes", maxEmptyItems)
+			w.fail("it has more than %d items that take no bytes", maxEmptyItems)
 		}
 	}
-	return nil
 }
 
-func (w *avroWalk) number(maxBytes int) (int64, error) {
+func (w *avroWalk) number(maxBytes int) int64 {
 	n, size := binary.Varint(w.rest)
 	if size <= 0 || size > maxBytes {
-		return 0, errors.New("a number is cut short or too large")
+		w.fail("a number is cut short or too large")
+		return 0
 	}
 	w.rest = w.rest[size:]
-	return n, nil
+	return n
 }
 
-func (w *avroWalk) skip(size int64) error {
+func (w *avroWalk) skip(size int64) {
 	if size < 0 || size > int64(len(w.rest)) {
-		return errors.New("it is cut short, or has a false length")
+		w.fail("it is cut short, or has a false length")
+		return
 	}
 	w.rest = w.rest[size:]
-	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/internal/wait"
 )
@@ -81,4 +82,27 @@ func (o *Outage) Endure(ctx context.Context, cause error) error {
 		return fmt.Errorf("%w: %w", err, cause)
 	}
 	return nil
+}
+
+// Tolerate takes the result of one of many attempts. It endures a transient
+// failure, and returns an error if there should be no next attempt.
+func (o *Outage) Tolerate(ctx context.Context, result error) error {
+	if record.IsTransient(result) {
+		return o.Endure(ctx, result)
+	}
+	o.Over()
+	return result
+}
+
+// Retry repeats an attempt while it fails in ways that may pass.
+func (o *Outage) Retry(ctx context.Context, mayPass func(error) bool, attempt func() error) error {
+	for {
+		err := attempt()
+		if !mayPass(err) {
+			return err
+		}
+		if err := o.Endure(ctx, err); err != nil {
+			return err
+		}
+	}
 }

@@ -59,14 +59,15 @@ type Config struct {
 
 // An Option changes a Config.
 type Option struct {
-	name  string
-	kinds []Kind
-	apply func(*Config) error
+	name    string
+	kinds   []Kind
+	problem error // what is wrong with its argument
+	apply   func(*Config)
 }
 
 // NewOption returns an option for the given kinds, or for all if none is given.
-func NewOption(name string, apply func(*Config) error, kinds ...Kind) Option {
-	return Option{name, kinds, apply}
+func NewOption(name string, problem error, apply func(*Config), kinds ...Kind) Option {
+	return Option{name, kinds, problem, apply}
 }
 
 // New applies options to the defaults.
@@ -90,13 +91,13 @@ func New(kind Kind, brokers []string, options []Option) (Config, error) {
 		problems = append(problems, fmt.Errorf("brokers %q: need one or more addresses, as host:port", brokers))
 	}
 	for _, o := range options {
-		if o.apply == nil {
-			continue
-		}
-		if o.kinds != nil && !slices.Contains(o.kinds, kind) {
+		switch {
+		case o.kinds != nil && !slices.Contains(o.kinds, kind):
 			problems = append(problems, fmt.Errorf("option %s does not apply to %s", o.name, kind))
-		} else if err := o.apply(&c); err != nil {
-			problems = append(problems, fmt.Errorf("option %s: %w", o.name, err))
+		case o.problem != nil:
+			problems = append(problems, fmt.Errorf("option %s: %w", o.name, o.problem))
+		case o.apply != nil:
+			o.apply(&c)
 		}
 	}
 	c.Writes, c.Errors = new(stats.WriteMeter), stats.NewErrorLog(c.Properties)

@@ -60,16 +60,17 @@ type Event interface{ hidden.Pointer }
 
 // anyHandling is a Handling of any state type.
 type anyHandling interface {
-	use(method string, use func(*Frame) error)
+	Use(method string, use func(*Frame) error)
 	try(handler func() error) error
 }
 
-// Use acts for a handler. An error fails the message.
+// Use is [Handling.Use] for a context of any state type.
 func Use(e Event, method string, use func(*Frame) error) {
-	hidden.Addr[anyHandling](e).use(method, use)
+	hidden.Addr[anyHandling](e).Use(method, use)
 }
 
-func (h *Handling[S]) use(method string, use func(*Frame) error) {
+// Use acts for a handler that is still running. An error fails the message.
+func (h *Handling[S]) Use(method string, use func(*Frame) error) {
 	if h.Running(method) {
 		h.Check(method, use(h.Frame))
 	}

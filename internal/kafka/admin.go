@@ -79,25 +79,17 @@ func (a *Admin) request(ctx context.Context, what string, call func(context.Cont
 	return fmt.Errorf("%s: %w", what, err)
 }
 
-// Rejected reports whether the brokers refuse our credentials, or we their certificate.
-func (a *Admin) Rejected() bool {
+// MayPass reports whether an error is transient, unless the brokers refuse our credentials, or we their certificate.
+func (a *Admin) MayPass(err error) bool {
 	trouble := a.trouble.Load()
-	return trouble != nil && isRejection(*trouble)
+	return record.IsTransient(err) && (trouble == nil || !isRejection(*trouble))
 }
 
 // Persist repeats requests that fail as transient, until the outage deadline.
 // It gives up at once if we are rejected.
 func (a *Admin) Persist(ctx context.Context, requests func() error) error {
 	outage := a.outage
-	for {
-		err := requests()
-		if !record.IsTransient(err) || a.Rejected() {
-			return err
-		}
-		if err := outage.Endure(ctx, err); err != nil {
-			return err
-		}
-	}
+	return outage.Retry(ctx, a.MayPass, requests)
 }
 
 // Logs returns where the given partitions of a topic start and end.

@@ -57,11 +57,7 @@ func (s *session) commitRounds(ctx context.Context, send func(*engine.Round) err
 		if err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-		case <-s.hurry:
-		case <-time.After(wait):
-		}
+		_ = s.hurry.Wait(ctx, wait) // the loop looks at ctx
 	}
 	return nil
 }

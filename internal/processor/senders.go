@@ -10,6 +10,7 @@ import (
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/wait"
 )
 
 // Senders are looked at once in a commit interval, within these bounds, and as
@@ -41,12 +42,7 @@ func (s *session) watchSenders() {
 func (w *senderWatch) run(ctx context.Context) error {
 	s := w.session
 	outage := backoff.New(s.cfg)
-	for looked := (time.Time{}); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(minSendersInterval):
-		}
+	for looked := (time.Time{}); wait.Sleep(ctx, minSendersInterval) == nil; {
 		workers := slices.DeleteFunc(s.owned(), func(o *worker) bool { return !o.running.Load() || o.indexOf(w.input.Name) < 0 })
 		paused := slices.ContainsFunc(workers, func(o *worker) bool { return o.paused.Load() })
 		hurry := (paused || w.waitsForLoop) && time.Since(w.paceAt) < maxSendersInterval
@@ -54,16 +50,11 @@ func (w *senderWatch) run(ctx context.Context) error {
 			continue
 		}
 		looked = time.Now()
-		err := w.look(ctx, workers)
-		if err == nil {
-			outage.Over()
-		} else if record.IsTransient(err) {
-			err = outage.Endure(ctx, err)
-		}
-		if err != nil {
+		if err := outage.Tolerate(ctx, w.look(ctx, workers)); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 func (w *senderWatch) look(ctx context.Context, workers []*worker) error {

@@ -52,13 +52,7 @@ func (w *worker) tend() {
 			return err
 		}
 	}
-	err := job(w.ctx)
-	for record.MayPass(err) {
-		if err = outage.Endure(w.ctx, err); err != nil {
-			break
-		}
-		err = job(w.ctx)
-	}
+	err := outage.Retry(w.ctx, record.MayPass, func() error { return job(w.ctx) })
 	if err != nil && w.ctx.Err() == nil {
 		s.fail(err)
 	}

@@ -33,12 +33,7 @@ func (s *session) watch(ctx context.Context) error {
 		if err == nil && !s.isAssigned() { // no commit would notice that the coordinator is gone
 			err = s.member.Committed([]record.Commit{{Topic: s.plan.Inputs[0].Name}})
 		}
-		if err == nil {
-			outage.Over()
-		} else if record.IsTransient(err) {
-			err = outage.Endure(ctx, err)
-		}
-		if err != nil {
+		if err := outage.Tolerate(ctx, err); err != nil {
 			return err
 		}
 	}

@@ -94,7 +94,7 @@ func (c *Copy) Run(ctx context.Context) error {
 		if errors.As(err, &change) {
 			continue
 		}
-		if record.IsTransient(err) && !c.Admin.Rejected() {
+		if c.Admin.MayPass(err) {
 			c.failure.Store(new(err))
 			err = outage.Endure(ctx, err)
 		}
@@ -131,11 +131,7 @@ func (c *Copy) supervise(g *generation) error {
 				unwantedSince[p] = time.Now()
 			}
 		}
-		select {
-		case <-g.ctx.Done():
-		case <-c.changed:
-		case <-time.After(watchInterval):
-		}
+		_ = c.changed.Wait(g.ctx, watchInterval) // the loop looks at the context
 	}
 	return context.Cause(g.ctx)
 }
@@ -152,7 +148,7 @@ func (c *Copy) keep(g *generation, f *Follower, running *sync.WaitGroup) (stop f
 			c.caughtUp.Notify()
 		}
 		for ctx.Err() == nil {
-			if err := f.Run(ctx); record.IsTransient(err) || errors.Is(err, record.ErrOutOfRange) {
+			if err := f.Run(ctx); record.MayPass(err) {
 				c.failure.Store(&err)
 				_ = outage.Endure(ctx, err) // fails only when ctx ends
 			} else if ctx.Err() == nil {

@@ -1,10 +1,6 @@
 package replica
 
-import (
-	"time"
-
-	"github.com/goka/goka/internal/localstore"
-)
+import "github.com/goka/goka/internal/localstore"
 
 const (
 	// A sweep reads all keys. So it waits for as many deletions as the one before
@@ -17,13 +13,7 @@ const (
 // tidy does what needs all partitions of a whole copy, until the generation ends.
 func (c *Copy) tidy(g *generation) error {
 	sweepAt := int64(minSweepDeletions)
-	for {
-		select {
-		case <-g.ctx.Done():
-			return g.ctx.Err()
-		case <-c.caughtUp:
-		case <-time.After(watchInterval):
-		}
+	for c.caughtUp.Wait(g.ctx, watchInterval) == nil {
 		if err := c.reportRemovals(g); err != nil {
 			return err
 		}
@@ -35,6 +25,7 @@ func (c *Copy) tidy(g *generation) error {
 			sweepAt = deletions + max(left, minSweepDeletions)
 		}
 	}
+	return g.ctx.Err()
 }
 
 func (g *generation) deletions() (n int64) {

@@ -29,15 +29,19 @@ func (s Signal) Clear() {
 	}
 }
 
-// Sleep waits for d. It returns ctx.Err() if ctx ends first.
-func Sleep(ctx context.Context, d time.Duration) error {
+// Wait takes a notification, or waits for d without one. It returns ctx.Err() if ctx ends first.
+func (s Signal) Wait(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
+	case <-s:
 	case <-time.After(d):
-		return nil
 	}
+	return nil
 }
+
+// Sleep waits for d. It returns ctx.Err() if ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) error { return Signal(nil).Wait(ctx, d) }
 
 // Until polls, for waits that are rare and not urgent.
 func Until(ctx context.Context, holds func() bool) error {
