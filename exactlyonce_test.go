@@ -14,11 +14,18 @@ import (
 func TestAGroupSwitchesExactlyOnceOnAndOffAndKeepsItsStore(t *testing.T) {
 	a := newApp(t, 2)
 	out := a.stream("out", 1)
+	var ends map[int32]int64 // of the changelog, before a start
 	for i, mode := range []string{"default", "exactly once", "exactly once", "default"} {
 		a.send(keys(20, 20)...)
-		p := a.catchUp(a.forwarding(out), modes[mode])
+		p := a.start(a.forwarding(out), modes[mode])
+		p.caughtUp()
+		restored := p.restored()
+		p.stop()
 		a.wantTable(each(keys(20, 20), fmt.Sprint(i+1)))
-		equal(t, "a full restore", p.log.Has("from=0"), false)
+		for partition, end := range ends {
+			equal(t, fmt.Sprint("it restored ", restored, ", which is less than ", ends), restored[partition] < end, true)
+		}
+		ends = a.Ends(a.counts.Name())
 	}
 	equal(t, "outputs", len(a.Read(out.Name())), 80)
 }

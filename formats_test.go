@@ -215,7 +215,7 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 		t.Run(filepath.Base(dir)+" from the changelog", func(t *testing.T) {
 			a := newArchive(t)
 			a.replay(dir)
-			a.wantAllRemembered()
+			a.wantAllRemembered(storage.Pebble)
 		})
 		t.Run(filepath.Base(dir)+" from the store", func(t *testing.T) {
 			a := newArchive(t)
@@ -230,16 +230,28 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 				equal(t, "the commit has a tail", m.Tail.Offset > 0, true)
 				a.Truncate(a.counts.Name(), c.Partition, m.Tail.Offset)
 			}
-			a.wantAllRemembered(goka.WithStorage(func(spec storage.Spec) (storage.Store, error) {
+			a.wantAllRemembered(func(spec storage.Spec) (storage.Store, error) {
 				store, err := storage.Pebble(spec)
 				return storeWithNewIDs{store, ids}, err
-			}))
+			})
 		})
 	}
 }
 
-func (a archive) wantAllRemembered(options ...goka.Option) {
-	p := a.start(a.graph(century), options...)
+// lineages returns that of each commit. An offset that is taken as set by someone else starts a new one.
+func (a archive) lineages() (lineages []uint64) {
+	for _, c := range a.commits() {
+		m, _, err := record.ParseMetadata(c.Metadata)
+		must(a.t, err)
+		lineages = append(lineages, m.Lineage)
+	}
+	return lineages
+}
+
+func (a archive) wantAllRemembered(open storage.Opener) {
+	recorded := a.lineages()
+	rebuilds, store := countingRemovals(open)
+	p := a.start(a.graph(century), store)
 	a.settle(p)
 	p.until("the wall clock has caught up", func() bool {
 		return a.Table(a.notices.Name())["valueless wall"] != "" && a.Table(a.counts.Name())["fleeting"] == ""
@@ -260,7 +272,6 @@ func (a archive) wantAllRemembered(options ...goka.Option) {
 	p.until("the event timer fires", func() bool { return a.Table(a.notices.Name())["valueless event"] != "" })
 	p.stop()
 	equal(a.t, "the redelivered messages were fenced", p.log.Has("skipped redelivered messages"), true)
-	for _, complaint := range []string{"rebuilding", "set by someone else"} {
-		equal(a.t, "it logged "+complaint, p.log.Has(complaint), false)
-	}
+	equal(a.t, "rebuilt partitions", rebuilds.Load(), 0)
+	equal(a.t, "the lineages", a.lineages(), recorded)
 }

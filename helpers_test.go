@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,6 +21,8 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/kafkatest"
+	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/storage"
 )
 
 func TestMain(m *testing.M) { kafkatest.Main(m, program) }
@@ -239,6 +242,14 @@ func (p *instance) history(partition int32) string {
 	return strings.Join(states, " ")
 }
 
+// restored returns, for each partition in order, how many changelog offsets its latest start had to read.
+func (p *instance) restored() (offsets []int64) {
+	for _, partition := range stats.Of(p.Processor).Processor.Partitions {
+		offsets = append(offsets, partition.ToRestore)
+	}
+	return offsets
+}
+
 // result waits for Run to end by itself.
 func (p *instance) result() error {
 	p.app.t.Helper()
@@ -250,6 +261,25 @@ func (p *instance) stop() {
 	p.app.t.Helper()
 	p.cancel()
 	must(p.app.t, p.result())
+}
+
+// countingRemovals opens stores that count how often the copy of a partition is removed.
+func countingRemovals(open storage.Opener) (*atomic.Int64, goka.Option) {
+	removals := new(atomic.Int64)
+	return removals, goka.WithStorage(func(spec storage.Spec) (storage.Store, error) {
+		store, err := open(spec)
+		return removalCounter{store, removals}, err
+	})
+}
+
+type removalCounter struct {
+	storage.Store
+	removals *atomic.Int64
+}
+
+func (s removalCounter) DeleteRange(from, to []byte) error {
+	defer s.removals.Add(1)
+	return s.Store.DeleteRange(from, to)
 }
 
 // A list collects values from many goroutines.

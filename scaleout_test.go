@@ -98,7 +98,7 @@ func TestARebalanceMovesOnlyWhatMustMove(t *testing.T) {
 				}
 				equal(t, "states", first.history(p), want)
 			}
-			equal(t, "it restored what came back", first.log.Has("msg=restoring"), false)
+			equal(t, "the offsets that it restored", first.restored(), []int64{0, 0, 0, 0})
 			equal(t, "handled", len(seen.all()), 40)
 		})
 	}
@@ -107,7 +107,8 @@ func TestARebalanceMovesOnlyWhatMustMove(t *testing.T) {
 func TestTheCopyOfAPartitionThatLeftIsRemoved(t *testing.T) {
 	a := newApp(t, 2)
 	a.send(keys(20, 20)...)
-	first := a.start(a.graph(count), goka.WithCleanupDelay(100*time.Millisecond))
+	removals, store := countingRemovals(storage.Pebble)
+	first := a.start(a.graph(count), store, goka.WithCleanupDelay(100*time.Millisecond))
 	first.caughtUp()
 	second := a.another(a.graph(count))
 	first.logged("removed the local copy")
@@ -116,7 +117,7 @@ func TestTheCopyOfAPartitionThatLeftIsRemoved(t *testing.T) {
 	a.send(keys(20, 20)...)
 	first.caughtUp()
 	a.wantTable(each(keys(20, 20), "2"))
-	equal(t, "removals", strings.Count(first.log.String(), "removed the local copy"), 1)
+	equal(t, "removals", removals.Load(), 1)
 }
 
 func TestARollingDeployAddsAnInput(t *testing.T) {
@@ -282,7 +283,7 @@ func TestAStandbyWarmsUpBeforeItJoinsAndTakesOverWithoutARestore(t *testing.T) {
 	first.caughtUp()
 	first.stop()
 	second.runs(2)
-	equal(t, "restores, which the warm-up did", strings.Count(second.log.String(), "msg=restoring"), 2)
+	equal(t, "the offsets that it restored after the warm-up", second.restored(), []int64{0, 0})
 	a.send(keys(500, 500)...)
 	second.caughtUp()
 	a.wantTable(each(keys(500, 500), "3"))
