@@ -27,6 +27,7 @@ type Committer struct {
 
 	mu              sync.Mutex
 	pending         []*pendingCommit
+	rounds          int // begun so far
 	hurried         bool
 	tickAt, retryAt time.Time
 	outage          backoff.Outage
@@ -78,6 +79,7 @@ func (c *Committer) Ready(now time.Time) (round *Round, wait time.Duration) {
 		c.outage.Over()
 		return nil, min(c.tickAt.Sub(now), idleInterval/4)
 	}
+	c.rounds++
 	return c.fill(&Round{Began: now}, due), 0
 }
 
@@ -134,7 +136,9 @@ func (c *Committer) Done(now time.Time, r *Round, err error) error {
 		c.retryAt, c.hurried = now.Add(delay), true
 	}
 	for _, p := range c.pending {
-		p.failedRound = err
+		if c.rounds > p.staleRounds {
+			p.failedRound = err
+		}
 		if c.failure != nil {
 			p.fail(c.failure)
 		} else if tooLarge && p.latest.heldBytes() > c.durability.limitBytes() {

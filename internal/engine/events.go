@@ -100,10 +100,11 @@ type CommitAsked struct {
 	Done    func(error)
 }
 
-// VisitAsked wants a handler run for each key that is stored.
+// VisitAsked wants a handler run for each key that is stored. With Commit, Done waits until the changes are committed.
 type VisitAsked struct {
 	Context context.Context
 	Handle  func(*frame.Frame) error
+	Commit  bool
 	Done    func(visited int64, err error)
 }
 

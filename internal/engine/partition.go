@@ -146,7 +146,7 @@ func (p *Partition) Ready(now time.Time) Work {
 func (p *Partition) stop(now time.Time, revoked bool) {
 	p.stopping = true
 	if revoked && !p.revoked && (p.phase == Running || p.phase == Draining) {
-		p.task.commit.forgetFailedRound()
+		p.task.commit.forgetFailedRounds()
 	}
 	p.revoked = p.revoked || revoked
 	if p.phase == Restoring {

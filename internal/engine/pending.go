@@ -25,7 +25,8 @@ type pendingCommit struct {
 	committedAt time.Time
 	waiters     []commitWaiter
 
-	failedRound error // the latest
+	failedRound error // the latest, of those after staleRounds
+	staleRounds int   // how many the committer had begun when the partition was revoked
 	failure     error // why nothing more of it may be committed
 }
 
@@ -123,10 +124,12 @@ func (p *pendingCommit) status() commitStatus {
 	return commitStatus{p.committed.commits, p.upToDate(), p.sent != nil, len(p.latest.held) > 0, p.failedRound, p.failure}
 }
 
-func (p *pendingCommit) forgetFailedRound() {
+// forgetFailedRounds is for a revoke. A round that was refused while the group
+// rebalanced says nothing of whether the next will be, even if its answer is still to come.
+func (p *pendingCommit) forgetFailedRounds() {
 	p.committer.mu.Lock()
 	defer p.committer.mu.Unlock()
-	p.failedRound = nil
+	p.failedRound, p.staleRounds = nil, p.committer.rounds
 }
 
 func (p *pendingCommit) close() {

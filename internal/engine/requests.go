@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"time"
 )
@@ -82,8 +84,16 @@ func (p *Partition) continueVisit(v *visit) {
 	for n := 0; n < maxRun && err == nil && !v.walk.done && (n == 0 || !p.task.interrupted()); n++ {
 		err = p.task.visitNext(&v.walk, v.asked.Handle)
 	}
-	if err != nil || v.walk.done {
-		p.visits = p.visits[1:]
-		v.asked.Done(v.walk.visited, err)
+	if err == nil && !v.walk.done {
+		return
 	}
+	p.visits = p.visits[1:]
+	if !v.asked.Commit || v.asked.Context.Err() != nil {
+		v.asked.Done(v.walk.visited, err)
+		return
+	}
+	// The commit is asked of this very task: the next would not have the visit's changes.
+	done := func(commitErr error) { v.asked.Done(v.walk.visited, errors.Join(err, commitErr)) }
+	p.commitRequests = append(p.commitRequests, &commitRequest{asked: CommitAsked{context.WithoutCancel(v.asked.Context), done}})
+	p.answerCommitRequests()
 }

@@ -35,15 +35,12 @@ func (p *Processor) Visit(ctx context.Context, table string, handle func(*frame.
 			return err
 		}
 		answer := make(chan error, 1)
-		w.post(engine.VisitAsked{Context: ctx, Handle: handle, Done: func(count int64, err error) {
+		w.post(engine.VisitAsked{Context: ctx, Handle: handle, Commit: true, Done: func(count int64, err error) {
 			visited.Add(count)
 			answer <- err
 		}})
-		answered, err := w.await(ctx, answer)
-		if !answered {
-			return err
-		}
-		return errors.Join(err, w.commit(ctx))
+		_, err := w.await(ctx, answer)
+		return err
 	})
 	return visited.Load(), err
 }
