@@ -1,0 +1,133 @@
+package simulation
+
+import (
+	"errors"
+	"time"
+
+	"github.com/goka/goka/internal/record"
+)
+
+// A fault is anything that happens by chance. Not all of them are failures.
+type fault string
+
+const (
+	crash        fault = "crash"
+	lostDisk     fault = "lost disk"
+	freeze       fault = "freeze"
+	shutdown     fault = "shutdown"
+	move         fault = "move"
+	compaction   fault = "compaction"
+	standby      fault = "standby"
+	visit        fault = "visit"
+	redeployment fault = "redeployment"
+
+	slowRequest   fault = "slow request"
+	failedRequest fault = "failed request"
+	lostWrite     fault = "lost write"      // later ones overtake it
+	timedOutWrite fault = "timed-out write" // it still arrives
+	failedCommit  fault = "failed commit"
+	lateCommit    fault = "commit that lands after its timeout"
+	inDoubt       fault = "transaction in doubt"
+	failedHandler fault = "failed handler"
+	failedJob     fault = "failed job"
+	forgottenJob  fault = "job that never ends"
+
+	// These follow from others.
+	expulsion         fault = "expulsion"
+	staleRecord       fault = "former owner's write"
+	lostStoreWrites   fault = "store that lost its latest writes"
+	removedTombstone  fault = "removed tombstone"
+	refusedGeneration fault = "commit of a former generation"
+)
+
+// chances are the highest rates, for each time that a fault could strike.
+var chances = []struct {
+	fault
+	rate float64
+}{
+	{crash, 0.2}, {lostDisk, 0.5}, {freeze, 0.2}, {shutdown, 0.1}, {move, 0.3},
+	{compaction, 0.8}, {standby, 0.5}, {visit, 0.3}, {redeployment, 0.08},
+	{slowRequest, 0.08}, {failedRequest, 0.1}, {lostWrite, 0.04}, {timedOutWrite, 0.04},
+	{failedCommit, 0.3}, {lateCommit, 0.2}, {inDoubt, 0.1},
+	{failedHandler, 0.2}, {failedJob, 0.1}, {forgottenJob, 0.1},
+}
+
+var consequences = []fault{expulsion, staleRecord, lostStoreWrites, removedTombstone, refusedGeneration}
+
+var (
+	errInjected = errors.New("injected")
+	errTimeout  = &record.TransientError{Err: errors.New("timed out")}
+)
+
+// chooseFaults leaves out some kinds in each run, since frequent faults hide what rare ones would show.
+func (w *world) chooseFaults() {
+	w.rates = map[fault]float64{}
+	if w.oneIn(10) {
+		w.rates[move] = 0.5
+		return
+	}
+	for _, c := range chances {
+		if !w.oneIn(3) {
+			w.rates[c.fault] = c.rate * w.random.Float64()
+		}
+	}
+}
+
+// onlyMoves reports whether this run has had nothing but orderly rebalances.
+func (w *world) onlyMoves() bool {
+	for f := range w.fired {
+		if f != move && f != refusedGeneration {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *world) strikes(f fault) bool {
+	rate := w.rates[f]
+	if rate == 0 || w.random.Float64() >= rate {
+		return false
+	}
+	w.fired[f]++
+	return true
+}
+
+// disturb gives each fault that needs no occasion its chance, twice a second.
+func (w *world) disturb() {
+	g := anyOf(w, w.groups...)
+	if p := anyOf(w, g.machines...).process; p != nil && !p.frozen {
+		p.disturb()
+		switch {
+		case p.crashed || g.plan.Table == nil:
+		case w.strikes(standby):
+			p.standBy(w.random.Int32N(g.partitions))
+		case g.visitor != nil && w.strikes(visit):
+			p.visit()
+		}
+	}
+	if g.plan.Table != nil && w.strikes(compaction) {
+		g.compact(w.random.Int32N(g.partitions))
+	}
+	if g.onRedeployment != nil && w.strikes(redeployment) {
+		g.redeploy()
+	}
+	if w.rates != nil {
+		w.after(w.between(0, time.Second), w.disturb)
+	}
+}
+
+// disturb is also called in the middle of writes, where it hurts the most.
+func (p *process) disturb() {
+	switch w := p.world; {
+	case p.crashed || p.frozen:
+	case w.strikes(crash):
+		p.crash()
+	case w.strikes(freeze):
+		p.freeze()
+		w.after(w.between(100*time.Millisecond, 3*sessionTimeout), p.thaw)
+	case w.strikes(shutdown):
+		p.shutDown()
+	case w.strikes(move):
+		p.group.move(w.random.Int32N(p.group.partitions))
+	}
+}

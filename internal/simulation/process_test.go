@@ -1,0 +1,184 @@
+package simulation
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/goka/goka/internal/engine"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/record"
+)
+
+// A machine keeps its disk from one process to the next.
+type machine struct {
+	world   *world
+	group   *group
+	name    string
+	disk    *disk
+	process *process // nil between two
+}
+
+func (g *group) addMachine(name string) *machine {
+	m := &machine{world: g.world, group: g, name: name, disk: newDisk()}
+	g.machines = append(g.machines, m)
+	return m
+}
+
+// A process is one run of an instance.
+type process struct {
+	*machine
+	deployment int
+	targets    frame.Targets
+	workers    []*worker // by partition
+	links      []*link
+
+	generation      int // of the group, as far as it knows
+	lost, stopping  bool
+	crashed, frozen bool
+	silentSince     time.Time
+	overdue         []func() // what would have happened while it was frozen
+
+	committer  *engine.Committer
+	committing bool
+	commitTurn int // only the latest alarm counts
+}
+
+func (m *machine) boot() {
+	g := m.group
+	m.world.tell("%s starts", m.name)
+	p := &process{machine: m, deployment: g.deployment, workers: make([]*worker, g.partitions)}
+	p.targets = g.plan.Targets(func(topic string) *record.Route { return record.NewRoute(int32(len(m.world.topics[topic])), 1<<20) })
+	durability := engine.AcknowledgedWrites(p, g.options)
+	if g.options.ExactlyOnce {
+		durability = engine.Transactions(time.Minute, g.options)
+	}
+	p.committer = engine.NewCommitter(g.options, durability, func() { p.commitAfter(0) })
+	m.process, g.members = p, append(g.members, p)
+	p.commitAfter(0)
+}
+
+// after is for all that the process itself does.
+func (p *process) after(delay time.Duration, do func()) {
+	p.world.after(delay, func() { p.whenAwake(do) })
+}
+
+func (p *process) whenAwake(do func()) {
+	switch {
+	case p.crashed:
+	case p.frozen:
+		p.overdue = append(p.overdue, do)
+	default:
+		do()
+	}
+}
+
+func (p *process) freeze() {
+	p.world.tell("%s freezes", p.name)
+	p.frozen, p.silentSince = true, p.world.now
+}
+
+func (p *process) thaw() {
+	if p.crashed {
+		return
+	}
+	p.world.tell("%s thaws", p.name)
+	overdue := p.overdue
+	p.frozen, p.overdue = false, nil
+	for _, do := range overdue {
+		p.whenAwake(do)
+	}
+}
+
+func (p *process) crash() {
+	p.world.tell("%s crashes", p.name)
+	p.exit()
+	if p.world.strikes(lostDisk) {
+		p.disk = newDisk()
+	} else if p.world.oneIn(2) && p.disk.undo(p.world.some(len(p.disk.unsynced))) {
+		p.world.fired[lostStoreWrites]++
+	}
+}
+
+func (p *process) exit() {
+	p.crashed, p.silentSince, p.machine.process = true, p.world.now, nil
+	for _, l := range p.links {
+		l.cut()
+	}
+	for _, w := range p.owned() {
+		w.cancel()
+		w.closeFeeds()
+	}
+	if !p.world.steady {
+		p.world.after(p.world.between(100*time.Millisecond, 2*deleteRetention), p.boot)
+	}
+}
+
+func (p *process) owned() []*worker {
+	return slices.DeleteFunc(slices.Clone(p.workers), func(w *worker) bool { return w == nil })
+}
+
+func (p *process) assign(number int32) {
+	if !p.stopping && !p.lost {
+		p.world.tell("%s is given partition %d", p.name, number)
+		p.workers[number] = newWorker(p, number)
+	}
+}
+
+func (p *process) revoke(number int32) {
+	if w := p.workers[number]; w != nil {
+		p.world.tell("partition %d is revoked from %s", number, p.name)
+		w.stop(true)
+	}
+}
+
+// lose is when the process learns that the group has thrown it out.
+func (p *process) lose() {
+	p.world.tell("%s learns that it has lost its partitions", p.name)
+	p.lost = true
+	for _, w := range p.owned() {
+		w.cancel()
+		w.wake()
+	}
+	p.tidy()
+}
+
+func (p *process) shutDown() {
+	p.world.tell("%s shuts down", p.name)
+	p.stopping = true
+	for _, w := range p.owned() {
+		w.stop(false)
+	}
+	p.tidy()
+}
+
+// fail takes an error that would end Run.
+func (p *process) fail(err error) {
+	p.world.require(errors.Is(err, errInjected), "%s has failed: %w", p.name, err)
+	p.shutDown()
+}
+
+// tidy gives up the partitions that have stopped, once no round can hold them.
+func (p *process) tidy() {
+	if p.committing || p.crashed {
+		return
+	}
+	for _, w := range p.owned() {
+		if w.partition.Phase() == engine.Stopped {
+			p.world.tell("%s gives up partition %d", p.name, w.number)
+			w.cancel()
+			p.workers[w.number] = nil
+			if !p.stopping {
+				p.group.release(p, w.number)
+			}
+		}
+	}
+	switch {
+	case len(p.owned()) > 0:
+	case p.stopping:
+		p.group.leave(p)
+		p.exit()
+	case p.lost:
+		p.lost, p.group.members = false, append(p.group.members, p)
+	}
+}

@@ -1,0 +1,63 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	"github.com/goka/goka/internal/engine"
+	"github.com/goka/goka/internal/record"
+)
+
+// watchSenders reports now and then how far the senders of an aligned input have come.
+func (w *worker) watchSenders(input int) {
+	world := w.world
+	read := func(b *slowBrokers) []engine.Senders {
+		each, err := engine.ReadSenders(b, &w.group.plan, w.inputs[input], []int32{w.number})
+		world.must(err)
+		return each
+	}
+	// The world moves on between two of its questions. Since they cannot block here, the
+	// reading is done twice, and the second time its first questions get their old answers.
+	first := &slowBrokers{world: world}
+	read(first)
+	questions := world.some(len(first.answers))
+	w.after(world.latency(), func() {
+		w.post(engine.SendersSeen{Input: input, Senders: read(&slowBrokers{world: world, old: first.answers[:questions]})[0]})
+		w.after(world.between(100*time.Millisecond, 2*time.Second), func() { w.watchSenders(input) })
+	})
+}
+
+// slowBrokers implement [engine.Brokers].
+type slowBrokers struct {
+	world        *world
+	old, answers []any
+}
+
+func answer[T any](b *slowBrokers, present T) (T, error) {
+	if asked := len(b.answers); asked < len(b.old) {
+		if old, ok := b.old[asked].(T); ok {
+			present = old
+		}
+	}
+	b.answers = append(b.answers, present)
+	return present, nil
+}
+
+func (b *slowBrokers) Commits(name string) (commits []record.Commit, err error) {
+	g := b.world.groups[slices.IndexFunc(b.world.groups, func(g *group) bool { return g.plan.Group == name })]
+	for _, l := range g.inputs() {
+		if c, found := g.commits[l]; found {
+			commits = append(commits, c)
+		}
+	}
+	return answer(b, commits)
+}
+
+func (b *slowBrokers) Ends(topic string, partitions []int32) (ends []int64, err error) {
+	for _, l := range b.world.topics[topic] {
+		if partitions == nil || slices.Contains(partitions, l.partition) {
+			ends = append(ends, l.End)
+		}
+	}
+	return answer(b, ends)
+}

@@ -1,0 +1,285 @@
+package simulation
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/goka/goka/internal/engine"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/stats"
+)
+
+const (
+	endsInterval  = 2 * time.Second
+	purgeInterval = 3 * time.Second // longer than maxCommitDelay
+)
+
+// A worker drives the engine for one partition, as the processor's driver does.
+type worker struct {
+	world   *world
+	group   *group
+	process *process
+	number  int32
+
+	partition *engine.Partition
+	cancel    context.CancelFunc
+	meter     *stats.Meter
+	inputs    []plan.Input
+	logs      []*log // of the inputs
+	changelog *log   // nil for a stateless graph
+
+	inbox   []engine.Event
+	woken   bool
+	alarmAt time.Time
+	feeds   []*feed
+	tasks   int // an answer is dropped if its task is over
+
+	ends     *engine.EndsSeen
+	caughtUp []int64 // the ends when the present task began
+	calling  map[string]bool
+	called   string // the key of the latest call
+}
+
+func newWorker(p *process, number int32) *worker {
+	world, g := p.world, p.group
+	w := &worker{world: world, group: g, process: p, number: number, inputs: g.plan.Inputs, calling: map[string]bool{}}
+	w.meter = stats.NewMeter(len(w.inputs), new(stats.Latency), nil)
+	config := engine.Config{
+		Options: g.options, Plan: &g.plan, Inputs: w.inputs, Targets: p.targets,
+		Partition: number, Partitions: g.partitions, Committer: p.committer, Meter: w.meter,
+		Now: func() time.Time { return world.now }, Random: world.random.Uint64,
+		Wake: w.wake, Woken: func() bool { return world.oneIn(4) },
+	}
+	config.Context, w.cancel = context.WithCancel(context.Background())
+	if g.plan.Table != nil {
+		config.Store, w.changelog = p.disk, world.topics[g.plan.Table.Name][number]
+	}
+	w.partition = engine.New(config)
+	for i, in := range w.inputs {
+		w.logs = append(w.logs, world.topics[in.Name][number])
+		if in.Aligned() {
+			w.after(0, func() { w.watchSenders(i) })
+		}
+		if in.Internal {
+			w.purge(i, new(engine.LoopPurge))
+		}
+	}
+	w.watchEnds()
+	w.wake()
+	return w
+}
+
+func (w *worker) after(delay time.Duration, do func()) {
+	w.process.after(delay, func() {
+		if w.partition.Phase() != engine.Stopped {
+			do()
+		}
+	})
+}
+
+func (w *worker) post(event engine.Event) {
+	w.inbox = append(w.inbox, event)
+	w.wake()
+}
+
+func (w *worker) wake() {
+	if !w.woken {
+		w.woken = true
+		w.after(w.world.between(10*time.Microsecond, 3*time.Millisecond), w.turn)
+	}
+}
+
+func (w *worker) stop(revoked bool) {
+	w.post(engine.Stop{Revoked: revoked})
+	w.after(w.group.options.ShutdownTimeout, func() {
+		w.cancel()
+		w.wake()
+	})
+}
+
+func (w *worker) turn() {
+	now, inbox := w.world.now, w.inbox
+	w.woken, w.inbox, w.world.current = false, nil, w
+	for _, event := range inbox {
+		w.partition.Step(now, event)
+	}
+	for i, f := range w.feeds {
+		w.deliver(i, f)
+	}
+	work := w.partition.Ready(now)
+	w.carryOut(work)
+	if w.partition.Handle(now) || work.Wait == 0 {
+		w.wake()
+	} else if at := now.Add(work.Wait); work.Wait < time.Hour && (at.Before(w.alarmAt) || !w.alarmAt.After(now)) {
+		w.alarmAt = at
+		w.after(work.Wait, w.wake)
+	}
+	w.checkStore()
+	if w.partition.Phase() == engine.Stopped {
+		w.process.tidy()
+	}
+}
+
+func (w *worker) deliver(input int, f *feed) {
+	for more := true; more && w.partition.Wants(input); {
+		fetched := engine.Fetched{Input: input}
+		switch more = f.next < f.end; {
+		case f.next < f.log.Start:
+			w.partition.Step(w.world.now, engine.Failed{Err: record.ErrOutOfRange})
+		case more:
+			fetched.Batch = f.log.read(f.next, f.end)
+			f.next = fetched.Batch.Next
+		default:
+			fetched.AtEnd = !f.fetching
+		}
+		w.partition.Step(w.world.now, fetched)
+	}
+}
+
+func (w *worker) carryOut(work engine.Work) {
+	switch {
+	case work.Failure != nil:
+		w.process.fail(work.Failure)
+	case work.Survey:
+		w.survey()
+	case work.Restore != nil:
+		w.restore(*work.Restore)
+	case work.CatchUp:
+		w.request(func() {
+			ends := w.readEnds()
+			w.caughtUp = ends.Inputs
+			w.post(engine.CaughtUp{Ends: ends})
+		})
+	case work.Open != nil:
+		w.openFeeds(work.Open)
+	}
+	if work.Close {
+		w.tasks++
+		w.closeFeeds()
+	}
+	for _, call := range work.Calls {
+		call.Run(func(done engine.Event) {
+			key := w.called
+			w.after(w.world.between(time.Millisecond, 300*time.Millisecond), func() {
+				delete(w.calling, key)
+				w.post(done)
+			})
+		})
+	}
+}
+
+// request is one of those that start a task.
+func (w *worker) request(answer func()) {
+	task := w.tasks
+	w.after(w.world.latency(), func() {
+		switch {
+		case task != w.tasks:
+		case w.world.strikes(failedRequest):
+			w.post(engine.Failed{Err: errTimeout})
+		default:
+			answer()
+		}
+	})
+}
+
+func (w *worker) survey() {
+	survey := engine.Surveyed{DeleteRetention: deleteRetention}
+	w.request(func() {
+		for _, l := range w.logs {
+			survey.Commits = append(survey.Commits, w.group.committed(l))
+		}
+		w.request(func() {
+			for _, l := range w.logs {
+				survey.Inputs = append(survey.Inputs, l.Log)
+			}
+			if w.changelog != nil {
+				survey.Changelog = w.changelog.Log
+			}
+			w.post(survey)
+		})
+	})
+}
+
+func (w *worker) restore(span engine.Span) {
+	w.request(func() {
+		batch := w.changelog.read(span.From, span.To)
+		w.post(engine.Restored{Batch: batch})
+		if batch.Next < span.To {
+			w.restore(engine.Span{From: batch.Next, To: span.To})
+		}
+	})
+}
+
+func (w *worker) openFeeds(offsets []int64) {
+	w.world.tell("%s starts partition %d at %v", w.process.name, w.number, offsets)
+	for i, l := range w.logs {
+		f := &feed{log: l, worker: w, next: offsets[i]}
+		w.feeds, l.feeds = append(w.feeds, f), append(l.feeds, f)
+		f.fetch()
+	}
+}
+
+func (w *worker) closeFeeds() {
+	for _, f := range w.feeds {
+		f.close()
+	}
+	w.feeds = nil
+}
+
+func (w *worker) readEnds() engine.EndsSeen {
+	ends := engine.EndsSeen{At: w.world.now}
+	for _, l := range w.logs {
+		ends.Inputs = append(ends.Inputs, l.End)
+	}
+	if w.changelog != nil {
+		ends.Changelog = w.changelog.End
+	}
+	w.ends = new(ends.Following(w.ends))
+	return *w.ends
+}
+
+func (w *worker) watchEnds() {
+	w.after(endsInterval, func() {
+		w.post(w.readEnds())
+		w.watchEnds()
+	})
+}
+
+func (w *worker) purge(input int, purge *engine.LoopPurge) {
+	w.after(purgeInterval, func() {
+		if below, due := purge.Next(w.meter.Inputs[input].Committed.Load()); due {
+			w.logs[input].deleteBelow(below)
+			purge.Purged = below
+		}
+		w.purge(input, purge)
+	})
+}
+
+// beginCall is for the slow part of a handler.
+func (w *worker) beginCall(key string) {
+	w.world.require(!w.calling[key], "two calls for key %s overlap", key)
+	w.calling[key], w.called = true, key
+}
+
+func (w *worker) checkStore() {
+	if d := w.process.disk; d.changed && w.changelog != nil {
+		d.changed = false
+		for key, value := range d.values(w.changelog) {
+			w.world.require(w.changelog.table.everHeld[[2]string{key, value}], "%s has stored a value that the changelog has not acknowledged", w.process.name)
+		}
+	}
+}
+
+func (p *process) visit() {
+	workers := slices.DeleteFunc(p.owned(), func(w *worker) bool { return w.partition.Phase() != engine.Running })
+	for _, w := range workers {
+		handle, committed := p.group.visitor()
+		w.post(engine.VisitAsked{Context: context.Background(), Handle: handle, Commit: true, Done: func(_ int64, err error) {
+			if err == nil {
+				committed()
+			}
+		}})
+	}
+}

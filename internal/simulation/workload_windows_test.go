@@ -1,0 +1,113 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/goka/goka/codec"
+	handler "github.com/goka/goka/context"
+	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/window"
+)
+
+// In the windows workload, yesterday's clicks change their key and are then gathered in
+// windows. They do so through the loop, or through a second group. Each partition
+// of the input is in order, so no click may be late, whichever is read the fastest.
+type windows struct {
+	world  *world
+	clicks map[string]click
+	want   map[string][]string // the clicks of each window
+	closed map[string]int
+}
+
+type click struct {
+	page string
+	at   time.Time
+}
+
+const windowSize = 10 * time.Minute
+
+var (
+	clicks        = graph.NewStream("clicks", codec.String())
+	clicksByPage  = graph.NewStream("clicks-by-page", codec.String())
+	closedWindows = graph.NewStream("closed-windows", codec.String())
+	windowTable   = graph.NewTable("windows-table", window.Codec(codec.String()))
+)
+
+func windowName(page string, at time.Time) string {
+	return page + at.UTC().Truncate(windowSize).Format(" 15:04")
+}
+
+func newWindows(w *world) workload {
+	s := &windows{world: w, clicks: map[string]click{}, want: map[string][]string{}, closed: map[string]int{}}
+	aggregator, err := window.NewAggregator(window.Aggregation[string, string]{
+		Windows: window.Tumbling(windowSize),
+		Add:     func(names, name string) string { return names + " " + name },
+		OnClose: func(e handler.Event, r window.Result[string]) error {
+			e.Emit(closedWindows.Message(windowName(e.Key(), r.Start), r.Value))
+			return nil
+		},
+		OnLate: func(_ handler.Event, name string) error { return fmt.Errorf("click %s is late", name) },
+	})
+	w.must(err)
+	partitions, timeOf := anyOf[int32](w, 2, 3), func(name string) time.Time { return s.clicks[name].at }
+	input := graph.On(clicks, aggregator.OnMessage).EventTime(timeOf).Rekey(func(_, name string) string { return s.clicks[name].page })
+	if w.oneIn(2) {
+		relay := func(ctx *handler.Context[graph.None], name string) error {
+			ctx.Emit(clicksByPage.Message(s.clicks[name].page, name))
+			return nil
+		}
+		p, err := plan.Of(graph.Stateless("relay").Input(graph.On(clicks, relay).EventTime(timeOf)).Output(clicksByPage).EmitIDs().IdleTimeout(time.Hour))
+		w.must(err)
+		w.deploy(p, partitions).startAtRandom()
+		input = graph.On(clicksByPage, aggregator.OnMessage).EventTime(timeOf).AlignWith("relay").Dedup(time.Hour)
+	}
+	p, err := plan.Of(graph.Define("windows", windowTable).Input(input).OnTimer(aggregator.OnTimer).Output(closedWindows).IdleTimeout(time.Hour))
+	w.must(err)
+	g := w.deploy(p, partitions)
+	g.startAtRandom()
+	for number := range partitions {
+		w.topics[closedWindows.Name()][number].onAppend = func(r record.Record) { s.checkClosed(r, g.options.ExactlyOnce) }
+		s.produce(w.topics[clicks.Name()][number])
+	}
+	return s
+}
+
+func (s *windows) produce(l *log) {
+	w, at := s.world, beginning.Add(-24*time.Hour)
+	send := func(name string, c click) {
+		s.clicks[name] = c
+		l.append(record.Record{Key: []byte("user"), Value: []byte(name)})
+	}
+	w.inBursts(15, func(n int) {
+		at = at.Add(w.between(time.Second, windowSize)).Truncate(time.Second)
+		name, c := fmt.Sprint("c", l.partition, ".", n), click{w.anyKey(), at}
+		s.want[windowName(c.page, at)] = append(s.want[windowName(c.page, at)], name)
+		send(name, c)
+	})
+	w.after(stormTime, func() {
+		for _, page := range keys { // these close all windows but their own
+			send(fmt.Sprint("last", l.partition, page), click{page, beginning.Add(-time.Hour)})
+		}
+	})
+}
+
+func (s *windows) checkClosed(r record.Record, exactlyOnce bool) {
+	name, got := string(r.Key), strings.Fields(string(r.Value))
+	slices.Sort(got)
+	slices.Sort(s.want[name])
+	s.closed[name]++
+	s.world.require(slices.Equal(got, s.want[name]), "window %s closes with %v, and should have %v", name, got, s.want[name])
+	s.world.require(s.closed[name] == 1 || !exactlyOnce, "window %s closes twice", name)
+}
+
+func (s *windows) missing() error {
+	if len(s.closed) < len(s.want) {
+		return fmt.Errorf("only %d of %d windows have closed", len(s.closed), len(s.want))
+	}
+	return nil
+}
