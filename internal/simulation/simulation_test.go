@@ -34,7 +34,7 @@ type workload interface {
 	missing() error
 }
 
-var workloads = []func(*world) workload{newJournal, newJournal, newWindows, newSettings}
+var workloads = []func(*world) workload{newJournal, newJournal, newClickWindows, newSettings}
 
 type textContext = handler.Context[string]
 

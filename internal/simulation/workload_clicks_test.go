@@ -14,10 +14,10 @@ import (
 	"github.com/goka/goka/window"
 )
 
-// In the windows workload, yesterday's clicks change their key and are then gathered in
+// In the clicks workload, yesterday's clicks change their key and are then gathered in
 // windows. They do so through the loop, or through a second group. Each partition
 // of the input is in order, so no click may be late, whichever is read the fastest.
-type windows struct {
+type clickWindows struct {
 	world  *world
 	clicks map[string]click
 	want   map[string][]string // the clicks of each window
@@ -42,8 +42,8 @@ func windowName(page string, at time.Time) string {
 	return page + at.UTC().Truncate(windowSize).Format(" 15:04")
 }
 
-func newWindows(w *world) workload {
-	s := &windows{world: w, clicks: map[string]click{}, want: map[string][]string{}, closed: map[string]int{}}
+func newClickWindows(w *world) workload {
+	s := &clickWindows{world: w, clicks: map[string]click{}, want: map[string][]string{}, closed: map[string]int{}}
 	aggregator, err := window.NewAggregator(window.Aggregation[string, string]{
 		Windows: window.Tumbling(windowSize),
 		Add:     func(names, name string) string { return names + " " + name },
@@ -77,7 +77,7 @@ func newWindows(w *world) workload {
 	return s
 }
 
-func (s *windows) produce(l *log) {
+func (s *clickWindows) produce(l *log) {
 	w, at := s.world, beginning.Add(-24*time.Hour)
 	send := func(name string, c click) {
 		s.clicks[name] = c
@@ -96,7 +96,7 @@ func (s *windows) produce(l *log) {
 	})
 }
 
-func (s *windows) checkClosed(r record.Record, exactlyOnce bool) {
+func (s *clickWindows) checkClosed(r record.Record, exactlyOnce bool) {
 	name, got := string(r.Key), strings.Fields(string(r.Value))
 	slices.Sort(got)
 	slices.Sort(s.want[name])
@@ -105,7 +105,7 @@ func (s *windows) checkClosed(r record.Record, exactlyOnce bool) {
 	s.world.require(s.closed[name] == 1 || !exactlyOnce, "window %s closes twice", name)
 }
 
-func (s *windows) missing() error {
+func (s *clickWindows) missing() error {
 	if len(s.closed) < len(s.want) {
 		return fmt.Errorf("only %d of %d windows have closed", len(s.closed), len(s.want))
 	}
