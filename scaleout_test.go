@@ -112,6 +112,7 @@ func TestTheCopyOfAPartitionThatLeftIsRemoved(t *testing.T) {
 	first.caughtUp()
 	second := a.another(a.graph(count))
 	first.logged("removed the local copy")
+	second.runs(1) // a member that stops in the middle of its join holds up the group
 	second.stop()
 	first.logged("from=0")
 	a.send(keys(20, 20)...)

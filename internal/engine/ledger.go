@@ -214,7 +214,13 @@ func (t *task) commitsAt(offsets []int64, at times) []record.Commit {
 func (t *task) checkChangelog(end int64, at time.Time) {
 	if err := t.durability.checkEnd(t, max(end, t.logEnd), t.logEnd); err != nil {
 		t.fail(err)
-	} else if at.Sub(t.verified) > time.Minute {
+		return
+	}
+	// With transactions, only a commit shows that nobody else had taken the partition over.
+	if owned := t.commit.status().committedAt; owned.Before(at) {
+		at = owned
+	}
+	if at.Sub(t.verified) > time.Minute {
 		t.verified = at
 		t.fail(t.table.CaughtUp(at))
 	}

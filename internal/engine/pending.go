@@ -114,6 +114,7 @@ func (p *pendingCommit) upToDate() bool { return p.committed.version == p.latest
 
 type commitStatus struct {
 	commits                          []record.Commit // that the group is known to have
+	committedAt                      time.Time
 	upToDate, underWay, holdsRecords bool
 	failedRound, failure             error
 }
@@ -121,7 +122,7 @@ type commitStatus struct {
 func (p *pendingCommit) status() commitStatus {
 	p.committer.mu.Lock()
 	defer p.committer.mu.Unlock()
-	return commitStatus{p.committed.commits, p.upToDate(), p.sent != nil, len(p.latest.held) > 0, p.failedRound, p.failure}
+	return commitStatus{p.committed.commits, p.committedAt, p.upToDate(), p.sent != nil, len(p.latest.held) > 0, p.failedRound, p.failure}
 }
 
 // forgetFailedRounds is for a revoke. A round that was refused while the group

@@ -7,8 +7,8 @@ type LoopPurge struct {
 	committed int64
 }
 
-// Next is called now and then with the partition's commit. It stays a call
-// behind, since a commit that timed out can still land after a later one.
+// Next is called now and then with the partition's commit. One that timed out can still
+// land after a later one. So the commit must be read from the brokers, and Next stays a call behind.
 func (l *LoopPurge) Next(committed int64) (below int64, due bool) {
 	below, l.committed = min(l.committed, committed), committed
 	return below, below > l.Purged

@@ -89,18 +89,21 @@ func (s *session) configureLoop(ctx context.Context) error {
 
 // purgeLoop deletes what the group has committed of this instance's partitions of the loop.
 func (s *session) purgeLoop(ctx context.Context) error {
-	loop := len(s.plan.Inputs) - 1
-	purges := make([]engine.LoopPurge, s.topics.described[s.plan.Loop].Partitions)
+	commits := commitsOf(s.topics.described[s.plan.Loop])
+	purges := make([]engine.LoopPurge, len(commits))
 	var warned time.Time
 	interval := min(max(purgeCommits*s.cfg.CommitInterval, minPurgeInterval), maxPurgeInterval)
 	for wait.Sleep(ctx, interval) == nil {
+		if s.member.Committed(commits) != nil {
+			continue // an outage is for the committer to report
+		}
 		var below []record.Commit
 		for _, w := range s.owned() {
 			number := w.partition.Number
 			if !w.running.Load() || int(number) >= len(purges) { // a table that has grown stops the session
 				continue
 			}
-			if offset, due := purges[number].Next(w.meter.Inputs[loop].Committed.Load()); due {
+			if offset, due := purges[number].Next(commits[number].Offset); due {
 				below = append(below, record.Commit{Topic: s.plan.Loop, Partition: number, Offset: offset})
 			}
 		}

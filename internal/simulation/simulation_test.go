@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -54,8 +55,13 @@ func (w *world) inBursts(count int, send func(n int)) {
 	}
 }
 
-func simulate(seed uint64, story io.Writer) *world {
-	w := newWorld(seed, story)
+func simulate(seed uint64, story io.Writer) (w *world) {
+	w = newWorld(seed, story)
+	defer func() {
+		if cause := recover(); cause != nil {
+			w.require(false, "panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
 	w.chooseFaults()
 	load := workloads[seed%uint64(len(workloads))](w)
 	w.disturb()

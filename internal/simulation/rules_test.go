@@ -1,0 +1,147 @@
+package simulation
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+var breakRules = flag.Uint64("break", 0, "break each rule in turn, and give the simulation this many seeds to notice")
+
+// A rule is a piece of the library that a promise rests on. Its change breaks it wherever BROKEN is true.
+type rule struct{ name, file, code, change string }
+
+var rules = []rule{
+	// Checkpoints
+	{"a record is logged only after its emits", "engine/durability.go", "c.unacked.Add(1)\n", "c.unacked.Add(1)\nif BROKEN { c.unacked.Add(-1); return a.writer.Write(c.task.config.Context, r, &emitAck{&checkpoint{task: c.task}, from, r.Topic}) }\n"},
+	{"a record is logged only after its jobs", "engine/task.go", "range f.Jobs {", "range f.Jobs { if BROKEN { break }"},
+	{"a record waits for the emits of earlier checkpoints", "engine/ledger.go", "case !c.logging || !t.durability", "case !c.logging && !BROKEN || !t.durability"},
+	{"a checkpoint is stored and marked only once it is logged", "engine/checkpoint.go", "return c.logging && c.unlogged.Load() == 0", "if BROKEN && c.logging { c.noteLogged(c.expectedTo - 1) }; return c.logging && (BROKEN || c.unlogged.Load() == 0)"},
+	{"only marked offsets are committed", "engine/ledger.go", "t.commit.offer(t.markedCount, t.commitsAt(t.marked,", "t.commit.offer(t.markedCount, t.commitsAt(map[bool][]int64{false: t.marked, true: t.through}[BROKEN],"},
+	{"a failed emit ends the task", "engine/durability.go", "func (a *emitAck) Ack(_ int64, err error) {", "func (a *emitAck) Ack(_ int64, err error) { if BROKEN { err = nil }"},
+	{"a failed handler leaves no trace", "engine/policy.go", "f.Discard()", "if !BROKEN { f.Discard() }"},
+	{"a visit succeeds only once it is committed", "engine/requests.go", "if !v.asked.Commit ||", "if BROKEN || !v.asked.Commit ||"},
+	{"calls for one key do not overlap", "engine/calls.go", "if earlier != nil {", "if earlier != nil && !BROKEN {"},
+
+	// Replays
+	{"a fence skips what the value includes", "engine/task.go", "return t.table != nil && r.Key != nil", "return !BROKEN && t.table != nil && r.Key != nil"},
+	{"a new stamp keeps the key's fence", "state/partition.go", "raise(through, fence)", "if !BROKEN { raise(through, fence) }"},
+	{"a commit's tail covers the fences", "state/partition.go", "if p.fences.passed(marked) {", "if BROKEN || p.fences.passed(marked) {"},
+	{"a restore reads again from the tail", "state/restore.go", "if len(log.Inputs) > 0 &&", "if !BROKEN && len(log.Inputs) > 0 &&"},
+	{"fences stay until they are passed", "state/store.go", "if p.fences.passed(changes.Through) {", "if BROKEN || p.fences.passed(changes.Through) {"},
+	{"a stamp counts only in its lineage", "state/fences.go", "c.Lineage == input.Lineage", "(BROKEN || c.Lineage == input.Lineage)"},
+	{"a reset drops the lineage", "engine/resume.go", "m.Offset == commit.Offset", "(BROKEN || m.Offset == commit.Offset)"},
+	{"a task commits before it handles", "engine/starting.go", "if !status.upToDate {", "if BROKEN { p.task.commit.committed.commits = p.task.committed }; if !BROKEN && !status.upToDate {"},
+	{"a store that may have missed a tombstone is rebuilt", "state/restore.go", "case b.Position.Offset < log.End &&", "case !BROKEN && b.Position.Offset < log.End &&"},
+
+	// Owners
+	{"a revoke drains", "engine/running.go", "if p.config.Context.Err() != nil {", "if p.config.Context.Err() != nil || BROKEN && p.revoked {"},
+	{"a revoke outlasts a round of the former generation", "engine/committer.go", "if c.rounds > p.staleRounds {", "if BROKEN || c.rounds > p.staleRounds {"},
+	{"each owner takes a higher epoch", "engine/resume.go", "t.table.Next().Epoch) + 1", "t.table.Next().Epoch) + 1; if BROKEN { t.epoch = 1 }"},
+	{"the claim is in before any state", "engine/durability.go", "return c.claim == nil", "return BROKEN || c.claim == nil"},
+	{"an owner checks where its records land", "engine/ledger.go", "checkEnd(t, end, c.expectedTo); err != nil", "checkEnd(t, end, c.expectedTo); err != nil && !BROKEN"},
+	{"an idle owner watches the changelog's end", "engine/ledger.go", "t.logEnd), t.logEnd); err != nil", "t.logEnd), t.logEnd); err != nil && !BROKEN"},
+	{"a restore ignores stale records", "state/restore.go", "if stamp.Epoch < at.Epoch {", "if !BROKEN && stamp.Epoch < at.Epoch {"},
+	{"a reader of the table ignores stale records", "record/stamp.go", "stamp.Epoch < t.Epoch", "!BROKEN && stamp.Epoch < t.Epoch"},
+	{"stale keys are logged again", "state/partition.go", "p.Put(key, value, &metadata)", "if !BROKEN { p.Put(key, value, &metadata) }"},
+	{"the bookmark stays before a stale record", "state/store.go", "if len(p.stale) > 0 {", "if !BROKEN && len(p.stale) > 0 {"},
+
+	// Transactions
+	{"an aborted transaction is sent again", "engine/committer.go", "p.sent = nil", "if BROKEN { p.succeed(now) }; p.sent = nil"},
+	{"a transaction in doubt is not sent again", "engine/committer.go", "errors.Is(err, record.ErrInDoubt)", "!BROKEN && errors.Is(err, record.ErrInDoubt)"},
+	{"a transaction's offsets are those of its records", "engine/pending.go", "if checkpoint < p.latest.checkpoint {", "if !BROKEN && checkpoint < p.latest.checkpoint {"},
+
+	// The loop and ids
+	{"a repeated id is dropped", "record/seen.go", "func (s *Seen) HasID(id ID) bool {", "func (s *Seen) HasID(id ID) bool { if BROKEN { return false }"},
+	{"a repeated digest is dropped", "record/seen.go", "return s != nil && slices.ContainsFunc(s.digests", "return !BROKEN && s != nil && slices.ContainsFunc(s.digests"},
+	{"an id's floor is the committed offset", "engine/ids.go", "id.Floor = t.committed[from.input.index].Offset", "if !BROKEN { id.Floor = t.committed[from.input.index].Offset }"},
+	{"an emit's index counts within its key", "engine/ids.go", "if i > 0 {", "if i > 0 && !BROKEN {"},
+	{"a wall-clock timer fires only once it is stored", "engine/timers.go", "timer, now); !stored {", "timer, now); !stored && !BROKEN {"},
+	{"the loop is purged a reading behind its commit", "engine/purge.go", "return below,", "if BROKEN { below = committed }; return below,"},
+
+	// Time
+	{"wall-clock timers wait for the backlog", "engine/timers.go", "if t.through[i] < end {", "if !BROKEN && t.through[i] < end {"},
+	{"a key's due event timers go before its message", "engine/task.go", "len(f.Timers) == 0 ||", "BROKEN || len(f.Timers) == 0 ||"},
+	{"a commit carries the watermark", "engine/watermark.go", "t.watermark = max(t.watermark, committed.Watermark)", "if !BROKEN { t.watermark = max(t.watermark, committed.Watermark) }"},
+	{"a fenced key keeps its stamp's watermark", "engine/timers.go", "if t.table == nil {\n\t\treturn t.times", "if BROKEN || t.table == nil {\n\t\treturn t.times"},
+	{"a partition takes over the watermark of passed fences", "state/partition.go", "if !p.fences.passed(through) {", "if BROKEN || !p.fences.passed(through) {"},
+	{"the watermark follows the slowest sender", "engine/senders.go", "all.Idle || at < all.Slowest", "all.Idle || (at < all.Slowest) != BROKEN"},
+	{"a sender without a commit holds the watermark back", "engine/senders.go", "all.Fastest = max(all.Fastest, at)", "if BROKEN && s.Offset == record.NoOffset { return }; all.Fastest = max(all.Fastest, at)"},
+	{"senders' commits are read before the end", "engine/senders.go", "senders, err := read(brokers, p, in)", "if BROKEN { ends, _ := brokers.Ends(in.Name, partitions); s, err := read(brokers, p, in); s.End = ends[0]; return []Senders{s}, err }; senders, err := read(brokers, p, in)"},
+	{"the watermark rises only once that end is handled", "engine/alignment.go", "a.awaited[0].End <= t.through[i]", "(BROKEN || a.awaited[0].End <= t.through[i])"},
+}
+
+// TestEachBrokenRuleIsNoticed builds the simulation once, with a switch in each rule.
+func TestEachBrokenRuleIsNoticed(t *testing.T) {
+	sources := switchableSources(t)
+	if *breakRules == 0 {
+		t.Skip("the rules still fit the code; use -break to break them")
+	}
+	binary := buildWith(t, sources)
+	for i, r := range rules {
+		t.Run(r.name, func(t *testing.T) {
+			run := exec.CommandContext(t.Context(), binary, "-test.run=KeepsThePromises", fmt.Sprint("-seeds=", *breakRules))
+			run.Env = append(os.Environ(), fmt.Sprint("BROKEN_RULE=", i))
+			output, _ := run.CombinedOutput() // it is meant to fail
+			if verdict := regexp.MustCompile(`seed \d+: .{1,150}`).Find(output); verdict != nil {
+				t.Logf("%s", verdict)
+			} else {
+				t.Errorf("no seed noticed:\n%s", output)
+			}
+		})
+	}
+}
+
+// switchableSources returns the files that must differ, by their paths.
+func switchableSources(t *testing.T) map[string]string {
+	t.Helper()
+	sources := map[string]string{}
+	for i, r := range rules {
+		path, err := filepath.Abs(filepath.Join("..", r.file))
+		must(t, err)
+		if sources[path] == "" {
+			source, err := os.ReadFile(path)
+			must(t, err)
+			sources[path] = string(source)
+		}
+		if count := strings.Count(sources[path], r.code); count != 1 {
+			t.Fatalf("the code of the rule %q occurs %d times in %s", r.name, count, r.file)
+		}
+		change := strings.ReplaceAll(r.change, "BROKEN", "(brokenRule == "+strconv.Quote(strconv.Itoa(i))+")")
+		sources[path] = strings.Replace(sources[path], r.code, change, 1)
+		sources[filepath.Join(filepath.Dir(path), "broken.go")] = fmt.Sprintf(
+			"package %s\nimport \"os\"\nvar brokenRule = os.Getenv(\"BROKEN_RULE\")", filepath.Dir(r.file))
+	}
+	return sources
+}
+
+func buildWith(t *testing.T, sources map[string]string) (binary string) {
+	t.Helper()
+	dir, replacements := t.TempDir(), map[string]string{}
+	for path, source := range sources {
+		replacements[path] = filepath.Join(dir, fmt.Sprint(len(replacements), ".go"))
+		must(t, os.WriteFile(replacements[path], []byte(source), 0o600))
+	}
+	overlay, err := json.Marshal(map[string]any{"Replace": replacements})
+	must(t, err)
+	overlayPath, binary := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "simulation.test")
+	must(t, os.WriteFile(overlayPath, overlay, 0o600))
+	if output, err := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-overlay", overlayPath, "-o", binary).CombinedOutput(); err != nil {
+		t.Fatalf("%v:\n%s", err, output)
+	}
+	return binary
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
