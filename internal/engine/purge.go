@@ -7,9 +7,10 @@ type LoopPurge struct {
 	committed int64
 }
 
-// Next is called now and then with the partition's commit. One that timed out can still
-// land after a later one. So the commit must be read from the brokers, and Next stays a call behind.
-func (l *LoopPurge) Next(committed int64) (below int64, due bool) {
+// Next is called now and then for a running partition, with its latest commit and the one that
+// the brokers have. It stays a call behind, since a commit that timed out can land after a later one.
+func (l *LoopPurge) Next(sent, stored int64) (below int64, due bool) {
+	committed := min(sent, stored)
 	below, l.committed = min(l.committed, committed), committed
 	return below, below > l.Purged
 }

@@ -89,7 +89,7 @@ func (s *session) configureLoop(ctx context.Context) error {
 
 // purgeLoop deletes what the group has committed of this instance's partitions of the loop.
 func (s *session) purgeLoop(ctx context.Context) error {
-	commits := commitsOf(s.topics.described[s.plan.Loop])
+	loop, commits := len(s.plan.Inputs)-1, commitsOf(s.topics.described[s.plan.Loop])
 	purges := make([]engine.LoopPurge, len(commits))
 	var warned time.Time
 	interval := min(max(purgeCommits*s.cfg.CommitInterval, minPurgeInterval), maxPurgeInterval)
@@ -103,7 +103,7 @@ func (s *session) purgeLoop(ctx context.Context) error {
 			if !w.running.Load() || int(number) >= len(purges) { // a table that has grown stops the session
 				continue
 			}
-			if offset, due := purges[number].Next(commits[number].Offset); due {
+			if offset, due := purges[number].Next(w.meter.Inputs[loop].Committed.Load(), commits[number].Offset); due {
 				below = append(below, record.Commit{Topic: s.plan.Loop, Partition: number, Offset: offset})
 			}
 		}

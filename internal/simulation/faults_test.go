@@ -14,6 +14,7 @@ const (
 	crash        fault = "crash"
 	lostDisk     fault = "lost disk"
 	freeze       fault = "freeze"
+	cutOff       fault = "cut-off"
 	shutdown     fault = "shutdown"
 	move         fault = "move"
 	compaction   fault = "compaction"
@@ -45,7 +46,7 @@ var chances = []struct {
 	fault
 	rate float64
 }{
-	{crash, 0.2}, {lostDisk, 0.5}, {freeze, 0.2}, {shutdown, 0.1}, {move, 0.3},
+	{crash, 0.2}, {lostDisk, 0.5}, {freeze, 0.2}, {cutOff, 0.3}, {shutdown, 0.1}, {move, 0.3},
 	{compaction, 0.8}, {standby, 0.5}, {visit, 0.3}, {redeployment, 0.08},
 	{slowRequest, 0.08}, {failedRequest, 0.1}, {lostWrite, 0.04}, {timedOutWrite, 0.04},
 	{failedCommit, 0.3}, {lateCommit, 0.2}, {inDoubt, 0.1},
@@ -119,12 +120,15 @@ func (w *world) disturb() {
 // disturb is also called in the middle of writes, where it hurts the most.
 func (p *process) disturb() {
 	switch w := p.world; {
-	case p.crashed || p.frozen:
+	case p.isSilent():
 	case w.strikes(crash):
 		p.crash()
 	case w.strikes(freeze):
 		p.freeze()
 		w.after(w.between(100*time.Millisecond, 3*sessionTimeout), p.thaw)
+	case w.strikes(cutOff):
+		w.tell("%s is cut off", p.name)
+		p.silentSince, p.cutOffUntil = w.now, w.now.Add(w.between(0, 4*sessionTimeout))
 	case w.strikes(shutdown):
 		p.shutDown()
 	case w.strikes(move):

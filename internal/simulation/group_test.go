@@ -88,7 +88,7 @@ func (g *group) coordinate() {
 	w := g.world
 	w.after(heartbeatInterval, g.coordinate)
 	for _, p := range slices.Clone(g.members) {
-		if (p.frozen || p.crashed) && w.now.Sub(p.silentSince) > sessionTimeout {
+		if p.isSilent() && w.now.Sub(p.silentSince) > sessionTimeout {
 			w.fired[expulsion]++
 			w.tell("the group throws %s out", p.name)
 			g.leave(p)
@@ -198,9 +198,14 @@ func (g *group) compact(number int32) {
 			}
 		}
 	}
-	m, _, _ := record.ParseMetadata(g.committed(g.world.topics[g.plan.Inputs[0].Name][number]).Metadata)
-	if g.lateCommits > 0 {
-		m.Tail.Offset = 0
+	changelog := g.changelogs()[number]
+	tail := changelog.End
+	for _, in := range g.plan.Inputs {
+		m, _, _ := record.ParseMetadata(g.committed(g.world.topics[in.Name][number]).Metadata)
+		tail = min(tail, m.Tail.Offset)
 	}
-	g.world.topics[g.plan.Table.Name][number].compact(m.Tail.Offset)
+	if g.lateCommits > 0 {
+		tail = 0
+	}
+	changelog.compact(tail)
 }

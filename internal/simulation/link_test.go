@@ -70,7 +70,7 @@ func (l *link) send() {
 	}
 	p := l.process
 	l.busy = true
-	p.after(p.world.latency(), func() {
+	p.after(max(p.world.latency(), p.cutOffUntil.Sub(p.world.now)), func() {
 		count, answerTime := p.world.some(len(l.free())), p.world.latency()
 		for _, sent := range l.queue[:count] {
 			offset := l.log.append(sent.record)

@@ -36,6 +36,7 @@ type process struct {
 	generation      int // of the group, as far as it knows
 	lost, stopping  bool
 	crashed, frozen bool
+	cutOffUntil     time.Time // it runs on, but its heartbeats and writes wait
 	silentSince     time.Time
 	overdue         []func() // what would have happened while it was frozen
 
@@ -72,6 +73,8 @@ func (p *process) whenAwake(do func()) {
 		do()
 	}
 }
+
+func (p *process) isSilent() bool { return p.crashed || p.frozen || p.world.now.Before(p.cutOffUntil) }
 
 func (p *process) freeze() {
 	p.world.tell("%s freezes", p.name)

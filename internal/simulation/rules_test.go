@@ -38,7 +38,7 @@ var rules = []rule{
 	{"fences stay until they are passed", "state/store.go", "if p.fences.passed(changes.Through) {", "if BROKEN || p.fences.passed(changes.Through) {"},
 	{"a stamp counts only in its lineage", "state/fences.go", "c.Lineage == input.Lineage", "(BROKEN || c.Lineage == input.Lineage)"},
 	{"a reset drops the lineage", "engine/resume.go", "m.Offset == commit.Offset", "(BROKEN || m.Offset == commit.Offset)"},
-	{"a task commits before it handles", "engine/starting.go", "if !status.upToDate {", "if BROKEN { p.task.commit.committed.commits = p.task.committed }; if !BROKEN && !status.upToDate {"},
+	{"a task commits before it handles", "engine/starting.go", "if !status.upToDate {", "if BROKEN { p.task.commit.committed.commits = p.task.commit.latest.commits }; if !BROKEN && !status.upToDate {"},
 	{"a store that may have missed a tombstone is rebuilt", "state/restore.go", "case b.Position.Offset < log.End &&", "case !BROKEN && b.Position.Offset < log.End &&"},
 
 	// Owners
@@ -65,6 +65,7 @@ var rules = []rule{
 	{"an emit's index counts within its key", "engine/ids.go", "if i > 0 {", "if i > 0 && !BROKEN {"},
 	{"a wall-clock timer fires only once it is stored", "engine/timers.go", "timer, now); !stored {", "timer, now); !stored && !BROKEN {"},
 	{"the loop is purged a reading behind its commit", "engine/purge.go", "return below,", "if BROKEN { below = committed }; return below,"},
+	{"the loop is purged by the commit that the brokers have", "engine/purge.go", "min(sent, stored)", "min(sent, stored); if BROKEN { committed = sent }"},
 
 	// Time
 	{"wall-clock timers wait for the backlog", "engine/timers.go", "if t.through[i] < end {", "if !BROKEN && t.through[i] < end {"},

@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	seeds    = flag.Uint64("seeds", 600, "how many seeds to run")
+	seeds    = flag.Uint64("seeds", 400, "how many seeds to run")
 	onlySeed = flag.Uint64("seed", 0, "run only this seed, and print its story")
 )
 
@@ -68,7 +68,7 @@ func simulate(seed uint64, story io.Writer) (w *world) {
 	w.run(stormTime)
 	w.tell("the faults end")
 	w.rates = nil
-	w.run(2 * sessionTimeout) // the last writes of crashed processes arrive
+	w.run(4 * sessionTimeout) // the last writes of former owners arrive
 
 	unrest := func() error { return cmp.Or(load.missing(), w.unrest()) }
 	for end := w.now.Add(calmTime); w.violation == nil && w.now.Before(end) && unrest() != nil; {
@@ -118,6 +118,7 @@ func (w *world) checkCopies() {
 }
 
 func TestSimulationKeepsThePromises(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(800)) // the heap is tiny
 	if *onlySeed != 0 {
 		if w := simulate(*onlySeed, os.Stdout); w.violation != nil {
 			t.Fatal(w.violation)

@@ -25,6 +25,7 @@ type worker struct {
 
 	partition *engine.Partition
 	cancel    context.CancelFunc
+	meter     *stats.Meter
 	inputs    []plan.Input
 	logs      []*log // of the inputs
 	changelog *log   // nil for a stateless graph
@@ -44,9 +45,10 @@ type worker struct {
 func newWorker(p *process, number int32) *worker {
 	world, g := p.world, p.group
 	w := &worker{world: world, group: g, process: p, number: number, inputs: g.plan.Inputs, calling: map[string]bool{}}
+	w.meter = stats.NewMeter(len(w.inputs), new(stats.Latency), nil)
 	config := engine.Config{
 		Options: g.options, Plan: &g.plan, Inputs: w.inputs, Targets: p.targets,
-		Partition: number, Partitions: g.partitions, Committer: p.committer, Meter: stats.NewMeter(len(w.inputs), new(stats.Latency), nil),
+		Partition: number, Partitions: g.partitions, Committer: p.committer, Meter: w.meter,
 		Now: func() time.Time { return world.now }, Random: world.random.Uint64,
 		Wake: w.wake, Woken: func() bool { return world.oneIn(4) },
 	}
@@ -247,11 +249,14 @@ func (w *worker) watchEnds() {
 
 func (w *worker) purge(input int, purge *engine.LoopPurge) {
 	w.after(purgeInterval, func() {
-		if below, due := purge.Next(w.group.committed(w.logs[input]).Offset); due {
+		w.purge(input, purge)
+		if w.partition.Phase() != engine.Running {
+			return
+		}
+		if below, due := purge.Next(w.meter.Inputs[input].Committed.Load(), w.group.committed(w.logs[input]).Offset); due {
 			w.logs[input].deleteBelow(below)
 			purge.Purged = below
 		}
-		w.purge(input, purge)
 	})
 }
 

@@ -256,10 +256,12 @@ func (j *journal) newVisit() (handle func(*frame.Frame) error, committed func())
 // deployReader starts a graph that has the table as its input.
 func (j *journal) deployReader() {
 	w := j.world
-	p, err := plan.Of(graph.Stateless("reader").Input(graph.On(journalTable, func(ctx *handler.Context[graph.None], _ string) error {
+	read := func(ctx *handler.Context[graph.None]) error {
 		w.require(!w.topics[journalTable.Name()][ctx.Partition()].table.stale[ctx.Offset()], "a reader of the table is given a former owner's record")
 		return nil
-	})))
+	}
+	input := graph.On(journalTable, func(ctx *handler.Context[graph.None], _ string) error { return read(ctx) }).OnNull(read)
+	p, err := plan.Of(graph.Stateless("reader").Input(input))
 	w.must(err)
 	w.deploy(p, j.group.partitions).startAtRandom()
 }

@@ -38,7 +38,11 @@ func newSettings(w *world) workload {
 		s.timeToLive = 3 * time.Second
 		table = graph.NewTable(table.Name(), codec.String(), graph.TimeToLive(s.timeToLive))
 	}
-	p, err := plan.Of(graph.Define("settings", table).Input(graph.On(settingChanges, s.onMessage)))
+	g := graph.Define("settings", table).Input(graph.On(settingChanges, s.onMessage))
+	if w.oneIn(2) {
+		g.Input(graph.On(graph.NewStream("never-reset", codec.String()), s.onMessage))
+	}
+	p, err := plan.Of(g)
 	w.must(err)
 	s.group = w.deploy(p, anyOf[int32](w, 1, 2))
 	s.group.onRedeployment = s.redeploy
@@ -88,7 +92,7 @@ func (s *settings) redeploy() {
 	}
 	s.pass++
 	w.tell("the offsets are reset")
-	for _, l := range g.inputs() {
+	for _, l := range w.topics[settingChanges.Name()] {
 		c := g.committed(l)
 		if m, _, _ := record.ParseMetadata(c.Metadata); m.Offset == 0 || w.oneIn(2) { // some tools keep the metadata
 			c.Metadata = ""
