@@ -46,9 +46,10 @@ type Partition struct {
 	stopping, revoked bool
 	finished          bool // its last task has committed all that any task has handled
 
-	outage    backoff.Outage
-	restartAt time.Time
-	abandoned []int64 // how far failed tasks had handled each input
+	outage     backoff.Outage
+	restartAt  time.Time
+	abandoned  []int64         // how far failed tasks had handled each input
+	seemedLost []record.Commit // see confirmLostOffsets
 
 	commitRequests []*commitRequest
 	visits         []*visit
@@ -77,7 +78,7 @@ func (p *Partition) Step(now time.Time, event Event) {
 	switch e := event.(type) {
 	case Surveyed:
 		if p.phase == Surveying {
-			p.endOn(p.startTask(now, e))
+			p.endOn(p.confirmLostOffsets(p.startTask(now, e)))
 		}
 	case Restored:
 		if p.phase == Restoring {
@@ -85,7 +86,7 @@ func (p *Partition) Step(now time.Time, event Event) {
 		}
 	case CaughtUp:
 		if p.phase == CatchingUp {
-			p.endOn(p.resume(e.Ends))
+			p.endOn(p.confirmLostOffsets(p.resume(e.Ends)))
 		}
 	case Fetched:
 		if p.phase == Running {

@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"errors"
+	"slices"
 	"time"
 
+	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -65,6 +68,16 @@ func (p *Partition) resume(ends EndsSeen) error {
 	t.sawEnds(ends)
 	p.phase, p.work.Open = Resuming, t.marked
 	return nil
+}
+
+// confirmLostOffsets believes that error only when a second survey has found the same commits.
+// The instance may have been thrown out during the first, and have met the next owner's writes.
+func (p *Partition) confirmLostOffsets(err error) error {
+	if _, lost := errors.AsType[*graph.LostOffsetsError](err); !lost || slices.Equal(p.seemedLost, p.task.committed) {
+		return err
+	}
+	p.seemedLost = p.task.committed
+	return restart{err}
 }
 
 func (p *Partition) awaitFirstCommit() {

@@ -52,6 +52,7 @@ var rules = []rule{
 	{"a reader of the table ignores stale records", "record/stamp.go", "stamp.Epoch < t.Epoch", "!BROKEN && stamp.Epoch < t.Epoch"},
 	{"stale keys are logged again", "state/partition.go", "p.Put(key, value, &metadata)", "if !BROKEN { p.Put(key, value, &metadata) }"},
 	{"the bookmark stays before a stale record", "state/store.go", "if len(p.stale) > 0 {", "if !BROKEN && len(p.stale) > 0 {"},
+	{"lost offsets are confirmed by a second survey", "engine/starting.go", "!lost ||", "BROKEN || !lost ||"},
 
 	// Transactions
 	{"an aborted transaction is sent again", "engine/committer.go", "p.sent = nil", "if BROKEN { p.succeed(now) }; p.sent = nil"},
