@@ -151,6 +151,11 @@ func (t *task) begin() (err error) {
 		if err := t.table.CaughtUp(t.verified); err != nil {
 			return err
 		}
+		if t.epoch == 0 && t.table.Next().Offset > 0 {
+			// A reset has erased the epoch from the commits, and compaction may have erased it from
+			// the changelog. Views still know it, and would take a lower one's records for stale.
+			t.epoch = uint64(t.verified.UnixMilli())
+		}
 		t.epoch = max(t.epoch, t.table.Next().Epoch) + 1
 		claim, err := t.table.Claim(t.epoch)
 		if err != nil {

@@ -45,6 +45,7 @@ var rules = []rule{
 	{"a revoke drains", "engine/running.go", "if p.config.Context.Err() != nil {", "if p.config.Context.Err() != nil || BROKEN && p.revoked {"},
 	{"a revoke outlasts a round of the former generation", "engine/committer.go", "if c.rounds > p.staleRounds {", "if BROKEN || c.rounds > p.staleRounds {"},
 	{"each owner takes a higher epoch", "engine/resume.go", "t.table.Next().Epoch) + 1", "t.table.Next().Epoch) + 1; if BROKEN { t.epoch = 1 }"},
+	{"an epoch that nobody recorded is overtaken", "engine/resume.go", "if t.epoch == 0 &&", "if !BROKEN && t.epoch == 0 &&"},
 	{"the claim is in before any state", "engine/durability.go", "return c.claim == nil", "return BROKEN || c.claim == nil"},
 	{"an owner checks where its records land", "engine/ledger.go", "checkEnd(t, end, c.expectedTo); err != nil", "checkEnd(t, end, c.expectedTo); err != nil && !BROKEN"},
 	{"an idle owner watches the changelog's end", "engine/ledger.go", "t.logEnd), t.logEnd); err != nil", "t.logEnd), t.logEnd); err != nil && !BROKEN"},
