@@ -17,7 +17,7 @@ type Phase string
 const (
 	Surveying  Phase = "surveying"   // it asks for the commit and the logs' ends
 	Restoring  Phase = "restoring"   // it reads the changelog
-	CatchingUp Phase = "catching up" // joins and lookups do
+	CatchingUp Phase = "catching up" // it waits for the tables of its joins and lookups
 	Resuming   Phase = "resuming"    // it commits where it starts, before it handles anything
 	Running    Phase = "running"
 	Draining   Phase = "draining"    // it logs and commits what it has handled
@@ -64,7 +64,7 @@ func New(config Config) *Partition {
 func (p *Partition) Phase() Phase { return p.phase }
 
 // Outcome is for a partition that has stopped. It reports whether all that was handled
-// is committed, and returns the failure that kept it from that, unless Ready has.
+// is committed, and returns the failure that kept it from that, unless a [Work] has reported it.
 func (p *Partition) Outcome() (finished bool, err error) {
 	if !isRestart(p.cause) {
 		return p.finished, nil

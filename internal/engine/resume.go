@@ -112,7 +112,7 @@ func (t *task) resume(in *input, commit record.Commit) (offset int64, kept *reco
 	t.epoch = max(t.epoch, m.Epoch)
 	untouched := ours && m.Offset == commit.Offset
 	if untouched && !record.SameTopic(m.TopicID, in.log.TopicID) {
-		offset, err = t.lost(in, fmt.Sprintf("its commit %d is of another topic, so this one was deleted and created anew, or is on another cluster", commit.Offset))
+		offset, err = t.withoutOffset(in, fmt.Sprintf("its commit %d is of another topic, so this one was deleted and created anew, or is on another cluster", commit.Offset))
 		return offset, nil, err
 	}
 	if untouched && commit.Offset <= in.log.End {
@@ -124,11 +124,11 @@ func (t *task) resume(in *input, commit record.Commit) (offset int64, kept *reco
 	if in.log.Holds(commit.Offset) {
 		return commit.Offset, kept, nil
 	}
-	offset, err = t.lost(in, fmt.Sprintf("its commit %d lies outside the log, which runs from %d to %d", commit.Offset, in.log.Start, in.log.End))
+	offset, err = t.withoutOffset(in, fmt.Sprintf("its commit %d lies outside the log, which runs from %d to %d", commit.Offset, in.log.Start, in.log.End))
 	return offset, kept, err
 }
 
-func (t *task) lost(in *input, reason string) (int64, error) {
+func (t *task) withoutOffset(in *input, reason string) (int64, error) {
 	if t.config.Options.LostOffsets == 0 {
 		return 0, &graph.LostOffsetsError{Group: t.config.Plan.Group, Topic: in.Name, Partition: t.config.Partition, Reason: reason}
 	}
@@ -143,7 +143,7 @@ func (t *task) begin() (err error) {
 		for i, in := range t.inputs {
 			if !in.committed && t.table.BuiltFrom(in.Name) {
 				reason := fmt.Sprintf("there is no commit, although table %s was built from it (brokers forget a group that stays stopped, by default after seven days)", t.config.Targets.Table)
-				if t.through[i], err = t.lost(in, reason); err != nil {
+				if t.through[i], err = t.withoutOffset(in, reason); err != nil {
 					return err
 				}
 			}

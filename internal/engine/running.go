@@ -144,7 +144,7 @@ func (p *Partition) drain() (wait time.Duration) {
 	}
 	switch {
 	case err == nil && len(t.open) > 0 && (hopeless == nil || !status.holdsRecords):
-		// Even if no commit will come, what is logged spares the next owner its handling.
+		// Keep waiting for the open checkpoints. Even if no commit will come, what is logged spares the next owner its handling.
 	case status.upToDate:
 		p.finished = err == nil && slices.Equal(p.handled(), t.marked)
 		p.dropTask(err)

@@ -37,7 +37,7 @@ type task struct {
 	table    *state.Partition // nil for a stateless graph
 	tableID  string
 	epoch    uint64
-	claim    *record.Outgoing // until it is sealed
+	claim    *record.Outgoing // the record that logs the epoch; nil once it is in a checkpoint
 	logEnd   int64            // where the changelog ends once our writes are in
 	verified time.Time        // when the store was last known to hold the whole changelog
 
@@ -110,7 +110,7 @@ func (o origin) explain(err error) error {
 	return &handler.MessageError{Topic: o.input.Name, Partition: o.input.partition.Partition, Offset: o.offset, Err: err}
 }
 
-// handle applies an input's next message, and keeps r. call is for an asynchronous input.
+// handle applies an input's next message. Its effects may point into r, which must not be reused. call is for an asynchronous input.
 //
 // After an error other than a [later] no more messages may be handled, but what came
 // before may still be sealed: the message has left no trace, or else the task has failed.
@@ -130,10 +130,10 @@ func (t *task) handle(in *input, r *record.Record, call *frame.Call) error {
 	if t.fenced(in, r) {
 		t.replays++
 		in.meter.Replays.Add(1)
-		r = nil
-	} else {
-		r = record.AsInput(r)
+		t.skip(in, from.offset+1)
+		return nil
 	}
+	r = record.AsInput(r)
 	if r == nil {
 		t.skip(in, from.offset+1)
 		return nil
@@ -242,7 +242,7 @@ func Guard(run func() error) (err error) {
 func (t *task) apply(from origin, f *frame.Frame) error {
 	t.filling.note(from)
 	if len(f.Emits) > 0 || len(f.Jobs) > 0 {
-		if err := t.release(from, f); err != nil {
+		if err := t.sendEffects(from, f); err != nil {
 			t.fail(err)
 			return err
 		}
@@ -259,8 +259,8 @@ func (t *task) apply(from origin, f *frame.Frame) error {
 	return nil
 }
 
-// release sends a successful handler's emits and starts to wait for its jobs.
-func (t *task) release(from origin, f *frame.Frame) error {
+// sendEffects sends a successful handler's emits and starts to wait for its jobs.
+func (t *task) sendEffects(from origin, f *frame.Frame) error {
 	if err := t.config.Context.Err(); err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func (w *worker) own() {
 	defer w.holdJoins()()
 	defer d.closeFeeds()
 	defer w.running.Store(false)
-	defer context.AfterFunc(w.stopped, w.wake.Notify)()
+	defer context.AfterFunc(w.stopAsked, w.wake.Notify)()
 	defer context.AfterFunc(w.ctx, w.wake.Notify)()
 	alarm := time.AfterFunc(0, w.wake.Notify)
 	defer alarm.Stop()
@@ -79,7 +79,7 @@ func (w *worker) engineConfig() engine.Config {
 // deliver passes on all that has happened since the last turn.
 func (d *driver) deliver(now time.Time) {
 	w, p := d.worker, d.partition
-	if w.stopped.Err() != nil { // first, since it also makes requests fail
+	if w.stopAsked.Err() != nil { // first, since it also makes requests fail
 		p.Step(now, engine.Stop{Revoked: w.revoked.Load()})
 	}
 	p.Step(now, engine.Rebalanced{Partitions: int(d.session.assignedCount.Load())})
@@ -165,23 +165,23 @@ func (d *driver) survey() error {
 		return err
 	}
 	for _, in := range w.inputs {
-		logs, err := s.admin.Logs(w.stopped, s.topics.described[in.Name], w.partition.Number)
+		logs, err := s.admin.Logs(w.stopAsked, s.topics.described[in.Name], w.partition.Number)
 		if err != nil {
 			return err
 		}
 		survey.Inputs = append(survey.Inputs, logs[0])
 	}
 	if s.plan.Table != nil {
-		logs, err := s.admin.Logs(w.stopped, s.topics.described[s.plan.Table.Name], w.partition.Number)
+		logs, err := s.admin.Logs(w.stopAsked, s.topics.described[s.plan.Table.Name], w.partition.Number)
 		if err != nil {
 			return err
 		}
 		survey.Changelog = logs[0]
 	}
 	// This comes last, since the logs were given the ids that the session began with.
-	err := s.verifyTopics(w.stopped, names...)
+	err := s.verifyTopics(w.stopAsked, names...)
 	if err == nil && s.plan.Table != nil {
-		err = s.checkTableAgainst(w.stopped, survey.Commits)
+		err = s.checkTableAgainst(w.stopAsked, survey.Commits)
 	}
 	if err == nil {
 		w.post(survey)
@@ -193,7 +193,7 @@ func (d *driver) restore(span engine.Span) error {
 	if span.To-span.From > fewRecords {
 		d.session.ballast.Store(nil)
 	}
-	return d.session.clients().Restore(d.worker.stopped, d.worker.log, d.worker.partition, span.From, span.To, func(batch record.Batch) error {
+	return d.session.clients().Restore(d.worker.stopAsked, d.worker.log, d.worker.partition, span.From, span.To, func(batch record.Batch) error {
 		d.partition.Step(time.Now(), engine.Restored{Batch: batch})
 		if d.partition.Phase() == engine.Closing {
 			return errors.New("the task has ended") // and knows why
@@ -205,11 +205,11 @@ func (d *driver) restore(span engine.Span) error {
 func (d *driver) catchUp() error {
 	w := d.worker
 	for _, c := range d.session.copies {
-		if err := c.CatchUp(w.stopped, w.partition.Number); err != nil {
+		if err := c.CatchUp(w.stopAsked, w.partition.Number); err != nil {
 			return err
 		}
 	}
-	ends, err := d.session.readEnds(w.stopped, w)
+	ends, err := d.session.readEnds(w.stopAsked, w)
 	if err == nil {
 		w.post(engine.CaughtUp{Ends: ends[0]})
 	}

@@ -70,21 +70,21 @@ func (s *session) Revoke(partitions []kafka.Partition, lost bool) {
 			s.cfg.Logger.Warn("the next owner will handle some messages again", "error", err)
 		}
 	}
-	s.release(workers, lost)
+	s.disown(workers, lost)
 	s.awaitRound()
 }
 
-func (s *session) releaseAll() error {
+func (s *session) drainAll() error {
 	s.mu.Lock()
 	s.stopping = true
 	s.mu.Unlock()
 	workers := s.owned()
-	defer s.release(workers, false)
+	defer s.disown(workers, false)
 	return s.drain(workers)
 }
 
-// release ends owners at once. Afterwards none of them starts a write or a commit.
-func (s *session) release(workers []*worker, lost bool) {
+// disown ends owners at once. Afterwards none of them starts a write or a commit.
+func (s *session) disown(workers []*worker, lost bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.assigned = s.assigned && !lost

@@ -114,7 +114,7 @@ func (s *session) run(ctx context.Context) error {
 		err := s.member.Run(ctx, s.anchors(), s)
 		if err != nil {
 			s.fail(err)
-			s.release(s.owned(), true)
+			s.disown(s.owned(), true)
 		}
 		return nil
 	})
@@ -123,7 +123,7 @@ func (s *session) run(ctx context.Context) error {
 	case <-s.failed:
 	}
 	deadline := time.Now().Add(s.cfg.ShutdownTimeout)
-	s.fail(s.releaseAll()) // also keeps what goes wrong while closing from being reported
+	s.fail(s.drainAll()) // also keeps what goes wrong while closing from being reported
 	s.recordLostOffsets(deadline)
 	return errors.Join(s.failure, s.close(deadline))
 }

@@ -19,17 +19,17 @@ import (
 // owner or to tend the local copy while someone else owns it.
 type worker struct {
 	session   *session
-	partition kafka.Partition // of the anchor
+	partition kafka.Partition // of the topic that the group subscribes to
 	inputs    []plan.Input
 	log       *slog.Logger
 	meter     *stats.Meter
 	announced string // the latest state
 
-	// When stopped ends, the worker drains and commits. When ctx ends, it drops everything.
-	ctx, stopped context.Context
-	abort, stop  context.CancelFunc
-	owner        bool // guarded by the session's mutex
-	revoked      atomic.Bool
+	// When stopAsked ends, the worker drains and commits. When ctx ends, it drops everything.
+	ctx, stopAsked context.Context
+	abort, stop    context.CancelFunc
+	owner          bool // guarded by the session's mutex
+	revoked        atomic.Bool
 
 	// Other goroutines leave events here. Of the watches' only the latest is kept.
 	inboxMu    sync.Mutex
@@ -74,7 +74,7 @@ func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
 	w.senders = make([]atomic.Pointer[engine.Senders], len(w.inputs))
 	w.meter = stats.NewMeter(len(w.inputs), &s.meters.handler, s.cfg.Errors)
 	w.ctx, w.abort = context.WithCancel(s.ctx)
-	w.stopped, w.stop = context.WithCancel(w.ctx)
+	w.stopAsked, w.stop = context.WithCancel(w.ctx)
 	s.workers[p] = w
 	go func() {
 		defer close(w.done)

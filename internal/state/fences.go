@@ -35,7 +35,7 @@ func (f *fences) align(stamp record.Stamp) []int64 {
 }
 
 // observe takes the fence of a record at the given position. The latest record
-// decides, since its value is the one that was restored. Keys share through.
+// decides, since its value is the one that was restored. The slice is never changed, since many keys have it.
 func (f *fences) observe(key []byte, through []int64, at record.Position) {
 	if earlier := f.byKey[string(key)]; earlier != nil && slices.Contains(through, record.NoOffset) {
 		// A release of the service that lacks an input leaves its fence as it was.

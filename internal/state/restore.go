@@ -44,6 +44,7 @@ func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog
 	p.bookmark.TopicID = cmp.Or(log.TopicID, found.TopicID) // the brokers may have begun to report ids
 	p.batch.Partition, p.storeIsIndexed = p.local, found.Timers+found.Expiries > 0
 	p.storedBefore = found.Position.Offset
+	// Fences are not stored, so an owner reads again the records that may be ahead of its commit.
 	if len(log.Inputs) > 0 && log.Tail.Offset < p.next.Offset {
 		p.next = log.Tail
 		p.next.Offset = max(p.next.Offset, log.Start)
