@@ -3,6 +3,7 @@ package goka_test
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,6 +30,21 @@ func TestCommitCommitsWhatIsHandled(t *testing.T) {
 	p.stop()
 	mentions(t, p.Commit(t.Context()), "not running")
 	mentions(t, p.Run(t.Context()), "only once")
+}
+
+func TestCommitReturnsInTheCallbackOfAReleasedPartition(t *testing.T) {
+	a := newApp(t, 1)
+	a.send("k")
+	var p atomic.Pointer[instance]
+	var results list[error]
+	p.Store(a.start(a.graph(count), goka.WithPartitionChanges(func(c goka.PartitionChange) {
+		if c.State == goka.PartitionReleased {
+			results.add(p.Load().Commit(t.Context()))
+		}
+	})))
+	p.Load().caughtUp()
+	p.Load().stop()
+	equal(t, "what Commit returned", results.all(), []error{nil})
 }
 
 func TestCommitEveryCommitsInTheMiddleOfABatch(t *testing.T) {

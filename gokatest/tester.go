@@ -164,24 +164,25 @@ func (tt *Tester) Wait() {
 // Visit is [goka.Visit] for the graph that owns a table.
 func Visit[S any](tt *Tester, table goka.Table[S], visit func(*goka.Context[S]) error) (visited int64, err error) {
 	err = fmt.Errorf("no graph that runs has table %s", table.Name())
+	var count atomic.Int64
 	for _, w := range tt.workers {
 		if w.graph.targets.Table != table.Name() || w.graph.stopped {
 			continue
 		}
 		done := false
-		w.step(engine.VisitAsked{Context: tt.t.Context(), Handle: frame.Visitor(table.Codec(), visit), Done: func(count int64, result error) {
-			visited, done, err = visited+count, true, result
+		w.step(engine.VisitAsked{Context: tt.t.Context(), Handle: frame.Visitor(table.Codec(), visit), Visited: &count, Done: func(result error) {
+			done, err = true, result
 		}})
 		for w.handle(); !done; w.handle() {
 			if _, err := w.advance(); err != nil {
-				return visited, err
+				return count.Load(), err
 			}
 		}
 		if err != nil {
 			break
 		}
 	}
-	return visited, errors.Join(err, tt.settle())
+	return count.Load(), errors.Join(err, tt.settle())
 }
 
 func (tt *Tester) deliver(messages []goka.Message) error {

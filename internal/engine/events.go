@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/goka/goka/internal/frame"
@@ -105,7 +106,8 @@ type VisitAsked struct {
 	Context context.Context
 	Handle  func(*frame.Frame) error
 	Commit  bool
-	Done    func(visited int64, err error)
+	Visited *atomic.Int64 // counts the keys as it goes, since the asker may not wait for Done
+	Done    func(error)
 }
 
 // Rebalanced says how many partitions now share the instance's memory.

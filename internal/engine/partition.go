@@ -72,7 +72,7 @@ func (p *Partition) Outcome() (finished bool, err error) {
 	return false, p.cause
 }
 
-// Step tells the partition of an event. One that its phase has no use for is ignored.
+// Step tells the partition of an event. One that its phase has no use for is ignored. Ready must follow.
 func (p *Partition) Step(now time.Time, event Event) {
 	begun := p.phase == Resuming || p.phase == Running
 	switch e := event.(type) {

@@ -42,7 +42,7 @@ func (p *Partition) failRequests() {
 		return r.through != nil
 	})
 	for _, v := range p.visits {
-		v.asked.Done(v.walk.visited, p.stoppedEarly())
+		v.asked.Done(p.stoppedEarly())
 	}
 	p.visits = nil
 }
@@ -54,7 +54,7 @@ type visit struct {
 
 func (p *Partition) askVisit(asked VisitAsked) {
 	if p.phase != Running {
-		asked.Done(0, p.stoppedEarly())
+		asked.Done(p.stoppedEarly())
 		return
 	}
 	p.visits = append(p.visits, &visit{asked: asked})
@@ -82,18 +82,18 @@ func (p *Partition) walk(now time.Time) (worked bool, err error) {
 func (p *Partition) continueVisit(v *visit) {
 	err := v.asked.Context.Err()
 	for n := 0; n < maxRun && err == nil && !v.walk.done && (n == 0 || !p.task.interrupted()); n++ {
-		err = p.task.visitNext(&v.walk, v.asked.Handle)
+		err = p.task.visitNext(&v.walk, v.asked)
 	}
 	if err == nil && !v.walk.done {
 		return
 	}
 	p.visits = p.visits[1:]
 	if !v.asked.Commit || v.asked.Context.Err() != nil {
-		v.asked.Done(v.walk.visited, err)
+		v.asked.Done(err)
 		return
 	}
 	// The commit is asked of this very task: the next would not have the visit's changes.
-	done := func(commitErr error) { v.asked.Done(v.walk.visited, errors.Join(err, commitErr)) }
+	done := func(commitErr error) { v.asked.Done(errors.Join(err, commitErr)) }
 	p.commitRequests = append(p.commitRequests, &commitRequest{asked: CommitAsked{context.WithoutCancel(v.asked.Context), done}})
 	p.answerCommitRequests()
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"fmt"
 
-	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
 )
@@ -13,9 +12,7 @@ import (
 type walk struct {
 	next string
 	page []record.Change
-
-	done    bool
-	visited int64
+	done bool
 }
 
 func (t *task) nextRow(w *walk) (row record.Change, err error) {
@@ -34,7 +31,7 @@ func (t *task) nextRow(w *walk) (row record.Change, err error) {
 // visitNext runs a handler for the walk's next key, if that still has a value. A
 // visit has no offset, and so ignores fences. An error of the handler leaves
 // no trace, and the task carries on.
-func (t *task) visitNext(w *walk, handle func(*frame.Frame) error) error {
+func (t *task) visitNext(w *walk, asked VisitAsked) error {
 	row, err := t.nextRow(w)
 	if w.done {
 		return err
@@ -44,10 +41,10 @@ func (t *task) visitNext(w *walk, handle func(*frame.Frame) error) error {
 	if err := t.load(from, f); err != nil || f.State == nil {
 		return err
 	}
-	if err := run(handle, f); err != nil {
+	if err := run(asked.Handle, f); err != nil {
 		return fmt.Errorf("visit key %.100q in partition %d: %w", row.Key, t.config.Partition, err)
 	}
-	w.visited++
+	asked.Visited.Add(1)
 	return t.apply(from, f)
 }
 

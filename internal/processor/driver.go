@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/goka/goka/internal/engine"
@@ -21,6 +22,7 @@ type driver struct {
 	worker    *worker
 	partition *engine.Partition
 
+	calls sync.WaitGroup
 	feeds []*kafka.Feed
 	ends  *engine.EndsSeen // the latest that was passed on
 }
@@ -30,6 +32,12 @@ func (w *worker) own() {
 	d := &driver{session: w.session, worker: w, partition: engine.New(w.engineConfig())}
 	defer w.holdJoins()()
 	defer d.closeFeeds()
+	defer func() {
+		if d.partition.Phase() != engine.Stopped { // a handler has ended this goroutine
+			w.abort()
+			d.calls.Wait()
+		}
+	}()
 	defer w.running.Store(false)
 	defer context.AfterFunc(w.stopAsked, w.wake.Notify)()
 	defer context.AfterFunc(w.ctx, w.wake.Notify)()
@@ -55,6 +63,7 @@ func (w *worker) own() {
 	finished, err := d.partition.Outcome()
 	w.finished.Store(finished)
 	w.unfinished = err
+	close(w.engineStopped)
 	if w.ctx.Err() != nil || err != nil {
 		w.announce(stats.Lost)
 	} else {
@@ -132,6 +141,7 @@ func (d *driver) carryOut(work engine.Work) {
 		err = d.survey()
 	case work.Restore != nil:
 		err = d.restore(*work.Restore)
+		d.worker.wake.Notify() // its last batch has moved the partition on
 	case work.CatchUp:
 		err = d.catchUp()
 	case work.Open != nil:
@@ -144,7 +154,7 @@ func (d *driver) carryOut(work engine.Work) {
 		d.closeFeeds()
 	}
 	for _, call := range work.Calls {
-		go call.Run(d.worker.post) // the partition does not stop before they have returned
+		d.calls.Go(func() { call.Run(d.worker.post) })
 	}
 }
 

@@ -35,12 +35,8 @@ func (p *Processor) Visit(ctx context.Context, table string, handle func(*frame.
 			return err
 		}
 		answer := make(chan error, 1)
-		w.post(engine.VisitAsked{Context: ctx, Handle: handle, Commit: true, Done: func(count int64, err error) {
-			visited.Add(count)
-			answer <- err
-		}})
-		_, err := w.await(ctx, answer)
-		return err
+		w.post(engine.VisitAsked{Context: ctx, Handle: handle, Commit: true, Visited: &visited, Done: func(err error) { answer <- err }})
+		return w.await(ctx, answer)
 	})
 	return visited.Load(), err
 }
@@ -67,27 +63,27 @@ func (w *worker) commit(ctx context.Context) error {
 	}
 	answer := make(chan error, 1)
 	w.post(engine.CommitAsked{Context: ctx, Done: func(err error) { answer <- err }})
-	answered, err := w.await(ctx, answer)
-	if !answered && w.finished.Load() {
+	err := w.await(ctx, answer)
+	if w.finished.Load() {
 		return nil
 	}
 	return err
 }
 
-// await gives up when ctx or the worker ends.
-func (w *worker) await(ctx context.Context, answer <-chan error) (answered bool, err error) {
+// await gives up when ctx ends or the partition stops.
+func (w *worker) await(ctx context.Context, answer <-chan error) error {
 	select {
 	case err := <-answer:
-		return true, err
+		return err
 	case <-ctx.Done():
-		return false, ctx.Err()
+		return ctx.Err()
 	case <-w.ctx.Done():
-	case <-w.done:
+	case <-w.engineStopped:
 	}
 	if len(answer) > 0 {
-		return true, <-answer
+		return <-answer
 	}
-	return false, w.stoppedEarly()
+	return w.stoppedEarly()
 }
 
 func (w *worker) stoppedEarly() error {

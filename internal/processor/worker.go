@@ -47,16 +47,18 @@ type worker struct {
 	// workers share it, since each waits for the one before.
 	busySince *atomic.Int64
 
-	done       chan struct{}
-	finished   atomic.Bool // it has stopped with all that it handled committed
-	unfinished error       // why the drain fell short; set before done is closed
+	engineStopped chan struct{} // closed before the application is told, whose callback may call Commit
+	done          chan struct{}
+	finished      atomic.Bool // it has stopped with all that it handled committed
+	unfinished    error       // why the drain fell short; set before done is closed
 }
 
 // replaceWorker ends a partition's worker and starts another. The caller holds the mutex.
 func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
 	w := &worker{
 		session: s, partition: p, inputs: s.plan.Inputs, log: s.cfg.Logger.With("partition", p.Number),
-		wake: wait.NewSignal(), data: wait.NewSignal(), busySince: new(atomic.Int64), done: make(chan struct{}),
+		wake: wait.NewSignal(), data: wait.NewSignal(), busySince: new(atomic.Int64),
+		engineStopped: make(chan struct{}), done: make(chan struct{}),
 	}
 	previous := s.workers[p]
 	if previous != nil {

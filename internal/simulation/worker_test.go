@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/goka/goka/internal/engine"
@@ -279,7 +280,7 @@ func (p *process) visit() {
 	workers := slices.DeleteFunc(p.owned(), func(w *worker) bool { return w.partition.Phase() != engine.Running })
 	for _, w := range workers {
 		handle, committed := p.group.visitor()
-		w.post(engine.VisitAsked{Context: context.Background(), Handle: handle, Commit: true, Done: func(_ int64, err error) {
+		w.post(engine.VisitAsked{Context: context.Background(), Handle: handle, Commit: true, Visited: new(atomic.Int64), Done: func(err error) {
 			if err == nil {
 				committed()
 			}
