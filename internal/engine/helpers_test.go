@@ -27,5 +27,6 @@ func begunTask(tb testing.TB, c Config) *task {
 	if err := t.begin(); err != nil {
 		tb.Fatal(err)
 	}
+	t.commit = c.Committer.open(t.config, t.commitsAt(t.marked, t.markedTimes))
 	return t
 }
