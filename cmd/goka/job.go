@@ -129,14 +129,6 @@ func (c *cluster) enter(ctx context.Context, j *job, next phase, all positions, 
 	return c.commit(ctx, all, milestone)
 }
 
-func (c *cluster) replaceTable(ctx context.Context, j *job, all positions) error {
-	if j.Stage != nil {
-		return c.fillFromStage(ctx, j, all)
-	}
-	_, err := c.recreate(ctx, j.Table)
-	return err
-}
-
 // unlock points the locked commits at the new table. Nothing in it is ahead of them.
 func (c *cluster) unlock(ctx context.Context, j *job, all positions) error {
 	table, err := c.topic(ctx, j.Table.Name)

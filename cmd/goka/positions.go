@@ -67,12 +67,8 @@ func (all positions) newest() (newest record.Metadata) {
 
 // inPartition returns the commits of one partition number.
 func (all positions) inPartition(n int32) positions {
-	some := positions{}
-	for partition, p := range all {
-		if partition.Number == n {
-			some[partition] = p
-		}
-	}
+	some := maps.Clone(all)
+	maps.DeleteFunc(some, func(p kafka.Partition, _ position) bool { return p.Number != n })
 	return some
 }
 

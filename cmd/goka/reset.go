@@ -215,7 +215,7 @@ func (c *cluster) warnOfGrowth(ctx context.Context, in topic, from positions) er
 // present one does not, or zero. samples has the keys of each partition.
 func formerCount(samples [][][]byte) int32 {
 	present := int32(len(samples))
-	explainedBy := func(count int32) bool {
+	for count := present; count > 0; count-- {
 		for _, p := range partitioners {
 			fits := true
 			for n := int32(0); n < present && fits; n++ {
@@ -225,18 +225,12 @@ func formerCount(samples [][][]byte) int32 {
 					return keyed && is != n && was != n
 				})
 			}
-			if fits {
-				return true
+			if fits && count == present {
+				return 0
 			}
-		}
-		return false
-	}
-	if explainedBy(present) {
-		return 0
-	}
-	for count := present - 1; count > 0; count-- {
-		if explainedBy(count) {
-			return count
+			if fits {
+				return count
+			}
 		}
 	}
 	return 0

@@ -49,9 +49,13 @@ func (m *move) stage(ctx context.Context, s *snapshot, table topicSpec) (*stage,
 	return &stage{staged.Name, staged.ID, m.keys}, err
 }
 
-// fillFromStage replaces the table. Its records are stamped with the commits
-// that the group starts from, so they set no fence.
-func (c *cluster) fillFromStage(ctx context.Context, j *job, all positions) error {
+// replaceTable fills the new table from the job's stage, if it has one. Its records
+// are stamped with the commits that the group starts from, so they set no fence.
+func (c *cluster) replaceTable(ctx context.Context, j *job, all positions) error {
+	if j.Stage == nil {
+		_, err := c.recreate(ctx, j.Table)
+		return err
+	}
 	staged, err := c.topic(ctx, j.Stage.Name)
 	if err != nil {
 		return err
