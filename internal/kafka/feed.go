@@ -174,7 +174,7 @@ func (d *Feed) fail(err error) {
 // shared out evenly, so one slow reader cannot take it all.
 func (d *Feed) full() bool {
 	half := d.fetcher.budgetBytes / 2
-	return d.fetcher.heldBytes.Load() > half && d.bytes.Load() > half/max(d.fetcher.feedCount.Load(), 1)
+	return d.fetcher.heldBytes.Load() > half && d.bytes.Load() > half/int64(max(len(*d.fetcher.openFeeds.Load()), 1))
 }
 
 func (d *Feed) pause() {

@@ -49,7 +49,6 @@ type Fetcher struct {
 
 	budgetBytes int64
 	heldBytes   atomic.Int64 // by all feeds
-	feedCount   atomic.Int64 // len(feeds)
 	taken       wait.Signal  // a reader has made room
 
 	mu      sync.Mutex
@@ -142,10 +141,8 @@ func (f *Fetcher) poll(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("fetch: %w", err)
 		}
-		select {
-		case <-ctx.Done():
+		if ctx.Err() != nil {
 			return nil
-		default:
 		}
 	}
 }
@@ -213,10 +210,10 @@ func (f *Fetcher) failed(e ck.Error) error {
 		return nil
 	}
 	// A view may have no right to the group that librdkafka insists on, and needs none.
-	if err := classify(e); !record.IsTransient(err) && e.Code() != ck.ErrGroupAuthorizationFailed {
-		return f.withFailedPartitions(err)
-	}
 	if e.Code() != ck.ErrGroupAuthorizationFailed {
+		if !record.IsTransient(classify(e)) {
+			return f.withFailedPartitions(e)
+		}
 		f.lastError = e
 	}
 	f.log.Debug(e.Error())
@@ -278,7 +275,6 @@ func (f *Fetcher) reassign(ctx context.Context) error {
 		}
 	}
 	f.openFeeds.Store(new(slices.Collect(maps.Values(f.feeds))))
-	f.feedCount.Store(int64(len(f.feeds)))
 	f.batchBytes = min(maxBatchBytes, f.budgetBytes/8/int64(len(f.feeds)+1))
 	return err
 }

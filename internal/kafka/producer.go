@@ -110,11 +110,6 @@ func (p *Producer) Write(ctx context.Context, r *record.Outgoing, ack record.Ack
 		}
 	}
 	blocked := false
-	defer func() {
-		if blocked {
-			p.meter.Blocked.Add(-1)
-		}
-	}()
 	for refreshed := false; ; {
 		err := p.use(func() error { return p.produce(&m, r, ack) })
 		switch {
@@ -132,6 +127,7 @@ func (p *Producer) Write(ctx context.Context, r *record.Outgoing, ack record.Ack
 			if !blocked {
 				blocked = true
 				p.meter.Blocked.Add(1)
+				defer p.meter.Blocked.Add(-1)
 			}
 			if wait.Sleep(ctx, time.Millisecond) != nil {
 				return context.Cause(ctx)

@@ -4,6 +4,7 @@
 package kafka
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -92,9 +93,7 @@ func Property(name, value string) (string, error) {
 	if bare := strings.TrimPrefix(name, "topic."); !strings.HasPrefix(bare, "metadata.") && bare != "blacklist" {
 		known = bare // librdkafka takes a topic's properties with that prefix too
 	}
-	if target, ok := aliases[known]; ok {
-		known = target
-	}
+	known = cmp.Or(aliases[known], known)
 	r, refused := refusals[known]
 	if strings.HasPrefix(name, "go.") || strings.HasPrefix(name, "{topic}.") {
 		r, refused = refusal{reason: "it belongs to the Go binding and not to librdkafka"}, true

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -43,10 +44,7 @@ const maxRetired = 16
 func NewTransactor(cfg config.Config, batchBytes int, group string, member *Member) (*Transactor, error) {
 	// A static member's successor takes over its id, which ends an open
 	// transaction at once. Otherwise the group does the fencing.
-	instance := cfg.Properties["group.instance.id"]
-	if instance == "" {
-		instance = rand.Text()
-	}
+	instance := cmp.Or(cfg.Properties["group.instance.id"], rand.Text())
 	t := &Transactor{cfg: cfg, id: group + "-" + instance, batchBytes: batchBytes, limits: newBatchLimits(cfg.Logger), member: member}
 	return t, t.connect()
 }
