@@ -35,7 +35,7 @@ func (c *Copy) reporter(g *generation, partition int32) OnChanges {
 		defer c.reporting.Unlock()
 		current := changes[:0]
 		for _, change := range changes {
-			home := c.home(change.Key, g.local)
+			home := c.home(change.Key, len(g.local))
 			if partition == home && change.Value != nil {
 				current = append(current, change)
 				continue
@@ -93,7 +93,7 @@ func (c *Copy) reportRemovals(g *generation) error {
 	err := c.former().EachPage(func(page []record.Change) error {
 		var removed []record.Change
 		for _, row := range page {
-			value, err := g.local.Find(row.Key, c.home(row.Key, g.local))
+			value, err := g.local.Find(row.Key, c.home(row.Key, len(g.local)))
 			if err != nil {
 				return err
 			}

@@ -222,10 +222,10 @@ func (c *Copy) Lookup(key string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return all.Find(key, c.home(key, all))
+	return all.Find(key, c.home(key, len(all)))
 }
 
-func (c *Copy) home(key string, all localstore.Partitions) int32 {
-	home, _ := c.Topic.Partitioner.Partition([]byte(key), int32(len(all)))
+func (c *Copy) home(key string, partitions int) int32 {
+	home, _ := c.Topic.Partitioner.Partition([]byte(key), int32(partitions))
 	return home
 }

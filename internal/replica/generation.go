@@ -120,13 +120,9 @@ func (c *Copy) vetStore(ctx context.Context, topic kafka.Topic, change topicChan
 }
 
 func (c *Copy) rehome(ctx context.Context, stored localstore.Partitions, from, to int32) error {
-	homeAmong := func(partitions int32) func(string) int32 {
-		return func(key string) int32 {
-			home, _ := c.Topic.Partitioner.Partition([]byte(key), partitions)
-			return home
-		}
-	}
-	return stored.Rehome(homeAmong(from), homeAmong(to), func(change record.Change) error {
+	was := func(key string) int32 { return c.home(key, int(from)) }
+	is := func(key string) int32 { return c.home(key, int(to)) }
+	return stored.Rehome(was, is, func(change record.Change) error {
 		if c.OnChanges == nil {
 			return nil
 		}

@@ -17,7 +17,11 @@ func (c *Copy) tidy(g *generation) error {
 		if err := c.reportRemovals(g); err != nil {
 			return err
 		}
-		if deletions := g.deletions(); deletions >= sweepAt && g.warm() {
+		var deletions int64
+		for _, f := range g.followers {
+			deletions += f.deletions.Load()
+		}
+		if deletions >= sweepAt && g.warm() {
 			left, err := c.sweep(g)
 			if err != nil {
 				return err
@@ -26,13 +30,6 @@ func (c *Copy) tidy(g *generation) error {
 		}
 	}
 	return g.ctx.Err()
-}
-
-func (g *generation) deletions() (n int64) {
-	for _, f := range g.followers {
-		n += f.deletions.Load()
-	}
-	return n
 }
 
 // sweep forgets the deletions that hide no row of another partition, and returns how many keys are left.
