@@ -2,7 +2,6 @@ package stats
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -84,8 +83,7 @@ type WriteMeter struct {
 	Latency Latency
 	Blocked atomic.Int64 // writers that wait for room
 
-	mu     sync.Mutex
-	topics atomic.Pointer[map[string]*TopicMeter] // replaced, never changed
+	topics sync.Map // from a name to its *TopicMeter
 }
 
 // A TopicMeter counts records.
@@ -93,32 +91,22 @@ type TopicMeter struct{ Written, Acknowledged, Failed atomic.Int64 }
 
 // Topic returns a topic's meter.
 func (m *WriteMeter) Topic(name string) *TopicMeter {
-	if found := m.all()[name]; found != nil {
-		return found
+	found, known := m.topics.Load(name)
+	if !known {
+		found, _ = m.topics.LoadOrStore(name, new(TopicMeter))
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	topics := map[string]*TopicMeter{name: {}}
-	maps.Copy(topics, m.all())
-	m.topics.Store(&topics)
-	return topics[name]
-}
-
-func (m *WriteMeter) all() map[string]*TopicMeter {
-	if topics := m.topics.Load(); topics != nil {
-		return *topics
-	}
-	return nil
+	return found.(*TopicMeter)
 }
 
 // Read returns the counts.
 func (m *WriteMeter) Read() Writes {
-	w, topics := Writes{Latency: m.Latency.Histogram()}, m.all()
-	for _, name := range slices.Sorted(maps.Keys(topics)) {
-		t := topics[name]
+	w := Writes{Latency: m.Latency.Histogram()}
+	for name, meter := range m.topics.Range {
+		t := meter.(*TopicMeter)
 		acknowledged, failed := t.Acknowledged.Load(), t.Failed.Load()
-		w.Topics = append(w.Topics, TopicWrites{name, acknowledged, failed, t.Written.Load() - acknowledged - failed})
+		w.Topics = append(w.Topics, TopicWrites{name.(string), acknowledged, failed, t.Written.Load() - acknowledged - failed})
 	}
+	slices.SortFunc(w.Topics, func(a, b TopicWrites) int { return cmp.Compare(a.Topic, b.Topic) })
 	return w
 }
 
