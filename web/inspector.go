@@ -50,7 +50,9 @@ func (i *Inspector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case format == "json":
 		respondJSON(w, http.StatusOK, i.report())
 	default:
-		servePage(w)
+		html, policy := page()
+		w.Header().Set("Content-Security-Policy", policy)
+		respond(w, http.StatusOK, "text/html", html)
 	}
 }
 

@@ -123,21 +123,18 @@ func (r *report) add(s stats.Snapshot, rate rateFunc) {
 }
 
 func describeProcessor(p *stats.Processor, probes probeReport, rate rateFunc) processorReport {
+	g := p.Graph
 	return processorReport{
 		Group: printable(p.Group), probeReport: probes, Running: p.Running, ExactlyOnce: p.ExactlyOnce,
 		Commits: p.Commits, FailedCommits: p.FailedCommits, Rebalances: p.Rebalances,
-		Graph:      describeGraph(p.Graph),
+		Graph: graphReport{
+			Inputs: each(g.Inputs, printable), Joins: each(g.Joins, printable), Lookups: each(g.Lookups, printable),
+			Outputs: each(g.Outputs, printable), OutputPatterns: each(g.OutputPatterns, printable),
+			Table: printable(g.Table), Loop: printable(g.Loop),
+		},
 		Partitions: each(p.Partitions, func(part stats.Partition) partitionReport { return describePartition(p, part, rate) }),
 		Writes:     describeWrites(p.Writes, rate),
 		Errors:     each(p.Errors, func(e stats.Error) errorReport { return errorReport{e.At.UTC(), printable(e.Text), e.Count} }),
-	}
-}
-
-func describeGraph(g stats.Graph) graphReport {
-	return graphReport{
-		Inputs: each(g.Inputs, printable), Joins: each(g.Joins, printable), Lookups: each(g.Lookups, printable),
-		Outputs: each(g.Outputs, printable), OutputPatterns: each(g.OutputPatterns, printable),
-		Table: printable(g.Table), Loop: printable(g.Loop),
 	}
 }
 
