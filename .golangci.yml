@@ -52,10 +52,12 @@ linters:
             - pkg: github.com/goka/goka/internal/processor
             - pkg: github.com/goka/goka/emitter
             - pkg: github.com/goka/goka/table
-        windows use only the public API:
+        windows are handlers, and know nothing of what runs them:
           files: ["!$test", "${config-path}/window/**"]
           deny:
-            - pkg: github.com/goka/goka/internal
+            - pkg: github.com/goka/goka/internal/engine
+            - pkg: github.com/goka/goka/internal/processor
+            - pkg: github.com/goka/goka/internal/state
         # Each of these dependencies has its place in the library.
         librdkafka:
           files: ["$all", "!$test", "!${config-path}/{bench,examples}/**", "!${config-path}/internal/kafka/**"]

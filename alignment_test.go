@@ -156,11 +156,14 @@ func TestRekeyedWindowsAgreeWithABatchThroughAKill(t *testing.T) {
 			a.closeAll(a.in.Name(), from.Add(day))
 			must(t, victim.Process.Signal(syscall.SIGCONT), survivor.Process.Signal(syscall.SIGCONT))
 
-			victim.Until("a tenth of the windows have closed", func() bool { return a.Ends(results)[0] > int64(len(want)/10) })
+			owned := func() int {
+				states := victim.Log.String()
+				return strings.Count(states, "state: running") - strings.Count(states, "state: released") - strings.Count(states, "state: lost")
+			}
+			victim.Until("a tenth of the windows have closed", func() bool { return owned() > 0 && a.Ends(results)[0] > int64(len(want)/10) })
 			victim.Signal(syscall.SIGKILL)
-			left, states := a.Lag(a.group, a.in.Name()), victim.Log.String()
-			owned := strings.Count(states, "state: running") - strings.Count(states, "state: released") - strings.Count(states, "state: lost")
-			equal(t, "the victim had partitions, and input was left", owned > 0 && left > 0, true)
+			left := a.Lag(a.group, a.in.Name()) + a.Lag(a.group, a.group+"-loop")
+			equal(t, "the victim had partitions, and messages were left", []bool{owned() > 0, left > 0}, []bool{true, true})
 			a.wantResults(survivor.Until, results, want)
 			written := len(a.Read(results))
 			t.Logf("%d events, %d left at the kill; %d windows equal the batch, in %d results", *historyEvents, left, len(want), written)

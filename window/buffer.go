@@ -120,7 +120,7 @@ func readBuffer[T any](r *reader, side string, records codec.Codec[T]) buffer[T]
 		}
 		record, err := records.Decode(encoded)
 		if err != nil {
-			r.rest, r.err = nil, fmt.Errorf("window: decode a %s record: %w", side, err)
+			r.err = fmt.Errorf("window: decode a %s record: %w", side, err)
 			break
 		}
 		b = append(b, buffered[T]{ms, matched == 1, record})

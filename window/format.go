@@ -3,6 +3,8 @@ package window
 import (
 	"encoding/binary"
 	"fmt"
+
+	"github.com/goka/goka/internal/record"
 )
 
 // A stored value is a version, a kind, and lists of entries in order of time.
@@ -42,10 +44,9 @@ func (w *writer) entry(ms int64, detail uint64, value []byte) {
 	w.data, w.previousMs = data, ms
 }
 
-// A reader keeps its first error, and reads zeros after it. This package uses
-// only the public API, so it cannot share the library's reader.
+// A reader keeps its first error, and reads zeros after it.
 type reader struct {
-	rest       []byte
+	fields     record.Reader
 	previousMs int64
 	err        error
 }
@@ -59,56 +60,45 @@ func newReader(data []byte, kind byte) (r reader) {
 	case data[1] != kind:
 		r.err = fmt.Errorf("window: the stored value is of kind %q, not %q: Codec reads %q, and JoinCodec %q", data[1], kind, kindWindows, kindJoin)
 	default:
-		r.rest = data[2:]
+		r.fields = record.NewReader(data[2:])
 	}
 	return r
 }
 
 func (r *reader) fail(why string) {
-	r.rest = nil
 	if r.err == nil {
 		r.err = fmt.Errorf("window: the stored value is damaged: %s", why)
 	}
 }
 
-func (r *reader) uvarint() uint64 {
-	v, n := binary.Uvarint(r.rest)
-	if n <= 0 {
-		r.fail("a number is cut short or too large")
-		return 0
+func (r *reader) check(why string) {
+	if _, ok := r.fields.Rest(); !ok {
+		r.fail(why)
 	}
-	r.rest = r.rest[n:]
-	return v
 }
 
 func (r *reader) beginList() (count int) {
-	claimed := r.uvarint()
-	if claimed > uint64(len(r.rest)/minEntryBytes) {
-		r.fail("it is too short for its count")
-		return 0
-	}
-	r.previousMs = 0
-	return int(claimed)
+	count, r.previousMs = r.fields.Count(minEntryBytes), 0
+	r.check("it is too short for its count")
+	return count
 }
 
 // entry returns a value that shares the reader's bytes.
 func (r *reader) entry() (ms int64, detail uint64, value []byte) {
-	zigzag := r.uvarint()
-	ms = r.previousMs + (int64(zigzag>>1) ^ -int64(zigzag&1))
-	detail, size := r.uvarint(), r.uvarint()
-	switch {
-	case ms < -maxStoredMs || ms > maxStoredMs: // as is any sum that has overflowed
+	zigzag := r.fields.Number()
+	r.previousMs += zigzag>>1 ^ -(zigzag & 1)
+	detail = uint64(r.fields.Number())
+	r.check("a number is cut short or out of range")
+	if r.previousMs < -maxStoredMs || r.previousMs > maxStoredMs {
 		r.fail("a time is out of range")
-	case size > uint64(len(r.rest)):
-		r.fail("a value is cut short")
-	default:
-		value, r.rest, r.previousMs = r.rest[:size:size], r.rest[size:], ms
 	}
-	return ms, detail, value
+	value = r.fields.Bytes(r.fields.Count(1))
+	r.check("a value is cut short")
+	return r.previousMs, detail, value
 }
 
 func (r *reader) finish() error {
-	if len(r.rest) > 0 {
+	if r.fields.More() {
 		r.fail("bytes follow its end")
 	}
 	return r.err

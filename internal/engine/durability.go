@@ -32,7 +32,7 @@ type Durability interface {
 	repeatsOutputs() bool
 
 	// sealDelays returns how soon a partition that has caught up seals, and how many periods one with a backlog waits.
-	sealDelays(fillingBytes int64) (soon, periods time.Duration)
+	sealDelays(fillingBytes int64) (soon time.Duration, periods int64)
 	// bytesPerKey is the memory that logging adds to a changed key's.
 	bytesPerKey() int64
 	// limitBytes bounds the records of a round, and observe adjusts that by a round's result.
@@ -122,11 +122,11 @@ const (
 	maxStretch   = 10
 )
 
-func (a *acknowledgedWrites) sealDelays(fillingBytes int64) (soon, periods time.Duration) {
+func (a *acknowledgedWrites) sealDelays(fillingBytes int64) (soon time.Duration, periods int64) {
 	if !a.stretch {
 		return sealSoon, 1
 	}
-	return sealSoon, time.Duration(min(1+fillingBytes/stretchBytes, maxStretch))
+	return sealSoon, min(1+fillingBytes/stretchBytes, maxStretch)
 }
 
 func (*acknowledgedWrites) repeatsOutputs() bool                           { return true }

@@ -11,8 +11,8 @@ import (
 
 const (
 	// A partition that has caught up seals soon, so that readers of the changelog are fresh.
-	// One with a backlog seals late, so that many updates of a key become one record.
 	sealSoon = 20 * time.Millisecond
+	// SealLate is for one with a backlog, so that many updates of a key become one record.
 	SealLate = time.Second
 
 	// firingPriority is how long firings may keep messages waiting.
@@ -100,7 +100,7 @@ func (t *task) sealIfDue(now time.Time) (sealed bool, wait time.Duration) {
 		return false, late
 	}
 	soon, stretch := t.durability.sealDelays(t.fillingBytes())
-	due := t.fillingSince.Add(late * stretch)
+	due := t.fillingSince.Add(late * time.Duration(stretch))
 	if len(t.open) == 0 && t.caughtUp() {
 		due = t.sealedAt.Add(soon)
 	}

@@ -93,7 +93,7 @@ func (*transactions) mayLogAfter(*checkpoint) bool       { return true }
 func (*transactions) checkEnd(*task, int64, int64) error { return nil }
 
 // sealDelays never stretches, since the outputs would wait too.
-func (*transactions) sealDelays(int64) (soon, periods time.Duration) {
+func (*transactions) sealDelays(int64) (soon time.Duration, periods int64) {
 	return sealSoonInTransactions, 1
 }
 

@@ -50,7 +50,7 @@ func (d *disk) DeleteRange(from, to []byte) error {
 	return d.Write(deletions)
 }
 
-func (d *disk) undo(writes int) (any bool) {
+func (d *disk) undo(writes int) (lost bool) {
 	for _, former := range slices.Backward(d.unsynced[len(d.unsynced)-writes:]) {
 		_ = d.Store.Write(former) // it fails only once it is closed
 	}

@@ -104,7 +104,7 @@ func (p *process) crash() {
 }
 
 func (p *process) exit() {
-	p.crashed, p.silentSince, p.machine.process = true, p.world.now, nil
+	p.crashed, p.silentSince, p.process = true, p.world.now, nil
 	for _, l := range p.links {
 		l.cut()
 	}
