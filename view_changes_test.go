@@ -140,6 +140,8 @@ func TestARecordOutsideAKeysPartitionDoesNotHideItsValue(t *testing.T) {
 			table.write(moved, "old")
 			table.grow()
 			table.write(moved, "new")
+			// Until it knows of the growth, the view must take a key's former partition for its own.
+			wantView(t, following, changes, each(moved, "new"))
 			table.place = func(key string, _ int32) int32 { return home(key, 2) }
 			table.write(moved, stray)
 			equal(t, "the records", len(a.Read(table.Name())), 3*len(moved))
