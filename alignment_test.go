@@ -5,8 +5,11 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"maps"
 	"math/rand/v2"
 	"os"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -101,7 +104,7 @@ func windowService() {
 	broker, dir, group, input, results, mode := os.Args[1], os.Args[2], os.Args[3], os.Args[4], os.Args[5], os.Args[6]
 	options := []goka.Option{
 		goka.WithStateDir(dir), goka.WithProperty("session.timeout.ms", "3000"), goka.WithProperty("transaction.timeout.ms", "5000"),
-		goka.WithPartitionChanges(func(c goka.PartitionChange) { log.Print("state: ", c.State) }),
+		goka.WithPartitionChanges(func(c goka.PartitionChange) { log.Print("state: ", c.State, " ", c.Partition) }),
 	}
 	if mode == "exactly-once" {
 		options = append(options, goka.WithExactlyOnce())
@@ -136,6 +139,8 @@ func (a *app) wantResults(until func(string, func() bool), results string, want 
 	}
 }
 
+var stateChange = regexp.MustCompile(`state: (\w+) (\d+)`)
+
 func TestRekeyedWindowsAgreeWithABatchThroughAKill(t *testing.T) {
 	t.Parallel()
 	for _, mode := range []string{"default", "exactly-once"} {
@@ -156,14 +161,17 @@ func TestRekeyedWindowsAgreeWithABatchThroughAKill(t *testing.T) {
 			a.closeAll(a.in.Name(), from.Add(day))
 			must(t, victim.Process.Signal(syscall.SIGCONT), survivor.Process.Signal(syscall.SIGCONT))
 
-			owned := func() int {
-				states := victim.Log.String()
-				return strings.Count(states, "state: running") - strings.Count(states, "state: released") - strings.Count(states, "state: lost")
+			owns := func() bool {
+				states := map[string]string{}
+				for _, change := range stateChange.FindAllStringSubmatch(victim.Log.String(), -1) {
+					states[change[2]] = change[1]
+				}
+				return slices.Contains(slices.Collect(maps.Values(states)), "running")
 			}
-			victim.Until("a tenth of the windows have closed", func() bool { return owned() > 0 && a.Ends(results)[0] > int64(len(want)/10) })
+			victim.Until("a tenth of the windows have closed", func() bool { return owns() && a.Ends(results)[0] > int64(len(want)/10) })
 			victim.Signal(syscall.SIGKILL)
 			left := a.Lag(a.group, a.in.Name()) + a.Lag(a.group, a.group+"-loop")
-			equal(t, "the victim had partitions, and messages were left", []bool{owned() > 0, left > 0}, []bool{true, true})
+			equal(t, "the victim had partitions, and messages were left", []bool{owns(), left > 0}, []bool{true, true})
 			a.wantResults(survivor.Until, results, want)
 			written := len(a.Read(results))
 			t.Logf("%d events, %d left at the kill; %d windows equal the batch, in %d results", *historyEvents, left, len(want), written)
