@@ -155,6 +155,7 @@ func (in Input[S, T]) check(g *Graph[S]) error {
 	return nil
 }
 
+//lint:ignore U1000 it implements Edge, which the linter cannot see through the type parameters
 func (in Input[S, T]) compile(g *Graph[S]) (edge, error) {
 	if in.source == nil {
 		return edge{}, errors.New("an input has no topic")
