@@ -39,6 +39,17 @@ func (s *memoryStore) Scan(from, to []byte, visit func(key, value []byte) bool) 
 	return nil
 }
 
+func (s *memoryStore) ScanBackward(from, to []byte, visit func(key, value []byte) bool) error {
+	var snapshot *btree.Map[string, []byte]
+	if err := s.change(func() { snapshot = s.rows.Copy() }); err != nil {
+		return err
+	}
+	snapshot.Descend(string(to), func(key string, value []byte) bool {
+		return key == string(to) || key >= string(from) && visit([]byte(key), value)
+	})
+	return nil
+}
+
 func (s *memoryStore) Write(changes []Change) error {
 	return s.change(func() {
 		for _, c := range changes {

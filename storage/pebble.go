@@ -40,6 +40,7 @@ type pebbleStore struct {
 	room          sync.Mutex
 	committing    sync.WaitGroup // the writes that have been given room
 	memtableBytes int64
+	splits        splits
 	unsavedBytes  int64
 	saved         <-chan struct{} // closed when the latest flush has ended
 
@@ -66,6 +67,14 @@ func (s *pebbleStore) Get(key []byte) (value []byte, err error) {
 }
 
 func (s *pebbleStore) Scan(from, to []byte, visit func(key, value []byte) bool) error {
+	return s.scan(from, to, (*pebble.Iterator).First, (*pebble.Iterator).Next, visit)
+}
+
+func (s *pebbleStore) ScanBackward(from, to []byte, visit func(key, value []byte) bool) error {
+	return s.scan(from, to, (*pebble.Iterator).Last, (*pebble.Iterator).Prev, visit)
+}
+
+func (s *pebbleStore) scan(from, to []byte, first, next func(*pebble.Iterator) bool, visit func(key, value []byte) bool) error {
 	s.compactor.noteRead()
 	return s.use(func() (err error) {
 		it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
@@ -73,7 +82,7 @@ func (s *pebbleStore) Scan(from, to []byte, visit func(key, value []byte) bool) 
 			return err
 		}
 		defer func() { err = errors.Join(err, it.Close()) }()
-		for ok := it.First(); ok; ok = it.Next() {
+		for ok := first(it); ok; ok = next(it) {
 			value, err := it.ValueAndErr()
 			if err != nil || !visit(it.Key(), value) {
 				return err
@@ -84,6 +93,7 @@ func (s *pebbleStore) Scan(from, to []byte, visit func(key, value []byte) bool) 
 }
 
 func (s *pebbleStore) Write(changes []Change) error {
+	s.splits.note(changes)
 	size := 0
 	for _, c := range changes {
 		size += len(c.Key) + len(c.Value) + 8

@@ -23,22 +23,30 @@ const ingestBytes = 1 << 20
 const ingestPrefix = "ingest-"
 
 func (s *pebbleStore) ingest(changes []Change) error {
-	path := filepath.Join(s.dir, fmt.Sprint(ingestPrefix, s.ingests.Add(1)))
-	if err := s.writeSorted(path, changes); err != nil {
-		return err
+	var paths []string
+	for order := sortedOrder(changes); len(order) > 0; {
+		count := len(order)
+		if end := s.splits.after(changes[order[0]].Key); end != nil {
+			count, _ = slices.BinarySearchFunc(order, end, func(i int32, end []byte) int { return bytes.Compare(changes[i].Key, end) })
+		}
+		path := filepath.Join(s.dir, fmt.Sprint(ingestPrefix, s.ingests.Add(1)))
+		if err := s.writeFile(path, changes, order[:count]); err != nil {
+			return err
+		}
+		paths, order = append(paths, path), order[count:]
 	}
 	s.room.Lock()
 	defer s.room.Unlock()
-	// The file is durable at once, so it must not overtake earlier writes. Nor may
-	// pebble queue it among the memtables, which it does if they overlap.
+	// The files are durable at once and together, so they must not overtake earlier writes. Nor may
+	// pebble queue them among the memtables, which it does if they overlap.
 	if err := cmp.Or(s.save(), s.waitUntilSaved(), s.awaitCompaction()); err != nil {
 		return err
 	}
 	s.compactor.noteIngest(s.db.Metrics().Levels[0].Sublevels)
-	return s.db.Ingest(context.Background(), []string{path})
+	return s.db.Ingest(context.Background(), paths)
 }
 
-func (s *pebbleStore) writeSorted(path string, changes []Change) error {
+func sortedOrder(changes []Change) []int32 {
 	order := make([]int32, len(changes))
 	for i := range order {
 		order[i] = int32(i)
@@ -46,6 +54,10 @@ func (s *pebbleStore) writeSorted(path string, changes []Change) error {
 	slices.SortFunc(order, func(a, b int32) int { // a key's latest change comes first
 		return cmp.Or(bytes.Compare(changes[a].Key, changes[b].Key), int(b-a))
 	})
+	return order
+}
+
+func (s *pebbleStore) writeFile(path string, changes []Change, order []int32) error {
 	file, err := s.options.FS.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err

@@ -93,6 +93,7 @@ func openLocked(spec Spec, fs vfs.FS, dir string, lock *pebble.Lock) (*pebbleSto
 	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	options.Experimental.CompactionScheduler = s.compactor
+	options.Experimental.SpanPolicyFunc = s.splits.spanPolicy
 	options.EnsureDefaults()
 	s.options = options
 	err := removeFiles(dir, isUningested)

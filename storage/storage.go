@@ -34,6 +34,13 @@ type Store interface {
 	Close() error
 }
 
+// A BackwardScanner is a [Store] that can also scan in reverse. [Pebble] and [Memory] can. With
+// any other store, reading a collection backward takes time for all entries of the range.
+type BackwardScanner interface {
+	// ScanBackward is Scan in descending order.
+	ScanBackward(from, to []byte, visit func(key, value []byte) bool) error
+}
+
 // A Change sets a key. A nil Value deletes it.
 type Change struct{ Key, Value []byte }
 
