@@ -28,6 +28,19 @@ func AllowDeletePolicy() TopicOption { return graph.AllowDeletePolicy() }
 // TimeToLive has a table's values expire. See [graph.TimeToLive].
 func TimeToLive(d time.Duration) TopicOption { return graph.TimeToLive(d) }
 
+// NewMap declares an ordered map for each key of a table. See [graph.NewMap].
+func NewMap[K EntryKey, V any](name string, c codec.Codec[V], options ...CollectionOption) Map[K, V] {
+	return graph.NewMap[K](name, c, options...)
+}
+
+// NewList declares a list for each key of a table. See [graph.NewList].
+func NewList[V any](name string, c codec.Codec[V], options ...CollectionOption) List[V] {
+	return graph.NewList(name, c, options...)
+}
+
+// EntryTimeToLive has a collection's entries expire. See [graph.EntryTimeToLive].
+func EntryTimeToLive(d time.Duration) CollectionOption { return graph.EntryTimeToLive(d) }
+
 // Define starts the graph of a group that keeps its state in a table. No other
 // group may write to that table.
 func Define[S any](group string, t Table[S]) *Graph[S] { return graph.Define(group, t) }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -77,6 +78,10 @@ func (a archive) graph(timeToLive time.Duration) *goka.Graph[int64] {
 		case "remind":
 			ctx.SetTimer("wall", ctx.Now().Add(20*time.Second))
 			ctx.SetEventTimer("event", newYear.Add(time.Hour))
+		case "shelve":
+			shelve(ctx, text)
+		case "list":
+			ctx.Emit(a.notices.Message(ctx.Key(), listShelved(ctx)))
 		case "tell":
 			ctx.Emit(a.notices.Message(ctx.Key(), fmt.Sprint(ctx.Exists(), " ", ctx.Value(), " at ", ctx.Watermark().Sub(newYear))))
 		}
@@ -84,11 +89,30 @@ func (a archive) graph(timeToLive time.Duration) *goka.Graph[int64] {
 	}
 	itself := func(text string) string { return text }
 	return goka.Define(a.group, goka.NewTable(a.counts.Name(), codec.Int64(), goka.TimeToLive(timeToLive))).
+		Keep(shelf, shelvedAt, shelvings).
 		Input(goka.On(a.in, obey).Dedup(century).DedupBy(century, itself), goka.On(a.rekeyed, obey).Rekey(func(_, _ string) string { return "total" })).
 		OnTimer(func(ctx *goka.Context[int64], timer goka.Timer) error {
 			ctx.Emit(a.notices.Message(ctx.Key()+" "+timer.Name, "fired"))
 			return nil
 		}).Output(a.notices).IdleTimeout(200 * time.Millisecond)
+}
+
+var (
+	shelf     = goka.NewMap[string]("shelf", codec.String())
+	shelvedAt = goka.NewMap[time.Time]("shelved-at", codec.Int64(), goka.EntryTimeToLive(century))
+	shelvings = goka.NewList("shelvings", codec.String())
+)
+
+// shelve leaves some entries spilled, some removed and some pending, if it is called often enough.
+func shelve(ctx *goka.Context[int64], text string) {
+	index := shelvings.Of(ctx).Append(text)
+	shelvings.Of(ctx).KeepLast(3)
+	shelf.Of(ctx).Put(text, strings.Repeat("x", 100))
+	shelvedAt.Of(ctx).Put(newYear.Add(time.Duration(index)), index)
+}
+
+func listShelved(ctx *goka.Context[int64]) string {
+	return fmt.Sprint(len(maps.Collect(shelf.Of(ctx).All())), " ", len(maps.Collect(shelvedAt.Of(ctx).All())), " ", maps.Collect(shelvings.Of(ctx).All()))
 }
 
 func (a archive) command(key, text string, after time.Duration, id ...string) *kgo.Record {
@@ -142,7 +166,13 @@ func TestRecordWhatThisReleaseStores(t *testing.T) {
 	p := a.start(a.graph(century))
 	a.Produce(a.command("old", "add", time.Minute), a.command("", "add", time.Minute), a.command("\xff\x00", "add", time.Minute),
 		a.command("busy", "add 1", time.Minute, "f-7-0/5"), a.command("gone", "add", time.Minute), a.command("valueless", "remind", time.Minute), toTotal())
+	for i := range 100 { // more ids than a key's metadata holds
+		a.Produce(a.command("shelved", fmt.Sprint("shelve ", i), time.Minute))
+	}
 	a.settle(p)
+	p.until("entries are spilled", func() bool {
+		return slices.ContainsFunc(a.Read(a.counts.Name()), func(r *kgo.Record) bool { return bytes.HasPrefix(r.Key, []byte("goka-entry-")) })
+	})
 	p.until("the watermarks are committed", func() bool {
 		return !slices.ContainsFunc(a.commits(), func(c record.Commit) bool {
 			return !strings.Contains(c.Metadata, fmt.Sprint(`"watermark":`, newYear.Add(time.Minute).UnixMilli()))
@@ -151,7 +181,7 @@ func TestRecordWhatThisReleaseStores(t *testing.T) {
 	p.stop()
 	r := recording{TopicIDs: a.topicIDs(), Commits: a.commits()}
 
-	a.Produce(a.command("busy", "add 2", 0), a.command("gone", "delete", 0), a.command("fenced", "add", 0), toTotal())
+	a.Produce(a.command("busy", "add 2", 0), a.command("gone", "delete", 0), a.command("fenced", "add", 0), a.command("shelved", "shelve 100", 0), toTotal())
 	p = a.start(a.graph(century))
 	a.settle(p)
 	p.stop()
@@ -215,7 +245,7 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 		t.Run(filepath.Base(dir)+" from the changelog", func(t *testing.T) {
 			a := newArchive(t)
 			a.replay(dir)
-			a.wantAllRemembered(storage.Pebble)
+			a.wantAllRemembered(dir, storage.Pebble)
 		})
 		t.Run(filepath.Base(dir)+" from the store", func(t *testing.T) {
 			a := newArchive(t)
@@ -230,7 +260,7 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 				equal(t, "the commit has a tail", m.Tail.Offset > 0, true)
 				a.Truncate(a.counts.Name(), c.Partition, m.Tail.Offset)
 			}
-			a.wantAllRemembered(func(spec storage.Spec) (storage.Store, error) {
+			a.wantAllRemembered(dir, func(spec storage.Spec) (storage.Store, error) {
 				store, err := storage.Pebble(spec)
 				return storeWithNewIDs{store, ids}, err
 			})
@@ -248,7 +278,7 @@ func (a archive) lineages() (lineages []uint64) {
 	return lineages
 }
 
-func (a archive) wantAllRemembered(open storage.Opener) {
+func (a archive) wantAllRemembered(dir string, open storage.Opener) {
 	recorded := a.lineages()
 	rebuilds, store := countingRemovals(open)
 	p := a.start(a.graph(century), store)
@@ -263,6 +293,10 @@ func (a archive) wantAllRemembered(open storage.Opener) {
 	}
 	for key := range want {
 		a.Produce(a.command(key, "tell", 0))
+	}
+	if filepath.Base(dir) != "v1" {
+		a.Produce(a.command("shelved", "shelve 99", 0), a.command("shelved", "list", 0)) // the first is a repeat
+		want["shelved"] = "101 101 map[98:shelve 98 99:shelve 99 100:shelve 100]"
 	}
 	a.settle(p)
 	want["valueless wall"] = "fired"

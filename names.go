@@ -68,6 +68,27 @@ type (
 	//	go doc goka/context.Event
 	Event = context.Event
 
+	// Map gives each key an ordered map of any size. [NewMap] makes one, and the graph's Keep declares it.
+	//
+	//	Of(ctx)                   the entries of the key that is being handled
+	//	Join(ctx, table)          that key's entries in another group's table
+	//	Lookup(ctx, table, key)   any key's entries there
+	//	In(view, key)             a key's entries in a [View] or [Reader]
+	//
+	// All of them have Get, Len, All, Backward, From, Range and RangeBackward. Of also has
+	// Put, Delete, DeleteRange and Clear. See [graph.MapEntries] and [graph.StoredEntries].
+	Map[K EntryKey, V any] = graph.Map[K, V]
+
+	// List is like a [Map] by index. In place of Put and Delete it has Append,
+	// KeepLast and DeleteBefore. [NewList] makes one. See [graph.ListEntries].
+	List[V any] = graph.List[V]
+
+	// EntryKey is what a [Map] is ordered by. See [graph.EntryKey].
+	EntryKey = graph.EntryKey
+
+	// CollectionOption is a setting of a [Map] or [List].
+	CollectionOption = graph.CollectionOption
+
 	// Middleware runs around a graph's handlers. See [github.com/goka/goka/context.Middleware].
 	Middleware = context.Middleware
 
@@ -162,6 +183,7 @@ type (
 	//	Loop(input)              binds the stream from NewLoop to its handler
 	//	Output(topics...)        declares what handlers emit to
 	//	OutputPattern(pattern)   allows outputs that are chosen at run time
+	//	Keep(collections...)     gives each key maps and lists
 	//	Join(tables...)          declares tables to read by the message's key
 	//	Lookup(tables...)        declares tables to read by any key
 	//	EmitIDs()                lets receivers drop repeated outputs

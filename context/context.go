@@ -74,6 +74,7 @@ func (c *Context[S]) Value() S {
 		var zero S
 		return zero
 	}
+	h.DecodeFully()
 	return h.Value
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/goka/goka"
+	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/plan"
@@ -115,6 +116,14 @@ func (c *tableCopy) apply(partition int32, r record.Record) error {
 func (c *tableCopy) Join(_ int32, key string) ([]byte, error) { return c.Lookup(key) }
 
 func (c *tableCopy) Lookup(key string) ([]byte, error) { return c.local.Find(key, 0) }
+
+func (c *tableCopy) JoinCollections(_ int32, key string) (*collections.Set, error) {
+	return c.LookupCollections(key)
+}
+
+func (c *tableCopy) LookupCollections(key string) (*collections.Set, error) {
+	return c.local.FindCollections(key, 0)
+}
 
 func (c *tableCopy) Readable() (localstore.Partitions, int32, error) {
 	return c.local, int32(len(c.local)), nil

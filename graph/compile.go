@@ -30,7 +30,7 @@ func compile[S any](graph any) (plan.Plan, error) {
 	}
 	problems = append(problems,
 		declareAll(&p.Outputs, g.outputs, "an output"), declareAll(&p.Joins, g.joins, "a join"),
-		declareAll(&p.Lookups, g.lookups, "a lookup"), addInputs(p, g), addTime(p, g))
+		declareAll(&p.Lookups, g.lookups, "a lookup"), addInputs(p, g), addTime(p, g), addCollections(p, g.collections))
 	for _, pattern := range g.patterns {
 		compiled, err := regexp.Compile(`^(?:` + pattern + `)$`)
 		p.Patterns, problems = append(p.Patterns, compiled), append(problems, err)

@@ -29,6 +29,7 @@ type Graph[S any] struct {
 	outputs        []context.Topic
 	patterns       []string
 	joins, lookups []TableTopic
+	collections    []Collection
 
 	ids        bool
 	middleware []context.Middleware

@@ -14,7 +14,7 @@ import (
 
 func withoutRepeats(window time.Duration, handle func(*frame.Frame) error) func(*frame.Frame) error {
 	return func(f *frame.Frame) error {
-		if repeat, err := f.RepeatsID(window); repeat {
+		if repeat, err := f.RepeatsID(window); repeat || err != nil {
 			return err
 		}
 		return handle(f)
@@ -72,7 +72,7 @@ func (h *handling[S, T]) handle(f *frame.Frame) (err error) {
 		return err
 	}
 	if h.dedupID != nil {
-		if repeat, err := f.Repeats(h.source.Name(), h.dedupID(message), h.dedupWindow); repeat {
+		if repeat, err := f.Repeats(h.source.Name(), h.dedupID(message), h.dedupWindow); repeat || err != nil {
 			return err
 		}
 	}

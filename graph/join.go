@@ -46,16 +46,20 @@ func (t Table[T]) Lookup(e context.Event, key string) (T, bool) {
 
 func (t Table[T]) read(e context.Event, method string, q frame.Query) (value T, found bool) {
 	q.Topic = t.Name()
-	q.Decode = func(data []byte) (err error) {
-		value, err = t.decodeStored(data)
-		return err
-	}
-	frame.Use(e, method, func(f *frame.Frame) error { return f.Answer(&q) })
-	return value, q.Found
+	frame.Use(e, method, func(f *frame.Frame) error {
+		data, err := f.ValueOf(&q)
+		if data == nil || err != nil {
+			return err
+		}
+		value, err = decodeStored(t.codec, data)
+		found = err == nil
+		return q.Explain(err)
+	})
+	return value, found
 }
 
 // decodeStored catches the codec's panic. As the handler's, it would be blamed on the message.
-func (t Table[T]) decodeStored(data []byte) (value T, err error) {
+func decodeStored[T any](c codec.Codec[T], data []byte) (value T, err error) {
 	defer func() {
 		if v := recover(); v != nil {
 			err = &context.PanicError{Value: v, Stack: debug.Stack()}
@@ -64,5 +68,5 @@ func (t Table[T]) decodeStored(data []byte) (value T, err error) {
 			err = fmt.Errorf("%w: %w", ErrUndecodable, err)
 		}
 	}()
-	return t.codec.Decode(data)
+	return c.Decode(data)
 }

@@ -6,15 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/hidden"
-	"github.com/goka/goka/internal/localstore"
-	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
 )
 
@@ -29,13 +27,13 @@ var (
 
 	// ErrNotOwned is wrapped by the error of asking a processor for a key that
 	// belongs in a partition which it does not run.
-	ErrNotOwned = errors.New("its partition does not run in this instance")
+	ErrNotOwned = replica.ErrNotOwned
 )
 
 // A Reader reads a local copy of a table. It is safe for concurrent use.
 type Reader[T any] struct{ typed[T] }
 
-type typed[T any] = hidden.Part[replica.Typed[T]]
+type typed[T any] = collections.ReaderPart[replica.Typed[T]]
 
 func (r *Reader[T]) source() replica.Typed[T] { return hidden.Get[replica.Typed[T]](r.typed) }
 
@@ -48,53 +46,11 @@ type Entry[T any] struct {
 // Get returns a key's value, whatever partitioner wrote it. If the codec refuses
 // the bytes or panics, the error wraps [graph.ErrUndecodable].
 func (r *Reader[T]) Get(key string) (value T, found bool, err error) {
-	all, partitions, err := r.source().Readable()
-	var data []byte
-	if err == nil {
-		data, err = all.Find(key, r.home(key, partitions))
-	}
-	if data == nil && err == nil {
-		err = r.checkOwned(key, all, partitions)
-	}
+	data, err := r.source().Value(key)
 	if data != nil && err == nil {
 		value, err = r.decode(data)
 	}
-	return value, data != nil && err == nil, r.explain(key, err)
-}
-
-func (r *Reader[T]) home(key string, partitions int32) int32 {
-	home, _ := r.source().Topic.Partitioner.Partition([]byte(key), partitions)
-	return home
-}
-
-// checkOwned returns an error if a key that was not found may lie in another instance.
-func (r *Reader[T]) checkOwned(key string, own localstore.Partitions, partitions int32) error {
-	source, partial := r.source().Table.(replica.PartialTable)
-	if !partial || len(own) == int(partitions) {
-		return nil
-	}
-	partitioners, err := source.Partitioners(own, partitions)
-	if err != nil {
-		return err
-	}
-	var here, elsewhere []record.Partitioner
-	for _, p := range partitioners {
-		home, _ := p.Partition([]byte(key), partitions)
-		if slices.ContainsFunc(own, func(s localstore.Partition) bool { return s.Number == home }) {
-			here = append(here, p)
-		} else {
-			elsewhere = append(elsewhere, p)
-		}
-	}
-	switch {
-	case elsewhere == nil:
-		return nil
-	case here == nil:
-		return ErrNotOwned
-	default:
-		return fmt.Errorf("%w by the %s partitioner, although it does by the %s one: declare the input and the table with the one that the input's writers use",
-			ErrNotOwned, elsewhere[0], here[0])
-	}
+	return value, data != nil && err == nil, r.source().Explain(key, err)
 }
 
 func (r *Reader[T]) decode(data []byte) (value T, err error) {
@@ -126,10 +82,10 @@ func (r *Reader[T]) scan(from string, within func(key string) bool) iter.Seq2[En
 	return func(yield func(Entry[T], error) bool) {
 		all, partitions, err := r.source().Readable()
 		if err != nil {
-			yield(Entry[T]{}, r.explain(from, err))
+			yield(Entry[T]{}, r.source().Explain(from, err))
 			return
 		}
-		for row, err := range all.From(from, func(key string) int32 { return r.home(key, partitions) }) {
+		for row, err := range all.From(from, func(key string) int32 { return r.source().Home(key, partitions) }) {
 			entry := Entry[T]{Key: row.Key}
 			if err == nil && !within(row.Key) {
 				return
@@ -137,16 +93,9 @@ func (r *Reader[T]) scan(from string, within func(key string) bool) iter.Seq2[En
 			if err == nil {
 				entry.Value, err = r.decode(row.Value)
 			}
-			if !yield(entry, r.explain(row.Key, err)) || err != nil {
+			if !yield(entry, r.source().Explain(row.Key, err)) || err != nil {
 				return
 			}
 		}
 	}
-}
-
-func (r *Reader[T]) explain(key string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("read key %.100q of table %s: %w", key, r.source().Topic.Name, err)
 }

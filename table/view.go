@@ -37,7 +37,7 @@ func NewView[T any](brokers []string, table graph.Table[T], options ...config.Op
 	}
 	cfg.Logger = cfg.Logger.With("view", declared.Name)
 	v := new(View[T])
-	v.typed = hidden.New(replica.Typed[T]{Table: &replica.Standalone{Config: cfg, Topic: declared}, Topic: declared, Codec: table.Codec()})
+	hidden.Set(&v.Reader, replica.Typed[T]{Table: &replica.Standalone{Config: cfg, Topic: declared}, Topic: declared, Codec: table.Codec()})
 	v.observable = hidden.New(v.observe)
 	return v, nil
 }
@@ -86,7 +86,7 @@ func (v *View[T]) OnChange(notify func(Change[T])) {
 				return err
 			})
 			if err != nil {
-				return v.explain(stored.Key, err)
+				return v.source().Explain(stored.Key, err)
 			}
 		}
 		return nil

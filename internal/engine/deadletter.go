@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -34,6 +35,12 @@ func sendDeadLetter(from origin, f *frame.Frame, to plan.Topic, cause error) err
 	letter.Value, letter.Headers = r.Value, r.Headers
 	if f.Firing != nil {
 		letter.Value = f.State
+		if f.DeadLetter != nil {
+			letter.Err = cmp.Or(letter.Err, Guard(func() (err error) {
+				letter.Value, err = f.DeadLetter()
+				return err
+			}))
+		}
 		f.Headers = append(f.Headers, textHeader("goka-timer", "%s", f.Firing.Name))
 	}
 	err := f.Emit(letter)

@@ -33,14 +33,16 @@ func (t *task) checkpointsSoFar() int {
 
 // full reports whether a seal must come before another message.
 func (t *task) full() bool {
-	return t.fillingBytes() > t.checkpointLimitBytes/8*5 || t.counted() || t.hurried
+	return t.fillingBytes() > t.checkpointLimitBytes/8*5 || t.counted() || t.hurried || t.spillWaits()
 }
 
-// blocked reports whether the next message must wait: for a seal, for a commit, or for
+func (t *task) spillWaits() bool { return t.table != nil && t.table.WantsSeal() }
+
+// blocked reports whether the next message must wait: for a seal, a commit or a spill, or for
 // open checkpoints to be marked. Together they may take three quarters of the limit;
 // the rest is left for keys that are only read.
 func (t *task) blocked() bool {
-	return t.full() || t.ids.full || t.fillingBytes()+t.openBytes > t.checkpointLimitBytes/4*3
+	return t.full() || t.ids.full || t.table != nil && t.table.Crowded() || t.fillingBytes()+t.openBytes > t.checkpointLimitBytes/4*3
 }
 
 // setLimits bounds the memory of the cache with the checkpoints, and of the checkpoints alone.
@@ -48,7 +50,14 @@ func (t *task) setLimits(bytes, checkpointBytes int64) {
 	t.limitBytes, t.checkpointLimitBytes = bytes, min(bytes, checkpointBytes)
 	if t.table != nil {
 		t.table.Trim(bytes)
+		t.table.SetHeadLimit(t.headLimit())
 	}
+}
+
+// headLimit is how many bytes of pending changes make a key wait for its spill. Several
+// checkpoints may each hold them, and the rest of the record is for the value and one more message.
+func (t *task) headLimit() int {
+	return int(min(int64(t.config.Targets.MaxTableBytes/2), t.checkpointLimitBytes/16))
 }
 
 // touch has the next checkpoint sealed although no message is in it.
@@ -79,7 +88,7 @@ func (t *task) seal() bool {
 		return false
 	}
 	t.touch()
-	c := t.filling
+	c, spillWaits := t.filling, t.spillWaits()
 	if t.needsClaim() {
 		claim := &checkpoint{task: t, first: c.first, claim: t.claim, changes: record.Changes{Through: t.marked}, times: t.markedTimes}
 		if len(t.open) > 0 {
@@ -93,7 +102,7 @@ func (t *task) seal() bool {
 	if t.table != nil {
 		c.changes = t.table.Seal(c.changes.Through, c.times.watermark)
 	}
-	c.urgent, t.hurried = t.counted() || t.hurried || t.config.Immediate, false
+	c.urgent, t.hurried = t.counted() || t.hurried || spillWaits || t.config.Immediate, false
 	if t.counted() {
 		t.uncounted = 0
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/goka/goka/codec"
@@ -25,11 +26,32 @@ func asLater(err error) (*later, bool) {
 	return l, ok
 }
 
+// discardToMakeRoom drops a failed handler's effects. It reports whether they may only have lacked the
+// room that earlier messages' changes take in the key's record. Nothing is then handled until those are spilled.
+func (t *task) discardToMakeRoom(f *frame.Frame) bool {
+	overfull := f.Overfull
+	f.Discard()
+	if t.roomFor != f.Key {
+		t.roomFor, t.roomsMade = strings.Clone(f.Key), 0
+	}
+	if !overfull || t.roomsMade == maxRoomsMade || !t.table.MakeRoom(f.Key) {
+		t.roomsMade = 0
+		return false
+	}
+	t.roomsMade++
+	return true
+}
+
+// maxRoomsMade ends the waiting of a message that can never fit, while entries that expire keep bringing new changes.
+const maxRoomsMade = 3
+
 // decide settles a failed message. If it returns nil, the frame holds what is
 // to be released in the message's place.
 func (t *task) decide(from origin, f *frame.Frame, cause error) error {
 	in := from.input
-	f.Discard()
+	if t.discardToMakeRoom(f) {
+		return &later{err: from.explain(cause)}
+	}
 	if f.Firing != nil {
 		cause = fmt.Errorf("timer %q of key %.100q: %w", f.Firing.Name, f.Key, cause)
 	}

@@ -137,6 +137,20 @@ func (t *task) withoutOffset(in *input, reason string) (int64, error) {
 	return offset, nil
 }
 
+func (t *task) openCollections() error {
+	t.table.SetRandom(t.config.Random)
+	t.frame.OpenCollections = t.table.Collections
+	undeclared, err := t.table.CheckCollections(t.config.Targets.Collections)
+	if err != nil {
+		return fmt.Errorf("table %s: %w", t.config.Targets.Table, err)
+	}
+	for _, name := range undeclared {
+		t.config.Options.Logger.Warn("the table has a collection that the graph does not keep; its entries stay "+
+			"until a graph keeps it again, which may clear it in a visit", "collection", name)
+	}
+	return nil
+}
+
 // begin follows the restore. The task takes an epoch above all earlier ones.
 func (t *task) begin() (err error) {
 	if t.table != nil {
@@ -149,6 +163,9 @@ func (t *task) begin() (err error) {
 			}
 		}
 		if err := t.table.CaughtUp(t.verified); err != nil {
+			return err
+		}
+		if err := t.openCollections(); err != nil {
 			return err
 		}
 		if t.epoch == 0 && t.table.Next().Offset > 0 {

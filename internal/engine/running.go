@@ -63,7 +63,12 @@ func (p *Partition) run(now time.Time) (wait time.Duration) {
 	t := p.task
 	t.setLimits(p.memoryShare(), p.config.Committer.durability.limitBytes()/p.sharers)
 	for sealed := true; sealed; {
-		if err := p.advance(); err != nil {
+		err := p.advance()
+		if err == nil && t.table != nil {
+			err = t.table.Spill(t.checkpointLimitBytes / 8)
+		}
+		if err != nil {
+			t.fail(err)
 			p.end(err)
 			return 0
 		}

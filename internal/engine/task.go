@@ -62,6 +62,8 @@ type task struct {
 	retryDelay        time.Duration
 	retrying          *input // the one whose message has failed
 	retryFiring       *firing
+	roomFor           string // the key whose record was last too small
+	roomsMade         int    // for it, since it last had a success
 	sweep             walk
 	sweepAt           time.Time
 
@@ -211,8 +213,11 @@ func (t *task) load(from origin, f *frame.Frame) (err error) {
 	if f.Seen != nil && f.Seen.Expire(t.config.Now().UnixMilli()) {
 		t.table.Put(f.Key, f.State, &f.KeyMetadata) // whatever becomes of the message
 	}
-	if f.Expires != 0 {
-		t.expire(f, t.wallTime())
+	if f.CollectionsDue != 0 && err == nil {
+		f.Collections = t.table.Collections(f.Key)
+	}
+	if f.Expires != 0 || f.Collections != nil {
+		err = cmp.Or(err, t.expire(f, t.wallTime()))
 	}
 	f.Loaded()
 	return err
@@ -222,6 +227,9 @@ func (t *task) load(from origin, f *frame.Frame) (err error) {
 // is often the cause, and may be one that no policy may pass over.
 func run(handle func(*frame.Frame) error, f *frame.Frame) error {
 	err := Guard(func() error { return handle(f) })
+	if f.Collections != nil && f.Collections.Err() != nil { // the handler has read wrong results
+		return &frame.Fatal{Err: f.Collections.Err()}
+	}
 	if err == nil || f.Err == nil {
 		return cmp.Or(f.Err, err)
 	}
@@ -241,6 +249,9 @@ func Guard(run func() error) (err error) {
 // apply makes a frame's effects real.
 func (t *task) apply(from origin, f *frame.Frame) error {
 	t.filling.note(from)
+	if t.roomsMade > 0 && t.roomFor == f.Key {
+		t.roomsMade = 0
+	}
 	if len(f.Emits) > 0 || len(f.Jobs) > 0 {
 		if err := t.sendEffects(from, f); err != nil {
 			t.fail(err)

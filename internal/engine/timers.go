@@ -131,7 +131,10 @@ func (t *task) fireNext(key []byte, clock record.Clock, now int64) (fired bool, 
 		return false, err
 	}
 	if clock == record.WallClock {
-		t.expire(f, now) // load reads the clock anew, and the index will not name the key again
+		// load reads the clock anew, and the index will not name the key again.
+		if err := t.expire(f, now); err != nil {
+			return false, err
+		}
 	}
 	if !t.hasDue(clock, now) {
 		return false, nil
@@ -180,10 +183,22 @@ func (t *task) isStored(key string, timer record.Timer, now int64) (bool, error)
 	return stored.Cause != timer.Cause || !repeatsAreDropped, err
 }
 
-// expire deletes the loaded key's value if its time has come, whatever becomes of the message.
-func (t *task) expire(f *frame.Frame, now int64) {
-	if f.Expires != 0 && f.Expires <= now {
+// expire deletes the loaded key's value and entries if their time has come, whatever becomes of the message.
+func (t *task) expire(f *frame.Frame, now int64) (err error) {
+	changed := f.Expires != 0 && f.Expires <= now
+	if changed {
 		f.State, f.Expires = nil, 0
-		t.table.Put(f.Key, nil, &f.KeyMetadata)
+		f.Collections.DropPartsOfValue()
 	}
+	if f.Collections != nil {
+		f.WallTime = now
+		changed = f.Collections.Expire(now, t.headLimit()/2, f.RoomForCollections()) || changed
+		err = f.Collections.Err()
+	}
+	if err != nil {
+		t.fail(err) // what was removed may be wrong, and must never be logged
+	} else if changed {
+		t.table.Put(f.Key, f.State, &f.KeyMetadata)
+	}
+	return err
 }

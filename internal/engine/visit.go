@@ -24,11 +24,11 @@ func (t *task) nextRow(w *walk) (row record.Change, err error) {
 		}
 	}
 	row, w.page = w.page[0], w.page[1:]
-	w.next = localstore.After(row.Key)
+	w.next = record.After(row.Key)
 	return row, nil
 }
 
-// visitNext runs a handler for the walk's next key, if that still has a value. A
+// visitNext runs a handler for the walk's next key, if that still has a value or entries. A
 // visit has no offset, and so ignores fences. An error of the handler leaves
 // no trace, and the task carries on.
 func (t *task) visitNext(w *walk, asked VisitAsked) error {
@@ -38,10 +38,14 @@ func (t *task) visitNext(w *walk, asked VisitAsked) error {
 	}
 	from, f := origin{t.visitor, record.NoOffset}, &t.frame
 	f.Reset(&t.visitor.partition, &record.Record{Key: []byte(row.Key), Offset: from.offset}, nil)
-	if err := t.load(from, f); err != nil || f.State == nil {
+	if err := t.load(from, f); err != nil || f.State == nil && !f.Collections.HasApplications() {
 		return err
 	}
 	if err := run(asked.Handle, f); err != nil {
+		if t.discardToMakeRoom(f) {
+			*w = walk{next: row.Key}
+			return nil
+		}
 		return fmt.Errorf("visit key %.100q in partition %d: %w", row.Key, t.config.Partition, err)
 	}
 	asked.Visited.Add(1)

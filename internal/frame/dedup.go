@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -17,6 +18,7 @@ type newIDs struct {
 	ids     []record.ID
 	idsFor  time.Duration
 	digests []newDigest
+	moved   int // how many of the metadata's digests are now in the collection too
 }
 
 type newDigest struct {
@@ -34,7 +36,7 @@ func (f *Frame) RepeatsID(window time.Duration) (bool, error) {
 		return true, ErrNullKey
 	}
 	if firing, index, ok := record.ParseFiringID(value); ok {
-		return f.repeatsFiring(firing, record.EmitIndexOf(index, f.Record.Headers), window), nil
+		return f.repeatsFiring(firing, record.EmitIndexOf(index, f.Record.Headers), window)
 	}
 	id, err := record.ParseID(value)
 	if err != nil {
@@ -61,18 +63,18 @@ func (f *Frame) RepeatsID(window time.Duration) (bool, error) {
 }
 
 // repeatsFiring remembers each emit by itself, since firings have no order.
-func (f *Frame) repeatsFiring(firing string, emit record.EmitIndex, window time.Duration) bool {
-	now := f.Input.Now().UnixMilli()
+func (f *Frame) repeatsFiring(firing string, emit record.EmitIndex, window time.Duration) (bool, error) {
 	digest := func(index int64) record.Digest { return digestOf(f.Input.Topic, fmt.Sprint(firing, "-", index)) }
-	if emit.Among(func(index int64) bool { return f.Seen.HasDigest(digest(index), now) }) {
-		return true
+	if emit.Among(func(index int64) bool { return f.hasDigest(digest(index)) }) {
+		return true, nil
 	}
 	if keyed, ok := emit.Keyed(); ok {
-		f.newIDs.digests = append(f.newIDs.digests, newDigest{digest(keyed), window})
+		if err := f.addDigest(digest(keyed), window); err != nil {
+			return true, err
+		}
 		window = min(window, deployWindow)
 	}
-	f.newIDs.digests = append(f.newIDs.digests, newDigest{digest(emit.InMessage), window})
-	return false
+	return false, f.addDigest(digest(emit.InMessage), window)
 }
 
 // Repeats reports whether an id of the application's choice has been seen on an input.
@@ -81,11 +83,39 @@ func (f *Frame) Repeats(input, id string, window time.Duration) (bool, error) {
 		return true, ErrNullKey
 	}
 	digest := digestOf(input, id)
-	if f.Seen.HasDigest(digest, f.Input.Now().UnixMilli()) {
+	if f.hasDigest(digest) {
 		return true, nil
 	}
-	f.newIDs.digests = append(f.newIDs.digests, newDigest{digest, window})
-	return false, nil
+	return false, f.addDigest(digest, window)
+}
+
+// A key's first digests are in its metadata, which every message parses. Once there are more, they move to a collection.
+const maxDigestsInMetadata = 64
+
+var moreDigests = collections.Declaration{Name: collections.Own("seen"), Type: collections.StringMap}
+
+func (f *Frame) hasDigest(d record.Digest) bool {
+	now := f.Input.Now().UnixMilli()
+	more, _ := f.Collections.Open(moreDigests, now) // nobody else can have made it
+	return f.Seen.HasDigest(d, now) || more.Get(string(d[:])) != nil
+}
+
+func (f *Frame) addDigest(d record.Digest, window time.Duration) error {
+	more, _ := f.Collections.Open(moreDigests, 0)
+	if more.Empty() && f.Seen.Digests() < maxDigestsInMetadata {
+		f.newIDs.digests = append(f.newIDs.digests, newDigest{d, window})
+		return nil
+	}
+	more, err := f.Collection(moreDigests)
+	if err != nil {
+		return err
+	}
+	for ; f.newIDs.moved < min(f.Seen.Digests(), maxDigestsInMetadata); f.newIDs.moved++ {
+		older, expires := f.Seen.DigestAt(f.newIDs.moved)
+		more.Put(string(older[:]), nil, expires)
+	}
+	more.Put(string(d[:]), nil, f.Input.Now().Add(window).UnixMilli())
+	return f.CollectionsChanged()
 }
 
 func digestOf(input, id string) record.Digest {
@@ -94,7 +124,7 @@ func digestOf(input, id string) record.Digest {
 }
 
 // HasNewIDs reports whether the message has ids to be remembered by.
-func (f *Frame) HasNewIDs() bool { return len(f.newIDs.ids)+len(f.newIDs.digests) > 0 }
+func (f *Frame) HasNewIDs() bool { return len(f.newIDs.ids)+len(f.newIDs.digests)+f.newIDs.moved > 0 }
 
 // Remember adds them to f.Seen, which Discard does not restore. So it comes last,
 // when nothing can fail any more.
@@ -102,6 +132,7 @@ func (f *Frame) Remember() {
 	if f.Seen == nil {
 		f.Seen = new(record.Seen)
 	}
+	f.Seen.DropDigests(f.newIDs.moved)
 	now := f.Input.Now()
 	for _, id := range f.newIDs.ids {
 		f.Seen.AddID(id, now.Add(f.newIDs.idsFor).UnixMilli())

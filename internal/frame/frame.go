@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -49,6 +50,10 @@ type Copy interface {
 	// Join looks in one partition, and Lookup in all. They return nil for a missing key.
 	Join(partition int32, key string) ([]byte, error)
 	Lookup(key string) ([]byte, error)
+
+	// These are the same for a key's collections.
+	JoinCollections(partition int32, key string) (*collections.Set, error)
+	LookupCollections(key string) (*collections.Set, error)
 }
 
 // Targets are the topics that a task writes, and the tables that it reads.
@@ -73,6 +78,7 @@ type Targets struct {
 	StampBytes    int           // what the changelog's header adds to a record
 	TimeToLive    time.Duration // of its values; zero for ever
 	Timers        bool          // the graph has a handler for them
+	Collections   []collections.Declaration
 }
 
 // Identifies reports whether emits to a topic carry an id.
@@ -96,19 +102,26 @@ func miswired(format string, args ...any) error { return &Fatal{fmt.Errorf(forma
 
 // A Frame is reused from message to message, by the task's goroutine alone.
 type Frame struct {
-	Targets  Targets
-	Lineages uint64 // of all inputs, mixed
+	Targets         Targets
+	Lineages        uint64                            // of all inputs, mixed
+	OpenCollections func(key string) *collections.Set // of the key that is loaded
 
 	Input                *InputPartition
 	Record               *record.Record
-	Call                 *Call         // if the driver has made it already
-	Firing               *record.Timer // if that is what is handled
-	Message              any           // if it was decoded for its event time
+	Call                 *Call                  // if the driver has made it already
+	Firing               *record.Timer          // if that is what is handled
+	DeadLetter           func() ([]byte, error) // if set, it gives the value for a firing's, in place of the state
+	Message              any                    // if it was decoded for its event time
 	EventTime, Watermark int64
 
 	Key string
 	Keyed
 	loaded Keyed
+
+	// Collections is nil until the key has some, or the handler asks for them.
+	Collections *collections.Set
+	WallTime    int64 // by which their entries expire
+	Overfull    bool  // the key's record has proved too small
 
 	Emits          []record.Outgoing
 	Headers        []record.Header // for all later emits
@@ -131,6 +144,7 @@ func (f *Frame) Reset(source *InputPartition, r *record.Record, call *Call) {
 	f.Input, f.Record, f.Call, f.Firing, f.Message, f.EventTime = source, r, call, nil, nil, 0
 	f.Key, f.loaded = "", Keyed{}
 	f.Discard()
+	f.Collections, f.WallTime, f.DeadLetter = nil, 0, nil
 }
 
 // Loaded notes the key's state as the one that Discard returns to.
@@ -140,6 +154,8 @@ func (f *Frame) Loaded() { f.loaded = f.Keyed }
 func (f *Frame) Discard() {
 	clear(f.Emits)
 	clear(f.Jobs)
+	f.Collections.Rollback(0)
+	f.Overfull, f.newIDs.moved = false, 0
 	f.Keyed, f.Emits, f.Headers, f.Jobs, f.Late, f.Err = f.loaded, f.Emits[:0], nil, f.Jobs[:0], false, nil
 	f.MovedTimestamp, f.newIDs.ids, f.newIDs.digests = false, f.newIDs.ids[:0], f.newIDs.digests[:0]
 }
@@ -160,6 +176,9 @@ func (f *Frame) Put(value []byte) error {
 	if value != nil && f.Targets.TimeToLive > 0 {
 		f.Expires = f.Input.Now().Add(f.Targets.TimeToLive).UnixMilli()
 	}
+	if value == nil {
+		f.Collections.DropPartsOfValue()
+	}
 	f.State, f.Changed = value, true
 	return f.Fits()
 }
@@ -174,52 +193,28 @@ func (f *Frame) checkStateful() error {
 	return nil
 }
 
-// Fits returns an error if the key's changelog record could not hold its value and metadata.
+// Fits returns an error if the key's changelog record could not hold its value, its
+// metadata and the pending changes of its collections.
 func (f *Frame) Fits() error {
+	n := f.recordBytes() + f.Collections.Size()
+	if n > f.Targets.MaxTableBytes {
+		f.Overfull = true
+		return record.TooLarge(f.Targets.Table, f.Record.Key, n, f.Targets.MaxTableBytes)
+	}
+	return nil
+}
+
+// RoomForCollections returns what the key's record has left for them.
+func (f *Frame) RoomForCollections() int { return f.Targets.MaxTableBytes - f.recordBytes() }
+
+func (f *Frame) recordBytes() int {
 	change := record.Outgoing{Key: f.Record.Key, Value: f.State}
 	n := change.Size() + f.Targets.StampBytes + f.Size()
 	if f.HasNewIDs() {
 		n += record.MaxSeenGrowth
 	}
-	if n > f.Targets.MaxTableBytes {
-		return record.TooLarge(f.Targets.Table, change.Key, n, f.Targets.MaxTableBytes)
-	}
-	return nil
+	return n
 }
 
 // ErrNullKey is the failure of a handler that uses state without a key.
 var ErrNullKey = errors.New("the message has a null key, and a null key has no state")
-
-// A Query asks for one key of another table.
-type Query struct {
-	Topic  string
-	Join   bool // by the message's own key and partition
-	Key    string
-	Decode func([]byte) error
-	Found  bool
-}
-
-// Answer runs a query.
-func (f *Frame) Answer(q *Query) (err error) {
-	var value []byte
-	if table := f.Targets.Joins[q.Topic]; q.Join && table != nil {
-		q.Key = f.Key
-		if f.Record.Key != nil {
-			value, err = table.Join(f.Input.Partition, q.Key)
-		}
-	} else if table := f.Targets.Lookups[q.Topic]; !q.Join && table != nil {
-		value, err = table.Lookup(q.Key)
-	} else if q.Join {
-		return miswired("table %q is not joined: declare it with the graph's Join", q.Topic)
-	} else {
-		return miswired("table %q is not looked up: declare it with the graph's Lookup", q.Topic)
-	}
-	if value != nil {
-		err = q.Decode(value)
-		q.Found = err == nil
-	}
-	if err != nil {
-		return &Fatal{fmt.Errorf("key %.100q of table %s: %w", q.Key, q.Topic, err)}
-	}
-	return nil
-}

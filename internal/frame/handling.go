@@ -1,6 +1,7 @@
 package frame
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -23,6 +24,7 @@ type Handling[S any] struct {
 	Frame *Frame
 	Codec codec.Codec[S]
 	Value S
+	lazy  bool // parts of Value may not be decoded yet
 
 	failed, succeeded bool // under middleware
 	returned          atomic.Bool
@@ -94,9 +96,11 @@ func (h *Handling[S]) try(handler func() error) error {
 		return f.Err
 	}
 	keyed, emits, jobs, late := f.Keyed, len(f.Emits), len(f.Jobs), f.Late
+	savepoint := f.Collections.Savepoint()
 	defer func() {
 		if !h.succeeded {
 			h.failed = true
+			f.Collections.Rollback(savepoint)
 			f.Keyed, f.Emits, f.Jobs, f.Late = keyed, f.Emits[:emits], f.Jobs[:jobs], late
 		}
 	}()
@@ -137,12 +141,44 @@ func (h *Handling[S]) decodeState() (ok bool) {
 	}
 	f.Err = errDecodingState // stands if the codec panics
 	var err error
-	if h.Value, err = h.Codec.Decode(f.State); err != nil {
-		f.Err = &Fatal{Err: fmt.Errorf("decode the state of key %.100q: %w", f.Key, err)}
-		return false
+	if lazy, is := h.Codec.(LazyCodec[S]); is {
+		h.Value, err = lazy.DecodeLazily(f.State, f)
+		h.lazy = true
+	} else {
+		h.Value, err = h.Codec.Decode(f.State)
 	}
-	f.Err = nil
-	return true
+	f.Err = f.undecodable(err)
+	return err == nil
+}
+
+// DecodeFully comes before the application sees the value, which it may keep.
+func (h *Handling[S]) DecodeFully() {
+	if h.lazy && h.Frame.State != nil {
+		h.Value, _ = DecodeState(h.Frame, h.Codec, h.Frame.State) // a failure is in the frame
+	}
+	h.lazy = false
+}
+
+// A LazyCodec can leave parts of a value for [DecodeState], until one of the library's handlers needs them.
+type LazyCodec[S any] interface {
+	DecodeLazily(data []byte, f *Frame) (S, error)
+}
+
+// DecodeState decodes a part of the key's state. A failure or panic fails the message, whatever its handler does.
+func DecodeState[S any](f *Frame, c codec.Codec[S], data []byte) (S, error) {
+	earlier := f.Err
+	f.Fail(errDecodingState)
+	value, err := c.Decode(data)
+	err = f.undecodable(err)
+	f.Err = cmp.Or(earlier, err)
+	return value, err
+}
+
+func (f *Frame) undecodable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &Fatal{Err: fmt.Errorf("decode the state of key %.100q: %w", f.Key, err)}
 }
 
 // Visitor is Handle for a function that takes no message.

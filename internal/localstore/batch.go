@@ -35,6 +35,9 @@ func (b *Batch) Add(c record.Change) {
 	if c.KeyMetadata != nil {
 		size += binary.MaxVarintLen32 + len(c.KeyMetadata)
 	}
+	if c.Collections != nil {
+		size += binary.MaxVarintLen32 + len(c.Collections)
+	}
 	if c.Timestamp != 0 {
 		size += binary.MaxVarintLen64
 	}

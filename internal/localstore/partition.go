@@ -25,18 +25,21 @@ const (
 	kindBookmark = 0
 	kindRow      = 1
 	kindIndex    = 2 // and one more for each further clock
+	kindEntry    = kindIndex + byte(record.Clocks)
 	kindEnd      = 0xff
 
 	prefixBytes         = 4 + 1
 	pageRows, pageBytes = 256, 256 << 10
 
-	// Version is the format of the partitions that this release writes.
-	Version = 1
+	// Version is the format of a partition that has never had a collection.
+	Version                = 1
+	versionWithCollections = 2
 
-	// A row's first byte holds flags. Then come the timestamp and the metadata, if any, and the value.
+	// A row's first byte holds flags. Then come the timestamp, the metadata and the collections, if any, and the value.
 	rowAbsent      = 1 << 0
 	rowKeyMetadata = 1 << 1
 	rowTimestamp   = 1 << 2
+	rowCollections = 1 << 3
 )
 
 // A Bookmark says which changelog the rows came from, and how far they go.
@@ -53,9 +56,12 @@ type Bookmark struct {
 
 	// Partitions is the topic's count, once this one has caught up.
 	Partitions int32 `json:"partitions,omitzero"`
-	// Timers counts those that are pending, and Expiries the values that have one.
+	// Timers counts those that are pending, and Expiries the values and collections that are due some time.
 	Timers   int64 `json:"timers,omitzero"`
 	Expiries int64 `json:"expiries,omitzero"`
+
+	// Collections are those that may be in some row.
+	Collections []Collection `json:"collections,omitzero"`
 
 	// A whole copy has these. Strays says that it has stored a key which the declared
 	// partitioner puts elsewhere. Deletions counts all that it has ever stored.
@@ -88,8 +94,8 @@ func (s Partition) Bookmark() (*Bookmark, error) {
 	}
 	b := new(Bookmark)
 	err = json.Unmarshal(data, b)
-	if b.Version != Version {
-		return nil, record.UnknownVersion("local store", b.Version, Version)
+	if b.Version != Version && b.Version != versionWithCollections {
+		return nil, record.UnknownVersion("local store", b.Version, versionWithCollections)
 	}
 	return b, err
 }
@@ -113,11 +119,14 @@ func (s Partition) Value(key string) ([]byte, error) {
 }
 
 // Visible returns a row's value, or nil if it has expired.
-func (s Partition) Visible(row record.Change) []byte {
+func (s Partition) Visible(row record.Change) []byte { return row.Visible(s.Time) }
+
+// Time returns what expiry is judged by.
+func (s Partition) Time() time.Time {
 	if s.Now == nil {
-		return row.Visible(time.Now)
+		return time.Now()
 	}
-	return row.Visible(s.Now)
+	return s.Now()
 }
 
 // Page returns the first rows from a key on, in order. There may be more unless it returns none.
@@ -142,12 +151,9 @@ func (s Partition) EachPage(visit func([]record.Change) error) error {
 		if err := visit(page); err != nil {
 			return err
 		}
-		from = After(page[len(page)-1].Key)
+		from = record.After(page[len(page)-1].Key)
 	}
 }
-
-// After returns the lowest key above the given one.
-func After(key string) string { return key + "\x00" }
 
 // ParseRow decodes a row. No bytes stand for no state.
 func ParseRow(key string, row []byte) (record.Change, error) {
@@ -155,7 +161,7 @@ func ParseRow(key string, row []byte) (record.Change, error) {
 	if len(row) == 0 {
 		return c, nil
 	}
-	if row[0]&^(rowAbsent|rowKeyMetadata|rowTimestamp) != 0 {
+	if row[0]&^(rowAbsent|rowKeyMetadata|rowTimestamp|rowCollections) != 0 {
 		return c, fmt.Errorf("the stored row of key %.100q is of a kind that this release of goka does not know", key)
 	}
 	flags, r := row[0], record.NewReader(row[1:])
@@ -163,7 +169,10 @@ func ParseRow(key string, row []byte) (record.Change, error) {
 		c.Timestamp = r.Number()
 	}
 	if flags&rowKeyMetadata != 0 {
-		c.KeyMetadata = r.Bytes(r.Count(1))
+		c.KeyMetadata = r.Field()
+	}
+	if flags&rowCollections != 0 {
+		c.Collections = r.Field()
 	}
 	rest, ok := r.Rest()
 	if !ok {
@@ -191,7 +200,11 @@ func AppendRow(b []byte, c record.Change) []byte {
 	}
 	if c.KeyMetadata != nil {
 		b[flags] |= rowKeyMetadata
-		b = append(binary.AppendUvarint(b, uint64(len(c.KeyMetadata))), c.KeyMetadata...)
+		b = record.AppendField(b, c.KeyMetadata)
+	}
+	if c.Collections != nil {
+		b[flags] |= rowCollections
+		b = record.AppendField(b, c.Collections)
 	}
 	return append(b, c.Value...)
 }
@@ -213,7 +226,7 @@ type Due struct {
 }
 
 // After returns the lowest entry above d.
-func (d Due) After() Due { return Due{d.At, After(d.Key)} }
+func (d Due) After() Due { return Due{d.At, record.After(d.Key)} }
 
 func (s Partition) appendIndexKey(b []byte, clock record.Clock, d Due) []byte {
 	b = s.appendPrefix(b, kindIndex+byte(clock))

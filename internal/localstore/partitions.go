@@ -38,7 +38,9 @@ type Row struct {
 	Partition int32
 }
 
-func (r Row) isValueAt(home int32) bool { return r.Partition == home && r.Value != nil }
+func (r Row) isValueAt(home int32) bool {
+	return r.Partition == home && (r.Value != nil || r.Collections != nil)
+}
 
 func (r Row) supersedes(other Row, home int32) bool {
 	switch {
@@ -142,7 +144,7 @@ func (all Partitions) ByKey(from string) iter.Seq2[[]Row, error] {
 			for _, c := range lowest {
 				rows = append(rows, Row{c.page[0], c.Number})
 				if len(c.page) == 1 {
-					c.next = After(c.page[0].Key)
+					c.next = record.After(c.page[0].Key)
 				}
 				c.page = c.page[1:]
 			}
@@ -186,7 +188,7 @@ func (all Partitions) Rehome(was, is func(key string) int32, changed func(record
 	return nil
 }
 
-// Forget removes those of the given rows that still have no value. Nothing else may write meanwhile.
+// Forget removes those of the given rows that still have neither a value nor collections. Nothing else may write meanwhile.
 func Forget(store storage.Store, rows []Row) error {
 	var changes []storage.Change
 	for _, row := range rows {
@@ -195,7 +197,7 @@ func Forget(store storage.Store, rows []Row) error {
 		if err != nil {
 			return err
 		}
-		if now.Value == nil {
+		if now.Value == nil && now.Collections == nil {
 			changes = append(changes, storage.Change{Key: s.rowKey(row.Key)})
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/record"
@@ -138,6 +139,7 @@ type Plan struct {
 	OpenLoop bool             // handlers may emit to it, and not only re-keyed inputs
 
 	Joins, Lookups []Topic
+	Collections    []collections.Declaration
 
 	IDs    bool // all emits carry one
 	Dedups bool // keys may hold seen ids
@@ -198,6 +200,7 @@ func (p *Plan) ReplayHazards() (hazards []string) {
 	add(len(p.Copies()) > 0, "a join or lookup")
 	add(p.Time.OnTimer != nil, "timers")
 	add(p.Table != nil && p.Table.TimeToLive > 0, "values that expire")
+	add(slices.ContainsFunc(p.Collections, func(d collections.Declaration) bool { return d.TimeToLive > 0 }), "entries that expire")
 	add(slices.ContainsFunc(p.Inputs, func(in Input) bool { return in.Call != nil }), "asynchronous calls")
 	return hazards
 }
@@ -224,6 +227,7 @@ func (p *Plan) Targets(route func(topic string) *record.Route) frame.Targets {
 	}
 	if p.Table != nil {
 		targets.Table, targets.MaxTableBytes = p.Table.Name, route(p.Table.Name).MaxRecordBytes
+		targets.Collections = p.Collections
 		targets.StampBytes = record.MaxStampBytes(len(p.Inputs))
 		targets.TimeToLive, targets.Timers = p.Table.TimeToLive, p.Time.OnTimer != nil
 	}

@@ -5,7 +5,8 @@ import (
 	"math"
 )
 
-func appendNumbers(b []byte, numbers ...int64) []byte {
+// AppendNumbers appends unsigned varints.
+func AppendNumbers(b []byte, numbers ...int64) []byte {
 	for _, n := range numbers {
 		b = binary.AppendUvarint(b, uint64(n))
 	}
@@ -52,6 +53,14 @@ func (r *Reader) Count(leastBytes int) int {
 		return 0
 	}
 	return int(n)
+}
+
+// Field reads a length, and that many bytes.
+func (r *Reader) Field() []byte { return r.Bytes(r.Count(1)) }
+
+// AppendField is the reverse of [Reader.Field].
+func AppendField[T string | []byte](b []byte, field T) []byte {
+	return append(binary.AppendUvarint(b, uint64(len(field))), field...)
 }
 
 // Bytes reads the next n bytes.

@@ -33,6 +33,7 @@ type Change struct {
 	Key         string
 	Value       []byte // nil if it has none
 	KeyMetadata []byte // encoded
+	Collections []byte // encoded; only with KeyMetadata
 
 	Timestamp int64 // of its record, in a whole copy; otherwise zero
 }
@@ -53,6 +54,9 @@ func (c Change) Visible(now func() time.Time) []byte {
 type Changes struct {
 	Number uint64 // counts a task's checkpoints from 1
 	Packed []byte // by the table
+
+	Collections map[string][]byte // of the packed keys that have any
+	Entries     []KeyEntries
 	// Former holds the timers and expiry that the keys had before, if any.
 	Former    map[string]Schedule
 	Bytes     int64 // the memory that they hold

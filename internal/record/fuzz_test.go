@@ -55,7 +55,7 @@ func TestAFalseCountClaimsLittleMemory(t *testing.T) {
 }
 
 func TestSeenOffsetsThatOverflowAreRefused(t *testing.T) {
-	metadata := appendNumbers([]byte("\x00\x00\x01lineage."), 0, 1, 1, math.MaxInt64, 0, 0)
+	metadata := AppendNumbers([]byte("\x00\x00\x01lineage."), 0, 1, 1, math.MaxInt64, 0, 0)
 	if got, err := ParseKeyMetadata(metadata); err == nil {
 		t.Errorf("got %+v", got.Seen)
 	}

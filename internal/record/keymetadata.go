@@ -50,7 +50,14 @@ type KeyMetadata struct {
 	Expires int64   // of the value
 	Timers  []Timer // by due time and name; replaced, never changed
 	Seen    *Seen
+
+	// CollectionsDue is zero for a key without collections. Otherwise it is when
+	// the owner must attend to them, by the wall clock, and may be Never.
+	CollectionsDue int64
 }
+
+// collectionsClock marks CollectionsDue, which is encoded among the timers.
+const collectionsClock = Clocks
 
 // Upper bounds on the encoded parts.
 const (
@@ -64,6 +71,9 @@ func (n *KeyMetadata) Size() int {
 		return 0
 	}
 	size := n.Seen.Size()
+	if n.CollectionsDue != 0 {
+		size += timerBytes
+	}
 	if size == 0 && n.Expires == 0 && len(n.Timers) == 0 {
 		return 0
 	}
@@ -119,7 +129,12 @@ func ScheduleOf(data []byte) (s Schedule, err error) {
 	s.Due[WallClock] = r.Number()
 	s.Expiries = int32(min(s.Due[WallClock], 1))
 	readTimers(&r, func(t Timer, _ []byte) {
-		s.Due[t.Clock], s.Timers = min(cmp.Or(s.Due[t.Clock], Never), t.Due), s.Timers+1
+		switch {
+		case t.Clock != collectionsClock:
+			s.Due[t.Clock], s.Timers = min(cmp.Or(s.Due[t.Clock], Never), t.Due), s.Timers+1
+		case t.Due != Never:
+			s.Due[WallClock], s.Expiries = min(cmp.Or(s.Due[WallClock], Never), t.Due), s.Expiries+1
+		}
 	})
 	if r.malformed {
 		return Schedule{}, errMalformedKeyMetadata
@@ -133,10 +148,14 @@ func (n *KeyMetadata) Encode() []byte {
 	if size == 0 {
 		return nil
 	}
-	b := appendNumbers(make([]byte, 0, size), n.Expires, int64(len(n.Timers)))
-	for _, t := range n.Timers {
-		b = binary.BigEndian.AppendUint64(appendNumbers(b, int64(t.Clock), t.Due), t.Cause)
-		b = append(appendNumbers(b, int64(len(t.Name))), t.Name...)
+	timers := n.Timers
+	if n.CollectionsDue != 0 {
+		timers = append(slices.Clip(timers), Timer{Clock: collectionsClock, Due: n.CollectionsDue})
+	}
+	b := AppendNumbers(make([]byte, 0, size), n.Expires, int64(len(timers)))
+	for _, t := range timers {
+		b = binary.BigEndian.AppendUint64(AppendNumbers(b, int64(t.Clock), t.Due), t.Cause)
+		b = AppendField(b, t.Name)
 	}
 	return n.Seen.append(b)
 }
@@ -149,6 +168,10 @@ func ParseKeyMetadata(data []byte) (n KeyMetadata, err error) {
 	r := NewReader(data)
 	n.Expires = r.Number()
 	readTimers(&r, func(t Timer, name []byte) {
+		if t.Clock == collectionsClock {
+			n.CollectionsDue = t.Due
+			return
+		}
 		t.Name = string(name)
 		n.Timers = append(n.Timers, t)
 	})
@@ -167,8 +190,8 @@ func readTimers(r *Reader, visit func(t Timer, name []byte)) {
 	const leastTimerBytes = 1 + 1 + 8 + 1
 	for range r.Count(leastTimerBytes) {
 		clock, due, cause := r.Number(), r.Number(), binary.BigEndian.Uint64(r.Bytes(8))
-		name := r.Bytes(r.Count(1))
-		if clock >= int64(Clocks) || due == 0 || r.malformed {
+		name := r.Field()
+		if clock > int64(collectionsClock) || due == 0 || r.malformed {
 			r.fail()
 			return
 		}

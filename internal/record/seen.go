@@ -41,7 +41,7 @@ func (s *sender) all() []Emit {
 func (s *sender) endsBefore(e Emit) bool { return s.count == 0 || s.last.compare(e) < 0 }
 
 func (s *sender) add(e Emit) {
-	s.emits = appendNumbers(s.emits, e.Offset-s.last.Offset, e.Index)
+	s.emits = AppendNumbers(s.emits, e.Offset-s.last.Offset, e.Index)
 	s.count, s.last = s.count+1, e
 }
 
@@ -97,6 +97,22 @@ func (s *Seen) HasDigest(d Digest, now int64) bool {
 	return s != nil && slices.ContainsFunc(s.digests, func(e digest) bool { return e.Digest == d && e.expires > now })
 }
 
+// Digests counts them.
+func (s *Seen) Digests() int {
+	if s == nil {
+		return 0
+	}
+	return len(s.digests)
+}
+
+// DigestAt returns one of them, in the order in which they were added.
+func (s *Seen) DigestAt(i int) (d Digest, expires int64) {
+	return s.digests[i].Digest, s.digests[i].expires
+}
+
+// DropDigests forgets the first n.
+func (s *Seen) DropDigests(n int) { s.digests = s.digests[n:] }
+
 // AddDigest remembers d.
 func (s *Seen) AddDigest(d Digest, expires int64) { s.digests = append(s.digests, digest{d, expires}) }
 
@@ -138,14 +154,14 @@ func (s *Seen) append(b []byte) []byte {
 	if s.Size() == 0 {
 		return b
 	}
-	b = appendNumbers(b, int64(len(s.senders)))
+	b = AppendNumbers(b, int64(len(s.senders)))
 	for _, from := range s.senders {
-		b = appendNumbers(binary.BigEndian.AppendUint64(b, from.lineage), from.expires, from.floor, from.count)
+		b = AppendNumbers(binary.BigEndian.AppendUint64(b, from.lineage), from.expires, from.floor, from.count)
 		b = append(b, from.emits...)
 	}
-	b = appendNumbers(b, int64(len(s.digests)))
+	b = AppendNumbers(b, int64(len(s.digests)))
 	for _, d := range s.digests {
-		b = appendNumbers(append(b, d.Digest[:]...), d.expires)
+		b = AppendNumbers(append(b, d.Digest[:]...), d.expires)
 	}
 	return b
 }

@@ -22,6 +22,9 @@ const (
 	flagClaim       = 1 << 0
 	flagAbsent      = 1 << 1
 	flagKeyMetadata = 1 << 2
+	flagCollections = 1 << 3
+	flagEntry       = 1 << 4
+	knownFlags      = 1<<5 - 1
 
 	cursorFixedBytes = 4 + 8
 )
@@ -30,11 +33,13 @@ const (
 type Stamp struct {
 	Epoch  uint64
 	Claim  bool // the record only puts Epoch in the log; its key means nothing
+	Entry  bool // the record holds an [Entry], and the stamp only Epoch
 	Inputs []Cursor
 
 	// Watermark is the event time that the key's later messages are judged by, at least.
 	Watermark   int64
 	KeyMetadata []byte // encoded
+	Collections []byte // encoded; only with KeyMetadata
 	Absent      bool   // the key has no value, and the record is empty only to keep KeyMetadata
 }
 
@@ -62,6 +67,9 @@ func MaxStampBytes(inputs int) int {
 
 // Headers returns the headers of a record that carries s.
 func (s Stamp) Headers() []Header {
+	if s.Entry {
+		return []Header{{Key: StampHeader, Value: binary.AppendUvarint([]byte{stampVersion, flagEntry}, s.Epoch)}}
+	}
 	var flags uint64
 	if s.Claim {
 		flags |= flagClaim
@@ -72,6 +80,9 @@ func (s Stamp) Headers() []Header {
 	if s.KeyMetadata != nil {
 		flags |= flagKeyMetadata
 	}
+	if s.Collections != nil {
+		flags |= flagCollections
+	}
 	b := []byte{stampVersion}
 	b = binary.AppendUvarint(b, flags)
 	b = binary.AppendUvarint(b, s.Epoch)
@@ -81,9 +92,12 @@ func (s Stamp) Headers() []Header {
 		b = binary.BigEndian.AppendUint64(b, c.Lineage)
 		b = binary.AppendUvarint(b, uint64(c.Through))
 	}
-	b = appendNumbers(b, s.Watermark)
+	b = AppendNumbers(b, s.Watermark)
 	if s.KeyMetadata != nil {
-		b = append(appendNumbers(b, int64(len(s.KeyMetadata))), s.KeyMetadata...)
+		b = AppendField(b, s.KeyMetadata)
+	}
+	if s.Collections != nil {
+		b = AppendField(b, s.Collections)
 	}
 	if s.Absent {
 		return []Header{{Key: StampHeader, Value: b}, {Key: deletedHeader, Value: []byte("true")}}
@@ -94,24 +108,31 @@ func (s Stamp) Headers() []Header {
 // FindStamp returns a record's encoded stamp, or nil for a plain record.
 func FindStamp(headers []Header) []byte { return FindHeader(headers, StampHeader) }
 
-// AsInput returns a record of another group's table as a handler should see it:
-// nil for a claim, and with a null value if its key has none.
+// AsInput returns a record of another group's table as a handler should see it: nil for a
+// claim or an entry, without collections, and with a null value if its key has none.
 func AsInput(r *Record) *Record {
-	if len(r.Value) > 0 || len(r.Headers) == 0 {
+	encoded := FindStamp(r.Headers)
+	if len(encoded) < 2 || encoded[1]&^flagKeyMetadata == 0 { // as most are
 		return r
 	}
-	switch s, _ := ParseStamp(FindStamp(r.Headers)); {
-	case s.Claim:
+	s, err := ParseStamp(encoded)
+	if err != nil {
+		return r
+	}
+	if s.Claim && len(r.Value) == 0 || s.Entry {
 		return nil
-	case s.Absent:
-		null := *r
-		null.Value = nil
-		// The null says it now, and a handler may pass its headers on with a value.
-		null.Headers = slices.DeleteFunc(slices.Clone(r.Headers), func(h Header) bool { return h.Key == deletedHeader })
-		return &null
-	default:
-		return r
 	}
+	// A handler may pass its headers on, with a value of its own.
+	shown := *r
+	shown.Headers = slices.DeleteFunc(slices.Clone(r.Headers), func(h Header) bool { return h.Key == deletedHeader })
+	if s.Absent && len(r.Value) == 0 {
+		shown.Value = nil
+	}
+	if s.Collections != nil {
+		s.KeyMetadata, s.Collections = nil, nil
+		shown.Headers = append(slices.DeleteFunc(shown.Headers, func(h Header) bool { return h.Key == StampHeader }), s.Headers()[0])
+	}
+	return &shown
 }
 
 var errMalformedStamp = errors.New("the " + StampHeader + " header is malformed")
@@ -126,18 +147,24 @@ func ParseStamp(b []byte) (Stamp, error) {
 	}
 	r := NewReader(b[1:])
 	flags := r.Number()
-	if unknown := flags &^ (flagClaim | flagAbsent | flagKeyMetadata); unknown != 0 {
+	if unknown := flags &^ knownFlags; unknown != 0 {
 		return Stamp{}, fmt.Errorf("the changelog header has flags %#x, which a later release of goka wrote", unknown)
 	}
-	s := Stamp{Claim: flags&flagClaim != 0, Absent: flags&flagAbsent != 0, Epoch: uint64(r.Number())}
+	s := Stamp{Claim: flags&flagClaim != 0, Entry: flags&flagEntry != 0, Absent: flags&flagAbsent != 0, Epoch: uint64(r.Number())}
+	if s.Entry && r.complete() {
+		return s, nil
+	}
 	for range r.Count(cursorFixedBytes + 1) {
 		s.Inputs = append(s.Inputs, Cursor{InputID(binary.BigEndian.Uint32(r.Bytes(4))), binary.BigEndian.Uint64(r.Bytes(8)), r.Number()})
 	}
 	s.Watermark = r.Number()
 	if flags&flagKeyMetadata != 0 {
-		s.KeyMetadata = r.Bytes(r.Count(1))
+		s.KeyMetadata = r.Field()
 	}
-	if !r.complete() {
+	if flags&flagCollections != 0 {
+		s.Collections = r.Field()
+	}
+	if s.Entry || !r.complete() {
 		return Stamp{}, errMalformedStamp
 	}
 	return s, nil

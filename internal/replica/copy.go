@@ -11,6 +11,7 @@ import (
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/backoff"
+	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/localstore"
@@ -206,14 +207,44 @@ func (c *Copy) Readable() (localstore.Partitions, error) {
 // Join returns a key's value in a partition that is held, or nil. It looks in
 // all of them if the table's keys have turned out to lie elsewhere.
 func (c *Copy) Join(partition int32, key string) ([]byte, error) {
+	among, home, err := c.joined(partition, key)
+	if err != nil {
+		return nil, err
+	}
+	return among.Find(key, home)
+}
+
+// JoinCollections is Join for a key's collections.
+func (c *Copy) JoinCollections(partition int32, key string) (*collections.Set, error) {
+	among, home, err := c.joined(partition, key)
+	if err != nil {
+		return nil, err
+	}
+	return among.FindCollections(key, home)
+}
+
+// joined returns where a join is to look for a key.
+func (c *Copy) joined(partition int32, key string) (among localstore.Partitions, home int32, err error) {
 	g := c.current.Load()
 	if g != nil && g.whole {
-		return c.Lookup(key)
+		if among, err = c.Readable(); err != nil {
+			return nil, 0, err
+		}
+		return among, c.home(key, len(among)), nil
 	}
 	if g == nil || int(partition) >= len(g.followers) || !g.followers[partition].Warm.Load() {
-		return nil, ErrRestoring
+		return nil, 0, ErrRestoring
 	}
-	return g.local[partition].Value(key)
+	return g.local[partition : partition+1], partition, nil
+}
+
+// LookupCollections is Lookup for a key's collections.
+func (c *Copy) LookupCollections(key string) (*collections.Set, error) {
+	all, err := c.Readable()
+	if err != nil {
+		return nil, err
+	}
+	return all.FindCollections(key, c.home(key, len(all)))
 }
 
 // Lookup returns a key's value in any partition, or nil.

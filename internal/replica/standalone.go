@@ -10,12 +10,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/plan"
-	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/internal/wait"
 	"github.com/goka/goka/storage"
@@ -25,20 +23,6 @@ import (
 type Table interface {
 	// Readable returns the partitions that can be read, and how many the table has.
 	Readable() (all localstore.Partitions, partitions int32, err error)
-}
-
-// A PartialTable is a table that has only some of the partitions.
-type PartialTable interface {
-	Table
-	// Partitioners returns those that may have placed the table's keys, given what Readable returned.
-	Partitioners(own localstore.Partitions, partitions int32) ([]record.Partitioner, error)
-}
-
-// A Typed is a table with what it takes to find and decode its values.
-type Typed[T any] struct {
-	Table
-	Topic plan.Topic
-	Codec codec.Codec[T]
 }
 
 // An Engine is what a view runs on.

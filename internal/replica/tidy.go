@@ -51,7 +51,7 @@ func (c *Copy) sweep(g *generation) (left int64, err error) {
 		if err != nil || g.ctx.Err() != nil || !g.warm() { // a rebuild may bring hidden rows back
 			return 0, err
 		}
-		if len(rows) > 1 || rows[0].Value != nil {
+		if len(rows) > 1 || rows[0].Value != nil || rows[0].Collections != nil {
 			left++
 			continue
 		}

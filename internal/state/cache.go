@@ -151,7 +151,7 @@ func (c *cache) seal() record.Changes {
 	return changes
 }
 
-// unpack returns sealed changes and their rows, which share their memory.
+// unpack returns sealed changes and their rows, which share their memory. The rows lack the collections.
 func unpack(changes record.Changes) iter.Seq2[record.Change, []byte] {
 	return func(yield func(record.Change, []byte) bool) {
 		r := record.NewReader(changes.Packed)
@@ -159,6 +159,7 @@ func unpack(changes record.Changes) iter.Seq2[record.Change, []byte] {
 			keyBytes, rowBytes := int(r.Number()), int(r.Number())
 			key, row := r.Bytes(keyBytes), r.Bytes(rowBytes)
 			change, _ := localstore.ParseRow(stringOf(key), row) // put has made it
+			change.Collections = changes.Collections[change.Key]
 			if !yield(change, row) {
 				return
 			}

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/goka/goka/internal/localstore"
+	"github.com/goka/goka/internal/record"
 )
 
 const (
@@ -77,7 +78,7 @@ func (f *keyFilter) readInVain(s localstore.Partition, limitBytes int64) error {
 	}
 	f.complete = len(rows) == 0 && err == nil
 	if len(rows) > 0 {
-		f.next = localstore.After(rows[len(rows)-1].Key)
+		f.next = record.After(rows[len(rows)-1].Key)
 	}
 	return err
 }

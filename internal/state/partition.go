@@ -34,11 +34,12 @@ type Partition struct {
 	next         record.Position
 	storedBefore int64 // the store held the records below this when it was opened
 
-	stale      map[string]bool // keys whose latest record is a former owner's
+	stale      map[string]bool // the record keys whose latest record is a former owner's; true for an entry's
 	firstStale record.Position
 
 	epoch        uint64
 	cache        cache
+	sets         openSets
 	row          []byte                     // scratch
 	former       map[string]record.Schedule // of the dirty keys
 	filter       keyFilter
@@ -54,11 +55,9 @@ type Partition struct {
 func (p *Partition) Claim(epoch uint64) (record.Outgoing, error) {
 	p.epoch = epoch
 	for _, key := range slices.Sorted(maps.Keys(p.stale)) {
-		value, metadata, err := p.Get([]byte(key))
-		if err != nil {
+		if err := p.repair(key); err != nil {
 			return record.Outgoing{}, err
 		}
-		p.Put(key, value, &metadata)
 	}
 	return record.Outgoing{
 		Topic:     p.log.Topic,
@@ -66,6 +65,17 @@ func (p *Partition) Claim(epoch uint64) (record.Outgoing, error) {
 		Key:       []byte("goka-epoch-" + rand.Text()),
 		Headers:   record.Stamp{Epoch: epoch, Claim: true, Inputs: p.log.Inputs}.Headers(),
 	}, nil
+}
+
+func (p *Partition) repair(key string) error {
+	if isEntry := p.stale[key]; isEntry {
+		return p.repairEntry(key)
+	}
+	value, metadata, err := p.Get([]byte(key))
+	if err == nil {
+		p.Put(key, value, &metadata)
+	}
+	return err
 }
 
 // Fenced reports whether the key's value already includes the message at an
@@ -92,7 +102,8 @@ func (p *Partition) FormerWatermark(through []int64) int64 {
 // Get returns a copy of the key's value or nil, and its metadata.
 func (p *Partition) Get(key []byte) (value []byte, metadata record.KeyMetadata, err error) {
 	row, cached := p.cache.get(key)
-	if cached || p.filter.lacks(stringOf(key)) {
+	missed := !cached && !p.filter.lacks(stringOf(key))
+	if !missed {
 		p.hits++
 		row = bytes.Clone(row)
 	} else {
@@ -103,20 +114,32 @@ func (p *Partition) Get(key []byte) (value []byte, metadata record.KeyMetadata, 
 		if err != nil {
 			return nil, metadata, err
 		}
-		p.cache.add(key, row)
 	}
 	state, err := localstore.ParseRow(stringOf(key), row)
+	if missed && err == nil {
+		if state.Collections != nil {
+			row = localstore.AppendRow(nil, record.Change{Value: state.Value, KeyMetadata: state.KeyMetadata})
+		}
+		p.cache.add(key, row)
+	}
 	if err == nil && state.KeyMetadata != nil {
 		if metadata, err = record.ParseKeyMetadata(state.KeyMetadata); err != nil {
 			err = fmt.Errorf("key %.100q of table %s: %w", key, p.log.Topic, err)
 		}
 	}
+	if err == nil && metadata.CollectionsDue != 0 {
+		err = p.loadSet(stringOf(key), state)
+	}
 	return state.Value, metadata, err
 }
 
 // Put makes a key dirty. It follows a Get of that key, with no Trim in between.
-// A nil value deletes the key's value.
+// A nil value deletes the key's value. What was changed in its collections is kept too.
 func (p *Partition) Put(key string, value []byte, metadata *record.KeyMetadata) {
+	if s := p.sets.byKey[key]; s != nil {
+		p.sets.put(s)
+		metadata.CollectionsDue = s.Due()
+	}
 	p.row = localstore.AppendRow(p.row[:0], record.Change{Value: value, KeyMetadata: metadata.Encode()})
 	p.cache.put(bytesOf(key), p.row, p.noteFormer)
 	if cap(p.row) > pageBytes {
@@ -142,16 +165,16 @@ const (
 )
 
 // DirtyBytes returns the memory held by keys changed since the last seal.
-func (p *Partition) DirtyBytes() int64 { return p.cache.dirtyBytes }
+func (p *Partition) DirtyBytes() int64 { return p.cache.dirtyBytes + p.sets.dirtyBytes }
 
-// DirtyKeys counts them.
-func (p *Partition) DirtyKeys() int64 { return p.cache.dirtyKeys }
+// DirtyKeys counts them, and the entries that are to be logged with them.
+func (p *Partition) DirtyKeys() int64 { return p.cache.dirtyKeys + p.sets.entryCount }
 
 // Report adds to a meter what has happened since the last call.
 func (p *Partition) Report(m *stats.Meter) {
 	m.CacheHits.Add(p.hits)
 	m.CacheMisses.Add(p.misses)
-	m.CacheBytes.Store(p.cache.size() + p.filter.bytes())
+	m.CacheBytes.Store(p.cache.size() + p.filter.bytes() + p.sets.bytes)
 	m.Timers.Store(p.bookmark.Timers)
 	p.hits, p.misses = 0, 0
 }
@@ -162,12 +185,14 @@ func (p *Partition) Trim(limitBytes int64) {
 	if p.filter.bytes() > max(2*(limitBytes/filterShare), minFilterWords*8) {
 		p.filter = keyFilter{} // the limit has shrunk
 	}
-	p.cache.trim(limitBytes - p.filter.bytes())
+	p.sets.trim(limitBytes/2, p.cache.stored)
+	p.cache.trim(limitBytes - p.filter.bytes() - p.sets.bytes)
 }
 
 // Seal takes the dirty keys, whose values include all messages below through.
 func (p *Partition) Seal(through []int64, watermark int64) record.Changes {
 	changes := p.cache.seal()
+	p.sets.seal(&changes)
 	changes.Through, changes.Watermark, changes.Former, p.former = through, watermark, p.former, nil
 	return changes
 }
@@ -193,6 +218,15 @@ func (p *Partition) Records(changes record.Changes) iter.Seq[*record.Outgoing] {
 				return
 			}
 		}
+		out.Headers = record.Stamp{Epoch: p.epoch, Entry: true}.Headers()
+		for _, of := range changes.Entries {
+			for _, e := range of.Entries {
+				out.Key, out.Value = record.EntryKey(of.Key, e.Slot), e.Value
+				if !yield(&out) {
+					return
+				}
+			}
+		}
 	}
 }
 
@@ -212,7 +246,10 @@ func (p *Partition) stamp(through []int64, c record.Change) []record.Header {
 	for i := range inputs {
 		inputs[i].Through = through[i]
 	}
-	return record.Stamp{Epoch: p.epoch, Inputs: inputs, Watermark: watermarkOf(through), KeyMetadata: c.KeyMetadata, Absent: c.KeyMetadata != nil && c.Value == nil}.Headers()
+	return record.Stamp{
+		Epoch: p.epoch, Inputs: inputs, Watermark: watermarkOf(through),
+		KeyMetadata: c.KeyMetadata, Collections: c.Collections, Absent: c.KeyMetadata != nil && c.Value == nil,
+	}.Headers()
 }
 
 // Tail returns the position from which the changelog may hold records that are

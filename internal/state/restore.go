@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/storage"
@@ -20,6 +21,7 @@ func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog
 		local:  localstore.Partition{Store: store, Number: log.Partition},
 		log:    log,
 		cache:  newCache(),
+		sets:   openSets{owner: collections.Owner{Filling: 1}},
 		fences: fences{committed: log.Inputs, watermark: log.Watermark},
 		stale:  map[string]bool{},
 	}
@@ -95,7 +97,13 @@ func (p *Partition) Restore(batch record.Batch, bufferBytes int64, changed func(
 			if !p.admit(r, stamp, through) {
 				continue
 			}
-			change.KeyMetadata = stamp.KeyMetadata
+			if stamp.Entry {
+				if err := p.restoreEntry(r); err != nil {
+					return err
+				}
+				continue
+			}
+			change.KeyMetadata, change.Collections = stamp.KeyMetadata, stamp.Collections
 			if stamp.Absent {
 				change.Value = nil
 			}
@@ -127,6 +135,18 @@ func (p *Partition) Restore(batch record.Batch, bufferBytes int64, changed func(
 	return p.write()
 }
 
+func (p *Partition) restoreEntry(r *record.Record) error {
+	key, slot, err := record.ParseEntryKey(r.Key)
+	if err != nil {
+		return fmt.Errorf("restore topic %s partition %d offset %d: %w", p.log.Topic, p.log.Partition, r.Offset, err)
+	}
+	delete(p.stale, stringOf(r.Key))
+	if r.Offset >= p.storedBefore {
+		p.batch.AddEntry(key, record.Entry{Slot: slot, Value: r.Value}, &p.bookmark)
+	}
+	return nil
+}
+
 // admit takes note of a stamp, and reports whether its record is the key's state.
 func (p *Partition) admit(r *record.Record, stamp record.Stamp, through []int64) bool {
 	at := record.Position{Offset: r.Offset, Epoch: p.next.Epoch}
@@ -137,13 +157,13 @@ func (p *Partition) admit(r *record.Record, stamp record.Stamp, through []int64)
 			if len(p.stale) == 0 {
 				p.firstStale = at
 			}
-			p.stale[string(r.Key)] = true
+			p.stale[string(r.Key)] = stamp.Entry
 		}
 		return false
 	}
 	p.next.Epoch = stamp.Epoch
 	p.bookmark.NoteInputs(stamp.Inputs)
-	if !stamp.Claim && r.Offset >= p.log.Tail.Offset {
+	if !stamp.Claim && !stamp.Entry && r.Offset >= p.log.Tail.Offset {
 		p.fences.observe(r.Key, through, at)
 	}
 	return !stamp.Claim

@@ -16,13 +16,15 @@ func (p *Partition) Store(changes record.Changes, end int64) error {
 		p.fences.drop()
 	}
 	for c, row := range unpack(changes) {
-		if p.batch.Bytes > pieceBytes {
-			// The position stays behind. After a crash these rows are just restored again.
-			if err := p.write(); err != nil {
-				return err
-			}
+		if err := p.writeIfLarge(); err != nil {
+			return err
 		}
-		p.batch.AddRow(c.Key, row)
+		if c.Collections == nil {
+			p.batch.AddRow(c.Key, row)
+		} else {
+			p.batch.Add(c)
+			p.bookmark.NoteCollections(c.Collections)
+		}
 		if len(row) > 0 {
 			p.filter.add(c.Key)
 		}
@@ -30,15 +32,34 @@ func (p *Partition) Store(changes record.Changes, end int64) error {
 			return err
 		}
 	}
+	for _, of := range changes.Entries {
+		for _, e := range of.Entries {
+			if err := p.writeIfLarge(); err != nil {
+				return err
+			}
+			p.batch.AddEntry(of.Key, e, &p.bookmark)
+		}
+	}
 	p.cache.noteStored(changes)
 	if end > p.next.Offset {
 		p.next = record.Position{Offset: end, Epoch: p.epoch}
 	} else if p.batch.Bytes == 0 {
-		return nil
+		return p.forgetSpills(changes.Number)
 	}
 	p.bookmark.NoteInputs(p.log.Inputs)
 	if changes.Number == 1 {
 		clear(p.stale) // Claim made them dirty
+	}
+	if err := p.write(); err != nil {
+		return err
+	}
+	return p.forgetSpills(changes.Number)
+}
+
+// writeIfLarge leaves the position behind. After a crash these rows are just restored again.
+func (p *Partition) writeIfLarge() error {
+	if p.batch.Bytes <= pieceBytes {
+		return nil
 	}
 	return p.write()
 }
@@ -46,6 +67,7 @@ func (p *Partition) Store(changes record.Changes, end int64) error {
 // addRestored must find out what the index has of the key.
 func (p *Partition) addRestored(c record.Change) error {
 	p.batch.Add(c)
+	p.bookmark.NoteCollections(c.Collections)
 	if p.log.ReadOnly || c.KeyMetadata == nil && !p.storeIsIndexed && p.batched == nil {
 		return nil
 	}

@@ -1,0 +1,106 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/collections"
+	"github.com/goka/goka/internal/localstore"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+)
+
+// ErrNotOwned is the error of asking a processor for a key that belongs in another instance.
+var ErrNotOwned = errors.New("its partition does not run in this instance")
+
+// A PartialTable is a table that has only some of the partitions.
+type PartialTable interface {
+	Table
+	// Partitioners returns those that may have placed the table's keys, given what Readable returned.
+	Partitioners(own localstore.Partitions, partitions int32) ([]record.Partitioner, error)
+}
+
+// A Typed is a table with what it takes to find and decode its values.
+type Typed[T any] struct {
+	Table
+	Topic plan.Topic
+	Codec codec.Codec[T]
+}
+
+// Value returns nil for a key that has none.
+func (t Typed[T]) Value(key string) ([]byte, error) {
+	all, partitions, err := t.Readable()
+	if err != nil {
+		return nil, err
+	}
+	data, err := all.Find(key, t.Home(key, partitions))
+	if data == nil && err == nil {
+		err = t.checkOwned(key, all, partitions)
+	}
+	return data, err
+}
+
+// ReadCollections implements [collections.Table].
+func (t Typed[T]) ReadCollections(key string, read func(set *collections.Set, now int64) error) error {
+	all, partitions, err := t.Readable()
+	if err != nil {
+		return t.Explain(key, err)
+	}
+	set, err := all.FindCollections(key, t.Home(key, partitions))
+	var now int64
+	if set != nil {
+		now = all[0].Time().UnixMilli()
+	} else if err == nil {
+		err = t.checkOwned(key, all, partitions)
+	}
+	if err == nil {
+		err = read(set, now)
+	}
+	return t.Explain(key, err)
+}
+
+// Home returns the partition that the declared partitioner names.
+func (t Typed[T]) Home(key string, partitions int32) int32 {
+	home, _ := t.Topic.Partitioner.Partition([]byte(key), partitions)
+	return home
+}
+
+// checkOwned returns an error if a key that was not found may lie in another instance.
+func (t Typed[T]) checkOwned(key string, own localstore.Partitions, partitions int32) error {
+	source, partial := t.Table.(PartialTable)
+	if !partial || len(own) == int(partitions) {
+		return nil
+	}
+	partitioners, err := source.Partitioners(own, partitions)
+	if err != nil {
+		return err
+	}
+	var here, elsewhere []record.Partitioner
+	for _, p := range partitioners {
+		home, _ := p.Partition([]byte(key), partitions)
+		if slices.ContainsFunc(own, func(s localstore.Partition) bool { return s.Number == home }) {
+			here = append(here, p)
+		} else {
+			elsewhere = append(elsewhere, p)
+		}
+	}
+	switch {
+	case elsewhere == nil:
+		return nil
+	case here == nil:
+		return ErrNotOwned
+	default:
+		return fmt.Errorf("%w by the %s partitioner, although it does by the %s one: declare the input and the table with the one that the input's writers use",
+			ErrNotOwned, elsewhere[0], here[0])
+	}
+}
+
+// Explain adds the key and the table to an error.
+func (t Typed[T]) Explain(key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("read key %.100q of table %s: %w", key, t.Topic.Name, err)
+}
