@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -38,6 +39,9 @@ func (g *group) check(ctx context.Context) (findings, error) {
 	table, outputs := map[string]state{}, map[event]int64{}
 	stale, reordered, highest := 0, int64(0), map[event]int64{}
 	err := g.cluster.read(ctx, g.Table, func(r *kgo.Record) error {
+		if bytes.HasPrefix(r.Key, []byte("goka-entry-")) {
+			return nil
+		}
 		var s state
 		if len(r.Value) > 0 { // a key with only timers is empty
 			if err := json.Unmarshal(r.Value, &s); err != nil {

@@ -122,6 +122,7 @@ group.consumer.heartbeat.interval.ms=500
 broker.session.timeout.ms=4000
 broker.heartbeat.interval.ms=500
 leader.imbalance.check.interval.seconds=10
+log.cleaner.backoff.ms=2000
 log.cleaner.dedupe.buffer.size=16777216
 `
 

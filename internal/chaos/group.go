@@ -57,6 +57,11 @@ func runGroup(ctx context.Context, s settings, c *cluster, mode string, stream u
 	if err = errors.Join(err, created.Error()); err != nil {
 		return err
 	}
+	if settings := workloads[s.workload].tableSettings; settings != nil {
+		if _, err := c.admin.CreateTopic(ctx, partitions, -1, settings, g.Table); err != nil {
+			return err
+		}
+	}
 	if g.traffic, err = startTraffic(ctx, c, g.topics, cmp.Or(workloads[s.workload].pause, usualPause), g.fail); err != nil {
 		return err
 	}

@@ -19,6 +19,9 @@ type workload struct {
 	build func(instanceSettings, []goka.Option) ([]*goka.Processor, error)
 	// trailing is how many of the last messages may still wait for the watermark.
 	trailing int
+
+	// tableSettings are for a table that the processors do not create.
+	tableSettings map[string]*string
 	// chained says that the table is fed by an output, whose order only transactions keep.
 	chained bool
 	// pause is the time between two bursts of input, if that is not the usual one.
@@ -30,10 +33,11 @@ type workload struct {
 const rounds = 2 * keyCount // messages in a second of event time
 
 var workloads = map[string]workload{
-	"count":     {build: counting},
-	"timers":    {build: timers, trailing: 2 * rounds},
-	"windows":   {build: windows, trailing: 3 * rounds, chained: true},
-	"transfers": {build: transfers, trailing: rounds, chained: true, pause: 250 * time.Millisecond, audit: auditTransfers},
+	"count":       {build: counting},
+	"collections": {build: collecting, tableSettings: eagerCompaction, audit: auditCollections},
+	"timers":      {build: timers, trailing: 2 * rounds},
+	"windows":     {build: windows, trailing: 3 * rounds, chained: true},
+	"transfers":   {build: transfers, trailing: rounds, chained: true, pause: 250 * time.Millisecond, audit: auditTransfers},
 }
 
 func events(topic string) goka.Stream[event] { return goka.NewStream(topic, codec.JSON[event]()) }

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 
 	"github.com/goka/goka/internal/localstore"
@@ -63,11 +64,17 @@ func (d *disk) values(of *log) map[string]string {
 	values := map[string]string{}
 	of.world.must(localstore.Partition{Store: d, Number: of.partition}.EachPage(func(rows []record.Change) error {
 		for _, row := range rows {
-			if row.Value != nil {
-				values[row.Key] = string(row.Value)
+			if row.Value != nil || row.Collections != nil {
+				values[row.Key] = withCollections(string(row.Value), row.Collections)
 			}
 		}
 		return nil
+	}))
+	const kindEntry = 4 // see docs/formats.md
+	prefix := slices.Clip(binary.BigEndian.AppendUint32(nil, uint32(of.partition)))
+	of.world.must(d.Scan(append(prefix, kindEntry), append(prefix, kindEntry+1), func(key, value []byte) bool {
+		values["goka-entry-"+string(key[len(prefix)+1:])] = string(value)
+		return true
 	}))
 	return values
 }

@@ -38,6 +38,7 @@ const (
 	staleRecord       fault = "former owner's write"
 	lostStoreWrites   fault = "store that lost its latest writes"
 	removedTombstone  fault = "removed tombstone"
+	spill             fault = "spilled entry"
 	refusedGeneration fault = "commit of a former generation"
 )
 
@@ -53,7 +54,7 @@ var chances = []struct {
 	{failedHandler, 0.2}, {failedJob, 0.1}, {forgottenJob, 0.1},
 }
 
-var consequences = []fault{expulsion, staleRecord, lostStoreWrites, removedTombstone, refusedGeneration}
+var consequences = []fault{expulsion, staleRecord, lostStoreWrites, removedTombstone, spill, refusedGeneration}
 
 var (
 	errInjected = errors.New("injected")

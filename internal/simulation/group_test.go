@@ -41,13 +41,14 @@ type group struct {
 	// These are the workload's.
 	onCommit       func(l *log, offset int64)
 	onRedeployment func()
+	maxRecordBytes int
 	visitor        func() (handle func(*frame.Frame) error, committed func())
 }
 
 // deploy creates a graph's topics. No instance runs yet.
 func (w *world) deploy(p plan.Plan, partitions int32) *group {
 	g := &group{
-		world: w, plan: p, partitions: partitions,
+		world: w, plan: p, partitions: partitions, maxRecordBytes: 1 << 20,
 		owners: make([]*process, partitions), formers: make([]*process, partitions),
 		revoking: map[int32]bool{}, commits: map[*log]record.Commit{},
 	}

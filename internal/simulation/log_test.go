@@ -28,7 +28,7 @@ type log struct {
 // A table is what a changelog means. The model works that out as records arrive, without the code under test.
 type table struct {
 	epoch      uint64
-	values     map[string]string
+	values     map[string]string  // by record key, so with the entries of collections
 	everHeld   map[[2]string]bool // keys with their values
 	stale      map[int64]bool     // by offset
 	unrepaired map[string]int64   // the first stale offset of each key whose latest record is one
@@ -87,6 +87,7 @@ func (l *log) applyToTable(r record.Record) {
 	stamp, err := record.ParseStamp(record.FindStamp(r.Headers))
 	l.world.must(err)
 	l.tellOfRecord(r, stamp)
+	value = withCollections(value, stamp.Collections)
 	switch {
 	case stamp.Claim:
 	case stamp.Epoch < t.epoch:
@@ -106,9 +107,24 @@ func (l *log) applyToTable(r record.Record) {
 	t.epoch = max(t.epoch, stamp.Epoch)
 }
 
+// collectionsFollow parts a head's value from its collections, in [table.values].
+const collectionsFollow = " with collections "
+
+func withCollections(value string, encoded []byte) string {
+	if encoded == nil {
+		return value
+	}
+	return value + collectionsFollow + string(encoded)
+}
+
 func (l *log) tellOfRecord(r record.Record, stamp record.Stamp) {
 	if stamp.Claim {
 		l.world.tell("%s/%d@%d: claim of epoch %d", l.topic, l.partition, r.Offset, stamp.Epoch)
+		return
+	}
+	if key, slot, _ := record.ParseEntryKey(r.Key); stamp.Entry {
+		l.world.fired[spill]++
+		l.world.tell("%s/%d@%d: entry %x of %s=%.8q, epoch %d", l.topic, l.partition, r.Offset, slot, key, r.Value, stamp.Epoch)
 		return
 	}
 	var through []int64

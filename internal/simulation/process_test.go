@@ -49,7 +49,9 @@ func (m *machine) boot() {
 	g := m.group
 	m.world.tell("%s starts", m.name)
 	p := &process{machine: m, deployment: g.deployment, workers: make([]*worker, g.partitions)}
-	p.targets = g.plan.Targets(func(topic string) *record.Route { return record.NewRoute(int32(len(m.world.topics[topic])), 1<<20) })
+	p.targets = g.plan.Targets(func(topic string) *record.Route {
+		return record.NewRoute(int32(len(m.world.topics[topic])), g.maxRecordBytes)
+	})
 	durability := engine.AcknowledgedWrites(p, g.options)
 	if g.options.ExactlyOnce {
 		durability = engine.Transactions(time.Minute, g.options)

@@ -55,6 +55,18 @@ var rules = []rule{
 	{"the bookmark stays before a stale record", "state/store.go", "if len(p.stale) > 0 {", "if !BROKEN && len(p.stale) > 0 {"},
 	{"lost offsets are confirmed by a second survey", "engine/starting.go", "!lost ||", "BROKEN || !lost ||"},
 
+	// Collections
+	{"a change is spilled only once its head is stored", "state/collections.go", "s.Spill(p.cache.stored,", "s.Spill(map[bool]uint64{false: p.cache.stored, true: all.owner.Filling}[BROKEN],"},
+	{"a head forgets a change only once its entry is stored", "state/collections.go", "s.spillCheckpoint > checkpoint {", "s.spillCheckpoint > checkpoint && !BROKEN {"},
+	{"a replaced change is not spilled", "collections/set.go", "&change{value, s.owner.Filling, former.spilled}", "&change{value, map[bool]uint64{false: s.owner.Filling, true: former.checkpoint}[BROKEN && former.value != nil], former.spilled}"},
+	{"a removal is kept during a spill", "collections/set.go", "pending && !former.spilled &&", "pending && (BROKEN || !former.spilled) &&"},
+	{"a removed range is kept during a spill", "collections/set.go", "if spilled ||", "if spilled && !BROKEN ||"},
+	{"a change waits for an earlier range over it", "collections/spill.go", "s.covering(slot) == nil", "(BROKEN || s.covering(slot) == nil)"},
+	{"stale entries are logged again", "state/partition.go", "return p.repairEntry(key)", "if BROKEN { return nil }; return p.repairEntry(key)"},
+	{"a failed handler's entries are taken back", "frame/frame.go", "f.Collections.Rollback(0)", "if !BROKEN { f.Collections.Rollback(0) }"},
+	{"a full head is spilled before its message fails", "engine/policy.go", "if !overfull ||", "if BROKEN || !overfull ||"},
+	{"a spill that a crash cut short is taken up again", "collections/spill.go", "case s.NeedsSpill():", "case !BROKEN && s.NeedsSpill():"},
+
 	// Transactions
 	{"an aborted transaction is sent again", "engine/committer.go", "p.sent = nil", "if BROKEN { p.succeed(now) }; p.sent = nil"},
 	{"a transaction in doubt is not sent again", "engine/committer.go", "errors.Is(err, record.ErrInDoubt)", "!BROKEN && errors.Is(err, record.ErrInDoubt)"},
