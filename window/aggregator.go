@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/goka/goka"
@@ -29,8 +28,8 @@ type Aggregation[T, A any] struct {
 	// It must not change the record, which other windows may be given too.
 	Add func(aggregate A, record T) A
 
-	// Merge combines two sessions that a record has bridged, and may change either.
-	// Sessions need it, and other windows refuse it.
+	// Merge combines the aggregates of two runs of records, and may change either.
+	// Sessions, Sliding and LastN need it, and other windows refuse it.
 	Merge func(earlier, later A) A
 
 	// OnUpdate is called for each window that a record was added to.
@@ -43,11 +42,12 @@ type Aggregation[T, A any] struct {
 	// its hopping windows had closed, it has been added to the others.
 	//
 	// With sessions, a record is late if it is more than Grace behind the watermark
-	// and inside no open session.
+	// and inside no open session. With Sliding it is late if it is that far behind,
+	// and is then added to no window. EveryN and LastN have no late records.
 	OnLate func(goka.Event, T) error
 
 	// MaxOpen limits a key's open windows. A message that would open more fails.
-	// The default is 10,000.
+	// The default is 10,000. It does not apply to Sliding, which has one for each millisecond of Grace at the most.
 	MaxOpen int
 }
 
@@ -56,11 +56,14 @@ func (a Aggregation[T, A]) check() error {
 	if a.Add == nil {
 		problems = append(problems, errors.New("there is no Add function"))
 	}
-	if a.Windows.sessions() && a.Merge == nil {
-		problems = append(problems, errors.New("sessions need a Merge function"))
+	if a.Windows.merges() && a.Merge == nil {
+		problems = append(problems, errors.New("sliding windows, LastN and sessions need a Merge function"))
 	}
-	if a.Windows.sizeMs > 0 && a.Merge != nil {
-		problems = append(problems, errors.New("only sessions use a Merge function"))
+	if a.Windows.kind != 0 && !a.Windows.merges() && a.Merge != nil {
+		problems = append(problems, errors.New("only sliding windows, LastN and sessions use a Merge function"))
+	}
+	if a.Windows.records > 0 && a.Grace != 0 {
+		problems = append(problems, errors.New("EveryN and LastN go by the order of arrival, and take no Grace"))
 	}
 	if a.MaxOpen < 0 {
 		problems = append(problems, fmt.Errorf("MaxOpen is %d, which is negative", a.MaxOpen))
@@ -96,17 +99,39 @@ func (a *Aggregator[T, A]) OnMessage(ctx *goka.Context[State[A]], record T) erro
 	if err != nil {
 		return err
 	}
-	state, horizon := ctx.Value(), horizonMs(ctx, a.graceMs)
+	switch a.spec.Windows.kind {
+	case sliding:
+		return a.addToSliding(ctx, record, ms)
+	case everyN:
+		return a.addToEveryN(ctx, record, ms)
+	case lastN:
+		return a.addToLastN(ctx, record, ms)
+	default:
+		return a.addToValue(ctx, record, ms)
+	}
+}
+
+// addToValue is for the windows that are all in the key's value.
+func (a *Aggregator[T, A]) addToValue(ctx *goka.Context[State[A]], record T, ms int64) error {
+	state, horizon := lazyValue(ctx), horizonMs(ctx, a.graceMs)
 	limit := max(a.spec.MaxOpen, len(state.open)) // windows from before MaxOpen was lowered still take records
 
 	var c change[A]
-	if a.spec.Windows.sessions() {
+	switch windows := &a.spec.Windows; windows.kind {
+	case sessions:
 		c = a.addToSession(&state, record, ms, horizon)
-	} else {
-		c = a.addToFixed(&state, record, ms, horizon)
+	case byCalendar:
+		a.addToWindow(&state, &c, record, windows.calendar.around(ms), horizon)
+	default:
+		for start := windows.firstStartAfter(ms); start <= ms; start += windows.hopMs {
+			a.addToWindow(&state, &c, record, bounds{start, start + windows.sizeMs}, horizon)
+		}
 	}
 	if len(state.open) > limit {
 		return fmt.Errorf("window: key %.100q would have %d open windows, but MaxOpen is %d", ctx.Key(), len(state.open), a.spec.MaxOpen)
+	}
+	if failed(ctx) {
+		return nil
 	}
 	if c.added {
 		a.store(ctx, state) // before any handler can change an aggregate
@@ -130,35 +155,38 @@ func (a *Aggregator[T, A]) OnTimer(ctx *goka.Context[State[A]], timer goka.Timer
 	if !ours {
 		return nil
 	}
-	state := ctx.Value()
+	report := a.spec.OnClose != nil && timer.Name != dropTimer
+	if a.spec.Windows.kind == sliding && !partsOf(ctx, slidingParts).Empty() {
+		return a.closeSliding(ctx, horizon, report)
+	}
+	state := lazyValue(ctx)
 	closed := state.takeClosed(horizon)
 	a.store(ctx, state)
-	if a.spec.OnClose == nil || timer.Name == dropTimer {
+	if !report {
 		return nil
 	}
-	for _, w := range closed {
-		if err := a.spec.OnClose(ctx, w.result()); err != nil {
+	results := closed.Open()
+	if failed(ctx) {
+		return nil
+	}
+	for _, w := range results {
+		if err := a.spec.OnClose(ctx, w); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *Aggregator[T, A]) addToFixed(state *State[A], record T, ms, horizonMs int64) (c change[A]) {
-	windows := &a.spec.Windows
-	for start := windows.firstStartAfter(ms); start <= ms; start += windows.hopMs {
-		end := start + windows.sizeMs
-		if end <= horizonMs {
-			c.late = true
-			continue
-		}
-		w := state.ensure(bounds{start, end})
-		w.value, c.added = a.spec.Add(w.value, record), true
-		if a.spec.OnUpdate != nil {
-			c.updates = append(c.updates, w.result())
-		}
+func (a *Aggregator[T, A]) addToWindow(state *State[A], c *change[A], record T, b bounds, horizonMs int64) {
+	if b.endMs <= horizonMs {
+		c.late = true
+		return
 	}
-	return c
+	w := state.ensure(b)
+	w.value, c.added = a.spec.Add(w.value, record), true
+	if a.spec.OnUpdate != nil {
+		c.updates = append(c.updates, w.result())
+	}
 }
 
 func (a *Aggregator[T, A]) store(ctx *goka.Context[State[A]], state State[A]) {
@@ -176,49 +204,4 @@ func reportLate[T any](e goka.Event, onLate func(goka.Event, T) error, record T)
 		return nil
 	}
 	return onLate(e, record)
-}
-
-// addToSession merges the record with the sessions that it touches.
-//
-// Invariant: every closed session ended at or before the horizon, and no open
-// one starts before such an end. A record behind the horizon is taken only inside
-// an open session, where it cannot move the start. So a closed session is never
-// overlapped, and nothing need be remembered of it.
-func (a *Aggregator[T, A]) addToSession(state *State[A], record T, ms, horizonMs int64) change[A] {
-	holdsRecord := func(w window[A]) bool { return w.startMs <= ms && ms < w.endMs }
-	if ms < horizonMs && !slices.ContainsFunc(state.open, holdsRecord) {
-		return change[A]{late: true}
-	}
-
-	own := bounds{ms, ms + a.spec.Windows.gapMs}
-	merged := window[A]{bounds: own}
-	touched := make([]bounds, 0, 2)
-	apart := state.open[:0]
-	for _, w := range state.open {
-		switch {
-		case w.endMs <= own.startMs || own.endMs <= w.startMs:
-			apart = append(apart, w)
-			continue
-		case len(touched) == 0:
-			merged.value = w.value
-		default:
-			merged.value = a.spec.Merge(merged.value, w.value)
-		}
-		merged.bounds = bounds{min(merged.startMs, w.startMs), max(merged.endMs, w.endMs)}
-		touched = append(touched, w.bounds)
-	}
-	merged.value = a.spec.Add(merged.value, record)
-	state.open = apart
-	*state.ensure(merged.bounds) = merged
-
-	if a.spec.OnUpdate == nil {
-		return change[A]{added: true}
-	}
-	update := merged.result()
-	for _, b := range touched {
-		if b != merged.bounds {
-			update.Replaces = append(update.Replaces, b.span())
-		}
-	}
-	return change[A]{added: true, updates: []Result[A]{update}}
 }

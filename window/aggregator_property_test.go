@@ -51,9 +51,7 @@ func collectIDs(windows window.Windows, graceMs int64) window.Aggregation[event,
 }
 
 func collectSessionIDs(gapMs, graceMs int64) window.Aggregation[event, []int] {
-	spec := collectIDs(window.Sessions(ms(gapMs)), graceMs)
-	spec.Merge = func(earlier, later []int) []int { return append(earlier, later...) }
-	return spec
+	return merging(collectIDs(window.Sessions(ms(gapMs)), graceMs))
 }
 
 func aggregating(t *testing.T, spec window.Aggregation[event, []int]) *goka.Graph[window.State[[]int]] {

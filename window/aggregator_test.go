@@ -118,7 +118,7 @@ func TestABadAggregationIsNamed(t *testing.T) {
 		"in 86400 windows":             {Windows: window.Hopping(24*time.Hour, time.Second)},
 		"the gap is -1s":               {Windows: window.Sessions(-time.Second)},
 		"sessions need a Merge":        {Windows: window.Sessions(time.Second)},
-		"only sessions use a Merge":    {Windows: hour, Merge: func(a, b int) int { return a + b }},
+		"sessions use a Merge":         {Windows: hour, Merge: func(a, b int) int { return a + b }},
 		"Grace is -1s":                 {Windows: hour, Grace: -time.Second},
 		"MaxOpen is -1":                {Windows: hour, MaxOpen: -1},
 	} {

@@ -1,5 +1,5 @@
-// Package window aggregates a stream over tumbling, hopping or session windows
-// of event time, and joins two streams by key and time.
+// Package window aggregates a stream over tumbling, hopping, sliding, session, calendar
+// or count windows, and joins two streams by key and time.
 //
 //	var table = goka.NewTable("hourly-table", window.Codec(codec.Int64()))
 //
@@ -11,6 +11,6 @@
 //	})
 //	g := goka.Define("hourly", table).Input(goka.On(clicks, counts.OnMessage)).OnTimer(counts.OnTimer)
 //
-// A key's open windows, or its join buffer, are its value in the graph's table,
+// A key's open windows, or its join buffer, are kept in the graph's table,
 // and so have the table's guarantees. Times are kept in milliseconds.
 package window

@@ -8,9 +8,10 @@ import (
 	"time"
 
 	"github.com/goka/goka"
+	"github.com/goka/goka/internal/collections"
 )
 
-const defaultMaxBuffered = 10_000
+const defaultMaxBuffered = 10_000_000
 
 // A Join describes how to pair the records of two streams that have the same key
 // and are close in event time. It needs OnMatch or a handler for unmatched records.
@@ -38,7 +39,7 @@ type Join[L, R any] struct {
 	OnLateRight func(goka.Event, R) error
 
 	// MaxBuffered limits a key's waiting records, both sides together. A message
-	// that would add more fails. The default is 10,000.
+	// that would add more fails. The default is 10,000,000.
 	MaxBuffered int
 }
 
@@ -72,19 +73,45 @@ func NewJoiner[L, R any](spec Join[L, R]) (*Joiner[L, R], error) {
 	return &Joiner[L, R]{spec, spec.Before.Milliseconds(), spec.After.Milliseconds(), spec.Grace.Milliseconds()}, nil
 }
 
+// buffers are a key's two sides, while a message or firing is handled.
+type buffers[L, R any] struct {
+	state *JoinState[L, R]
+	left  side[JoinState[L, R], L]
+	right side[JoinState[L, R], R]
+}
+
+func buffersOf[L, R any](ctx *goka.Context[JoinState[L, R]]) buffers[L, R] {
+	state := new(ctx.Value())
+	return buffers[L, R]{
+		state: state,
+		left:  sideOf(ctx, state, leftParts, func(s *JoinState[L, R]) *buffer[L] { return &s.left }),
+		right: sideOf(ctx, state, rightParts, func(s *JoinState[L, R]) *buffer[R] { return &s.right }),
+	}
+}
+
+func (b *buffers[L, R]) size() int64 { return b.left.size() + b.right.size() }
+
+func (b *buffers[L, R]) hasParts() bool { return !b.left.parts.Empty() || !b.right.parts.Empty() }
+
+func (b *buffers[L, R]) valueHasRoom() bool { return b.state.size() < maxInValue && !b.hasParts() }
+
 // OnLeft handles a record of the left stream.
 func (j *Joiner[L, R]) OnLeft(ctx *goka.Context[JoinState[L, R]], left L) error {
 	ms, err := eventMs(ctx)
 	if err != nil {
 		return err
 	}
-	state, horizon := ctx.Value(), horizonMs(ctx, j.graceMs)
-	if ms < horizon {
+	b := buffersOf(ctx)
+	if ms < horizonMs(ctx, j.graceMs) {
 		return reportLate(ctx, j.spec.OnLateLeft, left)
 	}
-	partners := state.right.match(ms-j.beforeMs, ms+j.afterMs)
-	state.left.insert(buffered[L]{ms, len(partners) > 0, left})
-	err = j.store(ctx, state, j.spec.MaxBuffered)
+	partners, err := b.right.match(ms-j.beforeMs, ms+j.afterMs, j.partnersWanted())
+	if err == nil {
+		err = b.left.insert(buffered[L]{ms, len(partners) > 0, left}, b.valueHasRoom())
+	}
+	if err == nil {
+		err = j.storeArrival(ctx, &b, ms+j.afterMs)
+	}
 	for i := 0; i < len(partners) && err == nil && j.spec.OnMatch != nil; i++ {
 		err = j.spec.OnMatch(ctx, left, partners[i].record)
 	}
@@ -97,17 +124,43 @@ func (j *Joiner[L, R]) OnRight(ctx *goka.Context[JoinState[L, R]], right R) erro
 	if err != nil {
 		return err
 	}
-	state, horizon := ctx.Value(), horizonMs(ctx, j.graceMs)
-	if ms < horizon {
+	b := buffersOf(ctx)
+	if ms < horizonMs(ctx, j.graceMs) {
 		return reportLate(ctx, j.spec.OnLateRight, right)
 	}
-	partners := state.left.match(ms-j.afterMs, ms+j.beforeMs)
-	state.right.insert(buffered[R]{ms, len(partners) > 0, right})
-	err = j.store(ctx, state, j.spec.MaxBuffered)
+	partners, err := b.left.match(ms-j.afterMs, ms+j.beforeMs, j.partnersWanted())
+	if err == nil {
+		err = b.right.insert(buffered[R]{ms, len(partners) > 0, right}, b.valueHasRoom())
+	}
+	if err == nil {
+		err = j.storeArrival(ctx, &b, ms+j.beforeMs)
+	}
 	for i := 0; i < len(partners) && err == nil && j.spec.OnMatch != nil; i++ {
 		err = j.spec.OnMatch(ctx, partners[i].record, right)
 	}
 	return err
+}
+
+// partnersWanted is one if it matters only whether there are any.
+func (j *Joiner[L, R]) partnersWanted() int {
+	if j.spec.OnMatch == nil {
+		return 1
+	}
+	return math.MaxInt
+}
+
+// storeArrival is given the time of the new record's last possible partner.
+func (j *Joiner[L, R]) storeArrival(ctx *goka.Context[JoinState[L, R]], b *buffers[L, R], lastPartnerMs int64) error {
+	if size := b.size(); size > int64(j.spec.MaxBuffered) {
+		return fmt.Errorf("window: key %.100q would have %d records in its join buffer, but MaxBuffered is %d", ctx.Key(), size, j.spec.MaxBuffered)
+	}
+	ctx.SetValue(*b.state)
+	if b.hasParts() { // their earliest would take a search
+		wakeBy(ctx, lastPartnerMs+j.graceMs+1)
+	} else {
+		wakeAt(ctx, j.nextExpiryMs(b))
+	}
+	return nil
 }
 
 // OnTimer drops the key's records that can find no more partners. It ignores
@@ -117,11 +170,25 @@ func (j *Joiner[L, R]) OnTimer(ctx *goka.Context[JoinState[L, R]], timer goka.Ti
 	if !ours {
 		return nil
 	}
-	state := ctx.Value()
-	left, right := state.left.takeBefore(horizon-j.afterMs), state.right.takeBefore(horizon-j.beforeMs)
-	// No limit: a buffer must be able to drain after MaxBuffered has been lowered.
-	if err := j.store(ctx, state, math.MaxInt); err != nil || timer.Name == dropTimer {
+	b := buffersOf(ctx)
+	hadParts := b.hasParts()
+	left, leftErr := b.left.takeBefore(horizon - j.afterMs)
+	right, rightErr := b.right.takeBefore(horizon - j.beforeMs)
+	if err := cmp.Or(leftErr, rightErr); err != nil {
 		return err
+	}
+	if hadParts {
+		j.markMatched(ctx, &b, left, right)
+		setDeadLetter(ctx, func() (JoinState[L, R], error) { return JoinState[L, R]{left, right}, nil })
+	}
+	if b.size() == 0 {
+		forget(ctx)
+	} else {
+		ctx.SetValue(*b.state)
+		wakeAt(ctx, j.nextExpiryMs(&b))
+	}
+	if timer.Name == dropTimer {
+		return nil
 	}
 	if err := reportUnmatched(ctx, j.spec.OnUnmatchedLeft, left); err != nil {
 		return err
@@ -129,28 +196,25 @@ func (j *Joiner[L, R]) OnTimer(ctx *goka.Context[JoinState[L, R]], timer goka.Ti
 	return reportUnmatched(ctx, j.spec.OnUnmatchedRight, right)
 }
 
-func (j *Joiner[L, R]) store(ctx *goka.Context[JoinState[L, R]], state JoinState[L, R], limit int) error {
-	switch size := state.size(); {
-	case size > limit:
-		return fmt.Errorf("window: key %.100q would have %d records in its join buffer, but MaxBuffered is %d", ctx.Key(), size, limit)
-	case size == 0:
-		forget(ctx)
-	default:
-		ctx.SetValue(state)
-		wakeAt(ctx, j.nextExpiryMs(state))
+// markMatched marks those of the dropped records whose partners came after them.
+func (j *Joiner[L, R]) markMatched(ctx *goka.Context[JoinState[L, R]], b *buffers[L, R], left buffer[L], right buffer[R]) {
+	dropped := partsOf(ctx, droppedParts)
+	b.left.noteDropped(&dropped, left)
+	b.right.noteDropped(&dropped, right)
+	for i, l := range left {
+		left[i].matched = l.matched || j.spec.OnUnmatchedLeft != nil && b.right.hasPartner(&dropped, l.ms-j.beforeMs, l.ms+j.afterMs)
 	}
-	return nil
+	for i, r := range right {
+		right[i].matched = r.matched || j.spec.OnUnmatchedRight != nil && b.left.hasPartner(&dropped, r.ms-j.afterMs, r.ms+j.beforeMs)
+	}
+	if !b.hasParts() {
+		dropped.change(collections.Collection.Clear)
+	}
 }
 
 // nextExpiryMs is the first watermark at which some record's last possible partner is late.
-func (j *Joiner[L, R]) nextExpiryMs(state JoinState[L, R]) int64 {
-	lastPartnerMs := int64(math.MaxInt64)
-	if len(state.left) > 0 {
-		lastPartnerMs = state.left[0].ms + j.afterMs
-	}
-	if len(state.right) > 0 {
-		lastPartnerMs = min(lastPartnerMs, state.right[0].ms+j.beforeMs)
-	}
+func (j *Joiner[L, R]) nextExpiryMs(b *buffers[L, R]) int64 {
+	lastPartnerMs := min(b.left.firstFrom(math.MinInt64)+j.afterMs, b.right.firstFrom(math.MinInt64)+j.beforeMs)
 	return lastPartnerMs + j.graceMs + 1
 }
 

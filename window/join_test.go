@@ -1,8 +1,12 @@
 package window_test
 
 import (
+	"bytes"
+	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -57,9 +61,15 @@ func joinBatch(input []event, beforeMs, afterMs, graceMs int64) (want []string, 
 	return want, late
 }
 
-func TestAJoinAgreesWithABatch(t *testing.T) {
+func TestAJoinAgreesWithABatch(t *testing.T) { joinAgreesWithABatch(t, 0) }
+
+func TestAJoinAgreesWithABatchWhenItsBuffersOutgrowTheValue(t *testing.T) {
+	joinAgreesWithABatch(t, 30)
+}
+
+func joinAgreesWithABatch(t *testing.T, leastGraceMs int64) {
 	forSeeds(t, func(t *testing.T, random *rand.Rand, beyondGrace bool) {
-		before, after, grace := random.Int64N(10), random.Int64N(10), random.Int64N(15)
+		before, after, grace := random.Int64N(10), random.Int64N(10), leastGraceMs+random.Int64N(15)
 		input := shuffledEvents(random, grace, beyondGrace)
 		for i := range input {
 			input[i].Right = random.IntN(2) == 0
@@ -71,6 +81,70 @@ func TestAJoinAgreesWithABatch(t *testing.T) {
 		equal(t, "some records are late", late > 0, beyondGrace)
 		notesAre(t, tt, want, "match", "unmatched", "late")
 	})
+}
+
+var buffered = flag.Int64("buffered", 20_000, "how many records of one key wait in the large join")
+
+func TestALargeJoinAgreesWithABatch(t *testing.T) {
+	const reachMs = 3
+	lefts, rights := *buffered, int(*buffered/100)
+	random := rand.New(rand.NewPCG(1, 1))
+	var input []goka.Message
+	leftsAt := map[int64][]int{}
+	for id := range int(lefts) {
+		e := event{ID: id, Key: "k", Ms: random.Int64N(lefts/40) * 10}
+		input, leftsAt[e.Ms] = append(input, e.message()), append(leftsAt[e.Ms], id)
+	}
+	var want []string
+	matchedAt := map[int64]bool{}
+	for id := range rights {
+		e := event{ID: id, Key: "k", Ms: random.Int64N(lefts / 4), Right: true}
+		input = append(input, e.message())
+		before := len(want)
+		for at := e.Ms - reachMs; at <= e.Ms+reachMs; at++ {
+			matchedAt[at] = true
+			for _, left := range leftsAt[at] {
+				want = append(want, fmt.Sprintf("match %d %d", left, id))
+			}
+		}
+		if len(want) == before {
+			want = append(want, fmt.Sprint("unmatched right ", id))
+		}
+	}
+	for at, ids := range leftsAt {
+		for i := 0; i < len(ids) && !matchedAt[at]; i++ {
+			want = append(want, fmt.Sprint("unmatched left ", ids[i]))
+		}
+	}
+	tt := gokatest.New(t)
+	gokatest.Start(tt, joining(t, window.Join[event, event]{Before: ms(reachMs), After: ms(reachMs), Grace: time.Hour}))
+	tt.Send(input[:lefts]...)
+	tt.Crash()
+	tt.Send(input[lefts:]...)
+	letAllClose(tt)
+	if got := allNotes(tt); !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+		t.Errorf("the join has %d results, which are not the batch's %d", len(got), len(want))
+	}
+}
+
+func TestADeadLetterHoldsTheRecordsThatAJoinDrops(t *testing.T) {
+	letters := goka.NewStream("letters", codec.Bytes())
+	j, err := window.NewJoiner(window.Join[event, event]{
+		Grace: time.Minute, OnUnmatchedLeft: func(goka.Event, event) error { return errors.New("no") },
+	})
+	must(t, err)
+	tt := gokatest.New(t)
+	gokatest.Start(tt, goka.Define("pairs", pairTable).Input(goka.On(events, j.OnLeft).EventTime(event.time)).OnTimer(j.OnTimer).
+		Output(letters).OnError(func(goka.Failure) goka.Action { return goka.DeadLetter(letters) }).AdvanceWhenIdle())
+	for id := range 30 {
+		tt.Send(event{ID: id, Key: "k", Ms: int64(id)}.message())
+	}
+	letAllClose(tt)
+	all := gokatest.Records(tt, letters)
+	equal(t, "letters", len(all), 30)
+	for id, letter := range all {
+		equal(t, "a letter has its record", bytes.Contains(letter.Value, fmt.Appendf(nil, `"ID":%d,`, id)), true)
+	}
 }
 
 func TestARecordWaitsUntilItsLastPartnerIsLate(t *testing.T) {

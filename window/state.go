@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/frame"
 )
 
 // A Span is the time from Start up to, but not including, End. Both are in UTC.
@@ -29,13 +30,18 @@ type Result[A any] struct {
 // codec must be [Codec].
 type State[A any] struct {
 	open []window[A] // by end, then start, which is the order of closing
+
+	// In this package's handlers, an aggregate is decoded only when it is needed. A failure then goes to the frame.
+	codec *stateCodec[A]
+	frame *frame.Frame
 }
 
 // Open returns the key's windows that have not been closed, ordered by their ends.
+// With [Sliding] and [LastN] it returns only the newest.
 func (s State[A]) Open() []Result[A] {
 	results := make([]Result[A], len(s.open))
-	for i, w := range s.open {
-		results[i] = w.result()
+	for i := range s.open {
+		results[i] = s.decoded(i).result()
 	}
 	return results
 }
@@ -50,13 +56,30 @@ type bounds struct{ startMs, endMs int64 }
 
 func (b bounds) span() Span { return Span{utc(b.startMs), utc(b.endMs)} }
 
+func instant(ms int64) bounds { return bounds{ms, ms + 1} }
+
+// with returns the least bounds that hold both.
+func (b bounds) with(other bounds) bounds {
+	return bounds{min(b.startMs, other.startMs), max(b.endMs, other.endMs)}
+}
+
 func (b bounds) compare(other bounds) int {
 	return cmp.Or(cmp.Compare(b.endMs, other.endMs), cmp.Compare(b.startMs, other.startMs))
 }
 
 type window[A any] struct {
 	bounds
-	value A
+	value   A
+	encoded []byte // nil once value holds it
+}
+
+func (s State[A]) decoded(i int) *window[A] {
+	w := &s.open[i]
+	if w.encoded != nil {
+		w.value, _ = frame.DecodeState(s.frame, s.codec.aggregate, w.encoded)
+		w.encoded = nil
+	}
+	return w
 }
 
 func (w window[A]) result() Result[A] { return Result[A]{Span: w.span(), Value: w.value} }
@@ -68,13 +91,14 @@ func (s *State[A]) ensure(b bounds) *window[A] {
 	if !found {
 		s.open = slices.Insert(s.open, i, window[A]{bounds: b})
 	}
-	return &s.open[i]
+	return s.decoded(i)
 }
 
 // takeClosed removes and returns the windows that end at or before the horizon.
-func (s *State[A]) takeClosed(horizonMs int64) (closed []window[A]) {
+func (s *State[A]) takeClosed(horizonMs int64) (closed State[A]) {
 	n := sort.Search(len(s.open), func(i int) bool { return s.open[i].endMs > horizonMs })
-	closed, s.open = s.open[:n], s.open[n:]
+	closed = *s
+	closed.open, s.open = s.open[:n], s.open[n:]
 	return closed
 }
 
@@ -83,25 +107,41 @@ func Codec[A any](aggregate codec.Codec[A]) codec.Codec[State[A]] {
 	if aggregate == nil {
 		return nil // which goka refuses, with the table's name
 	}
-	return stateCodec[A]{aggregate}
+	return &stateCodec[A]{aggregate}
 }
 
 type stateCodec[A any] struct{ aggregate codec.Codec[A] }
 
-func (c stateCodec[A]) Encode(s State[A]) ([]byte, error) {
+func (c *stateCodec[A]) Encode(s State[A]) ([]byte, error) {
 	w := newWriter(kindWindows, len(s.open))
 	w.beginList(len(s.open))
 	for _, open := range s.open {
-		value, err := c.aggregate.Encode(open.value)
-		if err != nil {
-			return nil, fmt.Errorf("window: encode an aggregate: %w", err)
+		value := open.encoded
+		if value == nil {
+			var err error
+			if value, err = c.aggregate.Encode(open.value); err != nil {
+				return nil, fmt.Errorf("window: encode an aggregate: %w", err)
+			}
 		}
 		w.entry(open.endMs, uint64(open.endMs-open.startMs), value)
 	}
 	return w.data, nil
 }
 
-func (c stateCodec[A]) Decode(data []byte) (State[A], error) {
+func (c *stateCodec[A]) Decode(data []byte) (State[A], error) {
+	s, err := c.DecodeLazily(data, nil)
+	for i := range s.open {
+		w := &s.open[i]
+		if w.value, err = c.aggregate.Decode(w.encoded); err != nil {
+			return State[A]{}, fmt.Errorf("window: decode an aggregate: %w", err)
+		}
+		w.encoded = nil
+	}
+	return State[A]{open: s.open}, err
+}
+
+// DecodeLazily implements [frame.LazyCodec].
+func (c *stateCodec[A]) DecodeLazily(data []byte, f *frame.Frame) (State[A], error) {
 	r := newReader(data, kindWindows)
 	count := r.beginList()
 	open := make([]window[A], 0, roomFor(count))
@@ -114,14 +154,10 @@ func (c stateCodec[A]) Decode(data []byte) (State[A], error) {
 		if r.err != nil {
 			break
 		}
-		value, err := c.aggregate.Decode(encoded)
-		if err != nil {
-			return State[A]{}, fmt.Errorf("window: decode an aggregate: %w", err)
-		}
-		open = append(open, window[A]{b, value})
+		open = append(open, window[A]{bounds: b, encoded: encoded})
 	}
 	if err := r.finish(); err != nil {
 		return State[A]{}, err
 	}
-	return State[A]{open}, nil
+	return State[A]{open, c, f}, nil
 }

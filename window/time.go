@@ -53,6 +53,13 @@ func wakeAt(e goka.Event, dueMs int64) {
 	e.SetEventTimer(dropTimer, time.UnixMilli(dueMs))
 }
 
+// wakeBy never puts the timers off.
+func wakeBy(e goka.Event, dueMs int64) {
+	if timer, set := e.Timer(closeTimer); !set || dueMs < timer.Due.UnixMilli() {
+		wakeAt(e, dueMs)
+	}
+}
+
 func forget[S any](ctx *goka.Context[S]) {
 	ctx.Delete()
 	ctx.CancelTimer(closeTimer)

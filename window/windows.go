@@ -4,21 +4,35 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 )
 
-// Windows says which windows a record belongs to. Make one with [Tumbling],
-// [Hopping] or [Sessions].
+// Windows says which windows a record belongs to. Make one with [Tumbling], [Hopping],
+// [Sliding], [Sessions], [Days], [Weeks], [Months], [EveryN] or [LastN].
 type Windows struct {
-	sizeMs, hopMs int64 // of fixed windows
-	gapMs         int64 // of sessions
+	kind          kind
+	sizeMs, hopMs int64 // the size is also a session's gap
+	records       int64
+	calendar      calendar
 	err           error
 }
+
+type kind int
+
+const (
+	fixed kind = iota + 1
+	byCalendar
+	sessions
+	sliding
+	everyN
+	lastN
+)
 
 // Tumbling returns windows that follow each other without overlap. They are
 // aligned to the Unix epoch, so a window of 24 hours is a day in UTC.
 func Tumbling(size time.Duration) Windows {
-	return Windows{sizeMs: size.Milliseconds(), hopMs: size.Milliseconds(), err: checkDuration("the size", size, time.Millisecond)}
+	return Windows{kind: fixed, sizeMs: size.Milliseconds(), hopMs: size.Milliseconds(), err: checkDuration("the size", size, time.Millisecond)}
 }
 
 // Hopping returns windows that start at each multiple of hop since the Unix
@@ -32,20 +46,41 @@ func Hopping(size, hop time.Duration) Windows {
 	return w
 }
 
+// Sliding returns a window for each millisecond in which the key has a record. It ends with that
+// millisecond and is size long, so two records that are exactly size apart share no window.
+func Sliding(size time.Duration) Windows {
+	return Windows{kind: sliding, sizeMs: size.Milliseconds(), err: checkDuration("the size", size, time.Millisecond)}
+}
+
 // Sessions returns windows of records that are less than gap apart. A session
 // starts at its first record, and ends gap after its last.
 func Sessions(gap time.Duration) Windows {
-	return Windows{gapMs: gap.Milliseconds(), err: checkDuration("the gap", gap, time.Millisecond)}
+	return Windows{kind: sessions, sizeMs: gap.Milliseconds(), err: checkDuration("the gap", gap, time.Millisecond)}
 }
 
-func (w Windows) sessions() bool { return w.gapMs > 0 }
+// EveryN returns windows of n records each, in the order of their arrival. One closes with its last record.
+// Its span runs from the earliest of their event times to just after the latest.
+func EveryN(n int) Windows { return counted(everyN, n) }
+
+// LastN returns a window for each record, which holds it and the n-1 that arrived before it, or as
+// many as there have been. It closes at once, and has a span like those of [EveryN].
+func LastN(n int) Windows { return counted(lastN, n) }
+
+func counted(k kind, n int) Windows {
+	if n < 1 || n > math.MaxInt32 {
+		return Windows{kind: k, err: fmt.Errorf("a window of %d records is asked for, and it must have from 1 to %d", n, math.MaxInt32)}
+	}
+	return Windows{kind: k, records: int64(n)}
+}
+
+func (w Windows) merges() bool { return w.kind == sessions || w.kind == sliding || w.kind == lastN }
 
 func (w Windows) check(maxOpen int) error {
 	switch {
-	case w.err != nil || w.sessions():
+	case w.kind == 0:
+		return errors.New("there are no Windows: use Tumbling, Hopping or Sessions, or another function of this package")
+	case w.err != nil || w.kind != fixed:
 		return w.err
-	case w.sizeMs == 0:
-		return errors.New("there are no Windows: use Tumbling, Hopping or Sessions")
 	}
 	if each := (w.sizeMs + w.hopMs - 1) / w.hopMs; maxOpen > 0 && each > int64(maxOpen) {
 		return fmt.Errorf("one record is in %d windows, but MaxOpen is %d", each, maxOpen)

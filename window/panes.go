@@ -1,0 +1,136 @@
+package window
+
+import (
+	"iter"
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/goka/goka"
+	"github.com/goka/goka/internal/collections"
+)
+
+// Panes let a sliding window be summed up from a few pieces, however many records it has. A pane
+// is the aggregate of a run of positions, which are milliseconds or numbers of records. One of
+// level 0 has a single position, and each further level has panes that are 16 times as wide.
+type panes[T, A any] struct {
+	parts[State[A]]
+	spec   *Aggregation[T, A]
+	levels int
+}
+
+const (
+	bitsPerLevel = 4
+
+	// The keys of panes start with their level. These two are for numbers.
+	levelsKey = "levels"
+	nextKey   = "next" // the first position whose window has not closed
+)
+
+// panesOf keeps a key's number of levels, since its earlier records would be missing from a new one.
+func panesOf[T, A any](ctx *goka.Context[State[A]], spec *Aggregation[T, A], name string, size int64) panes[T, A] {
+	p := panes[T, A]{parts: partsOf(ctx, name), spec: spec, levels: 1 + (bits.Len64(uint64(size))-2)/bitsPerLevel}
+	if levels, found := p.number(levelsKey); found {
+		p.levels = int(levels)
+	}
+	return p
+}
+
+func paneWidth(level int) int64 { return 1 << (bitsPerLevel * level) }
+
+func paneStart(level int, position int64) int64 { return position &^ (paneWidth(level) - 1) }
+
+func paneKey(level int, start int64) string { return string(rune(level)) + collections.Int64Key(start) }
+
+func paneKeys(level int, from, to int64) collections.Keys {
+	return collections.Keys{From: paneKey(level, from), To: paneKey(level, to)}
+}
+
+func (p *panes[T, A]) add(position int64, record T, ms int64) error {
+	if p.Empty() {
+		p.setNumber(levelsKey, int64(p.levels))
+	}
+	for level := range p.levels {
+		key, pane := paneKey(level, paneStart(level, position)), window[A]{bounds: instant(ms)}
+		if data := p.Get(key); data != nil {
+			var err error
+			if pane, err = p.decodePane(data); err != nil {
+				return err
+			}
+		}
+		pane.bounds, pane.value = pane.with(instant(ms)), p.spec.Add(pane.value, record)
+		data, err := p.encode(State[A]{open: []window[A]{pane}})
+		if err != nil {
+			return err
+		}
+		p.change(func(c collections.Collection) { c.Put(key, data, 0) })
+	}
+	return nil
+}
+
+func (p *panes[T, A]) decodePane(data []byte) (window[A], error) {
+	state, err := p.decode(data)
+	if err != nil {
+		return window[A]{}, err
+	}
+	if len(state.open) != 1 {
+		return window[A]{}, errDamagedPart
+	}
+	return state.open[0], nil
+}
+
+// sum merges the positions from one up to another. The bounds are those of their records' times.
+func (p *panes[T, A]) sum(from, to int64) (sum window[A], err error) {
+	first := true
+	for _, keys := range p.cover(0, from, to) {
+		for _, data := range p.Scan(keys, false) {
+			pane, err := p.decodePane(data)
+			if err != nil {
+				return sum, err
+			}
+			if !first {
+				pane.bounds, pane.value = pane.with(sum.bounds), p.spec.Merge(sum.value, pane.value)
+			}
+			sum, first = pane, false
+		}
+	}
+	return sum, nil
+}
+
+// cover returns the widest panes that make up some positions, in order.
+func (p *panes[T, A]) cover(level int, from, to int64) []collections.Keys {
+	wideFrom, wideTo := -paneStart(level+1, -from), paneStart(level+1, to)
+	if level+1 == p.levels || wideFrom >= wideTo {
+		return []collections.Keys{paneKeys(level, from, to)}
+	}
+	return slices.Concat([]collections.Keys{paneKeys(level, from, wideFrom)}, p.cover(level+1, wideFrom, wideTo), []collections.Keys{paneKeys(level, wideTo, to)})
+}
+
+// positions returns those that have a record, from one up to another.
+func (p *panes[T, A]) positions(from, to int64) iter.Seq[int64] {
+	return func(yield func(int64) bool) {
+		for key := range p.Scan(paneKeys(0, from, to), false) {
+			if !yield(collections.KeyInt64(key[1:])) {
+				return
+			}
+		}
+	}
+}
+
+// firstFrom returns the first position with a record, from one on.
+func (p *panes[T, A]) firstFrom(position int64) (first int64, found bool) {
+	for first := range p.positions(position, math.MaxInt64) {
+		return first, true
+	}
+	return 0, false
+}
+
+// dropBefore removes the panes that no window from a position on can use.
+func (p *panes[T, A]) dropBefore(position int64) {
+	for level := range p.levels {
+		p.deleteRange(paneKeys(level, math.MinInt64, paneStart(level, position)))
+	}
+}
+
+// dropInterval is how far windows move on before their panes are dropped, which is cheaper in bulk.
+func dropInterval(size int64) int64 { return size/4 + 1 }
