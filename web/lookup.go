@@ -1,6 +1,7 @@
 package web
 
 import (
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -8,22 +9,27 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/stats"
 )
 
 const maxShownValueBytes = 64 << 10
 
-// EnableLookup lets everyone who can reach the inspector read any key of a table.
-// The reader is usually a goka.View or the result of goka.Local. A second call
+// EnableLookup lets everyone who can reach the inspector read any key of a table, with its
+// collections. The reader is usually a goka.View or the result of goka.Local. A second call
 // with the same name replaces the first.
 func EnableLookup[T any](i *Inspector, table string, reader interface {
 	Get(key string) (value T, found bool, err error)
 }) {
 	get := func(key string) (any, bool, error) { return reader.Get(key) }
-	i.lookups.Store(printable(table), get)
+	withCollections, _ := reader.(collections.Reader)
+	i.lookups.Store(printable(table), lookup{get, withCollections})
 }
 
-type getFunc = func(key string) (value any, found bool, err error)
+type lookup struct {
+	get         func(key string) (value any, found bool, err error)
+	collections collections.Reader // nil for a reader of the application's own
+}
 
 // lookupTables returns the names of the tables that may be read, as they are shown.
 func (i *Inspector) lookupTables() []string {
@@ -40,7 +46,7 @@ func (i *Inspector) serveLookup(w http.ResponseWriter, query url.Values) {
 		refuse(w, http.StatusBadRequest, "a lookup needs both table and key")
 		return
 	}
-	get, enabled := i.lookups.Load(query.Get("table"))
+	table, enabled := i.lookups.Load(query.Get("table"))
 	if !enabled {
 		refuse(w, http.StatusForbidden, fmt.Sprintf("lookup is not enabled for table %.250q", query.Get("table")))
 		return
@@ -50,12 +56,21 @@ func (i *Inspector) serveLookup(w http.ResponseWriter, query url.Values) {
 		refuse(w, http.StatusBadRequest, err.Error())
 		return
 	}
-	value, found, err := get.(getFunc)(key)
+	from, err := hex.DecodeString(query.Get("from"))
+	if err != nil {
+		refuse(w, http.StatusBadRequest, "from must be the next of an earlier answer")
+		return
+	}
+	r, l := lookupReport{Key: escape(key)}, table.(lookup)
+	value, found, err := l.get(key)
+	if err == nil && l.collections != nil {
+		r.Collections, err = reportCollections(l.collections, key, query.Get("collection"), string(from))
+	}
 	if err != nil {
 		refuse(w, http.StatusServiceUnavailable, stats.WithoutURLCredentials(err.Error()))
 		return
 	}
-	r := lookupReport{Key: escape(key), Found: found}
+	r.Found = found
 	if found {
 		text, show := format(value)
 		r.Value, r.Truncated = show(text[:min(len(text), maxShownValueBytes)]), len(text) > maxShownValueBytes

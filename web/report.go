@@ -107,6 +107,22 @@ type lookupReport struct {
 	Found     bool   `json:"found"`
 	Value     string `json:"value"`
 	Truncated bool   `json:"truncated"`
+
+	Collections []collectionReport `json:"collections,omitzero"`
+}
+
+type collectionReport struct {
+	Name    string        `json:"name"`
+	Type    string        `json:"type"`
+	Length  int64         `json:"length"`
+	Entries []entryReport `json:"entries"`
+	Next    string        `json:"next,omitzero"` // what asks for the next page
+}
+
+type entryReport struct {
+	Key       string `json:"key"`
+	Value     string `json:"value"`
+	Truncated bool   `json:"truncated"`
 }
 
 // add puts a snapshot into the report.

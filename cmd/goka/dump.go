@@ -7,9 +7,11 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"strings"
 	"time"
 	"unicode/utf8"
 
+	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -21,11 +23,14 @@ type dump struct {
 	printed bool
 }
 
-// A line is one key of a dump. encoding/json writes byte slices as base64.
+// A line is one key of a dump, or one entry of a key's collections. encoding/json writes byte slices as base64.
 type line struct {
 	Partition   int32       `json:"partition"`
 	Key         *string     `json:"key,omitzero"`
 	KeyBase64   []byte      `json:"keyBase64,omitzero"`
+	Collection  string      `json:"collection,omitzero"`
+	Entry       *string     `json:"entry,omitzero"`
+	EntryBase64 []byte      `json:"entryBase64,omitzero"`
 	Value       *string     `json:"value,omitzero"`
 	ValueBase64 []byte      `json:"valueBase64,omitzero"`
 	Expires     string      `json:"expires,omitzero"`
@@ -80,13 +85,41 @@ func (d *dump) printPartition(ctx context.Context, s *snapshot, partition int32)
 		return err
 	}
 	if d.key == nil {
-		return s.eachRow(ctx, partition, func(row record.Change) error { return d.printRow(partition, row) })
+		return s.eachRow(ctx, partition, func(row record.Change) error { return d.printKey(s, partition, row) })
 	}
 	row, err := s.partition(partition).Get(*d.key)
 	if err != nil {
 		return err
 	}
-	return d.printRow(partition, row)
+	return d.printKey(s, partition, row)
+}
+
+func (d *dump) printKey(s *snapshot, partition int32, row record.Change) error {
+	if err := d.printRow(partition, row); err != nil || row.Collections == nil {
+		return err
+	}
+	set, err := s.partition(partition).Collections(row, nil)
+	if err != nil {
+		return err
+	}
+	l := line{Partition: partition}
+	l.Key, l.KeyBase64 = textOrBytes(row.Key)
+	for _, declared := range set.Declarations() {
+		if collections.IsOwn(declared.Name) && !strings.HasPrefix(declared.Name, collections.PartOfValue) {
+			continue
+		}
+		c, _ := set.Open(declared, time.Now().UnixMilli()) // it is of the type that the set has
+		for key, value := range c.Scan(collections.All, false) {
+			l.Collection = declared.Name
+			l.Entry, l.EntryBase64 = textOrBytes(declared.Type.FormatKey(key))
+			l.Value, l.ValueBase64 = textOrBytes(string(value))
+			d.printed = true
+			if err := d.encoder.Encode(l); err != nil {
+				return err
+			}
+		}
+	}
+	return set.Err()
 }
 
 func (d *dump) printRow(partition int32, row record.Change) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -30,6 +31,8 @@ const (
 	perFiring = 1000
 )
 
+var pages = goka.NewList("pages", codec.String())
+
 // A service counts each key's messages, and again under another key by way of
 // its loop. A key's first message sets an event timer for an hour later.
 type service struct {
@@ -40,6 +43,7 @@ type service struct {
 	partitions                int32
 	began                     time.Time
 	options                   []goka.Option
+	pages                     bool // each message adds a large entry to a list
 }
 
 // newService returns one that has counted two messages for each key, and has stopped.
@@ -66,11 +70,14 @@ func (s *service) graph() *goka.Graph[int64] {
 		ctx.SetValue(ctx.Value() + n)
 		return nil
 	}
-	return goka.Define(s.group, goka.NewTable(s.table, codec.Int64(), goka.TimeToLive(24*time.Hour))).
+	return goka.Define(s.group, goka.NewTable(s.table, codec.Int64(), goka.TimeToLive(24*time.Hour))).Keep(pages).
 		Input(goka.On(goka.NewStream(s.input, codec.String()), func(ctx *goka.Context[int64], _ string) error {
 			if !ctx.Exists() {
 				ctx.SetEventTimer("bonus", ctx.EventTime().Add(time.Hour))
 				ctx.SetTimer("distant", time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC))
+			}
+			if s.pages {
+				pages.Of(ctx).Append(fmt.Sprintf("%-600d", len(maps.Collect(pages.Of(ctx).All()))))
 			}
 			ctx.Emit(loop.Message("echo-"+ctx.Key(), ""))
 			return add(ctx, 1)

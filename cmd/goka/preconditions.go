@@ -134,7 +134,10 @@ func (m *move) checkTable(ctx context.Context, s *snapshot) error {
 					row.Key, n, m.table.Name, m.partitioner)
 			}
 			m.keys++
-			return nil
+			return s.eachEntry(n, row, func(record.Entry) error {
+				m.keys++ // in Kafka, each has a key of its own
+				return nil
+			})
 		})
 		if err != nil {
 			return err

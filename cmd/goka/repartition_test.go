@@ -1,11 +1,15 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/kafkatest"
@@ -55,6 +59,27 @@ func TestAGroupMovedFromFourToSixCarriesOnExactly(t *testing.T) {
 			wantText(t, s.tool("reset", "-to", "earliest", s.group), "seems to have had 4 partitions")
 		})
 	}
+}
+
+func TestRepartitionMovesEntriesWithTheirKey(t *testing.T) {
+	s := newService(t)
+	s.pages = true
+	for range 3 {
+		s.send(2 * time.Minute)
+	}
+	s.catchUp()
+	before := s.state()
+	wantText(t, strings.Join(before, "\n"), `"key":"key-0","collection":"pages","entry":"2","value":"2 `)
+	equal(t, "the number of lines", len(before), 2*keys+3*keys)
+	spilled := slices.ContainsFunc(s.Read(s.table), func(r *kgo.Record) bool { return bytes.HasPrefix(r.Key, []byte("goka-entry-")) })
+	equal(t, "some entries have records of their own", spilled, true)
+	s.tool(s.toSix()...)
+	equal(t, "values and entries", s.state(), before)
+
+	s.partitions, s.dir = 6, t.TempDir()
+	s.send(3 * time.Minute)
+	s.catchUp()
+	equal(t, "the fourth entries", strings.Count(strings.Join(s.state(), "\n"), `"entry":"3","value":"3 `), keys)
 }
 
 func TestARepartitionIsRunAgainAfterACrash(t *testing.T) {

@@ -63,6 +63,14 @@ func (s *snapshot) eachRow(ctx context.Context, partition int32, visit func(reco
 	})
 }
 
+// eachEntry visits what a key's collections have outside its row.
+func (s *snapshot) eachEntry(partition int32, row record.Change, visit func(record.Entry) error) error {
+	if row.Collections == nil {
+		return nil
+	}
+	return localstore.Entries{Partition: s.partition(partition), Key: row.Key}.Each(visit)
+}
+
 // read visits a partition's committed records between two offsets, and perhaps some more.
 func (c *cluster) read(ctx context.Context, topic string, partition int32, from, to int64, visit func(record.Batch) error) error {
 	show := c.meter(fmt.Sprintf("reading topic %s partition %d", topic, partition), to-from)

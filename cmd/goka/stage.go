@@ -42,8 +42,13 @@ func (m *move) stage(ctx context.Context, s *snapshot, table topicSpec) (*stage,
 		return s.eachRow(ctx, n, func(row record.Change) error {
 			home, _ := m.partitioner.Partition([]byte(row.Key), m.to)
 			stamp := largest
-			stamp.KeyMetadata, stamp.Absent = row.KeyMetadata, row.Value == nil
-			return write(home, []byte(row.Key), row.Value, stamp)
+			stamp.KeyMetadata, stamp.Collections, stamp.Absent = row.KeyMetadata, row.Collections, row.Value == nil
+			if err := write(home, []byte(row.Key), row.Value, stamp); err != nil {
+				return err
+			}
+			return s.eachEntry(n, row, func(e record.Entry) error {
+				return write(home, record.EntryKey(row.Key, e.Slot), e.Value, record.Stamp{Epoch: stamp.Epoch, Entry: true})
+			})
 		})
 	})
 	return &stage{staged.Name, staged.ID, m.keys}, err

@@ -12,16 +12,26 @@ async function lookUp() {
   const fragment = location.hash, asked = new URLSearchParams(fragment.slice(1));
   if (!asked.has("table") || !asked.has("key")) return;
   const question = { table: asked.get("table"), key: asked.get("key") };
+  const page = asked.has("collection") && { collection: asked.get("collection"), from: asked.get("from") ?? "" };
   byId("lookup-table").value = question.table;
   byId("lookup-key").value = question.key;
-  const answer = await ask(question).then(
-    ({ key, found, value, truncated }) => [
+  const answer = await ask({ ...question, ...page }).then(
+    ({ key, found, value, truncated, collections = [] }) => [
       html("p", {}, html("code", {}, key), found ? " has the value" : " has no value"),
       found && html("pre", {}, value),
       truncated && note("The value is longer than this."),
+      ...collections.flatMap((collection) => showCollection(question, collection)),
     ],
     (error) => [html("p", {}, badge("bad", "failed"), " ", error.message)]);
   if (location.hash === fragment) byId("lookup-result").replaceChildren(...answer.filter(Boolean));
+}
+
+function showCollection(question, { name, type, length, entries, next }) {
+  return [
+    html("p", {}, html("code", {}, name), `, a ${type}, has ${length} ${length === 1 ? "entry" : "entries"}`),
+    html("pre", {}, entries.map(({ key, value, truncated }) => `${key}  ${value}${truncated ? "…" : ""}`).join("\n")),
+    next && html("a", { href: `#${new URLSearchParams({ ...question, collection: name, from: next })}` }, "Next entries"),
+  ];
 }
 
 byId("lookup-form").addEventListener("submit", (event) => {
