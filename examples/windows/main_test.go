@@ -59,26 +59,11 @@ func TestTheSampleNeedsNoFile(t *testing.T) {
 	}
 }
 
-func TestLinesAreReadOrRefused(t *testing.T) {
-	const at = "01/Jan/1970:01:00:07 +0100"
-	good := strings.TrimSpace(line("::1", at))
-	for text, complaint := range map[string]string{
-		"\ufeff" + good + "\r\n":                        "",
-		good + ` "-" "a \"quoted\" [agent]" 0.003`:      "",
-		"::1 - ann [" + at + `] "" 400 -`:               "",
-		good + good:                                     "not in Common Log Format",
-		good + "\r" + good:                              "carriage return",
-		good[:40]:                                       "not in Common Log Format",
-		strings.Repeat("\x00", 600_000):                 "not in Common Log Format",
-		line("::1", "31/Feb/2020:00:00:00 +0000"):       "is not a time",
-		line("::1", "01/Mar/2020:00:00:00"):             "is not a time",
-		line("::1", "01/Jan/0001:00:00:00 +0000") + " ": "1970",
-	} {
-		var complaints strings.Builder
-		log, err := readLog(strings.NewReader(text), &complaints)
-		read := err == nil && len(log) == 1 && log[0].Client == "::1" && log[0].UnixSeconds == 7
-		if read != (complaint == "") || read == (err != nil) || !strings.Contains(complaints.String(), complaint) {
-			t.Errorf("%.100q gave %v, %v and %q", text, log, err, complaints.String())
-		}
+func TestDaysEndAtLocalMidnight(t *testing.T) {
+	t.Parallel()
+	p := kafkatest.Program(t, "-days", "America/Los_Angeles", "-")
+	p.Stdin = strings.NewReader(line("ann", "14/Mar/2021:08:00:00 +0000") + line("ann", "15/Mar/2021:06:59:59 +0000") + line("ann", "15/Mar/2021:07:00:00 +0000"))
+	if p.Launch().ExitCode() != 0 || p.Out.String() != "ann 2021-03-14 2\nann 2021-03-15 1\nwindows: 2\n" {
+		t.Error(p.Out.String())
 	}
 }

@@ -1,17 +1,26 @@
-package main
+// Package accesslog reads a web server's log, in Common Log Format, for the examples.
+package accesslog
 
 import (
 	"bufio"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/goka/goka"
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/examples/internal/demo"
 )
 
 const (
@@ -24,28 +33,68 @@ const (
 var logLine = regexp.MustCompile(`^([[:graph:]]{1,255})\s+\S+\s+\S+\s+\[([^\]]*)\]\s+(` + quoted +
 	`)\s+(?:\d{3}|-)\s+(?:\d+|-)(?:\s+(?:` + quoted + `|\[[^\]/]*\]|[^\s"\[]+))*$`)
 
-type request struct {
+// A Request is one line of the log.
+type Request struct {
 	Client      string
 	Section     string // the path, as the line has it
 	UnixSeconds int64
 }
 
-func parse(line string) (request, error) {
+// Time returns when the request was made.
+func (r Request) Time() time.Time { return time.Unix(r.UnixSeconds, 0) }
+
+// Load reads the file that a command line names, which is standard input for "-", or else a generated sample.
+//
+// A live stream is close to time order, and a window's grace covers the rest. A file
+// can be in any order, so the requests are returned as they were made.
+func Load(args []string) ([]Request, error) {
+	switch {
+	case len(args) == 0:
+		return read(sample(), os.Stderr)
+	case len(args) > 1:
+		return nil, fmt.Errorf("want at most one FILE, but got %q", args)
+	}
+	file, err := demo.Open(args[0])
+	if err != nil {
+		return nil, err
+	}
+	log, err := read(file, os.Stderr)
+	slices.SortFunc(log, func(a, b Request) int { return cmp.Compare(a.UnixSeconds, b.UnixSeconds) })
+	return log, errors.Join(err, file.Close())
+}
+
+// Requests is the stream of them, by client.
+var Requests = goka.NewStream("requests", codec.JSON[Request]())
+
+// Send creates that stream and some other topics, and writes the log to it.
+func Send(ctx context.Context, c *demo.Cluster, log []Request, topics ...string) error {
+	emitter, err := goka.NewEmitter(c.Brokers, c.Options...)
+	if err != nil {
+		return err
+	}
+	err = c.CreateTopics(ctx, append(topics, Requests.Name())...)
+	for i := 0; i < len(log) && err == nil; i++ {
+		err = emitter.Emit(ctx, Requests.Message(log[i].Client, log[i]), nil)
+	}
+	return errors.Join(err, emitter.Close(ctx))
+}
+
+func parse(line string) (Request, error) {
 	if strings.Contains(line, "\r") {
-		return request{}, errors.New("it holds a carriage return, but lines must end in LF or CRLF")
+		return Request{}, errors.New("it holds a carriage return, but lines must end in LF or CRLF")
 	}
 	fields := logLine.FindStringSubmatch(line)
 	if fields == nil {
-		return request{}, fmt.Errorf("%.80q is not in Common Log Format", line)
+		return Request{}, fmt.Errorf("%.80q is not in Common Log Format", line)
 	}
 	at, err := time.Parse(timeLayout, fields[2])
 	if err != nil {
-		return request{}, fmt.Errorf("%.40q is not a time such as 17/May/2015:10:05:03 +0000", fields[2])
+		return Request{}, fmt.Errorf("%.40q is not a time such as 17/May/2015:10:05:03 +0000", fields[2])
 	}
 	if year := at.UTC().Year(); at.Unix() <= 0 || year > 9999 {
-		return request{}, fmt.Errorf("%q is not after the start of 1970 and before the year 10000", fields[2])
+		return Request{}, fmt.Errorf("%q is not after the start of 1970 and before the year 10000", fields[2])
 	}
-	return request{strings.Clone(fields[1]), sectionOf(fields[3]), at.Unix()}, nil
+	return Request{strings.Clone(fields[1]), sectionOf(fields[3]), at.Unix()}, nil
 }
 
 // sectionOf takes a request line in its quotes. One without a path has the section "-".
@@ -56,8 +105,8 @@ func sectionOf(requestLine string) string {
 	return "-"
 }
 
-// readLog names each line that it cannot parse, and carries on. It fails if that is all of them.
-func readLog(text io.Reader, complaints io.Writer) (log []request, err error) {
+// read names each line that it cannot parse, and carries on. It fails if that is all of them.
+func read(text io.Reader, complaints io.Writer) (log []Request, err error) {
 	lines := bufio.NewReader(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
 	skipped := 0
 	for number := 1; err == nil; number++ {
