@@ -20,20 +20,24 @@ var quiet = goka.WithLogger(slog.New(slog.NewTextHandler(os.Stderr, &slog.Handle
 // process runs a graph over a job's input, up to the commit of its last message.
 // It then calls after, if given, while the processor still runs.
 func process[S any](ctx context.Context, j job, g *goka.Graph[S], handle func(*goka.Context[S], []byte) error,
-	after func(*goka.Processor) (note string, err error),
+	after func(*goka.Processor) (note string, err error), refinements ...func(goka.Input[S, []byte]) goka.Input[S, []byte],
 ) (r result, err error) {
 	var seen atomic.Int64
 	handled := make(chan struct{})
-	g.Input(goka.On(goka.NewStream(j.Topic, codec.Bytes()), func(ctx *goka.Context[S], value []byte) error {
+	input := goka.On(goka.NewStream(j.Topic, codec.Bytes()), func(ctx *goka.Context[S], value []byte) error {
 		n := seen.Add(1)
-		if n == 1 {
+		if n == int64(j.Untimed)+1 {
 			r.begin()
 		}
 		if n == int64(j.Messages) {
 			defer close(handled)
 		}
 		return handle(ctx, value)
-	}))
+	})
+	for _, refine := range refinements {
+		input = refine(input)
+	}
+	g.Input(input)
 	options := []goka.Option{goka.WithStateDir(j.Dir), quiet}
 	if j.ExactlyOnce {
 		options = append(options, goka.WithExactlyOnce())

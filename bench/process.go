@@ -42,6 +42,7 @@ type job struct {
 	Table               string
 	ExactlyOnce         bool
 	CacheBytes          int64
+	Size, Untimed       int    // of large state, and how many messages come before the timing
 	WarmUp              *names `json:",omitempty"` // for a JVM, which does the job twice
 	keepsTable          bool
 }
@@ -79,6 +80,9 @@ func (c *cluster) newJob(s scenario, who contender) job {
 		ExactlyOnce: who.exactlyOnce, CacheBytes: config.DefaultBudget.Cache(),
 	}
 	j.Table = c.changelogOf(j.Group)
+	if who.adjust != nil {
+		who.adjust(&j)
+	}
 	if who.peerTask != "" {
 		j.WarmUp = new(fresh())
 	}
@@ -142,7 +146,7 @@ func (c *cluster) launch(ctx context.Context, j job, who contender) (r result, e
 		err = json.Unmarshal(output, &r)
 	}
 	if err == nil {
-		r.Messages, r.Launched, r.Ready = j.Messages, launched, cmp.Or(r.Ready, r.First)
+		r.Messages, r.Launched, r.Ready = j.Messages-j.Untimed, launched, cmp.Or(r.Ready, r.First)
 		r.DiskMB, err = diskMB(j.Dir)
 	}
 	return r, err

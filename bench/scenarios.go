@@ -17,6 +17,7 @@ type workload struct {
 	Partitions int
 	ValueBytes int
 	Zipf       bool // a few keys get most of the messages
+	Runs       bool // each key gets 200 in a row, and the last one all the rest
 }
 
 // keys returns the key of each message, always in the same order.
@@ -26,9 +27,12 @@ func (w workload) keys() iter.Seq2[int, int] {
 		order, zipf := random.Perm(w.Keys), rand.NewZipf(random, 1.01, 1, uint64(w.Keys-1))
 		for i := range w.Messages {
 			rank := i // after one message for each key they come at random, since a cycle would defeat an LRU cache
-			if i >= w.Keys && w.Zipf {
+			switch {
+			case w.Runs:
+				rank = min(i/200, w.Keys-1)
+			case i >= w.Keys && w.Zipf:
 				rank = int(zipf.Uint64())
-			} else if i >= w.Keys {
+			case i >= w.Keys:
 				rank = random.IntN(w.Keys)
 			}
 			if !yield(i, order[rank]) {
@@ -44,6 +48,7 @@ type contender struct {
 	run                func(context.Context, job) (result, error)
 	peerTask           string // in place of run, for Kafka Streams
 	check              func(*cluster, context.Context, job) error
+	adjust             func(*job)
 	emits, exactlyOnce bool
 }
 
@@ -63,6 +68,10 @@ var (
 	counter     = contender{name: "goka", run: count, check: (*cluster).checkCounts}
 	peerCounter = contender{name: peer, peerTask: "count", check: (*cluster).checkCounts}
 	windowed    = contender{name: "goka, windowed", run: countWindows}
+	newest      = contender{name: "goka", run: keepNewest}
+	peerNewest  = contender{name: peer, peerTask: "newest"}
+	joining     = contender{name: "goka", run: joinHalves}
+	distinct    = contender{name: "goka", run: countDistinct}
 )
 
 func (c contender) emitting() contender {
@@ -99,5 +108,13 @@ var scenarios = []scenario{
 	{name: "more-partitions", workload: input(3e6, 1e4, 80), contenders: []contender{counter}},
 	{name: "windows", workload: input(3e6, 1e4, 8), contenders: []contender{counter, windowed}},
 	{name: "more-windows", workload: input(3e7, 1e4, 8), contenders: []contender{windowed}},
+	{name: "entries", workload: input(2e6, 1, 1), contenders: []contender{
+		newest.holding(100, 1e6, 2e6), newest.holding(1e6, 1e6, 2e6), peerNewest.holding(100, 1e6, 2e6), peerNewest.holding(1e6, 1e6, 2e6),
+	}},
+	{name: "join", workload: input(4e5, 1, 1), contenders: []contender{joining.holding(100, 2e5, 4e5), joining.holding(1e5, 2e5, 4e5)}},
+	// The first million messages find a hundred ids on average, and the last million a million.
+	{name: "dedup", workload: workload{Messages: 2.5e6, Keys: 5001, Partitions: 1, ValueBytes: 100, Runs: true}, contenders: []contender{
+		distinct.holding(100, 0, 1e6), distinct.holding(1e6, 1.5e6, 2.5e6),
+	}},
 	{name: "timers", workload: input(1e6, 1e6, 8), contenders: []contender{{name: "goka, a timer for each key", run: idleWithTimers}}},
 }

@@ -42,22 +42,23 @@ public final class Peer {
 
   private final String task;
   private final JsonNode job;
-  private final long messages;
+  private final long messages, untimed;
   private final AtomicLong seen = new AtomicLong(), rebalances = new AtomicLong();
   private final CountDownLatch begun = new CountDownLatch(1), done = new CountDownLatch(1);
   private volatile Instant first;
   private volatile Duration cpuAtFirst;
 
-  private Peer(String task, JsonNode job) {
+  private Peer(String task, JsonNode job, long untimed) {
     this.task = task;
     this.job = job;
     this.messages = job.get("Messages").asLong();
+    this.untimed = untimed;
   }
 
   public static void main(String[] args) throws Exception {
     JsonNode job = JSON.readTree(args[1]);
     String group = job.get("Group").asText(), dir = job.get("Dir").asText();
-    Peer warmUp = new Peer(args[0], job), peer = new Peer(args[0], job);
+    Peer warmUp = new Peer(args[0], job, 0), peer = new Peer(args[0], job, job.get("Untimed").asLong());
     Map<String, Object> result = new HashMap<>();
     if (job.has("WarmUp")) {
       JsonNode names = job.get("WarmUp");
@@ -106,11 +107,11 @@ public final class Peer {
       settings.put("processing.guarantee", "exactly_once_v2");
       settings.put("commit.interval.ms", 1000); // as goka's under a backlog; the default of 100 is slower
     }
+    var store = Stores.keyValueStoreBuilder(Stores.persistentKeyValueStore("store"), Serdes.String(), Serdes.ByteArray());
     Topology topology = new Topology()
         .addSource("in", Serdes.String().deserializer(), Serdes.ByteArray().deserializer(), job.get("Topic").asText())
         .addProcessor("work", () -> new Work(!output.isEmpty()), "in")
-        .addStateStore(Stores.keyValueStoreBuilder(Stores.persistentKeyValueStore("store"), Serdes.String(), Serdes.ByteArray())
-            .withCachingEnabled(), "work");
+        .addStateStore(task.equals("newest") ? store : store.withCachingEnabled(), "work"); // the cache slows ranges down
     if (!output.isEmpty()) {
       topology.addSink("out", output, Serdes.String().serializer(), Serdes.ByteArray().serializer(), "work");
     }
@@ -154,7 +155,8 @@ public final class Peer {
   }
 
   private final class Work implements Processor<String, byte[], String, byte[]> {
-    private final boolean emits, profiles = task.equals("profiles");
+    private final boolean emits, profiles = task.equals("profiles"), newest = task.equals("newest");
+    private final long size = job.get("Size").asLong();
     private ProcessorContext<String, byte[]> context;
     private KeyValueStore<String, byte[]> store;
 
@@ -176,15 +178,39 @@ public final class Peer {
 
     @Override
     public void process(Record<String, byte[]> record) {
-      if (first == null) {
+      if (first == null && seen.get() >= untimed) {
         begin();
       }
-      byte[] state = store.get(record.key());
-      store.put(record.key(), profiles ? visit(state, record.value()) : increment(state));
+      if (newest) {
+        keepNewest(record, seen.get());
+      } else {
+        byte[] state = store.get(record.key());
+        store.put(record.key(), profiles ? visit(state, record.value()) : increment(state));
+      }
       if (emits) {
         context.forward(record);
       }
       count(1);
+    }
+
+    private void keepNewest(Record<String, byte[]> record, long at) {
+      store.put(entryKey(record, at), record.value());
+      if (at >= size) {
+        store.put(entryKey(record, at - size), null); // delete would read it first
+      }
+      int read = 0;
+      try (var entries = store.reverseRange(entryKey(record, 0), entryKey(record, at))) {
+        for (; read < 10 && entries.hasNext(); read++) {
+          entries.next();
+        }
+      }
+      if (read != Math.min(at + 1, 10)) {
+        throw new IllegalStateException(read + " entries were read after offset " + at);
+      }
+    }
+
+    private static String entryKey(Record<String, byte[]> record, long at) {
+      return record.key() + "/" + (1_000_000_000L + at); // of one width, so that they sort as numbers
     }
 
     private byte[] increment(byte[] state) {
