@@ -34,7 +34,7 @@ type (
 		To    string
 		Cents int64
 	}
-	Order   struct{}
+	Order   struct{ ID string }
 	Payment struct{ ID string }
 	Quote   struct{}
 	Session struct{}
@@ -68,6 +68,7 @@ var (
 	customers          goka.Table[string]
 	devices            goka.Table[goka.None]
 	table              goka.Table[State]
+	history            goka.Map[string, Order]
 
 	g                *goka.Graph[int64]
 	sender, receiver *goka.Graph[int64]
