@@ -11,23 +11,25 @@ import (
 
 const (
 	longDeletion = 64 // keys in a row
+	largeValue   = 64 << 10
 	maxSplits    = 8
 )
 
 // splits are where new files end. A queue is deleted at its front and written at its back. A file that had
-// both would overlap all that lies between, and compaction would rewrite the whole queue each time.
+// both would overlap all that lies between, and compaction would rewrite the whole queue each time. The
+// same goes for a large value that is written along with a queue, as a collection's head is.
 type splits struct {
 	mu   sync.Mutex
-	keys [][]byte // just above the latest long runs of deletions
+	keys [][]byte // the latest
 }
 
 // note replaces the splits among a write's keys with its own, if it has any.
 func (s *splits) note(changes []Change) {
-	if len(endsOfDeletions(slices.Values(changes))) == 0 { // which spares most writes the sorting
+	if len(splitsOf(slices.Values(changes))) == 0 { // which spares most writes the sorting
 		return
 	}
 	order := sortedOrder(changes)
-	ends := endsOfDeletions(func(yield func(Change) bool) {
+	ends := splitsOf(func(yield func(Change) bool) {
 		for _, i := range order {
 			if !yield(changes[i]) {
 				return
@@ -42,8 +44,8 @@ func (s *splits) note(changes []Change) {
 	s.keys = slices.Delete(s.keys, 0, max(len(s.keys)-maxSplits, 0))
 }
 
-// endsOfDeletions returns the key just above each long run of deletions that something else follows.
-func endsOfDeletions(changes iter.Seq[Change]) (ends [][]byte) {
+// splitsOf returns the key just above each large value, and each long run of deletions that something else follows.
+func splitsOf(changes iter.Seq[Change]) (ends [][]byte) {
 	var run int
 	var deleted []byte
 	for c := range changes {
@@ -53,6 +55,9 @@ func endsOfDeletions(changes iter.Seq[Change]) (ends [][]byte) {
 		}
 		if run >= longDeletion {
 			ends = append(ends, append(bytes.Clone(deleted), 0))
+		}
+		if len(c.Value) >= largeValue {
+			ends = append(ends, append(bytes.Clone(c.Key), 0))
 		}
 		run = 0
 	}

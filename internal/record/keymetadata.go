@@ -173,6 +173,9 @@ func ParseKeyMetadata(data []byte) (n KeyMetadata, err error) {
 			return
 		}
 		t.Name = string(name)
+		if n.Timers == nil {
+			n.Timers = make([]Timer, 0, 2) // as a key with windows has
+		}
 		n.Timers = append(n.Timers, t)
 	})
 	if r.More() {
