@@ -111,7 +111,7 @@ public final class Peer {
     Topology topology = new Topology()
         .addSource("in", Serdes.String().deserializer(), Serdes.ByteArray().deserializer(), job.get("Topic").asText())
         .addProcessor("work", () -> new Work(!output.isEmpty()), "in")
-        .addStateStore(task.equals("newest") ? store : store.withCachingEnabled(), "work"); // the cache slows ranges down
+        .addStateStore(task.equals("newest") ? store : store.withCachingEnabled(), "work"); // no entry is written twice, so a cache would save nothing
     if (!output.isEmpty()) {
       topology.addSink("out", output, Serdes.String().serializer(), Serdes.ByteArray().serializer(), "work");
     }
