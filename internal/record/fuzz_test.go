@@ -63,6 +63,9 @@ func TestSeenOffsetsThatOverflowAreRefused(t *testing.T) {
 
 func FuzzStamp(f *testing.F) {
 	f.Add(FindStamp(Stamp{Epoch: 300, Claim: true}.Headers()))
+	f.Add(FindStamp(Stamp{Epoch: 2, Entry: true}.Headers()))
+	f.Add([]byte{stampVersion, flagEntry | flagClaim, 2})
+	f.Add(FindStamp(Stamp{Epoch: 2, KeyMetadata: sampleKeyMetadata(), Collections: []byte{0, 0}}.Headers()))
 	f.Add(FindStamp(Stamp{Epoch: 1, Inputs: []Cursor{{1, 2, 3}, {4, 5, 6}}, Watermark: 9, KeyMetadata: sampleKeyMetadata(), Absent: true}.Headers()))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var stamp Stamp
@@ -77,6 +80,7 @@ func FuzzStamp(f *testing.F) {
 
 func FuzzKeyMetadata(f *testing.F) {
 	f.Add(sampleKeyMetadata())
+	f.Add((&KeyMetadata{CollectionsDue: Never}).Encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var metadata KeyMetadata
 		var err error

@@ -151,7 +151,7 @@ func ParseStamp(b []byte) (Stamp, error) {
 		return Stamp{}, fmt.Errorf("the changelog header has flags %#x, which a later release of goka wrote", unknown)
 	}
 	s := Stamp{Claim: flags&flagClaim != 0, Entry: flags&flagEntry != 0, Absent: flags&flagAbsent != 0, Epoch: uint64(r.Number())}
-	if s.Entry && r.complete() {
+	if flags == flagEntry && r.complete() {
 		return s, nil
 	}
 	for range r.Count(cursorFixedBytes + 1) {
