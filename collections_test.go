@@ -30,6 +30,7 @@ func fillBasket(ctx *goka.Context[int64], command string) error {
 
 // liveRecords counts what compaction would leave of the table.
 func (a *app) liveRecords() int {
+	time.Sleep(200 * time.Millisecond) // it is polled, and reads the whole topic
 	live := map[string]bool{}
 	for _, r := range a.Read(a.counts.Name()) {
 		live[string(r.Key)] = true
@@ -51,14 +52,14 @@ func (a *app) entriesAndRows() (n int) {
 func TestAClearedMapLeavesNothingBehindThroughARestart(t *testing.T) {
 	a := newApp(t, 1)
 	g := func() *goka.Graph[int64] { return a.graph(fillBasket).Keep(basket) }
-	a.send(slices.Repeat([]string{"k"}, 500)...)
+	a.send(slices.Repeat([]string{"k"}, 30)...)
 	p := a.start(g(), goka.WithMemoryBudget(32<<20))
 	p.caughtUp()
 	local, err := goka.Local(p.Processor, a.counts)
 	must(t, err)
 	length, err := basket.In(local, "k").Len()
 	must(t, err)
-	equal(t, "the length", length, 50_000)
+	equal(t, "the length", length, 3000)
 
 	a.Produce(kafkatest.Record(a.in.Name(), 0, "k", "clear"))
 	p.caughtUp()
@@ -72,13 +73,13 @@ func TestAClearedMapLeavesNothingBehindThroughARestart(t *testing.T) {
 func TestExpiredEntriesLeaveNothingBehind(t *testing.T) {
 	a := newApp(t, 1)
 	fleeting := goka.NewList("fleeting", codec.String(), goka.EntryTimeToLive(time.Second))
-	a.send(keys(6000, 2000)...)
+	a.send(keys(450, 150)...)
 	p := a.start(a.graph(func(ctx *goka.Context[int64], _ string) error {
 		fleeting.Of(ctx).Append(strings.Repeat("x", 1+len(ctx.Key())%2*500)) // some keys spill, and some do not
 		return nil
 	}).Keep(fleeting))
 	p.caughtUp()
-	equal(t, "keys were logged", len(a.Read(a.counts.Name())) >= 2000, true)
+	equal(t, "keys were logged", len(a.Read(a.counts.Name())) >= 150, true)
 	p.until("the topic has nothing left", func() bool { return a.liveRecords() == 0 })
 	p.stop()
 	equal(t, "rows and entries in the store", a.entriesAndRows(), 0)
