@@ -7,6 +7,7 @@ import (
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/wait"
 )
 
 // DeleteRecords removes the records below each of the given offsets.
@@ -22,8 +23,31 @@ func (a *Admin) DeleteRecords(ctx context.Context, below []record.Commit) error 
 	})
 }
 
-// ChangeSettings sets some of a topic's configuration, and leaves the rest.
+// ChangeSettings sets some of a topic's configuration, and leaves the rest. The controller
+// answers before the brokers have the change, so it also waits a while for them to show it.
 func (a *Admin) ChangeSettings(ctx context.Context, topic string, settings Settings) error {
+	if err := a.alterSettings(ctx, topic, settings); err != nil {
+		return err
+	}
+	patience, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_ = wait.Until(patience, func() bool { // the change is made, whether or not it shows
+		actual, err := a.Settings(patience, topic)
+		return err != nil || actual.includes(settings)
+	})
+	return ctx.Err()
+}
+
+func (s Settings) includes(others Settings) bool {
+	for name, value := range others {
+		if s[name] != value {
+			return false
+		}
+	}
+	return true
+}
+
+func (a *Admin) alterSettings(ctx context.Context, topic string, settings Settings) error {
 	resource := ck.ConfigResource{Type: ck.ResourceTopic, Name: topic}
 	for name, value := range settings {
 		resource.Config = append(resource.Config, ck.ConfigEntry{Name: name, Value: value, IncrementalOperation: ck.AlterConfigOpTypeSet})
