@@ -38,7 +38,7 @@ func NewProcessor[S any](brokers []string, g *Graph[S], options ...Option) (*Pro
 	kind := config.Processor
 	if p.Table == nil && len(p.Copies()) > 0 {
 		kind = config.Joining
-	} else if p.Table == nil {
+	} else if p.Table == nil && !p.IsApp() {
 		kind = config.Stateless
 	}
 	cfg, err := config.New(kind, brokers, options)

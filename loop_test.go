@@ -98,7 +98,7 @@ func TestALoopThatMayNotBeChangedOrPurgedGetsWarningsAndWorks(t *testing.T) {
 	a.send("k")
 	p := a.start(a.rekeyedTo("all", count))
 	p.logged("retention.ms:-1")
-	p.logged("the loop grows")
+	p.logged("an inner topic grows")
 	equal(t, "both requests were refused", refusals.Hits() >= 2, true)
 	a.wantTable(map[string]string{"all": "1"})
 }

@@ -20,16 +20,20 @@ const (
 //
 // A graph whose outputs another one reads first crashes before it has written its
 // table, and so sends them twice. With [WithShuffledReplay] all graphs do.
+//
+// An app's stages crash one after the other, or with that option in any order.
 func (tt *Tester) SendAndCrash(messages ...goka.Message) {
 	tt.t.Helper()
 	for _, w := range tt.workers {
 		w.upTo = logged
-		if w.graph.plan.Table != nil && (tt.shuffle != nil || slices.ContainsFunc(tt.workers, w.feeds)) {
+		if w.graph.inApp {
+			w.upTo -= tt.turnsBefore(w.graph)
+		} else if w.graph.plan.Table != nil && (tt.shuffle != nil || slices.ContainsFunc(tt.workers, w.feeds)) {
 			w.upTo = emitted
 		}
 	}
 	tt.must(tt.deliver(messages))
-	for range committed {
+	for slices.ContainsFunc(tt.workers, func(w *worker) bool { return w.upTo < committed }) {
 		for _, w := range tt.workers {
 			if w.upTo < committed {
 				w.upTo++
@@ -38,6 +42,14 @@ func (tt *Tester) SendAndCrash(messages ...goka.Message) {
 		}
 		tt.must(tt.settle())
 	}
+}
+
+// turnsBefore returns how many more times a partition of an app's stage crashes before it commits.
+func (tt *Tester) turnsBefore(g *graph) stage {
+	if tt.shuffle != nil {
+		return stage(tt.shuffle.IntN(g.place + 2))
+	}
+	return stage(g.place)
 }
 
 // feeds reports whether another graph reads what this one emits.

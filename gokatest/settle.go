@@ -94,13 +94,13 @@ func (tt *Tester) align() (news bool) {
 // brokers implements [engine.Brokers].
 type brokers struct{ tester *Tester }
 
-func (b brokers) Commits(group string) (commits []record.Commit, _ error) {
+func (b brokers) Commits(group string, topics ...string) (commits []record.Commit, _ error) {
 	for _, w := range b.tester.workers {
 		if w.graph.plan.Group == group {
 			commits = append(commits, w.commits...)
 		}
 	}
-	return commits, nil
+	return slices.DeleteFunc(commits, func(c record.Commit) bool { return len(topics) > 0 && !slices.Contains(topics, c.Topic) }), nil
 }
 
 func (b brokers) Ends(topic string, partitions []int32) (ends []int64, _ error) {

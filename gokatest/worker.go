@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/goka/goka"
+	"github.com/goka/goka/flow"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/frame"
@@ -27,6 +28,9 @@ type graph struct {
 	plan    plan.Plan
 	targets frame.Targets
 	stopped bool
+
+	inApp bool
+	place int // among its stages
 }
 
 // A worker drives the engine of one partition of one graph, as an instance of its own.
@@ -42,6 +46,7 @@ type worker struct {
 	cancel    context.CancelFunc
 	fetched   []int64          // the next offset to pass on, for each input
 	senders   []engine.Senders // what it was last told of each input's
+	upstream  *engine.Upstream // while it waits for that
 	tableEnd  int              // when that was last looked at
 
 	wait    time.Duration // until its next wall-clock timer
@@ -53,6 +58,23 @@ func Start[S any](tt *Tester, g *goka.Graph[S]) {
 	tt.t.Helper()
 	p, err := plan.Of(g)
 	tt.must(err)
+	tt.add(&graph{plan: p})
+	tt.must(tt.settle())
+}
+
+// StartApp adds all stages of an app, which handle what its sources hold already. They run exactly-once, as they always do.
+func StartApp(tt *Tester, app *flow.App) {
+	tt.t.Helper()
+	p, err := plan.Of(app)
+	tt.must(err)
+	for i, stage := range p.Stages {
+		tt.add(&graph{plan: *stage, inApp: true, place: i})
+	}
+	tt.must(tt.settle())
+}
+
+func (tt *Tester) add(started *graph) {
+	p := &started.plan
 	targets := p.Targets(func(name string) *record.Route { return tt.topic(name).route })
 	targets.Resolve = func(_ context.Context, name string) (*record.Route, error) {
 		if p.Allows(name) {
@@ -66,7 +88,7 @@ func Start[S any](tt *Tester, g *goka.Graph[S]) {
 	for _, t := range p.Lookups {
 		targets.Lookups[t.Name] = tt.newCopy(t)
 	}
-	started := &graph{plan: p, targets: targets}
+	started.targets = targets
 	for number := range tt.partitions {
 		w := &worker{tester: tt, graph: started, number: number, upTo: committed}
 		for _, name := range p.InputNames() {
@@ -75,7 +97,6 @@ func Start[S any](tt *Tester, g *goka.Graph[S]) {
 		w.start()
 		tt.workers = append(tt.workers, w)
 	}
-	tt.must(tt.settle())
 }
 
 // start begins on an empty disk.
@@ -83,7 +104,7 @@ func (w *worker) start() {
 	tt, p := w.tester, &w.graph.plan
 	options := config.Config{Logger: slog.New(slog.DiscardHandler), Memory: 1 << 40, DeferTimeout: never, OutageDeadline: outageDeadline}
 	durability := engine.AcknowledgedWrites(producer{w}, options)
-	if tt.exactlyOnce {
+	if tt.exactlyOnce || w.graph.inApp {
 		durability = engine.Transactions(never, options)
 	}
 	w.committer = engine.NewCommitter(options, durability, func() {})
@@ -96,7 +117,7 @@ func (w *worker) start() {
 	if p.Table != nil {
 		c.Store, _ = storage.Memory(storage.Spec{}) // never fails
 	}
-	w.partition, w.tableEnd = engine.New(c), len(w.changelog())
+	w.partition, w.tableEnd, w.upstream = engine.New(c), len(w.changelog()), nil
 }
 
 func (w *worker) crash() {
@@ -139,6 +160,13 @@ func (w *worker) advance() (progressed bool, err error) {
 			continue
 		}
 		w.carryOut(work)
+		if w.upstream != nil {
+			if behind, _ := w.upstream.Behind(brokers{w.tester}); behind != "" {
+				break
+			}
+			w.upstream = nil
+			w.step(engine.CaughtUp{Ends: w.ends()})
+		}
 		hadRound, err := w.commit()
 		if err != nil {
 			return false, err
@@ -161,7 +189,7 @@ func (w *worker) carryOut(work engine.Work) {
 	case work.Restore != nil:
 		w.step(engine.Restored{Batch: batchOf(w.changelog()[work.Restore.From:])})
 	case work.CatchUp:
-		w.step(engine.CaughtUp{Ends: w.ends()})
+		w.upstream = engine.NewUpstream(&w.graph.plan)
 	case work.Open != nil:
 		w.fetched, w.senders = slices.Clone(work.Open), make([]engine.Senders, len(work.Open))
 	case work.Close:

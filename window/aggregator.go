@@ -51,6 +51,15 @@ type Aggregation[T, A any] struct {
 	MaxOpen int
 }
 
+// Count returns an aggregation that counts the records in each window.
+func Count[T any](windows Windows, grace time.Duration) Aggregation[T, int64] {
+	count := Aggregation[T, int64]{Windows: windows, Grace: grace, Add: func(n int64, _ T) int64 { return n + 1 }}
+	if windows.merges() {
+		count.Merge = func(earlier, later int64) int64 { return earlier + later }
+	}
+	return count
+}
+
 func (a Aggregation[T, A]) check() error {
 	problems := []error{a.Windows.check(a.MaxOpen), checkDuration("Grace", a.Grace, 0)}
 	if a.Add == nil {
@@ -62,7 +71,7 @@ func (a Aggregation[T, A]) check() error {
 	if a.Windows.kind != 0 && !a.Windows.merges() && a.Merge != nil {
 		problems = append(problems, errors.New("only sliding windows, LastN and sessions use a Merge function"))
 	}
-	if a.Windows.records > 0 && a.Grace != 0 {
+	if !a.Windows.ByTime() && a.Grace != 0 {
 		problems = append(problems, errors.New("EveryN and LastN go by the order of arrival, and take no Grace"))
 	}
 	if a.MaxOpen < 0 {

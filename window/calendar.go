@@ -34,6 +34,16 @@ func (c calendar) windows() Windows {
 	return w
 }
 
+func (c calendar) String() string {
+	switch {
+	case c.months > 0:
+		return fmt.Sprintf("Months(%s)", c.in)
+	case c.days > 1:
+		return fmt.Sprintf("Weeks(%s, %s)", c.in, c.first)
+	}
+	return fmt.Sprintf("Days(%s)", c.in)
+}
+
 // around returns the window that holds a time.
 func (c calendar) around(ms int64) bounds {
 	local := time.UnixMilli(ms).In(c.in)

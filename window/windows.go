@@ -73,6 +73,32 @@ func counted(k kind, n int) Windows {
 	return Windows{kind: k, records: int64(n)}
 }
 
+// ByTime is false for [EveryN] and [LastN], which go by the order of arrival and take no grace.
+func (w Windows) ByTime() bool { return w.records == 0 }
+
+// String says which windows these are, in the words of the call that made them.
+func (w Windows) String() string {
+	size, hop := time.Duration(w.sizeMs)*time.Millisecond, time.Duration(w.hopMs)*time.Millisecond
+	switch w.kind {
+	case fixed:
+		if hop == size {
+			return fmt.Sprintf("Tumbling(%s)", size)
+		}
+		return fmt.Sprintf("Hopping(%s, %s)", size, hop)
+	case byCalendar:
+		return w.calendar.String()
+	case sessions:
+		return fmt.Sprintf("Sessions(%s)", size)
+	case sliding:
+		return fmt.Sprintf("Sliding(%s)", size)
+	case everyN:
+		return fmt.Sprintf("EveryN(%d)", w.records)
+	case lastN:
+		return fmt.Sprintf("LastN(%d)", w.records)
+	}
+	return "no windows"
+}
+
 func (w Windows) merges() bool { return w.kind == sessions || w.kind == sliding || w.kind == lastN }
 
 func (w Windows) check(maxOpen int) error {

@@ -15,9 +15,9 @@ const (
 	maxAwaited = 64
 
 	// Windows stay open from the slowest sender's time to the fastest one's. So a
-	// partition of a graph with timers that reads history pauses when it is maxLead ahead,
+	// partition of a graph with timers that reads history pauses when it is MaxLead ahead,
 	// and has then handled its share of maxLeadMessages, which keeps sparse history quick.
-	maxLead         = time.Hour
+	MaxLead         = time.Hour
 	maxLeadMessages = 512
 	minLeadMessages = 16
 )
@@ -27,13 +27,17 @@ type alignment struct {
 	awaited []Senders // oldest first
 	passed  Senders   // the latest whose End is handled
 
-	// Of an input that sends to the loop:
+	// Of an input that sends to the loop, or of a paced source:
 	pace  int64 // the event time that its lead is measured from
 	ahead int32 // the messages since its lead was last within bounds
 }
 
 // sawSenders tells the task how far the senders of an aligned input had come.
 func (t *task) sawSenders(index int, s Senders) {
+	if source := t.inputs[index]; len(source.PacedBy) > 0 {
+		t.setPace(source, s.Pace)
+		return
+	}
 	a := &t.inputs[index].alignment
 	if len(a.awaited) == maxAwaited {
 		a.awaited = a.awaited[:maxAwaited-1]
@@ -41,13 +45,17 @@ func (t *task) sawSenders(index int, s Senders) {
 	a.awaited = append(a.awaited, s)
 	for i, in := range t.inputs {
 		if in.Sends && t.inputs[index].Internal {
-			in.alignment.pace = min(s.Pace, t.markedTimes.inputs[i].highest)
-			if !t.leads(in) {
-				in.alignment.ahead = 0
-			}
+			t.setPace(in, min(s.Pace, t.markedTimes.inputs[i].highest))
 		}
 	}
 	t.followSenders()
+}
+
+func (t *task) setPace(in *input, pace int64) {
+	in.alignment.pace = pace
+	if !t.leads(in) {
+		in.alignment.ahead = 0
+	}
 }
 
 // followSenders raises the watermark by the reports that the inputs have caught up with.
@@ -87,22 +95,23 @@ func (t *task) atRest(in *input) bool {
 		!(in.Internal && slices.ContainsFunc(t.inputs, func(sender *input) bool { return sender.Sends && !sender.idle }))
 }
 
-// paused reports whether an input's messages must wait, since it is far ahead of another partition in event time.
+// paused reports whether an input's messages must wait, for a table or since it is far ahead of another partition in event time.
 func (t *task) paused(in *input) bool {
-	return in.alignment.ahead > 0 && in.alignment.ahead >= t.leadMessages() && t.leads(in)
+	return in.alignment.ahead > 0 && in.alignment.ahead >= t.leadMessages() && t.leads(in) || in.Inbox != nil && t.waitsForTable(in)
 }
 
 func (t *task) leadMessages() int32 { return max(maxLeadMessages/t.config.Partitions, minLeadMessages) }
 
 // leads is false for an aligned input, whose time moves only once it has read to its end.
 func (t *task) leads(in *input) bool {
-	highest, lead := t.times.inputs[in.index].highest, maxLead.Milliseconds()
+	highest, lead := t.times.inputs[in.index].highest, MaxLead.Milliseconds()
 	isHistory := highest+lead < t.ends.At.UnixMilli()
 	return isHistory && highest-lead > in.alignment.pace && !in.Aligned()
 }
 
 func (t *task) noteLead(in *input) {
-	if t.config.Plan.Time.OnTimer == nil || t.config.Immediate || !t.leads(in) {
+	leadsToTimers := t.config.Plan.Time.OnTimer != nil || len(in.PacedBy) > 0
+	if !leadsToTimers || t.config.Immediate || !t.leads(in) {
 		in.alignment.ahead = 0
 		return
 	}

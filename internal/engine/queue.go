@@ -115,7 +115,7 @@ func (t *task) next(now time.Time) (from *input, next *record.Record) {
 // it was fetched first. Its windows would all stay open meanwhile.
 func (t *task) worthWaitingFor(in *input, now time.Time) bool {
 	q := &in.queue
-	if !t.config.Plan.Time.Ordered || t.config.Immediate || in.Internal || q.caughtUp() && !q.calls.waiting() {
+	if !t.config.Plan.Time.Ordered || t.config.Immediate || in.Inner() || q.caughtUp() && !q.calls.waiting() {
 		q.missedSince = time.Time{}
 		return false
 	}

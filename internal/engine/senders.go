@@ -10,18 +10,23 @@ import (
 
 // Brokers answer what [ReadSenders] asks.
 type Brokers interface {
-	// Commits returns a group's latest.
-	Commits(group string) ([]record.Commit, error)
+	// Commits returns a group's latest. Given topics, it returns one for each of their partitions, and no other.
+	Commits(group string, topics ...string) ([]record.Commit, error)
 	// Ends returns those of some of a topic's partitions, or given nil of all.
 	Ends(topic string, partitions []int32) ([]int64, error)
 }
 
-// ReadSenders finds how far the senders of an aligned input have come, for each of the
+// ReadSenders finds how far the senders of a watched input have come, for each of the
 // given partitions. It reads their commits first: all that those speak of then lies below the ends.
 func ReadSenders(brokers Brokers, p *plan.Plan, in plan.Input, partitions []int32) ([]Senders, error) {
 	read := readWriters
-	if in.Internal {
+	switch {
+	case in.Internal:
 		read = readLoop
+	case in.Inbox != nil:
+		read = readInbox
+	case len(in.PacedBy) > 0:
+		read = readPace
 	}
 	senders, err := read(brokers, p, in)
 	if err != nil {
@@ -66,7 +71,7 @@ type Senders struct {
 	Fastest int64
 
 	// Sources is Slowest without a loop's own partitions. Pace is the time that those
-	// who send to a loop must not lead by much.
+	// who send to a loop or an inbox must not lead by much.
 	Sources, Pace int64
 	WaitsForLoop  bool // a sender is far ahead of a partition of the loop, and may have paused for its commit
 
@@ -133,7 +138,7 @@ func readLoop(brokers Brokers, p *plan.Plan, loop plan.Input) (Senders, error) {
 		}
 		reached := s.metadata().Reached
 		if reached < all.Pace {
-			all.Pace, all.WaitsForLoop = reached, all.Fastest-reached > maxLead.Milliseconds()
+			all.Pace, all.WaitsForLoop = reached, all.Fastest-reached > MaxLead.Milliseconds()
 		}
 		if p.OpenLoop && reached < all.Slowest {
 			all.add(s, reached, false)

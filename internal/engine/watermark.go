@@ -41,6 +41,9 @@ func (t *times) resume(input int, committed *record.Metadata) {
 // order returns the time by which an input's next message is merged with the
 // others. One whose time is of no use goes first, or it could block its input.
 func (t *task) order(in *input, r *record.Record) int64 {
+	if in.GoesFirst() {
+		return -1
+	}
 	if !in.Internal {
 		if timed := t.timeOf(in, r); !t.isFuture(timed.At, r) {
 			return timed.At
@@ -94,7 +97,7 @@ func (t *task) observe(in *input, r *record.Record) plan.Timed {
 		*highest = max(*highest, timed.At)
 		t.times.watermark = max(t.times.watermark, t.slowest())
 	}
-	if in.Sends {
+	if in.Sends || len(in.PacedBy) > 0 {
 		t.noteLead(in)
 	}
 	return timed

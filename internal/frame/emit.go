@@ -29,7 +29,7 @@ func (f *Frame) Emit(d record.Draft) (err error) {
 		return fmt.Errorf("topic %q is not an output of the graph, and matches no OutputPattern", d.Topic)
 	}
 	d.Headers = f.headersFor(d.Headers)
-	f.date(&d.Outgoing)
+	f.date(&d.Outgoing, output.IsInbox)
 	spare := 0
 	if f.Targets.Identifies(d.Topic) {
 		spare = record.MaxIDBytes
@@ -41,10 +41,10 @@ func (f *Frame) Emit(d record.Draft) (err error) {
 	return nil
 }
 
-// date gives a message for the loop the event time of its cause, and moves a
+// date gives a message for the loop or an inbox the event time of its cause, and moves a
 // timestamp that the client or the brokers would not take into a header.
-func (f *Frame) date(o *record.Outgoing) {
-	if o.Topic != f.Targets.Loop {
+func (f *Frame) date(o *record.Outgoing, forInbox bool) {
+	if o.Topic != f.Targets.Loop && !forInbox {
 		if !record.Writable(o.Timestamp) {
 			o.MoveTimestampToHeader()
 			f.MovedTimestamp = true

@@ -43,6 +43,7 @@ func (s *InputPartition) CallContext(r *record.Record) context.Context {
 type Output struct {
 	Partitioner record.Partitioner
 	Route       *record.Route
+	IsInbox     bool // of a stage of the same app
 }
 
 // A Copy is a local copy of someone else's table.

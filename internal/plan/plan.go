@@ -20,6 +20,7 @@ type Topic struct {
 	IsTable       bool
 	AllowDeletion bool // a table's topic may have a cleanup.policy that deletes
 	TimeToLive    time.Duration
+	IsInbox       bool // of a stage of the app that writes to it
 	Err           error // what is wrong with the declaration
 }
 
@@ -86,6 +87,11 @@ type Input struct {
 	// Writers are the groups whose event time the watermark must not pass.
 	Writers []string
 
+	// These are for the inputs of an app.
+	Stage   record.Stage
+	Inbox   *Inbox   // nil for a source
+	PacedBy []string // the inboxes whose watermark a source must not lead by much
+
 	// Call is set for an asynchronous input. It is safe on any goroutine. Handle
 	// makes the call itself if its frame has none.
 	Call      func(*frame.InputPartition, *record.Record) frame.Call
@@ -93,7 +99,7 @@ type Input struct {
 }
 
 // Aligned reports whether the input's senders hold the watermark back.
-func (in *Input) Aligned() bool { return in.Internal || len(in.Writers) > 0 }
+func (in *Input) Aligned() bool { return in.Inner() && !in.GoesFirst() || len(in.Writers) > 0 }
 
 // TimeOf returns the event time of one of the input's messages.
 func (in *Input) TimeOf(r *record.Record) Timed {
@@ -148,6 +154,13 @@ type Plan struct {
 
 	// Decide is nil if there is no error policy.
 	Decide func(f *frame.Frame, attempt int, err error) Decision
+
+	// An app has only its Group and these. The first stage reads its sources, and each other one has a table.
+	Stages []*Plan
+	// Changeable names the stages that may differ from what they have stored.
+	Changeable []string
+	// TableInputs is for a stage. It has the inputs whose handlers send it the rows of tables.
+	TableInputs []string
 }
 
 // A Compiler validates the graph that holds it.
@@ -223,7 +236,7 @@ func (p *Plan) Targets(route func(topic string) *record.Route) frame.Targets {
 	}
 	targets.LoopHasEventTime = slices.ContainsFunc(p.Inputs, func(in Input) bool { return in.Internal && in.Paces })
 	for _, out := range p.Outputs {
-		targets.Outputs[out.Name] = frame.Output{Partitioner: out.Partitioner, Route: route(out.Name)}
+		targets.Outputs[out.Name] = frame.Output{Partitioner: out.Partitioner, Route: route(out.Name), IsInbox: out.IsInbox}
 	}
 	if p.Table != nil {
 		targets.Table, targets.MaxTableBytes = p.Table.Name, route(p.Table.Name).MaxRecordBytes

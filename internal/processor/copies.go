@@ -15,12 +15,24 @@ import (
 	"github.com/goka/goka/storage"
 )
 
-// openStores opens one store for the table, and one for each join and lookup.
-func (s *session) openStores() (err error) {
-	count := int64(len(s.plan.Copies()))
-	if s.plan.Table != nil {
-		count++
+// openStores opens one store for each table, join and lookup.
+func (s *session) openStores() error {
+	count := len(s.inAllStages(copyNames))
+	for _, st := range s.stages {
+		if st.plan.Table != nil {
+			count++
+		}
 	}
+	for _, st := range s.stages {
+		if err := s.openStoresOf(st, int64(count)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// openStoresOf is given how many stores share the budget.
+func (s *session) openStoresOf(st *stage, count int64) (err error) {
 	open := func(name string) (storage.Store, error) {
 		store, err := s.cfg.Storage(storage.Spec{
 			Dir: filepath.Join(s.cfg.StateDir, name), MemoryBytes: s.cfg.Memory.Store() / count, Logger: s.cfg.Logger,
@@ -31,29 +43,29 @@ func (s *session) openStores() (err error) {
 		s.stores = append(s.stores, store)
 		return store, nil
 	}
-	if s.plan.Table != nil {
-		s.checkTablePartitioner()
-		if s.store, err = open(s.plan.Table.Name); err != nil {
+	if st.plan.Table != nil {
+		s.checkTablePartitioner(st.plan)
+		if st.store, err = open(st.plan.Table.Name); err != nil {
 			return err
 		}
 	}
-	for i, topic := range s.plan.Copies() {
+	for i, topic := range st.plan.Copies() {
 		store, err := open(url.QueryEscape(s.plan.Group) + "@@" + topic.Name)
 		if err != nil {
 			return err
 		}
-		s.copies = append(s.copies, replica.NewCopy(&replica.Copy{Config: s.cfg, Topic: topic, Store: store, Whole: i >= len(s.plan.Joins)}))
+		st.copies = append(st.copies, replica.NewCopy(&replica.Copy{Config: s.cfg, Topic: topic, Store: store, Whole: i >= len(st.plan.Joins)}))
 	}
 	return nil
 }
 
-func (s *session) runCopies() {
-	for _, c := range s.copies {
+func (s *session) runCopies(st *stage) {
+	for _, c := range st.copies {
 		c.Clients = s.clients()
 		if c.Whole {
-			s.targets.Lookups[c.Topic.Name] = c
+			st.targets.Lookups[c.Topic.Name] = c
 		} else {
-			s.targets.Joins[c.Topic.Name] = c
+			st.targets.Joins[c.Topic.Name] = c
 		}
 		s.loop(c.Run)
 		s.loop(func(ctx context.Context) error { return s.watchCopy(ctx, c) })
@@ -83,7 +95,7 @@ func (s *session) clients() replica.Clients {
 // holdJoins has a partition of each joined table followed, until release is called.
 func (w *worker) holdJoins() (release func()) {
 	var releases []func()
-	for _, c := range w.session.copies[:len(w.session.plan.Joins)] {
+	for _, c := range w.stage.copies[:len(w.stage.plan.Joins)] {
 		releases = append(releases, c.Hold(w.partition.Number))
 	}
 	return func() {
@@ -97,8 +109,8 @@ func (w *worker) holdJoins() (release func()) {
 // is logged where its message was. The last is the loop, if a re-keyed input needs one.
 func placingInput(p *plan.Plan) *plan.Input { return &p.Inputs[len(p.Inputs)-1] }
 
-func (s *session) checkTablePartitioner() {
-	if table, inputs := s.plan.Table, placingInput(&s.plan).Partitioner; table.Partitioner != inputs {
+func (s *session) checkTablePartitioner(p *plan.Plan) {
+	if table, inputs := p.Table, placingInput(p).Partitioner; table.Partitioner != inputs {
 		s.cfg.Logger.Warn("the table is declared with another partitioner than the inputs, whose partitions its keys follow; "+
 			"handlers will miss what is seeded by the table's, so give both the same PartitionedBy",
 			"topic", table.Name, "table", table.Partitioner.String(), "inputs", inputs.String())
@@ -108,22 +120,33 @@ func (s *session) checkTablePartitioner() {
 // Local returns the source of the processor's own partitions of a table, and
 // the table with the partitioner that most likely places its keys.
 func (p *Processor) Local(table plan.Topic) (replica.PartialTable, plan.Topic, error) {
-	if p.plan.Table == nil || p.plan.Table.Name != table.Name {
-		return nil, table, fmt.Errorf("table %s is not the processor's", table.Name)
+	owner, err := p.ownerOf(table.Name)
+	if err != nil {
+		return nil, table, err
 	}
-	source := local{p, table.Partitioner}
-	table.Partitioner = placingInput(&p.plan).Partitioner
+	source := local{p, owner, table.Partitioner}
+	table.Partitioner = placingInput(owner).Partitioner
 	return source, table, nil
+}
+
+func (p *Processor) ownerOf(table string) (*plan.Plan, error) {
+	for _, graph := range p.plan.Graphs() {
+		if graph.Table != nil && graph.Table.Name == table {
+			return graph, nil
+		}
+	}
+	return nil, fmt.Errorf("table %s is not the processor's", table)
 }
 
 type local struct {
 	processor *Processor
+	owner     *plan.Plan
 	declared  record.Partitioner // for the table
 }
 
 // Partitioners asks the stored keys if no task checks them, since a single input works whatever it declares.
 func (l local) Partitioners(own localstore.Partitions, partitions int32) ([]record.Partitioner, error) {
-	in := placingInput(&l.processor.plan)
+	in := placingInput(l.owner)
 	if in.CheckKeys {
 		return []record.Partitioner{in.Partitioner}, nil
 	}
@@ -140,9 +163,9 @@ func (l local) Readable() (all localstore.Partitions, partitions int32, err erro
 		return nil, 0, replica.ErrRestoring
 	}
 	for _, w := range s.owned() {
-		if w.running.Load() {
-			all = append(all, localstore.Partition{Store: s.store, Number: w.partition.Number})
+		if w.stage.plan == l.owner && w.running.Load() {
+			all = append(all, localstore.Partition{Store: w.stage.store, Number: w.partition.Number})
 		}
 	}
-	return all, s.topics.described[l.processor.plan.Table.Name].Partitions, nil
+	return all, s.topics.described[l.owner.Table.Name].Partitions, nil
 }

@@ -26,7 +26,7 @@ func (s *session) awaitOldVersion(ctx context.Context) error {
 		var membership kafka.Membership
 		var commits []record.Commit
 		err := s.admin.Persist(ctx, func() (err error) {
-			if commits, err = s.inputCommits(); err != nil {
+			if commits, err = s.inputCommits(s.plan); err != nil {
 				return err
 			}
 			membership, err = group.Membership(ctx)
@@ -36,15 +36,18 @@ func (s *session) awaitOldVersion(ctx context.Context) error {
 			}
 			return err
 		})
-		if err != nil || len(membership.Members) == 0 {
+		if err != nil {
 			return err
+		}
+		if len(membership.Members) == 0 {
+			return s.admin.Persist(ctx, func() error { return s.checkInboxes(ctx, commits) })
 		}
 		conflict := s.findConflict(membership, commits)
 		if conflict == "" {
 			s.warnOfAddedInputs(commits)
 			return nil
 		}
-		conflict += ", so both would handle every message: stop all instances of the old version"
+		conflict += ": stop all instances of the old version"
 		s.conflict.Store(&conflict)
 		if time.Since(logged) > oldVersionLog {
 			logged = time.Now()
@@ -58,6 +61,10 @@ func (s *session) awaitOldVersion(ctx context.Context) error {
 
 // findConflict says how the group's members differ from us, or returns "".
 func (s *session) findConflict(membership kafka.Membership, commits []record.Commit) string {
+	if s.plan.IsApp() {
+		return s.findAppConflict(commits)
+	}
+	const result = ", so both would handle every message"
 	hasTable := s.plan.Table != nil
 	changed := slices.ContainsFunc(commits, func(c record.Commit) bool {
 		m, ours, _ := record.ParseMetadata(c.Metadata)
@@ -66,19 +73,18 @@ func (s *session) findConflict(membership kafka.Membership, commits []record.Com
 	if !hasTable && !changed {
 		return "" // any other topics are inputs that we have dropped
 	}
-	anchors := s.anchors()
 	hidden := !membership.Stable() // a rebalance hides who has what
 	for _, member := range membership.Members {
 		for _, p := range member.Assigned {
 			if p.Topic == "" { // some brokers give only its id
 				hidden = true
-			} else if !slices.Contains(anchors, p.Topic) {
-				return fmt.Sprintf("the graph has gained, lost or renamed its table, and a member on host %s still has topic %s", member.Host, p.Topic)
+			} else if !slices.Contains(anchors(s.plan), p.Topic) {
+				return fmt.Sprintf("the graph has gained, lost or renamed its table, and a member on host %s still has topic %s", member.Host, p.Topic) + result
 			}
 		}
 	}
 	if changed && hidden {
-		return "the graph has gained or lost its table, and members of the group may still run the old graph"
+		return "the graph has gained or lost its table, and members of the group may still run the old graph" + result
 	}
 	return ""
 }

@@ -77,9 +77,9 @@ func (w *worker) engineConfig() engine.Config {
 	options.Logger = w.log
 	return engine.Config{
 		Context: w.ctx, Options: options,
-		Plan: &s.plan, Inputs: w.inputs, Targets: s.targets,
+		Plan: w.stage.plan, Inputs: w.inputs, Targets: w.stage.targets,
 		Partition: w.partition.Number, Partitions: s.topics.described[w.partition.Topic].Partitions,
-		Store: s.store, Committer: s.committer, Meter: w.meter,
+		Store: w.stage.store, Committer: s.committer, Meter: w.meter,
 		Now: time.Now, Random: rand.Uint64,
 		Wake: w.wake.Notify, Woken: func() bool { return len(w.wake) > 0 },
 	}
@@ -166,8 +166,8 @@ func (d *driver) handle() (changed bool) {
 }
 
 func (d *driver) survey() error {
-	s, w := d.session, d.worker
-	survey, names := engine.Surveyed{DeleteRetention: s.topics.deleteRetention}, ownNames(s.plan)
+	s, w, p := d.session, d.worker, d.worker.stage.plan
+	survey, names := engine.Surveyed{DeleteRetention: w.stage.deleteRetention}, ownNames(p)
 	for _, in := range w.inputs {
 		survey.Commits, names = append(survey.Commits, record.Commit{Topic: in.Name, Partition: w.partition.Number}), append(names, in.Name)
 	}
@@ -181,8 +181,8 @@ func (d *driver) survey() error {
 		}
 		survey.Inputs = append(survey.Inputs, logs[0])
 	}
-	if s.plan.Table != nil {
-		logs, err := s.admin.Logs(w.stopAsked, s.topics.described[s.plan.Table.Name], w.partition.Number)
+	if p.Table != nil {
+		logs, err := s.admin.Logs(w.stopAsked, s.topics.described[p.Table.Name], w.partition.Number)
 		if err != nil {
 			return err
 		}
@@ -190,8 +190,8 @@ func (d *driver) survey() error {
 	}
 	// This comes last, since the logs were given the ids that the session began with.
 	err := s.verifyTopics(w.stopAsked, names...)
-	if err == nil && s.plan.Table != nil {
-		err = s.checkTableAgainst(w.stopAsked, survey.Commits)
+	if err == nil && p.Table != nil {
+		err = s.checkTableAgainst(w.stopAsked, p, survey.Commits)
 	}
 	if err == nil {
 		w.post(survey)
@@ -214,10 +214,13 @@ func (d *driver) restore(span engine.Span) error {
 
 func (d *driver) catchUp() error {
 	w := d.worker
-	for _, c := range d.session.copies {
+	for _, c := range w.stage.copies {
 		if err := c.CatchUp(w.stopAsked, w.partition.Number); err != nil {
 			return err
 		}
+	}
+	if err := w.awaitUpstream(); err != nil {
+		return err
 	}
 	ends, err := d.session.readEnds(w.stopAsked, w)
 	if err == nil {

@@ -3,9 +3,12 @@ package processor
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -13,21 +16,26 @@ const maxChosenOutputs = 1000
 
 // setTargets is given the largest record that the producer takes.
 func (s *session) setTargets(maxRecordBytes int, batches *kafka.BatchLimits) {
-	p := &s.plan
+	for _, st := range s.stages {
+		st.targets = s.targetsOf(st.plan, maxRecordBytes, batches)
+	}
+}
+
+func (s *session) targetsOf(p *plan.Plan, maxRecordBytes int, batches *kafka.BatchLimits) frame.Targets {
 	add := func(topic kafka.Topic, limit int) *record.Route {
 		return s.routes.Add(topic, min(maxRecordBytes, kafka.RecordBytes(limit)), nil).Route
 	}
-	s.targets = p.Targets(func(topic string) *record.Route { return add(s.topics.described[topic], s.topics.limits[topic]) })
-	s.targets.LoopMayExpire = s.topics.loopMayExpire
-	s.targets.Resolve = func(ctx context.Context, topic string) (*record.Route, error) {
-		if !p.Allows(topic) {
+	targets := p.Targets(func(topic string) *record.Route { return add(s.topics.described[topic], s.topics.limits[topic]) })
+	targets.LoopMayExpire = s.topics.loopMayExpire
+	targets.Resolve = func(ctx context.Context, topic string) (*record.Route, error) {
+		if !p.Allows(topic) || slices.Contains(s.inAllStages(ownNames), topic) {
 			return nil, nil
 		}
 		route, count := s.routes.Find(topic)
 		if route != nil {
 			return route.Route, nil
 		}
-		if count >= len(p.Outputs)+maxChosenOutputs {
+		if count >= len(s.topics.limits)+maxChosenOutputs {
 			return nil, fmt.Errorf("topic %s is one more than the %d outputs that patterns may add", topic, maxChosenOutputs)
 		}
 		described, limit, err := s.admin.Output(ctx, topic)
@@ -41,4 +49,5 @@ func (s *session) setTargets(maxRecordBytes int, batches *kafka.BatchLimits) {
 		}
 		return add(described, limit), nil
 	}
+	return targets
 }

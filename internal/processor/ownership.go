@@ -94,7 +94,7 @@ func (s *session) disown(workers []*worker, lost bool) {
 		}
 		w.owner = false
 		w.abort()
-		if !s.stopping && s.plan.Table != nil {
+		if !s.stopping && w.stage.plan.Table != nil {
 			s.replaceWorker(w.partition, (*worker).tend)
 		}
 	}

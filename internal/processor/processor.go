@@ -18,7 +18,7 @@ import (
 // maxReopens is how often in a row a corrupt store or a broken producer is replaced.
 const maxReopens = 3
 
-// A Processor runs one graph, once.
+// A Processor runs one graph or app, once.
 type Processor struct {
 	cfg  config.Config
 	plan plan.Plan
@@ -32,6 +32,7 @@ type Processor struct {
 // New returns a processor that has not connected yet.
 func New(cfg config.Config, p plan.Plan) *Processor {
 	cfg.Logger = cfg.Logger.With("group", p.Group)
+	cfg.ExactlyOnce = cfg.ExactlyOnce || p.IsApp() // ids alone cannot make a stage with two inputs exact
 	return &Processor{cfg: cfg, plan: p}
 }
 

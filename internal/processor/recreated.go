@@ -25,7 +25,7 @@ func (s *session) verifyTopics(ctx context.Context, names ...string) error {
 
 // verifyFetched leaves joins and lookups to their copies, which start again on a new topic.
 func (s *session) verifyFetched(ctx context.Context, topic string) error {
-	if !slices.Contains(s.plan.InputNames(), topic) && !slices.Contains(ownNames(s.plan), topic) {
+	if s.stageOf(topic) == nil {
 		return nil
 	}
 	return s.verifyTopics(ctx, topic)
@@ -40,33 +40,37 @@ func (s *session) checkSame(is kafka.Topic) error {
 		return kafka.MissingTopic(is.Name)
 	case record.SameTopic(is.ID, s.topics.described[is.Name].ID):
 		return nil
-	case s.plan.Table != nil && is.Name == s.plan.Table.Name:
-		return s.tableLost("was deleted and created anew while the processor ran")
+	}
+	if st := s.stageOf(is.Name); st != nil && st.plan.Table != nil && st.plan.Table.Name == is.Name {
+		return s.tableLost(is.Name, "was deleted and created anew while the processor ran")
 	}
 	return &graph.TopicError{Topic: is.Name, Reason: "was deleted and created anew while the processor ran"}
 }
 
 // verifyTable returns an error unless the table's topic still holds what the group has built.
-func (s *session) verifyTable(ctx context.Context) error {
-	if err := s.verifyTopics(ctx, s.plan.Table.Name); err != nil {
+func (s *session) verifyTable(ctx context.Context, p *plan.Plan) error {
+	if err := s.verifyTopics(ctx, p.Table.Name); err != nil {
 		return err
 	}
-	return s.checkTable(ctx)
+	return s.checkTable(ctx, p)
 }
 
 // checkTable holds the table's topic, which may be missing, against all of the group's commits.
-func (s *session) checkTable(ctx context.Context) error {
-	commits, err := s.inputCommits()
+func (s *session) checkTable(ctx context.Context, p *plan.Plan) error {
+	if p.Table == nil {
+		return nil
+	}
+	commits, err := s.inputCommits(p)
 	if err != nil {
 		return err
 	}
-	return s.checkTableAgainst(ctx, commits)
+	return s.checkTableAgainst(ctx, p, commits)
 }
 
 // checkTableAgainst catches a table that lacks what the committed messages have
 // built, and one that has grown together with its inputs.
-func (s *session) checkTableAgainst(ctx context.Context, commits []record.Commit) error {
-	table := s.topics.described[s.plan.Table.Name]
+func (s *session) checkTableAgainst(ctx context.Context, p *plan.Plan, commits []record.Commit) error {
+	table := s.topics.described[p.Table.Name]
 	tails := map[int32]int64{}
 	for _, c := range commits {
 		// Metadata that cannot be read, or is unfinished, is reported by its partition's task.
@@ -74,9 +78,9 @@ func (s *session) checkTableAgainst(ctx context.Context, commits []record.Commit
 		switch {
 		case m.Partitions == 0 || m.Unfinished != nil:
 		case table.Partitions == 0:
-			return s.tableMissing(ctx)
+			return s.tableMissing(ctx, table.Name)
 		case !record.SameTopic(m.TableID, table.ID):
-			return s.tableLost("is not the table that the group has built")
+			return s.tableLost(table.Name, "is not the table that the group has built")
 		case m.Partitions != table.Partitions:
 			return &graph.TopicError{Topic: table.Name, Reason: fmt.Sprintf(
 				"and topic %s have %d partitions, but the table was built on %d, so keys would miss their state: "+
@@ -85,53 +89,62 @@ func (s *session) checkTableAgainst(ctx context.Context, commits []record.Commit
 			tails[c.Partition] = max(tails[c.Partition], m.Tail.Offset)
 		}
 	}
-	return s.checkTableReaches(ctx, tails)
+	return s.checkTableReaches(ctx, table.Name, tails)
 }
 
 // checkTableReaches is given an offset for some of the table's partitions.
-func (s *session) checkTableReaches(ctx context.Context, offsets map[int32]int64) error {
+func (s *session) checkTableReaches(ctx context.Context, table string, offsets map[int32]int64) error {
 	if len(offsets) == 0 {
 		return nil
 	}
 	numbers := slices.Sorted(maps.Keys(offsets))
-	ends, err := s.admin.Ends(ctx, s.plan.Table.Name, numbers)
+	ends, err := s.admin.Ends(ctx, table, numbers)
 	if err != nil {
 		return err
 	}
 	for i, number := range numbers {
 		if ends[i] < offsets[number] {
-			return s.tableLost(fmt.Sprintf("ends at %d in partition %d, where the group had written up to %d", ends[i], number, offsets[number]))
+			return s.tableLost(table, fmt.Sprintf("ends at %d in partition %d, where the group had written up to %d", ends[i], number, offsets[number]))
 		}
 	}
 	return nil
 }
 
 // tableMissing looks again, since another instance may just have created the table and committed.
-func (s *session) tableMissing(ctx context.Context) error {
-	_, err := s.admin.Await(ctx, s.plan.Table.Name)
+func (s *session) tableMissing(ctx context.Context, table string) error {
+	_, err := s.admin.Await(ctx, table)
 	if errors.Is(err, kafka.ErrNoTopic) {
-		return s.tableLost("does not exist, although the group has built a table")
+		return s.tableLost(table, "does not exist, although the group has built a table")
 	}
 	if err != nil {
 		return err
 	}
-	return &record.TransientError{Err: fmt.Errorf("topic %s has only just been created", s.plan.Table.Name)}
+	return &record.TransientError{Err: fmt.Errorf("topic %s has only just been created", table)}
 }
 
-func (s *session) tableLost(what string) error {
-	return &graph.TopicError{Topic: s.plan.Table.Name, Reason: fmt.Sprintf(
+func (s *session) tableLost(table, what string) error {
+	if s.plan.IsApp() {
+		return &graph.TopicError{Topic: table, Reason: fmt.Sprintf("%s, so keys would miss their state. Stop all instances, "+
+			`and to build all stages again run "goka reset -to earliest -empty-app -execute %s"`, what, s.plan.Group)}
+	}
+	return &graph.TopicError{Topic: table, Reason: fmt.Sprintf(
 		"%s, so keys would miss their state. The local copies are kept. Stop all instances, and to build the table again run "+
 			`"goka reset -to earliest -empty-table %s -execute %s"; after a rename, delete the old topic first. `+
 			`If it was renamed or mirrored on purpose and is not to be built again, keep the offsets with `+
 			`"kafka-consumer-groups.sh --group %[3]s --reset-offsets --all-topics --to-current --execute"`,
-		what, s.plan.Table.Name, s.plan.Group)}
+		what, table, s.plan.Group)}
 }
 
-// inputCommits returns the group's commit in each partition of each input.
-func (s *session) inputCommits() ([]record.Commit, error) {
+// inputCommits returns the group's commit in each partition of each input of a graph, or of all stages of an app.
+func (s *session) inputCommits(p *plan.Plan) ([]record.Commit, error) {
 	var commits []record.Commit
-	for _, name := range s.plan.InputNames() {
-		commits = append(commits, commitsOf(s.topics.described[name])...)
+	for _, graph := range p.Graphs() {
+		for _, name := range graph.InputNames() {
+			commits = append(commits, commitsOf(s.topics.described[name])...)
+		}
+	}
+	if len(commits) == 0 { // a stage's inboxes are still to be created
+		return nil, nil
 	}
 	return commits, s.member.Committed(commits)
 }

@@ -20,14 +20,17 @@ func (p *Processor) Commit(ctx context.Context) error {
 // Visit runs a handler for every key of the partitions that the processor has
 // now, and commits. It returns how many it has visited.
 func (p *Processor) Visit(ctx context.Context, table string, handle func(*frame.Frame) error) (int64, error) {
-	if p.plan.Table == nil || p.plan.Table.Name != table {
-		return 0, fmt.Errorf("table %s is not the processor's", table)
+	if _, err := p.ownerOf(table); err != nil {
+		return 0, err
 	}
 	if err := p.WaitReady(ctx); err != nil {
 		return 0, err
 	}
 	var visited atomic.Int64
 	err := p.eachOwner(func(w *worker) error {
+		if w.partition.Topic != table {
+			return nil
+		}
 		if !w.running.Load() {
 			return w.stoppedEarly()
 		}

@@ -20,21 +20,27 @@ const (
 	maxSendersInterval = time.Second
 )
 
-// A senderWatch tells the workers how far the senders of one aligned input have come.
+const (
+	upstreamPoll = 200 * time.Millisecond
+	upstreamLog  = 10 * time.Second
+)
+
+// A senderWatch tells the workers how far the senders of one input have come.
 type senderWatch struct {
 	session *session
+	plan    *plan.Plan
 	input   plan.Input
 
-	waitsForLoop              bool
+	senderWaits               bool // on any instance, a sender may have paused for this input
 	slowest, pace             int64
 	slowestAt, paceAt, warned time.Time // when those last changed
 }
 
-// watchSenders starts what a graph with a loop or with aligned inputs needs.
-func (s *session) watchSenders() {
-	for _, in := range s.plan.Inputs {
-		if in.Aligned() {
-			s.loop((&senderWatch{session: s, input: in}).run)
+// watchSenders starts what a graph with a loop, inboxes or aligned inputs needs.
+func (s *session) watchSenders(st *stage) {
+	for _, in := range st.plan.Inputs {
+		if in.Watched() {
+			s.loop((&senderWatch{session: s, plan: st.plan, input: in}).run)
 		}
 	}
 }
@@ -45,7 +51,7 @@ func (w *senderWatch) run(ctx context.Context) error {
 	for looked := (time.Time{}); wait.Sleep(ctx, minSendersInterval) == nil; {
 		workers := slices.DeleteFunc(s.owned(), func(o *worker) bool { return !o.running.Load() || o.indexOf(w.input.Name) < 0 })
 		paused := slices.ContainsFunc(workers, func(o *worker) bool { return o.paused.Load() })
-		hurry := (paused || w.waitsForLoop) && time.Since(w.paceAt) < maxSendersInterval
+		hurry := (paused || w.senderWaits) && time.Since(w.paceAt) < maxSendersInterval
 		if len(workers) == 0 || !hurry && time.Since(looked) < min(s.cfg.CommitInterval, maxSendersInterval) {
 			continue
 		}
@@ -62,7 +68,7 @@ func (w *senderWatch) look(ctx context.Context, workers []*worker) error {
 	for _, o := range workers {
 		numbers = append(numbers, o.partition.Number)
 	}
-	each, err := engine.ReadSenders(brokers{ctx, w.session}, &w.session.plan, w.input, numbers)
+	each, err := engine.ReadSenders(brokers{ctx, w.session}, w.plan, w.input, numbers)
 	if err != nil {
 		return err
 	}
@@ -74,8 +80,11 @@ func (w *senderWatch) look(ctx context.Context, workers []*worker) error {
 	if senders.Pace != w.pace || w.paceAt.IsZero() {
 		w.pace, w.paceAt = senders.Pace, time.Now()
 	}
-	w.waitsForLoop = senders.WaitsForLoop && w.session.plan.Time.OnTimer != nil
-	w.warnIfHeld(senders)
+	isHistory := time.Since(record.Time(senders.Slowest)) > engine.MaxLead
+	w.senderWaits = senders.WaitsForLoop && w.plan.Time.OnTimer != nil || w.input.Inbox != nil && w.input.Inbox.LeadsToTimers && isHistory
+	if w.input.Aligned() {
+		w.warnIfHeld(senders)
+	}
 	return nil
 }
 
@@ -85,26 +94,61 @@ type brokers struct {
 	session *session
 }
 
-func (b brokers) Commits(group string) ([]record.Commit, error) {
-	if group == b.session.plan.Group {
-		return b.session.inputCommits()
+func (b brokers) Commits(group string, topics ...string) (commits []record.Commit, err error) {
+	s := b.session
+	switch {
+	case group != s.plan.Group:
+		return kafka.NewGroup(group, s.admin, s.fetcher).LatestCommits(b.ctx)
+	case len(topics) == 0:
+		return s.inputCommits(s.stages[0].plan)
 	}
-	return kafka.NewGroup(group, b.session.admin, b.session.fetcher).LatestCommits(b.ctx)
+	for _, name := range topics {
+		topic, err := b.describe(name)
+		if err != nil {
+			return nil, err
+		}
+		commits = append(commits, commitsOf(topic)...)
+	}
+	return commits, s.member.Committed(commits)
+}
+
+// describe asks the brokers only about a topic that may have grown.
+func (b brokers) describe(name string) (kafka.Topic, error) {
+	s := b.session
+	if slices.Contains(s.inAllStages(copartitionedNames), name) {
+		return s.topics.described[name], nil
+	}
+	found, err := s.admin.Describe(b.ctx, name)
+	return found[name], err
 }
 
 func (b brokers) Ends(topic string, partitions []int32) ([]int64, error) {
-	s := b.session
 	if partitions == nil {
-		topics := s.topics.described
-		if !slices.Contains(copartitionedNames(s.plan), topic) { // then it may have grown
-			var err error
-			if topics, err = s.admin.Describe(b.ctx, topic); err != nil || topics[topic].Partitions == 0 {
-				return nil, err
-			}
+		described, err := b.describe(topic)
+		if err != nil || described.Partitions == 0 {
+			return nil, err
 		}
-		partitions = topics[topic].Numbers()
+		partitions = described.Numbers()
 	}
-	return s.admin.Ends(b.ctx, topic, partitions)
+	return b.session.admin.Ends(b.ctx, topic, partitions)
+}
+
+// awaitUpstream holds a join of a stream back until the stages before its table have caught up.
+func (w *worker) awaitUpstream() error {
+	upstream, logged := engine.NewUpstream(w.stage.plan), time.Now()
+	for {
+		behind, err := upstream.Behind(brokers{w.stopAsked, w.session})
+		if behind == "" || err != nil {
+			return err
+		}
+		if time.Since(logged) > upstreamLog {
+			logged = time.Now()
+			w.log.Info("the join waits until its table has caught up", "behind", behind)
+		}
+		if err := wait.Sleep(w.stopAsked, upstreamPoll); err != nil {
+			return err
+		}
+	}
 }
 
 // warnIfHeld speaks up once a sender has stood still for longer than it takes to become idle.
@@ -113,8 +157,9 @@ func (w *senderWatch) warnIfHeld(senders engine.Senders) {
 	if senders.Slowest != w.slowest || senders.Idle || w.slowestAt.IsZero() {
 		w.slowest, w.slowestAt = senders.Slowest, now
 	}
-	patience := s.plan.Time.IdleTimeout + 2*watchInterval + 2*s.cfg.CommitInterval
-	if !s.plan.Time.Ordered || now.Sub(w.slowestAt) < patience || now.Sub(w.warned) < time.Minute {
+	waitedFor := w.plan.Time.Ordered || w.input.Inbox != nil && w.input.Inbox.LeadsToTimers
+	patience := w.plan.Time.IdleTimeout + 2*watchInterval + 2*s.cfg.CommitInterval
+	if !waitedFor || now.Sub(w.slowestAt) < patience || now.Sub(w.warned) < time.Minute {
 		return
 	}
 	w.warned = now

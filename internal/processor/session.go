@@ -10,10 +10,8 @@ import (
 
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/engine"
-	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
-	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/wait"
 	"github.com/goka/goka/storage"
 )
@@ -28,7 +26,8 @@ const maxBallastBytes = 128 << 20
 // A session is one set of clients with the store, and the partitions that they serve.
 type session struct {
 	cfg     config.Config
-	plan    plan.Plan
+	plan    *plan.Plan
+	stages  []*stage
 	meters  *meters
 	opened  atomic.Bool              // the clients and stores are there
 	missing atomic.Pointer[[]string] // the topics that it waits for until then
@@ -44,12 +43,9 @@ type session struct {
 	fetcher *kafka.Fetcher
 	member  *kafka.Member
 	closers []func()
-	store   storage.Store // of the table, if there is one
 	stores  []storage.Store
-	copies  []*replica.Copy // the joins, and then the lookups
 	routes  kafka.Routes
 	topics  topics
-	targets frame.Targets
 
 	committer  *engine.Committer
 	hurry      wait.Signal   // the committer wants a turn
@@ -72,10 +68,13 @@ type session struct {
 }
 
 func newSession(ctx context.Context, p *Processor) *session {
-	s := &session{cfg: p.cfg, plan: p.plan, meters: &p.meters, failed: make(chan struct{})}
+	s := &session{cfg: p.cfg, plan: &p.plan, meters: &p.meters, failed: make(chan struct{})}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.hurry, s.committing = wait.NewSignal(), make(chan struct{}, 1)
 	s.workers = map[kafka.Partition]*worker{}
+	for _, graph := range s.plan.Graphs() {
+		s.stages = append(s.stages, &stage{plan: graph})
+	}
 	return s
 }
 
@@ -99,19 +98,19 @@ func (s *session) run(ctx context.Context) error {
 	defer s.ballast.Store(nil)
 	s.fetcher.Verify, s.fetcher.OnStalled = s.verifyFetched, s.fail
 	s.loop(s.fetcher.Run)
-	s.runCopies()
 	s.loop(s.watch)
-	s.watchSenders()
-	if s.plan.Loop != "" {
-		s.loop(s.purgeLoop)
+	for _, st := range s.stages {
+		s.runCopies(st)
+		s.watchSenders(st)
+		s.purgeInner(st)
+		s.tendAll(st)
 	}
-	s.tendAll()
 	s.loop(func(ctx context.Context) error {
 		s.warmUp(ctx)
 		if err := s.awaitOldVersion(ctx); err != nil {
 			return err
 		}
-		err := s.member.Run(ctx, s.anchors(), s)
+		err := s.member.Run(ctx, s.inAllStages(anchors), s)
 		if err != nil {
 			s.fail(err)
 			s.disown(s.owned(), true)
@@ -161,16 +160,6 @@ func (s *session) open(ctx context.Context) (err error) {
 		return s.openTransactor()
 	}
 	return s.openProducer()
-}
-
-// anchors returns what the group subscribes to. With a table that is its topic
-// alone, and the owner of partition N reads partition N of every input. So any
-// assignor keeps them together, and a rolling deploy may change the inputs.
-func (s *session) anchors() []string {
-	if s.plan.Table != nil {
-		return []string{s.plan.Table.Name}
-	}
-	return s.plan.InputNames()
 }
 
 func (s *session) close(deadline time.Time) error {

@@ -11,16 +11,30 @@ import (
 	"github.com/goka/goka/internal/kafka"
 )
 
-func (s *session) inspectTopics(ctx context.Context) (err error) {
+func (s *session) inspectTopics(ctx context.Context) error {
 	s.topics.limits = map[string]int{}
-	for _, out := range s.plan.Outputs {
-		settings, err := s.admin.SettingsIfAllowed(ctx, out.Name)
+	for _, name := range s.inAllStages(outputNames) {
+		settings, err := s.admin.SettingsIfAllowed(ctx, name)
 		if err != nil {
 			return err
 		}
-		s.topics.limits[out.Name] = settings.Limit()
+		s.topics.limits[name] = settings.Limit()
 	}
-	table := s.plan.Table
+	for _, st := range s.stages {
+		if err := s.inspectTable(ctx, st); err != nil {
+			return err
+		}
+	}
+	for _, name := range s.inAllStages(innerNames) {
+		if err := s.configureInner(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) inspectTable(ctx context.Context, st *stage) error {
+	table := st.plan.Table
 	if table == nil {
 		return nil
 	}
@@ -38,9 +52,9 @@ func (s *session) inspectTopics(ctx context.Context) (err error) {
 				"topic", table.Name, "setting", name, "is", ms, "advised", wanted.Milliseconds())
 		}
 	}
-	s.topics.deleteRetention = settings.DeleteRetention()
+	st.deleteRetention = settings.DeleteRetention()
 	s.topics.limits[table.Name] = settings.Limit()
-	return s.configureLoop(ctx)
+	return nil
 }
 
 func (t topics) smallestLimit() int {

@@ -52,6 +52,9 @@ func (p *Processor) Snapshot() stats.Snapshot {
 }
 
 func describe(p *plan.Plan) stats.Graph {
+	if p.IsApp() {
+		return describeApp(p)
+	}
 	withoutLoop := func(names []string) []string {
 		return slices.DeleteFunc(names, func(name string) bool { return name == p.Loop })
 	}
@@ -68,10 +71,33 @@ func describe(p *plan.Plan) stats.Graph {
 	return g
 }
 
+// describeApp names the topics that are not the app's own, and the stages.
+func describeApp(p *plan.Plan) (app stats.Graph) {
+	for _, stage := range p.Stages {
+		g := describe(stage)
+		g.Name = stage.Inputs[0].Stage.Name
+		app.Stages = append(app.Stages, g)
+		app.Joins, app.Lookups = append(app.Joins, g.Joins...), append(app.Lookups, g.Lookups...)
+		app.OutputPatterns = append(app.OutputPatterns, g.OutputPatterns...)
+		for _, out := range stage.Outputs {
+			if !out.IsInbox && !slices.Contains(app.Outputs, out.Name) {
+				app.Outputs = append(app.Outputs, out.Name)
+			}
+		}
+	}
+	app.Inputs = app.Stages[0].Inputs
+	return app
+}
+
 func (s *session) observe(snapshot *stats.Snapshot) {
 	p, now := snapshot.Processor, time.Now()
-	p.FetchedBytes, p.Stores = s.fetcher.HeldBytes(), stats.OfStore(p.Graph.Table, s.store)
-	for _, c := range s.copies {
+	p.FetchedBytes = s.fetcher.HeldBytes()
+	for _, st := range s.stages {
+		if table := st.plan.Table; table != nil {
+			p.Stores = append(p.Stores, stats.OfStore(table.Name, st.store)...)
+		}
+	}
+	for _, c := range s.allCopies() {
 		p.Stores = append(p.Stores, stats.OfStore(c.Topic.Name, c.Store)...)
 	}
 	s.mu.Lock()
@@ -99,7 +125,7 @@ func (s *session) observe(snapshot *stats.Snapshot) {
 	})
 	conflict, stall := s.conflict.Load(), s.fetcher.Stall()
 	var copyStall error
-	for _, c := range s.copies {
+	for _, c := range s.allCopies() {
 		_, err := c.Stall()
 		copyStall = cmp.Or(copyStall, err)
 	}

@@ -14,25 +14,26 @@ import (
 )
 
 // tendAll gives each of the table's partitions a worker, before any is owned.
-func (s *session) tendAll() {
-	if s.plan.Table == nil {
+func (s *session) tendAll(st *stage) {
+	table := st.plan.Table
+	if table == nil {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, number := range s.topics.described[s.plan.Table.Name].Numbers() {
-		s.replaceWorker(kafka.Partition{Topic: s.plan.Table.Name, Number: number}, (*worker).tend)
+	for _, number := range s.topics.described[table.Name].Numbers() {
+		s.replaceWorker(kafka.Partition{Topic: table.Name, Number: number}, (*worker).tend)
 	}
 }
 
 // tend keeps a copy warm, or else removes it once it is unlikely to come back.
 func (w *worker) tend() {
 	s := w.session
-	store, outage := guardedStore{s.store, func() error { return s.verifyTable(w.ctx) }}, backoff.New(s.cfg)
+	store, outage := guardedStore{w.stage.store, func() error { return s.verifyTable(w.ctx, w.stage.plan) }}, backoff.New(s.cfg)
 	outage.Log = w.log
 	follower := &replica.Follower{
 		Clients: s.clients(), Log: w.log, Store: store, Topic: s.topics.described[w.partition.Topic],
-		Partition: w.partition.Number, DeleteRetention: s.topics.deleteRetention,
+		Partition: w.partition.Number, DeleteRetention: w.stage.deleteRetention,
 		OnCaughtUp: func() {
 			w.warm.Store(true)
 			w.announce(stats.Standby)

@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -26,47 +27,20 @@ const (
 
 // topics is what the brokers said of the graph's topics when the session began.
 type topics struct {
-	described       map[string]kafka.Topic
-	limits          map[string]int // of the topics that we write
-	deleteRetention time.Duration
-	loopMayExpire   bool
+	described     map[string]kafka.Topic
+	limits        map[string]int // of the topics that we write
+	loopMayExpire bool
 }
 
-// readNames returns the topics that are read, and that someone else must create.
-func readNames(p plan.Plan) []string {
-	return slices.DeleteFunc(append(p.InputNames(), plan.Names(p.Copies()...)...), func(name string) bool { return name == p.Loop })
-}
-
-func topicNames(p plan.Plan) []string {
-	return slices.Concat(readNames(p), plan.Names(p.Outputs...), ownNames(p))
-}
-
-// ownNames returns the topics that the processor creates.
-func ownNames(p plan.Plan) (names []string) {
-	if p.Table != nil {
-		names = append(names, p.Table.Name)
-	}
-	if p.Loop != "" {
-		names = append(names, p.Loop)
-	}
-	return names
-}
-
-// copartitionedNames returns the topics that need one partition count, an input first.
-func copartitionedNames(p plan.Plan) []string {
-	if p.Table == nil && len(p.Joins) == 0 {
-		return nil
-	}
-	return slices.Concat(p.InputNames(), plan.Names(p.Joins...), ownNames(p))
-}
-
-// prepareTopics waits for the inputs and outputs, creates the table, and checks that they fit.
+// prepareTopics waits for the inputs and outputs, creates the processor's own topics, and checks that they fit.
 func (s *session) prepareTopics(ctx context.Context) error {
 	for logged := (time.Time{}); ; {
 		var missing []string
 		err := s.admin.Persist(ctx, func() (err error) {
-			missing, err = s.findTopics(ctx)
-			return err
+			if missing, err = s.findTopics(ctx); err != nil || len(missing) > 0 {
+				return err
+			}
+			return s.createTopics(ctx)
 		})
 		if err != nil {
 			return err
@@ -87,66 +61,83 @@ func (s *session) prepareTopics(ctx context.Context) error {
 
 // findTopics returns the topics that someone else must create.
 func (s *session) findTopics(ctx context.Context) (missing []string, err error) {
-	found, err := s.admin.Describe(ctx, topicNames(s.plan)...)
+	found, err := s.admin.Describe(ctx, s.inAllStages(topicNames)...)
 	if err != nil {
 		return nil, err
 	}
 	s.topics.described = found
-	for _, name := range readNames(s.plan) {
+	for _, name := range s.inAllStages(readNames) {
 		if found[name].Partitions == 0 {
 			missing = append(missing, name)
 		}
 	}
-	for _, out := range s.plan.Outputs {
-		if found[out.Name].Partitions > 0 || out.Name == s.plan.Loop || slices.Contains(missing, out.Name) {
+	own := s.inAllStages(ownNames)
+	for _, name := range s.inAllStages(outputNames) {
+		if found[name].Partitions > 0 || slices.Contains(own, name) || slices.Contains(missing, name) {
 			continue
 		}
-		if !s.admin.AutoCreate(out.Name) {
-			missing = append(missing, out.Name)
+		if !s.admin.AutoCreate(name) {
+			missing = append(missing, name)
 			continue
 		}
-		created, err := s.admin.Await(ctx, out.Name)
+		created, err := s.admin.Await(ctx, name)
 		if err != nil {
 			return nil, err
 		}
-		found[out.Name] = created[out.Name]
+		found[name] = created[name]
 	}
-	if len(missing) > 0 {
-		return missing, nil
-	}
-	if err := checkCopartitioned(s.plan, found); err != nil {
-		return nil, err
-	}
-	if s.plan.Table != nil {
-		if err := s.checkTable(ctx); err != nil {
-			return nil, err
-		}
-	}
-	for _, name := range ownNames(s.plan) {
-		if found[name].Partitions == 0 {
-			if err := s.createTopic(ctx, name); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return nil, checkCopartitioned(s.plan, found) // someone else may have been first
+	return missing, nil
 }
 
-func (s *session) createTopic(ctx context.Context, name string) error {
-	// The brokers' default is often one replica, which would make our topic the weakest link.
-	found := s.topics.described
-	topic := kafka.Topic{Name: name, Partitions: found[s.plan.Inputs[0].Name].Partitions}
-	for _, input := range s.plan.InputNames() {
-		topic.Replicas = max(topic.Replicas, found[input].Replicas)
+// createTopics makes all its checks first, so that a start which is refused leaves nothing behind.
+func (s *session) createTopics(ctx context.Context) error {
+	if s.plan.IsApp() {
+		if err := s.checkDeploy(ctx); err != nil {
+			return err
+		}
 	}
+	for _, st := range s.stages {
+		if err := s.checkCopartitioned(st.plan); err != nil {
+			return err
+		}
+		if err := s.checkTable(ctx, st.plan); err != nil {
+			return err
+		}
+	}
+	for _, st := range s.stages {
+		for _, name := range ownNames(st.plan) {
+			if s.topics.described[name].Partitions > 0 {
+				continue
+			}
+			if err := s.createTopic(ctx, st.plan, name); err != nil {
+				return err
+			}
+		}
+		if err := s.checkCopartitioned(st.plan); err != nil { // someone else may have been first
+			return err
+		}
+	}
+	return nil
+}
+
+// createTopic sizes a topic like those that it must fit. The first of an app's stage is like the largest source.
+func (s *session) createTopic(ctx context.Context, p *plan.Plan, name string) error {
+	found := s.topics.described
+	topic := kafka.Topic{Name: name}
+	for _, input := range s.stages[0].plan.InputNames() {
+		// The brokers' default is often one replica, which would make our topic the weakest link.
+		topic.Replicas = max(topic.Replicas, found[input].Replicas)
+		topic.Partitions = max(topic.Partitions, found[input].Partitions)
+	}
+	topic.Partitions = cmp.Or(s.firstCopartitioned(p).Partitions, topic.Partitions)
 	settings := map[string]string{
 		"cleanup.policy":        "compact",
 		"min.compaction.lag.ms": strconv.FormatInt(compactionLag.Milliseconds(), 10),
 		"delete.retention.ms":   strconv.FormatInt(tombstoneRetention.Milliseconds(), 10),
 	}
-	if name == s.plan.Loop {
+	if name != p.Table.Name {
 		var err error
-		if settings, err = s.loopSettings(ctx); err != nil {
+		if settings, err = s.innerSettings(ctx); err != nil {
 			return err
 		}
 	}
@@ -159,10 +150,20 @@ func (s *session) createTopic(ctx context.Context, name string) error {
 	return err
 }
 
-func checkCopartitioned(p plan.Plan, found map[string]kafka.Topic) error {
-	first := found[p.Inputs[0].Name]
+// firstCopartitioned returns the first of them that exists, if any.
+func (s *session) firstCopartitioned(p *plan.Plan) kafka.Topic {
 	for _, name := range copartitionedNames(p) {
-		if t := found[name]; t.Partitions != 0 && t.Partitions != first.Partitions {
+		if t := s.topics.described[name]; t.Partitions > 0 {
+			return t
+		}
+	}
+	return kafka.Topic{}
+}
+
+func (s *session) checkCopartitioned(p *plan.Plan) error {
+	first := s.firstCopartitioned(p)
+	for _, name := range copartitionedNames(p) {
+		if t := s.topics.described[name]; t.Partitions != 0 && t.Partitions != first.Partitions {
 			return &graph.TopicError{Topic: t.Name, Reason: fmt.Sprintf(
 				"has %d partitions and topic %s has %d, but a table, its inputs and their joins need the same number",
 				t.Partitions, first.Name, first.Partitions)}

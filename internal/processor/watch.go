@@ -23,15 +23,15 @@ const watchInterval = 2 * time.Second
 // change, inputs that are idle, writes to an idle changelog,
 // and brokers that stay away.
 func (s *session) watch(ctx context.Context) error {
-	outage := backoff.New(s.cfg)
-	interval := min(watchInterval, max(s.plan.Time.IdleTimeout/2, watchInterval/20))
+	outage, first := backoff.New(s.cfg), s.stages[0].plan
+	interval := min(watchInterval, max(first.Time.IdleTimeout/2, watchInterval/20))
 	for wait.Sleep(ctx, interval) == nil {
 		err := s.checkTopics(ctx)
 		if err == nil {
 			err = s.checkCopies(ctx)
 		}
 		if err == nil && !s.isAssigned() { // no commit would notice that the coordinator is gone
-			err = s.member.Committed([]record.Commit{{Topic: s.plan.Inputs[0].Name}})
+			err = s.member.Committed([]record.Commit{{Topic: first.Inputs[0].Name}})
 		}
 		if err := outage.Tolerate(ctx, err); err != nil {
 			return err
@@ -42,12 +42,12 @@ func (s *session) watch(ctx context.Context) error {
 
 // checkTopics also reads the ends of all partitions that are within reach.
 func (s *session) checkTopics(ctx context.Context) error {
-	found, err := s.routes.Refresh(ctx, s.admin, topicNames(s.plan)...)
+	found, err := s.routes.Refresh(ctx, s.admin, s.inAllStages(topicNames)...)
 	if err != nil {
 		return err
 	}
 	var passing error
-	for _, name := range slices.Concat(s.plan.InputNames(), copartitionedNames(s.plan)) {
+	for _, name := range slices.Concat(s.inAllStages((*plan.Plan).InputNames), s.inAllStages(copartitionedNames)) {
 		if err := s.checkTopic(found[name]); record.IsTransient(err) {
 			passing = err
 		} else if err != nil {
@@ -57,8 +57,13 @@ func (s *session) checkTopics(ctx context.Context) error {
 	if err := s.readEachEnd(ctx, found); err != nil || passing != nil {
 		return cmp.Or(err, passing)
 	}
-	if s.plan.Table != nil && found[s.plan.Table.Name].ID == "" {
-		return s.checkTable(ctx) // only its offsets can show that it was created anew
+	for _, st := range s.stages {
+		if table := st.plan.Table; table == nil || found[table.Name].ID != "" {
+			continue
+		}
+		if err := s.checkTable(ctx, st.plan); err != nil { // only its offsets can show that it was created anew
+			return err
+		}
 	}
 	return nil
 }
@@ -69,7 +74,7 @@ func (s *session) checkCopies(ctx context.Context) error {
 	if s.ready() {
 		return nil
 	}
-	for _, name := range plan.Names(s.plan.Copies()...) {
+	for _, name := range s.inAllStages(copyNames) {
 		if _, err := s.admin.Ends(ctx, name, s.topics.described[name].Numbers()); err != nil {
 			return err
 		}
@@ -82,12 +87,14 @@ func (s *session) checkTopic(is kafka.Topic) error {
 		return err
 	}
 	was := s.topics.described[is.Name]
-	switch {
-	case copartitionedNames(s.plan) != nil && is.Partitions > was.Partitions:
-		return &graph.TopicError{Topic: is.Name, Reason: fmt.Sprintf(
-			"has grown to %d partitions, but table %s was built on %d, so keys would miss their state",
-			is.Partitions, append(ownNames(s.plan), plan.Names(s.plan.Joins...)...)[0], was.Partitions)}
-	case len(is.Leaderless) > 0:
+	for _, st := range s.stages {
+		if p := st.plan; is.Partitions > was.Partitions && slices.Contains(copartitionedNames(p), is.Name) {
+			return &graph.TopicError{Topic: is.Name, Reason: fmt.Sprintf(
+				"has grown to %d partitions, but table %s was built on %d, so keys would miss their state",
+				is.Partitions, append(ownNames(p), plan.Names(p.Joins...)...)[0], was.Partitions)}
+		}
+	}
+	if len(is.Leaderless) > 0 {
 		return &record.TransientError{Err: fmt.Errorf("topic %s has %d partitions without a leader", is.Name, len(is.Leaderless))}
 	}
 	return nil
@@ -135,7 +142,7 @@ func (s *session) readEnds(ctx context.Context, workers ...*worker) ([]engine.En
 		for _, in := range w.inputs {
 			wanted[in.Name] = append(wanted[in.Name], w.partition.Number)
 		}
-		if s.plan.Table != nil {
+		if w.stage.plan.Table != nil {
 			wanted[w.partition.Topic] = append(wanted[w.partition.Topic], w.partition.Number)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -19,6 +18,7 @@ import (
 // owner or to tend the local copy while someone else owns it.
 type worker struct {
 	session   *session
+	stage     *stage
 	partition kafka.Partition // of the topic that the group subscribes to
 	inputs    []plan.Input
 	log       *slog.Logger
@@ -55,8 +55,9 @@ type worker struct {
 
 // replaceWorker ends a partition's worker and starts another. The caller holds the mutex.
 func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
+	st := s.stageOf(p.Topic)
 	w := &worker{
-		session: s, partition: p, inputs: s.plan.Inputs, log: s.cfg.Logger.With("partition", p.Number),
+		session: s, stage: st, partition: p, inputs: st.plan.Inputs, log: s.cfg.Logger.With("partition", p.Number),
 		wake: wait.NewSignal(), data: wait.NewSignal(), busySince: new(atomic.Int64),
 		engineStopped: make(chan struct{}), done: make(chan struct{}),
 	}
@@ -65,13 +66,15 @@ func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
 		previous.abort()
 		w.busySince = previous.busySince
 	}
-	if s.plan.Table == nil {
+	if st.plan.Table == nil {
 		// Without a table nothing ties the inputs together.
-		in := s.plan.Inputs[slices.Index(s.plan.InputNames(), p.Topic)]
+		in := w.inputs[w.indexOf(p.Topic)]
 		if p.Number >= s.topics.described[in.Name].Partitions {
 			in.Start = plan.Earliest // added while we ran, so all of it is new
 		}
 		w.inputs, w.log = []plan.Input{in}, w.log.With("input", in.Name)
+	} else if s.plan.IsApp() {
+		w.log = w.log.With("stage", w.inputs[0].Stage.Name)
 	}
 	w.senders = make([]atomic.Pointer[engine.Senders], len(w.inputs))
 	w.meter = stats.NewMeter(len(w.inputs), &s.meters.handler, s.cfg.Errors)

@@ -55,8 +55,20 @@ type Metadata struct {
 	// tool finds an input whose commits the brokers hide. A list might not fit.
 	NextInput string `json:"nextInput,omitzero"`
 
+	// Stage is set in the commits of an app.
+	Stage Stage `json:"stage,omitzero"`
+
 	// Unfinished is set while the operator's tool replaces the table. No task may start.
 	Unfinished *Unfinished `json:"unfinished,omitzero"`
+}
+
+// A Stage says which part of an app reads an input, and what it takes the stored bytes for.
+// That of a source has only a name.
+type Stage struct {
+	Name  string `json:"name"`
+	Table string `json:"table,omitzero"`
+	Keeps string `json:"keeps,omitzero"` // its operator, and the codecs of its table
+	Reads string `json:"reads,omitzero"` // the codecs of this input
 }
 
 // zeroTopicID is how a broker without topic ids describes every topic.

@@ -43,7 +43,7 @@ func answer[T any](b *slowBrokers, present T) (T, error) {
 	return present, nil
 }
 
-func (b *slowBrokers) Commits(name string) (commits []record.Commit, err error) {
+func (b *slowBrokers) Commits(name string, _ ...string) (commits []record.Commit, err error) {
 	g := b.world.groups[slices.IndexFunc(b.world.groups, func(g *group) bool { return g.plan.Group == name })]
 	for _, l := range g.inputs() {
 		if c, found := g.commits[l]; found {

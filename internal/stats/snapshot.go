@@ -48,6 +48,9 @@ type Processor struct {
 type Graph struct {
 	Inputs, Outputs, OutputPatterns, Joins, Lookups []string
 	Table, Loop                                     string
+
+	Stages []Graph // of an app, whose own lists have only the topics that are not its own
+	Name   string  // of a stage
 }
 
 // The states of a partition. Package goka describes them. A snapshot has only the first three.

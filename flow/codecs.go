@@ -1,0 +1,110 @@
+package flow
+
+import (
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/window"
+)
+
+// These are stored formats, and docs/formats.md lists them.
+
+// nothing is the value of an event that is only counted, and of a subscriber.
+type nothing struct{}
+
+func nothingCodec() codec.Codec[nothing] {
+	return fieldCodec[nothing]{"nothing", func(*writer, nothing) {}, func(*reader) nothing { return nothing{} }}
+}
+
+func changeCodec[T any](c codec.Codec[T]) codec.Codec[Change[T]] {
+	return fieldCodec[Change[T]]{
+		"changes of " + describe(c),
+		func(w *writer, v Change[T]) {
+			write(w, c, v.Before)
+			write(w, c, v.After)
+		},
+		func(r *reader) Change[T] { return Change[T]{readOptional(r, c), readOptional(r, c)} },
+	}
+}
+
+func referringCodec[T any](c codec.Codec[T]) codec.Codec[referring[T]] {
+	return fieldCodec[referring[T]]{
+		"keys with " + describe(c),
+		func(w *writer, v referring[T]) {
+			w.bytes([]byte(v.to))
+			write(w, c, &v.row)
+		},
+		func(r *reader) referring[T] { return referring[T]{read(r, codec.String()), read(r, c)} },
+	}
+}
+
+func datedCodec[T any](c codec.Codec[T]) codec.Codec[dated[T]] {
+	return fieldCodec[dated[T]]{
+		"times with " + describe(c),
+		func(w *writer, v dated[T]) {
+			w.time(v.at)
+			write(w, c, &v.event)
+		},
+		func(r *reader) dated[T] { return dated[T]{r.time(), read(r, c)} },
+	}
+}
+
+func resultCodec[A any](c codec.Codec[A]) codec.Codec[window.Result[A]] {
+	return fieldCodec[window.Result[A]]{
+		"windows of " + describe(c),
+		func(w *writer, v window.Result[A]) {
+			write(w, c, &v.Value)
+			for _, span := range append([]window.Span{v.Span}, v.Replaces...) {
+				w.time(span.Start)
+				w.time(span.End)
+			}
+		},
+		func(r *reader) window.Result[A] {
+			v := window.Result[A]{Value: read(r, c), Span: window.Span{Start: r.time(), End: r.time()}}
+			for r.fields.More() && r.err == nil {
+				v.Replaces = append(v.Replaces, window.Span{Start: r.time(), End: r.time()})
+			}
+			return v
+		},
+	}
+}
+
+func requestCodec() codec.Codec[request] {
+	return fieldCodec[request]{
+		"requests",
+		func(w *writer, v request) {
+			w.bytes([]byte{byte(v.kind)})
+			w.bytes([]byte(v.leftKey))
+		},
+		func(r *reader) request { return request{requestKind(r.bytes(1)[0]), read(r, codec.String())} },
+	}
+}
+
+func answerCodec[R any](c codec.Codec[R]) codec.Codec[answer[R]] {
+	return fieldCodec[answer[R]]{
+		"answers with " + describe(c),
+		func(w *writer, v answer[R]) {
+			w.bytes([]byte(v.key))
+			write(w, c, v.row)
+		},
+		func(r *reader) answer[R] { return answer[R]{read(r, codec.String()), readOptional(r, c)} },
+	}
+}
+
+func publicationCodec[R any](c codec.Codec[R]) codec.Codec[publication[R]] {
+	return fieldCodec[publication[R]]{
+		"publications of " + describe(c),
+		func(w *writer, v publication[R]) {
+			write(w, c, v.row)
+			write(w, codec.String(), v.next)
+			if v.again {
+				w.bytes(nil)
+			}
+		},
+		func(r *reader) publication[R] {
+			v := publication[R]{row: readOptional(r, c), next: readOptional(r, codec.String())}
+			if v.again = r.fields.More(); v.again {
+				r.bytes(0)
+			}
+			return v
+		},
+	}
+}

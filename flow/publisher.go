@@ -1,0 +1,124 @@
+package flow
+
+import (
+	"github.com/goka/goka"
+)
+
+// A changed row is sent to its subscribers in pieces of at most these sizes, so that each fits a transaction.
+const (
+	maxPieceAnswers = 10_000
+	maxPieceBytes   = 2 << 20
+)
+
+// A request is for the right side of a join by foreign key.
+type request struct {
+	kind    requestKind
+	leftKey string
+}
+
+type requestKind byte
+
+const (
+	subscribe   requestKind = 's'
+	unsubscribe requestKind = 'u'
+	nextPiece   requestKind = 'n' // which the right side sends to itself
+)
+
+// An answer tells a left row of the right one with a key. row is nil if there is none.
+type answer[R any] struct {
+	key string
+	row *R
+}
+
+// A publication is the state of a right key. A pass sends its row to all subscribers, piece by piece.
+type publication[R any] struct {
+	row   *R
+	next  *string // the subscriber that the pass goes on with; nil unless one is under way
+	again bool    // the row has changed during the pass. To start over at once could starve the last subscribers
+}
+
+// A publisher is the stage that keeps the right rows of a join by foreign key, and who refers to each.
+type publisher[R any] struct {
+	subscribers goka.Map[string, nothing]
+	requests    inbox[request]
+	answers     inbox[answer[R]]
+}
+
+func addPublisher[R any](join *stage, rows *Table[R], answers inbox[answer[R]]) inbox[request] {
+	stage := newHelperStage(join, "right", publicationCodec(rows.node.codec), "JoinForeign", rows.describe())
+	p := publisher[R]{goka.NewMap[string]("subscribers", nothingCodec()), newInbox(stage.stage, "requests", requestCodec()), answers}
+	in := tableInbox(stage.stage, "in", rows)
+	join.lateBy = max(join.lateBy, stage.lateBy)
+	answers.writtenBy(in.input, p.requests.input)
+	stage.addOutput(p.requests.stream) // but not as a sender, whose event time would wait for itself
+	stage.graph.Keep(p.subscribers)
+	bind(stage, in, p.onRow)
+	bind(stage, p.requests, p.onRequest)
+	return p.requests
+}
+
+func (p publisher[R]) onRow(ctx *goka.Context[publication[R]], m message[R]) error {
+	state := ctx.Value()
+	if state.row == nil && m.deleted {
+		return nil
+	}
+	state.row, state.again = m.row(), state.next != nil
+	if state.again {
+		ctx.SetValue(state)
+		return nil
+	}
+	state.next = new("")
+	return p.sendPiece(ctx, state, withValue(m, request{}))
+}
+
+func (p publisher[R]) onRequest(ctx *goka.Context[publication[R]], m message[request]) error {
+	switch m.value.kind {
+	case subscribe:
+		subscribers := p.subscribers.Of(ctx)
+		if _, known := subscribers.Get(m.value.leftKey); !known {
+			subscribers.Put(m.value.leftKey, nothing{})
+		}
+		p.answers.send(ctx, message[answer[R]]{key: m.value.leftKey, at: m.at, value: answer[R]{m.key, ctx.Value().row}})
+	case unsubscribe:
+		p.subscribers.Of(ctx).Delete(m.value.leftKey)
+	case nextPiece:
+		if watermark := ctx.Watermark(); watermark.After(m.at) { // it has not waited for the pass
+			m.at = watermark
+		}
+		if state := ctx.Value(); state.next != nil {
+			return p.sendPiece(ctx, state, m)
+		}
+	}
+	return nil
+}
+
+// sendPiece goes on with the pass, and stores the state.
+func (p publisher[R]) sendPiece(ctx *goka.Context[publication[R]], state publication[R], cause message[request]) error {
+	reply := answer[R]{cause.key, state.row}
+	encoded, err := p.answers.stream.Codec().Encode(reply)
+	if err != nil {
+		return err
+	}
+	from, sent, bytes := *state.next, 0, 0
+	state.next = nil
+	for leftKey := range p.subscribers.Of(ctx).From(from) {
+		if sent == maxPieceAnswers || bytes >= maxPieceBytes {
+			state.next = &leftKey
+			break
+		}
+		p.answers.send(ctx, message[answer[R]]{key: leftKey, at: cause.at, value: reply})
+		sent, bytes = sent+1, bytes+len(leftKey)+len(encoded)
+	}
+	if state.next == nil && state.again {
+		state.next, state.again = new(""), false
+	}
+	if state.next != nil {
+		p.requests.send(ctx, message[request]{key: cause.key, at: cause.at, value: request{kind: nextPiece}})
+	}
+	if state.row == nil && state.next == nil {
+		ctx.Delete()
+	} else {
+		ctx.SetValue(state)
+	}
+	return nil
+}
