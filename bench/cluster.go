@@ -9,6 +9,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	mathrand "math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -99,8 +100,15 @@ func (c *cluster) write(ctx context.Context, w workload, policy string, headers 
 		text = append(text, rand.Text()...)
 	}
 	began := time.Now().Add(-time.Duration(w.Messages) * messageInterval)
+	words := mathrand.NewZipf(mathrand.New(mathrand.NewPCG(2, 2)), 1.01, 1, uint64(max(w.Words-1, 1)))
 	for i, key := range w.keys() {
 		value, at := text[i*7919%(len(text)-w.ValueBytes):][:w.ValueBytes], began.Add(time.Duration(i)*messageInterval)
+		if w.Words > 0 {
+			value = fmt.Appendf(nil, "Word%05d", words.Uint64())
+			for len(value) < w.ValueBytes {
+				value = fmt.Appendf(value, " word%05d", words.Uint64())
+			}
+		}
 		c.client.Produce(ctx, &kgo.Record{Topic: w.Topic, Key: []byte(keyOf(key)), Value: value, Headers: headers, Timestamp: at}, note)
 	}
 	err := c.client.Flush(ctx)
@@ -152,6 +160,12 @@ func (c *cluster) checkOutput(ctx context.Context, j job) error {
 
 func (c *cluster) consume(ctx context.Context, topic string, visit func(*kgo.Record)) error {
 	return kafkatest.ReadAll(ctx, topic, func(r *kgo.Record) error { visit(r); return nil }, kgo.SeedBrokers(c.brokers...))
+}
+
+// deleteTopicsOf deletes those that a group has made for itself.
+func (c *cluster) deleteTopicsOf(ctx context.Context, group string) error {
+	all, err := c.admin.ListTopics(ctx)
+	return errors.Join(err, c.delete(ctx, slices.DeleteFunc(all.Names(), func(name string) bool { return !strings.HasPrefix(name, group) })...))
 }
 
 // delete gives the broker its memory and disk back. Topics that do not exist are no error.

@@ -120,7 +120,7 @@ func (c *cluster) measure(ctx context.Context, j job, who contender, drive func(
 	for _, n := range all {
 		err = errors.Join(err, os.RemoveAll(n.Dir), c.delete(ctx, n.Output))
 		if !j.keepsTable {
-			err = errors.Join(err, c.delete(ctx, c.changelogOf(n.Group)))
+			err = errors.Join(err, c.deleteTopicsOf(ctx, n.Group))
 		}
 	}
 	return r, err

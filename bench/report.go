@@ -42,7 +42,7 @@ func percentile(p int) func(result) float64 {
 // spread returns the median, and then the lowest and highest.
 func spread(format string, runs []result, figure func(result) float64) string {
 	all := sorted(runs, figure)
-	return fmt.Sprintf(format+" ("+format+"-"+format+")", all[len(all)/2], all[0], all[len(all)-1])
+	return fmt.Sprintf(format+" ("+format+"-"+format+")", median(runs, figure), all[0], all[len(all)-1])
 }
 
 func sorted(runs []result, figure func(result) float64) []float64 {
@@ -55,5 +55,6 @@ func sorted(runs []result, figure func(result) float64) []float64 {
 }
 
 func median(runs []result, figure func(result) float64) float64 {
-	return sorted(runs, figure)[len(runs)/2]
+	all := sorted(runs, figure)
+	return (all[(len(all)-1)/2] + all[len(all)/2]) / 2
 }

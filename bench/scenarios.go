@@ -12,11 +12,13 @@ import (
 type workload struct {
 	Brokers    []string
 	Topic      string
+	RightTopic string // of a join
 	Messages   int
 	Keys       int
 	Partitions int
 	ValueBytes int
 	Zipf       bool // a few keys get most of the messages
+	Words      int  // if set, a value is ten of so many words, a few of them frequent
 	Runs       bool // each key gets 200 in a row, and the last one all the rest
 }
 
@@ -115,6 +117,15 @@ var scenarios = []scenario{
 	// The first million messages find a hundred ids on average, and the last million a million.
 	{name: "dedup", workload: workload{Messages: 2.5e6, Keys: 5001, Partitions: 1, ValueBytes: 100, Runs: true}, contenders: []contender{
 		distinct.holding(100, 0, 1e6), distinct.holding(1e6, 1.5e6, 2.5e6),
+	}},
+	{name: "words", workload: workload{Messages: 5e5, Keys: 1e4, Partitions: 8, ValueBytes: 99, Words: 1e5}, contenders: []contender{
+		contender{name: peer, peerTask: "words", check: (*cluster).checkWords}.asApp(), contender{name: "goka", run: countWords, check: (*cluster).checkWords}.asApp(),
+	}},
+	{name: "foreign", workload: input(6e5, 3e5, 8), play: (*cluster).playForeign, contenders: []contender{
+		contender{name: peer, peerTask: "foreign", check: (*cluster).checkJoined}.asApp(), contender{name: "goka", run: joinForeign, check: (*cluster).checkJoined}.asApp(),
+	}},
+	{name: "idle", workload: input(1e3, 1e3, 8), contenders: []contender{
+		{name: "one processor", run: idleProcessor, exactlyOnce: true}, {name: "an app of five stages", run: idleApp},
 	}},
 	{name: "timers", workload: input(1e6, 1e6, 8), contenders: []contender{{name: "goka, a timer for each key", run: idleWithTimers}}},
 }

@@ -17,15 +17,21 @@ import (
 //go:embed streams
 var peerFiles embed.FS
 
+var peerSources = []string{"streams/Peer.java", "streams/Pipelines.java"}
+
 // peerClasspath fetches Kafka Streams and compiles the program for it, once for each version of that.
 var peerClasspath = sync.OnceValues(func() (string, error) {
-	pom, pomErr := peerFiles.ReadFile("streams/pom.xml")
-	source, sourceErr := peerFiles.ReadFile("streams/Peer.java")
 	cache, err := os.UserCacheDir()
-	if err := errors.Join(pomErr, sourceErr, err); err != nil {
+	version := crc32.NewIEEE()
+	for _, name := range append([]string{"streams/pom.xml"}, peerSources...) {
+		text, readErr := peerFiles.ReadFile(name)
+		_, writeErr := version.Write(text)
+		err = errors.Join(err, readErr, writeErr)
+	}
+	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(cache, "goka", fmt.Sprintf("peer-%x", crc32.ChecksumIEEE(append(pom, source...))))
+	dir := filepath.Join(cache, "goka", fmt.Sprintf("peer-%x", version.Sum32()))
 	classpath := dir + string(os.PathListSeparator) + filepath.Join(dir, "jars", "*")
 	if _, err := os.Stat(filepath.Join(dir, "Peer.class")); err == nil {
 		return classpath, nil
@@ -35,7 +41,7 @@ var peerClasspath = sync.OnceValues(func() (string, error) {
 	}
 	for _, command := range [][]string{
 		{"mvn", "-q", "-B", "-f", "streams/pom.xml", "dependency:copy-dependencies", "-DoutputDirectory=" + filepath.Join(dir, "jars")},
-		{"javac", "-cp", classpath, "-d", ".", "streams/Peer.java"},
+		append([]string{"javac", "-cp", classpath, "-d", "."}, peerSources...),
 	} {
 		step := exec.Command(command[0], command[1:]...)
 		step.Dir = dir

@@ -55,7 +55,7 @@ func (app *App) link() (*plan.Plan, error) {
 }
 
 func (in *input) describeIn(planned *plan.Input, table *plan.Topic) {
-	planned.Stage = record.Stage{Name: in.stage.name}
+	planned.Stage, planned.Writes = record.Stage{Name: in.stage.name}, in.writes
 	if table == nil {
 		return
 	}

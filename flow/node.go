@@ -105,7 +105,7 @@ func (n *node[T]) writeTo(topic goka.Source[T]) {
 		return
 	}
 	for _, in := range n.inputs {
-		in.stage.addOutput(topic)
+		in.addOutput(topic)
 	}
 	n.then(func(e goka.Event, m message[T]) { m.emitTo(e, topic) })
 }

@@ -36,6 +36,7 @@ type input struct {
 	topic   string
 	reads   string   // what an inbox holds
 	senders []*input // whose handlers write to an inbox
+	writes  []string // the topics that its own handler writes to
 
 	goesFirst bool // it is the table in a join with a stream
 }
@@ -53,9 +54,11 @@ func newStage[S any](app *App, name string, state codec.Codec[S], keeps ...strin
 	return newTableStage(app, name, app.name+"."+name, state, keeps)
 }
 
-// newHelperStage adds an operator's second stage.
+// newHelperStage adds an operator's second stage. It feeds the first, so it is listed before that.
 func newHelperStage[S any](of *stage, part string, state codec.Codec[S], keeps ...string) typedStage[S] {
-	return newTableStage(of.app, of.name, of.topic+"."+part, state, keeps)
+	helper := newTableStage(of.app, of.name, of.topic+"."+part, state, keeps)
+	slices.Reverse(of.app.stages[slices.Index(of.app.stages, of):])
+	return helper
 }
 
 func newTableStage[S any](app *App, name, topic string, state codec.Codec[S], keeps []string) typedStage[S] {
@@ -79,6 +82,11 @@ func addStage[S any](app *App, s *stage, graph *goka.Graph[S]) typedStage[S] {
 		return plan.Of(g.Output(s.outputs...).Use(app.middleware...).IdleTimeout(app.idleTimeout))
 	}
 	return typedStage[S]{stage: s, graph: graph}
+}
+
+func (in *input) addOutput(topic goka.Topic) {
+	in.stage.addOutput(topic)
+	in.writes = append(in.writes, topic.Name())
 }
 
 func (s *stage) addOutput(topic goka.Topic) {
@@ -115,7 +123,7 @@ func bind[S, T any](s typedStage[S], in inbox[T], handle func(*goka.Context[S], 
 // writtenBy declares the inputs whose handlers call send.
 func (in inbox[T]) writtenBy(senders ...*input) {
 	for _, sender := range senders {
-		sender.stage.addOutput(in.stream)
+		sender.addOutput(in.stream)
 		if !slices.Contains(in.senders, sender) {
 			in.senders = append(in.senders, sender)
 		}

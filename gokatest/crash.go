@@ -26,7 +26,7 @@ func (tt *Tester) SendAndCrash(messages ...goka.Message) {
 	tt.t.Helper()
 	for _, w := range tt.workers {
 		w.upTo = logged
-		if w.graph.inApp {
+		if w.graph.plan.IsStage() {
 			w.upTo -= tt.turnsBefore(w.graph)
 		} else if w.graph.plan.Table != nil && (tt.shuffle != nil || slices.ContainsFunc(tt.workers, w.feeds)) {
 			w.upTo = emitted

@@ -28,9 +28,7 @@ type graph struct {
 	plan    plan.Plan
 	targets frame.Targets
 	stopped bool
-
-	inApp bool
-	place int // among its stages
+	place   int // among the stages of its app
 }
 
 // A worker drives the engine of one partition of one graph, as an instance of its own.
@@ -67,8 +65,8 @@ func StartApp(tt *Tester, app *flow.App) {
 	tt.t.Helper()
 	p, err := plan.Of(app)
 	tt.must(err)
-	for i, stage := range p.Stages {
-		tt.add(&graph{plan: *stage, inApp: true, place: i})
+	for i, stage := range p.Separately() {
+		tt.add(&graph{plan: stage, place: i})
 	}
 	tt.must(tt.settle())
 }
@@ -104,7 +102,7 @@ func (w *worker) start() {
 	tt, p := w.tester, &w.graph.plan
 	options := config.Config{Logger: slog.New(slog.DiscardHandler), Memory: 1 << 40, DeferTimeout: never, OutageDeadline: outageDeadline}
 	durability := engine.AcknowledgedWrites(producer{w}, options)
-	if tt.exactlyOnce || w.graph.inApp {
+	if tt.exactlyOnce || p.IsStage() {
 		durability = engine.Transactions(never, options)
 	}
 	w.committer = engine.NewCommitter(options, durability, func() {})

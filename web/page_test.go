@@ -7,7 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/goka/goka"
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/flow"
 	"github.com/goka/goka/internal/hidden"
+	"github.com/goka/goka/internal/kafkatest"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/web"
 )
@@ -80,4 +84,23 @@ func TestThePageSaysWhenItLosesContact(t *testing.T) {
 	}), "/")
 	wantAll(t, page.text(), "No contact with the server", "What is below is from", "Processor shop")
 	wantAll(t, string(page), `<main id="report" class="outdated">`)
+}
+
+func TestThePageDrawsTheStagesOfAnApp(t *testing.T) {
+	t.Parallel()
+	app := flow.NewApp("shop")
+	orders, regions := flow.FromTable(app, goka.NewTable("orders", codec.String())), flow.FromTable(app, goka.NewTable("regions", codec.String()))
+	second := func(_, value string) string { return value }
+	flow.JoinForeign("sales", orders, regions, second, second, codec.String()).To(goka.NewTable("out", codec.String()))
+	p, err := flow.NewProcessor([]string{"unused"}, app)
+	kafkatest.Must(t, err)
+	snapshot := stats.Of(p)
+	snapshot.Processor.Partitions = []stats.Partition{{Topic: "shop.sales.right.table", State: stats.Running, UnmarkedFor: time.Minute, WaitingFor: stats.ForHandler}}
+
+	page := browse(t, web.NewInspector(fixed(snapshot)), "/")
+	wantAll(t, page.text(), "orders", "source · on other instances", "sales.right", "stage · ", "output")
+	wantAll(t, string(page), `<g class="bad"><title>sales.right</title>`)
+	if arrows := strings.Count(string(page), `<g class="idle"><path`); arrows != 5 {
+		t.Errorf("there are %d arrows, and should be two from the sources, two between the stages and one to the output", arrows)
+	}
 }

@@ -44,6 +44,15 @@ type graphReport struct {
 	OutputPatterns []string `json:"outputPatterns"`
 	Table          string   `json:"table"`
 	Loop           string   `json:"loop"`
+
+	Stages []stageReport `json:"stages,omitempty"` // only an app has any
+}
+
+type stageReport struct {
+	Name   string   `json:"name"`
+	Topic  string   `json:"topic"`
+	Reads  []string `json:"reads"`
+	Writes []string `json:"writes"`
 }
 
 type partitionReport struct {
@@ -147,6 +156,9 @@ func describeProcessor(p *stats.Processor, probes probeReport, rate rateFunc) pr
 			Inputs: each(g.Inputs, printable), Joins: each(g.Joins, printable), Lookups: each(g.Lookups, printable),
 			Outputs: each(g.Outputs, printable), OutputPatterns: each(g.OutputPatterns, printable),
 			Table: printable(g.Table), Loop: printable(g.Loop),
+			Stages: each(g.Stages, func(s stats.Stage) stageReport {
+				return stageReport{printable(s.Name), printable(s.Topic), each(s.Reads, printable), each(s.Writes, printable)}
+			}),
 		},
 		Partitions: each(p.Partitions, func(part stats.Partition) partitionReport { return describePartition(p, part, rate) }),
 		Writes:     describeWrites(p.Writes, rate),

@@ -70,10 +70,7 @@ public final class Peer {
     }
     try (Admin admin = Admin.create(Map.of("bootstrap.servers", peer.brokers()));
         KafkaStreams streams = peer.start(group, dir, job.get("Output").asText())) {
-      peer.done.await();
-      if (!peer.task.equals("restore")) {
-        peer.awaitCommit(admin, group);
-      }
+      peer.awaitEnd(admin, group);
       result.put("Last", Instant.now().toString());
       result.put("Note", peer.rebalances.get() > 0 ? peer.rebalances + " rebalances while timed" : "");
       result.put("First", peer.first.toString());
@@ -107,14 +104,11 @@ public final class Peer {
       settings.put("processing.guarantee", "exactly_once_v2");
       settings.put("commit.interval.ms", 1000); // as goka's under a backlog; the default of 100 is slower
     }
-    var store = Stores.keyValueStoreBuilder(Stores.persistentKeyValueStore("store"), Serdes.String(), Serdes.ByteArray());
-    Topology topology = new Topology()
-        .addSource("in", Serdes.String().deserializer(), Serdes.ByteArray().deserializer(), job.get("Topic").asText())
-        .addProcessor("work", () -> new Work(!output.isEmpty()), "in")
-        .addStateStore(task.equals("newest") ? store : store.withCachingEnabled(), "work"); // no entry is written twice, so a cache would save nothing
-    if (!output.isEmpty()) {
-      topology.addSink("out", output, Serdes.String().serializer(), Serdes.ByteArray().serializer(), "work");
-    }
+    Topology topology = switch (task) {
+      case "words" -> Pipelines.countWords(job, this::begin);
+      case "foreign" -> Pipelines.joinForeign(job, this::begin);
+      default -> oneStage(output);
+    };
     KafkaStreams streams = new KafkaStreams(topology, settings);
     streams.setUncaughtExceptionHandler(failure -> {
       failure.printStackTrace();
@@ -133,11 +127,40 @@ public final class Peer {
     return streams;
   }
 
-  private synchronized void begin() {
-    if (first == null) {
-      cpuAtFirst = cpu();
-      first = Instant.now();
-      begun.countDown();
+  private Topology oneStage(String output) {
+    var store = Stores.keyValueStoreBuilder(Stores.persistentKeyValueStore("store"), Serdes.String(), Serdes.ByteArray());
+    Topology topology = new Topology()
+        .addSource("in", Serdes.String().deserializer(), Serdes.ByteArray().deserializer(), job.get("Topic").asText())
+        .addProcessor("work", () -> new Work(!output.isEmpty()), "in")
+        .addStateStore(task.equals("newest") ? store : store.withCachingEnabled(), "work"); // no entry is written twice, so a cache would save nothing
+    if (!output.isEmpty()) {
+      topology.addSink("out", output, Serdes.String().serializer(), Serdes.ByteArray().serializer(), "work");
+    }
+    return topology;
+  }
+
+  private void begin() {
+    if (first != null) {
+      return;
+    }
+    synchronized (this) {
+      if (first == null) {
+        cpuAtFirst = cpu();
+        first = Instant.now();
+        begun.countDown();
+      }
+    }
+  }
+
+  private void awaitEnd(Admin admin, String group) throws Exception {
+    if (task.equals("words") || task.equals("foreign")) {
+      begun.await();
+      Pipelines.awaitNoLag(admin, group, job);
+      return;
+    }
+    done.await();
+    if (!task.equals("restore")) {
+      awaitCommit(admin, group);
     }
   }
 

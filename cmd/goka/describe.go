@@ -47,6 +47,9 @@ func (*describe) run(ctx context.Context, c *cluster) error {
 			out.printf("Unfinished:\t%s\n", j.command)
 		}
 	})
+	if stages := all.stages(); len(stages) > 0 {
+		c.columns(func(out console) { printStages(out, stages) })
+	}
 	if len(membership.Members) > 0 {
 		c.columns(func(out console) { printMembers(out, membership.Members) })
 	}
@@ -55,6 +58,9 @@ func (*describe) run(ctx context.Context, c *cluster) error {
 }
 
 func describeTable(ctx context.Context, c *cluster, all positions) (string, error) {
+	if len(all.stages()) > 0 {
+		return "one for each stage of the app", nil
+	}
 	meta := all.newest()
 	if meta.Partitions == 0 {
 		return "none in the commits", nil

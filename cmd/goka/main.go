@@ -2,7 +2,7 @@
 //
 //	goka describe GROUP
 //	goka dump TABLE [KEY]
-//	goka reset -to earliest|latest|TIME [-input TOPIC]... [-empty-table TABLE] [-execute] GROUP
+//	goka reset -to earliest|latest|TIME [-input TOPIC]... [-empty-table TABLE|-empty-app] [-execute] GROUP
 //	goka repartition -partitions N [-partitioner NAME] [-execute] GROUP
 //
 // Every command takes -brokers and -X. The manual is docs/tool.md.
@@ -27,11 +27,11 @@ import (
 
 const usage = `Usage:
   goka describe GROUP
-        show a group's members, offsets, lag and table
+        show a group's members, offsets, lag, and table or stages
   goka dump TABLE [KEY]
         print a table, or one key, as JSON lines
-  goka reset -to earliest|latest|TIME [-input TOPIC]... [-empty-table TABLE] [-execute] GROUP
-        move a stopped group's offsets, and with -empty-table empty its table
+  goka reset -to earliest|latest|TIME [-input TOPIC]... [-empty-table TABLE|-empty-app] [-execute] GROUP
+        move a stopped group's offsets, and perhaps empty its table, or all stages of an app
   goka repartition -partitions N [-partitioner NAME] [-execute] GROUP
         move a stopped group to more partitions
 

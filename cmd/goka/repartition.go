@@ -56,6 +56,9 @@ func (r *repartition) run(ctx context.Context, c *cluster) error {
 	if err != nil {
 		return err
 	}
+	if len(before.stages()) > 0 {
+		return fmt.Errorf(`group %s is an app, whose stages cannot be resized with their state: grow its sources, and build it again with "goka reset -empty-app"`, c.groupName)
+	}
 	command := fmt.Sprintf("goka repartition -partitions %d -partitioner %s -execute %s", r.partitions, r.partitioner, c.groupName)
 	interrupted, err := before.toResume(command)
 	if err != nil {

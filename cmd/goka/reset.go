@@ -17,6 +17,7 @@ type reset struct {
 	time     time.Time // if to is one
 	inputs   []string
 	table    string
+	app      bool
 	execute  bool
 	abandons *job
 }
@@ -34,6 +35,7 @@ func (r *reset) declare(flags *flag.FlagSet) {
 		}
 		return nil
 	})
+	flags.BoolVar(&r.app, "empty-app", false, "also delete the tables and inboxes of all stages of the group, which is an app")
 	flags.BoolVar(&r.execute, "execute", false, "carry out the plan")
 }
 
@@ -68,7 +70,10 @@ func (r *reset) run(ctx context.Context, c *cluster) error {
 	if err != nil {
 		return err
 	}
-	command := r.commandLine(c.groupName)
+	if err := r.checkFor(c, before); err != nil {
+		return err
+	}
+	command, stages := r.commandLine(c.groupName), before.stages()
 	interrupted, err := before.toResume(command)
 	if other, _ := before.unfinished(); err != nil && other != nil && other.Table.Name == r.table {
 		r.abandons, err = other, nil // the way out of a job that cannot finish
@@ -79,7 +84,7 @@ func (r *reset) run(ctx context.Context, c *cluster) error {
 	if interrupted != nil {
 		return c.resume(ctx, interrupted, before, r.execute)
 	}
-	committed := slices.DeleteFunc(before.topicNames(), func(name string) bool { return name == c.loopName() })
+	committed := slices.DeleteFunc(before.topicNames(), func(name string) bool { return name == c.loopName() || stages[name].Table != "" })
 	if len(r.inputs) == 0 {
 		r.inputs = committed
 	}
@@ -87,10 +92,12 @@ func (r *reset) run(ctx context.Context, c *cluster) error {
 		return fmt.Errorf("group %s has no commits: check its name, or name its inputs with -input", c.groupName)
 	}
 	left := slices.DeleteFunc(slices.Clone(committed), func(name string) bool { return slices.Contains(r.inputs, name) })
-	after, err := r.targets(ctx, c, r.table != "" || before.newest().Partitions > 0)
+	after, err := r.targets(ctx, c, len(stages) == 0 && (r.table != "" || before.newest().Partitions > 0))
 	switch {
 	case err != nil:
 		return err
+	case r.app:
+		return r.emptyApp(ctx, c, before, after)
 	case r.table == "":
 		return r.offsetsAlone(ctx, c, before, after, len(left) == 0)
 	case len(left) > 0:
@@ -148,11 +155,14 @@ func (r *reset) offsetsAlone(ctx context.Context, c *cluster, before, after posi
 		}
 		// What is known of the table stays true. Without a tail, a task would read all of it again.
 		known := before.inPartition(partition.Number).newest()
+		if stage := before[partition].meta.Stage; stage.Name != "" { // an app's source has no table
+			p.meta.Stage, known = stage, record.Metadata{}
+		}
 		p.meta.Epoch, p.meta.Tail, p.meta.TableID, p.meta.Partitions = known.Epoch, known.Tail, known.TableID, known.Partitions
 		after[partition] = p
 	}
 	for partition, p := range before {
-		// The loop stays where it is, but its watermark would make the whole replay late.
+		// A loop or inbox stays where it is, but its watermark would make the whole replay late.
 		if _, moved := after[partition]; allInputs && replays && !moved {
 			p.meta.Watermark, p.meta.EventTime, p.meta.TimerLag, p.meta.Reached = 0, 0, 0, 0
 			after[partition] = p

@@ -8,13 +8,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"flag"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/goka/goka"
@@ -69,31 +66,22 @@ func run[S any](ctx context.Context, c *demo.Cluster, g *goka.Graph[S], group, i
 	return c.RunUntilCaughtUp(ctx, p.Run, group, input)
 }
 
-func findPeaks(ctx context.Context, c *demo.Cluster, log []accesslog.Request) (map[string]int64, error) {
+func printPeaks(ctx context.Context, c *demo.Cluster, log []accesslog.Request) error {
 	g, err := rateGraph()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := accesslog.Send(ctx, c, log, rates.Name()); err != nil {
-		return nil, err
+		return err
 	}
 	if err := run(ctx, c, g, group, accesslog.Requests.Name()); err != nil {
-		return nil, err
+		return err
 	}
 	if err := run(ctx, c, goka.Define("peaks", peaks).Input(goka.On(rates, keepPeak)), "peaks", rates.Name()); err != nil {
-		return nil, err
+		return err
 	}
-	found := map[string]int64{}
-	return found, demo.Each(ctx, c, peaks, func(client string, peak int64) { found[client] = peak })
-}
-
-func report(peaks map[string]int64) {
-	ranked := slices.SortedFunc(maps.Keys(peaks), func(a, b string) int {
-		return cmp.Or(cmp.Compare(peaks[b], peaks[a]), cmp.Compare(a, b))
-	})
-	for _, client := range ranked[:min(10, len(ranked))] {
-		fmt.Println(client, peaks[client])
-	}
+	_, err = demo.PrintTop(ctx, c, peaks)
+	return err
 }
 
 func main() {
@@ -102,16 +90,11 @@ func main() {
 Prints the clients with the most requests within ten seconds. FILE is in Common Log Format, and "-" is standard input.`)
 	}
 	flag.Parse()
-	log, err := accesslog.Load(flag.Args())
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
 	demo.Main(func(ctx context.Context, c *demo.Cluster) error {
-		found, err := findPeaks(ctx, c, log)
-		if err == nil {
-			report(found)
+		log, err := accesslog.Load(flag.Args())
+		if err != nil {
+			return err
 		}
-		return err
+		return printPeaks(ctx, c, log)
 	})
 }

@@ -53,7 +53,7 @@ func runGroup(ctx context.Context, s settings, c *cluster, mode string, stream u
 	g.topics = topics{Group: mode, Table: mode + "-table", Output: mode + "-output", Results: mode + "-results", Inputs: [2]string{mode + "-a", mode + "-b"}}
 	ctx, g.fail = context.WithCancelCause(ctx)
 	defer g.fail(nil)
-	created, err := c.admin.CreateTopics(ctx, partitions, -1, nil, g.Output, g.Results, g.Inputs[0], g.Inputs[1])
+	created, err := c.admin.CreateTopics(ctx, partitions, -1, keptForGood, g.Output, g.Results, g.Inputs[0], g.Inputs[1])
 	if err = errors.Join(err, created.Error()); err != nil {
 		return err
 	}

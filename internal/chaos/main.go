@@ -59,7 +59,7 @@ func parseFlags() (s settings, err error) {
 	flag.Uint64Var(&s.seed, "seed", 1, "chooses the faults")
 	flag.IntVar(&s.faults, "faults", 20, "how many must fire in each mode while work remains")
 	modes := flag.String("modes", defaultMode+","+exactlyOnceMode, "one group runs in each of these, side by side")
-	flag.StringVar(&s.workload, "workload", "count", "count, timers, windows, transfers or collections")
+	flag.StringVar(&s.workload, "workload", "count", "count, timers, windows, transfers, collections or pipeline")
 	only := flag.String("only", "", "use only the faults whose name holds this `text`")
 	flag.BoolVar(&s.apache, "apache", false, "run on Apache Kafka; needs Java and Maven, and the repository's root as the directory")
 	flag.BoolVar(&s.static, "static", false, "use static membership")
@@ -84,6 +84,9 @@ func parseFlags() (s settings, err error) {
 		return s, fmt.Errorf("unknown way to upgrade %q", s.upgradeBy)
 	}
 	s.modes = slices.Compact(strings.Split(*modes, ","))
+	if workloads[s.workload].onlyExactlyOnce {
+		s.modes = []string{exactlyOnceMode}
+	}
 	for _, mode := range s.modes {
 		if mode != defaultMode && mode != exactlyOnceMode {
 			return s, fmt.Errorf("unknown mode %q", mode)

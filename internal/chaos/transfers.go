@@ -176,7 +176,7 @@ func auditTransfers(ctx context.Context, g *group, table map[string]state) (repo
 			wrongBalances++
 		}
 	}
-	wrongWindows, open, err := g.compareWindows(ctx, counts)
+	wrongWindows, open, err := g.compareWindows(ctx, g.openWindows(), counts)
 	mostOpen := sections * int(2+grace(g.from != "")/windowSize)
 	report = fmt.Sprintf("  %d accounts: the sum is off by %d, and %d are wrong; %d windows: %d wrong, %d still open\n",
 		len(balances), sum, wrongBalances, len(counts), wrongWindows, open)
@@ -184,7 +184,7 @@ func auditTransfers(ctx context.Context, g *group, table map[string]state) (repo
 }
 
 // compareWindows counts each result that differs, also one that a later result has corrected.
-func (g *group) compareWindows(ctx context.Context, want map[string]int64) (wrong, open int, err error) {
+func (g *group) compareWindows(ctx context.Context, table goka.Table[window.State[int64]], want map[string]int64) (wrong, open int, err error) {
 	missing := maps.Clone(want)
 	compare := func(key string, count int64) {
 		if count != want[key] {
@@ -192,7 +192,7 @@ func (g *group) compareWindows(ctx context.Context, want map[string]int64) (wron
 		}
 		delete(missing, key)
 	}
-	table, latest := g.openWindows(), map[string][]byte{}
+	latest := map[string][]byte{}
 	err = g.cluster.read(ctx, table.Name(), func(r *kgo.Record) error {
 		latest[string(r.Key)] = r.Value
 		return nil

@@ -24,6 +24,8 @@ type workload struct {
 	tableSettings map[string]*string
 	// chained says that the table is fed by an output, whose order only transactions keep.
 	chained bool
+	// onlyExactlyOnce is for an app, which has no other mode.
+	onlyExactlyOnce bool
 	// pause is the time between two bursts of input, if that is not the usual one.
 	pause time.Duration
 	// audit returns what else the group's topics show to be right or wrong. It may be nil.
@@ -32,11 +34,15 @@ type workload struct {
 
 const rounds = 2 * keyCount // messages in a second of event time
 
+// keptForGood is for records that carry their event time, which is in 1970.
+var keptForGood = map[string]*string{"retention.ms": new("-1")}
+
 var workloads = map[string]workload{
 	"count":       {build: counting},
 	"collections": {build: collecting, tableSettings: eagerCompaction, audit: auditCollections},
 	"timers":      {build: timers, trailing: 2 * rounds},
 	"windows":     {build: windows, trailing: 3 * rounds, chained: true},
+	"pipeline":    {build: pipeline, onlyExactlyOnce: true, trailing: rounds, tableSettings: keptForGood, audit: auditPipeline},
 	"transfers":   {build: transfers, trailing: rounds, chained: true, pause: 250 * time.Millisecond, audit: auditTransfers},
 }
 

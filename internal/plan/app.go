@@ -39,6 +39,23 @@ func (p *Plan) Graphs() []*Plan {
 	return []*Plan{p}
 }
 
+// Separately returns an app's stages, with a plan for each source. That is for a driver
+// that gives one task all inputs of a plan, since sources do not share a watermark.
+func (p *Plan) Separately() (plans []Plan) {
+	for _, source := range p.Stages[0].Inputs {
+		alone := *p.Stages[0]
+		alone.Inputs = []Input{source}
+		plans = append(plans, alone)
+	}
+	for _, stage := range p.Stages[1:] {
+		plans = append(plans, *stage)
+	}
+	return plans
+}
+
+// IsStage reports whether the plan is part of an app.
+func (p *Plan) IsStage() bool { return p.Inputs[0].Stage.Name != "" }
+
 // Stage returns what an app's commits say of one of its inputs, or nothing if it has no such input.
 func (p *Plan) Stage(input string) record.Stage {
 	for _, stage := range p.Stages {

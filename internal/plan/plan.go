@@ -20,7 +20,7 @@ type Topic struct {
 	IsTable       bool
 	AllowDeletion bool // a table's topic may have a cleanup.policy that deletes
 	TimeToLive    time.Duration
-	IsInbox       bool // of a stage of the app that writes to it
+	IsInbox       bool  // of a stage of the app that writes to it
 	Err           error // what is wrong with the declaration
 }
 
@@ -90,6 +90,7 @@ type Input struct {
 	// These are for the inputs of an app.
 	Stage   record.Stage
 	Inbox   *Inbox   // nil for a source
+	Writes  []string // the topics that its handler may emit to
 	PacedBy []string // the inboxes whose watermark a source must not lead by much
 
 	// Call is set for an asynchronous input. It is safe on any goroutine. Handle

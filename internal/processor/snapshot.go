@@ -73,19 +73,22 @@ func describe(p *plan.Plan) stats.Graph {
 
 // describeApp names the topics that are not the app's own, and the stages.
 func describeApp(p *plan.Plan) (app stats.Graph) {
-	for _, stage := range p.Stages {
-		g := describe(stage)
-		g.Name = stage.Inputs[0].Stage.Name
-		app.Stages = append(app.Stages, g)
-		app.Joins, app.Lookups = append(app.Joins, g.Joins...), append(app.Lookups, g.Lookups...)
-		app.OutputPatterns = append(app.OutputPatterns, g.OutputPatterns...)
+	for _, stage := range p.Separately() {
+		described := stats.Stage{Name: stage.Inputs[0].Name, Topic: anchors(&stage)[0], Reads: innerNames(&stage)}
+		if stage.Table != nil {
+			described.Name = strings.TrimSuffix(strings.TrimPrefix(stage.Table.Name, p.Group+"."), ".table")
+		}
+		for _, in := range stage.Inputs {
+			described.Writes = append(described.Writes, in.Writes...)
+		}
+		app.Stages, app.Lookups = append(app.Stages, described), append(app.Lookups, copyNames(&stage)...)
 		for _, out := range stage.Outputs {
 			if !out.IsInbox && !slices.Contains(app.Outputs, out.Name) {
 				app.Outputs = append(app.Outputs, out.Name)
 			}
 		}
 	}
-	app.Inputs = app.Stages[0].Inputs
+	app.Inputs = p.Stages[0].InputNames()
 	return app
 }
 

@@ -73,13 +73,13 @@ func (w *world) deploy(p plan.Plan, partitions int32) *group {
 // startAtRandom chooses the options and the number of instances.
 func (g *group) startAtRandom() {
 	w := g.world
-	g.options.ExactlyOnce = w.oneIn(3)
+	g.options.ExactlyOnce = w.oneIn(3) || g.plan.IsStage()
 	g.options.Memory = anyOf[config.Budget](w, 16<<10, 64<<10, 64<<20)
 	g.options.CommitInterval = anyOf(w, 100*time.Millisecond, time.Second, 3*time.Second)
 	g.options.CommitEvery = anyOf(w, 0, 0, 1, 5)
 	w.tell("%s: exactly-once %t, memory %d, commits after %s or %d", g.plan.Group, g.options.ExactlyOnce, g.options.Memory, g.options.CommitInterval, g.options.CommitEvery)
 	for i := range anyOf(w, 1, 2, 2, 3) {
-		g.addMachine(fmt.Sprint(g.plan.Group, "-", i)).boot()
+		g.addMachine(fmt.Sprint(g.plan.Group, len(w.groups), "-", i)).boot()
 	}
 }
 

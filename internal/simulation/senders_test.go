@@ -43,11 +43,12 @@ func answer[T any](b *slowBrokers, present T) (T, error) {
 	return present, nil
 }
 
-func (b *slowBrokers) Commits(name string, _ ...string) (commits []record.Commit, err error) {
-	g := b.world.groups[slices.IndexFunc(b.world.groups, func(g *group) bool { return g.plan.Group == name })]
-	for _, l := range g.inputs() {
-		if c, found := g.commits[l]; found {
-			commits = append(commits, c)
+func (b *slowBrokers) Commits(name string, topics ...string) (commits []record.Commit, err error) {
+	for _, g := range b.world.groups {
+		for _, l := range g.inputs() {
+			if _, found := g.commits[l]; g.plan.Group == name && (found && topics == nil || slices.Contains(topics, l.topic)) {
+				commits = append(commits, g.committed(l))
+			}
 		}
 	}
 	return answer(b, commits)

@@ -60,10 +60,10 @@ func newWorker(p *process, number int32) *worker {
 	w.partition = engine.New(config)
 	for i, in := range w.inputs {
 		w.logs = append(w.logs, world.topics[in.Name][number])
-		if in.Aligned() {
+		if in.Watched() {
 			w.after(0, func() { w.watchSenders(i) })
 		}
-		if in.Internal {
+		if in.Inner() {
 			w.purge(i, new(engine.LoopPurge))
 		}
 	}
@@ -148,11 +148,7 @@ func (w *worker) carryOut(work engine.Work) {
 	case work.Restore != nil:
 		w.restore(*work.Restore)
 	case work.CatchUp:
-		w.request(func() {
-			ends := w.readEnds()
-			w.caughtUp = ends.Inputs
-			w.post(engine.CaughtUp{Ends: ends})
-		})
+		w.catchUp(engine.NewUpstream(&w.group.plan))
 	case work.Open != nil:
 		w.openFeeds(work.Open)
 	}
@@ -182,6 +178,23 @@ func (w *worker) request(answer func()) {
 		default:
 			answer()
 		}
+	})
+}
+
+func (w *worker) catchUp(upstream *engine.Upstream) {
+	w.request(func() {
+		if behind, _ := upstream.Behind(&slowBrokers{world: w.world}); behind != "" {
+			task := w.tasks
+			w.after(200*time.Millisecond, func() {
+				if task == w.tasks {
+					w.catchUp(upstream)
+				}
+			})
+			return
+		}
+		ends := w.readEnds()
+		w.caughtUp = ends.Inputs
+		w.post(engine.CaughtUp{Ends: ends})
 	})
 }
 

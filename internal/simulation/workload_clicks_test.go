@@ -8,6 +8,7 @@ import (
 
 	"github.com/goka/goka/codec"
 	handler "github.com/goka/goka/context"
+	"github.com/goka/goka/flow"
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
@@ -15,7 +16,7 @@ import (
 )
 
 // In the clicks workload, yesterday's clicks change their key and are then gathered in
-// windows. They do so through the loop, or through a second group. Each partition
+// windows. They do so through the loop, a second group or an app. Each partition
 // of the input is in order, so no click may be late, whichever is read the fastest.
 type clickWindows struct {
 	world  *world
@@ -44,9 +45,42 @@ func windowName(page string, at time.Time) string {
 
 func newClickWindows(w *world) workload {
 	s := &clickWindows{world: w, clicks: map[string]click{}, want: map[string][]string{}, closed: map[string]int{}}
+	partitions, exactlyOnce := anyOf[int32](w, 2, 3), true
+	if w.oneIn(3) {
+		w.deployApp(s.app(), partitions)
+	} else {
+		exactlyOnce = s.deployGraphs(partitions).options.ExactlyOnce
+	}
+	for number := range partitions {
+		w.topics[closedWindows.Name()][number].onAppend = func(r record.Record) { s.checkClosed(r, exactlyOnce) }
+		s.produce(w.topics[clicks.Name()][number])
+	}
+	return s
+}
+
+func (s *clickWindows) timeOf(name string) time.Time { return s.clicks[name].at }
+func (s *clickWindows) pageOf(_, name string) string { return s.clicks[name].page }
+func addName(names, name string) string              { return names + " " + name }
+
+// app gathers the clicks in shorter windows first, so that timers fire in two stages.
+func (s *clickWindows) app() *flow.App {
+	app := flow.NewApp("windows").IdleTimeout(time.Hour)
+	gather := func(name string, clicks *flow.Stream[string], size, grace time.Duration) *flow.Stream[window.Result[string]] {
+		return flow.AggregateWindows(name, clicks, window.Aggregation[string, string]{Windows: window.Tumbling(size), Grace: grace, Add: addName}, codec.String()).Final
+	}
+	names := func(_ string, r window.Result[string]) string { return r.Value }
+	short := gather("short", flow.FromTimed(app, clicks, s.timeOf).KeyBy(s.pageOf), windowSize/5, anyOf(s.world, 0, 2*time.Hour))
+	long := gather("long", flow.Map(short, names, codec.String()), windowSize, 0)
+	flow.Map(long.KeyBy(func(page string, r window.Result[string]) string { return windowName(page, r.Start) }), names, codec.String()).To(closedWindows)
+	return app
+}
+
+// deployGraphs returns the group with the windows.
+func (s *clickWindows) deployGraphs(partitions int32) *group {
+	w := s.world
 	aggregator, err := window.NewAggregator(window.Aggregation[string, string]{
 		Windows: window.Tumbling(windowSize),
-		Add:     func(names, name string) string { return names + " " + name },
+		Add:     addName,
 		OnClose: func(e handler.Event, r window.Result[string]) error {
 			e.Emit(closedWindows.Message(windowName(e.Key(), r.Start), r.Value))
 			return nil
@@ -54,27 +88,22 @@ func newClickWindows(w *world) workload {
 		OnLate: func(_ handler.Event, name string) error { return fmt.Errorf("click %s is late", name) },
 	})
 	w.must(err)
-	partitions, timeOf := anyOf[int32](w, 2, 3), func(name string) time.Time { return s.clicks[name].at }
-	input := graph.On(clicks, aggregator.OnMessage).EventTime(timeOf).Rekey(func(_, name string) string { return s.clicks[name].page })
+	input := graph.On(clicks, aggregator.OnMessage).EventTime(s.timeOf).Rekey(s.pageOf)
 	if w.oneIn(2) {
 		relay := func(ctx *handler.Context[graph.None], name string) error {
 			ctx.Emit(clicksByPage.Message(s.clicks[name].page, name))
 			return nil
 		}
-		p, err := plan.Of(graph.Stateless("relay").Input(graph.On(clicks, relay).EventTime(timeOf)).Output(clicksByPage).EmitIDs().IdleTimeout(time.Hour))
+		p, err := plan.Of(graph.Stateless("relay").Input(graph.On(clicks, relay).EventTime(s.timeOf)).Output(clicksByPage).EmitIDs().IdleTimeout(time.Hour))
 		w.must(err)
 		w.deploy(p, partitions).startAtRandom()
-		input = graph.On(clicksByPage, aggregator.OnMessage).EventTime(timeOf).AlignWith("relay").Dedup(time.Hour)
+		input = graph.On(clicksByPage, aggregator.OnMessage).EventTime(s.timeOf).AlignWith("relay").Dedup(time.Hour)
 	}
 	p, err := plan.Of(graph.Define("windows", windowTable).Input(input).OnTimer(aggregator.OnTimer).Output(closedWindows).IdleTimeout(time.Hour))
 	w.must(err)
 	g := w.deploy(p, partitions)
 	g.startAtRandom()
-	for number := range partitions {
-		w.topics[closedWindows.Name()][number].onAppend = func(r record.Record) { s.checkClosed(r, g.options.ExactlyOnce) }
-		s.produce(w.topics[clicks.Name()][number])
-	}
-	return s
+	return g
 }
 
 func (s *clickWindows) produce(l *log) {

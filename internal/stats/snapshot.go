@@ -49,8 +49,14 @@ type Graph struct {
 	Inputs, Outputs, OutputPatterns, Joins, Lookups []string
 	Table, Loop                                     string
 
-	Stages []Graph // of an app, whose own lists have only the topics that are not its own
-	Name   string  // of a stage
+	Stages []Stage // of an app, whose lists above have only the topics that are not its own
+}
+
+// A Stage is one of an app's, or one of its sources.
+type Stage struct {
+	Name          string // a source's is its topic
+	Topic         string // that its partitions go by
+	Reads, Writes []string
 }
 
 // The states of a partition. Package goka describes them. A snapshot has only the first three.

@@ -79,7 +79,7 @@ function processorSection(processor, choices) {
     `${plural(processor.commits, "commit")}, ${count(processor.failedCommits)} failed`, plural(processor.rebalances, "rebalance")];
   return html("section", {},
     html("h2", {}, `Processor ${processor.group}`, html("span", { class: "dim" }, facts.join(" · "))),
-    drawGraph(processor, worstFirst(processorFindings(processor))[0]?.tone ?? "good"),
+    processor.graph.stages ? drawStages(processor) : drawGraph(processor, worstFirst(processorFindings(processor))[0]?.tone ?? "good"),
     html("h3", {}, "Partitions"),
     processor.partitions.length > maxRows && partitionOverview(processor),
     processor.partitions.length ? partitionTable(processor, choices) : note("None is assigned to this instance."),

@@ -15,9 +15,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/examples/internal/demo"
@@ -43,11 +40,16 @@ type Request struct {
 // Time returns when the request was made.
 func (r Request) Time() time.Time { return time.Unix(r.UnixSeconds, 0) }
 
-// Load reads the file that a command line names, which is standard input for "-", or else a generated sample.
-//
-// A live stream is close to time order, and a window's grace covers the rest. A file
-// can be in any order, so the requests are returned as they were made.
+// Load is Lines in the order in which the requests were made. A live stream is close
+// to that, and a window's grace covers the rest, but a file can be in any order.
 func Load(args []string) ([]Request, error) {
+	log, err := Lines(args)
+	slices.SortFunc(log, func(a, b Request) int { return cmp.Compare(a.UnixSeconds, b.UnixSeconds) })
+	return log, err
+}
+
+// Lines reads the file that a command line names, which is standard input for "-", or else a generated sample.
+func Lines(args []string) ([]Request, error) {
 	switch {
 	case len(args) == 0:
 		return read(sample(), os.Stderr)
@@ -59,7 +61,6 @@ func Load(args []string) ([]Request, error) {
 		return nil, err
 	}
 	log, err := read(file, os.Stderr)
-	slices.SortFunc(log, func(a, b Request) int { return cmp.Compare(a.UnixSeconds, b.UnixSeconds) })
 	return log, errors.Join(err, file.Close())
 }
 
@@ -107,7 +108,7 @@ func sectionOf(requestLine string) string {
 
 // read names each line that it cannot parse, and carries on. It fails if that is all of them.
 func read(text io.Reader, complaints io.Writer) (log []Request, err error) {
-	lines := bufio.NewReader(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
+	lines := bufio.NewReader(demo.Decode(text))
 	skipped := 0
 	for number := 1; err == nil; number++ {
 		var line string

@@ -23,9 +23,14 @@ func Open(name string) (io.ReadCloser, error) {
 	return os.Open(name)
 }
 
+// Decode heeds a byte order mark, and takes any other text as it is.
+func Decode(text io.Reader) io.Reader {
+	return transform.NewReader(text, unicode.BOMOverride(transform.Nop))
+}
+
 // EachLine calls visit for each line that is not blank. An error names its line.
 func EachLine(text io.Reader, visit func(line string) error) error {
-	lines := bufio.NewScanner(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
+	lines := bufio.NewScanner(Decode(text))
 	lines.Buffer(nil, maxLineBytes)
 	number := 1
 	for ; lines.Scan(); number++ {

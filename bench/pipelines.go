@@ -1,0 +1,200 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/goka/goka"
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/flow"
+	"github.com/goka/goka/internal/wait"
+)
+
+// These contenders have several stages. They are timed until none of those has any lag.
+
+const (
+	// A left row's foreign key is the start of its value, which is in base 32.
+	foreignKeyBytes = 3
+	base32Letters   = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
+	joinedBytes     = 50 // of each side
+
+	lagPoll = 50 * time.Millisecond
+)
+
+func (c contender) asApp() contender {
+	c.exactlyOnce = true
+	if c.peerTask == "" {
+		c.adjust = func(j *job) { j.Table = j.Group + ".store.table" }
+	}
+	return c
+}
+
+func countWords(ctx context.Context, j job) (result, error) {
+	app := flow.NewApp(j.Group)
+	words := flow.FlatMap(flow.From(app, goka.NewStream(j.Topic, codec.String())), func(_, line string) []string {
+		return strings.Fields(strings.ToLower(line))
+	}, codec.String())
+	flow.Count("store", words.KeyBy(func(_, word string) string { return word }))
+	return runApp(ctx, j, app, nil)
+}
+
+func joinForeign(ctx context.Context, j job) (result, error) {
+	app := flow.NewApp(j.Group)
+	flow.JoinForeign("store", flow.FromTable(app, goka.NewTable(j.Topic, codec.String())), flow.FromTable(app, goka.NewTable(j.RightTopic, codec.String())),
+		func(_, left string) string { return left[:foreignKeyBytes] },
+		func(left, right string) string { return left[:joinedBytes] + right[:joinedBytes] }, codec.String())
+	return runApp(ctx, j, app, nil)
+}
+
+func idleApp(ctx context.Context, j job) (result, error) {
+	app := flow.NewApp(j.Group)
+	counts := flow.Count("0", flow.From(app, goka.NewStream(j.Topic, codec.Bytes())))
+	for i := 1; i < 5; i++ {
+		counts = flow.Count(strconv.Itoa(i), counts.Updates())
+	}
+	return runApp(ctx, j, app, countHandles)
+}
+
+func idleProcessor(ctx context.Context, j job) (result, error) {
+	return process(ctx, j, goka.Define(j.Group, goka.NewTable(j.Table, codec.Int64())), func(ctx *goka.Context[int64], _ []byte) error {
+		ctx.SetValue(ctx.Value() + 1)
+		return nil
+	}, countHandles)
+}
+
+// countHandles says what the process has after a rest. It needs Linux.
+func countHandles(*goka.Processor) (string, error) {
+	time.Sleep(5 * time.Second)
+	threads, err := os.ReadDir("/proc/self/task")
+	files, _ := filepath.Glob("/proc/self/fd/*") // the pattern is valid
+	sockets := slices.DeleteFunc(files, func(file string) bool {
+		target, _ := os.Readlink(file) // one that has closed meanwhile does not count
+		return !strings.HasPrefix(target, "socket:")
+	})
+	return fmt.Sprintf("%d threads, %d connections", len(threads), len(sockets)), err
+}
+
+// runApp is like process.
+func runApp(ctx context.Context, j job, app *flow.App, after func(*goka.Processor) (string, error)) (r result, err error) {
+	begin := sync.OnceFunc(r.begin)
+	app.Use(func(_ goka.Event, next func() error) error {
+		begin()
+		return next()
+	})
+	p, err := flow.NewProcessor(j.Brokers, app, goka.WithStateDir(j.Dir), quiet)
+	if err != nil {
+		return r, err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	ended := make(chan error, 1)
+	go func() {
+		ended <- p.Run(ctx)
+		stop()
+	}()
+	if err = p.WaitReady(ctx); err == nil {
+		err = awaitNoLag(ctx, j)
+	}
+	begin()
+	r.end()
+	if err == nil && after != nil {
+		r.Note, err = after(p)
+	}
+	stop()
+	return r, errors.Join(<-ended, err)
+}
+
+// awaitNoLag reads the commits first, so all that their transactions have sent on lies below the ends.
+func awaitNoLag(ctx context.Context, j job) error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(j.Brokers...))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	for admin := kadm.NewClient(client); wait.Sleep(ctx, lagPoll) == nil; {
+		commits, err := admin.FetchOffsets(ctx, j.Group)
+		if err != nil {
+			return err
+		}
+		ends, err := admin.ListEndOffsets(ctx, slices.Collect(maps.Keys(commits))...)
+		lags := false
+		ends.Each(func(end kadm.ListedOffset) {
+			markers := int64(0)
+			if strings.HasPrefix(end.Topic, j.Group) {
+				markers = 1
+			}
+			lags = lags || commits[end.Topic][end.Partition].At+markers < end.Offset
+		})
+		if err != nil || !lags {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// playForeign adds a right table, with a row for each foreign key that begins with that key.
+func (c *cluster) playForeign(ctx context.Context, s scenario, runs int) ([][]result, error) {
+	s.RightTopic = c.name()
+	if _, err := c.admin.CreateTopic(ctx, int32(s.Partitions), -1, nil, s.RightTopic); err != nil {
+		return nil, err
+	}
+	var rows []*kgo.Record
+	for i := range 1 << (5 * foreignKeyBytes) {
+		key := []byte{base32Letters[i>>10], base32Letters[i>>5%32], base32Letters[i%32]}
+		rows = append(rows, &kgo.Record{Topic: s.RightTopic, Key: key, Value: fmt.Appendf(nil, "%-*s", s.ValueBytes, key)})
+	}
+	if err := c.client.ProduceSync(ctx, rows...).FirstErr(); err != nil {
+		return nil, err
+	}
+	return c.playBacklog(ctx, s, runs)
+}
+
+func (c *cluster) checkWords(ctx context.Context, j job) error {
+	counts, want := map[string]int{}, map[string]string{}
+	err := c.consume(ctx, j.Topic, func(r *kgo.Record) {
+		for word := range strings.FieldsSeq(strings.ToLower(string(r.Value))) {
+			counts[word]++
+		}
+	})
+	for word, count := range counts {
+		want[word] = strconv.Itoa(count)
+		if j.Contender == peer {
+			want[word] = string(binary.BigEndian.AppendUint64(nil, uint64(count)))
+		}
+	}
+	return errors.Join(err, c.checkRows(ctx, j, want))
+}
+
+func (c *cluster) checkJoined(ctx context.Context, j job) error {
+	want := map[string]string{}
+	err := c.consume(ctx, j.Topic, func(r *kgo.Record) {
+		want[string(r.Key)] = fmt.Sprintf("%s%-*s", r.Value[:joinedBytes], joinedBytes, r.Value[:foreignKeyBytes])
+	})
+	return errors.Join(err, c.checkRows(ctx, j, want))
+}
+
+func (c *cluster) checkRows(ctx context.Context, j job, want map[string]string) error {
+	got := map[string]string{}
+	err := c.consume(ctx, j.Table, func(r *kgo.Record) { got[string(r.Key)] = string(r.Value) })
+	for key, value := range want {
+		if err == nil && got[key] != value {
+			err = fmt.Errorf("key %s has %q, and should have %q", key, got[key], value)
+		}
+	}
+	return err
+}

@@ -1,0 +1,79 @@
+package demo
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/goka/goka"
+	"github.com/goka/goka/flow"
+	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/wait"
+)
+
+// RunApp runs an app until no stage has anything left to handle.
+func (c *Cluster) RunApp(ctx context.Context, app *flow.App) error {
+	p, err := flow.NewProcessor(c.Brokers, app, c.With()...)
+	if err != nil {
+		return err
+	}
+	whole, _ := plan.Of(app) // which NewProcessor has checked
+	reader, err := kafka.NewFetcher(c.cfg, whole.Group)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	return during(ctx, p.Run, func(ctx context.Context) error {
+		err := p.WaitReady(ctx)
+		for lags := true; lags && err == nil; {
+			lags, err = c.lags(ctx, &whole, kafka.NewGroup(whole.Group, c.admin, reader))
+			err = cmp.Or(err, wait.Sleep(ctx, 50*time.Millisecond))
+		}
+		return err
+	})
+}
+
+// lags reads the commits first. All that their transactions have sent on then lies below the ends.
+func (c *Cluster) lags(ctx context.Context, app *plan.Plan, group *kafka.Group) (bool, error) {
+	var commits []record.Commit
+	err := c.admin.Persist(ctx, func() (err error) {
+		commits, err = group.LatestCommits(ctx)
+		return err
+	})
+	committed := map[kafka.Partition]int64{}
+	for _, commit := range commits {
+		committed[kafka.Partition{Topic: commit.Topic, Number: commit.Partition}] = commit.Offset
+	}
+	for _, stage := range app.Stages {
+		for _, topic := range stage.InputNames() {
+			ends, endsErr := c.ends(ctx, topic)
+			for number, end := range ends {
+				if committed[kafka.Partition{Topic: topic, Number: int32(number)}] < end {
+					return true, err
+				}
+			}
+			err = cmp.Or(err, endsErr)
+		}
+	}
+	return false, err
+}
+
+// PrintTop prints a table's ten highest counts, ties by key, and returns how many keys it has.
+func PrintTop(ctx context.Context, c *Cluster, table goka.Table[int64]) (keys int, err error) {
+	counts := map[string]int64{}
+	if err := Each(ctx, c, table, func(key string, count int64) { counts[key] = count }); err != nil {
+		return 0, err
+	}
+	ranked := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
+	})
+	for _, key := range ranked[:min(10, len(ranked))] {
+		fmt.Println(key, counts[key])
+	}
+	return len(counts), nil
+}
