@@ -15,6 +15,7 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/codec/java"
+	"github.com/goka/goka/flow"
 	"github.com/goka/goka/gokatest"
 	"github.com/goka/goka/metrics"
 	"github.com/goka/goka/web"

@@ -41,6 +41,12 @@ var rules = []rule{
 	{"a task commits before it handles", "engine/starting.go", "if !status.upToDate {", "if BROKEN { p.task.commit.committed.commits = p.task.commit.latest.commits }; if !BROKEN && !status.upToDate {"},
 	{"a store that may have missed a tombstone is rebuilt", "state/restore.go", "case b.Position.Offset < log.End &&", "case !BROKEN && b.Position.Offset < log.End &&"},
 
+	// Stages
+	{"an inbox follows its slowest sender", "engine/stages.go", "if at < slowestAt {", "if BROKEN { at = max(at, all.Fastest, partitions[0].metadata().Reached) }; if at < slowestAt {"},
+	{"an inbox waits for its senders' timers", "engine/stages.go", "if m.TimerLag > 0 {", "if !BROKEN && m.TimerLag > 0 {"},
+	{"a stream waits for the stages before its table", "engine/stages.go", "for ; len(u.topics) > 0;", "for ; !BROKEN && len(u.topics) > 0;"},
+	{"a stream waits for its table's inbox", "engine/stages.go", "if t.inputs[i].GoesFirst() &&", "if !BROKEN && t.inputs[i].GoesFirst() &&"},
+
 	// Owners
 	{"a revoke drains", "engine/running.go", "if p.config.Context.Err() != nil {", "if p.config.Context.Err() != nil || BROKEN && p.revoked {"},
 	{"a revoke outlasts a round of the former generation", "engine/committer.go", "if c.rounds > p.staleRounds {", "if BROKEN || c.rounds > p.staleRounds {"},
