@@ -70,7 +70,7 @@ func (c *clients) connect() (*kafka.Admin, error) {
 		return nil, ErrClosed
 	}
 	if c.admin == nil {
-		admin, err := kafka.NewAdmin(c.cfg)
+		admin, err := kafka.NewAdmin(c.cfg, "")
 		if err != nil {
 			return nil, err
 		}

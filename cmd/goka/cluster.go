@@ -43,15 +43,15 @@ func connect(ctx context.Context, brokers []string, properties map[string]string
 	cfg.Logger = slog.New(slog.NewTextHandler(out.progress, &slog.HandlerOptions{Level: level}))
 
 	c := &cluster{console: out, cfg: cfg, groupName: group}
-	if c.admin, err = kafka.NewAdmin(cfg); err != nil {
+	if c.admin, err = kafka.NewAdmin(cfg, group); err != nil {
 		return err
 	}
 	defer c.admin.Close()
-	if c.fetcher, err = kafka.NewFetcher(cfg, cmp.Or(group, "goka-dump")); err != nil {
+	if c.fetcher, err = kafka.NewFetcher(cfg, cmp.Or(group, "goka-dump"), 0); err != nil {
 		return err
 	}
 	defer c.fetcher.Close()
-	c.group = kafka.NewGroup(group, c.admin, c.fetcher)
+	c.group = kafka.NewGroup(group, c.admin)
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	var fetching sync.WaitGroup

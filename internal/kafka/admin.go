@@ -11,18 +11,18 @@ import (
 
 	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/kafka/rdkafka"
 	"github.com/goka/goka/internal/record"
 )
 
 // requestTimeout bounds one attempt, so that the caller can log and try again.
 const requestTimeout = 5 * time.Second
 
-// An Admin asks about topics.
+// An Admin asks about topics and groups. It is the one client of confluent-kafka-go's.
 type Admin struct {
 	client
-	// A producer lends its handle, since a bare admin client hides why it cannot connect.
-	handle *ck.Producer
-	admin  *ck.AdminClient
+	admin       *ck.AdminClient
+	closeHandle func()
 
 	brokers []string
 	outage  backoff.Outage // copied for each use
@@ -32,30 +32,77 @@ type Admin struct {
 	noSettings sync.Once // warns that configuration cannot be read
 }
 
-// NewAdmin starts to connect in the background.
-func NewAdmin(cfg config.Config) (*Admin, error) {
+// NewAdmin starts to connect in the background. To ask about any group it must be given the name
+// of one, which it never joins. librdkafka 2.15.1 crashes without, when the coordinator is not ready.
+func NewAdmin(cfg config.Config, group string) (*Admin, error) {
 	a := &Admin{brokers: cfg.Brokers, outage: backoff.New(cfg)}
 	var err error
-	own := ck.ConfigMap{"go.events.channel.size": 16, "go.produce.channel.size": 0}
-	if a.handle, err = open(&a.client, cfg, admin, own, ck.NewProducer); err != nil {
-		return nil, err
-	}
-	a.goroutines.Go(func() {
-		for event := range a.handle.Events() {
-			if e, ok := event.(ck.Error); ok && e.Code() != ck.ErrAllBrokersDown {
-				a.trouble.Store(&e)
+	a.admin, err = open(&a.client, cfg, admin, properties{}, func(settings map[string]string, log rdkafka.Logger) (*ck.AdminClient, error) {
+		logs := make(chan ck.LogEvent, 64)
+		own := ck.ConfigMap{"go.logs.channel.enable": true, "go.logs.channel": logs, "allow.auto.create.topics": true}
+		for name, value := range settings {
+			own[name] = value
+		}
+		client, closeHandle, err := a.borrowHandle(own, group)
+		if err != nil {
+			return nil, err
+		}
+		a.closeHandle = func() {
+			closeHandle()
+			close(logs)
+		}
+		a.goroutines.Go(func() {
+			for e := range logs {
+				log(e.Level, e.Tag, e.Message)
 			}
+		})
+		return client, nil
+	})
+	return a, err
+}
+
+// borrowHandle takes that of a producer or a consumer, since a bare admin client hides why it cannot connect.
+func (a *Admin) borrowHandle(own ck.ConfigMap, group string) (_ *ck.AdminClient, closeHandle func(), _ error) {
+	if group == "" {
+		own["go.events.channel.size"], own["go.produce.channel.size"] = 16, 0
+		producer, err := ck.NewProducer(&own)
+		if err != nil {
+			return nil, nil, err
+		}
+		a.goroutines.Go(func() {
+			for event := range producer.Events() {
+				a.noteTrouble(event)
+			}
+		})
+		client, _ := ck.NewAdminClientFromProducer(producer) // fails only once that is closed
+		return client, producer.Close, nil
+	}
+	own["group.id"], own["enable.auto.commit"] = group, false
+	consumer, err := ck.NewConsumer(&own)
+	if err != nil {
+		return nil, nil, err
+	}
+	var polling sync.WaitGroup
+	polling.Go(func() {
+		for !a.closing.Load() {
+			a.noteTrouble(consumer.Poll(100))
 		}
 	})
-	if a.admin, err = ck.NewAdminClientFromProducer(a.handle); err != nil {
-		a.Close()
-		return nil, err
+	client, _ := ck.NewAdminClientFromConsumer(consumer) // fails only once that is closed
+	return client, func() {
+		polling.Wait()
+		_ = consumer.Close() // it has nothing to leave or commit
+	}, nil
+}
+
+func (a *Admin) noteTrouble(event ck.Event) {
+	if e, ok := event.(ck.Error); ok && !hasCode(e, ck.ErrAllBrokersDown, ck.ErrGroupAuthorizationFailed) {
+		a.trouble.Store(&e)
 	}
-	return a, nil
 }
 
 // Close waits for the requests under way, which end with their contexts.
-func (a *Admin) Close() { a.close(a.handle.Close) }
+func (a *Admin) Close() { a.close(a.closeHandle) }
 
 func (a *Admin) request(ctx context.Context, what string, call func(context.Context) error) error {
 	attempt, cancel := context.WithTimeout(ctx, requestTimeout)

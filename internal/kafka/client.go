@@ -8,44 +8,40 @@ import (
 	"sync"
 	"sync/atomic"
 
-	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
-
 	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/kafka/rdkafka"
 )
 
 // A client is what all of our clients share: a log, and a guard against use
 // after Close, which in librdkafka is a use after free.
 type client struct {
 	log        *slog.Logger
-	logs       chan ck.LogEvent
 	goroutines sync.WaitGroup
 
 	closing atomic.Bool
 	inUse   sync.RWMutex
 }
 
+// properties are librdkafka's, with values of any type.
+type properties map[string]any
+
 // open creates a librdkafka handle whose log goes to the configured logger.
-func open[H any](c *client, cfg config.Config, r role, own ck.ConfigMap, create func(*ck.ConfigMap) (H, error)) (H, error) {
+func open[H any](c *client, cfg config.Config, r role, own properties, create func(map[string]string, rdkafka.Logger) (H, error)) (H, error) {
 	c.log = cfg.Logger.With("component", "librdkafka", "client", string(r))
-	c.logs = make(chan ck.LogEvent, 64)
-	own["go.logs.channel.enable"], own["go.logs.channel"] = true, c.logs
-	handle, err := create(settings(cfg, r, own))
-	if err != nil {
-		return handle, fmt.Errorf("create the Kafka %s client: %w", r, err)
-	}
-	c.goroutines.Go(func() {
-		for e := range c.logs {
-			c.log.Log(context.Background(), level(e), e.Message, "tag", e.Tag)
-		}
+	handle, err := create(settings(cfg, r, own), func(syslog int, tag, text string) {
+		c.log.Log(context.Background(), level(syslog, text), text, "tag", tag)
 	})
-	return handle, nil
+	if err != nil {
+		err = fmt.Errorf("create the Kafka %s client: %w", r, err)
+	}
+	return handle, err
 }
 
 // level maps a syslog level. librdkafka calls every dropped connection an
 // error; what it cannot mend reaches the application as a Go error.
-func level(e ck.LogEvent) slog.Level {
-	switch syslog := e.Level; {
-	case strings.Contains(e.Message, "gapless.guarantee"), strings.Contains(e.Message, "gap-less guarantee"):
+func level(syslog int, text string) slog.Level {
+	switch {
+	case strings.Contains(text, "gapless.guarantee"), strings.Contains(text, "gap-less guarantee"):
 		return slog.LevelDebug // a Resender asks for that, and recovers from it
 	case syslog <= 2:
 		return slog.LevelError
@@ -55,6 +51,13 @@ func level(e ck.LogEvent) slog.Level {
 		return slog.LevelInfo
 	default:
 		return slog.LevelDebug
+	}
+}
+
+// note is for an error that changes nothing, or that is reported elsewhere.
+func (c *client) note(err error) {
+	if err != nil {
+		c.log.Debug(err.Error())
 	}
 }
 
@@ -79,6 +82,5 @@ func (c *client) close(destroy func()) {
 	c.inUse.Lock()
 	c.inUse.Unlock() //nolint:staticcheck // a barrier: later calls see closing
 	destroy()
-	close(c.logs)
 	c.goroutines.Wait()
 }

@@ -5,13 +5,10 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/wait"
 )
-
-const recordBytes = int(unsafe.Sizeof(record.Record{}))
 
 // A Feed is the queue of one partition's fetched records, for one reader.
 type Feed struct {
@@ -33,11 +30,10 @@ type Feed struct {
 	err         error
 
 	// Written by the fetcher's goroutine alone.
-	next         int64
-	assigned     bool
-	verified     bool // no fetch has failed since its topic was verified
-	postponed    bool // its topic could not be verified
-	usualRecords int
+	next      int64
+	assigned  bool
+	verified  bool // no fetch has failed since its topic was verified
+	postponed bool // its topic could not be verified
 }
 
 type queuedBatch struct {
@@ -48,7 +44,7 @@ type queuedBatch struct {
 // Open starts to read a partition at an offset, in place of any earlier feed of
 // it. wake is called when there is something to take, and must not block.
 func (f *Fetcher) Open(p Partition, offset int64, wake func()) *Feed {
-	feed := &Feed{fetcher: f, partition: p, wake: wake, next: offset, usualRecords: 8}
+	feed := &Feed{fetcher: f, partition: p, wake: wake, next: offset}
 	f.notify(feed)
 	return feed
 }
@@ -121,7 +117,7 @@ func (d *Feed) Drained() bool {
 	}
 	var end int64
 	err := d.fetcher.use(func() (err error) {
-		_, end, err = d.fetcher.handle.GetWatermarkOffsets(d.partition.Topic, d.partition.Number)
+		_, end, err = d.fetcher.handle.Watermarks(d.partition.Topic, d.partition.Number)
 		return err
 	})
 	return err == nil && end >= 0 && next >= end-1 // the last offset may be a transaction marker

@@ -13,19 +13,19 @@ import (
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/kafka/rdkafka"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/wait"
 )
 
 const (
-	maxBatchRecords = 256
-	maxBatchBytes   = 64 << 10
+	maxBatchBytes = 64 << 10
 
-	// idlePoll is how long a new feed may wait to be noticed; Poll cannot be woken.
-	idlePoll = 20 * time.Millisecond
+	// idlePoll lets failed fetches be noticed in time.
+	idlePoll = errorBackoff * 2 / 5
 
-	// patience is how long a full feed may hold up one that has run dry.
-	patience = 10 * time.Millisecond
+	// The most that one answer has of a partition is its share of the budget, within these bounds.
+	minPartitionFetchBytes, maxPartitionFetchBytes = 32 << 10, 1 << 20
 
 	// prefetchedMessageBytes is about what librdkafka holds for a message, beside its bytes.
 	prefetchedMessageBytes = 384
@@ -35,14 +35,16 @@ const (
 // bounded amount of memory. It belongs to no group.
 type Fetcher struct {
 	client
-	handle *ck.Consumer
+	handle *rdkafka.Consumer
 	cfg    config.Config
 	group  string
 
-	// These two may be set before Run. Verify returns an error unless a topic is still the one
+	// These may be set before Run. Verify returns an error unless a topic is still the one
 	// that its feeds were opened on. OnStalled is told of a stall that has reached the outage deadline.
 	Verify    func(ctx context.Context, topic string) error
 	OnStalled func(error)
+	// SpareBytes returns how much of the budget that is meant for others they do not need.
+	SpareBytes func() int64
 
 	openFeeds atomic.Pointer[[]*Feed] // the values of feeds
 	stall     atomic.Pointer[error]
@@ -60,9 +62,7 @@ type Fetcher struct {
 	feeds   map[Partition]*Feed
 	topics  map[string]bool // that have been assigned
 	lookups sync.WaitGroup
-	run     *Feed // the feed that batch is for
-	batch   record.Batch
-	bytes   int64
+	pausing []*Feed // paused, but still assigned
 
 	sampledAt time.Time // when failed fetches were last looked for
 	refetchAt time.Time // zero unless feeds are postponed
@@ -74,13 +74,14 @@ type Fetcher struct {
 }
 
 // NewFetcher returns a fetcher with no feeds. librdkafka insists on a group,
-// which is never joined.
-func NewFetcher(cfg config.Config, group string) (*Fetcher, error) {
+// which is never joined. partitions is how many it may come to read at once, or zero if none of its readers is slow.
+func NewFetcher(cfg config.Config, group string, partitions int) (*Fetcher, error) {
 	prefetch := int(cfg.Memory.Prefetch())
 	f := &Fetcher{cfg: cfg, group: group, budgetBytes: cfg.Memory.Inboxes(), taken: wait.NewSignal(), feeds: map[Partition]*Feed{}, topics: map[string]bool{}}
 	f.openFeeds.Store(new([]*Feed))
+	f.batchBytes = maxBatchBytes
 	var err error
-	f.handle, err = open(&f.client, cfg, fetcher, ck.ConfigMap{
+	f.handle, err = open(&f.client, cfg, fetcher, properties{
 		"group.id":                 group,
 		"enable.auto.commit":       false,
 		"enable.auto.offset.store": false,
@@ -97,8 +98,9 @@ func NewFetcher(cfg config.Config, group string) (*Fetcher, error) {
 		"queued.min.messages":        prefetch / 4 / prefetchedMessageBytes,
 		"queued.max.messages.kbytes": prefetch / 4 >> 10,
 		"fetch.max.bytes":            prefetch / 16,
+		"max.partition.fetch.bytes":  min(max(f.budgetBytes/2/int64(max(partitions, 1)), minPartitionFetchBytes), maxPartitionFetchBytes),
 		"message.max.bytes":          1000, // only a floor for fetch.max.bytes
-	}, ck.NewConsumer)
+	}, rdkafka.NewConsumer)
 	return f, err
 }
 
@@ -116,101 +118,65 @@ func (f *Fetcher) Run(ctx context.Context) error {
 
 func (f *Fetcher) poll(ctx context.Context) error {
 	defer f.lookups.Wait()
-	timeout := 0
-	for err := error(nil); ; {
-		switch e := f.handle.Poll(timeout).(type) {
-		case *ck.Message:
+	defer context.AfterFunc(ctx, f.handle.Wake)()
+	for ctx.Err() == nil {
+		timeout := idlePoll
+		if len(f.pausing) > 0 {
 			timeout = 0
-			if err = f.add(ctx, e); err == nil && len(f.batch.Records) > 0 {
-				continue
-			}
-		case nil:
-			timeout, err = int(idlePoll.Milliseconds()), f.flush(ctx)
-		case ck.PartitionEOF:
-			err = f.reachedEnd(ctx, Partition{*e.Topic, e.Partition}, int64(e.Offset))
-		case ck.Error:
-			err = f.failed(e)
 		}
+		err := f.distribute(ctx, f.handle.Fetch(timeout, f.batchBytes))
 		f.noteFailedFetches()
 		if err == nil {
 			err = f.refetch()
 		}
 		if err == nil && f.attend.Load() {
-			err = f.reassign(ctx)
+			err = f.reassign()
 		}
 		if err != nil {
 			return fmt.Errorf("fetch: %w", err)
 		}
-		if ctx.Err() != nil {
-			return nil
-		}
-	}
-}
-
-// add is the hot path of the hottest goroutine. Messages come in runs of one partition.
-func (f *Fetcher) add(ctx context.Context, m *ck.Message) error {
-	at := &m.TopicPartition
-	if at.Error != nil {
-		return fmt.Errorf("topic %s partition %d offset %d: %w", *at.Topic, at.Partition, at.Offset, at.Error)
-	}
-	if f.run == nil || f.run.partition.Number != at.Partition || f.run.partition.Topic != *at.Topic {
-		if err := f.flush(ctx); err != nil {
-			return err
-		}
-		if f.run = f.feeds[Partition{*at.Topic, at.Partition}]; f.run == nil || !f.run.assigned {
-			f.run = nil
-			return nil
-		}
-	}
-	r := record.Record{Key: m.Key, Value: m.Value, Offset: int64(at.Offset), Timestamp: m.Timestamp}
-	if len(m.Headers) > 0 {
-		r.Headers = make([]record.Header, len(m.Headers))
-		for i, h := range m.Headers {
-			r.Headers[i] = record.Header(h)
-		}
-	}
-	if f.batch.Records == nil {
-		f.batch.Records = make([]record.Record, 0, f.run.usualRecords)
-	}
-	f.batch.Records, f.batch.Next = append(f.batch.Records, r), r.Offset+1
-	if f.bytes += int64(r.Size()); len(f.batch.Records) == maxBatchRecords || f.bytes >= f.batchBytes {
-		return f.flush(ctx)
 	}
 	return nil
 }
 
-func (f *Fetcher) flush(ctx context.Context) error {
-	feed, batch, bytes := f.run, f.batch, f.bytes
-	f.run, f.batch, f.bytes = nil, record.Batch{}, 0
-	if feed == nil {
-		return nil
+// distribute never assigns a partition, so a run cannot reach a later feed than the one that it was fetched for.
+func (f *Fetcher) distribute(ctx context.Context, fetched rdkafka.Fetched) error {
+	for _, run := range fetched.Runs {
+		feed := f.feeds[Partition{run.Topic, run.Partition}]
+		if feed == nil || !feed.assigned {
+			continue
+		}
+		err := f.verify(ctx, feed)
+		if err == nil && feed.verified {
+			feed.push(record.Batch{Records: run.Records, Next: run.Records[len(run.Records)-1].Offset + 1}, run.Bytes, false)
+			err = f.throttle(feed)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	if err := f.verify(ctx, feed); err != nil || !feed.verified {
-		return err
+	switch end := fetched.End; {
+	case end != nil:
+		if feed := f.feeds[Partition{end.Topic, end.Partition}]; feed != nil && feed.assigned {
+			feed.push(record.Batch{Next: max(end.Offset, feed.next)}, 0, true)
+		}
+	case fetched.Err != nil:
+		return f.failed(fetched.Err)
+	case fetched.Drained:
+		return f.finishPauses()
 	}
-	feed.usualRecords = min(2*len(batch.Records), maxBatchRecords)
-	spare := cap(batch.Records) - len(batch.Records)
-	feed.push(batch, bytes+int64(spare*recordBytes), false)
-	return f.throttle(feed)
+	return nil
 }
 
-func (f *Fetcher) reachedEnd(ctx context.Context, p Partition, end int64) error {
-	err := f.flush(ctx)
-	if feed := f.feeds[p]; feed != nil && feed.assigned {
-		feed.push(record.Batch{Next: max(end, feed.next)}, 0, true)
-	}
-	return err
-}
-
-func (f *Fetcher) failed(e ck.Error) error {
-	if e.Code() == ck.ErrAutoOffsetReset {
+func (f *Fetcher) failed(e error) error {
+	if hasCode(e, ck.ErrAutoOffsetReset) {
 		for _, feed := range f.feeds {
 			feed.fail(fmt.Errorf("%w: %w", record.ErrOutOfRange, e))
 		}
 		return nil
 	}
 	// A view may have no right to the group that librdkafka insists on, and needs none.
-	if e.Code() != ck.ErrGroupAuthorizationFailed {
+	if !hasCode(e, ck.ErrGroupAuthorizationFailed) {
 		if !record.IsTransient(classify(e)) {
 			return f.withFailedPartitions(e)
 		}
@@ -220,43 +186,15 @@ func (f *Fetcher) failed(e ck.Error) error {
 	return nil
 }
 
-// throttle holds the fetcher back while a feed is full. Pausing the feed would
-// throw away its prefetched messages, so that is done only when the wait would
-// starve another.
-func (f *Fetcher) throttle(feed *Feed) error {
-	for since := time.Now(); feed.full(); {
-		if waited := time.Since(since); waited > 10*patience && f.attend.Load() || waited > time.Second ||
-			(waited >= patience || feed.slow.Load()) && f.starving(feed) {
-			feed.pause()
-			return f.fetch(feed, false)
-		}
-		f.noteFailedFetches()
-		select {
-		case <-f.taken:
-		case <-time.After(patience):
-		}
-	}
-	return nil
-}
-
-func (f *Fetcher) starving(except *Feed) bool {
-	for _, feed := range f.feeds {
-		if feed != except && feed.bytes.Load() == 0 {
-			return true
-		}
-	}
-	return false
-}
-
 func (f *Fetcher) notify(feed *Feed) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.changed = append(f.changed, feed)
 	f.attend.Store(true)
+	f.handle.Wake()
 }
 
-func (f *Fetcher) reassign(ctx context.Context) error {
-	err := f.flush(ctx)
+func (f *Fetcher) reassign() (err error) {
 	f.mu.Lock()
 	changed := f.changed
 	f.changed = nil
@@ -286,16 +224,16 @@ func (f *Fetcher) fetch(feed *Feed, on bool) error {
 		return nil
 	}
 	feed.assigned = on
-	at := []ck.TopicPartition{{Topic: &feed.partition.Topic, Partition: feed.partition.Number, Offset: ck.Offset(feed.next)}}
+	at := record.Commit{Topic: feed.partition.Topic, Partition: feed.partition.Number, Offset: feed.next}
 	if topic := feed.partition.Topic; !f.topics[topic] {
 		// librdkafka would look for a new topic's leaders only at its next scan, up to a second later.
 		f.topics[topic] = true
-		f.lookups.Go(func() { _, _ = f.handle.GetMetadata(&topic, false, 500) }) // the scan makes up for a failure
+		f.lookups.Go(func() { f.handle.Refresh(topic, 500*time.Millisecond) })
 	}
 	if on {
-		return f.handle.IncrementalAssign(at)
+		return f.handle.Start(at)
 	}
-	return f.handle.IncrementalUnassign(at)
+	return f.handle.Stop(at)
 }
 
 // HeldBytes returns the memory of the messages that wait in feeds.
@@ -303,9 +241,5 @@ func (f *Fetcher) HeldBytes() int64 { return f.heldBytes.Load() }
 
 // Close waits for Run to return.
 func (f *Fetcher) Close() {
-	f.close(func() {
-		if err := f.handle.Close(); err != nil {
-			f.log.Debug(err.Error())
-		}
-	})
+	f.close(func() { f.note(f.handle.Close(func(rdkafka.Event) {})) })
 }

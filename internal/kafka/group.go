@@ -15,27 +15,15 @@ var ErrGroupLive = errors.New("the group has members")
 
 // A Group looks at a consumer group from outside, and sets its offsets.
 type Group struct {
-	name    string
-	admin   *Admin
-	fetcher *Fetcher
+	name  string
+	admin *Admin
 }
 
-// NewGroup needs a fetcher, whose handle carries the
-// calls, since librdkafka 2.15.1 crashes on one without a group when the
-// coordinator is not ready.
-func NewGroup(name string, a *Admin, f *Fetcher) *Group { return &Group{name, a, f} }
+// NewGroup needs an admin that was given a group's name.
+func NewGroup(name string, a *Admin) *Group { return &Group{name, a} }
 
 func (g *Group) request(ctx context.Context, what string, call func(context.Context, *ck.AdminClient) error) error {
-	return g.admin.request(ctx, what+" group "+g.name, func(ctx context.Context) error {
-		return g.fetcher.use(func() error {
-			client, err := ck.NewAdminClientFromConsumer(g.fetcher.handle)
-			if err != nil {
-				return err
-			}
-			defer client.Close()
-			return call(ctx, client)
-		})
-	})
+	return g.admin.request(ctx, what+" group "+g.name, func(ctx context.Context) error { return call(ctx, g.admin.admin) })
 }
 
 // A Membership is a group's state and who is in it.
@@ -67,7 +55,11 @@ func (g *Group) Membership(ctx context.Context) (m Membership, err error) {
 		}
 		m.State = d.State.String()
 		for _, member := range d.Members {
-			m.Members = append(m.Members, Participant{member.ConsumerID, member.GroupInstanceID, member.Host, partitionsOf(member.Assignment.TopicPartitions)})
+			participant := Participant{ID: member.ConsumerID, InstanceID: member.GroupInstanceID, Host: member.Host}
+			for _, p := range member.Assignment.TopicPartitions {
+				participant.Assigned = append(participant.Assigned, Partition{*p.Topic, p.Partition})
+			}
+			m.Members = append(m.Members, participant)
 		}
 		return result(d.Error)
 	})

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/kafka/rdkafka"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -22,8 +22,9 @@ import (
 // enough to lose the group.
 type Member struct {
 	client
-	handle     *ck.Consumer
-	owned      []Partition            // touched only inside Poll and Close
+	handle     *rdkafka.Consumer
+	owner      Owner                  // nil until Run
+	owned      []Partition            // touched only inside Run and Close
 	assignedTo atomic.Pointer[string] // the member id that owned was given to
 	renamed    atomic.Int64           // when that last changed, in Unix seconds
 	leaves     bool                   // a static member keeps its place when it closes
@@ -42,7 +43,7 @@ type Owner interface {
 
 // NewMember returns a member that has not joined yet.
 func NewMember(cfg config.Config, group string) (*Member, error) {
-	own := ck.ConfigMap{"group.id": group, "enable.auto.commit": false, "enable.auto.offset.store": false}
+	own := properties{"group.id": group, "enable.auto.commit": false, "enable.auto.offset.store": false}
 	own["isolation.level"] = "read_uncommitted" // only for Committed, since nothing is fetched
 	// Only a revoke keeps us from polling. This is also how long a join that is
 	// never answered holds the member up, which the default makes five minutes.
@@ -55,7 +56,7 @@ func NewMember(cfg config.Config, group string) (*Member, error) {
 	}
 	m := &Member{leaves: cfg.Properties["group.instance.id"] == ""}
 	var err error
-	m.handle, err = open(&m.client, cfg, member, own, ck.NewConsumer)
+	m.handle, err = open(&m.client, cfg, member, own, rdkafka.NewConsumer)
 	return m, err
 }
 
@@ -63,57 +64,53 @@ func NewMember(cfg config.Config, group string) (*Member, error) {
 // cannot be joined.
 func (m *Member) Run(ctx context.Context, topics []string, owner Owner) error {
 	return m.use(func() error {
-		var failure error
-		// The binding drops the callback's error, and runs it inside Poll.
-		err := m.handle.SubscribeTopics(topics, func(_ *ck.Consumer, event ck.Event) error {
-			failure = errors.Join(failure, m.rebalance(event, owner))
-			return nil
-		})
-		for err == nil && failure == nil && ctx.Err() == nil {
-			if e, ok := m.handle.Poll(100).(ck.Error); ok {
-				if err = classify(e); record.IsTransient(err) {
-					m.log.Debug(e.Error())
-					err = nil
-				}
-			}
+		defer context.AfterFunc(ctx, m.handle.Wake)()
+		m.owner = owner
+		err := m.handle.Subscribe(topics)
+		for err == nil && ctx.Err() == nil {
+			err = m.serve(m.handle.Poll(time.Second))
 		}
-		if err = errors.Join(err, failure); err != nil {
+		if err != nil {
 			return fmt.Errorf("group membership: %w", m.explainFence(err))
 		}
 		return nil
 	})
 }
 
-// rebalance always ends with an empty assign call. Without any, the binding
-// would start to fetch.
-func (m *Member) rebalance(event ck.Event, owner Owner) error {
-	eager, lost := m.handle.GetRebalanceProtocol() == "EAGER", m.handle.AssignmentLost()
-	_, id, err := m.describeSelf()
-	if was := m.assignedTo.Load(); was != nil && *was != id || err != nil {
+func (m *Member) serve(e rdkafka.Event) error {
+	if e.Assigned || e.Revoked {
+		return m.rebalance(e)
+	}
+	err := classify(e.Err)
+	if record.IsTransient(err) {
+		m.log.Debug(e.Err.Error())
+		return nil
+	}
+	return err
+}
+
+func (m *Member) rebalance(e rdkafka.Event) error {
+	lost := m.handle.AssignmentLost()
+	identity, err := m.handle.Identity()
+	if was := m.assignedTo.Load(); was != nil && *was != identity.MemberID || err != nil {
 		// A static member that is thrown out while it rejoins gets a new id, and
 		// librdkafka takes no notice. Others may have had its partitions meanwhile.
 		m.renamed.Store(time.Now().Unix())
-		owner.Revoke(m.owned, true)
+		m.owner.Revoke(m.owned, true)
 	}
-	switch e := event.(type) {
-	case ck.AssignedPartitions:
-		m.assignedTo.Store(&id)
-		m.owned = append(m.owned, partitionsOf(e.Partitions)...)
-		owner.Assign(m.owned)
-		if eager {
-			return errors.Join(err, m.handle.Assign(nil))
-		}
-		return errors.Join(err, m.handle.IncrementalAssign(nil))
-	case ck.RevokedPartitions:
-		revoked := partitionsOf(e.Partitions)
-		owner.Revoke(revoked, lost)
-		m.owned = slices.DeleteFunc(m.owned, func(p Partition) bool { return slices.Contains(revoked, p) })
-		if eager {
-			return errors.Join(err, m.handle.Unassign())
-		}
-		return errors.Join(err, m.handle.IncrementalUnassign(nil))
+	var changed []Partition
+	for _, p := range e.Partitions {
+		changed = append(changed, Partition{p.Topic, p.Partition})
 	}
-	return err
+	if e.Assigned {
+		m.assignedTo.Store(&identity.MemberID)
+		m.owned = append(m.owned, changed...)
+		m.owner.Assign(m.owned)
+	} else {
+		m.owner.Revoke(changed, lost)
+		m.owned = slices.DeleteFunc(m.owned, func(p Partition) bool { return slices.Contains(changed, p) })
+	}
+	return errors.Join(err, m.handle.EndRebalance(e))
 }
 
 // explainFence tells a twin from a static member's own former self. A request
@@ -123,37 +120,11 @@ func (m *Member) explainFence(err error) error {
 	if !hasCode(err, ck.ErrFencedInstanceID) {
 		return err
 	}
-	_, id, _ := m.describeSelf() // without an id it counts as unchanged
-	if was := m.assignedTo.Load(); id != "" && was != nil && *was != id || time.Since(time.Unix(m.renamed.Load(), 0)) < time.Minute {
+	identity, unknown := m.handle.Identity()
+	if was := m.assignedTo.Load(); unknown == nil && was != nil && *was != identity.MemberID || time.Since(time.Unix(m.renamed.Load(), 0)) < time.Minute {
 		return fmt.Errorf("%w: %w", ErrBroken, err)
 	}
 	return err
-}
-
-// describeSelf returns the member's identity, and the part of it that outlasts
-// generations. That is cut from librdkafka's serialized form, since nothing public
-// tells a client its member id: the binding wraps neither rd_kafka_memberid nor the
-// handle that it takes, the statistics leave it out, and a description of the group
-// cannot say which dynamic member we are, nor that our client has dropped its id.
-// Were the form to change, every generation would count as a new member, which is slow but safe.
-func (m *Member) describeSelf() (identity *ck.ConsumerGroupMetadata, id string, err error) {
-	if identity, err = m.handle.GetConsumerGroupMetadata(); err != nil {
-		return nil, "", err
-	}
-	const magic, generationBytes = "CGMDv2:", 4
-	id = fmt.Sprintf("%s", *identity)
-	if _, rest, known := strings.Cut(id, magic); known && len(rest) > generationBytes {
-		id = rest[generationBytes:]
-	}
-	return identity, id, nil
-}
-
-func partitionsOf(list []ck.TopicPartition) []Partition {
-	partitions := make([]Partition, len(list))
-	for i, p := range list {
-		partitions[i] = Partition{*p.Topic, p.Partition}
-	}
-	return partitions
 }
 
 // Close leaves the group, once Run and any commit have returned.
@@ -162,12 +133,8 @@ func (m *Member) Close() {
 		// A cooperative member without partitions closes without a word, and the
 		// next rebalance waits out its session. Unsubscribing makes it leave.
 		if m.leaves {
-			if err := m.handle.Unsubscribe(); err != nil {
-				m.log.Debug(err.Error())
-			}
+			m.note(m.handle.Unsubscribe())
 		}
-		if err := m.handle.Close(); err != nil {
-			m.log.Debug(err.Error()) // the fatal error that Run has reported
-		}
+		m.note(m.handle.Close(func(e rdkafka.Event) { m.note(m.serve(e)) }))
 	})
 }

@@ -13,6 +13,7 @@ import (
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/kafka/rdkafka"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/internal/wait"
@@ -31,7 +32,7 @@ const (
 // A Producer writes records in order, and reports on each.
 type Producer struct {
 	client
-	handle         *ck.Producer
+	handle         *rdkafka.Producer
 	maxRecordBytes int
 	batchBytes     int
 	timeout        time.Duration // of a message; zero for none
@@ -41,6 +42,20 @@ type Producer struct {
 	failures       atomic.Int64
 	meter          *stats.WriteMeter
 	probe          probe
+	tickets        tickets
+
+	topics   atomic.Pointer[map[string]*producerTopic] // which is replaced, and never changed
+	addTopic sync.Mutex
+
+	reporting   sync.WaitGroup
+	allReported atomic.Bool // and no more writes will come
+	reported    []queuedWrite
+}
+
+type producerTopic struct {
+	rdkafka.Topic
+	name  string
+	meter *stats.TopicMeter
 }
 
 // A probe times one write at a time.
@@ -57,11 +72,11 @@ func NewProducer(cfg config.Config, batchBytes int) (*Producer, error) {
 	return newProducer(cfg, batchBytes, newBatchLimits(cfg.Logger), idempotentSettings(cfg))
 }
 
-func idempotentSettings(cfg config.Config) ck.ConfigMap {
-	return ck.ConfigMap{"message.timeout.ms": int(min(cfg.OutageDeadline/2, 2*time.Minute).Milliseconds())}
+func idempotentSettings(cfg config.Config) properties {
+	return properties{"message.timeout.ms": int(min(cfg.OutageDeadline/2, 2*time.Minute).Milliseconds())}
 }
 
-func newProducer(cfg config.Config, batchBytes int, limits *BatchLimits, own ck.ConfigMap) (*Producer, error) {
+func newProducer(cfg config.Config, batchBytes int, limits *BatchLimits, own properties) (*Producer, error) {
 	bufferBytes := int(cfg.Memory.Producer() / 2)
 	own["enable.idempotence"] = true
 	own["batch.size"] = min(batchBytes, DefaultBatchBytes)
@@ -72,19 +87,17 @@ func newProducer(cfg config.Config, batchBytes int, limits *BatchLimits, own ck.
 	own["message.max.bytes"] = maxRequestBytes
 	own["queue.buffering.max.kbytes"] = bufferBytes >> 10
 	own["queue.buffering.max.messages"] = bufferBytes / queuedMessageBytes
-	own["go.delivery.report.fields"] = "none"
-	own["go.events.channel.size"] = 1024
-	own["go.produce.channel.size"] = 0
 	p := &Producer{transactional: own["transactional.id"] != nil, meter: cfg.Writes, limits: limits}
+	p.topics.Store(&map[string]*producerTopic{})
 	var err error
-	if p.handle, err = open(&p.client, cfg, producer, own, ck.NewProducer); err != nil {
+	if p.handle, err = open(&p.client, cfg, producer, own, rdkafka.NewProducer); err != nil {
 		return nil, err
 	}
 	// A record that is larger than the buffer would wait for room for ever.
 	p.maxRecordBytes = min(integer(own["message.max.bytes"]), integer(own["queue.buffering.max.kbytes"])<<10)
 	p.batchBytes = integer(own["batch.size"])
 	p.timeout = time.Duration(integer(own["message.timeout.ms"])) * time.Millisecond
-	p.goroutines.Go(p.report)
+	p.reporting.Go(p.report)
 	return p, nil
 }
 
@@ -97,27 +110,15 @@ func (p *Producer) MaxRecordBytes() int { return p.maxRecordBytes }
 // Write queues a copy of r, and waits while the buffer is full. Unless it
 // returns an error, ack is called exactly once. An ack that blocks stalls all others.
 func (p *Producer) Write(ctx context.Context, r *record.Outgoing, ack record.Acker) error {
-	m := ck.Message{
-		TopicPartition: ck.TopicPartition{Topic: &r.Topic, Partition: r.Partition},
-		Key:            r.Key,
-		Value:          r.Value,
-		Timestamp:      r.Timestamp,
-	}
-	if len(r.Headers) > 0 {
-		m.Headers = make([]ck.Header, len(r.Headers))
-		for i, h := range r.Headers {
-			m.Headers[i] = ck.Header(h)
-		}
-	}
 	blocked := false
 	for refreshed := false; ; {
-		err := p.use(func() error { return p.produce(&m, r, ack) })
+		err := p.use(func() error { return p.produce(r, ack) })
 		switch {
 		case err == nil:
 			return nil
 		case hasCode(err, ck.ErrUnknownPartition) && !refreshed:
-			refreshed = true // the topic has grown, and librdkafka would take minutes to look
-			_ = p.use(func() error { _, err := p.handle.GetMetadata(&r.Topic, false, 1000); return err })
+			refreshed = true                                                               // the topic has grown, and librdkafka would take minutes to look
+			_ = p.use(func() error { p.handle.Refresh(r.Topic, time.Second); return nil }) // the next try says if it is closed
 		case !hasCode(err, ck.ErrQueueFull):
 			meter := p.meter.Topic(r.Topic)
 			meter.Written.Add(1)
@@ -138,30 +139,52 @@ func (p *Producer) Write(ctx context.Context, r *record.Outgoing, ack record.Ack
 
 var errNoRoom = ck.NewError(ck.ErrQueueFull, "the partition has a full batch under way", false)
 
-func (p *Producer) produce(m *ck.Message, r *record.Outgoing, ack record.Acker) error {
+func (p *Producer) produce(r *record.Outgoing, ack record.Acker) error {
+	topic, err := p.topic(r.Topic)
+	if err != nil {
+		return err
+	}
 	ack, admitted := p.limits.admit(r, ack, p.batchBytes)
 	if !admitted {
 		return errNoRoom
 	}
-	m.Opaque = ack
-	meter := p.meter.Topic(r.Topic)
+	write := queuedWrite{ack, topic}
 	probing := !p.probe.busy.Load() && p.probe.busy.CompareAndSwap(false, true)
 	if probing {
-		p.probe.Acker, p.probe.sent, m.Opaque = ack, time.Now(), &p.probe
+		p.probe.Acker, p.probe.sent, write.ack = ack, time.Now(), &p.probe
 	}
 	p.unreported.Add(1)
-	meter.Written.Add(1)
-	err := p.handle.Produce(m, nil)
-	if err != nil {
+	topic.meter.Written.Add(1)
+	ticket := p.tickets.issue(write)
+	if err := p.handle.Produce(topic.Topic, r, ticket); err != nil {
 		if probing {
 			p.probe.busy.Store(false)
 		}
+		p.tickets.cancel(ticket)
 		p.limits.release(ack)
-		meter.Written.Add(-1)
+		topic.meter.Written.Add(-1)
 		p.unreported.Done()
 		return p.explain(err)
 	}
 	return nil
+}
+
+func (p *Producer) topic(name string) (*producerTopic, error) {
+	if t := (*p.topics.Load())[name]; t != nil {
+		return t, nil
+	}
+	p.addTopic.Lock()
+	defer p.addTopic.Unlock()
+	topics := maps.Clone(*p.topics.Load())
+	if topics[name] == nil {
+		handle, err := p.handle.Topic(name)
+		if err != nil {
+			return nil, err
+		}
+		topics[name] = &producerTopic{handle, name, p.meter.Topic(name)}
+		p.topics.Store(&topics)
+	}
+	return topics[name], nil
 }
 
 // explain needs a live handle: errors of single messages carry only a code.
@@ -170,7 +193,7 @@ func (p *Producer) explain(err error) error {
 		if p.transactional {
 			return &record.TransientError{Err: err} // its transactor finds the cause, and replaces it
 		}
-		if fatal := p.handle.GetFatalError(); fatal != nil {
+		if fatal := p.handle.FatalError(); fatal != nil {
 			return fmt.Errorf("%w: %w", ErrBroken, fatal)
 		}
 		if p.closing.Load() {
@@ -186,44 +209,45 @@ func (p *Producer) explain(err error) error {
 var errUnconfirmed = &record.TransientError{Err: errors.New("the broker has acknowledged a later write, but not this one")}
 
 func (p *Producer) report() {
-	for event := range p.handle.Events() {
-		switch e := event.(type) {
-		case *ck.Message:
-			p.acknowledge(e)
-		case ck.Error:
-			p.log.Debug(e.Error()) // librdkafka logs it too, and writes report what matters
-		}
+	for !p.allReported.Load() {
+		p.note(p.handle.Poll(time.Minute, p.acknowledgeAll).Err) // librdkafka logs it too, and writes report what matters
 	}
 }
 
-func (p *Producer) acknowledge(m *ck.Message) {
-	ack := m.Opaque.(record.Acker)
-	if timed, ok := ack.(*probe); ok {
+func (p *Producer) acknowledgeAll(reports []rdkafka.Report) {
+	p.reported = p.tickets.redeem(p.reported[:0], reports)
+	for i, w := range p.reported {
+		offset, err := reports[i].Result()
+		p.acknowledge(w, offset, err)
+	}
+	clear(p.reported)
+	p.unreported.Add(-len(reports))
+}
+
+func (p *Producer) acknowledge(w queuedWrite, offset int64, err error) {
+	if timed, ok := w.ack.(*probe); ok {
 		p.meter.Latency.Observe(time.Since(timed.sent), 1)
-		ack, timed.Acker = timed.Acker, nil
+		w.ack, timed.Acker = timed.Acker, nil
 		timed.busy.Store(false)
 	}
-	err := p.outcome(m.TopicPartition, ack)
-	meter := p.meter.Topic(*m.TopicPartition.Topic)
-	if err != nil {
+	if err = p.outcome(w, offset, err); err != nil {
 		p.failures.Add(1)
-		meter.Failed.Add(1)
+		w.topic.meter.Failed.Add(1)
 	} else {
-		meter.Acknowledged.Add(1)
+		w.topic.meter.Acknowledged.Add(1)
 	}
-	p.limits.release(ack)
-	ack.Ack(int64(m.TopicPartition.Offset), err)
-	p.unreported.Done()
+	p.limits.release(w.ack)
+	w.ack.Ack(offset, err)
 }
 
-func (p *Producer) outcome(report ck.TopicPartition, ack record.Acker) error {
-	switch err := report.Error; {
-	case err == nil && report.Offset < 0:
+func (p *Producer) outcome(w queuedWrite, offset int64, err error) error {
+	switch {
+	case err == nil && offset < 0:
 		return errUnconfirmed
 	case err == nil:
 		return nil
 	case isTooLarge(err):
-		return p.limits.refuse(*report.Topic, ack, p.batchBytes, err)
+		return p.limits.refuse(w.topic.name, w.ack, p.batchBytes, err)
 	case hasCode(err, invalidRecord...):
 		return fmt.Errorf("%w: %w", record.ErrBatchRefused, err)
 	default:
@@ -249,19 +273,16 @@ func (p *Producer) closeAfterInFlight(ctx context.Context) {
 		}()
 		// A purge misses a message that is between two queues at that moment.
 		for done := false; !done; {
-			purged := ck.PurgeQueue | ck.PurgeNonBlocking
-			if ctx.Err() != nil {
-				purged |= ck.PurgeInFlight
-			}
-			if err := p.handle.Purge(purged); err != nil {
-				p.log.Debug(err.Error())
-			}
+			p.note(p.handle.Purge(ctx.Err() != nil))
 			select {
 			case <-reported:
 				done = true
 			case <-time.After(100 * time.Millisecond):
 			}
 		}
+		p.allReported.Store(true)
+		p.handle.Wake()
+		p.reporting.Wait()
 		p.handle.Close()
 	})
 }

@@ -1,5 +1,5 @@
-// Package kafka is the library's only importer of confluent-kafka-go. It turns
-// librdkafka's clients into a few types that are safe to use from any goroutine
+// Package kafka is the library's only way to librdkafka. It turns
+// its clients into a few types that are safe to use from any goroutine
 // and to close at any time.
 package kafka
 
@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"github.com/goka/goka/internal/config"
 )
@@ -105,7 +103,7 @@ func Property(name, value string) (string, error) {
 }
 
 // settings lays the application's properties over a role's own.
-func settings(c config.Config, r role, own ck.ConfigMap) *ck.ConfigMap {
+func settings(c config.Config, r role, own properties) map[string]string {
 	own["bootstrap.servers"] = strings.Join(c.Brokers, ",")
 	own["client.id"] = "goka"
 	own["enable.metrics.push"] = false
@@ -119,7 +117,11 @@ func settings(c config.Config, r role, own ck.ConfigMap) *ck.ConfigMap {
 			own[name] = value
 		}
 	}
-	return &own
+	texts := map[string]string{}
+	for name, value := range own {
+		texts[name] = fmt.Sprint(value)
+	}
+	return texts
 }
 
 func reaches(name string, r role) bool {

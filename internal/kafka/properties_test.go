@@ -4,8 +4,6 @@ import (
 	"slices"
 	"testing"
 
-	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
-
 	"github.com/goka/goka/internal/config"
 )
 
@@ -16,7 +14,7 @@ func TestAPropertyIsSetOnlyOnTheClientsThatUseIt(t *testing.T) {
 		"transaction.timeout.ms": {producer}, "linger.ms": {producer}, "client.id": all,
 	} {
 		cfg := config.Config{Properties: map[string]string{name: "7"}}
-		got := slices.DeleteFunc(slices.Clone(all), func(r role) bool { return (*settings(cfg, r, ck.ConfigMap{}))[name] != "7" })
+		got := slices.DeleteFunc(slices.Clone(all), func(r role) bool { return settings(cfg, r, properties{})[name] != "7" })
 		if !slices.Equal(got, want) {
 			t.Errorf("%s is set on %v, want %v", name, got, want)
 		}

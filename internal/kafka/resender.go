@@ -187,7 +187,7 @@ func (r *Resender) run() {
 // replace lets writers go on only when a new producer has all that was unsent.
 func (r *Resender) replace() error {
 	old := r.current.Load()
-	if old.handle.GetFatalError() == nil {
+	if old.handle.FatalError() == nil {
 		return nil // the signal was for its predecessor
 	}
 	for g := old; ; {

@@ -118,7 +118,7 @@ func (f *Fetcher) diagnose(ctx context.Context, s standstill) error {
 func (f *Fetcher) probe(ctx context.Context, p Partition, offset int64) error {
 	cfg := f.cfg
 	cfg.Memory, cfg.Logger = config.MinBudget, slog.New(slog.DiscardHandler)
-	alone, err := NewFetcher(cfg, f.group)
+	alone, err := NewFetcher(cfg, f.group, 0)
 	if err != nil {
 		return err
 	}
@@ -137,7 +137,7 @@ func (f *Fetcher) probe(ctx context.Context, p Partition, offset int64) error {
 // lastFetch returns what the latest answer for a feed said, without a request.
 // Brokers give no offsets with an error. The end is negative if it is not known.
 func (f *Fetcher) lastFetch(feed *Feed) (end int64, failed bool) {
-	start, end, err := f.handle.GetWatermarkOffsets(feed.partition.Topic, feed.partition.Number)
+	start, end, err := f.handle.Watermarks(feed.partition.Topic, feed.partition.Number)
 	if err != nil {
 		return -1, false
 	}

@@ -86,7 +86,7 @@ func (a *Admin) Await(ctx context.Context, names ...string) (map[string]Topic, e
 // that are set up to do so. It reports whether they did or had it.
 func (a *Admin) AutoCreate(name string) (exists bool) {
 	_ = a.use(func() error { // on any failure the topic counts as missing
-		found, err := a.handle.GetMetadata(&name, false, 1000)
+		found, err := a.admin.GetMetadata(&name, false, 1000)
 		if err == nil {
 			t, listed := found.Topics[name]
 			exists = listed && !hasCode(t.Error, ck.ErrUnknownTopicOrPart, ck.ErrTopicAuthorizationFailed)

@@ -13,6 +13,7 @@ import (
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/kafka/rdkafka"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/wait"
 )
@@ -51,7 +52,7 @@ func NewTransactor(cfg config.Config, batchBytes int, group string, member *Memb
 
 func (t *Transactor) connect() (err error) {
 	t.initialized = false
-	own := ck.ConfigMap{"transactional.id": t.id, "transaction.timeout.ms": defaultTransactionMs}
+	own := properties{"transactional.id": t.id, "transaction.timeout.ms": defaultTransactionMs}
 	t.producer, err = newProducer(t.cfg, t.batchBytes, t.limits, own)
 	t.timeout = time.Duration(integer(own["transaction.timeout.ms"])) * time.Millisecond
 	return err
@@ -98,17 +99,17 @@ func (t *Transactor) Commit(ctx context.Context, write func(*Producer) error, co
 		return err
 	}
 	handle, failures := t.producer.handle, t.producer.failures.Load()
-	err := t.call(ctx, "begin a transaction", func(context.Context) error { return handle.BeginTransaction() })
+	err := t.call(ctx, "begin a transaction", func(time.Duration) error { return handle.BeginTransaction() })
 	if err == nil {
 		err = write(t.producer)
 	}
-	var identity *ck.ConsumerGroupMetadata
+	var identity rdkafka.Identity
 	if err == nil {
 		identity, err = t.member.identity()
 	}
 	if err == nil {
-		err = t.call(ctx, "send offsets to the transaction", func(ctx context.Context) error {
-			return handle.SendOffsetsToTransaction(ctx, offsetsOf(commits), identity)
+		err = t.call(ctx, "send offsets to the transaction", func(timeout time.Duration) error {
+			return handle.SendOffsets(commits, identity, timeout)
 		})
 		if hasCode(err, ck.ErrFencedInstanceID) { // the member hears of it too, and knows whether by a twin
 			err = &record.TransientError{Err: fmt.Errorf("%w: %w", record.ErrNotMember, err)}
@@ -138,18 +139,16 @@ func (t *Transactor) Commit(ctx context.Context, write func(*Producer) error, co
 // call makes one attempt, and keeps the producer only if the result is clear.
 // librdkafka offers to resume a call that has timed out. But after coordinator
 // moves such a call was seen never to end, and the transaction is over by then anyway.
-func (t *Transactor) call(ctx context.Context, what string, call func(context.Context) error) error {
-	limited, cancel := context.WithTimeout(ctx, t.timeout) // librdkafka heeds only the deadline
-	defer cancel()
-	err := ctx.Err()
+func (t *Transactor) call(ctx context.Context, what string, call func(timeout time.Duration) error) error {
+	err, timeout := ctx.Err(), t.timeout
 	if err == nil {
-		err = t.watch(func() error { return call(limited) })
+		err = t.watch(func() error { return call(timeout) })
 	}
 	if err == nil {
 		return nil
 	}
 	e, _ := errors.AsType[ck.Error](err)
-	if !e.TxnRequiresAbort() {
+	if !rdkafka.RequiresAbort(err) {
 		t.retire()
 	}
 	err = fmt.Errorf("%s: %w", what, err)

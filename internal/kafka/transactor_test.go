@@ -1,8 +1,8 @@
 package kafka
 
 import (
-	"context"
 	"testing"
+	"time"
 
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafkatest"
@@ -19,7 +19,7 @@ func TestACallThatIgnoresItsDeadlineCostsOnlyItsProducer(t *testing.T) {
 	kafkatest.Eventually(t, "it is prepared", prepared)
 
 	first, hung := transactor.producer, make(chan struct{})
-	if err := transactor.call(t.Context(), "hang", func(context.Context) error { <-hung; return nil }); !record.IsTransient(err) {
+	if err := transactor.call(t.Context(), "hang", func(time.Duration) error { <-hung; return nil }); !record.IsTransient(err) {
 		t.Error(err)
 	}
 	kafkatest.Eventually(t, "it is prepared again", prepared)

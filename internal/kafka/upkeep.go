@@ -12,7 +12,7 @@ import (
 // TopicNames returns the topics that we may see.
 func (a *Admin) TopicNames(ctx context.Context) (names []string, err error) {
 	err = a.request(ctx, "list the topics", func(context.Context) error {
-		found, err := a.handle.GetMetadata(nil, true, int(requestTimeout.Milliseconds()))
+		found, err := a.admin.GetMetadata(nil, true, int(requestTimeout.Milliseconds()))
 		if err == nil {
 			names = slices.Sorted(maps.Keys(found.Topics))
 		}

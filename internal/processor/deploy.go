@@ -21,7 +21,7 @@ const (
 // to another kind of anchor. Both versions would own every partition.
 func (s *session) awaitOldVersion(ctx context.Context) error {
 	defer s.conflict.Store(nil)
-	group := kafka.NewGroup(s.plan.Group, s.admin, s.fetcher)
+	group := kafka.NewGroup(s.plan.Group, s.admin)
 	for logged := (time.Time{}); ; {
 		var membership kafka.Membership
 		var commits []record.Commit

@@ -98,7 +98,7 @@ func (b brokers) Commits(group string, topics ...string) (commits []record.Commi
 	s := b.session
 	switch {
 	case group != s.plan.Group:
-		return kafka.NewGroup(group, s.admin, s.fetcher).LatestCommits(b.ctx)
+		return kafka.NewGroup(group, s.admin).LatestCommits(b.ctx)
 	case len(topics) == 0:
 		return s.inputCommits(s.stages[0].plan)
 	}

@@ -96,7 +96,7 @@ func (s *session) run(ctx context.Context) error {
 	s.opened.Store(true)
 	s.ballast.Store(new(make([]byte, min(s.cfg.Memory.Cache()/2, maxBallastBytes))))
 	defer s.ballast.Store(nil)
-	s.fetcher.Verify, s.fetcher.OnStalled = s.verifyFetched, s.fail
+	s.fetcher.Verify, s.fetcher.OnStalled, s.fetcher.SpareBytes = s.verifyFetched, s.fail, s.spareBytes
 	s.loop(s.fetcher.Run)
 	s.loop(s.watch)
 	for _, st := range s.stages {
@@ -127,6 +127,14 @@ func (s *session) run(ctx context.Context) error {
 	return errors.Join(s.failure, s.close(deadline))
 }
 
+// spareBytes lends the fetcher what the caches do not need, which the ballast shows.
+func (s *session) spareBytes() int64 {
+	if s.ballast.Load() == nil {
+		return 0
+	}
+	return s.cfg.Memory.Cache() / 2
+}
+
 func (s *session) loop(run func(context.Context) error) {
 	s.loops.Go(func() {
 		if err := run(s.ctx); err != nil {
@@ -140,14 +148,10 @@ func (s *session) open(ctx context.Context) (err error) {
 		return err
 	}
 	// These come before any waiting, so that a wrong property shows at once.
-	if s.admin, err = kafka.NewAdmin(s.cfg); err != nil {
+	if s.admin, err = kafka.NewAdmin(s.cfg, s.plan.Group); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.admin.Close)
-	if s.fetcher, err = kafka.NewFetcher(s.cfg, s.plan.Group); err != nil {
-		return err
-	}
-	s.closers = append(s.closers, s.fetcher.Close)
 	if s.member, err = kafka.NewMember(s.cfg, s.plan.Group); err != nil {
 		return err
 	}
@@ -156,6 +160,14 @@ func (s *session) open(ctx context.Context) (err error) {
 	if err := s.prepareTopics(ctx); err != nil {
 		return err
 	}
+	partitions := 0
+	for _, name := range s.inAllStages((*plan.Plan).InputNames) {
+		partitions += int(s.topics.described[name].Partitions)
+	}
+	if s.fetcher, err = kafka.NewFetcher(s.cfg, s.plan.Group, partitions); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.fetcher.Close)
 	if s.cfg.ExactlyOnce {
 		return s.openTransactor()
 	}

@@ -12,7 +12,7 @@ import (
 
 // storedStages returns what an app's commits say of the version that made them, by input.
 func (s *session) storedStages(ctx context.Context) (map[string]record.Stage, error) {
-	commits, err := kafka.NewGroup(s.plan.Group, s.admin, s.fetcher).LatestCommits(ctx)
+	commits, err := kafka.NewGroup(s.plan.Group, s.admin).LatestCommits(ctx)
 	stages := map[string]record.Stage{}
 	for _, c := range commits {
 		// Metadata that cannot be read is reported by its partition's task. Of two versions, the other one counts.

@@ -104,12 +104,12 @@ func (s *Standalone) runOnce(parent context.Context) (err error) {
 			return err
 		}
 	}
-	admin, err := kafka.NewAdmin(s.Config)
+	admin, err := kafka.NewAdmin(s.Config, "")
 	if err != nil {
 		return err
 	}
 	defer admin.Close()
-	fetcher, err := kafka.NewFetcher(s.Config, "goka-view")
+	fetcher, err := kafka.NewFetcher(s.Config, "goka-view", 0)
 	if err != nil {
 		return err
 	}

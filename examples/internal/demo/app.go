@@ -23,15 +23,10 @@ func (c *Cluster) RunApp(ctx context.Context, app *flow.App) error {
 		return err
 	}
 	whole, _ := plan.Of(app) // which NewProcessor has checked
-	reader, err := kafka.NewFetcher(c.cfg, whole.Group)
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
 	return during(ctx, p.Run, func(ctx context.Context) error {
 		err := p.WaitReady(ctx)
 		for lags := true; lags && err == nil; {
-			lags, err = c.lags(ctx, &whole, kafka.NewGroup(whole.Group, c.admin, reader))
+			lags, err = c.lags(ctx, &whole, kafka.NewGroup(whole.Group, c.admin))
 			err = cmp.Or(err, wait.Sleep(ctx, 50*time.Millisecond))
 		}
 		return err

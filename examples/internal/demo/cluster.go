@@ -53,7 +53,7 @@ func Connect(brokers []string, options []goka.Option) (_ *Cluster, err error) {
 	if c.Dir, err = os.MkdirTemp("", "goka-example-"); err != nil {
 		return nil, err
 	}
-	c.admin, err = kafka.NewAdmin(c.cfg)
+	c.admin, err = kafka.NewAdmin(c.cfg, "goka-example")
 	return c, err
 }
 

@@ -63,7 +63,7 @@ func during(ctx context.Context, service, use func(context.Context) error) error
 
 // RunUntilCaughtUp runs a service until its group has committed all of each topic in turn.
 func (c *Cluster) RunUntilCaughtUp(ctx context.Context, service func(context.Context) error, group string, topics ...string) error {
-	reader, err := kafka.NewFetcher(c.cfg, group)
+	reader, err := kafka.NewFetcher(c.cfg, group, 0)
 	if err != nil {
 		return err
 	}
