@@ -78,11 +78,11 @@ func (app *App) Use(middleware ...goka.Middleware) *App {
 	return app
 }
 
-// OnError sets the error policy of the sources, and of the stages that take a stream.
+// OnError sets the error policy of all sources, and of the stages that take a stream.
 // It is also given the topics that the policy sends dead letters to.
 //
 // A failure in a stage that takes only tables always stops the processor.
-// To pass over one change of a row would leave its results wrong for good.
+// To pass over a change there would leave that stage at odds with the others for good.
 func (app *App) OnError(policy func(goka.Failure) goka.Action, deadLetters ...goka.Topic) *App {
 	app.require(policy != nil && app.policy == nil, "OnError was given nil, or called twice")
 	app.policy, app.deadLetters = policy, deadLetters

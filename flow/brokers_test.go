@@ -266,7 +266,7 @@ func TestDeploysKeepStateOrAreRefusedByName(t *testing.T) {
 		lengths(events, rows)
 		rows.Store("stored")
 	}
-	version(withStore).isRefused("new stage stored", names.Name())
+	version(withStore).isRefused("stage stored, which would lack rows", names.Name())
 	topics, err := s.Admin.ListTopics(t.Context(), s.name+".total.table", s.name+".stored.in")
 	kafkatest.Must(t, err)
 	equal(t, "the refused versions have left topics", topics.Has(s.name+".total.table") || topics.Has(s.name+".stored.in"), false)
@@ -275,6 +275,7 @@ func TestDeploysKeepStateOrAreRefusedByName(t *testing.T) {
 	rolledBack := version(lengths).caughtUp()
 	rolledBack.until("it warns", func() bool { return rolledBack.log.Has("no longer has stage stored") })
 	rolledBack.stop()
+	version(withStore).isRefused("stage stored, which would lack rows")
 
 	// The stage stops at this message, which therefore stays in its inbox.
 	s.send(in.Message("k", "f"))
@@ -285,7 +286,33 @@ func TestDeploysKeepStateOrAreRefusedByName(t *testing.T) {
 	failsWith(t, stuck.err, "a bug")
 	version(func(events *flow.Stream[string], _ *flow.Table[string]) {
 		flow.Aggregate("sum", flow.Map(events, func(_, v string) []byte { return []byte(v) }, codec.Bytes()), func(n int64, _ []byte) int64 { return n }, codec.Int64())
-	}).isRefused("stage sum", "written as string as string", "until it has no lag")
+	}).isRefused("stage sum", "sent them as string as string", "until it has no lag")
 	version(lengths).caughtUp()
 	equal(t, "the sums", sums(), map[string]string{"k": "6"})
+}
+
+func TestAStageInTheMiddleIsRemovedOnlyOnceItsInboxIsEmpty(t *testing.T) {
+	s := newSite(t)
+	in := s.stream("in", 1)
+	version := func(middle func(string, string) string) *instance {
+		app := flow.NewApp(s.name)
+		events := flow.From(app, in)
+		if middle != nil {
+			events = flow.Aggregate("middle", events, middle, codec.String()).Updates()
+		}
+		flow.Count("counts", events)
+		return s.start(app)
+	}
+	version(byValue).caughtUp().stop()
+	s.send(in.Message("k", ""))
+	<-version(func(string, string) string { panic("a bug") }).ended
+	version(nil).isRefused("stage middle is gone")
+
+	old, shorter := version(byValue).caughtUp(), version(nil)
+	shorter.until("it waits", func() bool { return shorter.log.Has("stop all instances of the old version") })
+	old.stop()
+	s.send(in.Message("k", ""))
+	shorter.caughtUp()
+	version(nil).caughtUp() // the removed stage's commits do not hold a second instance up
+	equal(t, "the counts", s.Table(s.name+".counts.table"), map[string]string{"k": "2"})
 }

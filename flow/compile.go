@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
@@ -29,7 +30,6 @@ func (app *App) link() (*plan.Plan, error) {
 		if err != nil {
 			return nil, fmt.Errorf("stage %s: %w", s.name, err)
 		}
-		p.TableInputs = topicsOf(s.takesTables)
 		for i, in := range s.inputs {
 			planned[in] = &p.Inputs[i]
 			in.describeIn(planned[in], p.Table)
@@ -60,7 +60,7 @@ func (in *input) describeIn(planned *plan.Input, table *plan.Topic) {
 		return
 	}
 	planned.Stage.Table, planned.Stage.Keeps, planned.Stage.Reads = table.Name, in.stage.keeps, in.reads
-	planned.Inbox = new(plan.Inbox)
+	planned.Inbox = &plan.Inbox{TakesRows: in.takesRows}
 	for _, sender := range in.senders {
 		if sender.isSource() {
 			planned.Inbox.Sources = append(planned.Inbox.Sources, sender.topic)
@@ -111,7 +111,10 @@ func topicsOf(inputs []*input) (topics []string) {
 	return topics
 }
 
-// markInboxes tells the stages which outputs are inboxes. It refuses a topic that two of them read, since the group has one offset for it.
+// maxFeedsBytes leaves room for the rest of a commit's metadata, of which brokers take 4 kB by default.
+const maxFeedsBytes = 2000
+
+// markInboxes tells the stages which of their outputs are inboxes. It refuses a topic that two of them read, since the group has one offset for it.
 func markInboxes(whole *plan.Plan) error {
 	readers, isTable := map[string]string{}, map[string]bool{}
 	for _, p := range whole.Stages {
@@ -132,6 +135,13 @@ func markInboxes(whole *plan.Plan) error {
 				return fmt.Errorf("topic %s is the table of stage %s, and nothing else may write to it", out.Name, readers[out.Name])
 			}
 			p.Outputs[i].IsInbox = whole.Stage(out.Name).Table != ""
+		}
+		for i, in := range p.Inputs {
+			inboxes := slices.DeleteFunc(slices.Clone(in.Writes), func(topic string) bool { return whole.Stage(topic).Table == "" })
+			p.Inputs[i].Stage.Feeds = strings.Join(slices.Compact(slices.Sorted(slices.Values(inboxes))), " ")
+			if len(p.Inputs[i].Stage.Feeds) > maxFeedsBytes {
+				return fmt.Errorf("topic %s leads to %d inboxes, whose names take over %d bytes and would not fit its commits", in.Name, len(inboxes), maxFeedsBytes)
+			}
 		}
 	}
 	return nil

@@ -75,7 +75,7 @@ func joinStreams[L, R, T any](name string, l *Stream[L], r *Stream[R], within Wi
 	l.node.needs(j.given)
 	app := l.node.app
 	stage := newStage(app, name, window.JoinCodec(datedCodec(l.node.codec), datedCodec(r.node.codec)),
-		"JoinStreams", describe(l.node.codec), describe(r.node.codec))
+		string(j.kind)+"Streams", within.Before.String(), within.After.String(), describe(l.node.codec), describe(r.node.codec))
 	lefts, rights := streamInbox(stage.stage, "left", l), streamInbox(stage.stage, "right", r)
 	if within.Grace >= 0 {
 		within.Grace += stage.lateBy

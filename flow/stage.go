@@ -24,7 +24,6 @@ type stage struct {
 	outputs []goka.Topic
 	lateBy  time.Duration // the most of what it takes
 
-	takesTables   []*input // whose handlers send it rows
 	followsPolicy bool
 
 	compile func() (plan.Plan, error)
@@ -38,6 +37,7 @@ type input struct {
 	senders []*input // whose handlers write to an inbox
 	writes  []string // the topics that its own handler writes to
 
+	takesRows bool
 	goesFirst bool // it is the table in a join with a stream
 }
 
@@ -160,7 +160,7 @@ func streamInbox[T any](s *stage, part string, from *Stream[T]) inbox[T] {
 func tableInbox[T any](s *stage, part string, from *Table[T]) inbox[T] {
 	in := newInbox(s, part, from.node.codec)
 	in.takes(from.node)
-	s.takesTables = append(s.takesTables, from.node.inputs...)
+	in.takesRows = true
 	return in
 }
 

@@ -115,7 +115,7 @@ func (w *worker) start() {
 	if p.Table != nil {
 		c.Store, _ = storage.Memory(storage.Spec{}) // never fails
 	}
-	w.partition, w.tableEnd, w.upstream = engine.New(c), len(w.changelog()), nil
+	w.partition, w.tableEnd, w.upstream = engine.New(c), len(w.changelog()), engine.NewUpstream(p, w.number)
 }
 
 func (w *worker) crash() {
@@ -147,6 +147,12 @@ func (w *worker) advance() (progressed bool, err error) {
 		w.crash()
 	}
 	w.step(w.ends())
+	if w.upstream != nil {
+		if caughtUp, behind, _ := w.upstream.Look(brokers{w.tester}); behind == "" { // these brokers never fail
+			w.upstream = nil
+			w.step(caughtUp)
+		}
+	}
 	for again := true; again && !w.graph.stopped; {
 		work := w.partition.Ready(w.now())
 		if work.Failure != nil {
@@ -158,13 +164,6 @@ func (w *worker) advance() (progressed bool, err error) {
 			continue
 		}
 		w.carryOut(work)
-		if w.upstream != nil {
-			if behind, _ := w.upstream.Behind(brokers{w.tester}); behind != "" {
-				break
-			}
-			w.upstream = nil
-			w.step(engine.CaughtUp{Ends: w.ends()})
-		}
 		hadRound, err := w.commit()
 		if err != nil {
 			return false, err
@@ -187,7 +186,7 @@ func (w *worker) carryOut(work engine.Work) {
 	case work.Restore != nil:
 		w.step(engine.Restored{Batch: batchOf(w.changelog()[work.Restore.From:])})
 	case work.CatchUp:
-		w.upstream = engine.NewUpstream(&w.graph.plan)
+		w.step(engine.CaughtUp{Ends: w.ends()})
 	case work.Open != nil:
 		w.fetched, w.senders = slices.Clone(work.Open), make([]engine.Senders, len(work.Open))
 	case work.Close:

@@ -34,14 +34,22 @@ func printStages(out console, stages map[string]record.Stage) {
 // the inboxes' commits name tables that are gone, which keeps the app from starting and tells a rerun what is left.
 func (r *reset) emptyApp(ctx context.Context, c *cluster, before, after positions) error {
 	stages := before.stages()
-	var tables []string
+	var first []string
 	for _, s := range stages {
-		tables = append(tables, s.Table)
+		first = append(first, s.Table)
 	}
-	tables, inboxes := slices.Compact(slices.Sorted(slices.Values(tables))), slices.Sorted(maps.Keys(stages))
+	first, inboxes := slices.Compact(slices.Sorted(slices.Values(first))), slices.Sorted(maps.Keys(stages))
+	// An inbox can have messages before its stage has committed. Only its senders' commits name it, so it must go before those.
+	for _, p := range before {
+		for _, fed := range strings.Fields(p.meta.Stage.Feeds) {
+			if _, committed := stages[fed]; !committed && !slices.Contains(first, fed) {
+				first = append(first, fed)
+			}
+		}
+	}
 	c.printf("Plan: start app %s from nothing.\n", c.groupName)
-	if len(stages) > 0 {
-		c.printf("  Delete its tables: %s.\n  Delete its inboxes: %s.\n", strings.Join(tables, ", "), strings.Join(inboxes, ", "))
+	if len(first) > 0 {
+		c.printf("  Delete its tables and inboxes: %s.\n", strings.Join(slices.Concat(first, inboxes), ", "))
 		c.printf("  The app creates them again. Local stores and views notice the new topics, and empty themselves.\n")
 	}
 	c.printf("  Move the offsets of its sources.\n")
@@ -53,7 +61,7 @@ func (r *reset) emptyApp(ctx context.Context, c *cluster, before, after position
 	// The first commit changes nothing, but fails if the app has come alive.
 	err := c.commit(ctx, before, "made sure that the app is stopped")
 	if err == nil {
-		err = c.removeAll(ctx, tables)
+		err = c.removeAll(ctx, first)
 	}
 	if err == nil {
 		err = c.commit(ctx, after, "moved the offsets")

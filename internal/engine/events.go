@@ -91,6 +91,9 @@ type SendersSeen struct {
 	Senders Senders
 }
 
+// UpstreamCaughtUp is the result of an [Upstream], and comes once. End is that of the table's inbox.
+type UpstreamCaughtUp struct{ End int64 }
+
 // CallDone is the end of one of the [Work.Calls].
 type CallDone struct{ call *Call }
 
@@ -120,15 +123,16 @@ type Failed struct{ Err error }
 // the group waits for this, and so will not take the instance back before it is over.
 type Stop struct{ Revoked bool }
 
-func (Surveyed) event()    {}
-func (Restored) event()    {}
-func (CaughtUp) event()    {}
-func (Fetched) event()     {}
-func (EndsSeen) event()    {}
-func (SendersSeen) event() {}
-func (CallDone) event()    {}
-func (CommitAsked) event() {}
-func (VisitAsked) event()  {}
-func (Rebalanced) event()  {}
-func (Failed) event()      {}
-func (Stop) event()        {}
+func (Surveyed) event()         {}
+func (Restored) event()         {}
+func (CaughtUp) event()         {}
+func (Fetched) event()          {}
+func (EndsSeen) event()         {}
+func (SendersSeen) event()      {}
+func (UpstreamCaughtUp) event() {}
+func (CallDone) event()         {}
+func (CommitAsked) event()      {}
+func (VisitAsked) event()       {}
+func (Rebalanced) event()       {}
+func (Failed) event()           {}
+func (Stop) event()             {}

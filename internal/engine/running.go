@@ -26,7 +26,7 @@ func (p *Partition) Handle(now time.Time) (changed bool) {
 	if p.phase != Running || t.blocked() {
 		return false
 	}
-	t.turnAt = now
+	t.turnAt, t.upstreamEnd = now, p.upstreamEnd
 	wasPending := t.pending()
 	worked, err := t.work(now)
 	if err == nil && !t.blocked() {

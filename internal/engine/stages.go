@@ -73,44 +73,55 @@ func readPace(brokers Brokers, p *plan.Plan, source plan.Input) (Senders, error)
 	return all, nil
 }
 
-// An Upstream tells when a table has been sent all that follows from what its sources held at first.
-// A driver waits for that before it sends [CaughtUp], or a stream's backlog would meet an empty table.
+// An Upstream finds out when the table of a join with a stream has been sent all that follows from what
+// its sources held at first. The stream waits for that, or its backlog would meet an empty table.
 type Upstream struct {
-	group  string
-	topics []string // that have yet to catch up
-	ends   []int64  // of the first of them
+	group     string
+	partition int32
+	inbox     string
+	topics    []string // that have yet to catch up
+	ends      []int64  // of the first of them
 }
 
-// NewUpstream returns one that has caught up, unless the plan joins a stream with a table.
-func NewUpstream(p *plan.Plan) *Upstream { return &Upstream{group: p.Group, topics: p.Upstream()} }
+// NewUpstream returns nil unless the plan joins a stream with a table.
+func NewUpstream(p *plan.Plan, partition int32) *Upstream {
+	for _, in := range p.Inputs {
+		if in.GoesFirst() {
+			return &Upstream{group: p.Group, partition: partition, inbox: in.Name, topics: in.Inbox.Upstream}
+		}
+	}
+	return nil
+}
 
-// Behind returns an input that has yet to catch up, or "". It reads each one's end only
-// when those before it have caught up, so all that they have sent it lies below that end.
-func (u *Upstream) Behind(brokers Brokers) (topic string, err error) {
+// Look returns the event for the partition, or else names an input that is behind. It reads each one's
+// end only when those before it have caught up, so all that they have sent it lies below that end.
+func (u *Upstream) Look(brokers Brokers) (_ UpstreamCaughtUp, behind string, err error) {
 	for ; len(u.topics) > 0; u.topics, u.ends = u.topics[1:], nil {
-		topic = u.topics[0]
+		behind = u.topics[0]
 		if u.ends == nil {
-			if u.ends, err = brokers.Ends(topic, nil); err != nil {
-				return topic, err
+			if u.ends, err = brokers.Ends(behind, nil); err != nil {
+				return UpstreamCaughtUp{}, behind, err
 			}
 		}
-		commits, err := brokers.Commits(u.group, topic)
-		if err != nil || slices.ContainsFunc(commits, func(c record.Commit) bool {
-			return int(c.Partition) < len(u.ends) && max(c.Offset, 0) < u.ends[c.Partition]
-		}) {
-			return topic, err
+		commits, err := brokers.Commits(u.group, behind)
+		if err != nil || slices.ContainsFunc(commits, u.isBehind) {
+			return UpstreamCaughtUp{}, behind, err
 		}
 	}
-	return "", nil
+	ends, err := brokers.Ends(u.inbox, []int32{u.partition})
+	if err != nil {
+		return UpstreamCaughtUp{}, u.inbox, err
+	}
+	return UpstreamCaughtUp{End: ends[0]}, "", nil
 }
 
-// waitsForTable reports whether an input must wait until its stage's table has been
-// read as far as that reached at the start, or after the latest outage.
+func (u *Upstream) isBehind(c record.Commit) bool {
+	return int(c.Partition) < len(u.ends) && max(c.Offset, 0) < u.ends[c.Partition]
+}
+
+// waitsForTable reports whether an input must wait until its stage's table has caught up.
 func (t *task) waitsForTable(in *input) bool {
-	for i, end := range t.awaited {
-		if t.inputs[i].GoesFirst() && t.inputs[i] != in && t.through[i] < end {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(t.inputs, func(table *input) bool {
+		return table.GoesFirst() && table != in && t.through[table.index] < t.upstreamEnd
+	})
 }

@@ -71,6 +71,7 @@ type task struct {
 	lastNow            int64     // a recent reading of the wall clock
 	ends               EndsSeen  // the latest
 	awaited            []int64   // the offsets that the wall clock waits for
+	upstreamEnd        int64     // the partition's
 	idleSince          time.Time // of all inputs, if the watermark advances meanwhile
 	idleFrom           int64     // the watermark then
 

@@ -11,6 +11,9 @@ type Inbox struct {
 	// Sources and Inboxes are the inputs whose handlers write to it. Its event time follows theirs.
 	Sources, Inboxes []string
 
+	// TakesRows says that it is sent a table's changes, of which its stage must miss none.
+	TakesRows bool
+
 	// LeadsToTimers says that this stage or a later one has timers, which wait for that time.
 	LeadsToTimers bool
 
@@ -64,12 +67,4 @@ func (p *Plan) Stage(input string) record.Stage {
 		}
 	}
 	return record.Stage{}
-}
-
-// Upstream returns the inputs that must have caught up before a stage starts.
-func (p *Plan) Upstream() []string {
-	if i := slices.IndexFunc(p.Inputs, func(in Input) bool { return in.GoesFirst() }); i >= 0 {
-		return p.Inputs[i].Inbox.Upstream
-	}
-	return nil
 }

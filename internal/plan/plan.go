@@ -160,8 +160,6 @@ type Plan struct {
 	Stages []*Plan
 	// Changeable names the stages that may differ from what they have stored.
 	Changeable []string
-	// TableInputs is for a stage. It has the inputs whose handlers send it the rows of tables.
-	TableInputs []string
 }
 
 // A Compiler validates the graph that holds it.

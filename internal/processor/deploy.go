@@ -26,7 +26,7 @@ func (s *session) awaitOldVersion(ctx context.Context) error {
 		var membership kafka.Membership
 		var commits []record.Commit
 		err := s.admin.Persist(ctx, func() (err error) {
-			if commits, err = s.inputCommits(s.plan); err != nil {
+			if commits, err = s.allCommits(ctx); err != nil {
 				return err
 			}
 			membership, err = group.Membership(ctx)

@@ -41,6 +41,13 @@ func (w *worker) own() {
 	defer w.running.Store(false)
 	defer context.AfterFunc(w.stopAsked, w.wake.Notify)()
 	defer context.AfterFunc(w.ctx, w.wake.Notify)()
+	if upstream := engine.NewUpstream(w.stage.plan, w.partition.Number); upstream != nil {
+		go func() { // it ends with the worker
+			if err := w.awaitUpstream(upstream); err != nil {
+				w.session.fail(err)
+			}
+		}()
+	}
 	alarm := time.AfterFunc(0, w.wake.Notify)
 	defer alarm.Stop()
 
@@ -91,7 +98,7 @@ func (d *driver) deliver(now time.Time) {
 	if w.stopAsked.Err() != nil { // first, since it also makes requests fail
 		p.Step(now, engine.Stop{Revoked: w.revoked.Load()})
 	}
-	p.Step(now, engine.Rebalanced{Partitions: int(d.session.assignedCount.Load())})
+	p.Step(now, engine.Rebalanced{Partitions: int(d.session.assignedWeight.Load() / w.stage.weight())})
 	for _, event := range w.takeInbox() {
 		p.Step(now, event)
 	}
@@ -218,9 +225,6 @@ func (d *driver) catchUp() error {
 		if err := c.CatchUp(w.stopAsked, w.partition.Number); err != nil {
 			return err
 		}
-	}
-	if err := w.awaitUpstream(); err != nil {
-		return err
 	}
 	ends, err := d.session.readEnds(w.stopAsked, w)
 	if err == nil {

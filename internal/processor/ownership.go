@@ -50,7 +50,11 @@ func (s *session) Assign(partitions []kafka.Partition) {
 	}
 	s.assigned = true
 	s.meters.rebalances.Add(1)
-	s.assignedCount.Store(int64(len(partitions)))
+	weight := int64(0)
+	for _, p := range partitions {
+		weight += s.stageOf(p.Topic).weight()
+	}
+	s.assignedWeight.Store(weight)
 	for _, p := range partitions {
 		if w := s.workers[p]; w == nil || !w.owner {
 			s.replaceWorker(p, (*worker).own).owner = true

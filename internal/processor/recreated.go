@@ -135,13 +135,11 @@ func (s *session) tableLost(table, what string) error {
 		what, table, s.plan.Group)}
 }
 
-// inputCommits returns the group's commit in each partition of each input of a graph, or of all stages of an app.
+// inputCommits returns the group's commit in each partition of each input.
 func (s *session) inputCommits(p *plan.Plan) ([]record.Commit, error) {
 	var commits []record.Commit
-	for _, graph := range p.Graphs() {
-		for _, name := range graph.InputNames() {
-			commits = append(commits, commitsOf(s.topics.described[name])...)
-		}
+	for _, name := range p.InputNames() {
+		commits = append(commits, commitsOf(s.topics.described[name])...)
 	}
 	if len(commits) == 0 { // a stage's inboxes are still to be created
 		return nil, nil

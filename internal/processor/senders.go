@@ -133,19 +133,20 @@ func (b brokers) Ends(topic string, partitions []int32) ([]int64, error) {
 	return b.session.admin.Ends(b.ctx, topic, partitions)
 }
 
-// awaitUpstream holds a join of a stream back until the stages before its table have caught up.
-func (w *worker) awaitUpstream() error {
-	upstream, logged := engine.NewUpstream(w.stage.plan), time.Now()
+// awaitUpstream tells a join of a stream when the stages before its table have caught up.
+func (w *worker) awaitUpstream(upstream *engine.Upstream) error {
+	outage, logged := backoff.New(w.session.cfg), time.Now()
 	for {
-		behind, err := upstream.Behind(brokers{w.stopAsked, w.session})
-		if behind == "" || err != nil {
-			return err
+		caughtUp, behind, err := upstream.Look(brokers{w.stopAsked, w.session})
+		if behind == "" {
+			w.post(caughtUp)
+			return nil
 		}
 		if time.Since(logged) > upstreamLog {
 			logged = time.Now()
 			w.log.Info("the join waits until its table has caught up", "behind", behind)
 		}
-		if err := wait.Sleep(w.stopAsked, upstreamPoll); err != nil {
+		if err := outage.Tolerate(w.stopAsked, err); err != nil || wait.Sleep(w.stopAsked, upstreamPoll) != nil {
 			return err
 		}
 	}

@@ -51,11 +51,11 @@ type session struct {
 	hurry      wait.Signal   // the committer wants a turn
 	committing chan struct{} // holds a value while a round is under way
 
-	mu            sync.Mutex
-	workers       map[kafka.Partition]*worker // the latest of each partition, which waits for those before it
-	assigned      bool                        // the group has spoken since we last lost everything
-	stopping      bool
-	assignedCount atomic.Int64
+	mu             sync.Mutex
+	workers        map[kafka.Partition]*worker // the latest of each partition, which waits for those before it
+	assigned       bool                        // the group has spoken since we last lost everything
+	stopping       bool
+	assignedWeight atomic.Int64 // the sum of the partitions' weights
 
 	// The collector runs when the heap has doubled. With a small table that is every
 	// few thousand messages, and costs a quarter of the speed. So until the caches

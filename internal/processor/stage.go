@@ -20,6 +20,14 @@ type stage struct {
 	deleteRetention time.Duration // of the table's topic
 }
 
+// weight decides a partition's share of the memory. One of an app's sources needs it only for what it sends.
+func (st *stage) weight() int64 {
+	if st.plan.Table == nil {
+		return 1
+	}
+	return 4
+}
+
 // anchors returns what the group subscribes to. With a table that is its topic
 // alone, and the owner of partition N reads partition N of every input. So any
 // assignor keeps them together, and a rolling deploy may change the inputs.

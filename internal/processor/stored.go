@@ -4,42 +4,49 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 )
 
-// storedStages returns what an app's commits say of the version that made them, by input.
-func (s *session) storedStages(ctx context.Context) (map[string]record.Stage, error) {
-	commits, err := kafka.NewGroup(s.plan.Group, s.admin).LatestCommits(ctx)
-	stages := map[string]record.Stage{}
-	for _, c := range commits {
-		// Metadata that cannot be read is reported by its partition's task. Of two versions, the other one counts.
-		m, _, _ := record.ParseMetadata(c.Metadata)
-		if _, seen := stages[c.Topic]; m.Stage.Name != "" && (!seen || m.Stage != s.plan.Stage(c.Topic)) {
-			stages[c.Topic] = m.Stage
-		}
-	}
-	return stages, err
+// An app's commits say which version has made them. These checks hold the present one against that.
+
+// stageIn leaves metadata that cannot be read for its partition's task to report.
+func stageIn(c record.Commit) record.Stage {
+	m, _, _ := record.ParseMetadata(c.Metadata)
+	return m.Stage
 }
 
-// checkDeploy refuses a version of an app that would misread what an earlier one has stored, or do without it.
+// allCommits includes, for an app, those of stages that it no longer has.
+func (s *session) allCommits(ctx context.Context) ([]record.Commit, error) {
+	if !s.plan.IsApp() {
+		return s.inputCommits(s.plan)
+	}
+	return kafka.NewGroup(s.plan.Group, s.admin).LatestCommits(ctx)
+}
+
+// checkDeploy refuses a version that would misread what an earlier one has stored, or do without it.
 func (s *session) checkDeploy(ctx context.Context) error {
-	stored, err := s.storedStages(ctx)
+	commits, err := s.allCommits(ctx)
 	if err != nil {
 		return err
+	}
+	stored := map[string]record.Stage{}
+	for _, c := range commits {
+		_, seen := stored[c.Topic]
+		if was := stageIn(c); was.Name != "" && (!seen || was != s.plan.Stage(c.Topic)) { // of two versions, the other one counts
+			stored[c.Topic] = was
+		}
 	}
 	// After the commits, since another instance may have created the topics and committed meanwhile.
 	found, err := s.admin.Describe(ctx, s.inAllStages(topicNames)...)
 	if err != nil {
 		return err
 	}
-	for _, name := range s.inAllStages(ownNames) {
-		s.topics.described[name] = found[name]
-	}
-	isNew := func(table string) bool { return s.topics.described[table].Partitions == 0 }
-	warnings, refusal := s.plan.CheckDeploy(stored, isNew)
+	warnings, refusal := s.plan.CheckDeploy(stored, func(table string) bool { return found[table].Partitions > 0 })
 	for _, warning := range warnings {
 		s.cfg.Logger.Warn(warning)
 	}
@@ -51,21 +58,33 @@ func (s *session) checkDeploy(ctx context.Context) error {
 
 // findAppConflict says why the app may not run beside the members that its group has, or returns "".
 func (s *session) findAppConflict(commits []record.Commit) string {
+	// A removed stage's commits stay. It is out of use once the inputs that remain no longer feed it.
+	inUse := s.inAllStages((*plan.Plan).InputNames)
+	for i := 0; i < len(inUse); i++ {
+		for _, c := range commits {
+			if c.Topic == inUse[i] {
+				inUse = append(inUse, slices.DeleteFunc(strings.Fields(stageIn(c).Feeds), func(fed string) bool { return slices.Contains(inUse, fed) })...)
+			}
+		}
+	}
 	for _, c := range commits {
-		m, _, _ := record.ParseMetadata(c.Metadata)
-		if is := s.plan.Stage(c.Topic); c.Offset != record.NoOffset && m.Stage != is && !slices.Contains(s.plan.Changeable, is.Name) {
-			return fmt.Sprintf("members of the group may still take the messages of topic %s for something else", c.Topic)
+		was, is := stageIn(c), s.plan.Stage(c.Topic)
+		if was.Name == "" && is.Name != "" {
+			return "members of the group may still run a graph that is no app"
+		}
+		if reason := s.plan.Strands(c.Topic, was); reason != "" && slices.Contains(inUse, c.Topic) {
+			return fmt.Sprintf("members of the group may still write messages to topic %s, and %s", c.Topic, reason)
 		}
 	}
 	return ""
 }
 
-// checkInboxes refuses to read messages that an earlier version wrote with another codec. That version must have stopped.
+// checkInboxes follows the end of an earlier version, which may have left messages that this one cannot handle.
 func (s *session) checkInboxes(ctx context.Context, commits []record.Commit) error {
 	for _, c := range commits {
-		m, _, _ := record.ParseMetadata(c.Metadata)
-		is := s.plan.Stage(c.Topic)
-		if m.Stage.Table == "" || m.Stage.Reads == is.Reads || slices.Contains(s.plan.Changeable, is.Name) {
+		was := stageIn(c)
+		reason := s.plan.Strands(c.Topic, was)
+		if reason == "" {
 			continue
 		}
 		ends, err := s.admin.Ends(ctx, c.Topic, []int32{c.Partition})
@@ -74,8 +93,7 @@ func (s *session) checkInboxes(ctx context.Context, commits []record.Commit) err
 		}
 		if ends[0]-1 > c.Offset { // the last offset is a transaction's marker
 			return &graph.TopicError{Topic: c.Topic, Reason: fmt.Sprintf(
-				"has messages for stage %s that were written as %s, and would be read as %s: run the former version until it has no lag, "+
-					"or if the new codec reads them, say so with AllowChange(%[1]q)", is.Name, m.Stage.Reads, is.Reads)}
+				"has messages left, and %s: run the former version until it has no lag, or if that does no harm, say so with AllowChange(%q)", reason, was.Name)}
 		}
 	}
 	return nil

@@ -63,12 +63,13 @@ type Metadata struct {
 }
 
 // A Stage says which part of an app reads an input, and what it takes the stored bytes for.
-// That of a source has only a name.
+// That of a source has no table, and keeps and reads nothing.
 type Stage struct {
 	Name  string `json:"name"`
 	Table string `json:"table,omitzero"`
 	Keeps string `json:"keeps,omitzero"` // its operator, and the codecs of its table
 	Reads string `json:"reads,omitzero"` // the codecs of this input
+	Feeds string `json:"feeds,omitzero"` // the inboxes that its handler writes to, with spaces between
 }
 
 // zeroTopicID is how a broker without topic ids describes every topic.

@@ -45,7 +45,7 @@ var rules = []rule{
 	{"an inbox follows its slowest sender", "engine/stages.go", "if at < slowestAt {", "if BROKEN { at = max(at, all.Fastest, partitions[0].metadata().Reached) }; if at < slowestAt {"},
 	{"an inbox waits for its senders' timers", "engine/stages.go", "if m.TimerLag > 0 {", "if !BROKEN && m.TimerLag > 0 {"},
 	{"a stream waits for the stages before its table", "engine/stages.go", "for ; len(u.topics) > 0;", "for ; !BROKEN && len(u.topics) > 0;"},
-	{"a stream waits for its table's inbox", "engine/stages.go", "if t.inputs[i].GoesFirst() &&", "if !BROKEN && t.inputs[i].GoesFirst() &&"},
+	{"a stream waits for its table's inbox", "engine/stages.go", "return table.GoesFirst() &&", "return !BROKEN && table.GoesFirst() &&"},
 
 	// Owners
 	{"a revoke drains", "engine/running.go", "if p.config.Context.Err() != nil {", "if p.config.Context.Err() != nil || BROKEN && p.revoked {"},

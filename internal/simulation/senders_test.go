@@ -27,6 +27,16 @@ func (w *worker) watchSenders(input int) {
 	})
 }
 
+func (w *worker) awaitUpstream(upstream *engine.Upstream) {
+	w.after(200*time.Millisecond, func() {
+		if caughtUp, behind, _ := upstream.Look(&slowBrokers{world: w.world}); behind == "" {
+			w.post(caughtUp)
+		} else {
+			w.awaitUpstream(upstream)
+		}
+	})
+}
+
 // slowBrokers implement [engine.Brokers].
 type slowBrokers struct {
 	world        *world

@@ -67,6 +67,9 @@ func newWorker(p *process, number int32) *worker {
 			w.purge(i, new(engine.LoopPurge))
 		}
 	}
+	if upstream := engine.NewUpstream(&g.plan, number); upstream != nil {
+		w.awaitUpstream(upstream)
+	}
 	w.watchEnds()
 	w.wake()
 	return w
@@ -148,7 +151,11 @@ func (w *worker) carryOut(work engine.Work) {
 	case work.Restore != nil:
 		w.restore(*work.Restore)
 	case work.CatchUp:
-		w.catchUp(engine.NewUpstream(&w.group.plan))
+		w.request(func() {
+			ends := w.readEnds()
+			w.caughtUp = ends.Inputs
+			w.post(engine.CaughtUp{Ends: ends})
+		})
 	case work.Open != nil:
 		w.openFeeds(work.Open)
 	}
@@ -178,23 +185,6 @@ func (w *worker) request(answer func()) {
 		default:
 			answer()
 		}
-	})
-}
-
-func (w *worker) catchUp(upstream *engine.Upstream) {
-	w.request(func() {
-		if behind, _ := upstream.Behind(&slowBrokers{world: w.world}); behind != "" {
-			task := w.tasks
-			w.after(200*time.Millisecond, func() {
-				if task == w.tasks {
-					w.catchUp(upstream)
-				}
-			})
-			return
-		}
-		ends := w.readEnds()
-		w.caughtUp = ends.Inputs
-		w.post(engine.CaughtUp{Ends: ends})
 	})
 }
 
