@@ -7,7 +7,7 @@ import (
 
 // Count is a stage that counts each key's events.
 func Count[T any](name string, s *Stream[T]) *Table[int64] {
-	keys := Map(s, func(string, T) nothing { return nothing{} }, nothingCodec())
+	keys := Map(s, func(string, T) nothing { return nothing{} }, nothingCodec{})
 	return aggregate("Count", name, keys, func(count int64, _ nothing) int64 { return count + 1 }, codec.Int64())
 }
 

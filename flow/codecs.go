@@ -10,9 +10,10 @@ import (
 // nothing is the value of an event that is only counted, and of a subscriber.
 type nothing struct{}
 
-func nothingCodec() codec.Codec[nothing] {
-	return fieldCodec[nothing]{"nothing", func(*writer, nothing) {}, func(*reader) nothing { return nothing{} }}
-}
+type nothingCodec struct{}
+
+func (nothingCodec) Encode(nothing) ([]byte, error) { return nil, nil }
+func (nothingCodec) Decode([]byte) (nothing, error) { return nothing{}, nil }
 
 func changeCodec[T any](c codec.Codec[T]) codec.Codec[Change[T]] {
 	return fieldCodec[Change[T]]{
@@ -32,7 +33,7 @@ func referringCodec[T any](c codec.Codec[T]) codec.Codec[referring[T]] {
 			w.bytes([]byte(v.to))
 			write(w, c, &v.row)
 		},
-		func(r *reader) referring[T] { return referring[T]{read(r, codec.String()), read(r, c)} },
+		func(r *reader) referring[T] { return referring[T]{r.text(), read(r, c)} },
 	}
 }
 
@@ -74,7 +75,7 @@ func requestCodec() codec.Codec[request] {
 			w.bytes([]byte{byte(v.kind)})
 			w.bytes([]byte(v.leftKey))
 		},
-		func(r *reader) request { return request{requestKind(r.bytes(1)[0]), read(r, codec.String())} },
+		func(r *reader) request { return request{requestKind(r.bytes(1)[0]), r.text()} },
 	}
 }
 
@@ -85,7 +86,7 @@ func answerCodec[R any](c codec.Codec[R]) codec.Codec[answer[R]] {
 			w.bytes([]byte(v.key))
 			write(w, c, v.row)
 		},
-		func(r *reader) answer[R] { return answer[R]{read(r, codec.String()), readOptional(r, c)} },
+		func(r *reader) answer[R] { return answer[R]{r.text(), readOptional(r, c)} },
 	}
 }
 
@@ -95,14 +96,16 @@ func publicationCodec[R any](c codec.Codec[R]) codec.Codec[publication[R]] {
 		func(w *writer, v publication[R]) {
 			write(w, c, v.row)
 			write(w, codec.String(), v.next)
-			if v.again {
-				w.bytes(nil)
+			w.flag(v.again)
+			for _, key := range v.few {
+				w.bytes([]byte(key))
 			}
 		},
 		func(r *reader) publication[R] {
 			v := publication[R]{row: readOptional(r, c), next: readOptional(r, codec.String())}
-			if v.again = r.fields.More(); v.again {
-				r.bytes(0)
+			_, v.again = r.optionalBytes()
+			for r.fields.More() && r.err == nil {
+				v.few = append(v.few, r.text())
 			}
 			return v
 		},

@@ -24,7 +24,7 @@ type fieldCodec[T any] struct {
 }
 
 func (c fieldCodec[T]) Encode(v T) ([]byte, error) {
-	var w writer
+	w := writer{data: make([]byte, 0, 32)}
 	c.write(&w, v)
 	return w.data, w.err
 }
@@ -51,6 +51,15 @@ func (w *writer) bytes(field []byte) {
 
 func (w *writer) time(t time.Time) {
 	w.bytes(binary.BigEndian.AppendUint64(nil, uint64(t.UnixMilli())))
+}
+
+// flag writes an empty field, or a missing one.
+func (w *writer) flag(set bool) {
+	if set {
+		w.bytes(nil)
+	} else {
+		w.data = append(w.data, 0)
+	}
 }
 
 // write is given nil for a missing field.
@@ -90,6 +99,14 @@ func (r *reader) bytes(length int) []byte {
 
 func (r *reader) time() time.Time {
 	return time.UnixMilli(int64(binary.BigEndian.Uint64(r.bytes(8)))).UTC()
+}
+
+func (r *reader) text() string {
+	field, present := r.optionalBytes()
+	if !present {
+		r.err = errMalformed
+	}
+	return string(field)
 }
 
 // readOptional returns nil for a missing field.

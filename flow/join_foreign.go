@@ -22,40 +22,50 @@ func LeftJoinForeign[L, R, T any](name string, left *Table[L], right *Table[R],
 	return joinForeign(name, withReference(left, foreignKey), right, leftJoiner(combine), c)
 }
 
-// joinForeign has two stages. This one keeps the left rows, and subscribes each to its right row.
-// The other answers with that row, at once and whenever it changes.
+// joinForeign has three stages. One keeps the left rows, and subscribes each to its right row. The next
+// answers with that row, at once and whenever it changes. The first then joins them, and the last keeps the results.
 func joinForeign[L, R, T any](name string, l *Table[referring[L]], r *Table[R], j joiner[L, R, T], c codec.Codec[T]) *Table[T] {
 	l.node.needs(j.given)
-	stage := newStage(l.node.app, name, c, string(j.kind)+"Foreign", l.describe(), describe(c))
-	lefts, answers := tableInbox(stage.stage, "left", l), newInbox(stage.stage, "answers", answerCodec(r.node.codec))
-	requests := addPublisher(stage.stage, r, answers)
+	last := newStage(l.node.app, name, c, string(j.kind)+"Foreign", describe(c))
+	stage := newHelperStage(last.stage, "left", l.node.codec, "JoinForeign", l.describe())
+	lefts, answers := tableInbox(stage.stage, "in", l), newInbox(stage.stage, "answers", answerCodec(r.node.codec))
+	requests := addPublisher(last.stage, r, answers)
 	requests.writtenBy(lefts.input)
+	results := newInbox(last.stage, "in", c)
+	results.writtenBy(lefts.input, answers.input)
+	last.lateBy = max(l.node.lateBy, r.node.lateBy)
 
-	out, leftRow := resultOf(stage, lefts.input, answers.input), newSlot(stage, "left", l.node.codec)
-	bind(stage, lefts, func(ctx *goka.Context[T], m message[referring[L]]) error {
+	sendResult := func(e goka.Event, l *L, r *R) {
+		if result := j.join(l, r); result != nil {
+			results.send(e, messageOf(e, *result))
+		} else {
+			results.send(e, deletionOf[T](e))
+		}
+	}
+	bind(stage, lefts, func(ctx *goka.Context[referring[L]], m message[referring[L]]) error {
 		ask := func(kind requestKind, rightKey string) {
 			requests.send(ctx, message[request]{key: rightKey, at: m.at, value: request{kind, m.key}})
 		}
-		if before := leftRow.get(ctx); before != nil && before.to != "" && before.to != m.value.to {
-			ask(unsubscribe, before.to)
+		if former := ctx.Value().to; former != "" && former != m.value.to {
+			ask(unsubscribe, former)
 		}
-		leftRow.set(ctx, m.row())
+		setRow(ctx, m.row())
 		switch {
 		case m.deleted:
-			out.set(ctx, nil)
+			sendResult(ctx, nil, nil)
 		case m.value.to == "":
-			out.set(ctx, j.join(&m.value.row, nil))
+			sendResult(ctx, &m.value.row, nil)
 		default:
 			ask(subscribe, m.value.to) // the result stays as it is until the answer comes
 		}
 		return nil
 	})
-	bind(stage, answers, func(ctx *goka.Context[T], m message[answer[R]]) error {
+	bind(stage, answers, func(ctx *goka.Context[referring[L]], m message[answer[R]]) error {
 		// One right key's answers come in order. Those of a key that the row has left may come at any time.
-		if row := leftRow.get(ctx); row != nil && row.to == m.value.key {
-			out.set(ctx, j.join(&row.row, m.value.row))
+		if row := valueOf(ctx); row != nil && row.to == m.value.key {
+			sendResult(ctx, &row.row, m.value.row)
 		}
 		return nil
 	})
-	return out
+	return keepRows(last, results)
 }

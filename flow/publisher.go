@@ -1,6 +1,9 @@
 package flow
 
 import (
+	"iter"
+	"slices"
+
 	"github.com/goka/goka"
 )
 
@@ -9,6 +12,9 @@ const (
 	maxPieceAnswers = 10_000
 	maxPieceBytes   = 2 << 20
 )
+
+// maxFewBytes of subscribers stay in their right key's value, where they cost less than half of what they do in a map.
+const maxFewBytes = 512
 
 // A request is for the right side of a join by foreign key.
 type request struct {
@@ -33,25 +39,25 @@ type answer[R any] struct {
 // A publication is the state of a right key. A pass sends its row to all subscribers, piece by piece.
 type publication[R any] struct {
 	row   *R
-	next  *string // the subscriber that the pass goes on with; nil unless one is under way
-	again bool    // the row has changed during the pass. To start over at once could starve the last subscribers
+	few   []string // the subscribers, in order, unless they are in the map
+	next  *string  // the subscriber that the pass goes on with; nil unless one is under way
+	again bool     // the row has changed during the pass. To start over at once could starve the last subscribers
 }
 
 // A publisher is the stage that keeps the right rows of a join by foreign key, and who refers to each.
 type publisher[R any] struct {
-	subscribers goka.Map[string, nothing]
-	requests    inbox[request]
-	answers     inbox[answer[R]]
+	many     goka.Map[string, nothing] // the subscribers of a key that has, or has had, more than a few
+	requests inbox[request]
+	answers  inbox[answer[R]]
 }
 
 func addPublisher[R any](join *stage, rows *Table[R], answers inbox[answer[R]]) inbox[request] {
 	stage := newHelperStage(join, "right", publicationCodec(rows.node.codec), "JoinForeign", rows.describe())
-	p := publisher[R]{goka.NewMap[string]("subscribers", nothingCodec()), newInbox(stage.stage, "requests", requestCodec()), answers}
+	p := publisher[R]{goka.NewMap[string]("subscribers", nothingCodec{}), newInbox(stage.stage, "requests", requestCodec()), answers}
 	in := tableInbox(stage.stage, "in", rows)
-	join.lateBy = max(join.lateBy, stage.lateBy)
 	answers.writtenBy(in.input, p.requests.input)
 	stage.addOutput(p.requests.stream) // but not as a sender, whose event time would wait for itself
-	stage.graph.Keep(p.subscribers)
+	stage.graph.Keep(p.many)
 	bind(stage, in, p.onRow)
 	bind(stage, p.requests, p.onRequest)
 	return p.requests
@@ -72,24 +78,71 @@ func (p publisher[R]) onRow(ctx *goka.Context[publication[R]], m message[R]) err
 }
 
 func (p publisher[R]) onRequest(ctx *goka.Context[publication[R]], m message[request]) error {
+	state := ctx.Value()
 	switch m.value.kind {
 	case subscribe:
-		subscribers := p.subscribers.Of(ctx)
-		if _, known := subscribers.Get(m.value.leftKey); !known {
-			subscribers.Put(m.value.leftKey, nothing{})
-		}
-		p.answers.send(ctx, message[answer[R]]{key: m.value.leftKey, at: m.at, value: answer[R]{m.key, ctx.Value().row}})
+		p.subscribe(ctx, state, m.value.leftKey)
+		p.answers.send(ctx, message[answer[R]]{key: m.value.leftKey, at: m.at, value: answer[R]{m.key, state.row}})
 	case unsubscribe:
-		p.subscribers.Of(ctx).Delete(m.value.leftKey)
+		if i, found := slices.BinarySearch(state.few, m.value.leftKey); found {
+			state.few = slices.Delete(state.few, i, i+1)
+			state.store(ctx)
+		} else {
+			p.many.Of(ctx).Delete(m.value.leftKey)
+		}
 	case nextPiece:
 		if watermark := ctx.Watermark(); watermark.After(m.at) { // it has not waited for the pass
 			m.at = watermark
 		}
-		if state := ctx.Value(); state.next != nil {
+		if state.next != nil {
 			return p.sendPiece(ctx, state, m)
 		}
 	}
 	return nil
+}
+
+func (p publisher[R]) subscribe(ctx *goka.Context[publication[R]], state publication[R], leftKey string) {
+	if many := p.many.Of(ctx); many.Len() > 0 {
+		if _, known := many.Get(leftKey); !known {
+			many.Put(leftKey, nothing{})
+		}
+		return
+	}
+	i, known := slices.BinarySearch(state.few, leftKey)
+	if known {
+		return
+	}
+	state.few = slices.Insert(state.few, i, leftKey)
+	bytes := len(state.few)
+	for _, key := range state.few {
+		bytes += len(key)
+	}
+	if bytes > maxFewBytes {
+		for _, key := range state.few {
+			p.many.Of(ctx).Put(key, nothing{})
+		}
+		state.few = nil
+	}
+	state.store(ctx)
+}
+
+// subscribers returns them in order, from one on.
+func (p publisher[R]) subscribers(e goka.Event, state publication[R], from string) iter.Seq[string] {
+	if len(state.few) > 0 {
+		i, _ := slices.BinarySearch(state.few, from)
+		return slices.Values(state.few[i:])
+	}
+	return func(yield func(string) bool) {
+		p.many.Of(e).From(from)(func(key string, _ nothing) bool { return yield(key) })
+	}
+}
+
+func (state publication[R]) store(ctx *goka.Context[publication[R]]) {
+	if state.row == nil && state.next == nil && len(state.few) == 0 {
+		ctx.Delete()
+	} else {
+		ctx.SetValue(state)
+	}
 }
 
 // sendPiece goes on with the pass, and stores the state.
@@ -101,7 +154,7 @@ func (p publisher[R]) sendPiece(ctx *goka.Context[publication[R]], state publica
 	}
 	from, sent, bytes := *state.next, 0, 0
 	state.next = nil
-	for leftKey := range p.subscribers.Of(ctx).From(from) {
+	for leftKey := range p.subscribers(ctx, state, from) {
 		if sent == maxPieceAnswers || bytes >= maxPieceBytes {
 			state.next = &leftKey
 			break
@@ -115,10 +168,6 @@ func (p publisher[R]) sendPiece(ctx *goka.Context[publication[R]], state publica
 	if state.next != nil {
 		p.requests.send(ctx, message[request]{key: cause.key, at: cause.at, value: request{kind: nextPiece}})
 	}
-	if state.row == nil && state.next == nil {
-		ctx.Delete()
-	} else {
-		ctx.SetValue(state)
-	}
+	state.store(ctx)
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 // table, and reads only inboxes of its own, so its keys are always in the right partition.
 type stage struct {
 	app   *App
-	name  string // as the user has given it; a few operators have two stages
+	name  string // as the user has given it; a few operators have several stages
 	topic string // what the names of its topics begin with
 	keeps string // its operator, and what it stores
 
@@ -54,7 +54,7 @@ func newStage[S any](app *App, name string, state codec.Codec[S], keeps ...strin
 	return newTableStage(app, name, app.name+"."+name, state, keeps)
 }
 
-// newHelperStage adds an operator's second stage. It feeds the first, so it is listed before that.
+// newHelperStage adds one more stage to an operator. It feeds the first, so it is listed before that.
 func newHelperStage[S any](of *stage, part string, state codec.Codec[S], keeps ...string) typedStage[S] {
 	helper := newTableStage(of.app, of.name, of.topic+"."+part, state, keeps)
 	slices.Reverse(of.app.stages[slices.Index(of.app.stages, of):])

@@ -141,7 +141,7 @@ func TestAForeignKeyThatIsDroppedEndsItsSubscription(t *testing.T) {
 	gokatest.StartApp(tt, foreignJoin())
 	tt.Send(regions.Message("c", "north"), regions.Message("", "nowhere"))
 	tt.Send(orders.Message("o", order{}), orders.Message("o", order{Customer: "c"}), orders.Message("o", order{}))
-	answers := goka.NewStream("app.join.answers", codec.Bytes())
+	answers := goka.NewStream("app.join.left.answers", codec.Bytes())
 	before := len(gokatest.Records(tt, answers))
 	tt.Send(regions.Message("c", "south"))
 	equal(t, "changes", history(tt, rows), []string{"o=north", "o"})
@@ -155,7 +155,7 @@ func TestTheAnswerForAFormerForeignKeyIsIgnored(t *testing.T) {
 		gokatest.StartApp(tt, foreignJoin())
 		tt.Send(regions.Message("c1", "north"), regions.Message("c2", "south"))
 		tt.SendAndCrash(orders.Message("o", order{Customer: "c1"}), orders.Message("o", order{Customer: "c2"}))
-		answers := gokatest.Records(tt, goka.NewStream("app.join.answers", codec.String()))
+		answers := gokatest.Records(tt, goka.NewStream("app.join.left.answers", codec.String()))
 		if strings.Contains(answers[1].Value, "north") {
 			overtaken++
 		}
@@ -176,16 +176,21 @@ func TestARowReachesManySubscribersInPiecesWhileItChanges(t *testing.T) {
 	tt := gokatest.New(t, gokatest.WithPartitions(2), gokatest.WithShuffledReplay(1))
 	gokatest.StartApp(tt, app)
 	want := map[string]string{}
-	for i := range 100 {
+	for i := range 200 {
 		tt.Send(orders.Message(fmt.Sprint(i), order{Customer: "c"}))
 		want[fmt.Sprint(i)] = "c"
 	}
 	large := func(letter string) goka.Message { return regions.Message("c", strings.Repeat(letter, 100_000)) }
 	tt.SendAndCrash(large("a"), large("b"), large("c"))
 	equal(t, "rows", viewed(t, tt, join.Topic()), want)
-	if pieces := len(gokatest.Records(tt, goka.NewStream("app.join.right.requests", codec.Bytes()))) - 100; pieces < 5 {
+	if pieces := len(gokatest.Records(tt, goka.NewStream("app.join.right.requests", codec.Bytes()))) - 200; pieces < 5 {
 		t.Errorf("the passes were continued %d times", pieces)
 	}
+	for i := range 199 { // the last stays in the map, and is joined by a new one
+		tt.Send(orders.Tombstone(fmt.Sprint(i)))
+	}
+	tt.Send(orders.Message("new", order{Customer: "c"}), large("d"))
+	equal(t, "the rows that are left", viewed(t, tt, join.Topic()), map[string]string{"199": "d", "new": "d"})
 	tt.Send(regions.Tombstone("c"))
 	equal(t, "rows after the deletion", viewed(t, tt, join.Topic()), map[string]string{})
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
@@ -83,7 +84,9 @@ func openLocked(spec Spec, fs vfs.FS, dir string, lock *pebble.Lock) (*pebbleSto
 		// makeRoom does their job.
 		MemTableStopWritesThreshold: math.MaxInt16,
 		L0StopWritesThreshold:       math.MaxInt32,
-		Logger:                      pebbleLogger{spec.Logger.With("component", "pebble"), s},
+		// Pebble halves this. Merging five sublevels at a time rewrites far less than its two.
+		L0CompactionThreshold: 10,
+		Logger:                pebbleLogger{spec.Logger.With("component", "pebble"), s},
 		EventListener: &pebble.EventListener{
 			BackgroundError: s.fail,
 			DataCorruption: func(info pebble.DataCorruptionInfo) {
@@ -92,6 +95,9 @@ func openLocked(spec Spec, fs vfs.FS, dir string, lock *pebble.Lock) (*pebbleSto
 		},
 	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	// The newest files are the most read, and are soon rewritten.
+	options.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
+	options.Levels[1].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
 	options.Experimental.CompactionScheduler = s.compactor
 	options.Experimental.SpanPolicyFunc = s.splits.spanPolicy
 	options.EnsureDefaults()

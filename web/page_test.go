@@ -100,7 +100,7 @@ func TestThePageDrawsTheStagesOfAnApp(t *testing.T) {
 	page := browse(t, web.NewInspector(fixed(snapshot)), "/")
 	wantAll(t, page.text(), "orders", "source · on other instances", "sales.right", "stage · ", "output")
 	wantAll(t, string(page), `<g class="bad"><title>sales.right</title>`)
-	if arrows := strings.Count(string(page), `<g class="idle"><path`); arrows != 5 {
-		t.Errorf("there are %d arrows, and should be two from the sources, two between the stages and one to the output", arrows)
+	if arrows := strings.Count(string(page), `<g class="idle"><path`); arrows != 6 {
+		t.Errorf("there are %d arrows, and should be two from the sources, three between the stages and one to the output", arrows)
 	}
 }

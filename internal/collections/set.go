@@ -30,6 +30,8 @@ type Stored interface {
 type Owner struct {
 	Filling uint64 // the number of the checkpoint that takes new changes
 	Random  func() uint64
+	// NoEntries says that the partition's store has none of any key, as when all collections are small. That spares a search.
+	NoEntries bool
 	readAhead
 }
 
@@ -159,9 +161,12 @@ func (s *Set) storedTo(in *span) string {
 		return in.To
 	}
 	if in.storedTo == "" {
+		in.storedTo = in.From
+		if s.owner.NoEntries {
+			return in.storedTo
+		}
 		last, err := s.stored.Page(in.Interval, true, 1)
 		s.fail(err)
-		in.storedTo = in.From
 		if len(last) > 0 {
 			in.storedTo = record.After(last[0].Slot)
 		}

@@ -39,7 +39,7 @@ type checkpoint struct {
 	expectedTo int64
 
 	// These are for a transaction.
-	held      []heldWrite
+	held      heldWrites
 	heldBytes int64
 	refusal   atomic.Pointer[error] // of a write that the brokers will never take
 }

@@ -45,6 +45,18 @@ type heldWrite struct {
 	checkpoint *checkpoint
 }
 
+// heldWrites grow by pages, since to copy them all each time took a tenth of a pipeline's time.
+type heldWrites [][]heldWrite
+
+func (all *heldWrites) add(w heldWrite) {
+	const firstPage, doublings = 4, 6
+	if n := len(*all); n == 0 || len((*all)[n-1]) == cap((*all)[n-1]) {
+		*all = append(*all, make([]heldWrite, 0, firstPage<<min(n, doublings)))
+	}
+	last := &(*all)[len(*all)-1]
+	*last = append(*last, w)
+}
+
 func (*transactions) emit(c *checkpoint, r *record.Outgoing, from origin) error {
 	c.hold(r, from)
 	return nil
@@ -52,7 +64,7 @@ func (*transactions) emit(c *checkpoint, r *record.Outgoing, from origin) error 
 
 func (c *checkpoint) hold(r *record.Outgoing, from origin) {
 	size := int64(r.Size())
-	c.held = append(c.held, heldWrite{*r, from, c})
+	c.held.add(heldWrite{*r, from, c})
 	c.heldBytes += size
 	c.bytes += size + heldWriteBytes
 }
@@ -70,10 +82,12 @@ func (*transactions) log(c *checkpoint) error {
 }
 
 func (c *checkpoint) writeHeld(ctx context.Context, w Writer) error {
-	for i := range c.held {
-		if err := w.Write(ctx, &c.held[i].record, &c.held[i]); err != nil {
-			c.held[i].Ack(record.NoOffset, err)
-			return err
+	for _, page := range c.held {
+		for i := range page {
+			if err := w.Write(ctx, &page[i].record, &page[i]); err != nil {
+				page[i].Ack(record.NoOffset, err)
+				return err
+			}
 		}
 	}
 	return nil

@@ -18,6 +18,15 @@ type Entries struct {
 	Key       string
 }
 
+// HasEntries reports whether any key of the partition has one stored.
+func (s Partition) HasEntries() (found bool, err error) {
+	err = s.Store.Scan(s.appendPrefix(nil, kindEntry), s.appendPrefix(nil, kindEntry+1), func(_, _ []byte) bool {
+		found = true
+		return false
+	})
+	return found, err
+}
+
 func (e Entries) storeKey(b []byte, slot string) []byte {
 	return record.AppendEntryPlace(e.Partition.appendPrefix(b, kindEntry), e.Key, slot)
 }

@@ -71,6 +71,17 @@ func (c *cache) add(key, row []byte) {
 	c.insert(c.probe(hash, key), slot{hash, c.slab.add(live|uint32(c.stored)<<flagBits, key, row)})
 }
 
+// amend replaces the row of a key that is here and stored, with one that means the same.
+func (c *cache) amend(key []byte, amended func(row []byte) []byte) {
+	at := c.probe(c.hash(key), key)
+	if r := c.slots[at].ref; r != 0 && c.isStored(c.at(r)) {
+		e := c.at(r)
+		state, row := e.state(), amended(e.row())
+		c.remove(e)
+		c.slots[at].ref = c.slab.add(state, key, row)
+	}
+}
+
 func (c *cache) insert(at int, s slot) {
 	c.slots[at] = s
 	c.count++

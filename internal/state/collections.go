@@ -15,8 +15,11 @@ import (
 // maxRanges is how many removed ranges make a head crowded, since each read looks at them all.
 const maxRanges = 64
 
+// maxCachedSetBytes is up to what size a set that is not open stays in its key's cached row. It is far smaller there.
+const maxCachedSetBytes = 2 << 10
+
 // openSets are the collections of recent keys. A busy key's pending changes are too
-// many to encode for each message, so the cache's rows leave them out.
+// many to encode for each message, so Put leaves them out of the cached row.
 //
 // Invariant: a key's set is open unless its stored row has it as it stands.
 type openSets struct {
@@ -65,7 +68,7 @@ func (p *Partition) Collections(key string) *collections.Set {
 	return p.sets.byKey[key].Set
 }
 
-// loadSet is for a key that has collections. row is empty unless it has just been read from the store.
+// loadSet is for a key that has collections. If the row lacks them, they are read from the store.
 func (p *Partition) loadSet(key string, row record.Change) (err error) {
 	if p.sets.byKey[key] != nil {
 		return nil
@@ -232,19 +235,34 @@ func (p *Partition) forgetSpills(checkpoint uint64) error {
 	return nil
 }
 
-// trim closes all sets that the store has as they stand, if together they are over a limit.
-func (all *openSets) trim(limitBytes int64, stored uint64) {
+// trimSets closes all sets that the store has as they stand, if together they are over a limit.
+func (p *Partition) trimSets(limitBytes int64) {
+	all := &p.sets
 	if all.bytes <= max(limitBytes, all.stuckBytes) {
 		return
 	}
 	maps.DeleteFunc(all.byKey, func(_ string, s *openSet) bool {
-		atRest := s.checkpoint <= stored && !s.unspilled
+		atRest := s.checkpoint <= p.cache.stored && !s.unspilled
 		if atRest {
 			all.bytes -= s.bytes
+			p.cacheSet(s)
 		}
 		return atRest
 	})
 	all.stuckBytes = all.bytes + all.bytes/4 // or each call would sweep in vain
+}
+
+// cacheSet spares the key's next message a read of the store.
+func (p *Partition) cacheSet(s *openSet) {
+	if size := s.Size(); s.checkpoint == 0 || size == 0 || size > maxCachedSetBytes { // one that was only read is still in its row
+		return
+	}
+	p.cache.amend(bytesOf(s.key), func(row []byte) []byte {
+		state, _ := localstore.ParseRow(s.key, row) // Put has made it
+		state.Collections = s.Encode()
+		p.row = localstore.AppendRow(p.row[:0], state)
+		return p.row
+	})
 }
 
 // CheckCollections compares those that keys have with those that the graph declares.

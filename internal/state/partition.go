@@ -53,7 +53,11 @@ type Partition struct {
 // the changelog, which must be acknowledged before any other is logged. Keys
 // with a stale record become dirty.
 func (p *Partition) Claim(epoch uint64) (record.Outgoing, error) {
-	p.epoch = epoch
+	hasEntries, err := p.local.HasEntries()
+	if err != nil {
+		return record.Outgoing{}, err
+	}
+	p.epoch, p.sets.owner.NoEntries = epoch, !hasEntries
 	for _, key := range slices.Sorted(maps.Keys(p.stale)) {
 		if err := p.repair(key); err != nil {
 			return record.Outgoing{}, err
@@ -117,7 +121,7 @@ func (p *Partition) Get(key []byte) (value []byte, metadata record.KeyMetadata, 
 	}
 	state, err := localstore.ParseRow(stringOf(key), row)
 	if missed && err == nil {
-		if state.Collections != nil {
+		if len(state.Collections) > maxCachedSetBytes {
 			row = localstore.AppendRow(nil, record.Change{Value: state.Value, KeyMetadata: state.KeyMetadata})
 		}
 		p.cache.add(key, row)
@@ -185,7 +189,7 @@ func (p *Partition) Trim(limitBytes int64) {
 	if p.filter.bytes() > max(2*(limitBytes/filterShare), minFilterWords*8) {
 		p.filter = keyFilter{} // the limit has shrunk
 	}
-	p.sets.trim(limitBytes/2, p.cache.stored)
+	p.trimSets(limitBytes / 2)
 	p.cache.trim(limitBytes - p.filter.bytes() - p.sets.bytes)
 }
 

@@ -33,6 +33,7 @@ func (p *Partition) Store(changes record.Changes, end int64) error {
 		}
 	}
 	for _, of := range changes.Entries {
+		p.sets.owner.NoEntries = false
 		for _, e := range of.Entries {
 			if err := p.writeIfLarge(); err != nil {
 				return err
