@@ -5,13 +5,21 @@ package main
 import (
 	"context"
 	"errors"
+	"math"
 	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/goka/goka"
+	"github.com/goka/goka/internal/config"
+	client "github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/record"
 )
 
-// poll only fetches, and forwards if the job has an output. Nothing built on this client does less.
+// poll only fetches, and forwards if the job has an output.
 func poll(ctx context.Context, j job) (r result, err error) {
 	defer runtime.KeepAlive(make([]byte, j.CacheBytes/2)) // as goka has, so that the collector runs as seldom
 	consumer, err := kafka.NewConsumer(&kafka.ConfigMap{
@@ -61,4 +69,39 @@ func poll(ctx context.Context, j job) (r result, err error) {
 	}
 	r.end()
 	return r, nil
+}
+
+// readBatches takes the input from the library's own fetcher, and has no handler.
+func readBatches(ctx context.Context, j job) (r result, err error) {
+	defer runtime.KeepAlive(make([]byte, j.CacheBytes/2))
+	cfg, err := config.New(config.Processor, j.Brokers, []goka.Option{quiet})
+	if err != nil {
+		return r, err
+	}
+	fetcher, err := client.NewFetcher(cfg, j.Group, j.Partitions)
+	if err != nil {
+		return r, err
+	}
+	defer fetcher.Close()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var seen atomic.Int64
+	begin := sync.OnceFunc(r.begin)
+	var readers sync.WaitGroup
+	for number := range int32(j.Partitions) {
+		readers.Go(func() {
+			_ = fetcher.Read(ctx, client.Partition{Topic: j.Topic, Number: number}, 0, math.MaxInt64, func(batch record.Batch) error { // it ends with ctx
+				begin()
+				if seen.Add(int64(len(batch.Records))) == int64(j.Messages) && len(batch.Records) > 0 {
+					r.end()
+					stop()
+				}
+				return nil
+			})
+		})
+	}
+	err = fetcher.Run(ctx)
+	stop()
+	readers.Wait()
+	return r, err
 }

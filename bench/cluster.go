@@ -46,9 +46,13 @@ func connect(brokers string) (c *cluster, err error) {
 		}
 		c.brokers = c.fake.ListenAddrs()
 	}
-	c.client, err = kgo.NewClient(kgo.SeedBrokers(c.brokers...), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.MaxBufferedRecords(50_000), kgo.ProducerLinger(0))
+	c.client, err = kgo.NewClient(clientOptions(c.brokers)...)
 	c.admin = kadm.NewClient(c.client)
 	return c, err
+}
+
+func clientOptions(brokers []string) []kgo.Opt {
+	return []kgo.Opt{kgo.SeedBrokers(brokers...), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.MaxBufferedRecords(50_000), kgo.ProducerLinger(0)}
 }
 
 func (c *cluster) close() error {
@@ -87,6 +91,11 @@ func (c *cluster) write(ctx context.Context, w workload, policy string, headers 
 	if _, err := c.admin.CreateTopic(ctx, int32(w.Partitions), -1, map[string]*string{"cleanup.policy": &policy}, w.Topic); err != nil {
 		return err
 	}
+	producer, err := kgo.NewClient(append(clientOptions(c.brokers), kgo.ProducerBatchMaxBytes(cmp.Or(w.BatchBytes, 1_000_000)))...)
+	if err != nil {
+		return err
+	}
+	defer producer.Close()
 	var failure error
 	var once sync.Once
 	note := func(_ *kgo.Record, err error) {
@@ -109,9 +118,9 @@ func (c *cluster) write(ctx context.Context, w workload, policy string, headers 
 				value = fmt.Appendf(value, " word%05d", words.Uint64())
 			}
 		}
-		c.client.Produce(ctx, &kgo.Record{Topic: w.Topic, Key: []byte(keyOf(key)), Value: value, Headers: headers, Timestamp: at}, note)
+		producer.Produce(ctx, &kgo.Record{Topic: w.Topic, Key: []byte(keyOf(key)), Value: value, Headers: headers, Timestamp: at}, note)
 	}
-	err := c.client.Flush(ctx)
+	err = producer.Flush(ctx)
 	return cmp.Or(err, failure)
 }
 
@@ -152,7 +161,7 @@ func (c *cluster) checkOutput(ctx context.Context, j job) error {
 	w, topic := j.workload, j.Output
 	records := 0
 	err := c.consume(ctx, topic, func(*kgo.Record) { records++ })
-	if err == nil && records != w.Messages {
+	if err == nil && records != w.Messages*max(j.Size, 1) {
 		err = fmt.Errorf("%d messages gave %d outputs", w.Messages, records)
 	}
 	return err

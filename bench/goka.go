@@ -38,7 +38,10 @@ func process[S any](ctx context.Context, j job, g *goka.Graph[S], handle func(*g
 		input = refine(input)
 	}
 	g.Input(input)
-	options := []goka.Option{goka.WithStateDir(j.Dir), quiet}
+	options := []goka.Option{quiet}
+	if _, stateless := any(g).(*goka.Graph[goka.None]); !stateless {
+		options = append(options, goka.WithStateDir(j.Dir))
+	}
 	if j.ExactlyOnce {
 		options = append(options, goka.WithExactlyOnce())
 	}

@@ -3,13 +3,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +21,7 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/flow"
+	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/wait"
 )
 
@@ -40,6 +40,19 @@ func (c contender) asApp() contender {
 	c.exactlyOnce = true
 	if c.peerTask == "" {
 		c.adjust = func(j *job) { j.Table = j.Group + ".store.table" }
+	}
+	return c
+}
+
+// withBudget also gives the peer's record cache the size that ours has then.
+func (c contender) withBudget(mebibytes int64) contender {
+	adjust := c.adjust
+	c.name = fmt.Sprintf("%s, budget %d MiB", c.name, mebibytes)
+	c.adjust = func(j *job) {
+		j.BudgetBytes, j.CacheBytes = mebibytes<<20, config.Budget(mebibytes<<20).Cache()
+		if adjust != nil {
+			adjust(j)
+		}
 	}
 	return c
 }
@@ -67,26 +80,7 @@ func idleApp(ctx context.Context, j job) (result, error) {
 	for i := 1; i < 5; i++ {
 		counts = flow.Count(strconv.Itoa(i), counts.Updates())
 	}
-	return runApp(ctx, j, app, countHandles)
-}
-
-func idleProcessor(ctx context.Context, j job) (result, error) {
-	return process(ctx, j, goka.Define(j.Group, goka.NewTable(j.Table, codec.Int64())), func(ctx *goka.Context[int64], _ []byte) error {
-		ctx.SetValue(ctx.Value() + 1)
-		return nil
-	}, countHandles)
-}
-
-// countHandles says what the process has after a rest. It needs Linux.
-func countHandles(*goka.Processor) (string, error) {
-	time.Sleep(5 * time.Second)
-	threads, err := os.ReadDir("/proc/self/task")
-	files, _ := filepath.Glob("/proc/self/fd/*") // the pattern is valid
-	sockets := slices.DeleteFunc(files, func(file string) bool {
-		target, _ := os.Readlink(file) // one that has closed meanwhile does not count
-		return !strings.HasPrefix(target, "socket:")
-	})
-	return fmt.Sprintf("%d threads, %d connections", len(threads), len(sockets)), err
+	return runApp(ctx, j, app, noteRest)
 }
 
 // runApp is like process.
@@ -96,7 +90,7 @@ func runApp(ctx context.Context, j job, app *flow.App, after func(*goka.Processo
 		begin()
 		return next()
 	})
-	p, err := flow.NewProcessor(j.Brokers, app, goka.WithStateDir(j.Dir), quiet)
+	p, err := flow.NewProcessor(j.Brokers, app, goka.WithStateDir(j.Dir), goka.WithMemoryBudget(cmp.Or(j.BudgetBytes, int64(config.DefaultBudget))), quiet)
 	if err != nil {
 		return r, err
 	}

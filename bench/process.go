@@ -42,6 +42,7 @@ type job struct {
 	Table               string
 	ExactlyOnce         bool
 	CacheBytes          int64
+	BudgetBytes         int64  // of an app; zero for the default
 	Size, Untimed       int    // of large state, and how many messages come before the timing
 	WarmUp              *names `json:",omitempty"` // for a JVM, which does the job twice
 	keepsTable          bool

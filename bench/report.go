@@ -15,7 +15,7 @@ func report(s scenario, results [][]result) error {
 		s.name, s.Messages, s.ValueBytes, s.Keys, s.Partitions, len(results[0]))
 	rate := func(r result) float64 { return float64(r.Messages) / r.Last.Sub(r.First).Seconds() }
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
-	_, _ = fmt.Fprintln(table, "\tmessages/s\tratio\tCPU s\tpeak MB\tdisk MB\tstart s\t") // Flush reports errors
+	_, _ = fmt.Fprintln(table, "\tmessages/s\tratio\tCPU s\tµs each\tpeak MB\tdisk MB\tstart s\t") // Flush reports errors
 	for i, runs := range results {
 		var notes []string
 		for _, r := range runs {
@@ -25,9 +25,10 @@ func report(s scenario, results [][]result) error {
 		if len(runs[0].delays) > 0 {
 			note = fmt.Sprintf("ms from input to output: median %s, p99 %s", spread("%.1f", runs, percentile(50)), spread("%.1f", runs, percentile(99)))
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%.2f\t%.1f\t%s\t%.1f\t%s\t %s\n", s.contenders[i].name,
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%.2f\t%.1f\t%.1f\t%s\t%.1f\t%s\t %s\n", s.contenders[i].name,
 			spread("%.0f", runs, rate), median(runs, rate)/median(results[0], rate),
-			median(runs, func(r result) float64 { return r.CPU.Seconds() }), spread("%.0f", runs, func(r result) float64 { return r.PeakMB }),
+			median(runs, func(r result) float64 { return r.CPU.Seconds() }),
+			median(runs, func(r result) float64 { return 1e6 * r.CPU.Seconds() / float64(r.Messages) }), spread("%.0f", runs, func(r result) float64 { return r.PeakMB }),
 			median(runs, func(r result) float64 { return r.DiskMB }),
 			spread("%.2f", runs, func(r result) float64 { return r.Ready.Sub(r.Launched).Seconds() }), note)
 	}

@@ -17,9 +17,10 @@ type workload struct {
 	Keys       int
 	Partitions int
 	ValueBytes int
-	Zipf       bool // a few keys get most of the messages
-	Words      int  // if set, a value is ten of so many words, a few of them frequent
-	Runs       bool // each key gets 200 in a row, and the last one all the rest
+	BatchBytes int32 // that its producer makes; zero for a megabyte
+	Zipf       bool  // a few keys get most of the messages
+	Words      int   // if set, a value is ten of so many words, a few of them frequent
+	Runs       bool  // each key gets 200 in a row, and the last one all the rest
 }
 
 // keys returns the key of each message, always in the same order.
@@ -73,6 +74,13 @@ var (
 	newest      = contender{name: "goka", run: keepNewest}
 	peerNewest  = contender{name: peer, peerTask: "newest"}
 	joining     = contender{name: "goka", run: joinHalves}
+	foreign     = contender{name: "goka", run: joinForeign, check: (*cluster).checkJoined}.asApp()
+	peerForeign = contender{name: peer, peerTask: "foreign", check: (*cluster).checkJoined}.asApp()
+	batches     = contender{name: "batch reader", run: readBatches}
+	slow        = contender{name: "goka", run: handleSlowly, check: (*cluster).checkCounts}
+	storing     = contender{name: "goka", run: storeValues}
+	fanningOut  = contender{name: "goka", run: emitMany, emits: true, adjust: func(j *job) { j.Size = fanOut }}
+	firing      = contender{name: "goka", run: fireAll}
 	distinct    = contender{name: "goka", run: countDistinct}
 )
 
@@ -90,8 +98,16 @@ func input(messages, keys, partitions int) workload {
 	return workload{Messages: messages, Keys: keys, Partitions: partitions, ValueBytes: 100}
 }
 
+func kilobytes(partitions int, batchBytes int32) workload {
+	return workload{Messages: 2e5, Keys: 2e5, Partitions: partitions, ValueBytes: 1000, BatchBytes: batchBytes}
+}
+
+func largeValues(partitions int) workload {
+	return workload{Messages: 1000, Keys: 1000, Partitions: partitions, ValueBytes: 900_000}
+}
+
 var scenarios = []scenario{
-	{name: "count", workload: input(3e6, 1e4, 8), contenders: []contender{ceiling, counter, peerCounter}},
+	{name: "count", workload: input(3e6, 1e4, 8), contenders: []contender{ceiling, batches, counter, peerCounter}},
 	{name: "million", workload: input(3e6, 1e6, 8), contenders: []contender{ceiling, counter, peerCounter}},
 	{name: "emit", workload: input(2e6, 1e4, 8), contenders: []contender{
 		counter.emitting(), peerCounter.emitting(), counter.emitting().inTransactions(), peerCounter.emitting().inTransactions(),
@@ -122,10 +138,21 @@ var scenarios = []scenario{
 		contender{name: peer, peerTask: "words", check: (*cluster).checkWords}.asApp(), contender{name: "goka", run: countWords, check: (*cluster).checkWords}.asApp(),
 	}},
 	{name: "foreign", workload: input(6e5, 3e5, 8), play: (*cluster).playForeign, contenders: []contender{
-		contender{name: peer, peerTask: "foreign", check: (*cluster).checkJoined}.asApp(), contender{name: "goka", run: joinForeign, check: (*cluster).checkJoined}.asApp(),
+		peerForeign.withBudget(512), foreign.withBudget(512), foreign,
 	}},
 	{name: "idle", workload: input(1e3, 1e3, 8), contenders: []contender{
-		{name: "one processor", run: idleProcessor, exactlyOnce: true}, {name: "an app of five stages", run: idleApp},
+		{name: "one processor", run: idleProcessor, exactlyOnce: true}, {name: "an app of five stages", run: idleApp}, {name: "twenty processors", run: idleProcessors},
 	}},
+	{name: "idle-256", workload: input(1e4, 1e4, 256), contenders: []contender{{name: "one processor", run: idleProcessor}}},
+	{name: "slow-64", workload: kilobytes(64, 16<<10), contenders: []contender{slow}},
+	{name: "slow-256", workload: kilobytes(256, 16<<10), contenders: []contender{slow}},
+	{name: "slow-64-large-batches", workload: kilobytes(64, 0), contenders: []contender{slow}},
+	{name: "slow-256-large-batches", workload: kilobytes(256, 0), contenders: []contender{slow}},
+	{name: "large-8", workload: largeValues(8), contenders: []contender{storing, storing.inTransactions()}},
+	{name: "large-256", workload: largeValues(256), contenders: []contender{storing, storing.inTransactions()}},
+	{name: "large-restore", workload: largeValues(256), play: (*cluster).playRestore, contenders: []contender{{name: "goka", run: restore}}},
+	{name: "fan-out", workload: workload{Messages: 128, Keys: 128, Partitions: 64, ValueBytes: 1000}, contenders: []contender{fanningOut, fanningOut.inTransactions()}},
+	{name: "due", workload: input(1e5, 1e5, 8), contenders: []contender{firing}},
+	{name: "more-due", workload: input(1e6, 1e6, 8), contenders: []contender{firing}},
 	{name: "timers", workload: input(1e6, 1e6, 8), contenders: []contender{{name: "goka, a timer for each key", run: idleWithTimers}}},
 }

@@ -28,6 +28,7 @@ type Config struct {
 
 	Store     storage.Store // nil for a stateless graph
 	Committer *Committer
+	Overdraft *Overdraft // nil if memory does not matter
 	Meter     *stats.Meter
 
 	// Immediate is for a driver whose clock stands still. All is then sealed and

@@ -27,7 +27,7 @@ func (q *inputQueue) caughtUp() bool { return len(q.batch.Records) == 0 && q.atE
 
 // Wants reports whether an input has room for a [Fetched].
 func (p *Partition) Wants(input int) bool {
-	return p.phase == Running && len(p.task.inputs[input].queue.batch.Records) == 0
+	return p.phase == Running && len(p.task.inputs[input].queue.batch.Records) == 0 && !p.task.waitsForMemory()
 }
 
 func (t *task) enqueue(e Fetched) {

@@ -41,6 +41,7 @@ func (t *task) newInput(declared plan.Input, meter *stats.InputMeter) *input {
 // close drops all that is not committed. Handlers' effects are no longer released, and calls are cancelled.
 func (t *task) close() {
 	t.cancel()
+	t.setOverdraft(0)
 	if t.commit != nil {
 		t.commit.close()
 	}

@@ -26,6 +26,9 @@ func (p *Partition) Handle(now time.Time) (changed bool) {
 	if p.phase != Running || t.blocked() {
 		return false
 	}
+	if wasWaiting := !t.waitingSince.IsZero(); t.waitsForMemory() {
+		return !wasWaiting // Ready must know, so that it asks again soon
+	}
 	t.turnAt, t.upstreamEnd = now, p.upstreamEnd
 	wasPending := t.pending()
 	worked, err := t.work(now)
@@ -34,6 +37,8 @@ func (p *Partition) Handle(now time.Time) (changed bool) {
 		walked, err = p.walk(now)
 		worked = worked || walked
 	}
+	t.frame.Release()
+	t.noteOverdraft(0)
 	p.endOn(err)
 	return worked || err != nil || t.blocked() || t.pending() != wasPending
 }
@@ -61,6 +66,7 @@ func (t *task) work(now time.Time) (worked bool, err error) {
 // run is Ready for a running partition.
 func (p *Partition) run(now time.Time) (wait time.Duration) {
 	t := p.task
+	waitedForMemory := !t.waitingSince.IsZero() // and so has not been given its messages
 	t.setLimits(p.memoryShare(), p.config.Committer.durability.limitBytes()/p.sharers)
 	for sealed := true; sealed; {
 		err := p.advance()
@@ -76,6 +82,10 @@ func (p *Partition) run(now time.Time) (wait time.Duration) {
 	}
 	if !t.pending() && len(t.open) == 0 && slices.Equal(p.handled(), t.marked) && t.caughtUp() {
 		p.outage.Over()
+	}
+	t.noteOverdraft(0)
+	if t.waitsForMemory() || waitedForMemory {
+		wait = min(wait, overdraftPoll)
 	}
 	p.work.Calls = t.startCalls()
 	p.calls += len(p.work.Calls)

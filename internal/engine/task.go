@@ -51,6 +51,8 @@ type task struct {
 	markedCount                      int           // of checkpoints
 	openBytes, bytesPerKey           int64
 	limitBytes, checkpointLimitBytes int64
+	overdrawn                        int64     // its part of the instance's overdraft
+	waitingSince                     time.Time // for that to shrink
 	fillingSince, sealedAt           time.Time
 	sealWanted, hurried              bool
 	uncounted                        int // messages since the last that CommitEvery asked to commit
@@ -283,6 +285,9 @@ func (t *task) sendEffects(from origin, f *frame.Frame) error {
 			"topic", from.input.Name, "offset", from.offset, "timestamp", f.Record.TimestampMillis())
 	}
 	t.identify(from, f)
+	if len(f.Emits) >= manyEmits {
+		t.noteOverdraft(int64(len(f.Emits) * f.Emits[0].Size()))
+	}
 	for i := range f.Emits {
 		if err := t.durability.emit(t.filling, &f.Emits[i], from); err != nil {
 			return err

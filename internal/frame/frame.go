@@ -148,6 +148,15 @@ func (f *Frame) Reset(source *InputPartition, r *record.Record, call *Call) {
 	f.Collections, f.WallTime, f.DeadLetter = nil, 0, nil
 }
 
+// Release lets go of the last message, its state and its effects, which may be large.
+func (f *Frame) Release() {
+	const usualEmits = 64
+	f.Reset(nil, nil, nil)
+	if cap(f.Emits) > usualEmits {
+		f.Emits = nil
+	}
+}
+
 // Loaded notes the key's state as the one that Discard returns to.
 func (f *Frame) Loaded() { f.loaded = f.Keyed }
 

@@ -105,6 +105,7 @@ func (a *Admin) noteTrouble(event ck.Event) {
 func (a *Admin) Close() { a.close(a.closeHandle) }
 
 func (a *Admin) request(ctx context.Context, what string, call func(context.Context) error) error {
+	defer a.requests.enter(ctx)()
 	attempt, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	err := a.use(func() error { return call(attempt) })

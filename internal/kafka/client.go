@@ -17,6 +17,7 @@ import (
 type client struct {
 	log        *slog.Logger
 	goroutines sync.WaitGroup
+	requests   gate
 
 	closing atomic.Bool
 	inUse   sync.RWMutex
@@ -28,6 +29,7 @@ type properties map[string]any
 // open creates a librdkafka handle whose log goes to the configured logger.
 func open[H any](c *client, cfg config.Config, r role, own properties, create func(map[string]string, rdkafka.Logger) (H, error)) (H, error) {
 	c.log = cfg.Logger.With("component", "librdkafka", "client", string(r))
+	c.requests = newRequestGate()
 	handle, err := create(settings(cfg, r, own), func(syslog int, tag, text string) {
 		c.log.Log(context.Background(), level(syslog, text), text, "tag", tag)
 	})

@@ -64,10 +64,16 @@ func (f *Fetcher) Read(ctx context.Context, p Partition, from, to int64, visit f
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
+		leave := func() {}
+		if feed.nextBytes() > 2*maxBatchBytes { // a large message, which stays within the fetcher's budget meanwhile
+			leave = f.largeReads.enter(ctx)
+		}
 		batch, ok, err := feed.Take()
 		if ok {
 			from, err = batch.Next, visit(batch)
-		} else if err == nil {
+		}
+		leave()
+		if !ok && err == nil {
 			select {
 			case <-ready:
 			case <-ctx.Done():
@@ -95,6 +101,15 @@ func (d *Feed) Take() (batch record.Batch, ok bool, err error) {
 	d.queue[0], d.queue = queuedBatch{}, d.queue[1:]
 	d.release(first.bytes)
 	return first.Batch, true, nil
+}
+
+func (d *Feed) nextBytes() int64 {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.queue) == 0 {
+		return 0
+	}
+	return d.queue[0].bytes
 }
 
 func (d *Feed) release(bytes int64) {

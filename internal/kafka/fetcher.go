@@ -51,7 +51,8 @@ type Fetcher struct {
 
 	budgetBytes int64
 	heldBytes   atomic.Int64 // by all feeds
-	taken       wait.Signal  // a reader has made room
+	largeReads  gate
+	taken       wait.Signal // a reader has made room
 
 	mu      sync.Mutex
 	changed []*Feed // opened, closed or ready to resume, in that order
@@ -59,10 +60,12 @@ type Fetcher struct {
 
 	// Only Run's goroutine touches the rest, and only it assigns partitions:
 	// a message polled before an unassign could otherwise reach the next feed.
-	feeds   map[Partition]*Feed
-	topics  map[string]bool // that have been assigned
-	lookups sync.WaitGroup
-	pausing []*Feed // paused, but still assigned
+	feeds      map[Partition]*Feed
+	topics     map[string]bool // that have been assigned
+	lookups    sync.WaitGroup
+	slowAt     time.Time // when a full feed's reader was last seen to take nothing
+	stuckBytes int64     // what the feeds held when their readers last took nothing for long
+	pausing    []*Feed   // paused, but still assigned
 
 	sampledAt time.Time // when failed fetches were last looked for
 	refetchAt time.Time // zero unless feeds are postponed
@@ -79,7 +82,7 @@ func NewFetcher(cfg config.Config, group string, partitions int) (*Fetcher, erro
 	prefetch := int(cfg.Memory.Prefetch())
 	f := &Fetcher{cfg: cfg, group: group, budgetBytes: cfg.Memory.Inboxes(), taken: wait.NewSignal(), feeds: map[Partition]*Feed{}, topics: map[string]bool{}}
 	f.openFeeds.Store(new([]*Feed))
-	f.batchBytes = maxBatchBytes
+	f.batchBytes, f.largeReads = maxBatchBytes, newGate(8, time.Second)
 	var err error
 	f.handle, err = open(&f.client, cfg, fetcher, properties{
 		"group.id":                 group,

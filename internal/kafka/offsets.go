@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"context"
 	"fmt"
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -50,11 +51,13 @@ func offsetsOf(commits []record.Commit) []ck.TopicPartition {
 
 // Committed fills in the group's offset and metadata for each of the commits.
 func (m *Member) Committed(commits []record.Commit) error {
+	defer m.requests.enter(context.Background())()
 	return m.use(func() error { return committed(m.handle, commits) })
 }
 
 // StableCommitted is [Member.Committed], but waits while a transaction may yet change one.
 func (f *Fetcher) StableCommitted(commits []record.Commit) error {
+	defer f.requests.enter(context.Background())()
 	return f.use(func() error { return committed(f.handle, commits) })
 }
 

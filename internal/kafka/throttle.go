@@ -16,23 +16,47 @@ const patience = 10 * time.Millisecond
 
 // throttle follows each run that a feed is given.
 func (f *Fetcher) throttle(feed *Feed) error {
-	for since := time.Now(); feed.full() && !slices.Contains(f.pausing, feed); {
+	for since, held := time.Now(), feed.bytes.Load(); feed.full() && !slices.Contains(f.pausing, feed); {
 		waited := time.Since(since)
-		if waited > 10*patience && f.attend.Load() || waited > time.Second || (waited >= patience || feed.slow.Load()) && f.starving(feed) {
+		seemsSlow := waited >= patience || feed.slow.Load() || time.Since(f.slowAt) < 10*patience // as its neighbours are
+		if waited > 10*patience && f.attend.Load() || waited > time.Second || seemsSlow && f.starving(feed) {
+			if waited >= patience && feed.bytes.Load() >= held {
+				f.slowAt = time.Now()
+			}
 			feed.pause()
 			f.pausing = append(f.pausing, feed)
 			break
 		}
-		f.noteFailedFetches()
-		select {
-		case <-f.taken:
-		case <-time.After(patience):
+		f.awaitReader()
+	}
+	if f.heldBytes.Load() <= f.limitBytes() {
+		f.stuckBytes = 0
+		return nil
+	}
+	err := f.finishPauses()
+	f.awaitRoom()
+	return err
+}
+
+// awaitRoom is for messages so large that one for each feed is over the budget. It lets
+// other feeds starve, but only while the readers are taking what there is.
+func (f *Fetcher) awaitRoom() {
+	allowed := max(f.limitBytes(), f.stuckBytes) + 2*f.batchBytes*int64(len(f.feeds))
+	for held, since := f.heldBytes.Load(), time.Now(); held > allowed; held = f.heldBytes.Load() {
+		if time.Since(since) > time.Second {
+			f.stuckBytes = held + f.budgetBytes
+			return
 		}
+		f.awaitReader()
 	}
-	if len(f.pausing) > 0 && f.heldBytes.Load() > f.limitBytes() {
-		return f.finishPauses()
+}
+
+func (f *Fetcher) awaitReader() {
+	f.noteFailedFetches()
+	select {
+	case <-f.taken:
+	case <-time.After(patience):
 	}
-	return nil
 }
 
 func (f *Fetcher) limitBytes() int64 {

@@ -86,7 +86,7 @@ func (w *worker) engineConfig() engine.Config {
 		Context: w.ctx, Options: options,
 		Plan: w.stage.plan, Inputs: w.inputs, Targets: w.stage.targets,
 		Partition: w.partition.Number, Partitions: s.topics.described[w.partition.Topic].Partitions,
-		Store: w.stage.store, Committer: s.committer, Meter: w.meter,
+		Store: w.stage.store, Committer: s.committer, Overdraft: &s.overdraft, Meter: w.meter,
 		Now: time.Now, Random: rand.Uint64,
 		Wake: w.wake.Notify, Woken: func() bool { return len(w.wake) > 0 },
 	}

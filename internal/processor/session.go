@@ -48,6 +48,7 @@ type session struct {
 	topics  topics
 
 	committer  *engine.Committer
+	overdraft  engine.Overdraft
 	hurry      wait.Signal   // the committer wants a turn
 	committing chan struct{} // holds a value while a round is under way
 
@@ -71,6 +72,7 @@ func newSession(ctx context.Context, p *Processor) *session {
 	s := &session{cfg: p.cfg, plan: &p.plan, meters: &p.meters, failed: make(chan struct{})}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.hurry, s.committing = wait.NewSignal(), make(chan struct{}, 1)
+	s.overdraft.LimitBytes = s.cfg.Memory.Cache() / 4
 	s.workers = map[kafka.Partition]*worker{}
 	for _, graph := range s.plan.Graphs() {
 		s.stages = append(s.stages, &stage{plan: graph})

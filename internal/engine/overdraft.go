@@ -1,0 +1,49 @@
+package engine
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// A partition stops handling when its share of the memory is used. But one message can go far beyond a small
+// share, with a large value or many emits, and all partitions could do so at once.
+
+const (
+	overdraftPoll = 10 * time.Millisecond
+	// overdraftPatience keeps a partition that is stuck from stopping the others.
+	overdraftPatience = 5 * time.Second
+	// manyEmits is from how many on a message's emits count while they wait for the producer.
+	manyEmits = 64
+)
+
+// An Overdraft is what an instance's partitions hold beyond their shares. While it is over
+// its limit, none of them takes another message.
+type Overdraft struct {
+	LimitBytes int64
+	bytes      atomic.Int64
+}
+
+// noteOverdraft is given what the task holds beside its checkpoints.
+func (t *task) noteOverdraft(moreBytes int64) {
+	t.setOverdraft(max(t.fillingBytes()+t.openBytes+moreBytes-t.limitBytes, 0))
+}
+
+func (t *task) setOverdraft(bytes int64) {
+	if bytes != t.overdrawn && t.config.Overdraft != nil {
+		t.config.Overdraft.bytes.Add(bytes - t.overdrawn)
+		t.overdrawn = bytes
+	}
+}
+
+// waitsForMemory reports whether the task must leave its messages where they are for now.
+func (t *task) waitsForMemory() bool {
+	o := t.config.Overdraft
+	if o == nil || o.bytes.Load() <= o.LimitBytes {
+		t.waitingSince = time.Time{}
+		return false
+	}
+	if t.waitingSince.IsZero() {
+		t.waitingSince = t.config.Now()
+	}
+	return t.config.Now().Sub(t.waitingSince) < overdraftPatience
+}
