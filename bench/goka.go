@@ -119,6 +119,7 @@ func restore(ctx context.Context, j job) (r result, err error) {
 		return r, err
 	}
 	r.end()
+	r.PeakMB = peakMB() // the check below holds a page of each partition
 	local, err := goka.Local(p, table)
 	if err != nil {
 		return r, err

@@ -190,7 +190,7 @@ func serveJob(ctx context.Context, encoded string) error {
 	if err != nil {
 		return err
 	}
-	r.PeakMB = peakMB()
+	r.PeakMB = cmp.Or(r.PeakMB, peakMB())
 	return json.NewEncoder(os.Stdout).Encode(r)
 }
 

@@ -83,6 +83,7 @@ func NewFetcher(cfg config.Config, group string, partitions int) (*Fetcher, erro
 	f := &Fetcher{cfg: cfg, group: group, budgetBytes: cfg.Memory.Inboxes(), taken: wait.NewSignal(), feeds: map[Partition]*Feed{}, topics: map[string]bool{}}
 	f.openFeeds.Store(new([]*Feed))
 	f.batchBytes, f.largeReads = maxBatchBytes, newGate(8, time.Second)
+	partitionBytes := min(max(f.budgetBytes/2/int64(max(partitions, 1)), minPartitionFetchBytes), maxPartitionFetchBytes)
 	var err error
 	f.handle, err = open(&f.client, cfg, fetcher, properties{
 		"group.id":                 group,
@@ -98,10 +99,11 @@ func NewFetcher(cfg config.Config, group string, partitions int) (*Fetcher, erro
 		"fetch.wait.max.ms":      100,
 		"fetch.error.backoff.ms": int(errorBackoff.Milliseconds()),
 		// The limits are checked between fetches, so half is left for the one in flight.
-		"queued.min.messages":        prefetch / 4 / prefetchedMessageBytes,
-		"queued.max.messages.kbytes": prefetch / 4 >> 10,
+		"queued.min.messages": prefetch / 4 / prefetchedMessageBytes,
+		// One partition's full answer holds the next fetch back, so that a pause can come before it.
+		"queued.max.messages.kbytes": min(prefetch/4, int(partitionBytes)/4*3) >> 10,
 		"fetch.max.bytes":            prefetch / 16,
-		"max.partition.fetch.bytes":  min(max(f.budgetBytes/2/int64(max(partitions, 1)), minPartitionFetchBytes), maxPartitionFetchBytes),
+		"max.partition.fetch.bytes":  partitionBytes,
 		"message.max.bytes":          1000, // only a floor for fetch.max.bytes
 	}, rdkafka.NewConsumer)
 	return f, err

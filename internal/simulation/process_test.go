@@ -27,6 +27,8 @@ func (g *group) addMachine(name string) *machine {
 
 // A process is one run of an instance.
 type process struct {
+	overdraft engine.Overdraft // with no room at all, so that partitions often wait for each other
+
 	*machine
 	deployment int
 	targets    frame.Targets

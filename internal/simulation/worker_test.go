@@ -49,7 +49,7 @@ func newWorker(p *process, number int32) *worker {
 	w.meter = stats.NewMeter(len(w.inputs), new(stats.Latency), nil)
 	config := engine.Config{
 		Options: g.options, Plan: &g.plan, Inputs: w.inputs, Targets: p.targets,
-		Partition: number, Partitions: g.partitions, Committer: p.committer, Meter: w.meter,
+		Partition: number, Partitions: g.partitions, Committer: p.committer, Overdraft: &p.overdraft, Meter: w.meter,
 		Now: func() time.Time { return world.now }, Random: world.random.Uint64,
 		Wake: w.wake, Woken: func() bool { return world.oneIn(4) },
 	}
