@@ -77,6 +77,11 @@ linters:
             - pkg: github.com/twmb
     misspell:
       mode: restricted
+  exclusions:
+    rules:
+      # cgo writes "0 == 0" into calls that take a pointer.
+      - path: internal/kafka/rdkafka/
+        text: dupSubExpr
 formatters:
   enable:
     - gofmt

@@ -27,8 +27,8 @@
 //	go doc -all goka/table     View, Reader
 //	go doc -all goka/emitter   Emitter
 //
-// Package gokatest runs graphs in memory, flow builds pipelines, window has windowed aggregates and
-// joins, and metrics and web report on a running service.
+// Package flow builds pipelines of several stages, gokatest runs graphs in memory,
+// window has windowed aggregates and joins, and metrics and web report on a running service.
 //
 // # Compatibility
 //

@@ -14,8 +14,8 @@ const (
 	// maxAwaited bounds the reports of senders that an input has yet to catch up with.
 	maxAwaited = 64
 
-	// Windows stay open from the slowest sender's time to the fastest one's. So a
-	// partition of a graph with timers that reads history pauses when it is MaxLead ahead,
+	// MaxLead bounds how many windows are open, which is all from the slowest sender's time to the
+	// fastest one's. A partition that leads to timers and reads history pauses when it is that far ahead,
 	// and has then handled its share of maxLeadMessages, which keeps sparse history quick.
 	MaxLead         = time.Hour
 	maxLeadMessages = 512
