@@ -316,3 +316,19 @@ func TestAStageInTheMiddleIsRemovedOnlyOnceItsInboxIsEmpty(t *testing.T) {
 	version(nil).caughtUp() // the removed stage's commits do not hold a second instance up
 	equal(t, "the counts", s.Table(s.name+".counts.table"), map[string]string{"k": "2"})
 }
+
+func TestAJoinThatWaitsForItsTableStopsCleanly(t *testing.T) {
+	s := newSite(t)
+	events, rows := s.stream("events", 1), s.table("rows", 1)
+	retry := func(goka.Failure) goka.Action { return goka.Retry(time.Hour) }
+	app := flow.NewApp(s.name).OnError(retry)
+	never := flow.FromTable(app, rows).Filter(func(string, string) bool { panic("not yet") })
+	flow.JoinStreamTable("joined", flow.From(app, events), never, byValue, codec.String())
+	s.send(rows.Message("k", "row"), events.Message("k", "event"))
+	for range 3 {
+		in := s.start(app)
+		kafkatest.Must(t, in.WaitReady(t.Context()))
+		in.stop()
+	}
+	equal(t, "the stream's commit", s.Committed(s.name, s.name+".joined.left")[0], 0)
+}

@@ -115,7 +115,7 @@ func (w *worker) start() {
 	if p.Table != nil {
 		c.Store, _ = storage.Memory(storage.Spec{}) // never fails
 	}
-	w.partition, w.tableEnd, w.upstream = engine.New(c), len(w.changelog()), engine.NewUpstream(p, w.number)
+	w.partition, w.tableEnd, w.upstream = engine.New(c), len(w.changelog()), nil
 }
 
 func (w *worker) crash() {
@@ -149,7 +149,7 @@ func (w *worker) advance() (progressed bool, err error) {
 	w.step(w.ends())
 	if w.upstream != nil {
 		if caughtUp, behind, _ := w.upstream.Look(brokers{w.tester}); behind == "" { // these brokers never fail
-			w.upstream = nil
+			w.upstream, progressed = nil, true
 			w.step(caughtUp)
 		}
 	}
@@ -189,6 +189,7 @@ func (w *worker) carryOut(work engine.Work) {
 		w.step(engine.CaughtUp{Ends: w.ends()})
 	case work.Open != nil:
 		w.fetched, w.senders = slices.Clone(work.Open), make([]engine.Senders, len(work.Open))
+		w.upstream = engine.NewUpstream(&w.graph.plan, w.number)
 	case work.Close:
 		w.tester.replaying = true
 	case work.Retrying:

@@ -91,7 +91,7 @@ type SendersSeen struct {
 	Senders Senders
 }
 
-// UpstreamCaughtUp is the result of an [Upstream], and comes once. End is that of the table's inbox.
+// UpstreamCaughtUp is the result of an [Upstream] that the driver has begun with [Work.Open]. End is that of the table's inbox.
 type UpstreamCaughtUp struct{ End int64 }
 
 // CallDone is the end of one of the [Work.Calls].

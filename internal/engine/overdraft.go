@@ -45,5 +45,16 @@ func (t *task) waitsForMemory() bool {
 	if t.waitingSince.IsZero() {
 		t.waitingSince = t.config.Now()
 	}
-	return t.config.Now().Sub(t.waitingSince) < overdraftPatience
+	waits := t.config.Now().Sub(t.waitingSince) < overdraftPatience
+	t.refused = t.refused || waits
+	return waits
+}
+
+// pollForMemory shortens the driver's wait if the task has refused a message since the last call. Nothing else would wake it.
+func (t *task) pollForMemory(wait time.Duration) time.Duration {
+	t.polling, t.refused = t.refused, false
+	if t.polling {
+		return min(wait, overdraftPoll)
+	}
+	return wait
 }

@@ -42,7 +42,6 @@ type Partition struct {
 	restoreAt time.Time // when that began
 	calls     int       // that have not returned
 
-	upstreamEnd       int64 // up to where the table of a join with a stream goes first
 	sharers           int64 // the partitions among which the instance's memory is divided
 	stopping, revoked bool
 	finished          bool // its last task has committed all that any task has handled
@@ -58,7 +57,7 @@ type Partition struct {
 
 // New returns a partition that has asked for its survey.
 func New(config Config) *Partition {
-	return &Partition{config: config, phase: Surveying, work: Work{Survey: true}, sharers: 1, upstreamEnd: record.Never, outage: backoff.New(config.Options)}
+	return &Partition{config: config, phase: Surveying, work: Work{Survey: true}, sharers: 1, outage: backoff.New(config.Options)}
 }
 
 // Phase says where the partition stands.
@@ -102,7 +101,9 @@ func (p *Partition) Step(now time.Time, event Event) {
 			p.task.sawSenders(e.Input, e.Senders)
 		}
 	case UpstreamCaughtUp:
-		p.upstreamEnd = e.End
+		if begun {
+			p.task.upstreamEnd = e.End
+		}
 	case CallDone:
 		p.calls--
 		e.call.finish()

@@ -16,7 +16,7 @@ import (
 )
 
 func newTask(config Config) *task {
-	t := &task{config: config, durability: config.Committer.durability, meter: config.Meter, verified: config.Now()}
+	t := &task{config: config, durability: config.Committer.durability, meter: config.Meter, verified: config.Now(), upstreamEnd: record.Never}
 	t.config.Context, t.cancel = context.WithCancel(config.Context)
 	t.bytesPerKey, t.limitBytes = t.durability.bytesPerKey(), math.MaxInt64
 	t.frame.Targets, t.times = config.Targets, newTimes(len(config.Inputs))

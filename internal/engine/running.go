@@ -26,10 +26,10 @@ func (p *Partition) Handle(now time.Time) (changed bool) {
 	if p.phase != Running || t.blocked() {
 		return false
 	}
-	if wasWaiting := !t.waitingSince.IsZero(); t.waitsForMemory() {
-		return !wasWaiting // Ready must know, so that it asks again soon
+	if t.waitsForMemory() {
+		return !t.polling
 	}
-	t.turnAt, t.upstreamEnd = now, p.upstreamEnd
+	t.turnAt = now
 	wasPending := t.pending()
 	worked, err := t.work(now)
 	if err == nil && !t.blocked() {
@@ -66,7 +66,6 @@ func (t *task) work(now time.Time) (worked bool, err error) {
 // run is Ready for a running partition.
 func (p *Partition) run(now time.Time) (wait time.Duration) {
 	t := p.task
-	waitedForMemory := !t.waitingSince.IsZero() // and so has not been given its messages
 	t.setLimits(p.memoryShare(), p.config.Committer.durability.limitBytes()/p.sharers)
 	for sealed := true; sealed; {
 		err := p.advance()
@@ -84,9 +83,7 @@ func (p *Partition) run(now time.Time) (wait time.Duration) {
 		p.outage.Over()
 	}
 	t.noteOverdraft(0)
-	if t.waitsForMemory() || waitedForMemory {
-		wait = min(wait, overdraftPoll)
-	}
+	wait = t.pollForMemory(wait)
 	p.work.Calls = t.startCalls()
 	p.calls += len(p.work.Calls)
 
@@ -152,6 +149,7 @@ func (p *Partition) drain() (wait time.Duration) {
 	for err == nil && t.pending() && t.seal() {
 		err = p.advance()
 	}
+	t.noteOverdraft(0)
 	status := t.commit.status()
 	hopeless := status.failure
 	if hopeless == nil && p.revoked && errors.Is(status.failedRound, record.ErrNotMember) {

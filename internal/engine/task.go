@@ -53,6 +53,7 @@ type task struct {
 	limitBytes, checkpointLimitBytes int64
 	overdrawn                        int64     // its part of the instance's overdraft
 	waitingSince                     time.Time // for that to shrink
+	refused, polling                 bool      // a message for want of memory; and has told the driver
 	fillingSince, sealedAt           time.Time
 	sealWanted, hurried              bool
 	uncounted                        int // messages since the last that CommitEvery asked to commit
@@ -73,7 +74,7 @@ type task struct {
 	lastNow            int64     // a recent reading of the wall clock
 	ends               EndsSeen  // the latest
 	awaited            []int64   // the offsets that the wall clock waits for
-	upstreamEnd        int64     // the partition's
+	upstreamEnd        int64     // up to where the table of a join with a stream goes first
 	idleSince          time.Time // of all inputs, if the watermark advances meanwhile
 	idleFrom           int64     // the watermark then
 

@@ -56,8 +56,11 @@ func (m *Member) Committed(commits []record.Commit) error {
 }
 
 // StableCommitted is [Member.Committed], but waits while a transaction may yet change one.
-func (f *Fetcher) StableCommitted(commits []record.Commit) error {
-	defer f.requests.enter(context.Background())()
+func (f *Fetcher) StableCommitted(ctx context.Context, commits []record.Commit) error {
+	defer f.requests.enter(ctx)()
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	return f.use(func() error { return committed(f.handle, commits) })
 }
 

@@ -22,9 +22,10 @@ type driver struct {
 	worker    *worker
 	partition *engine.Partition
 
-	calls sync.WaitGroup
-	feeds []*kafka.Feed
-	ends  *engine.EndsSeen // the latest that was passed on
+	calls        sync.WaitGroup
+	feeds        []*kafka.Feed
+	stopWatching context.CancelFunc // the stages before a join's table
+	ends         *engine.EndsSeen   // the latest that was passed on
 }
 
 // own runs the partition until it has stopped.
@@ -41,13 +42,6 @@ func (w *worker) own() {
 	defer w.running.Store(false)
 	defer context.AfterFunc(w.stopAsked, w.wake.Notify)()
 	defer context.AfterFunc(w.ctx, w.wake.Notify)()
-	if upstream := engine.NewUpstream(w.stage.plan, w.partition.Number); upstream != nil {
-		go func() { // it ends with the worker
-			if err := w.awaitUpstream(upstream); err != nil {
-				w.session.fail(err)
-			}
-		}()
-	}
 	alarm := time.AfterFunc(0, w.wake.Notify)
 	defer alarm.Stop()
 
@@ -153,6 +147,7 @@ func (d *driver) carryOut(work engine.Work) {
 		err = d.catchUp()
 	case work.Open != nil:
 		d.openFeeds(work.Open)
+		d.watchUpstream()
 	}
 	if err != nil {
 		d.worker.post(engine.Failed{Err: err})
@@ -178,7 +173,7 @@ func (d *driver) survey() error {
 	for _, in := range w.inputs {
 		survey.Commits, names = append(survey.Commits, record.Commit{Topic: in.Name, Partition: w.partition.Number}), append(names, in.Name)
 	}
-	if err := s.fetcher.StableCommitted(survey.Commits); err != nil {
+	if err := s.fetcher.StableCommitted(w.stopAsked, survey.Commits); err != nil {
 		return err
 	}
 	for _, in := range w.inputs {
@@ -241,7 +236,26 @@ func (d *driver) openFeeds(offsets []int64) {
 	w.feeds.Store(new(d.feeds))
 }
 
+// watchUpstream lasts until the table of a join has caught up, or the feeds are closed.
+func (d *driver) watchUpstream() {
+	w := d.worker
+	upstream := engine.NewUpstream(w.stage.plan, w.partition.Number)
+	if upstream == nil {
+		return
+	}
+	ctx, cancel := context.WithCancel(w.stopAsked)
+	d.stopWatching = cancel
+	go func() {
+		if err := w.awaitUpstream(ctx, upstream); err != nil && ctx.Err() == nil {
+			d.session.fail(err)
+		}
+	}()
+}
+
 func (d *driver) closeFeeds() {
+	if d.stopWatching != nil {
+		d.stopWatching()
+	}
 	for _, feed := range d.feeds {
 		feed.Close()
 	}

@@ -134,10 +134,10 @@ func (b brokers) Ends(topic string, partitions []int32) ([]int64, error) {
 }
 
 // awaitUpstream tells a join of a stream when the stages before its table have caught up.
-func (w *worker) awaitUpstream(upstream *engine.Upstream) error {
+func (w *worker) awaitUpstream(ctx context.Context, upstream *engine.Upstream) error {
 	outage, logged := backoff.New(w.session.cfg), time.Now()
 	for {
-		caughtUp, behind, err := upstream.Look(brokers{w.stopAsked, w.session})
+		caughtUp, behind, err := upstream.Look(brokers{ctx, w.session})
 		if behind == "" {
 			w.post(caughtUp)
 			return nil
@@ -146,7 +146,7 @@ func (w *worker) awaitUpstream(upstream *engine.Upstream) error {
 			logged = time.Now()
 			w.log.Info("the join waits until its table has caught up", "behind", behind)
 		}
-		if err := outage.Tolerate(w.stopAsked, err); err != nil || wait.Sleep(w.stopAsked, upstreamPoll) != nil {
+		if err := outage.Tolerate(ctx, err); err != nil || wait.Sleep(ctx, upstreamPoll) != nil {
 			return err
 		}
 	}

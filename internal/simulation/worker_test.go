@@ -67,9 +67,6 @@ func newWorker(p *process, number int32) *worker {
 			w.purge(i, new(engine.LoopPurge))
 		}
 	}
-	if upstream := engine.NewUpstream(&g.plan, number); upstream != nil {
-		w.awaitUpstream(upstream)
-	}
 	w.watchEnds()
 	w.wake()
 	return w
@@ -158,6 +155,9 @@ func (w *worker) carryOut(work engine.Work) {
 		})
 	case work.Open != nil:
 		w.openFeeds(work.Open)
+		if upstream := engine.NewUpstream(&w.group.plan, w.number); upstream != nil {
+			w.awaitUpstream(upstream)
+		}
 	}
 	if work.Close {
 		w.tasks++

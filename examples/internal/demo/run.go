@@ -73,7 +73,7 @@ func (c *Cluster) RunUntilCaughtUp(ctx context.Context, service func(context.Con
 			ends, err := c.ends(ctx, topic)
 			for p := 0; p < len(ends) && err == nil; {
 				commits := []record.Commit{{Topic: topic, Partition: int32(p)}}
-				err = c.admin.Persist(ctx, func() error { return reader.StableCommitted(commits) })
+				err = c.admin.Persist(ctx, func() error { return reader.StableCommitted(ctx, commits) })
 				if commits[0].Offset >= ends[p] {
 					p++
 				} else {
