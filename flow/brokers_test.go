@@ -225,6 +225,32 @@ func TestTwoInstancesTakeALongBacklogThroughWindowsBehindAChangeOfKey(t *testing
 	equal(t, "the windows", slices.Sorted(slices.Values(got)), want)
 }
 
+func TestASourceWaitsForItsWindowsAlsoAfterARestart(t *testing.T) {
+	s := newSite(t)
+	history, silent := s.stream("history", 1), s.stream("silent", 1)
+	app := flow.NewApp(s.name).IdleTimeout(time.Hour) // so the silent source holds the watermark back
+	flow.AggregateWindows("counts", flow.From(app, history).Merge(flow.From(app, silent)), window.Count[string](window.Tumbling(time.Minute), 0), codec.Int64())
+	var records []*kgo.Record
+	for i := range 2000 {
+		records = append(records, kafkatest.Record(history.Name(), 0, "page", ""))
+		records[i].Timestamp = epoch.Add(time.Duration(i) * time.Minute)
+	}
+	s.Produce(records...)
+
+	const lead = 512
+	for range 2 {
+		p := s.start(app)
+		p.until("the source has used up its lead", func() bool { return s.Committed(s.name, history.Name())[0] >= lead })
+		kafkatest.Must(t, p.WaitReady(t.Context()))
+		for range 5 { // each gives the source a turn
+			s.send(silent.Message("other", "").WithTimestamp(epoch.Add(-time.Hour)))
+			p.until("the other source has moved", func() bool { return s.Lag(s.name, silent.Name()) == 0 })
+		}
+		p.stop()
+		equal(t, "the source's commit", s.Committed(s.name, history.Name())[0], lead)
+	}
+}
+
 func TestDeploysKeepStateOrAreRefusedByName(t *testing.T) {
 	s := newSite(t)
 	in, names := s.stream("in", 1), s.table("names", 1)

@@ -109,9 +109,22 @@ func (t *task) leads(in *input) bool {
 	return isHistory && highest-lead > in.alignment.pace && !in.Aligned()
 }
 
+// paced reports whether an input leads to timers in other partitions, and must not run far ahead of them.
+func (t *task) paced(in *input) bool {
+	return !t.config.Immediate && (in.Sends && t.config.Plan.Time.OnTimer != nil || len(in.PacedBy) > 0)
+}
+
+// resumeLeads takes an earlier task to have used up its lead. Otherwise each start would add to it.
+func (t *task) resumeLeads() {
+	for _, in := range t.inputs {
+		if t.paced(in) && t.times.inputs[in.index].highest > 0 {
+			in.alignment.ahead = t.leadMessages()
+		}
+	}
+}
+
 func (t *task) noteLead(in *input) {
-	leadsToTimers := t.config.Plan.Time.OnTimer != nil || len(in.PacedBy) > 0
-	if !leadsToTimers || t.config.Immediate || !t.leads(in) {
+	if !t.leads(in) {
 		in.alignment.ahead = 0
 		return
 	}

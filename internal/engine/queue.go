@@ -85,7 +85,7 @@ func (t *task) interrupted() bool { return t.config.Woken() || t.blocked() }
 
 // next returns the earliest of the inputs' next messages, or nil. Among equals they take turns.
 func (t *task) next(now time.Time) (from *input, next *record.Record) {
-	if len(t.inputs) == 1 {
+	if len(t.inputs) == 1 && !t.paused(t.inputs[0]) {
 		return t.inputs[0], t.head(t.inputs[0])
 	}
 	earliest, waiting := int64(record.Never), false

@@ -182,6 +182,7 @@ func (t *task) begin() (err error) {
 		t.claim, t.logEnd = &claim, t.table.Next().Offset
 	}
 	t.startCheckpoint()
+	t.resumeLeads()
 	t.updateTimes()
 	t.marked, t.markedTimes = slices.Clone(t.through), t.times.clone()
 	for i, offset := range t.marked {

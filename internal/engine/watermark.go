@@ -97,7 +97,7 @@ func (t *task) observe(in *input, r *record.Record) plan.Timed {
 		*highest = max(*highest, timed.At)
 		t.times.watermark = max(t.times.watermark, t.slowest())
 	}
-	if in.Sends || len(in.PacedBy) > 0 {
+	if t.paced(in) {
 		t.noteLead(in)
 	}
 	return timed
