@@ -58,38 +58,46 @@ func (c contender) withBudget(mebibytes int64) contender {
 }
 
 func countWords(ctx context.Context, j job) (result, error) {
-	app := flow.NewApp(j.Group)
-	words := flow.FlatMap(flow.From(app, goka.NewStream(j.Topic, codec.String())), func(_, line string) []string {
-		return strings.Fields(strings.ToLower(line))
-	}, codec.String())
-	flow.Count("store", words.KeyBy(func(_, word string) string { return word }))
-	return runApp(ctx, j, app, nil)
+	return runApp(ctx, j, func(app *flow.App, begin func()) {
+		words := flow.FlatMap(flow.From(app, goka.NewStream(j.Topic, codec.String())), func(_, line string) []string {
+			begin()
+			return strings.Fields(strings.ToLower(line))
+		}, codec.String())
+		flow.Count("store", words.KeyBy(func(_, word string) string { return word }))
+	}, nil)
 }
 
 func joinForeign(ctx context.Context, j job) (result, error) {
-	app := flow.NewApp(j.Group)
-	flow.JoinForeign("store", flow.FromTable(app, goka.NewTable(j.Topic, codec.String())), flow.FromTable(app, goka.NewTable(j.RightTopic, codec.String())),
-		func(_, left string) string { return left[:foreignKeyBytes] },
-		func(left, right string) string { return left[:joinedBytes] + right[:joinedBytes] }, codec.String())
-	return runApp(ctx, j, app, nil)
+	return runApp(ctx, j, func(app *flow.App, begin func()) {
+		beginWithAnyMessage(app, begin)
+		flow.JoinForeign("store", flow.FromTable(app, goka.NewTable(j.Topic, codec.String())), flow.FromTable(app, goka.NewTable(j.RightTopic, codec.String())),
+			func(_, left string) string { return left[:foreignKeyBytes] },
+			func(left, right string) string { return left[:joinedBytes] + right[:joinedBytes] }, codec.String())
+	}, nil)
 }
 
-func idleApp(ctx context.Context, j job) (result, error) {
-	app := flow.NewApp(j.Group)
-	counts := flow.Count("0", flow.From(app, goka.NewStream(j.Topic, codec.Bytes())))
-	for i := 1; i < 5; i++ {
-		counts = flow.Count(strconv.Itoa(i), counts.Updates())
-	}
-	return runApp(ctx, j, app, noteRest)
-}
-
-// runApp is like process.
-func runApp(ctx context.Context, j job, app *flow.App, after func(*goka.Processor) (string, error)) (r result, err error) {
-	begin := sync.OnceFunc(r.begin)
+// beginWithAnyMessage is for an app in which no function of ours sees the first message.
+func beginWithAnyMessage(app *flow.App, begin func()) {
 	app.Use(func(_ goka.Event, next func() error) error {
 		begin()
 		return next()
 	})
+}
+
+func idleApp(ctx context.Context, j job) (result, error) {
+	return runApp(ctx, j, func(app *flow.App, begin func()) {
+		beginWithAnyMessage(app, begin)
+		counts := flow.Count("0", flow.From(app, goka.NewStream(j.Topic, codec.Bytes())))
+		for i := 1; i < 5; i++ {
+			counts = flow.Count(strconv.Itoa(i), counts.Updates())
+		}
+	}, noteRest)
+}
+
+// runApp is like process. The app that is declared must call begin at its first message.
+func runApp(ctx context.Context, j job, declare func(app *flow.App, begin func()), after func(*goka.Processor) (string, error)) (r result, err error) {
+	app, begin := flow.NewApp(j.Group), sync.OnceFunc(r.begin)
+	declare(app, begin)
 	p, err := flow.NewProcessor(j.Brokers, app, goka.WithStateDir(j.Dir), goka.WithMemoryBudget(cmp.Or(j.BudgetBytes, int64(config.DefaultBudget))), quiet)
 	if err != nil {
 		return r, err
