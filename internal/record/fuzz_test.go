@@ -130,3 +130,13 @@ func FuzzMetadata(f *testing.F) {
 		}
 	})
 }
+
+func FuzzEntryKey(f *testing.F) {
+	f.Add(EntryKey("key", "slot"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if key, slot, err := ParseEntryKey(data); err == nil {
+			keyAgain, slotAgain, err := ParseEntryKey(EntryKey(key, slot))
+			wantSame(t, [2]string{key, slot}, [2]string{keyAgain, slotAgain}, err)
+		}
+	})
+}
