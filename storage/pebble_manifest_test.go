@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -14,9 +15,13 @@ import (
 )
 
 // writeRound sets a key of the round's own, and one that all rounds share. So each
-// file overlaps the others, and moves their intervals in level 0.
+// file overlaps the others, and moves their intervals in level 0. The third round is large, and so is ingested.
 func writeRound(s *pebbleStore, round byte) error {
-	if err := s.Write([]Change{{[]byte{0x80 - round}, []byte{}}, {[]byte{0xf0}, []byte{round}}}); err != nil {
+	own := []byte{}
+	if round == 3 {
+		own = make([]byte, ingestBytes)
+	}
+	if err := s.Write([]Change{{[]byte{0x80 - round}, own}, {[]byte{0xf0}, []byte{round}}}); err != nil {
 		return err
 	}
 	s.room.Lock()
@@ -33,8 +38,8 @@ func failAt(t *testing.T, step int64, forGood bool) (fired bool) {
 
 	var steps atomic.Int64
 	s, err := openPebble(specIn(dir), errorfs.Wrap(vfs.Default, errorfs.InjectorFunc(func(op errorfs.Op) error {
-		// A file that cannot be removed, or closed after its sync, is only logged.
-		if op.Kind.ReadOrWrite() != errorfs.OpIsWrite || op.Kind == errorfs.OpFileClose || op.Kind == errorfs.OpRemove || op.Kind == errorfs.OpLock {
+		// A file that cannot be removed, or closed after its sync, is only logged. One that cannot be linked is copied.
+		if op.Kind.ReadOrWrite() != errorfs.OpIsWrite || slices.Contains([]errorfs.OpKind{errorfs.OpFileClose, errorfs.OpRemove, errorfs.OpLock, errorfs.OpLink}, op.Kind) {
 			return nil
 		}
 		if n := steps.Add(1); n == step || forGood && n > step {
@@ -57,6 +62,9 @@ func failAt(t *testing.T, step int64, forGood bool) (fired bool) {
 	if fired = steps.Load() >= step; fired != errors.Is(err, syscall.EIO) || !fired && step < 2*rounds {
 		t.Fatalf("step %d: fired %t, and the result is %v", step, fired, err)
 	}
+	if !fired && s.ingests.Load() == 0 {
+		t.Fatal("no file was ingested")
+	}
 	if tables, _ := filepath.Glob(filepath.Join(dir, "*.sst")); len(tables) > 3*rounds {
 		t.Fatalf("step %d left %d tables", step, len(tables))
 	}
@@ -64,6 +72,9 @@ func failAt(t *testing.T, step int64, forGood bool) (fired bool) {
 	healed, ownKeys := open(t, Pebble, dir), 0
 	last, err := healed.Get([]byte{0xf0})
 	must(t, errors.Join(err, healed.Scan(nil, []byte{0xf0}, func(_, _ []byte) bool { ownKeys++; return true }), healed.Close()))
+	if uningested, _ := filepath.Glob(filepath.Join(dir, ingestPrefix+"*")); len(uningested) > 0 {
+		t.Fatalf("step %d left %v", step, uningested)
+	}
 	if len(last) != 1 || last[0] < saved || int(last[0]) != ownKeys {
 		t.Fatalf("step %d: round %d was saved, and the store has round %v with %d rounds' keys", step, saved, last, ownKeys)
 	}
