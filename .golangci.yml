@@ -35,17 +35,18 @@ linters:
             - pkg: github.com/goka/goka/internal/plan
             - pkg: github.com/goka/goka/internal/config
             - pkg: github.com/goka/goka/internal/backoff
+            - pkg: github.com/goka/goka/internal/oauth
         graphs:
-          files: ["!$test", "${config-path}/{codec,storage}/**", "${config-path}/internal/{record,hidden,wait,stats,localstore,state,frame,plan,config,backoff}/**"]
+          files: ["!$test", "${config-path}/{codec,storage}/**", "${config-path}/internal/{record,hidden,wait,stats,localstore,state,frame,plan,config,backoff,oauth}/**"]
           deny:
             - pkg: github.com/goka/goka/context
             - pkg: github.com/goka/goka/graph
         decisions:
-          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,hidden,wait,stats,localstore,state,frame,plan,config,backoff}/**"]
+          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,hidden,wait,stats,localstore,state,frame,plan,config,backoff,oauth}/**"]
           deny:
             - pkg: github.com/goka/goka/internal/engine
         clients:
-          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,hidden,wait,stats,localstore,state,frame,plan,config,backoff,engine}/**"]
+          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,hidden,wait,stats,localstore,state,frame,plan,config,backoff,oauth,engine}/**"]
           deny:
             - pkg: github.com/goka/goka/internal/kafka
             - pkg: github.com/goka/goka/internal/replica

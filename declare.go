@@ -62,6 +62,16 @@ func OnAsync[S, T, R any](source Source[T], limit int,
 	return graph.OnAsync(source, limit, call, apply)
 }
 
+// OnBatch binds a stream or table to a function that writes many messages at once. See [graph.OnBatch].
+func OnBatch[T any](source Source[T], size int, delay time.Duration, write func(ctx stdcontext.Context, batch []Received[T]) error) Input[None, T] {
+	return graph.OnBatch(source, size, delay, write)
+}
+
+// InputPattern declares all topics that match a regular expression as one stream. See [graph.InputPattern].
+func InputPattern[T any](pattern string, c codec.Codec[T]) Stream[T] {
+	return graph.InputPattern(pattern, c)
+}
+
 // NewLoop declares the stream by which a group's handlers send messages to other keys. See [graph.Graph.Loop].
 func NewLoop[T any](group string, c codec.Codec[T]) Stream[T] { return graph.NewLoop(group, c) }
 

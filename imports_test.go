@@ -11,7 +11,7 @@ func TestTheLibraryLinksNothingOptional(t *testing.T) {
 	linked, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".", "./codec", "./storage").Output()
 	must(t, err)
 	equal(t, "links confluent", strings.Contains(string(linked), "confluent-kafka-go"), true)
-	for _, optional := range []string{"franz-go", "schemaregistry", "opentelemetry"} {
+	for _, optional := range []string{"franz-go", "schemaregistry", "opentelemetry", "sqlite"} {
 		equal(t, "links "+optional, strings.Contains(string(linked), optional), false)
 	}
 }

@@ -179,7 +179,7 @@ type (
 	//
 	// Topics:
 	//
-	//	Input(inputs...)         adds inputs, made by On or OnAsync
+	//	Input(inputs...)         adds inputs, made by On, OnAsync or OnBatch
 	//	Loop(input)              binds the stream from NewLoop to its handler
 	//	Output(topics...)        declares what handlers emit to
 	//	OutputPattern(pattern)   allows outputs that are chosen at run time
@@ -205,7 +205,7 @@ type (
 	//	go doc goka/graph.Graph.OnError
 	Graph[S any] = graph.Graph[S]
 
-	// Input is a topic bound to a handler. [On] and [OnAsync] make one. Its methods
+	// Input is a topic bound to a handler. [On], [OnAsync] and [OnBatch] make one. Its methods
 	// return a new input, so use the result.
 	//
 	//	OnNull(handler)       handles records with a null value
@@ -226,6 +226,9 @@ type (
 
 	// Origin describes the message of an asynchronous call. See [github.com/goka/goka/context.Origin].
 	Origin = context.Origin
+
+	// Received is one message of a batch. See [graph.Received].
+	Received[T any] = graph.Received[T]
 
 	// None is the state type of a stateless graph.
 	None = graph.None

@@ -15,7 +15,7 @@ import (
 // An Option is a setting of a processor, a view or an emitter. A constructor refuses
 // one that does not apply to it:
 //
-//   - All take [WithLogger], [WithProperty] and [WithMemoryBudget].
+//   - All take [WithLogger], [WithMemoryBudget], [WithOAuthToken], and the options that set properties.
 //   - Views, and processors with a table, join or lookup, take [WithStateDir] and [WithStorage].
 //   - Emitters and processors take [WithOutageDeadline].
 //   - Only views take [WithStaleReads], and only processors the rest.

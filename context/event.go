@@ -97,7 +97,7 @@ func (c *Context[S]) SetHeader(key string, value []byte) {
 	})
 }
 
-// An Origin describes the message that an asynchronous call is made for.
+// An Origin describes a message of a batch, or the one that an asynchronous call is made for.
 type Origin struct {
 	ID        string // as [Context.ID]
 	Topic     string

@@ -16,6 +16,9 @@ const alignEvery = 256
 func (tt *Tester) settle() error {
 	defer func() { tt.replaying = false }()
 	for step := range maxSteps {
+		for _, m := range tt.matchers {
+			m.addNewTopics(tt)
+		}
 		progressed, fired := false, false
 		for _, w := range tt.workers {
 			committed, err := w.advance()

@@ -41,7 +41,7 @@ const (
 //
 // Messages are handled in the order in which they were written, the delay of a
 // retry is passed over, and an asynchronous input makes its calls one by one.
-// The clock stands still until [Tester.Advance] moves it.
+// The clock stands still until [Tester.Advance] moves it, so a batch that is not full waits for that.
 type Tester struct {
 	t          testing.TB
 	partitions int32
@@ -50,6 +50,8 @@ type Tester struct {
 	written  int64
 	failures map[string]int // emits that are still to fail, by topic
 	workers  []*worker
+	matchers []*matcher
+	kept     map[string][]record.Commit // by the groups that have been stopped, oldest first
 	wake     wait.Signal
 
 	exactlyOnce bool
@@ -93,7 +95,7 @@ func WithShuffledReplay(seed uint64) Option {
 // New returns a tester without graphs.
 func New(t testing.TB, options ...Option) *Tester {
 	t.Helper()
-	tt := &Tester{t: t, partitions: 1, topics: map[string]*topic{}, failures: map[string]int{}, wake: wait.NewSignal()}
+	tt := &Tester{t: t, partitions: 1, topics: map[string]*topic{}, failures: map[string]int{}, kept: map[string][]record.Commit{}, wake: wait.NewSignal()}
 	tt.setClock(time.Now().Truncate(time.Millisecond))
 	for _, o := range options {
 		if o.apply != nil {

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/goka/goka"
-	"github.com/goka/goka/flow"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/frame"
@@ -51,26 +49,6 @@ type worker struct {
 	skipped time.Duration // the delays of its retries, which the clock does not show
 }
 
-// Start adds a graph, which handles what its inputs hold already.
-func Start[S any](tt *Tester, g *goka.Graph[S]) {
-	tt.t.Helper()
-	p, err := plan.Of(g)
-	tt.must(err)
-	tt.add(&graph{plan: p})
-	tt.must(tt.settle())
-}
-
-// StartApp adds all stages of an app, which handle what its sources hold already. They run exactly-once, as they always do.
-func StartApp(tt *Tester, app *flow.App) {
-	tt.t.Helper()
-	p, err := plan.Of(app)
-	tt.must(err)
-	for i, stage := range p.Separately() {
-		tt.add(&graph{plan: stage, place: i})
-	}
-	tt.must(tt.settle())
-}
-
 func (tt *Tester) add(started *graph) {
 	p := &started.plan
 	targets := p.Targets(func(name string) *record.Route { return tt.topic(name).route })
@@ -90,7 +68,7 @@ func (tt *Tester) add(started *graph) {
 	for number := range tt.partitions {
 		w := &worker{tester: tt, graph: started, number: number, upTo: committed}
 		for _, name := range p.InputNames() {
-			w.commits = append(w.commits, record.Commit{Topic: name, Partition: number, Offset: record.NoOffset})
+			w.commits = append(w.commits, tt.keptCommit(p.Group, name, number))
 		}
 		w.start()
 		tt.workers = append(tt.workers, w)

@@ -1,9 +1,9 @@
 package graph
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/goka/goka/context"
@@ -32,12 +32,12 @@ func compile[S any](graph any) (plan.Plan, error) {
 		declareAll(&p.Outputs, g.outputs, "an output"), declareAll(&p.Joins, g.joins, "a join"),
 		declareAll(&p.Lookups, g.lookups, "a lookup"), addInputs(p, g), addTime(p, g), addCollections(p, g.collections))
 	for _, pattern := range g.patterns {
-		compiled, err := regexp.Compile(`^(?:` + pattern + `)$`)
+		compiled, err := compilePattern(pattern)
 		p.Patterns, problems = append(p.Patterns, compiled), append(problems, err)
 	}
 	err := errors.Join(problems...)
 	if err == nil {
-		err = checkRoles(p)
+		err = cmp.Or(checkRoles(p), separatePatterns(p))
 	}
 	if err != nil {
 		return plan.Plan{}, fmt.Errorf("graph %q: %w", g.group, err)

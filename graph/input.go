@@ -38,6 +38,9 @@ type Input[S, T any] struct {
 	apply     func(*context.Context[S], T, any) error
 	callLimit int
 
+	write func(stdcontext.Context, []Received[T]) error
+	batch plan.Batch
+
 	idWindow, dedupWindow time.Duration
 	dedupID               func(T) string
 	err                   error
@@ -139,7 +142,7 @@ func (in Input[S, T]) check(g *Graph[S]) error {
 	switch {
 	case in.err != nil:
 		return in.err
-	case in.handler == nil && in.call == nil:
+	case in.handler == nil && in.call == nil && in.write == nil:
 		return errors.New("has no handler")
 	case in.start != Earliest && in.start != Latest:
 		return errors.New("must start at Earliest or Latest")
@@ -152,7 +155,7 @@ func (in Input[S, T]) check(g *Graph[S]) error {
 	case slices.Contains(in.writers, "") || slices.Contains(in.writers, g.group):
 		return errors.New("must be aligned with the name of another group")
 	}
-	return nil
+	return in.checkBatch(g)
 }
 
 //lint:ignore U1000 it implements Edge, which the linter cannot see through the type parameters
@@ -161,6 +164,9 @@ func (in Input[S, T]) compile(g *Graph[S]) (edge, error) {
 		return edge{}, errors.New("an input has no topic")
 	}
 	declared := plan.TopicOf(in.source)
+	if declared.Pattern != nil && g.table == nil { // which is the one use that a pattern has
+		declared.Err = nil
+	}
 	if declared.Err != nil {
 		return edge{}, declared.Err
 	}
@@ -171,6 +177,10 @@ func (in Input[S, T]) compile(g *Graph[S]) (edge, error) {
 	e := edge{Input: plan.Input{Topic: declared, Start: plan.Start(in.start), Handle: h.handle, Paces: true, Writers: in.writers}, dedups: in.idWindow > 0 || in.dedupWindow > 0}
 	if in.call != nil {
 		e.Call, e.CallLimit = h.makeCall, in.callLimit
+	}
+	if in.write != nil {
+		in.batch.Write = h.writeBatch
+		e.Batch = &in.batch
 	}
 	if in.eventTime != nil {
 		e.EventTime = h.timeOf

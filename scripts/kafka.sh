@@ -7,8 +7,9 @@
 #   kafka.sh tool CLASS ...  run one of Kafka's own tools
 #
 # Needs Java 17 and Maven. GOKA_KAFKA_PORT (default 19092) is the client port;
-# the controller takes the next one. With GOKA_KAFKA_AUTHORIZER=1 the node heeds
-# ACLs, and allows everything on a resource that has none.
+# the controller takes the next one, and the one after that wants a login with an
+# unsigned OAuth token. With GOKA_KAFKA_AUTHORIZER=1 the node heeds ACLs, and
+# allows everything on a resource that has none.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -43,7 +44,11 @@ start() {
 	cat >"$node/server.properties" <<-PROPERTIES
 		process.roles=broker,controller
 		node.id=1
-		listeners=PLAINTEXT://127.0.0.1:$port,CONTROLLER://127.0.0.1:$((port + 1))
+		listeners=PLAINTEXT://127.0.0.1:$port,CONTROLLER://127.0.0.1:$((port + 1)),SASL_PLAINTEXT://127.0.0.1:$((port + 2))
+		listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT
+		sasl.enabled.mechanisms=OAUTHBEARER
+		listener.name.sasl_plaintext.oauthbearer.sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";
+		listener.name.sasl_plaintext.oauthbearer.connections.max.reauth.ms=3600000
 		controller.listener.names=CONTROLLER
 		controller.quorum.voters=1@127.0.0.1:$((port + 1))
 		log.dirs=$node/data
@@ -99,7 +104,7 @@ stop) stop ;;
 classpath) fetch_jars && echo "$jars/*" ;;
 tool) fetch_jars && tool "${@:2}" ;;
 *)
-	sed -n '2,11s/^# \{0,1\}//p' "$0" >&2
+	sed -n '2,12s/^# \{0,1\}//p' "$0" >&2
 	exit 2
 	;;
 esac

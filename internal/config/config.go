@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/goka/goka/internal/oauth"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/storage"
@@ -33,6 +34,7 @@ type Config struct {
 	Brokers    []string
 	Logger     *slog.Logger
 	Properties map[string]string
+	Tokens     *oauth.Source // nil without such a login
 	Memory     Budget
 
 	StateDir     string
@@ -41,6 +43,7 @@ type Config struct {
 	WarmUp       time.Duration
 	CleanupDelay time.Duration
 
+	Advertise   string
 	StaleReads  bool
 	ExactlyOnce bool
 	OnState     func(topic string, partition int32, state string)
@@ -87,9 +90,6 @@ func New(kind Kind, brokers []string, options []Option) (Config, error) {
 		OutageDeadline:  5 * time.Minute,
 	}
 	var problems []error
-	if len(brokers) == 0 || slices.ContainsFunc(brokers, func(b string) bool { return strings.TrimSpace(b) == "" }) {
-		problems = append(problems, fmt.Errorf("brokers %q: need one or more addresses, as host:port", brokers))
-	}
 	for _, o := range options {
 		switch {
 		case o.kinds != nil && !slices.Contains(o.kinds, kind):
@@ -100,6 +100,36 @@ func New(kind Kind, brokers []string, options []Option) (Config, error) {
 			o.apply(&c)
 		}
 	}
+	if len(problems) == 0 { // or else the brokers may be in an option that was refused
+		problems = append(problems, c.checkBrokers(brokers), c.checkLogin())
+	}
 	c.Writes, c.Errors = new(stats.WriteMeter), stats.NewErrorLog(c.Properties)
 	return c, errors.Join(problems...)
+}
+
+// ErrNoBrokers is wrapped by the error of a missing or blank address.
+var ErrNoBrokers = errors.New("need one or more addresses, as host:port")
+
+// checkBrokers is given the constructor's. To prefer those or an option's could mean writing to the wrong cluster.
+func (c *Config) checkBrokers(given []string) error {
+	if len(c.Brokers) == 0 || slices.ContainsFunc(c.Brokers, func(b string) bool { return strings.TrimSpace(b) == "" }) {
+		return fmt.Errorf("brokers %q: %w", c.Brokers, ErrNoBrokers)
+	}
+	if len(given) > 0 && !slices.Equal(given, c.Brokers) {
+		return fmt.Errorf("the brokers are given as %q, and as %q in bootstrap.servers: leave one out", given, c.Brokers)
+	}
+	return nil
+}
+
+// checkLogin refuses properties under which the tokens would not be used.
+func (c *Config) checkLogin() error {
+	if c.Tokens == nil {
+		return nil
+	}
+	for name, needed := range map[string]string{"security.protocol": "sasl_", "sasl.mechanism": "oauthbearer", "sasl.oauthbearer.method": "default"} {
+		if value, set := c.Properties[name]; set && !strings.Contains(strings.ToLower(value), needed) {
+			return fmt.Errorf("option WithOAuthToken does not go with property %s=%s", name, value)
+		}
+	}
+	return nil
 }

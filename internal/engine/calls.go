@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"time"
 
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
@@ -15,13 +16,15 @@ const lookahead = 4
 var ErrGoexit = errors.New("it ended its goroutine, as testing.T.FailNow does")
 
 // A callQueue runs the slow parts of an asynchronous input ahead of its handler.
-// Calls for one key never overlap. It is nil for any other input.
+// Calls for one key never overlap. A batch input has one too, and any other input has nil.
 type callQueue struct {
 	window  []*Call          // in offset order
 	ready   []*Call          // may start when there is room
 	latest  map[string]*Call // of each key that has a call under way or waiting
 	running int
 	table   record.TableInput // ahead of the input's own
+
+	batcher
 }
 
 // A Call is the slow part of one message.
@@ -33,7 +36,8 @@ type Call struct {
 
 	done      bool
 	holdsKey  bool
-	successor *Call // the key's next message
+	successor *Call     // the key's next message
+	gathered  time.Time // for its batch
 }
 
 // Run makes the call, on any goroutine, and reports its end.
@@ -50,7 +54,7 @@ func (c *Call) Run(report func(Event)) {
 func (t *task) startCalls() (started []*Call) {
 	for _, in := range t.inputs {
 		q := in.queue.calls
-		if q == nil {
+		if in.Call == nil {
 			continue
 		}
 		t.fillWindow(in)
@@ -63,16 +67,9 @@ func (t *task) startCalls() (started []*Call) {
 }
 
 func (t *task) fillWindow(in *input) {
-	q, batch := in.queue.calls, &in.queue.batch
-	for len(q.window) < lookahead*in.CallLimit && len(batch.Records) > 0 {
-		c := &Call{input: in, record: &batch.Records[0], next: batch.Records[0].Offset + 1}
-		batch.Records = batch.Records[1:]
-		if len(batch.Records) == 0 {
-			c.next, *batch = batch.Next, record.Batch{}
-			t.config.Wake() // for the next batch
-		}
-		q.window = append(q.window, c)
-		if t.needsCall(in, c.record) {
+	for q := in.queue.calls; len(q.window) < lookahead*in.CallLimit && len(in.queue.batch.Records) > 0; {
+		c := t.takeIntoWindow(in)
+		if t.isVisible(in, c.record) && record.AsInput(c.record).Value != nil && !t.fenced(in, c.record) {
 			q.admit(c)
 		} else {
 			c.done = true
@@ -80,15 +77,26 @@ func (t *task) fillWindow(in *input) {
 	}
 }
 
-// needsCall must be asked about each of the input's records, in order.
-func (t *task) needsCall(in *input, r *record.Record) bool {
+func (t *task) takeIntoWindow(in *input) *Call {
+	q, batch := in.queue.calls, &in.queue.batch
+	c := &Call{input: in, record: &batch.Records[0], next: batch.Records[0].Offset + 1}
+	batch.Records = batch.Records[1:]
+	if len(batch.Records) == 0 {
+		c.next, *batch = batch.Next, record.Batch{}
+		t.config.Wake() // for the next batch
+	}
+	q.window = append(q.window, c)
+	return c
+}
+
+// isVisible reports whether a handler would see a record. It must be asked about each of the input's, in order.
+func (t *task) isVisible(in *input, r *record.Record) bool {
 	if in.IsTable {
 		if admitted, _ := in.queue.calls.table.Admit(r); !admitted { // handle reports the error
 			return false
 		}
 	}
-	visible := record.AsInput(r)
-	return visible != nil && visible.Value != nil && !t.fenced(in, r)
+	return record.AsInput(r) != nil
 }
 
 func (q *callQueue) admit(c *Call) {
@@ -146,6 +154,9 @@ func (q *callQueue) result() *frame.Call {
 func (q *callQueue) pop() (next int64) {
 	first := q.window[0]
 	q.releaseKey(first)
+	if first.input.Batch != nil {
+		q.leave(first)
+	}
 	q.window[0], q.window = nil, q.window[1:]
 	return first.next
 }
@@ -155,7 +166,10 @@ func (q *callQueue) callAgain() bool {
 	if result := q.result(); result == nil || result.Err == nil {
 		return false
 	}
-	q.window[0].done = false
-	q.ready = append([]*Call{q.window[0]}, q.ready...)
+	first := q.window[0]
+	first.done = false
+	if first.input.Batch == nil {
+		q.ready = append([]*Call{first}, q.ready...)
+	}
 	return true
 }

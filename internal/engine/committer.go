@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,9 @@ import (
 // expire the offsets of topics that a group does not subscribe to.
 const idleInterval = time.Minute
 
+// rejoinTime keeps commits that hang in sight while they cost the instance its partitions, again and again.
+const rejoinTime = 5 * time.Second
+
 // A Committer gathers the marks of an instance's partitions into rounds. Each round
 // takes the latest, so a stale offset is never retried. Its driver may be another
 // goroutine than the partitions', and carries out one round at a time.
@@ -30,6 +34,8 @@ type Committer struct {
 	rounds          int // begun so far
 	hurried         bool
 	tickAt, retryAt time.Time
+	triedSince      time.Time // the first round since the last success; zero while nothing is due
+	failedAt        time.Time
 	outage          backoff.Outage
 	failure         error // why it has stopped
 }
@@ -77,10 +83,32 @@ func (c *Committer) Ready(now time.Time) (round *Round, wait time.Duration) {
 	})
 	if len(due) == 0 {
 		c.outage.Over()
+		if len(c.pending) > 0 || now.Sub(c.failedAt) > rejoinTime {
+			c.triedSince = time.Time{}
+		}
 		return nil, min(c.tickAt.Sub(now), idleInterval/4)
 	}
 	c.rounds++
+	c.triedSince = cmp.Or(c.triedSince, now)
 	return c.fill(&Round{Began: now}, due), 0
+}
+
+// Drop keeps a partition out of all later rounds, even while its task is busy in a handler. A [Failed] must follow.
+func (c *Committer) Drop(topic string, partition int32, cause error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range c.pending {
+		if first := p.latest.commits[0]; first.Topic == topic && first.Partition == partition {
+			p.fail(restart{cause})
+		}
+	}
+}
+
+// Wait returns for how long rounds have been under way or failing, without a success.
+func (c *Committer) Wait(now time.Time) time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return max(now.Sub(cmp.Or(c.triedSince, now)), 0)
 }
 
 // fill takes as many partitions as one round holds, and at least one. Those that
@@ -110,12 +138,14 @@ func (c *Committer) Done(now time.Time, r *Round, err error) error {
 	}
 	if err == nil {
 		c.outage.Over()
+		c.triedSince = time.Time{}
 		for _, p := range r.members {
 			p.succeed(r.Began)
 		}
 		return nil
 	}
 
+	c.failedAt = now
 	first := r.Commits[0]
 	err = fmt.Errorf("commit topic %s partition %d offset %d, and %d more: %w", first.Topic, first.Partition, first.Offset, len(r.Commits)-1, err)
 	mayPass := record.IsTransient(err)

@@ -9,6 +9,7 @@ import (
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/storage"
 )
@@ -24,7 +25,8 @@ type Config struct {
 	Targets frame.Targets
 
 	Partition  int32
-	Partitions int32 // of the table, or else of the input
+	Partitions int32        // of the table, or else of the input
+	Owner      record.Owner // for its commits to name
 
 	Store     storage.Store // nil for a stateless graph
 	Committer *Committer

@@ -46,6 +46,9 @@ type Surveyed struct {
 	Commits []record.Commit // in the order of the inputs
 	Inputs  []record.Log
 
+	// Appeared is for an input that a pattern has found after the group began. All of it is new.
+	Appeared bool
+
 	Changelog       record.Log
 	DeleteRetention time.Duration
 }

@@ -49,6 +49,7 @@ type Partition struct {
 	outage     backoff.Outage
 	restartAt  time.Time
 	abandoned  []int64         // how far failed tasks had handled each input
+	inputID    string          // of the first input, as the latest survey found it
 	seemedLost []record.Commit // see confirmLostOffsets
 
 	commitRequests []*commitRequest
@@ -66,7 +67,7 @@ func (p *Partition) Phase() Phase { return p.phase }
 // Outcome is for a partition that has stopped. It reports whether all that was handled
 // is committed, and returns the failure that kept it from that, unless a [Work] has reported it.
 func (p *Partition) Outcome() (finished bool, err error) {
-	if !isRestart(p.cause) {
+	if !isRestart(p.cause) || errors.Is(p.cause, record.ErrInputDeleted) {
 		return p.finished, nil
 	}
 	return false, p.cause
@@ -114,7 +115,11 @@ func (p *Partition) Step(now time.Time, event Event) {
 	case Rebalanced:
 		p.sharers = int64(max(e.Partitions, 1))
 	case Failed:
-		p.endOn(restartIfTransient(e.Err))
+		if errors.Is(e.Err, record.ErrInputDeleted) {
+			p.abandonInput(e.Err)
+		} else {
+			p.endOn(restartIfTransient(e.Err))
+		}
 	case Stop:
 		p.stop(now, e.Revoked)
 	}
@@ -173,6 +178,7 @@ func (p *Partition) end(cause error) {
 		p.dropTask(cause)
 	case Running:
 		p.phase, p.work.Close = Draining, true
+		p.task.flushing = cause == nil && p.task.retrying == nil && p.task.hasGathered()
 		if cause != nil {
 			p.abandoned = p.handled()
 			p.noteCause(cause) // now, since a failure starts the clock on the whole instance's drain
@@ -198,6 +204,23 @@ func (p *Partition) dropTask(cause error) {
 		p.task.close()
 	}
 	p.failRequests()
+}
+
+// abandonInput ends the task without a drain, since the brokers take no commit for a topic that is gone.
+func (p *Partition) abandonInput(cause error) {
+	if p.phase == Closing || p.phase == BackingOff || p.phase == Stopped {
+		return
+	}
+	p.outage.Over()
+	p.forgetProgress()
+	p.dropTask(restart{cause})
+}
+
+// forgetProgress is for an input whose offsets begin anew.
+func (p *Partition) forgetProgress() {
+	p.abandoned = nil
+	p.config.Meter.UnmarkedSince.Store(0)
+	p.config.Meter.UnmarkedTimestamp.Store(0)
 }
 
 // close waits for the task's calls, since the next must not call for a key beside them.

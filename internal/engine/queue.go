@@ -18,7 +18,7 @@ const (
 type inputQueue struct {
 	batch record.Batch // what is left of the latest
 	atEnd bool         // the brokers have nothing after it
-	calls *callQueue   // of an asynchronous input, whose messages move there from the batch
+	calls *callQueue   // of an asynchronous or batch input, whose messages move there from the batch
 
 	missedSince time.Time // while its next message is on its way
 }
@@ -57,10 +57,11 @@ func (t *task) handleQueued(now time.Time) (worked bool, err error) {
 			return true, nil
 		}
 	}
+	wrote := t.writeBatches(now)
 	for n := 0; n < maxRun && (n == 0 || !t.interrupted()); n++ {
 		in, r := t.next(now)
 		if r == nil {
-			return n > 0, nil
+			return n > 0 || wrote, nil
 		}
 		q := &in.queue
 		if err := t.handle(in, r, q.calls.result()); err != nil {
@@ -115,7 +116,7 @@ func (t *task) next(now time.Time) (from *input, next *record.Record) {
 // it was fetched first. Its windows would all stay open meanwhile.
 func (t *task) worthWaitingFor(in *input, now time.Time) bool {
 	q := &in.queue
-	if !t.config.Plan.Time.Ordered || t.config.Immediate || in.Inner() || q.caughtUp() && !q.calls.waiting() {
+	if !t.config.Plan.Time.Ordered || t.config.Immediate || in.Inner() || in.Batch != nil || q.caughtUp() && !q.calls.waiting() {
 		q.missedSince = time.Time{}
 		return false
 	}
@@ -131,7 +132,9 @@ func (t *task) head(in *input) *record.Record {
 	switch {
 	case q.calls.waiting():
 		first := q.calls.window[0]
-		t.arrive(first.record)
+		if in.Batch == nil || first.done { // to wait for a batch is not to be stuck
+			t.arrive(first.record)
+		}
 		if first.done {
 			return first.record
 		}

@@ -65,6 +65,9 @@ func (t *task) locate(survey Surveyed) error {
 	for i, declared := range config.Inputs {
 		in := t.newInput(declared, &t.meter.Inputs[i])
 		in.log = survey.Inputs[i]
+		if survey.Appeared {
+			in.Start = plan.Earliest
+		}
 		offset, kept, err := t.resume(in, survey.Commits[i])
 		if err != nil {
 			return err
@@ -79,7 +82,7 @@ func (t *task) locate(survey Surveyed) error {
 				changelog.Tail = kept.Tail
 			}
 		}
-		if in.Call != nil {
+		if in.Call != nil || in.Batch != nil {
 			in.queue.calls = &callQueue{latest: map[string]*Call{}, table: in.table}
 		}
 		t.frame.Lineages ^= in.partition.Lineage
@@ -113,6 +116,9 @@ func (t *task) resume(in *input, commit record.Commit) (offset int64, kept *reco
 	t.epoch = max(t.epoch, m.Epoch)
 	untouched := ours && m.Offset == commit.Offset
 	if untouched && !record.SameTopic(m.TopicID, in.log.TopicID) {
+		if in.Pattern != nil { // its topics come and go
+			return in.log.Start, nil, nil
+		}
 		offset, err = t.withoutOffset(in, fmt.Sprintf("its commit %d is of another topic, so this one was deleted and created anew, or is on another cluster", commit.Offset))
 		return offset, nil, err
 	}

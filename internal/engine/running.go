@@ -23,6 +23,9 @@ const (
 // whether anything has changed, in which case Ready must be called without waiting.
 func (p *Partition) Handle(now time.Time) (changed bool) {
 	t := p.task
+	if p.phase == Draining {
+		return p.flush(now)
+	}
 	if p.phase != Running || t.blocked() {
 		return false
 	}
@@ -86,6 +89,7 @@ func (p *Partition) run(now time.Time) (wait time.Duration) {
 	wait = t.pollForMemory(wait)
 	p.work.Calls = t.startCalls()
 	p.calls += len(p.work.Calls)
+	untilBatch := t.gatherBatches(now, wait)
 
 	if t.retryDelay > 0 { // it counts from here, since the handler may have taken long to fail
 		t.retryAt, t.retryDelay = now.Add(t.retryDelay), 0
@@ -97,7 +101,7 @@ func (p *Partition) run(now time.Time) (wait time.Duration) {
 	case t.blocked():
 		return wait
 	default:
-		return t.nextFiring(wait)
+		return t.nextFiring(untilBatch)
 	}
 }
 
@@ -155,7 +159,9 @@ func (p *Partition) drain() (wait time.Duration) {
 	if hopeless == nil && p.revoked && errors.Is(status.failedRound, record.ErrNotMember) {
 		hopeless = status.failedRound
 	}
+	t.flushing = t.flushing && err == nil && hopeless == nil
 	switch {
+	case t.flushing:
 	case err == nil && len(t.open) > 0 && (hopeless == nil || !status.holdsRecords):
 		// Keep waiting for the open checkpoints. Even if no commit will come, what is logged spares the next owner its handling.
 	case status.upToDate:

@@ -18,7 +18,10 @@ func (p *Partition) startTask(now time.Time, survey Surveyed) (err error) {
 		meter.Inputs[i].Committed.Store(c.Offset)
 		meter.Inputs[i].End.Store(survey.Inputs[i].End)
 	}
-	p.task = newTask(p.config)
+	if !record.SameTopic(p.inputID, survey.Inputs[0].TopicID) {
+		p.forgetProgress()
+	}
+	p.task, p.inputID = newTask(p.config), survey.Inputs[0].TopicID
 	if err := p.task.locate(survey); err != nil {
 		return err
 	}

@@ -65,6 +65,7 @@ type task struct {
 	retryDelay        time.Duration
 	retrying          *input // the one whose message has failed
 	retryFiring       *firing
+	flushing          bool   // it drains, and has batches to write first
 	roomFor           string // the key whose record was last too small
 	roomsMade         int    // for it, since it last had a success
 	sweep             walk
@@ -116,7 +117,7 @@ func (o origin) explain(err error) error {
 	return &handler.MessageError{Topic: o.input.Name, Partition: o.input.partition.Partition, Offset: o.offset, Err: err}
 }
 
-// handle applies an input's next message. Its effects may point into r, which must not be reused. call is for an asynchronous input.
+// handle applies an input's next message. Its effects may point into r, which must not be reused. call is for an asynchronous or batch input.
 //
 // After an error other than a [later] no more messages may be handled, but what came
 // before may still be sealed: the message has left no trace, or else the task has failed.
@@ -149,7 +150,9 @@ func (t *task) handle(in *input, r *record.Record, call *frame.Call) error {
 	}
 	f.Message, f.EventTime = timed.Message, cmp.Or(timed.At, record.Millis(r.Timestamp))
 	err := timed.Err
-	if err == nil {
+	if in.Batch != nil {
+		err = call.Err
+	} else if err == nil {
 		err = t.runTimed(in.Handle, f)
 	}
 	if err == nil && f.HasNewIDs() {

@@ -26,7 +26,7 @@ func (f *Frame) Emit(d record.Draft) (err error) {
 		return err
 	}
 	if output.Route == nil {
-		return fmt.Errorf("topic %q is not an output of the graph, and matches no OutputPattern", d.Topic)
+		return fmt.Errorf("topic %q is not an output of the graph, and matches no OutputPattern, or also an input's pattern", d.Topic)
 	}
 	d.Headers = f.headersFor(d.Headers)
 	f.date(&d.Outgoing, output.IsInbox)

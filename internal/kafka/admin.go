@@ -12,6 +12,7 @@ import (
 	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka/rdkafka"
+	"github.com/goka/goka/internal/oauth"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -26,6 +27,7 @@ type Admin struct {
 
 	brokers []string
 	outage  backoff.Outage // copied for each use
+	tokens  *oauth.Source
 
 	trouble atomic.Pointer[ck.Error] // the latest connection failure since a success
 
@@ -35,7 +37,7 @@ type Admin struct {
 // NewAdmin starts to connect in the background. To ask about any group it must be given the name
 // of one, which it never joins. librdkafka 2.15.1 crashes without, when the coordinator is not ready.
 func NewAdmin(cfg config.Config, group string) (*Admin, error) {
-	a := &Admin{brokers: cfg.Brokers, outage: backoff.New(cfg)}
+	a := &Admin{brokers: cfg.Brokers, outage: backoff.New(cfg), tokens: cfg.Tokens}
 	var err error
 	a.admin, err = open(&a.client, cfg, admin, properties{}, func(settings map[string]string, log rdkafka.Logger) (*ck.AdminClient, error) {
 		logs := make(chan ck.LogEvent, 64)
@@ -121,7 +123,9 @@ func (a *Admin) request(ctx context.Context, what string, call func(context.Cont
 	default:
 		err = classify(err)
 	}
-	if trouble != nil {
+	if noToken := a.tokens.Trouble(); noToken != nil {
+		err = fmt.Errorf("%w; %w", err, noToken)
+	} else if trouble != nil {
 		err = fmt.Errorf("%w; the last connection failed with: %s", err, trouble.String())
 	}
 	return fmt.Errorf("%s: %w", what, err)
@@ -130,7 +134,7 @@ func (a *Admin) request(ctx context.Context, what string, call func(context.Cont
 // MayPass reports whether an error is transient, unless the brokers refuse our credentials, or we their certificate.
 func (a *Admin) MayPass(err error) bool {
 	trouble := a.trouble.Load()
-	return record.IsTransient(err) && (trouble == nil || !isRejection(*trouble))
+	return record.IsTransient(err) && (trouble == nil || !isRejection(*trouble) || a.tokens.Trouble() != nil)
 }
 
 // Persist repeats requests that fail as transient, until the outage deadline.

@@ -18,6 +18,7 @@ type client struct {
 	log        *slog.Logger
 	goroutines sync.WaitGroup
 	requests   gate
+	stopTokens context.CancelFunc // nil if it needs none
 
 	closing atomic.Bool
 	inUse   sync.RWMutex
@@ -27,16 +28,21 @@ type client struct {
 type properties map[string]any
 
 // open creates a librdkafka handle whose log goes to the configured logger.
-func open[H any](c *client, cfg config.Config, r role, own properties, create func(map[string]string, rdkafka.Logger) (H, error)) (H, error) {
+func open[H tokenTaker](c *client, cfg config.Config, r role, own properties, create func(map[string]string, rdkafka.Logger) (H, error)) (H, error) {
 	c.log = cfg.Logger.With("component", "librdkafka", "client", string(r))
 	c.requests = newRequestGate()
 	handle, err := create(settings(cfg, r, own), func(syslog int, tag, text string) {
 		c.log.Log(context.Background(), level(syslog, text), text, "tag", tag)
 	})
 	if err != nil {
-		err = fmt.Errorf("create the Kafka %s client: %w", r, err)
+		return handle, fmt.Errorf("create the Kafka %s client: %w", r, err)
 	}
-	return handle, err
+	if cfg.Tokens != nil {
+		var ctx context.Context
+		ctx, c.stopTokens = context.WithCancel(context.Background())
+		c.goroutines.Go(func() { c.keepToken(ctx, cfg, handle) })
+	}
+	return handle, nil
 }
 
 // level maps a syslog level. librdkafka calls every dropped connection an
@@ -80,6 +86,9 @@ func (c *client) use(call func() error) error {
 func (c *client) close(destroy func()) {
 	if c.closing.Swap(true) {
 		return
+	}
+	if c.stopTokens != nil {
+		c.stopTokens()
 	}
 	c.inUse.Lock()
 	c.inUse.Unlock() //nolint:staticcheck // a barrier: later calls see closing

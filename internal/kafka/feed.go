@@ -5,6 +5,7 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/wait"
@@ -21,13 +22,15 @@ type Feed struct {
 
 	expected atomic.Int64 // where the log is known to reach
 
-	mu          sync.Mutex
-	queue       []queuedBatch
-	atEnd       bool  // the last thing fetched was the partition's end
-	resumeBytes int64 // while paused, the level at which fetching resumes
-	paused      bool
-	closed      bool
-	err         error
+	mu           sync.Mutex
+	queue        []queuedBatch
+	atEnd        bool  // the last thing fetched was the partition's end
+	resumeBytes  int64 // while paused, the level at which fetching resumes
+	paused       bool
+	closed       bool
+	err          error
+	awaitedEnd   int64     // the first end beyond next that it was told of, since it was last given something
+	awaitedSince time.Time // zero if there is none
 
 	// Written by the fetcher's goroutine alone.
 	next      int64
@@ -146,7 +149,14 @@ func (d *Feed) Position() (next int64, paused bool) {
 }
 
 // Expect says where the log ends. A feed whose fetches get no answer cannot know that it is behind.
-func (d *Feed) Expect(end int64) { d.expected.Store(end) }
+func (d *Feed) Expect(end int64) {
+	d.expected.Store(end)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if end > d.next && !d.paused && d.awaitedSince.IsZero() {
+		d.awaitedEnd, d.awaitedSince = end, time.Now()
+	}
+}
 
 // Close drops what is queued and stops fetching.
 func (d *Feed) Close() {
@@ -168,7 +178,7 @@ func (d *Feed) push(batch record.Batch, bytes int64, atEnd bool) {
 	} else {
 		d.queue = append(d.queue, queuedBatch{batch, bytes})
 	}
-	d.next, d.atEnd = batch.Next, atEnd
+	d.next, d.atEnd, d.awaitedSince = batch.Next, atEnd, time.Time{}
 	d.bytes.Add(bytes)
 	d.fetcher.heldBytes.Add(bytes)
 	d.wake()
@@ -192,7 +202,7 @@ func (d *Feed) pause() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.slow.Store(true)
-	d.paused, d.resumeBytes = true, d.bytes.Load()/2
+	d.paused, d.resumeBytes, d.awaitedSince = true, d.bytes.Load()/2, time.Time{}
 	d.release(0) // the reader may have emptied the queue meanwhile
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
@@ -34,6 +35,17 @@ type Membership struct {
 
 // Stable reports whether no rebalance is under way.
 func (m Membership) Stable() bool { return m.State == ck.ConsumerGroupStateStable.String() }
+
+// MayHave reports whether a member is in the group, and has a partition for all that can be seen.
+// A classic group's rebalance hides who has what, and some brokers give a topic only its id.
+func (m Membership) MayHave(member string, p Partition) bool {
+	at := slices.IndexFunc(m.Members, func(other Participant) bool { return other.ID == member })
+	if at < 0 {
+		return false
+	}
+	hidden := !slices.ContainsFunc(m.Members, func(other Participant) bool { return len(other.Assigned) > 0 })
+	return hidden || slices.Contains(m.Members[at].Assigned, p) || slices.Contains(m.Members[at].Assigned, Partition{Number: p.Number})
+}
 
 // A Participant is one member of a group.
 type Participant struct {

@@ -60,13 +60,30 @@ func NewMember(cfg config.Config, group string) (*Member, error) {
 	return m, err
 }
 
-// Run joins the group and serves its rebalances, until ctx ends or the group
-// cannot be joined.
-func (m *Member) Run(ctx context.Context, topics []string, owner Owner) error {
+// Subscribe joins the group for some topics, in place of any earlier ones. Given none, it leaves.
+func (m *Member) Subscribe(topics []string) error {
+	return m.use(func() error {
+		if len(topics) == 0 {
+			return m.handle.Unsubscribe()
+		}
+		return m.handle.Subscribe(topics)
+	})
+}
+
+// ID returns the member id that partitions were last assigned to, or "".
+func (m *Member) ID() string {
+	if id := m.assignedTo.Load(); id != nil {
+		return *id
+	}
+	return ""
+}
+
+// Run serves the group's rebalances, until ctx ends or the group cannot be joined.
+func (m *Member) Run(ctx context.Context, owner Owner) error {
 	return m.use(func() error {
 		defer context.AfterFunc(ctx, m.handle.Wake)()
 		m.owner = owner
-		err := m.handle.Subscribe(topics)
+		var err error
 		for err == nil && ctx.Err() == nil {
 			err = m.serve(m.handle.Poll(time.Second))
 		}

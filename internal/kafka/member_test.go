@@ -35,7 +35,8 @@ func TestAMemberThatIsFencedDuringAnAssignmentStops(t *testing.T) {
 		kafkatest.Must(t, err, memberErr)
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		assignments := 0
-		err = m.Run(ctx, []string{topic}, owner{func() {
+		kafkatest.Must(t, m.Subscribe([]string{topic}))
+		err = m.Run(ctx, owner{func() {
 			if assignments++; assignments < assignment {
 				c.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Heartbeat}, Err: kerr.RebalanceInProgress})
 				return

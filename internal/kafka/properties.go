@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/kafka/rdkafka"
 )
 
 // A role is a kind of client.
@@ -55,6 +56,7 @@ var aliases = map[string]string{
 	"delivery.timeout.ms":                   "message.timeout.ms",
 	"max.in.flight.requests.per.connection": "max.in.flight",
 	"metadata.broker.list":                  "bootstrap.servers",
+	"sasl.mechanisms":                       "sasl.mechanism",
 	"auto.commit.enable":                    "enable.auto.commit",
 }
 
@@ -87,6 +89,9 @@ var refusals = map[string]refusal{
 // Property returns the name under which a librdkafka property is kept, or an
 // error if that setting would break a promise.
 func Property(name, value string) (string, error) {
+	if instead := insteadOfJava(name); instead != "" { // its value may be a secret
+		return "", fmt.Errorf("property %s is only Java's: use %s", name, instead)
+	}
 	known := name
 	if bare := strings.TrimPrefix(name, "topic."); !strings.HasPrefix(bare, "metadata.") && bare != "blacklist" {
 		known = bare // librdkafka takes a topic's properties with that prefix too
@@ -102,6 +107,12 @@ func Property(name, value string) (string, error) {
 	return known, nil
 }
 
+// IsProperty reports whether librdkafka knows a name.
+func IsProperty(name string) bool { return rdkafka.IsProperty(name) }
+
+// IsBrokerList reports whether a property is bootstrap.servers, under either of its names.
+func IsBrokerList(name string) bool { return cmp.Or(aliases[name], name) == "bootstrap.servers" }
+
 // settings lays the application's properties over a role's own.
 func settings(c config.Config, r role, own properties) map[string]string {
 	own["bootstrap.servers"] = strings.Join(c.Brokers, ",")
@@ -112,6 +123,9 @@ func settings(c config.Config, r role, own properties) map[string]string {
 	own["topic.metadata.refresh.interval.ms"] = 10_000 // how soon a stateless group sees new partitions
 	own["metadata.max.age.ms"] = 900_000               // would follow the interval down
 	own["reconnect.backoff.max.ms"] = 2000
+	if c.Tokens != nil {
+		own["security.protocol"], own["sasl.mechanism"] = "sasl_ssl", "OAUTHBEARER"
+	}
 	for name, value := range c.Properties {
 		if reaches(name, r) {
 			own[name] = value

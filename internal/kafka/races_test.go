@@ -133,7 +133,8 @@ func TestClientsAreClosedPausedMovedAndRevokedWhileInUse(t *testing.T) {
 			m, err := NewMember(cfg, group)
 			kafkatest.Must(t, err)
 			closers = append(closers, m.Close)
-			users.Go(func() { _ = m.Run(ctx, []string{topic}, revokeCount{&revokes}) })
+			users.Go(func() { _ = m.Subscribe([]string{topic}) })
+			users.Go(func() { _ = m.Run(ctx, revokeCount{&revokes}) })
 			users.Go(func() {
 				for !errors.Is(m.Commit([]record.Commit{{Topic: topic, Metadata: "m"}}), ErrClosed) {
 					time.Sleep(5 * time.Millisecond)

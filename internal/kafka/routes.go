@@ -54,9 +54,6 @@ func (r *Routes) Refresh(ctx context.Context, admin *Admin, others ...string) (m
 	r.mu.RLock()
 	routes := maps.Clone(r.byTopic)
 	r.mu.RUnlock()
-	if len(routes)+len(others) == 0 {
-		return nil, nil
-	}
 	found, err := admin.Describe(ctx, slices.AppendSeq(others, maps.Keys(routes))...)
 	for name, route := range routes {
 		if n := found[name].Partitions; n > 0 && err == nil {

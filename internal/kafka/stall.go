@@ -45,6 +45,26 @@ func (f *Fetcher) Stall() error {
 	return nil
 }
 
+// StalledFor returns for how long the reader has waited in vain for records that the log is known to have. That is
+// known sooner than a [Fetcher.Stall], if no answer has even mentioned them. If one has, a transaction may be open.
+func (d *Feed) StalledFor(now time.Time) time.Duration {
+	d.mu.Lock()
+	end, since, starved := d.awaitedEnd, d.awaitedSince, len(d.queue) == 0
+	d.mu.Unlock()
+	if since.IsZero() || !starved {
+		return 0
+	}
+	var answered int64
+	err := d.fetcher.use(func() error {
+		answered, _ = d.fetcher.lastFetch(d)
+		return nil
+	})
+	if err != nil || answered >= end && d.fetcher.Stall() == nil {
+		return 0
+	}
+	return max(now.Sub(since), 0)
+}
+
 // watchStalls looks into the longest standstill, one at a time. A feed that stays
 // stalled until the outage deadline fails.
 func (f *Fetcher) watchStalls(ctx context.Context) {

@@ -40,8 +40,11 @@ func (a *Admin) Describe(ctx context.Context, names ...string) (map[string]Topic
 	for _, name := range names {
 		topics[name] = Topic{Name: name}
 	}
-	distinct := slices.Collect(maps.Keys(topics))
-	return topics, a.request(ctx, fmt.Sprint("describe topics ", names), func(ctx context.Context) error {
+	if len(names) == 0 {
+		return topics, nil
+	}
+	distinct := slices.Sorted(maps.Keys(topics))
+	return topics, a.request(ctx, fmt.Sprint("describe topics ", distinct), func(ctx context.Context) error {
 		found, err := a.admin.DescribeTopics(ctx, ck.NewTopicCollectionOfTopicNames(distinct))
 		if err != nil {
 			return err

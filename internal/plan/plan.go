@@ -5,6 +5,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/goka/goka/internal/collections"
@@ -22,6 +23,9 @@ type Topic struct {
 	TimeToLive    time.Duration
 	IsInbox       bool  // of a stage of the app that writes to it
 	Err           error // what is wrong with the declaration
+
+	// Pattern is set for one that stands for all topics that match, and for each of those.
+	Pattern *regexp.Regexp
 }
 
 // A Declared is a public stream or table.
@@ -97,6 +101,18 @@ type Input struct {
 	// makes the call itself if its frame has none.
 	Call      func(*frame.InputPartition, *record.Record) frame.Call
 	CallLimit int
+
+	// Batch is set for an input that is written in batches. Handle is not called then.
+	Batch *Batch
+}
+
+// A Batch says how an input's messages are gathered and written.
+type Batch struct {
+	Size  int
+	Delay time.Duration
+
+	// Write takes the records up to one that cannot be decoded, or else that one alone. It returns how many its result is about.
+	Write func(*frame.InputPartition, []*record.Record) (taken int, err error)
 }
 
 // Aligned reports whether the input's senders hold the watermark back.
@@ -145,6 +161,7 @@ type Plan struct {
 	Loop     string           // if there is one, it is among the inputs and the outputs
 	OpenLoop bool             // handlers may emit to it, and not only re-keyed inputs
 
+	InputPatterns  []Input // which are not among the Inputs
 	Joins, Lookups []Topic
 	Collections    []collections.Declaration
 
@@ -196,6 +213,25 @@ func (p *Plan) InputNames() (names []string) {
 	return names
 }
 
+// Match returns the input that the first fitting pattern makes of a topic. Named inputs and Kafka's own topics match none.
+func (p *Plan) Match(topic string) (_ Input, matches bool) {
+	for _, in := range p.InputPatterns {
+		if in.Pattern.MatchString(topic) && !strings.HasPrefix(topic, "__") && !slices.Contains(p.InputNames(), topic) {
+			in.Name = topic
+			return in, true
+		}
+	}
+	return Input{}, false
+}
+
+// InputPatternTexts returns the patterns as they were written.
+func (p *Plan) InputPatternTexts() (texts []string) {
+	for _, in := range p.InputPatterns {
+		texts = append(texts, in.Name)
+	}
+	return texts
+}
+
 // ReplayHazards returns what could make a replay emit other messages than the
 // first attempt did, if a receiver relies on their ids.
 func (p *Plan) ReplayHazards() (hazards []string) {
@@ -220,9 +256,10 @@ func (p *Plan) ReplayHazards() (hazards []string) {
 // Copies returns the tables that are joined or looked up.
 func (p *Plan) Copies() []Topic { return slices.Concat(p.Joins, p.Lookups) }
 
-// Allows reports whether a pattern lets the graph emit to a topic.
+// Allows reports whether a pattern lets the graph emit to a topic. One that it reads by pattern would feed itself.
 func (p *Plan) Allows(topic string) bool {
-	return (p.Table == nil || topic != p.Table.Name) &&
+	_, read := p.Match(topic)
+	return !read && (p.Table == nil || topic != p.Table.Name) &&
 		slices.ContainsFunc(p.Patterns, func(pattern *regexp.Regexp) bool { return pattern.MatchString(topic) })
 }
 

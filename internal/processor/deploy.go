@@ -78,7 +78,7 @@ func (s *session) findConflict(membership kafka.Membership, commits []record.Com
 		for _, p := range member.Assigned {
 			if p.Topic == "" { // some brokers give only its id
 				hidden = true
-			} else if !slices.Contains(anchors(s.plan), p.Topic) {
+			} else if !slices.Contains(anchors(s.plan), p.Topic) && !s.matches(p.Topic) {
 				return fmt.Sprintf("the graph has gained, lost or renamed its table, and a member on host %s still has topic %s", member.Host, p.Topic) + result
 			}
 		}

@@ -76,10 +76,11 @@ func (w *worker) engineConfig() engine.Config {
 	s := w.session
 	options := s.cfg
 	options.Logger = w.log
+	partitions := max(s.topics.described[w.partition.Topic].Partitions, 1) // which is not known of a topic that a pattern has found
 	return engine.Config{
 		Context: w.ctx, Options: options,
 		Plan: w.stage.plan, Inputs: w.inputs, Targets: w.stage.targets,
-		Partition: w.partition.Number, Partitions: s.topics.described[w.partition.Topic].Partitions,
+		Partition: w.partition.Number, Partitions: partitions, Owner: w.signature,
 		Store: w.stage.store, Committer: s.committer, Overdraft: &s.overdraft, Meter: w.meter,
 		Now: time.Now, Random: rand.Uint64,
 		Wake: w.wake.Notify, Woken: func() bool { return len(w.wake) > 0 },
@@ -138,6 +139,8 @@ func (d *driver) carryOut(work engine.Work) {
 	switch {
 	case work.Failure != nil:
 		d.session.fail(work.Failure)
+	case work.Survey && d.worker.inputs[0].Pattern != nil:
+		err = d.worker.surveyMatched()
 	case work.Survey:
 		err = d.survey()
 	case work.Restore != nil:

@@ -31,14 +31,14 @@ func (s *session) ownedLocked() []*worker {
 func (s *session) isAssigned() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.assigned
+	return s.assigned || s.readsNothing.Load()
 }
 
 // ready reports whether all partitions that the group has given us are handling messages.
 func (s *session) ready() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.assigned && !s.stopping && !slices.ContainsFunc(s.ownedLocked(), func(w *worker) bool { return !w.running.Load() })
+	return (s.assigned || s.readsNothing.Load()) && !s.stopping && !slices.ContainsFunc(s.ownedLocked(), func(w *worker) bool { return !w.running.Load() })
 }
 
 // Assign implements [kafka.Owner].

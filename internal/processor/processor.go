@@ -33,6 +33,9 @@ type Processor struct {
 func New(cfg config.Config, p plan.Plan) *Processor {
 	cfg.Logger = cfg.Logger.With("group", p.Group)
 	cfg.ExactlyOnce = cfg.ExactlyOnce || p.IsApp() // ids alone cannot make a stage with two inputs exact
+	if cfg.Advertise != "" && !p.IsApp() {
+		placingInput(&p).CheckKeys = true // or a key could be asked for where it is not, and pass for absent
+	}
 	return &Processor{cfg: cfg, plan: p}
 }
 

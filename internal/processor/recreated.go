@@ -28,7 +28,14 @@ func (s *session) verifyFetched(ctx context.Context, topic string) error {
 	if s.stageOf(topic) == nil {
 		return nil
 	}
-	return s.verifyTopics(ctx, topic)
+	if !s.matches(topic) {
+		return s.verifyTopics(ctx, topic)
+	}
+	found, err := s.admin.Describe(ctx, topic)
+	if err != nil {
+		return err
+	}
+	return s.dropDeleted(found)
 }
 
 func (s *session) checkSame(is kafka.Topic) error {

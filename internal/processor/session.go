@@ -47,6 +47,9 @@ type session struct {
 	routes  kafka.Routes
 	topics  topics
 
+	directories  directories
+	readsNothing atomic.Bool // no topic matches its patterns, so it is in no group
+
 	committer  *engine.Committer
 	overdraft  engine.Overdraft
 	hurry      wait.Signal   // the committer wants a turn
@@ -112,8 +115,12 @@ func (s *session) run(ctx context.Context) error {
 		if err := s.awaitOldVersion(ctx); err != nil {
 			return err
 		}
-		err := s.member.Run(ctx, s.inAllStages(anchors), s)
-		if err != nil {
+		if s.hasPatterns() {
+			s.loop(s.followPatterns)
+		} else if err := s.member.Subscribe(s.inAllStages(anchors)); err != nil {
+			return fmt.Errorf("group membership: %w", err)
+		}
+		if err := s.member.Run(ctx, s); err != nil {
 			s.fail(err)
 			s.disown(s.owned(), true)
 		}
@@ -163,6 +170,12 @@ func (s *session) open(ctx context.Context) (err error) {
 		return err
 	}
 	partitions := 0
+	if s.hasPatterns() {
+		partitions = assumedMatchingPartitions
+		if err := s.admin.Persist(ctx, func() error { return s.findFirstMatches(ctx) }); err != nil {
+			return err
+		}
+	}
 	for _, name := range s.inAllStages((*plan.Plan).InputNames) {
 		partitions += int(s.topics.described[name].Partitions)
 	}

@@ -61,6 +61,7 @@ func describe(p *plan.Plan) stats.Graph {
 	g := stats.Graph{
 		Inputs: withoutLoop(p.InputNames()), Outputs: withoutLoop(plan.Names(p.Outputs...)),
 		Joins: plan.Names(p.Joins...), Lookups: plan.Names(p.Lookups...), Loop: p.Loop,
+		InputPatterns: p.InputPatternTexts(),
 	}
 	for _, pattern := range p.Patterns {
 		g.OutputPatterns = append(g.OutputPatterns, strings.TrimSuffix(strings.TrimPrefix(pattern.String(), "^(?:"), ")$"))
@@ -94,7 +95,7 @@ func describeApp(p *plan.Plan) (app stats.Graph) {
 
 func (s *session) observe(snapshot *stats.Snapshot) {
 	p, now := snapshot.Processor, time.Now()
-	p.FetchedBytes = s.fetcher.HeldBytes()
+	p.FetchedBytes, p.CommitWait = s.fetcher.HeldBytes(), s.committer.Wait(now)
 	for _, st := range s.stages {
 		if table := st.plan.Table; table != nil {
 			p.Stores = append(p.Stores, stats.OfStore(table.Name, st.store)...)
@@ -141,7 +142,9 @@ func (s *session) observe(snapshot *stats.Snapshot) {
 		snapshot.Unready = "it " + s.cfg.Errors.Text(stall)
 	case copyStall != nil:
 		snapshot.Unready = s.cfg.Errors.Text(copyStall)
-	case !s.assigned:
+	case p.CommitWait > writePatience:
+		snapshot.Unready = fmt.Sprintf("no commit has succeeded for %s", p.CommitWait.Round(time.Second))
+	case !s.assigned && !s.readsNothing.Load():
 		snapshot.Unready = "it has not joined its group"
 	case restoring > 0:
 		snapshot.Unready = fmt.Sprintf("partitions that are being restored: %d", restoring)
@@ -187,6 +190,7 @@ func (w *worker) observe(now time.Time) stats.Partition {
 		in.Topic, in.Fetched = w.inputs[i].Name, in.Marked
 		if feeds != nil {
 			in.Fetched, in.Paused = (*feeds)[i].Position()
+			in.StalledFor = (*feeds)[i].StalledFor(now)
 		}
 		in.End = max(in.End, in.Fetched) // the brokers are asked only now and then
 	}

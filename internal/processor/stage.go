@@ -41,7 +41,7 @@ func anchors(p *plan.Plan) []string {
 // stageOf returns the stage that reads a topic or has it as its table, or nil.
 func (s *session) stageOf(topic string) *stage {
 	for _, st := range s.stages {
-		if slices.Contains(anchors(st.plan), topic) || slices.Contains(st.plan.InputNames(), topic) {
+		if slices.Contains(anchors(st.plan), topic) || slices.Contains(st.plan.InputNames(), topic) || s.matches(topic) {
 			return st
 		}
 	}

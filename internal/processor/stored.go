@@ -20,12 +20,13 @@ func stageIn(c record.Commit) record.Stage {
 	return m.Stage
 }
 
-// allCommits includes, for an app, those of stages that it no longer has.
+// allCommits returns those of the inputs. An app's include those of stages that it no longer has.
 func (s *session) allCommits(ctx context.Context) ([]record.Commit, error) {
-	if !s.plan.IsApp() {
+	if !s.plan.IsApp() && !s.hasPatterns() {
 		return s.inputCommits(s.plan)
 	}
-	return kafka.NewGroup(s.plan.Group, s.admin).LatestCommits(ctx)
+	commits, err := kafka.NewGroup(s.plan.Group, s.admin).LatestCommits(ctx)
+	return slices.DeleteFunc(commits, func(c record.Commit) bool { return s.hasPatterns() && s.stageOf(c.Topic) == nil }), err
 }
 
 // checkDeploy refuses a version that would misread what an earlier one has stored, or do without it.

@@ -28,7 +28,8 @@ const (
 // topics is what the brokers said of the graph's topics when the session began.
 type topics struct {
 	described     map[string]kafka.Topic
-	limits        map[string]int // of the topics that we write
+	firstMatches  map[string]kafka.Topic // see findFirstMatches
+	limits        map[string]int         // of the topics that we write
 	loopMayExpire bool
 }
 

@@ -26,12 +26,15 @@ func (s *session) watch(ctx context.Context) error {
 	outage, first := backoff.New(s.cfg), s.stages[0].plan
 	interval := min(watchInterval, max(first.Time.IdleTimeout/2, watchInterval/20))
 	for wait.Sleep(ctx, interval) == nil {
+		for _, w := range s.owned() {
+			w.meter.Tick(time.Now())
+		}
 		err := s.checkTopics(ctx)
 		if err == nil {
 			err = s.checkCopies(ctx)
 		}
 		if err == nil && !s.isAssigned() { // no commit would notice that the coordinator is gone
-			err = s.member.Committed([]record.Commit{{Topic: first.Inputs[0].Name}})
+			err = s.member.Committed([]record.Commit{{Topic: append(first.InputNames(), "any")[0]}})
 		}
 		if err := outage.Tolerate(ctx, err); err != nil {
 			return err
@@ -42,10 +45,11 @@ func (s *session) watch(ctx context.Context) error {
 
 // checkTopics also reads the ends of all partitions that are within reach.
 func (s *session) checkTopics(ctx context.Context) error {
-	found, err := s.routes.Refresh(ctx, s.admin, s.inAllStages(topicNames)...)
+	found, err := s.routes.Refresh(ctx, s.admin, append(s.inAllStages(topicNames), s.ownedMatches()...)...)
 	if err != nil {
 		return err
 	}
+	_ = s.dropDeleted(found) // which the others have nothing to do with
 	var passing error
 	for _, name := range slices.Concat(s.inAllStages((*plan.Plan).InputNames), s.inAllStages(copartitionedNames)) {
 		if err := s.checkTopic(found[name]); record.IsTransient(err) {

@@ -10,6 +10,7 @@ import (
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/internal/wait"
 )
@@ -23,7 +24,8 @@ type worker struct {
 	inputs    []plan.Input
 	log       *slog.Logger
 	meter     *stats.Meter
-	announced string // the latest state
+	announced string       // the latest state
+	signature record.Owner // for its commits, if the instance advertises an address
 
 	// When stopAsked ends, the worker drains and commits. When ctx ends, it drops everything.
 	ctx, stopAsked context.Context
@@ -43,6 +45,7 @@ type worker struct {
 	warm                    atomic.Bool                   // as a standby, it has caught up once
 	outOfReach              atomic.Bool                   // the latest request for its ends failed
 	feeds                   atomic.Pointer[[]*kafka.Feed] // of the inputs, while they are open
+	matched                 atomic.Pointer[kafka.Topic]   // that its task reads, if a pattern has found it
 	// busySince is when the present run of handlers began, or zero. A partition's
 	// workers share it, since each waits for the one before.
 	busySince *atomic.Int64
@@ -61,12 +64,17 @@ func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
 		wake: wait.NewSignal(), data: wait.NewSignal(), busySince: new(atomic.Int64),
 		engineStopped: make(chan struct{}), done: make(chan struct{}),
 	}
+	if s.cfg.Advertise != "" {
+		w.signature = record.Owner{Address: s.cfg.Advertise, Member: s.member.ID()}
+	}
 	previous := s.workers[p]
 	if previous != nil {
 		previous.abort()
 		w.busySince = previous.busySince
 	}
-	if st.plan.Table == nil {
+	if in, matches := st.plan.Match(p.Topic); matches {
+		w.inputs, w.log = []plan.Input{in}, w.log.With("input", in.Name)
+	} else if st.plan.Table == nil {
 		// Without a table nothing ties the inputs together.
 		in := w.inputs[w.indexOf(p.Topic)]
 		if p.Number >= s.topics.described[in.Name].Partitions {

@@ -58,8 +58,17 @@ type Metadata struct {
 	// Stage is set in the commits of an app.
 	Stage Stage `json:"stage,omitzero"`
 
+	// Owner is set by an instance that advertises an address.
+	Owner Owner `json:"owner,omitzero"`
+
 	// Unfinished is set while the operator's tool replaces the table. No task may start.
 	Unfinished *Unfinished `json:"unfinished,omitzero"`
+}
+
+// An Owner is the instance that has made a commit.
+type Owner struct {
+	Address string `json:"address"`
+	Member  string `json:"member"` // its id in the group
 }
 
 // A Stage says which part of an app reads an input, and what it takes the stored bytes for.

@@ -11,6 +11,9 @@ var (
 	// because it has moved on. A later commit may succeed, but only after a rejoin.
 	ErrNotMember = errors.New("the group has moved on")
 
+	// ErrInputDeleted is wrapped by the error that ends a task because a topic which a pattern has found is gone.
+	ErrInputDeleted = errors.New("it has been deleted")
+
 	// ErrInDoubt is wrapped by the error of a transaction that may have committed.
 	// After any other error it has not, and never will.
 	ErrInDoubt = errors.New("the transaction may or may not have committed")

@@ -70,8 +70,16 @@ func (t Typed[T]) Home(key string, partitions int32) int32 {
 // checkOwned returns an error if a key that was not found may lie in another instance.
 func (t Typed[T]) checkOwned(key string, own localstore.Partitions, partitions int32) error {
 	source, partial := t.Table.(PartialTable)
-	if !partial || len(own) == int(partitions) {
+	if !partial {
 		return nil
+	}
+	// A partition that has left during the read may have been emptied.
+	still, _, err := source.Readable()
+	own = slices.DeleteFunc(slices.Clone(own), func(read localstore.Partition) bool {
+		return !slices.ContainsFunc(still, func(s localstore.Partition) bool { return s.Number == read.Number })
+	})
+	if err != nil || len(own) == int(partitions) {
+		return err
 	}
 	partitioners, err := source.Partitioners(own, partitions)
 	if err != nil {

@@ -26,6 +26,8 @@ type Meter struct {
 
 	CacheHits, CacheMisses, CacheBytes atomic.Int64
 	Timers, Watermark                  atomic.Int64
+
+	notes atomic.Pointer[notes]
 }
 
 // An InputMeter is the part of a Meter for one input.
@@ -37,6 +39,7 @@ type InputMeter struct {
 // NewMeter returns a meter that knows no offsets yet.
 func NewMeter(inputs int, handler *Latency, errors *ErrorLog) *Meter {
 	m := &Meter{Inputs: make([]InputMeter, inputs), Handler: handler, Errors: errors}
+	m.notes.Store(new(notes))
 	for i := range m.Inputs {
 		m.Inputs[i].End.Store(-1)
 		m.Inputs[i].Marked.Store(-1)
@@ -53,7 +56,7 @@ func (m *Meter) Read(now time.Time) Partition {
 		Timers: m.Timers.Load(), Firings: m.Firings.Handled.Load(),
 		FailedFirings: m.Firings.Failures.Load(), DeadFirings: m.Firings.DeadLetters.Load(),
 		Watermark: record.Time(m.Watermark.Load()), UnmarkedFor: Age(now, m.UnmarkedSince.Load()),
-		Lag: Age(now, cmp.Or(m.UnmarkedTimestamp.Load(), m.BehindSince.Load())),
+		Lag: Age(now, cmp.Or(m.UnmarkedTimestamp.Load(), m.BehindSince.Load())), Recent: m.recent(),
 	}
 	p.Lag = max(p.Lag, p.UnmarkedFor)
 	if p.UnmarkedFor > 0 {

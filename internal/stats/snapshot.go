@@ -36,6 +36,7 @@ type Processor struct {
 	Partitions  []Partition // those that it owns or keeps a standby of, in order
 
 	Commits, FailedCommits int64
+	CommitWait             time.Duration // for how long commits have been tried without a success
 	Rebalances             int64
 	FetchedBytes           int64 // that wait for their partition
 	Stores                 []Store
@@ -46,8 +47,9 @@ type Processor struct {
 
 // A Graph names a processor's topics. Table and Loop may be empty. The loop is in neither list.
 type Graph struct {
-	Inputs, Outputs, OutputPatterns, Joins, Lookups []string
-	Table, Loop                                     string
+	Inputs, Outputs, Joins, Lookups []string
+	InputPatterns, OutputPatterns   []string
+	Table, Loop                     string
 
 	Stages []Stage // of an app, whose lists above have only the topics that are not its own
 }
@@ -96,6 +98,9 @@ type Partition struct {
 	// Lag is the age of that message's record, or else how long unread messages have been known of.
 	Lag time.Duration
 
+	// Recent is what it has done in the last minute or two.
+	Recent Outcomes
+
 	// Silence is how long ago the brokers last said where its inputs end.
 	Silence time.Duration
 
@@ -110,6 +115,7 @@ type Input struct {
 	Topic                           string
 	End, Fetched, Marked, Committed int64
 	Paused                          bool
+	StalledFor                      time.Duration // for how long it has had more records, and no fetch has brought any
 
 	Handled      int64 // to their end, also by an error policy
 	Replays      int64 // skipped, since the table included them

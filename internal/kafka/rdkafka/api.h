@@ -47,7 +47,7 @@ typedef struct {
 } rd_kafka_topic_partition_list_t;
 
 enum {
-	RD_KAFKA_PRODUCER = 0, RD_KAFKA_CONSUMER = 1,
+	RD_KAFKA_PRODUCER = 0, RD_KAFKA_CONSUMER = 1, RD_KAFKA_CONF_UNKNOWN = -2,
 	RD_KAFKA_EVENT_DR = 0x1, RD_KAFKA_EVENT_FETCH = 0x2, RD_KAFKA_EVENT_LOG = 0x4, RD_KAFKA_EVENT_ERROR = 0x8,
 	RD_KAFKA_EVENT_REBALANCE = 0x10, RD_KAFKA_EVENT_OFFSET_COMMIT = 0x20, RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH = 0x100,
 	RD_KAFKA_VTYPE_END = 0, RD_KAFKA_VTYPE_RKT = 2, RD_KAFKA_VTYPE_PARTITION = 3, RD_KAFKA_VTYPE_VALUE = 4, RD_KAFKA_VTYPE_KEY = 5,
@@ -65,6 +65,8 @@ void rd_kafka_conf_set_events(rd_kafka_conf_t *, int);
 rd_kafka_t *rd_kafka_new(rd_kafka_type_t, rd_kafka_conf_t *, char *problem, size_t);
 void rd_kafka_destroy_flags(rd_kafka_t *, int);
 rd_kafka_resp_err_t rd_kafka_fatal_error(rd_kafka_t *, char *text, size_t);
+rd_kafka_resp_err_t rd_kafka_oauthbearer_set_token(rd_kafka_t *, const char *token, int64_t expiry_ms, const char *principal,
+	const char **extensions, size_t, char *problem, size_t);
 rd_kafka_topic_t *rd_kafka_topic_new(rd_kafka_t *, const char *name, rd_kafka_topic_conf_t *);
 const char *rd_kafka_topic_name(const rd_kafka_topic_t *);
 void rd_kafka_topic_destroy(rd_kafka_topic_t *);

@@ -29,7 +29,7 @@ func TestOurDeclarationsAgreeWithTheBundledHeader(t *testing.T) {
 	}
 	module := output(t, "", "go", "list", "-m", "-f", "{{.Dir}}", "github.com/confluentinc/confluent-kafka-go/v2")
 	source := fmt.Sprintf("#include %q\n#include <stddef.h>\n#include \"api.h\"\n", filepath.ToSlash(module)+"/kafka/librdkafka_vendor/rdkafka.h")
-	for _, constant := range regexp.MustCompile(`(RD_KAFKA_\w+) = (\w+)`).FindAllStringSubmatch(string(ours), -1) {
+	for _, constant := range regexp.MustCompile(`(RD_KAFKA_\w+) = (-?\w+)`).FindAllStringSubmatch(string(ours), -1) {
 		source += fmt.Sprintf("_Static_assert(%s == %s, %[1]q);\n", constant[1], constant[2])
 	}
 	for _, layout := range regexp.MustCompile(`typedef struct (\{[^}]*\}) (\w+);`).FindAllStringSubmatch(string(ours), -1) {

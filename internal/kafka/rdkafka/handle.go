@@ -35,12 +35,7 @@ type handle struct {
 func (h *handle) open(kind C.rd_kafka_type_t, settings map[string]string, log Logger) error {
 	conf := C.rd_kafka_conf_new()
 	var problem [textBytes]C.char
-	set := func(name, value string) bool {
-		cName, cValue := C.CString(name), C.CString(value)
-		defer C.free(unsafe.Pointer(cName))
-		defer C.free(unsafe.Pointer(cValue))
-		return C.rd_kafka_conf_set(conf, cName, cValue, &problem[0], textBytes) == 0
-	}
+	set := func(name, value string) bool { return setProperty(conf, name, value, &problem) == 0 }
 	const plugins = "plugin.library.paths" // which bring properties of their own
 	ok := set("log.queue", "true") && (settings[plugins] == "" || set(plugins, settings[plugins]))
 	for name, value := range settings {
@@ -65,6 +60,20 @@ func (h *handle) open(kind C.rd_kafka_type_t, settings map[string]string, log Lo
 	h.log = log
 	C.rd_kafka_set_log_queue(h.client, h.queue)
 	return nil
+}
+
+func setProperty(conf *C.rd_kafka_conf_t, name, value string, problem *[textBytes]C.char) C.rd_kafka_conf_res_t {
+	cName, cValue := C.CString(name), C.CString(value)
+	defer C.free(unsafe.Pointer(cName))
+	defer C.free(unsafe.Pointer(cValue))
+	return C.rd_kafka_conf_set(conf, cName, cValue, &problem[0], textBytes)
+}
+
+// IsProperty reports whether librdkafka knows a name.
+func IsProperty(name string) bool {
+	conf := C.rd_kafka_conf_new()
+	defer C.rd_kafka_conf_destroy(conf)
+	return setProperty(conf, name, "", new([textBytes]C.char)) != C.RD_KAFKA_CONF_UNKNOWN
 }
 
 func (h *handle) destroy(flags C.int) {

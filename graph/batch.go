@@ -1,0 +1,90 @@
+package graph
+
+import (
+	stdcontext "context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/goka/goka/context"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+)
+
+const maxBatchSize = 1_000_000
+
+// A Received is one message of a batch.
+type Received[T any] struct {
+	// Origin has the ID that makes a write idempotent.
+	context.Origin
+
+	Key       string
+	HasKey    bool // false for a null key
+	Value     T
+	Deleted   bool // it is a table's deletion, and Value is zero
+	Timestamp time.Time
+}
+
+// OnBatch binds a stream or table to a function that takes many messages at once, as a write to a
+// database does. It is for a [Stateless] graph.
+//
+// A batch holds messages of one partition, in order. It is written when it has size of them, when
+// its first has waited for delay, or when the partition is given up. Their offsets are marked only
+// after write has returned nil. A message can be in several batches, and then has the same ID.
+//
+// If write fails and the graph has an error policy, the batch is halved until one message
+// fails by itself. The policy is asked about that one, and the others are written.
+func OnBatch[T any](source Source[T], size int, delay time.Duration, write func(ctx stdcontext.Context, batch []Received[T]) error) Input[None, T] {
+	in := Input[None, T]{source: source, start: Earliest, batch: plan.Batch{Size: size, Delay: delay}, write: write}
+	if size < 1 || size > maxBatchSize {
+		in.err = fmt.Errorf("has batches of %d messages, which is not between 1 and %d", size, maxBatchSize)
+	} else if delay < 0 {
+		in.err = fmt.Errorf("has a negative delay, %s", delay)
+	}
+	return in
+}
+
+// checkBatch refuses all that would act on a single message, since that is written by then.
+func (in Input[S, T]) checkBatch(g *Graph[S]) error {
+	switch {
+	case in.write == nil:
+		return nil
+	case g.table != nil:
+		return errors.New("takes batches, which needs a graph without a table")
+	case in.onNull != nil || in.eventTime != nil:
+		return errors.New("takes batches, which does not go with OnNull or EventTime")
+	case len(g.middleware) > 0 || g.futurePolicy == RejectFuture:
+		return errors.New("takes batches, which does not go with middleware or RejectFuture")
+	}
+	return nil
+}
+
+// writeBatch implements [plan.Batch.Write]. It decodes anew for each attempt, since write may change what it is given.
+func (h *handling[S, T]) writeBatch(source *frame.InputPartition, records []*record.Record) (taken int, err error) {
+	batch := make([]Received[T], 0, len(records))
+	for _, r := range records {
+		message, err := h.receive(source, r)
+		if err != nil && len(batch) == 0 {
+			return 1, err
+		} else if err != nil {
+			break
+		}
+		batch = append(batch, message)
+	}
+	return len(batch), h.write(source.Context, batch)
+}
+
+func (h *handling[S, T]) receive(source *frame.InputPartition, r *record.Record) (m Received[T], err error) {
+	m = Received[T]{Key: string(r.Key), HasKey: r.Key != nil, Timestamp: r.Timestamp}
+	m.Origin, _ = context.OriginOf(source.CallContext(r))
+	switch {
+	case r.Value != nil:
+		m.Value, err = h.decode(r)
+	case plan.TopicOf(h.source).IsTable:
+		m.Deleted = true
+	default:
+		err = fmt.Errorf("%w: it is null, and the input is not a table", ErrUndecodable)
+	}
+	return m, err
+}

@@ -1,0 +1,139 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/replica"
+)
+
+// A task commits its instance's address before it handles a message. That commit outlives
+// the ownership, so it counts only while its member is in the group, and has not lost the partition.
+
+// maxDirectoryAge is also for how long an instance that was thrown out can take itself for an owner.
+const maxDirectoryAge = 500 * time.Millisecond
+
+// ErrNoOwner is wrapped by the error of asking for the owner of a key that has none.
+var ErrNoOwner = errors.New("no instance is known to run it now")
+
+// A directory is what the brokers have said of the group at one time.
+type directory struct {
+	asked  time.Time
+	owners map[kafka.Partition]record.Owner // by the table's partitions
+}
+
+// directories has one request at a time made for all who ask.
+type directories struct {
+	latest  atomic.Pointer[directory]
+	reading singleflight.Group
+}
+
+// Owner returns the address of the instance that runs a key's partition, and whether that is this one.
+func (p *Processor) Owner(ctx context.Context, table plan.Topic, key string) (address string, local bool, err error) {
+	s := p.current.Load()
+	stage, err := p.ownerOf(table.Name)
+	switch {
+	case err != nil:
+	case p.cfg.Advertise == "":
+		err = errors.New("the processor needs the option WithAdvertise")
+	case s == nil:
+		err = replica.ErrNotRunning
+	case !s.opened.Load():
+		err = fmt.Errorf("%w, since the processor is still starting", ErrNoOwner)
+	default:
+		address, local, err = s.ownerOfKey(ctx, stage, key)
+	}
+	if err != nil {
+		err = fmt.Errorf("find the owner of key %.100q of table %s: %w", key, table.Name, err)
+	}
+	return address, local, err
+}
+
+func (s *session) ownerOfKey(ctx context.Context, stage *plan.Plan, key string) (address string, local bool, err error) {
+	d, err := s.directory(ctx)
+	if err != nil {
+		return "", false, err
+	}
+	table := stage.Table.Name
+	number, _ := placingInput(stage).Partitioner.Partition([]byte(key), s.topics.described[table].Partitions)
+	partition := kafka.Partition{Topic: table, Number: number}
+	s.mu.Lock()
+	w := s.workers[partition]
+	runsHere := w != nil && w.owner && w.running.Load()
+	s.mu.Unlock()
+
+	why := ""
+	switch owner, known := d.owners[partition]; {
+	case !known || owner.Member == s.member.ID() && !runsHere:
+	case owner.Member == s.member.ID():
+		return owner.Address, true, nil
+	case owner.Address == s.cfg.Advertise:
+		why = ", since a member with this instance's address has it: either that is its former run, or two instances have the same WithAdvertise"
+	default:
+		return owner.Address, false, nil
+	}
+	return "", false, fmt.Errorf("partition %d: %w%s", number, ErrNoOwner, why)
+}
+
+func (s *session) directory(ctx context.Context) (*directory, error) {
+	for oldest := time.Now().Add(-maxDirectoryAge); ; {
+		if d := s.directories.latest.Load(); d != nil && d.asked.After(oldest) {
+			return d, nil
+		}
+		select {
+		case read := <-s.directories.reading.DoChan("", func() (any, error) { return nil, s.readDirectory() }):
+			if read.Err != nil {
+				return nil, fmt.Errorf("%w: %s", ErrNoOwner, s.cfg.Errors.Text(read.Err))
+			}
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (s *session) readDirectory() error {
+	d := &directory{time.Now(), map[kafka.Partition]record.Owner{}}
+	group := kafka.NewGroup(s.plan.Group, s.admin)
+	commits, err := group.LatestCommits(s.ctx)
+	if err != nil {
+		return err
+	}
+	membership, err := group.Membership(s.ctx)
+	if err != nil {
+		return err
+	}
+	for _, st := range s.stages {
+		if st.plan.Table != nil {
+			d.addOwners(st.plan, commits, membership)
+		}
+	}
+	s.directories.latest.Store(d)
+	return nil
+}
+
+// addOwners goes by the highest epoch, since during a deploy not all instances commit the same inputs.
+func (d *directory) addOwners(p *plan.Plan, commits []record.Commit, membership kafka.Membership) {
+	latest, inputs := map[int32]record.Metadata{}, p.InputNames()
+	for _, c := range commits {
+		if !slices.Contains(inputs, c.Topic) {
+			continue
+		}
+		if m, _, _ := record.ParseMetadata(c.Metadata); m.Epoch > latest[c.Partition].Epoch { // a task reports what cannot be read
+			latest[c.Partition] = m
+		}
+	}
+	for number, m := range latest {
+		if partition := (kafka.Partition{Topic: p.Table.Name, Number: number}); membership.MayHave(m.Owner.Member, partition) {
+			d.owners[partition] = m.Owner
+		}
+	}
+}
