@@ -25,6 +25,18 @@ var (
 
 func (d dom) text() string { return html.UnescapeString(tags.ReplaceAllString(string(d), "")) }
 
+func chromiumFlags(t *testing.T) []string {
+	flags := []string{
+		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+		"--disable-component-update", "--disable-sync", "--user-data-dir=" + t.TempDir(),
+		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+	}
+	if os.Geteuid() == 0 {
+		flags = append(flags, "--no-sandbox") // it does not start as root otherwise
+	}
+	return flags
+}
+
 // browse leaves a page open for a few polls of Chromium's virtual clock.
 func browse(t *testing.T, h http.Handler, target string) dom {
 	t.Helper()
@@ -32,15 +44,7 @@ func browse(t *testing.T, h http.Handler, target string) dom {
 	server := httptest.NewServer(h)
 	defer server.Close()
 
-	args := []string{
-		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--user-data-dir=" + t.TempDir(),
-		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-		"--enable-logging=stderr", "--virtual-time-budget=7500", "--dump-dom",
-	}
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox") // it does not start as root otherwise
-	}
+	args := append(chromiumFlags(t), "--enable-logging=stderr", "--virtual-time-budget=7500", "--dump-dom")
 	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
 	defer cancel()
 	var log strings.Builder

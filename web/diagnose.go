@@ -11,8 +11,10 @@ import (
 )
 
 const (
-	cutOffAfter = 10 * time.Second
-	behindAfter = 30 * time.Second
+	stalledAfter        = 5 * time.Second
+	cutOffAfter         = 10 * time.Second
+	commitsStoppedAfter = 10 * time.Second // a rebalance holds them up too
+	behindAfter         = 30 * time.Second
 
 	maxNamedTopics = 3
 )
@@ -20,24 +22,31 @@ const (
 // stuckAfter is well above the ten seconds that a checkpoint may fill for. Tests lower it.
 var stuckAfter = 20 * time.Second
 
-// diagnose says whether a partition keeps up, and if not, why. The reason has no
-// figure of the partition's own, so the page can group those that share a cause.
-func diagnose(owner *stats.Processor, p stats.Partition) (pace, reason string) {
+// diagnose says why a partition does not keep up, if it does not. The reason has no
+// figure of the partition's own, so the verdict can group those that share one.
+func diagnose(owner *stats.Processor, p stats.Partition) (_ cause, reason string) {
+	stalled := slices.IndexFunc(p.Inputs, func(in stats.Input) bool { return in.StalledFor >= stalledAfter })
 	switch {
 	case p.UnmarkedFor >= stuckAfter:
-		return "stuck", "waiting for " + cause(owner, p.WaitingFor)
+		return stuck, "waiting for " + awaited(owner, p.WaitingFor)
 	case p.Silence >= cutOffAfter:
-		return "unknown", "the brokers do not say where the inputs end; see the last errors"
+		return outOfTouch, "the brokers do not say where the inputs end; see the last errors"
+	case stalled >= 0:
+		return fetchesStalled, "nothing can be fetched from " + printable(p.Inputs[stalled].Topic) + ", although it has more records"
 	case p.Lag >= behindAfter && p.State == stats.Restoring:
-		return "behind", "waiting for the restore"
+		return behind, "waiting for the restore"
 	case p.Lag >= behindAfter:
-		return "behind", "working through a backlog"
+		return behind, "working through a backlog"
 	default:
-		return "ok", ""
+		return cause{}, ""
 	}
 }
 
-func cause(p *stats.Processor, waitingFor string) string {
+func paceOf(c cause) string {
+	return cmp.Or(map[cause]string{stuck: "stuck", fetchesStalled: "stuck", outOfTouch: "unknown", behind: "behind"}[c], "ok")
+}
+
+func awaited(p *stats.Processor, waitingFor string) string {
 	isTable := func(topic string) bool { return topic == p.Graph.Table }
 	switch waitingFor {
 	case stats.ForHandler:

@@ -11,8 +11,8 @@ func init() { stuckAfter = 3 * time.Second }
 
 func TestAnIdlePartitionDoesNotPassForHealthyInAnOutage(t *testing.T) {
 	for silence, want := range map[time.Duration]string{2 * time.Second: "ok", time.Minute: "unknown"} {
-		if pace, _ := diagnose(new(stats.Processor), stats.Partition{Silence: silence}); pace != want {
-			t.Errorf("after %s of silence the pace is %s", silence, pace)
+		if c, _ := diagnose(new(stats.Processor), stats.Partition{Silence: silence}); paceOf(c) != want {
+			t.Errorf("after %s of silence the pace is %s", silence, paceOf(c))
 		}
 	}
 }

@@ -1,13 +1,16 @@
 package web_test
 
 import (
+	"context"
 	"encoding/json"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/goka/goka"
 	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/kafkatest"
 	"github.com/goka/goka/internal/stats"
@@ -22,6 +25,20 @@ const (
 )
 
 func fixed(s stats.Snapshot) stats.Snapshotter { return hidden.New(func() stats.Snapshot { return s }) }
+
+// run starts a processor, which must last until the test ends.
+func run[S any](t *testing.T, brokers []string, g *goka.Graph[S], options ...goka.Option) *goka.Processor {
+	p, err := goka.NewProcessor(brokers, g, append(options, goka.WithLogger(slog.New(slog.DiscardHandler)))...)
+	kafkatest.Must(t, err)
+	ctx, stop := context.WithCancel(context.Background())
+	result := make(chan error, 1)
+	go func() { result <- p.Run(ctx) }()
+	t.Cleanup(func() {
+		stop()
+		kafkatest.Must(t, <-result)
+	})
+	return p
+}
 
 // shop is a processor whose partitions all keep up.
 func shop(partitions int) *stats.Processor {

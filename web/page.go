@@ -23,7 +23,7 @@ func concatenate(names ...string) (text string) {
 // page inlines the assets, so that no URL depends on the mount point, and allows them by their hashes.
 var page = sync.OnceValues(func() (html []byte, policy string) {
 	skeleton, style := concatenate("page.html"), concatenate("page.css")
-	script := concatenate("elements.js", "trends.js", "verdict.js", "graph.js", "stages.js", "sections.js", "lookup.js", "poll.js")
+	script := concatenate("elements.js", "patch.js", "tones.js", "graph.js", "stages.js", "sections.js", "lookup.js", "poll.js")
 	inline := strings.NewReplacer(
 		"<!-- style -->", "<style>"+style+"</style>",
 		"<!-- script -->", `<script type="module">`+script+"</script>")

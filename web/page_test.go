@@ -10,7 +10,6 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/flow"
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/kafkatest"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/web"
@@ -50,26 +49,6 @@ func TestTroubleStandsOutAmongHundredsOfPartitions(t *testing.T) {
 	page := browse(t, mux, "/ops")
 	wantAll(t, page.text(), "partition 577 is stuck for 60 s, waiting for a handler", "Showing 16 of 600")
 	wantAll(t, string(page), `</th></tr><tr class="bad"><td>577<`, `<progress value="250" max="1000">`, `<section id="lookup" hidden`, "<svg")
-}
-
-func TestThePageNoticesWhatStandsStill(t *testing.T) {
-	t.Parallel()
-	var polls atomic.Int64
-	processor := hidden.New(func() stats.Snapshot {
-		p := shop(1)
-		p.Commits, p.FailedCommits = 40, polls.Add(1)
-		return stats.Snapshot{Processor: p}
-	})
-	emitter := hidden.New(func() stats.Snapshot {
-		return stats.Snapshot{Emitter: &stats.Emitter{Writes: stats.Writes{Topics: []stats.TopicWrites{
-			{Topic: "busy", Acknowledged: polls.Load(), Unacknowledged: 3}, {Topic: "idle"}, {Topic: "stalled", Unacknowledged: 3},
-		}}}}
-	})
-	text := browse(t, web.NewInspector(processor, emitter), "/").text()
-	wantAll(t, text, "commits have failed", "stalled has acknowledged nothing")
-	if strings.Count(text, "has acknowledged nothing") != 1 {
-		t.Error(text)
-	}
 }
 
 func TestThePageSaysWhenItLosesContact(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 // Text is printable, lists are never null, and a null number is not known yet.
 
 type report struct {
+	Verdict      verdict           `json:"verdict"`
 	RateSeconds  float64           `json:"rateSeconds"`
 	Processors   []processorReport `json:"processors"`
 	Views        []viewReport      `json:"views"`
@@ -25,19 +26,22 @@ type probeReport struct {
 type processorReport struct {
 	Group string `json:"group"`
 	probeReport
-	Running       bool              `json:"running"`
-	ExactlyOnce   bool              `json:"exactlyOnce"`
-	Commits       int64             `json:"commits"`
-	FailedCommits int64             `json:"failedCommits"`
-	Rebalances    int64             `json:"rebalances"`
-	Graph         graphReport       `json:"graph"`
-	Partitions    []partitionReport `json:"partitions"`
-	Writes        []writesReport    `json:"writes"`
-	Errors        []errorReport     `json:"errors"`
+	Tone              string            `json:"tone"` // of its worst finding
+	Running           bool              `json:"running"`
+	ExactlyOnce       bool              `json:"exactlyOnce"`
+	Commits           int64             `json:"commits"`
+	FailedCommits     int64             `json:"failedCommits"`
+	CommitWaitSeconds float64           `json:"commitWaitSeconds"`
+	Rebalances        int64             `json:"rebalances"`
+	Graph             graphReport       `json:"graph"`
+	Partitions        []partitionReport `json:"partitions"`
+	Writes            []writesReport    `json:"writes"`
+	Errors            []errorReport     `json:"errors"`
 }
 
 type graphReport struct {
 	Inputs         []string `json:"inputs"`
+	InputPatterns  []string `json:"inputPatterns"`
 	Joins          []string `json:"joins"`
 	Lookups        []string `json:"lookups"`
 	Outputs        []string `json:"outputs"`
@@ -66,23 +70,29 @@ type partitionReport struct {
 	Lag             *int64        `json:"lag"`
 	LagSeconds      float64       `json:"lagSeconds"`
 	Rate            *float64      `json:"rate"`
+	DeadLetterRate  *float64      `json:"deadLetterRate"`
 	Restored        int64         `json:"restored"`
 	ToRestore       int64         `json:"toRestore"`
 	Timers          int64         `json:"timers"`
 	Inputs          []inputReport `json:"inputs"`
+
+	// These are for the verdict.
+	cause  cause
+	recent stats.Outcomes
 }
 
 type inputReport struct {
-	Topic       string `json:"topic"`
-	End         *int64 `json:"end"`
-	Fetched     *int64 `json:"fetched"`
-	Marked      *int64 `json:"marked"`
-	Committed   *int64 `json:"committed"`
-	Paused      bool   `json:"paused"`
-	Handled     int64  `json:"handled"`
-	Failures    int64  `json:"failures"`
-	DeadLetters int64  `json:"deadLetters"`
-	Late        int64  `json:"late"`
+	Topic          string  `json:"topic"`
+	End            *int64  `json:"end"`
+	Fetched        *int64  `json:"fetched"`
+	Marked         *int64  `json:"marked"`
+	Committed      *int64  `json:"committed"`
+	Paused         bool    `json:"paused"`
+	StalledSeconds float64 `json:"stalledSeconds"`
+	Handled        int64   `json:"handled"`
+	Failures       int64   `json:"failures"`
+	DeadLetters    int64   `json:"deadLetters"`
+	Late           int64   `json:"late"`
 }
 
 type writesReport struct {
@@ -91,6 +101,7 @@ type writesReport struct {
 	Unacknowledged int64    `json:"unacknowledged"`
 	Failed         int64    `json:"failed"`
 	Rate           *float64 `json:"rate"`
+	StalledSeconds float64  `json:"stalledSeconds"`
 }
 
 type errorReport struct {
@@ -135,71 +146,79 @@ type entryReport struct {
 }
 
 // add puts a snapshot into the report.
-func (r *report) add(s stats.Snapshot, rate rateFunc) {
+func (r *report) add(s stats.Snapshot, trends reading) {
 	probes := probeReport{printable(s.Unhealthy), printable(s.Unready)}
 	switch {
 	case s.Processor != nil:
-		r.Processors = append(r.Processors, describeProcessor(s.Processor, probes, rate))
+		r.Processors = append(r.Processors, describeProcessor(s.Processor, probes, trends))
 	case s.View != nil:
 		r.Views = append(r.Views, viewReport{printable(s.View.Table), probes, s.View.State, s.View.Lag})
 	case s.Emitter != nil:
-		r.Emitters = append(r.Emitters, emitterReport{probes, describeWrites(s.Emitter.Writes, rate)})
+		r.Emitters = append(r.Emitters, emitterReport{probes, describeWrites(s.Emitter.Writes, trends)})
 	}
 }
 
-func describeProcessor(p *stats.Processor, probes probeReport, rate rateFunc) processorReport {
+func describeProcessor(p *stats.Processor, probes probeReport, trends reading) processorReport {
 	g := p.Graph
 	return processorReport{
 		Group: printable(p.Group), probeReport: probes, Running: p.Running, ExactlyOnce: p.ExactlyOnce,
-		Commits: p.Commits, FailedCommits: p.FailedCommits, Rebalances: p.Rebalances,
+		Commits: p.Commits, FailedCommits: p.FailedCommits, CommitWaitSeconds: p.CommitWait.Seconds(), Rebalances: p.Rebalances,
 		Graph: graphReport{
 			Inputs: each(g.Inputs, printable), Joins: each(g.Joins, printable), Lookups: each(g.Lookups, printable),
-			Outputs: each(g.Outputs, printable), OutputPatterns: each(g.OutputPatterns, printable),
+			InputPatterns: each(g.InputPatterns, printable), Outputs: each(g.Outputs, printable), OutputPatterns: each(g.OutputPatterns, printable),
 			Table: printable(g.Table), Loop: printable(g.Loop),
 			Stages: each(g.Stages, func(s stats.Stage) stageReport {
 				return stageReport{printable(s.Name), printable(s.Topic), each(s.Reads, printable), each(s.Writes, printable)}
 			}),
 		},
-		Partitions: each(p.Partitions, func(part stats.Partition) partitionReport { return describePartition(p, part, rate) }),
-		Writes:     describeWrites(p.Writes, rate),
+		Partitions: each(p.Partitions, func(part stats.Partition) partitionReport { return describePartition(p, part, trends) }),
+		Writes:     describeWrites(p.Writes, trends),
 		Errors:     each(p.Errors, func(e stats.Error) errorReport { return errorReport{e.At.UTC(), printable(e.Text), e.Count} }),
 	}
 }
 
-func describePartition(owner *stats.Processor, p stats.Partition, rate rateFunc) partitionReport {
+func describePartition(owner *stats.Processor, p stats.Partition, trends reading) partitionReport {
 	r := partitionReport{
 		Topic: printable(p.Topic), Partition: p.Number, State: p.State,
 		WaitingFor: p.WaitingFor, UnmarkedSeconds: p.UnmarkedFor.Seconds(), LagSeconds: p.Lag.Seconds(),
 		Restored: p.Restored, ToRestore: p.ToRestore, Timers: p.Timers,
 		Inputs: each(p.Inputs, describeInput),
 	}
-	r.Pace, r.Reason = diagnose(owner, p)
-	var handled, lag int64
+	r.cause, r.Reason = diagnose(owner, p)
+	r.Pace = paceOf(r.cause)
+	var handled, dead, lag int64
 	for _, in := range p.Inputs {
-		handled += in.Handled
+		handled, dead = handled+in.Handled, dead+in.DeadLetters
 		if behind, known := in.Lag(); known {
 			lag += behind
 			r.Lag = &lag
 		}
 	}
-	r.Rate = rate(p.Topic, p.Number, handled)
+	r.Rate = trends.follow("handled", p.Topic, p.Number, handled).rate
+	r.DeadLetterRate, r.recent = trends.follow("dead", p.Topic, p.Number, dead+p.DeadFirings).rate, p.Recent
 	return r
 }
 
 func describeInput(in stats.Input) inputReport {
 	return inputReport{
-		Topic: printable(in.Topic), Paused: in.Paused,
+		Topic: printable(in.Topic), Paused: in.Paused, StalledSeconds: in.StalledFor.Seconds(),
 		End: offset(in.End), Fetched: offset(in.Fetched), Marked: offset(in.Marked), Committed: offset(in.Committed),
 		Handled: in.Handled, Failures: in.Failures, DeadLetters: in.DeadLetters, Late: in.Late,
 	}
 }
 
-func describeWrites(w stats.Writes, rate rateFunc) []writesReport {
+func describeWrites(w stats.Writes, trends reading) []writesReport {
 	return each(w.Topics, func(t stats.TopicWrites) writesReport {
-		return writesReport{
+		r := writesReport{
 			Topic: printable(t.Topic), Acknowledged: t.Acknowledged, Unacknowledged: t.Unacknowledged, Failed: t.Failed,
-			Rate: rate(t.Topic, allPartitions, t.Acknowledged),
+			Rate: trends.follow("acknowledged", t.Topic, 0, t.Acknowledged).rate,
 		}
+		if t.Unacknowledged > 0 { // a series of its own, so that idle time does not count
+			if waiting := trends.follow("waiting", t.Topic, 0, t.Acknowledged); waiting.still >= stalledAfter {
+				r.StalledSeconds = waiting.still.Seconds()
+			}
+		}
+		return r
 	})
 }
 

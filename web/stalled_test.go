@@ -1,8 +1,6 @@
 package web_test
 
 import (
-	"context"
-	"log/slog"
 	"net/http"
 	"strings"
 	"testing"
@@ -24,18 +22,9 @@ func startForwarder(t *testing.T, c *kafkatest.Cluster, in, out string) (*goka.P
 		return nil
 	}
 	g := goka.Define("forwarder", latest).Input(goka.On(goka.NewStream(in, codec.String()), forward)).Output(output)
-	p, err := goka.NewProcessor(c.Brokers, g,
-		goka.WithStateDir(t.TempDir()), goka.WithProperty("sasl.password", password), goka.WithLogger(slog.New(slog.DiscardHandler)))
-	kafkatest.Must(t, err)
+	p := run(t, c.Brokers, g, goka.WithStateDir(t.TempDir()), goka.WithProperty("sasl.password", password))
 	reader, err := goka.Local(p, latest)
 	kafkatest.Must(t, err)
-	ctx, stop := context.WithCancel(context.Background())
-	result := make(chan error, 1)
-	go func() { result <- p.Run(ctx) }()
-	t.Cleanup(func() {
-		stop()
-		kafkatest.Must(t, <-result)
-	})
 	return p, reader
 }
 
@@ -71,7 +60,7 @@ func TestAStalledOutputIsPlainToSee(t *testing.T) {
 	t.Run("on the page", func(t *testing.T) {
 		page := browse(t, inspector, "/#"+question("latest", hostileShown))
 		wantAll(t, page.text(), "forwarder: partition 1 is stuck", reason, "output · 1 unacknowledged", "value "+hostileShown)
-		wantAll(t, string(page), `class="verdict bad"><strong>Stuck`)
+		wantAll(t, string(page), `class="verdict bad"><strong role="status">Stuck`)
 		if strings.Contains(string(page), password) {
 			t.Error("the password is shown")
 		}

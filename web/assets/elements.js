@@ -19,10 +19,17 @@ const note = (text) => html("p", { class: "dim" }, text);
 const textColumn = (title, cell) => ({ title, cell, attributes: {} });
 const numberColumn = (title, cell) => ({ title, cell, attributes: { class: "number" } });
 
-function table(columns, rows, rowTone = () => "") {
+// table puts a row's detail on a line below it, which stays in sight however far the columns are scrolled.
+function table(columns, rows, rowTone = () => "", detailOf = () => "") {
   const head = html("tr", {}, columns.map((c) => html("th", c.attributes, c.title)));
-  const body = rows.map((row) => html("tr", { class: rowTone(row) }, columns.map((c) => html("td", c.attributes, c.cell(row)))));
-  return html("div", { class: "scroll" }, html("table", {}, head, body));
+  const body = rows.flatMap((row) => {
+    const tone = rowTone(row), detail = detailOf(row);
+    return [
+      html("tr", { class: tone }, columns.map((c) => html("td", c.attributes, c.cell(row)))),
+      detail.length > 0 && html("tr", { class: `${tone} detail` }, html("td", { colspan: columns.length }, html("div", {}, detail))),
+    ];
+  });
+  return html("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": `Table by ${columns[0].title}` }, html("table", {}, head, body));
 }
 
 const unknown = "–";
@@ -44,5 +51,3 @@ function sum(items, field) {
   const known = items.filter((item) => item[field] !== null);
   return known.length ? known.reduce((total, item) => total + item[field], 0) : null;
 }
-
-const highest = (items, field) => items.reduce((most, item) => Math.max(most, item[field]), 0);

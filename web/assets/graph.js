@@ -1,8 +1,9 @@
-// Draws a processor: what it reads on the left, what it writes on the right.
+// Draws a processor: what it reads on the left, what it writes on the right. On a phone it runs from top to bottom.
 
 const box = { width: 230, height: 40, gap: 8, maxLetters: 26 };
 const columnX = { read: 1, processor: 335, written: 669 };
 const pictureWidth = 900;
+const narrow = matchMedia("(max-width: 720px)");
 
 function drawBox(x, y, { name, caption, tone }) {
   const letters = [...name];
@@ -25,7 +26,8 @@ function drawArrow(fromX, fromY, toX, toY, { tone, readOnly, bothWays }) {
 
 function readNodes({ graph }) {
   const nodes = (names, caption, readOnly) => names.map((name) => ({ name, caption, readOnly, tone: "idle" }));
-  return [...nodes(graph.inputs, "input"), ...nodes(graph.joins, "join", true), ...nodes(graph.lookups, "lookup", true)];
+  return [...nodes(graph.inputs, "input"), ...nodes(graph.inputPatterns, "input pattern"),
+    ...nodes(graph.joins, "join", true), ...nodes(graph.lookups, "lookup", true)];
 }
 
 function writtenNodes(processor) {
@@ -45,20 +47,24 @@ function writtenNodes(processor) {
   ].filter(Boolean);
 }
 
-function drawGraph(processor, tone) {
+function drawGraph(processor) {
   const read = readNodes(processor), written = writtenNodes(processor);
+  const self = { name: processor.group, caption: `processor · ${rate(sum(processor.partitions, "rate"))}`, tone: processor.tone };
+  const label = `The graph of ${processor.group}`;
+  if (narrow.matches) {
+    const leadsTo = (from, to) => (to === self ? read.includes(from) || from.bothWays : from === self && written.includes(to));
+    return drawColumn([...read, self, ...written], leadsTo, label);
+  }
   const step = box.height + box.gap;
   const height = Math.max(read.length, written.length, 1) * step, middle = height / 2;
   const place = (nodes, i) => middle + (i - (nodes.length - 1) / 2) * step;
   const port = (nodes, i) => middle + ((i + 1) / (nodes.length + 1) - 0.5) * box.height;
-  const caption = `processor · ${rate(sum(processor.partitions, "rate"))}`;
-  return html("div", { class: "scroll" },
-    svg("svg", { viewBox: `0 0 ${pictureWidth} ${height}`, role: "img", "aria-label": `The graph of ${processor.group}` },
-      read.flatMap((node, i) => [
-        drawArrow(columnX.read + box.width, place(read, i), columnX.processor, port(read, i), node),
-        drawBox(columnX.read, place(read, i), node)]),
-      written.flatMap((node, i) => [
-        drawArrow(columnX.processor + box.width, port(written, i), columnX.written, place(written, i), node),
-        drawBox(columnX.written, place(written, i), node)]),
-      drawBox(columnX.processor, middle, { name: processor.group, caption, tone })));
+  return svg("svg", { viewBox: `0 0 ${pictureWidth} ${height}`, role: "img", "aria-label": label },
+    read.flatMap((node, i) => [
+      drawArrow(columnX.read + box.width, place(read, i), columnX.processor, port(read, i), node),
+      drawBox(columnX.read, place(read, i), node)]),
+    written.flatMap((node, i) => [
+      drawArrow(columnX.processor + box.width, port(written, i), columnX.written, place(written, i), node),
+      drawBox(columnX.written, place(written, i), node)]),
+    drawBox(columnX.processor, middle, self));
 }

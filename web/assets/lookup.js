@@ -8,22 +8,27 @@ function offerLookup(tables) {
   lookUp();
 }
 
+// The quotes show a key that is empty, or ends in a space.
+const quoted = (key) => html("code", {}, `"${key}"`);
+let lookups = 0;
+
 async function lookUp() {
-  const fragment = location.hash, asked = new URLSearchParams(fragment.slice(1));
+  const asked = new URLSearchParams(location.hash.slice(1)), number = ++lookups;
   if (!asked.has("table") || !asked.has("key")) return;
   const question = { table: asked.get("table"), key: asked.get("key") };
   const page = asked.has("collection") && { collection: asked.get("collection"), from: asked.get("from") ?? "" };
   byId("lookup-table").value = question.table;
   byId("lookup-key").value = question.key;
+  byId("lookup-result").replaceChildren(html("p", {}, badge("busy", "waiting"), " for ", quoted(question.key)));
   const answer = await ask({ ...question, ...page }).then(
     ({ key, found, value, truncated, collections = [] }) => [
-      html("p", {}, html("code", {}, key), found ? " has the value" : " has no value"),
+      html("p", {}, quoted(key), found ? " has the value" : " has no value"),
       found && html("pre", {}, value),
       truncated && note("The value is longer than this."),
       ...collections.flatMap((collection) => showCollection(question, collection)),
     ],
-    (error) => [html("p", {}, badge("bad", "failed"), " ", error.message)]);
-  if (location.hash === fragment) byId("lookup-result").replaceChildren(...answer.filter(Boolean));
+    (error) => [html("p", {}, badge("bad", "failed"), " for ", quoted(question.key), ": ", error.message)]);
+  if (number === lookups) byId("lookup-result").replaceChildren(...answer.filter(Boolean));
 }
 
 function showCollection(question, { name, type, length, entries, next }) {

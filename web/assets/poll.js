@@ -2,7 +2,8 @@
 
 const pollMs = 1000;
 const patienceMs = 5000;
-let latest = null, latestAt = null;
+let shown = null, shownAt = null; // the report that the figures are from
+let verdict = null, failure = null; // of the latest request
 
 async function ask(query) {
   // A relative URL would inherit credentials from the address bar, which fetch refuses.
@@ -13,37 +14,43 @@ async function ask(query) {
   throw new Error(refusal.error ?? `HTTP ${response.status}`);
 }
 
-function showContact(error) {
-  byId("contact").hidden = !error;
-  byId("report").classList.toggle("outdated", Boolean(error));
-  if (!error) return;
-  const age = latest ? `What is below is from ${clock(latestAt)}. ` : "";
-  byId("contact").replaceChildren(html("strong", {}, "No contact with the server"), html("p", {}, `${age}Trying again: ${error.message}`));
-  document.title = "No contact · goka inspector";
-}
-
 // A redraw would take away the text that someone is about to copy.
-const selecting = () => !getSelection().isCollapsed && byId("report").contains(getSelection().anchorNode);
+const selectingIn = (id) => !getSelection().isCollapsed && getSelection().containsNode(byId(id), true);
+
+// showVerdict never pauses for good: the banner and the title must not say that all is well once it is not.
+function showVerdict() {
+  const age = shown ? `What is below is from ${clock(shownAt)}. ` : "";
+  const { tone, headline, lines } = failure
+    ? { tone: "bad", headline: "No contact with the server", lines: [`${age}Trying again: ${failure.message}`] }
+    : { ...verdict, lines: verdict.findings.length ? verdict.findings.map((f) => f.text) : [verdict.figures] };
+  const banner = byId("verdict");
+  if (!selectingIn("verdict") || banner.firstChild?.textContent !== headline) {
+    banner.className = `verdict ${tone}`;
+    patchChildren(banner, [html("strong", { role: "status" }, headline), ...lines.map((line) => html("p", {}, line))]);
+  }
+  byId("report").classList.toggle("outdated", Boolean(failure));
+  document.title = `${failure ? "No contact" : headline} · goka inspector`;
+}
 
 async function poll() {
   try {
-    if (byId("paused").checked || selecting()) {
-      byId("updated").textContent = latest ? `paused at ${clock(latestAt)}` : "paused";
-      return;
+    const report = await ask({ format: "json" });
+    [verdict, failure] = [report.verdict, null];
+    const paused = shown && (byId("paused").checked || selectingIn("report"));
+    if (!paused) {
+      [shown, shownAt] = [report, new Date()];
+      showReport(shown);
+      offerLookup(shown.lookupTables);
     }
-    latest = await ask({ format: "json" });
-    latestAt = new Date();
-    addTrends(latest, latestAt);
-    byId("updated").textContent = `updated ${clock(latestAt)}`;
-    showContact(null);
-    showReport(latest);
-    offerLookup(latest.lookupTables);
+    byId("updated").textContent = `${paused ? "paused at" : "updated"} ${clock(shownAt)}`;
   } catch (error) {
-    showContact(error);
-  } finally {
-    setTimeout(poll, pollMs);
+    failure = error;
   }
+  setTimeout(poll, pollMs);
+  showVerdict();
 }
 
-for (const id of ["filter", "all"]) byId(id).addEventListener("input", () => latest && showReport(latest));
+const redraw = () => shown && showReport(shown);
+for (const id of ["filter", "all"]) byId(id).addEventListener("input", redraw);
+addEventListener("resize", redraw);
 poll();

@@ -3,6 +3,17 @@
 const maxRows = 16;
 const maxErrors = 5;
 
+// A stateless graph has a partition 0 of each input.
+const partitionName = (processor, p) => (processor.graph.table ? `${p.partition}` : `${p.topic}/${p.partition}`);
+
+// fits reports whether a partition has one of the filter's numbers, if it has any, and one of its words.
+function fits(p, filter) {
+  const terms = filter.toLowerCase().split(/[\s,]+/).filter(Boolean), isNumber = (term) => /^\d+$/.test(term);
+  const numbers = terms.filter(isNumber), words = terms.filter((term) => !isNumber(term));
+  const text = [`${p.topic}/${p.partition}`, p.state, p.pace, ...p.inputs.map((input) => input.topic)].join(" ").toLowerCase();
+  return (!numbers.length || numbers.some((n) => Number(n) === p.partition)) && (!words.length || words.some((word) => text.includes(word)));
+}
+
 function restoreProgress({ restored, toRestore }) {
   if (toRestore <= 0) return [html("progress"), "starting"];
   return [html("progress", { value: restored, max: toRestore }), `${count(restored)} of ${count(toRestore)} offsets`];
@@ -21,8 +32,7 @@ function lagWithOffsets(p) {
 }
 
 function partitionTable(processor, { filter, all }) {
-  const matches = (p) => `${p.partition}` === filter || (!/^\d+$/.test(filter) && `${p.topic} ${p.state} ${p.pace}`.includes(filter));
-  const rows = processor.partitions.filter(matches).sort((a, b) => severity(toneOf(a)) - severity(toneOf(b)));
+  const rows = processor.partitions.filter((p) => fits(p, filter)).sort((a, b) => severity(toneOf(a)) - severity(toneOf(b)));
   const shown = all ? rows : rows.slice(0, maxRows);
   const inputTotal = (title, field) => numberColumn(title, (p) => count(sum(p.inputs, field)));
   return [
@@ -38,10 +48,9 @@ function partitionTable(processor, { filter, all }) {
       inputTotal("Dead letters", "deadLetters"),
       inputTotal("Late", "late"),
       numberColumn("Timers", (p) => count(p.timers)),
-      ...(shown.some((p) => partitionDetail(p).length) ? [textColumn("Why", partitionDetail)] : []),
-    ], shown, toneOf),
+    ], shown, toneOf, partitionDetail),
     shown.length < processor.partitions.length &&
-      note(`Showing ${count(shown.length)} of ${count(processor.partitions.length)}, those in trouble first.`),
+      note(shown.length ? `Showing ${count(shown.length)} of ${count(processor.partitions.length)}, those in trouble first.` : "No partition fits the filter."),
   ];
 }
 
@@ -79,10 +88,10 @@ function processorSection(processor, choices) {
     `${plural(processor.commits, "commit")}, ${count(processor.failedCommits)} failed`, plural(processor.rebalances, "rebalance")];
   return html("section", {},
     html("h2", {}, `Processor ${processor.group}`, html("span", { class: "dim" }, facts.join(" · "))),
-    processor.graph.stages ? drawStages(processor) : drawGraph(processor, worstFirst(processorFindings(processor))[0]?.tone ?? "good"),
+    processor.graph.stages ? drawStages(processor) : drawGraph(processor),
     html("h3", {}, "Partitions"),
-    processor.partitions.length > maxRows && partitionOverview(processor),
-    processor.partitions.length ? partitionTable(processor, choices) : note("None is assigned to this instance."),
+    html("div", {}, processor.partitions.length > maxRows && partitionOverview(processor)),
+    html("div", {}, processor.partitions.length ? partitionTable(processor, choices) : note("None is assigned to this instance.")),
     html("div", { class: "pair" },
       html("div", {}, html("h3", {}, "Writes"), writesTable(processor.writes, (w) => holdsUp(processor, w))),
       html("div", {}, html("h3", {}, "Last errors"), errorTable(processor.errors, choices))));
@@ -97,18 +106,13 @@ function viewSection(views) {
 }
 
 function emitterSection(emitter, i, emitters) {
-  return html("section", {}, html("h2", {}, emitters.length > 1 ? `Emitter ${i + 1}` : "Emitter"), writesTable(emitter.writes, isStalled));
+  return html("section", {}, html("h2", {}, emitters.length > 1 ? `Emitter ${i + 1}` : "Emitter"), writesTable(emitter.writes, (w) => w.stalledSeconds > 0));
 }
 
 function showReport(report) {
-  const choices = { filter: byId("filter").value.trim(), all: byId("all").checked };
-  const { tone, headline, lines } = verdictOf(report);
-  const scrollers = () => [...document.querySelectorAll(".scroll")];
-  const scrolled = scrollers().map((s) => s.scrollLeft);
-  byId("report").replaceChildren(
-    html("div", { id: "verdict", class: `verdict ${tone}` }, html("strong", {}, headline), lines.map((line) => html("p", {}, line))),
+  const choices = { filter: byId("filter").value, all: byId("all").checked };
+  patchChildren(byId("report"), [
     ...report.processors.map((processor) => processorSection(processor, choices)),
-    html("div", { class: "pair" }, report.views.length > 0 && viewSection(report.views), report.emitters.map(emitterSection)));
-  scrollers().forEach((s, i) => (s.scrollLeft = scrolled[i] ?? 0));
-  document.title = `${headline} · goka inspector`;
+    html("div", { class: "pair" }, report.views.length > 0 && viewSection(report.views), report.emitters.map(emitterSection))]);
+  for (const s of document.querySelectorAll(".scroll")) s.toggleAttribute("data-wider", s.scrollWidth > s.clientWidth);
 }

@@ -14,9 +14,11 @@ const appNodes = (processor) => [
 
 const feeds = (from, to) => from !== to && from.writes.some((topic) => to.reads.includes(topic));
 
-// drawStages has a line for each node, since a phone has no room for more. Arrows down run on the left, and those back up on the right.
-function drawStages(processor) {
-  const nodes = appNodes(processor), step = box.height + box.gap;
+const drawStages = (processor) => drawColumn(appNodes(processor), feeds, `The stages of ${processor.group}`);
+
+// drawColumn has a line for each node, since a phone has no room for more. Arrows down run on the left, and those back up on the right.
+function drawColumn(nodes, leadsTo, label) {
+  const step = box.height + box.gap;
   const width = box.width + 2 * 70, left = 70, right = left + box.width;
   const y = (i) => (i + 0.5) * step;
   const arrow = (from, to) => {
@@ -26,7 +28,7 @@ function drawStages(processor) {
       svg("path", { d: `M${x} ${start} C${bend} ${start} ${bend} ${end} ${x} ${end}` }),
       svg("path", { d: `M${x + side * 7} ${end - 4} L${x} ${end} L${x + side * 7} ${end + 4}` }));
   };
-  return svg("svg", { class: "stages", viewBox: `0 0 ${width} ${nodes.length * step}`, role: "img", "aria-label": `The stages of ${processor.group}` },
-    nodes.flatMap((from, i) => nodes.map((to, j) => feeds(from, to) && arrow(i, j))),
+  return svg("svg", { class: "column", viewBox: `0 0 ${width} ${nodes.length * step}`, role: "img", "aria-label": label },
+    nodes.flatMap((from, i) => nodes.map((to, j) => leadsTo(from, to) && arrow(i, j))),
     nodes.map((node, i) => drawBox(left, y(i), node)));
 }
