@@ -42,6 +42,30 @@ groups:
         annotations:
           summary: "Most commits of group {{ $labels.group }} fail."
           runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#failing-commits
+      - alert: GokaCommitsStopped
+        expr: >-
+          max_over_time(goka_commit_wait_seconds[2m]) > 30 and increase(goka_commits_total[2m]) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "An instance of group {{ $labels.group }} gets no commit through."
+          runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#stopped-commits
+      - alert: GokaWritesStalled
+        expr: >-
+          min_over_time(goka_writes_unacknowledged[2m]) > 0 and increase(goka_writes_acknowledged_total[2m]) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Topic {{ $labels.topic }} acknowledges no write of {{ $labels.name }}."
+          runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#stalled-writes
+      - alert: GokaViewStale
+        expr: >-
+          goka_view_state{state="stale"} == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "A view does not follow table {{ $labels.table }}."
+          runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#stale-views
       - alert: GokaRebalanceStorm
         expr: >-
           max by (group) (increase(goka_rebalances_total[10m])) > 10

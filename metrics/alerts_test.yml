@@ -155,3 +155,44 @@ tests:
             exp_annotations:
               summary: The brokers do not answer about partition 3 of group bad.
               runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#silent-brokers
+  - interval: 1m
+    input_series:
+      - {series: 'goka_commit_wait_seconds{group="bad"}', values: 0+60x40}
+      - {series: 'goka_commits_total{group="bad"}', values: 5x40}
+      - {series: 'goka_commit_wait_seconds{group="idle"}', values: 0x40}
+      - {series: 'goka_commits_total{group="idle"}', values: 5x40}
+    alert_rule_test:
+      - alertname: GokaCommitsStopped
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {group: "bad", severity: "critical"}
+            exp_annotations:
+              summary: An instance of group bad gets no commit through.
+              runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#stopped-commits
+  - interval: 1m
+    input_series:
+      - {series: 'goka_writes_unacknowledged{name="bad",topic="out"}', values: 3x40}
+      - {series: 'goka_writes_acknowledged_total{name="bad",topic="out"}', values: 5x40}
+      - {series: 'goka_writes_unacknowledged{name="busy",topic="out"}', values: 3x40}
+      - {series: 'goka_writes_acknowledged_total{name="busy",topic="out"}', values: 0+60x40}
+    alert_rule_test:
+      - alertname: GokaWritesStalled
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {name: "bad", topic: "out", severity: "critical"}
+            exp_annotations:
+              summary: Topic out acknowledges no write of bad.
+              runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#stalled-writes
+  - interval: 1m
+    input_series:
+      - {series: 'goka_view_state{table="bad",state="stale"}', values: 1x40}
+      - {series: 'goka_view_state{table="fine",state="stale"}', values: 0x40}
+      - {series: 'goka_view_state{table="fine",state="current"}', values: 1x40}
+    alert_rule_test:
+      - alertname: GokaViewStale
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {table: "bad", state: "stale", severity: "warning"}
+            exp_annotations:
+              summary: A view does not follow table bad.
+              runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#stale-views

@@ -15,6 +15,7 @@ func reportProcessor(named scope, p *stats.Processor) {
 	s.flag("processor_running", p.Running, "Whether Run is under way.")
 	s.count("commits_total", p.Commits, "Commits or transactions that succeeded.")
 	s.count("commit_failures_total", p.FailedCommits, "Commits or transactions that failed.")
+	s.figure("commit_wait_seconds", p.CommitWait.Seconds(), "Time for which commits have been tried without a success.")
 	s.count("rebalances_total", p.Rebalances, "Assignments received from the group.")
 	s.count("buffered_bytes", p.FetchedBytes, "Fetched messages that wait for their partition.")
 	s.histogram("handler_duration_seconds", p.HandlerLatency, "Time in handlers and their codecs. Quick ones are sampled.")
