@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/goka/goka/internal/localstore"
@@ -21,17 +20,14 @@ type snapshot struct {
 }
 
 // withSnapshot calls use with a snapshot that has no partition restored yet.
-func (c *cluster) withSnapshot(t topic, use func(*snapshot) error) (err error) {
-	dir, err := os.MkdirTemp("", "goka-snapshot-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	store, err := storage.Pebble(storage.Spec{Dir: dir, MemoryBytes: c.cfg.Memory.Store(), Logger: c.cfg.Logger})
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(&snapshot{c, t, store}), store.Close())
+func (c *cluster) withSnapshot(t topic, use func(*snapshot) error) error {
+	return withScratch(func(dir string) error {
+		store, err := storage.Pebble(storage.Spec{Dir: dir, MemoryBytes: c.cfg.Memory.Store(), Logger: c.cfg.Logger})
+		if err != nil {
+			return err
+		}
+		return errors.Join(use(&snapshot{c, t, store}), store.Close())
+	})
 }
 
 // restore reads the partition that changelog names, as its next owner would.
