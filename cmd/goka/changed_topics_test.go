@@ -14,7 +14,9 @@ import (
 
 func (s *service) idOf(topic string) string {
 	var id string
-	err := connect(s.t.Context(), s.Brokers, map[string]string{}, s.group, console{s.t.Output(), s.t.Output(), nil}, func(ctx context.Context, c *cluster) error {
+	cfg, err := (&connection{brokers: s.Brokers}).config()
+	kafkatest.Must(s.t, err)
+	err = connect(s.t.Context(), cfg, s.group, console{s.t.Output(), s.t.Output(), nil}, func(ctx context.Context, c *cluster) error {
 		found, err := c.topic(ctx, topic)
 		id = found.ID
 		return err

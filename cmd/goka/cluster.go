@@ -26,16 +26,13 @@ type cluster struct {
 }
 
 // connect calls use with a connection, and closes that afterwards.
-func connect(ctx context.Context, brokers []string, properties map[string]string, group string, out console, use func(context.Context, *cluster) error) error {
-	cfg, err := config.New(config.View, brokers, nil)
-	if err != nil {
-		return err
-	}
+func connect(ctx context.Context, cfg config.Config, group string, out console, use func(context.Context, *cluster) error) (err error) {
+	properties := cfg.Properties
 	// A mere question about a table that is being replaced must not create it.
 	properties["allow.auto.create.topics"] = "false"
 	// Partitions are read in turn, and each waits for the last fetch of the one before.
 	properties["fetch.wait.max.ms"] = cmp.Or(properties["fetch.wait.max.ms"], "10")
-	cfg.Properties, cfg.OutageDeadline = properties, patience
+	cfg.OutageDeadline = patience
 	level := slog.LevelError // failed requests say the rest
 	if properties["debug"] != "" {
 		level = slog.LevelDebug

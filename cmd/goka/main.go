@@ -5,7 +5,7 @@
 //	goka reset -to earliest|latest|TIME [-input TOPIC]... [-empty-table TABLE|-empty-app] [-execute] GROUP
 //	goka repartition -partitions N [-partitioner NAME] [-execute] GROUP
 //
-// Every command takes -brokers and -X. The manual is docs/tool.md.
+// Every command takes -brokers, -X, -properties, -env and -token-command. The manual is docs/tool.md.
 package main
 
 import (
@@ -16,12 +16,10 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"text/tabwriter"
 	"time"
 
-	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -35,7 +33,8 @@ const usage = `Usage:
   goka repartition -partitions N [-partitioner NAME] [-execute] GROUP
         move a stopped group to more partitions
 
-Every command takes -brokers and -X. "goka COMMAND -h" lists the flags.
+Every command takes -brokers, -X, -properties, -env and -token-command.
+"goka COMMAND -h" lists the flags.
 `
 
 // A command is one of the tool's verbs.
@@ -72,17 +71,8 @@ func run(ctx context.Context, args []string, out console) error {
 
 	flags := flag.NewFlagSet(args[0], flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
-	brokers := flags.String("brokers", "", "comma-separated `addresses` (required)")
-	properties := map[string]string{}
-	flags.Func("X", "a librdkafka property, as `name=value`; may be repeated", func(property string) error {
-		name, value, ok := strings.Cut(property, "=")
-		if !ok {
-			return errors.New("want name=value")
-		}
-		name, err := kafka.Property(name, value)
-		properties[name] = value
-		return err
-	})
+	var brokers connection
+	brokers.declare(flags, out.progress)
 	cmd.declare(flags)
 	rest, err := parse(flags, args[1:])
 	if errors.Is(err, flag.ErrHelp) {
@@ -98,10 +88,11 @@ func run(ctx context.Context, args []string, out console) error {
 	if err != nil {
 		return usageError{err}
 	}
-	if *brokers == "" {
-		return usageError{errors.New("-brokers is required")}
+	cfg, err := brokers.config()
+	if err != nil {
+		return usageError{err}
 	}
-	return connect(ctx, strings.Split(*brokers, ","), properties, group, out, cmd.run)
+	return connect(ctx, cfg, group, out, cmd.run)
 }
 
 // parse takes flags after arguments too, so that -execute can be added at the end of a line.
