@@ -12,6 +12,6 @@ trap 'rm -rf "$earlier"' EXIT
 git archive "${1:?name a commit}" | tar -x -C "$earlier"
 rm -r "$earlier/internal/chaos"
 cp -r internal/chaos "$earlier/internal"
-go build -C "$earlier" -o chaos ./internal/chaos
+go build -C "$earlier" -tags earlier -o chaos ./internal/chaos
 
 go run ./internal/chaos -workload transfers -from "$earlier/chaos" "${@:2}"

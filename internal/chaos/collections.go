@@ -1,3 +1,5 @@
+//go:build unix && !earlier
+
 package main
 
 import (

@@ -79,28 +79,36 @@ type event struct {
 	Number int64
 }
 
+func (s instanceSettings) properties() (options []goka.Option) {
+	for _, property := range s.Properties {
+		name, value, _ := strings.Cut(property, "=")
+		options = append(options, goka.WithProperty(name, value))
+	}
+	return options
+}
+
+func (s instanceSettings) statelessOptions() []goka.Option {
+	options := append(s.properties(), goka.WithMemoryBudget(32<<20), goka.WithShutdownTimeout(s.Session), goka.WithPartitionChanges(func(c goka.PartitionChange) {
+		slog.Info("state change", "topic", c.Topic, "partition", c.Partition, "state", c.State)
+	}))
+	if s.ExactlyOnce {
+		options = append(options, goka.WithExactlyOnce())
+	}
+	return options
+}
+
 // serve is the whole of an instance's process.
 func serve(ctx context.Context, encoded string) error {
 	var s instanceSettings
 	if err := json.Unmarshal([]byte(encoded), &s); err != nil {
 		return err
 	}
-	options := []goka.Option{goka.WithStateDir(s.Dir), goka.WithMemoryBudget(32 << 20), goka.WithShutdownTimeout(s.Session)}
-	options = append(options, goka.WithPartitionChanges(func(c goka.PartitionChange) {
-		slog.Info("state change", "topic", c.Topic, "partition", c.Partition, "state", c.State)
-	}))
-	if s.ExactlyOnce {
-		options = append(options, goka.WithExactlyOnce())
+	if slices.ContainsFunc(s.Properties, func(p string) bool { return strings.HasPrefix(p, "debug=") }) {
+		slog.SetLogLoggerLevel(slog.LevelDebug)
 	}
+	options := append(s.statelessOptions(), goka.WithStateDir(s.Dir))
 	if s.Standby {
 		options = append(options, goka.WithStandby(0))
-	}
-	for _, property := range s.Properties {
-		name, value, _ := strings.Cut(property, "=")
-		options = append(options, goka.WithProperty(name, value))
-		if name == "debug" {
-			slog.SetLogLoggerLevel(slog.LevelDebug)
-		}
 	}
 	processors, err := workloads[s.Workload].build(s, options)
 	if err != nil {

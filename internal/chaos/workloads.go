@@ -38,12 +38,10 @@ const rounds = 2 * keyCount // messages in a second of event time
 var keptForGood = map[string]*string{"retention.ms": new("-1")}
 
 var workloads = map[string]workload{
-	"count":       {build: counting},
-	"collections": {build: collecting, tableSettings: eagerCompaction, audit: auditCollections},
-	"timers":      {build: timers, trailing: 2 * rounds},
-	"windows":     {build: windows, trailing: 3 * rounds, chained: true},
-	"pipeline":    {build: pipeline, onlyExactlyOnce: true, trailing: rounds, tableSettings: keptForGood, audit: auditPipeline},
-	"transfers":   {build: transfers, trailing: rounds, chained: true, pause: 250 * time.Millisecond, audit: auditTransfers},
+	"count":     {build: counting},
+	"timers":    {build: timers, trailing: 2 * rounds},
+	"windows":   {build: windows, trailing: 3 * rounds, chained: true},
+	"transfers": {build: transfers, trailing: rounds, chained: true, pause: 250 * time.Millisecond, audit: auditTransfers},
 }
 
 func events(topic string) goka.Stream[event] { return goka.NewStream(topic, codec.JSON[event]()) }

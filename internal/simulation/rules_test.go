@@ -47,6 +47,10 @@ var rules = []rule{
 	{"a stream waits for the stages before its table", "engine/stages.go", "for ; len(u.topics) > 0;", "for ; !BROKEN && len(u.topics) > 0;"},
 	{"a stream waits for its table's inbox", "engine/stages.go", "return table.GoesFirst() &&", "return !BROKEN && table.GoesFirst() &&"},
 
+	// Batches
+	{"a batch's offsets wait for its write", "engine/batches.go", "case err == nil:", "case err == nil || BROKEN:"},
+	{"a write settles only the messages that it took", "engine/batches.go", "for _, c := range calls {\n\t\t\tc.done", "if BROKEN { calls = q.window }; for _, c := range calls {\nc.done"},
+
 	// Owners
 	{"a revoke drains", "engine/running.go", "if p.config.Context.Err() != nil {", "if p.config.Context.Err() != nil || BROKEN && p.revoked {"},
 	{"a revoke outlasts a round of the former generation", "engine/committer.go", "if c.rounds > p.staleRounds {", "if BROKEN || c.rounds > p.staleRounds {"},
