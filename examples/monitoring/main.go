@@ -6,6 +6,7 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"net/http"
 	"time"
 
@@ -19,6 +20,8 @@ import (
 )
 
 const maxRunTime = 30 * time.Minute
+
+var address = flag.String("http", demo.AnyPort, "the `address` to serve on")
 
 func routes(processor *goka.Processor, view *goka.View[takings], emitter *goka.Emitter) (http.Handler, error) {
 	collector, registry := metrics.NewCollector(), prometheus.NewRegistry()
@@ -55,7 +58,10 @@ func run(ctx context.Context, c *demo.Cluster) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	defer time.AfterFunc(maxRunTime, stop).Stop()
-	return demo.Serve(ctx, handler, emitter, processor.Run, view.Run, func(ctx context.Context) error { return sell(ctx, emitter) })
+	return demo.Serve(ctx, *address, handler, emitter, processor.Run, view.Run, func(ctx context.Context) error { return sell(ctx, emitter) })
 }
 
-func main() { demo.Main(run) }
+func main() {
+	demo.ParseFlags("monitoring", "runs a busy pipeline for half an hour, and serves its inspector, /metrics, /healthz and /readyz.")
+	demo.Main(run)
+}

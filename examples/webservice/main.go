@@ -55,7 +55,7 @@ func serve(ctx context.Context, c *demo.Cluster) error {
 	if err := errors.Join(emitterErr, processorErr, viewErr, c.CreateTopics(ctx, clicks.Name())); err != nil {
 		return err
 	}
-	return demo.Serve(ctx, routes(emitter.EmitSync, view), emitter, processor.Run, view.Run)
+	return demo.Serve(ctx, demo.AnyPort, routes(emitter.EmitSync, view), emitter, processor.Run, view.Run)
 }
 
 func main() { demo.Main(serve) }

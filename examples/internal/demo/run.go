@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -16,10 +18,26 @@ import (
 	"github.com/goka/goka/internal/record"
 )
 
+// ParseFlags is for an example that takes flags and no arguments.
+func ParseFlags(name, does string) {
+	flag.Usage = func() {
+		fmt.Fprintf(os.Stderr, "Usage: %s [flags]\nIt %s\n", name, does)
+		flag.PrintDefaults()
+	}
+	flag.Parse()
+	if flag.NArg() > 0 {
+		flag.Usage()
+		os.Exit(2)
+	}
+}
+
 // Main runs an example on an embedded broker, until it ends or is interrupted.
-func Main(run func(context.Context, *Cluster) error) {
+func Main(run func(context.Context, *Cluster) error) { MainOn("", run) }
+
+// MainOn is Main on some brokers, given with commas between, unless that list is empty.
+func MainOn(brokers string, run func(context.Context, *Cluster) error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	c, err := Connect(nil, nil)
+	c, err := Connect(strings.FieldsFunc(brokers, func(r rune) bool { return r == ',' }), nil)
 	if err == nil {
 		err = errors.Join(run(ctx, c), c.Close())
 	}
