@@ -146,7 +146,10 @@ func anchors(page string) (list []string) {
 
 func TestEveryOptionIsListed(t *testing.T) {
 	listed := matches("(?m)^\\| `(With\\w+)`", read(t, "configuration.md")["configuration.md"])
-	exported := matches(`(?m)^func (With\w+)`, read(t, "../options.go")[filepath.FromSlash("../options.go")])
+	var exported []string
+	for _, source := range read(t, "../*.go") {
+		exported = append(exported, matches(`(?m)^func (With\w+)`, source)...)
+	}
 	slices.Sort(listed)
 	if !slices.Equal(listed, slices.Sorted(slices.Values(exported))) || len(listed) == 0 {
 		t.Errorf("the page lists %v\nand there are %v", listed, exported)

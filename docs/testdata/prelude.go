@@ -55,6 +55,9 @@ var (
 	db interface {
 		Save(ctx context.Context, id string, o Order) error
 	}
+	signer interface {
+		GenerateAuthToken(ctx context.Context, region string) (string, int64, error)
+	}
 	tt *gokatest.Tester
 
 	clicks             goka.Stream[Click]
@@ -78,13 +81,13 @@ var (
 	view             *goka.View[int64]
 	hourly           *goka.View[window.State[int64]]
 
-	graph    func() *goka.Graph[int64]
-	count    func(*goka.Context[int64], Click) error
-	onCredit func(*goka.Context[int64], int64) error
-	onPlaced func(*goka.Context[State], Order) error
-	onPaid   func(*goka.Context[State], Payment) error
-	ship     func(goka.Event, Order, Payment) error
-	cancel   func(goka.Event, Order) error
-	policy   func(goka.Failure) goka.Action
-	tracing  goka.Middleware
+	graph, nextGraph func() *goka.Graph[int64]
+	count            func(*goka.Context[int64], Click) error
+	onCredit         func(*goka.Context[int64], int64) error
+	onPlaced         func(*goka.Context[State], Order) error
+	onPaid           func(*goka.Context[State], Payment) error
+	ship             func(goka.Event, Order, Payment) error
+	cancel           func(goka.Event, Order) error
+	policy           func(goka.Failure) goka.Action
+	tracing          goka.Middleware
 )
