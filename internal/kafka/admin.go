@@ -25,6 +25,9 @@ type Admin struct {
 	admin       *ck.AdminClient
 	closeHandle func()
 
+	partitionQueue gate     // see [Admin.requestForPartition]
+	described      sync.Map // the Topic of each name that librdkafka has cached
+
 	brokers []string
 	outage  backoff.Outage // copied for each use
 	tokens  *oauth.Source
@@ -60,6 +63,7 @@ func NewAdmin(cfg config.Config, group string) (*Admin, error) {
 		})
 		return client, nil
 	})
+	a.requests, a.partitionQueue = newAdminGate(), newGate(1, requestTimeout)
 	return a, err
 }
 
@@ -110,7 +114,10 @@ func (a *Admin) request(ctx context.Context, what string, call func(context.Cont
 	defer a.requests.enter(ctx)()
 	attempt, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	err := a.use(func() error { return call(attempt) })
+	err := ctx.Err() // which ends the wait for its turn
+	if err == nil {
+		err = a.use(func() error { return call(attempt) })
+	}
 	trouble := a.trouble.Load()
 	switch {
 	case err == nil:
@@ -168,30 +175,41 @@ func (a *Admin) Ends(ctx context.Context, topic string, partitions []int32) ([]i
 }
 
 func (a *Admin) offsets(ctx context.Context, topic string, partitions []int32, spec ck.OffsetSpec) ([]int64, error) {
-	wanted := map[ck.TopicPartition]ck.OffsetSpec{}
-	for _, p := range partitions {
-		wanted[ck.TopicPartition{Topic: &topic, Partition: p}] = spec
+	found, err := a.listOffsets(ctx, topic, partitions, spec, ck.IsolationLevelReadUncommitted)
+	offsets := make([]int64, len(partitions))
+	for i, p := range partitions {
+		offsets[i] = found[p]
 	}
-	offsets, byTime := make([]int64, len(partitions)), spec >= 0 // then there may be none
-	return offsets, a.request(ctx, "list the offsets of topic "+topic, func(ctx context.Context) error {
-		found, err := a.admin.ListOffsets(ctx, wanted, ck.SetAdminIsolationLevel(ck.IsolationLevelReadUncommitted))
-		if err != nil {
+	return offsets, err
+}
+
+// listOffsets returns the answers that it got, and an error if any is missing.
+func (a *Admin) listOffsets(ctx context.Context, topic string, partitions []int32, spec ck.OffsetSpec, level ck.IsolationLevel) (map[int32]int64, error) {
+	offsets, byTime := map[int32]int64{}, spec >= 0 // then there may be none
+	request := a.request
+	if len(partitions) == 1 {
+		request = a.requestForPartition
+	}
+	return offsets, request(ctx, "list the offsets of topic "+topic, func(ctx context.Context) error {
+		return a.askLeaders(ctx, topic, partitions, func(led []int32) error {
+			wanted := map[ck.TopicPartition]ck.OffsetSpec{}
+			for _, p := range led {
+				wanted[ck.TopicPartition{Topic: &topic, Partition: p}] = spec
+			}
+			found, err := a.admin.ListOffsets(ctx, wanted, ck.SetAdminIsolationLevel(level))
+			for at, answer := range found.ResultInfos {
+				if refusal := result(answer.Error); refusal != nil {
+					err = fmt.Errorf("partition %d: %w", at.Partition, refusal)
+				} else if answer.Offset >= 0 || byTime {
+					offsets[at.Partition] = int64(answer.Offset)
+				}
+			}
+			for _, p := range led {
+				if _, answered := offsets[p]; !answered && err == nil {
+					err = fmt.Errorf("partition %d: %w", p, ck.NewError(ck.ErrOffsetNotAvailable, "the broker gave no offset", false))
+				}
+			}
 			return err
-		}
-		answers := map[int32]ck.ListOffsetsResultInfo{}
-		for at, answer := range found.ResultInfos {
-			answers[at.Partition] = answer
-		}
-		for i, p := range partitions {
-			answer, answered := answers[p]
-			if err = result(answer.Error); err == nil && (!answered || answer.Offset < 0 && !byTime) {
-				err = ck.NewError(ck.ErrOffsetNotAvailable, "the broker gave no offset", false)
-			}
-			if err != nil {
-				return fmt.Errorf("partition %d: %w", p, err)
-			}
-			offsets[i] = int64(answer.Offset)
-		}
-		return nil
+		})
 	})
 }

@@ -20,7 +20,7 @@ func newGate(places int, patience time.Duration) gate {
 // newRequestGate is for calls that wait in C for an answer. The Go runtime keeps each thread that it has once needed.
 func newRequestGate() gate { return newGate(4, 100*time.Millisecond) }
 
-// enter does not wait once ctx has ended.
+// enter does not wait once ctx has ended. To leave twice does no harm.
 func (g gate) enter(ctx context.Context) (leave func()) {
 	select {
 	case g.places <- struct{}{}:

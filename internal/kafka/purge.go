@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
@@ -10,16 +11,23 @@ import (
 	"github.com/goka/goka/internal/wait"
 )
 
-// DeleteRecords removes the records below each of the given offsets.
+// DeleteRecords removes the records below each of the given offsets, which are of one topic.
 func (a *Admin) DeleteRecords(ctx context.Context, below []record.Commit) error {
-	return a.request(ctx, "delete records of topic "+below[0].Topic, func(ctx context.Context) error {
-		found, err := a.admin.DeleteRecords(ctx, offsetsOf(below))
-		for _, r := range found.DeleteRecordsResults {
-			if at := r.TopicPartition; err == nil && at.Error != nil {
-				err = fmt.Errorf("partition %d: %w", at.Partition, at.Error)
+	topic, partitions := below[0].Topic, make([]int32, len(below))
+	for i, c := range below {
+		partitions[i] = c.Partition
+	}
+	return a.request(ctx, "delete records of topic "+topic, func(ctx context.Context) error {
+		return a.askLeaders(ctx, topic, partitions, func(led []int32) error {
+			reachable := slices.DeleteFunc(slices.Clone(below), func(c record.Commit) bool { return !slices.Contains(led, c.Partition) })
+			found, err := a.admin.DeleteRecords(ctx, offsetsOf(reachable))
+			for _, r := range found.DeleteRecordsResults {
+				if at := r.TopicPartition; err == nil && at.Error != nil {
+					err = fmt.Errorf("partition %d: %w", at.Partition, at.Error)
+				}
 			}
-		}
-		return err
+			return err
+		})
 	})
 }
 

@@ -93,8 +93,8 @@ func (a *Admin) SettingsIfAllowed(ctx context.Context, topic string) (Settings, 
 func (a *Admin) Output(ctx context.Context, name string) (Topic, int, error) {
 	described, err := a.Describe(ctx, name)
 	if err == nil && described[name].Partitions == 0 {
-		if !a.AutoCreate(name) {
-			return Topic{}, 0, fmt.Errorf("topic %s: %w", name, ErrNoTopic)
+		if exists, err := a.AutoCreate(ctx, name); !exists {
+			return Topic{}, 0, fmt.Errorf("topic %s: %w", name, cmp.Or(err, ErrNoTopic))
 		}
 		described, err = a.Await(ctx, name)
 	}

@@ -43,30 +43,38 @@ func (a *Admin) Describe(ctx context.Context, names ...string) (map[string]Topic
 	if len(names) == 0 {
 		return topics, nil
 	}
-	distinct := slices.Sorted(maps.Keys(topics))
-	return topics, a.request(ctx, fmt.Sprint("describe topics ", distinct), func(ctx context.Context) error {
-		found, err := a.admin.DescribeTopics(ctx, ck.NewTopicCollectionOfTopicNames(distinct))
-		if err != nil {
-			return err
-		}
-		for _, d := range found.TopicDescriptions {
-			if err := result(d.Error); err != nil && !hasCode(err, ck.ErrUnknownTopicOrPart) {
-				return fmt.Errorf("topic %s: %w", d.Name, err)
-			}
-			t := Topic{Name: d.Name, Partitions: int32(len(d.Partitions))}
-			if d.TopicID.GetMostSignificantBits() != 0 || d.TopicID.GetLeastSignificantBits() != 0 {
-				t.ID = d.TopicID.String()
-			}
-			for _, p := range d.Partitions {
-				t.Replicas = max(t.Replicas, len(p.Replicas))
-				if p.Leader == nil || p.Leader.ID < 0 {
-					t.Leaderless = append(t.Leaderless, int32(p.Partition))
-				}
-			}
-			topics[d.Name] = t
-		}
-		return nil
+	return topics, a.request(ctx, fmt.Sprint("describe topics ", slices.Sorted(maps.Keys(topics))), func(ctx context.Context) error {
+		return a.describe(ctx, topics)
 	})
+}
+
+// describe fills in the given topics, and with that librdkafka's cache of their leaders.
+func (a *Admin) describe(ctx context.Context, topics map[string]Topic) error {
+	found, err := a.admin.DescribeTopics(ctx, ck.NewTopicCollectionOfTopicNames(slices.Sorted(maps.Keys(topics))))
+	if err != nil {
+		return err
+	}
+	for _, d := range found.TopicDescriptions {
+		a.described.Delete(d.Name)
+		if err := result(d.Error); err != nil && !hasCode(err, ck.ErrUnknownTopicOrPart) {
+			return fmt.Errorf("topic %s: %w", d.Name, err)
+		}
+		t := Topic{Name: d.Name, Partitions: int32(len(d.Partitions))}
+		if d.TopicID.GetMostSignificantBits() != 0 || d.TopicID.GetLeastSignificantBits() != 0 {
+			t.ID = d.TopicID.String()
+		}
+		for _, p := range d.Partitions {
+			t.Replicas = max(t.Replicas, len(p.Replicas))
+			if p.Leader == nil || p.Leader.ID < 0 {
+				t.Leaderless = append(t.Leaderless, int32(p.Partition))
+			}
+		}
+		topics[d.Name] = t
+		if t.Partitions > 0 {
+			a.described.Store(t.Name, t)
+		}
+	}
+	return nil
 }
 
 // Await is Describe for topics that were just created. News of them takes a
@@ -86,9 +94,9 @@ func (a *Admin) Await(ctx context.Context, names ...string) (map[string]Topic, e
 }
 
 // AutoCreate asks for a topic as any producer would, which creates it on brokers
-// that are set up to do so. It reports whether they did or had it.
-func (a *Admin) AutoCreate(name string) (exists bool) {
-	_ = a.use(func() error { // on any failure the topic counts as missing
+// that are set up to do so. It reports whether they did or had it, and fails only if ctx has ended.
+func (a *Admin) AutoCreate(ctx context.Context, name string) (exists bool, _ error) {
+	_ = a.request(ctx, "ask for topic "+name, func(context.Context) error { // on any other failure the topic counts as missing
 		found, err := a.admin.GetMetadata(&name, false, 1000)
 		if err == nil {
 			t, listed := found.Topics[name]
@@ -96,7 +104,7 @@ func (a *Admin) AutoCreate(name string) (exists bool) {
 		}
 		return err
 	})
-	return exists
+	return exists, ctx.Err()
 }
 
 // Create makes a topic, unless it exists. Zero replicas means the brokers' default.

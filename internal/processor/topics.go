@@ -77,7 +77,11 @@ func (s *session) findTopics(ctx context.Context) (missing []string, err error) 
 		if found[name].Partitions > 0 || slices.Contains(own, name) || slices.Contains(missing, name) {
 			continue
 		}
-		if !s.admin.AutoCreate(name) {
+		exists, err := s.admin.AutoCreate(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if !exists {
 			missing = append(missing, name)
 			continue
 		}

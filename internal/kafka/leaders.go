@@ -1,0 +1,66 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+)
+
+// ListOffsets and DeleteRecords look up leaders in librdkafka's cache, on the caller's thread. In 2.15.1,
+// if one is missing and any metadata arrives just then, the main thread frees that lookup under the caller, and
+// the process crashes. So we ask only about partitions whose leaders are cached, and requests take turns, so
+// that each sees what the one before did to the cache.
+
+func newAdminGate() gate { return newGate(1, 100*time.Millisecond) }
+
+// requestForPartition is for what each partition asks for itself. Only one of those
+// at a time waits for its turn, so that hundreds of them do not hold up the other requests.
+func (a *Admin) requestForPartition(ctx context.Context, what string, call func(context.Context) error) error {
+	leaveQueue := a.partitionQueue.enter(ctx)
+	defer leaveQueue()
+	return a.request(ctx, what, func(ctx context.Context) error {
+		leaveQueue()
+		return call(ctx)
+	})
+}
+
+// askLeaders calls ask with those partitions that have a leader, and fails if any has none. It runs within a request.
+func (a *Admin) askLeaders(ctx context.Context, name string, partitions []int32, ask func(led []int32) error) error {
+	cached, _ := a.described.Load(name)
+	topic, _ := cached.(Topic)
+	led, leaderless := topic.led(partitions)
+	if leaderless != nil {
+		topics := map[string]Topic{name: {Name: name}}
+		if err := a.describe(ctx, topics); err != nil {
+			return err
+		}
+		led, leaderless = topics[name].led(partitions)
+	}
+	if len(led) == 0 {
+		return leaderless
+	}
+	err := ask(led)
+	if err != nil && ctx.Err() == nil {
+		a.described.Clear() // librdkafka forgets leaders that refuse
+	}
+	return cmp.Or(leaderless, err)
+}
+
+// led returns those partitions that have a leader, and an error about one that has none.
+func (t Topic) led(partitions []int32) (led []int32, err error) {
+	for _, p := range partitions {
+		switch {
+		case p >= t.Partitions:
+			err = fmt.Errorf("partition %d: %w", p, ck.NewError(ck.ErrUnknownTopicOrPart, "", false))
+		case slices.Contains(t.Leaderless, p):
+			err = fmt.Errorf("partition %d: %w", p, ck.NewError(ck.ErrLeaderNotAvailable, "", false))
+		default:
+			led = append(led, p)
+		}
+	}
+	return led, err
+}
