@@ -83,6 +83,9 @@ type (
 	// KeepLast and DeleteBefore. [NewList] makes one. See [graph.ListEntries].
 	List[V any] = graph.List[V]
 
+	// Collection is a [Map] or a [List] of any type.
+	Collection = graph.Collection
+
 	// EntryKey is what a [Map] is ordered by. See [graph.EntryKey].
 	EntryKey = graph.EntryKey
 

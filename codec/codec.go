@@ -68,20 +68,21 @@ func (jsonCodec[T]) Decode(data []byte) (T, error) {
 // ExactJSON is a codec like [JSON] that rounds no number. Where T leaves a type
 // open, as map[string]any does, a number is decoded as a [json.Number] and not
 // as a float64. The two codecs write the same bytes.
-type ExactJSON[T any] struct {
-	// DisallowUnknownFields refuses an object with a field that its struct lacks.
-	// Otherwise the field is dropped, and state is written back without it.
-	DisallowUnknownFields bool
+func ExactJSON[T any]() Codec[T] { return exactJSONCodec[T]{} }
+
+// StrictJSON is [ExactJSON] that also refuses an object with a field that its struct
+// lacks. The other two drop such a field, so that state is written back without it.
+func StrictJSON[T any]() Codec[T] { return exactJSONCodec[T]{strict: true} }
+
+type exactJSONCodec[T any] struct {
+	jsonCodec[T]
+	strict bool
 }
 
-// Encode implements [Codec].
-func (ExactJSON[T]) Encode(v T) ([]byte, error) { return JSON[T]().Encode(v) }
-
-// Decode implements [Codec].
-func (c ExactJSON[T]) Decode(data []byte) (T, error) {
+func (c exactJSONCodec[T]) Decode(data []byte) (T, error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	if c.DisallowUnknownFields {
+	if c.strict {
 		decoder.DisallowUnknownFields()
 	}
 	var v T

@@ -20,7 +20,7 @@ func ExampleJSON() {
 }
 
 func ExampleExactJSON() {
-	documents := codec.ExactJSON[map[string]any]{}
+	documents := codec.ExactJSON[map[string]any]()
 	fmt.Println(documents.Decode([]byte(`{"id":9007199254740993}`)))
 	// Output: map[id:9007199254740993] <nil>
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
-	"github.com/goka/goka/graph"
 )
 
 // A Handler is a stage that does what it likes with a full context. It keeps state of
@@ -20,7 +19,7 @@ type Handler[S, T, U any] struct {
 	OnTimer   func(ctx *goka.Context[S], timer goka.Timer, send func(key string, event U)) error
 
 	// These are what the graph's methods of the same names declare.
-	Keep   []graph.Collection
+	Keep   []goka.Collection
 	Lookup []goka.TableTopic
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/gokatest"
-	"github.com/goka/goka/graph"
 )
 
 func TestStreamStepsEqualABatch(t *testing.T) {
@@ -95,7 +94,7 @@ func TestAStreamJoinsThePresentRow(t *testing.T) {
 func TestAHandlerHasTimersCollectionsAndLookups(t *testing.T) {
 	app, waiting := flow.NewApp("app"), goka.NewList("waiting", codec.String())
 	batches, state := flow.Process("batch", flow.From(app, clicks), flow.Handler[int64, string, string]{
-		State: codec.Int64(), Output: codec.String(), Keep: []graph.Collection{waiting}, Lookup: []goka.TableTopic{regions},
+		State: codec.Int64(), Output: codec.String(), Keep: []goka.Collection{waiting}, Lookup: []goka.TableTopic{regions},
 		OnMessage: func(ctx *goka.Context[int64], page string, _ func(string, string)) error {
 			ctx.SetValue(waiting.Of(ctx).Append(page) + 1)
 			ctx.SetTimer("send", ctx.Now().Add(time.Minute))

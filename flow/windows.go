@@ -5,6 +5,7 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/window"
 )
 
@@ -31,7 +32,8 @@ func AggregateWindows[T, A any](name string, s *Stream[T], spec window.Aggregati
 		"stage %s: use the streams Updates, Final and Late in place of the aggregation's On handlers", name)
 	stage := newStage(app, name, window.Codec(c), "AggregateWindows", spec.Windows.String(), describe(c))
 	in := streamInbox(stage.stage, "in", s)
-	if spec.Windows.ByTime() && spec.Grace >= 0 {
+	byArrival := hidden.Get[bool](spec.Windows) // such windows take no grace
+	if !byArrival && spec.Grace >= 0 {
 		spec.Grace += stage.lateBy
 		stage.lateBy = spec.Grace
 	}

@@ -71,7 +71,7 @@ func (a Aggregation[T, A]) check() error {
 	if a.Windows.kind != 0 && !a.Windows.merges() && a.Merge != nil {
 		problems = append(problems, errors.New("only sliding windows, LastN and sessions use a Merge function"))
 	}
-	if !a.Windows.ByTime() && a.Grace != 0 {
+	if a.Windows.records > 0 && a.Grace != 0 {
 		problems = append(problems, errors.New("EveryN and LastN go by the order of arrival, and take no Grace"))
 	}
 	if a.MaxOpen < 0 {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/goka/goka/internal/hidden"
 )
 
 // Windows says which windows a record belongs to. Make one with [Tumbling], [Hopping],
@@ -16,7 +18,11 @@ type Windows struct {
 	records       int64
 	calendar      calendar
 	err           error
+	byArrival
 }
+
+// byArrival is true of [EveryN] and [LastN], which take no grace. Package flow reads it.
+type byArrival = hidden.Part[bool]
 
 type kind int
 
@@ -70,11 +76,8 @@ func counted(k kind, n int) Windows {
 	if n < 1 || n > math.MaxInt32 {
 		return Windows{kind: k, err: fmt.Errorf("a window of %d records is asked for, and it must have from 1 to %d", n, math.MaxInt32)}
 	}
-	return Windows{kind: k, records: int64(n)}
+	return Windows{kind: k, records: int64(n), byArrival: hidden.New(true)}
 }
-
-// ByTime is false for [EveryN] and [LastN], which go by the order of arrival and take no grace.
-func (w Windows) ByTime() bool { return w.records == 0 }
 
 // String says which windows these are, in the words of the call that made them.
 func (w Windows) String() string {
