@@ -70,7 +70,7 @@ func (p *Processor) WaitReady(ctx context.Context) error { return p.engine.WaitR
 // acknowledged and committed. A handler that calls it would wait for itself.
 func (p *Processor) Commit(ctx context.Context) error { return p.engine.Commit(ctx) }
 
-// Visit runs a function for every key that has a value in the processor's own
+// Visit runs a function for every key with a value or entries in the processor's own
 // partitions of its table, for a migration or a clean-up. The function gets a
 // normal context, without middleware, and messages are handled in between. Visit
 // returns when the effects are committed, with the number of keys visited.

@@ -17,7 +17,7 @@ type (
 	//	Value() S       the state, or the zero value if there is none
 	//	Exists() bool   whether the key has a value
 	//	SetValue(v S)   stores a new state
-	//	Delete()        removes the value, and leaves the timers
+	//	Delete()        removes the value, and leaves timers and collections
 	//
 	// The message:
 	//

@@ -67,8 +67,8 @@ func Stateless(group string) *Graph[None] {
 	return newGraph(group, nil, codec.JSON[None]())
 }
 
-// Input adds inputs, made by [On]. In a graph with a table they must have the
-// same number of partitions and the same partitioner.
+// Input adds inputs, made by [On], [OnAsync] or [OnBatch]. In a graph with a table they must
+// have the same number of partitions and the same partitioner.
 func (g *Graph[S]) Input(inputs ...Edge[S]) *Graph[S] {
 	g.inputs = append(g.inputs, inputs...)
 	return g

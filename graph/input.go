@@ -124,8 +124,8 @@ func (in Input[S, T]) Dedup(window time.Duration) Input[S, T] {
 }
 
 // DedupBy drops a message if its key has had one with the same id on this input
-// within window. The ids are stored in the key's changelog record, 24 bytes each, and
-// a message fails if that would outgrow the table's limit.
+// within window. A key's first 64 ids are stored in its changelog record, 24 bytes each.
+// More move to a collection, so a key can have millions.
 func (in Input[S, T]) DedupBy(window time.Duration, id func(message T) string) Input[S, T] {
 	in.dedupWindow, in.dedupID, in.err = window, id, errors.Join(in.err, checkWindow(window))
 	return in

@@ -9,7 +9,7 @@ import (
 	"github.com/goka/goka/internal/record"
 )
 
-// deployWindow is how long a firing's emit is also remembered as format 1 knows it.
+// deployWindow is how long a firing's emit is also remembered as the first release knows it.
 // That matters only during a rolling deploy, and takes as much room again.
 const deployWindow = time.Hour
 

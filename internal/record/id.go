@@ -128,7 +128,7 @@ func KeyIndex(index int) Header {
 
 // An EmitIndex says which of its message's emits a record is.
 //
-// A receiver remembers both numbers. Senders and receivers of format 1 know only
+// A receiver remembers both numbers. Senders and receivers of the first release know only
 // InMessage, and may take over from later ones in a rolling deploy.
 type EmitIndex struct {
 	InMessage int64

@@ -111,7 +111,7 @@ func (r *Record) TimestampMillis() int64 {
 }
 
 // Writable reports whether the client can write a timestamp. librdkafka takes 0
-// for "now", and its binding converts through nanoseconds.
+// for "now", and 2261 is the last year whose times fit in nanoseconds.
 func Writable(t time.Time) bool {
 	return t.IsZero() || t.UnixMilli() == noTimestamp || t.UnixMilli() > 0 && t.Year() <= 2261
 }

@@ -49,7 +49,7 @@ func TooLarge(topic string, key []byte, size, limit int) error {
 }
 
 // A Partitioner maps keys to partitions as one family of clients does.
-// librdkafka has all three, but its Go binding allows only one to a producer.
+// librdkafka has all three, but one producer of ours writes to topics of any family.
 type Partitioner int
 
 // The partitioners.
