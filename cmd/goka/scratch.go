@@ -11,7 +11,7 @@ import (
 
 // A scratch directory is locked while a command uses it. The system frees the lock when that is
 // killed, so the next command can tell what has been left behind from what is in use.
-const scratchPattern, lockName = "goka-snapshot-*", "LOCK"
+const scratchPattern, lockName = "goka-snapshot-*", "goka-scratch.lock"
 
 // withScratch calls use with the name of a directory that does not exist yet, and removes that afterwards.
 func withScratch(use func(dir string) error) error {
@@ -30,6 +30,10 @@ func withScratch(use func(dir string) error) error {
 func removeAbandoned() {
 	locks, _ := filepath.Glob(filepath.Join(os.TempDir(), scratchPattern, lockName)) // the pattern is sound
 	for _, name := range locks {
+		// Another user could point a link at a file of ours, and locking empties it.
+		if dir, err := os.Lstat(filepath.Dir(name)); err != nil || !dir.IsDir() || !isOurs(dir) {
+			continue
+		}
 		if lock, err := vfs.Default.Lock(name); err == nil {
 			_ = remove(filepath.Dir(name), lock) // the next command tries again
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -34,4 +35,24 @@ func TestTheNextCommandRemovesWhatAKilledOneHasLeft(t *testing.T) {
 	wantStoresAfterADump(1)
 	stuck.Signal(os.Kill)
 	wantStoresAfterADump(0)
+}
+
+func TestOnlyScratchDirectoriesOfOursAreRemoved(t *testing.T) {
+	temporary, elsewhere := t.TempDir(), t.TempDir()
+	t.Setenv("TMPDIR", temporary)
+	backup, foreign := filepath.Join(temporary, "goka-snapshot-backup"), filepath.Join(temporary, "goka-snapshot-2")
+	kafkatest.Must(t, errors.Join(os.Mkdir(backup, 0o700), os.Mkdir(foreign, 0o700), os.Symlink(elsewhere, filepath.Join(temporary, "goka-snapshot-1"))))
+	kept := []string{filepath.Join(backup, "LOCK"), filepath.Join(elsewhere, lockName)}
+	if os.Chown(foreign, os.Geteuid()+1, -1) == nil { // which only root may
+		kept = append(kept, filepath.Join(foreign, lockName))
+	}
+	for _, name := range kept {
+		kafkatest.Must(t, os.WriteFile(name, []byte("kept"), 0o600))
+	}
+	removeAbandoned()
+	for _, name := range kept {
+		if text, err := os.ReadFile(name); string(text) != "kept" {
+			t.Errorf("%s holds %q: %v", name, text, err)
+		}
+	}
 }

@@ -1,0 +1,6 @@
+package main
+
+import "io/fs"
+
+// isOurs need not look, since each user has a temporary directory of their own.
+func isOurs(fs.FileInfo) bool { return true }
