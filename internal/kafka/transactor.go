@@ -85,7 +85,9 @@ func (t *Transactor) Prepare(ctx context.Context) error {
 	if t.initialized {
 		return nil
 	}
-	if err := t.call(ctx, "start transactions", t.producer.handle.InitTransactions); err != nil {
+	// It has yet to connect and log in, and a timeout would throw that work away each time.
+	timeout := max(t.timeout, defaultTransactionMs*time.Millisecond)
+	if err := t.call(ctx, "start transactions", timeout, t.producer.handle.InitTransactions); err != nil {
 		t.retire()
 		return err
 	}
@@ -99,7 +101,7 @@ func (t *Transactor) Commit(ctx context.Context, write func(*Producer) error, co
 		return err
 	}
 	handle, failures := t.producer.handle, t.producer.failures.Load()
-	err := t.call(ctx, "begin a transaction", func(time.Duration) error { return handle.BeginTransaction() })
+	err := t.call(ctx, "begin a transaction", t.timeout, func(time.Duration) error { return handle.BeginTransaction() })
 	if err == nil {
 		err = write(t.producer)
 	}
@@ -108,7 +110,7 @@ func (t *Transactor) Commit(ctx context.Context, write func(*Producer) error, co
 		identity, err = t.member.identity()
 	}
 	if err == nil {
-		err = t.call(ctx, "send offsets to the transaction", func(timeout time.Duration) error {
+		err = t.call(ctx, "send offsets to the transaction", t.timeout, func(timeout time.Duration) error {
 			return handle.SendOffsets(commits, identity, timeout)
 		})
 		if hasCode(err, ck.ErrFencedInstanceID) { // the member hears of it too, and knows whether by a twin
@@ -123,11 +125,11 @@ func (t *Transactor) Commit(ctx context.Context, write func(*Producer) error, co
 		}
 	}
 	if err == nil {
-		if err = t.call(ctx, "commit the transaction", handle.CommitTransaction); err != nil {
+		if err = t.call(ctx, "commit the transaction", t.timeout, handle.CommitTransaction); err != nil {
 			err = fmt.Errorf("%w: %w", record.ErrInDoubt, err)
 		}
 	}
-	if err != nil && t.producer != nil && t.call(ctx, "abort the transaction", handle.AbortTransaction) != nil {
+	if err != nil && t.producer != nil && t.call(ctx, "abort the transaction", t.timeout, handle.AbortTransaction) != nil {
 		t.retire() // its successor's start aborts it
 	}
 	if t.producer != nil {
@@ -139,10 +141,10 @@ func (t *Transactor) Commit(ctx context.Context, write func(*Producer) error, co
 // call makes one attempt, and keeps the producer only if the result is clear.
 // librdkafka offers to resume a call that has timed out. But after coordinator
 // moves such a call was seen never to end, and the transaction is over by then anyway.
-func (t *Transactor) call(ctx context.Context, what string, call func(timeout time.Duration) error) error {
-	err, timeout := ctx.Err(), t.timeout
+func (t *Transactor) call(ctx context.Context, what string, timeout time.Duration, call func(timeout time.Duration) error) error {
+	err := ctx.Err()
 	if err == nil {
-		err = t.watch(func() error { return call(timeout) })
+		err = t.watch(timeout, func() error { return call(timeout) })
 	}
 	if err == nil {
 		return nil
@@ -163,13 +165,13 @@ func (t *Transactor) call(ctx context.Context, what string, call func(timeout ti
 
 // watch gives up on a call that outlasts its own deadline by far. Sending offsets
 // can wait for ever for a coordinator that has gone (librdkafka 5456 and 5511).
-func (t *Transactor) watch(call func() error) error {
+func (t *Transactor) watch(timeout time.Duration, call func() error) error {
 	result, producer := make(chan error, 1), t.producer
 	go func() { result <- producer.use(call) }() // its producer is not destroyed before it returns
 	select {
 	case err := <-result:
 		return err
-	case <-time.After(2 * t.timeout):
+	case <-time.After(2 * timeout):
 		return fmt.Errorf("librdkafka has not returned: %w", context.DeadlineExceeded)
 	}
 }

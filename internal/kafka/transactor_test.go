@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafkatest"
 	"github.com/goka/goka/internal/record"
@@ -19,7 +21,7 @@ func TestACallThatIgnoresItsDeadlineCostsOnlyItsProducer(t *testing.T) {
 	kafkatest.Eventually(t, "it is prepared", prepared)
 
 	first, hung := transactor.producer, make(chan struct{})
-	if err := transactor.call(t.Context(), "hang", func(time.Duration) error { <-hung; return nil }); !record.IsTransient(err) {
+	if err := transactor.call(t.Context(), "hang", transactor.timeout, func(time.Duration) error { <-hung; return nil }); !record.IsTransient(err) {
 		t.Error(err)
 	}
 	kafkatest.Eventually(t, "it is prepared again", prepared)
@@ -28,4 +30,22 @@ func TestACallThatIgnoresItsDeadlineCostsOnlyItsProducer(t *testing.T) {
 	}
 	close(hung)
 	kafkatest.Eventually(t, "the first producer has closed", func() bool { return transactor.retired.Load() == 0 })
+}
+
+func TestStartingTransactionsMayTakeLongerThanOneOfThem(t *testing.T) {
+	c := kafkatest.NewFake(t)
+	c.Fake.Control(func(kmsg.Request) (kmsg.Response, error, bool) {
+		c.Fake.SleepControl(func() { time.Sleep(300 * time.Millisecond) }) // it takes several requests
+		return nil, nil, false
+	})
+	cfg := quietConfig(t, c)
+	cfg.Properties["transaction.timeout.ms"] = "1000"
+	transactor, err := NewTransactor(cfg, DefaultBatchBytes, "group", nil)
+	kafkatest.Must(t, err)
+	defer transactor.Close()
+	began := time.Now()
+	kafkatest.Must(t, transactor.Prepare(t.Context()))
+	if took := time.Since(began); took < transactor.timeout {
+		t.Errorf("the broker was not slow: it took %v", took)
+	}
 }
