@@ -26,7 +26,7 @@ type Admin struct {
 	closeHandle func()
 
 	partitionQueue gate     // see [Admin.requestForPartition]
-	described      sync.Map // the Topic of each name that librdkafka has cached
+	described      sync.Map // the description of each topic that librdkafka has cached
 
 	brokers []string
 	outage  backoff.Outage // copied for each use
@@ -48,6 +48,7 @@ func NewAdmin(cfg config.Config, group string) (*Admin, error) {
 		for name, value := range settings {
 			own[name] = value
 		}
+		own["metadata.max.age.ms"] = leadersCachedMs
 		client, closeHandle, err := a.borrowHandle(own, group)
 		if err != nil {
 			return nil, err

@@ -15,6 +15,16 @@ import (
 // the process crashes. So we ask only about partitions whose leaders are cached, and requests take turns, so
 // that each sees what the one before did to the cache.
 
+// librdkafka keeps an admin client's leaders for leadersCachedMs, whatever the application has set.
+// We count on that for far less time.
+const leadersCachedMs, leadersTrusted = 900_000, 10 * time.Second
+
+// A description is a topic as librdkafka has cached it.
+type description struct {
+	Topic
+	at time.Time
+}
+
 func newAdminGate() gate { return newGate(1, 100*time.Millisecond) }
 
 // requestForPartition is for what each partition asks for itself. Only one of those
@@ -31,9 +41,9 @@ func (a *Admin) requestForPartition(ctx context.Context, what string, call func(
 // askLeaders calls ask with those partitions that have a leader, and fails if any has none. It runs within a request.
 func (a *Admin) askLeaders(ctx context.Context, name string, partitions []int32, ask func(led []int32) error) error {
 	cached, _ := a.described.Load(name)
-	topic, _ := cached.(Topic)
+	topic, _ := cached.(description)
 	led, leaderless := topic.led(partitions)
-	if leaderless != nil {
+	if leaderless != nil || time.Since(topic.at) > leadersTrusted {
 		topics := map[string]Topic{name: {Name: name}}
 		if err := a.describe(ctx, topics); err != nil {
 			return err

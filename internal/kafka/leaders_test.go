@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/goka/goka/internal/kafkatest"
 	"github.com/goka/goka/internal/record"
@@ -67,6 +68,7 @@ func TestLibrdkafkaNeverHasToLookForALeader(t *testing.T) {
 	cfg, topic := quietConfig(t, c), c.Create(c.Name("led"), 2)
 	var log kafkatest.Log
 	cfg.Logger, cfg.Properties["debug"] = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})), "metadata"
+	cfg.Properties["metadata.max.age.ms"] = "1"
 	a, err := NewAdmin(cfg, "")
 	kafkatest.Must(t, err)
 	defer a.Close()
@@ -74,6 +76,8 @@ func TestLibrdkafkaNeverHasToLookForALeader(t *testing.T) {
 		_, err := a.Ends(t.Context(), topic, partitions)
 		return err
 	}
+	kafkatest.Must(t, ends(0, 1))
+	time.Sleep(10 * time.Millisecond) // past that age
 	kafkatest.Must(t, ends(0, 1))
 	restore := c.DropLeader(topic, 1)
 	_, err = a.Describe(t.Context(), topic)
@@ -94,5 +98,20 @@ func TestLibrdkafkaNeverHasToLookForALeader(t *testing.T) {
 	a.Close()
 	if text := log.String(); !strings.Contains(text, "describe topics") || strings.Contains(text, "query partition leaders") {
 		t.Errorf("all metadata should come from describing topics:\n%s", text)
+	}
+}
+
+func TestAnOldDescriptionIsNotTrusted(t *testing.T) {
+	c := kafkatest.NewFake(t)
+	a, err := NewAdmin(quietConfig(t, c), "")
+	kafkatest.Must(t, err)
+	defer a.Close()
+	a.described.Store("gone", description{Topic{Name: "gone", Partitions: 1}, time.Now().Add(-2 * leadersTrusted)})
+	err = a.askLeaders(t.Context(), "gone", []int32{0}, func([]int32) error {
+		t.Error("it asked about a leader that librdkafka may have forgotten")
+		return nil
+	})
+	if err == nil {
+		t.Error("a missing topic has a leader")
 	}
 }

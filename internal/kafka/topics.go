@@ -71,7 +71,7 @@ func (a *Admin) describe(ctx context.Context, topics map[string]Topic) error {
 		}
 		topics[d.Name] = t
 		if t.Partitions > 0 {
-			a.described.Store(t.Name, t)
+			a.described.Store(t.Name, description{t, time.Now()})
 		}
 	}
 	return nil
