@@ -35,6 +35,8 @@ func diagnose(owner *stats.Processor, p stats.Partition) (_ cause, reason string
 		return fetchesStalled, "nothing can be fetched from " + printable(p.Inputs[stalled].Topic) + ", although it has more records"
 	case p.Lag >= behindAfter && p.State == stats.Restoring:
 		return behind, "waiting for the restore"
+	case p.Lag >= behindAfter && p.HeldBack:
+		return behind, "waiting for the event time of other partitions, which may be slow or empty"
 	case p.Lag >= behindAfter:
 		return behind, "working through a backlog"
 	default:

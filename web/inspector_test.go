@@ -70,6 +70,7 @@ func TestAPartitionInTroubleSaysWhy(t *testing.T) {
 	}{
 		{stats.Partition{UnmarkedFor: time.Second, WaitingFor: stats.ForOutputs}, "ok: "},
 		{stats.Partition{Lag: time.Hour}, "behind: working through a backlog"},
+		{stats.Partition{Lag: time.Hour, HeldBack: true}, "behind: waiting for the event time of other partitions, which may be slow or empty"},
 		{stats.Partition{Lag: time.Hour, State: stats.Restoring}, "behind: waiting for the restore"},
 		{stats.Partition{UnmarkedFor: time.Minute, WaitingFor: stats.ForJobs}, "stuck: waiting for deferred jobs"},
 		{stats.Partition{UnmarkedFor: time.Minute, WaitingFor: stats.ForOutputs}, "stuck: waiting for outputs" + open + "bills (90), audit (1)"},

@@ -25,8 +25,9 @@ func ReadSenders(brokers Brokers, p *plan.Plan, in plan.Input, partitions []int3
 		read = readLoop
 	case in.Inbox != nil:
 		read = readInbox
-	case len(in.PacedBy) > 0:
-		read = readPace
+	case len(in.PacedBy) > 0: // its ends play no part
+		pace, err := readPace(brokers, p, in)
+		return slices.Repeat([]Senders{pace}, len(partitions)), err
 	}
 	senders, err := read(brokers, p, in)
 	if err != nil {

@@ -172,7 +172,7 @@ func (w *worker) observe(now time.Time) stats.Partition {
 	p := w.meter.Read(now)
 	p.Topic, p.Number, p.State = w.partition.Topic, w.partition.Number, stats.Restoring
 	if w.running.Load() {
-		p.State = stats.Running
+		p.State, p.HeldBack = stats.Running, w.paused.Load()
 	}
 	// The worker cannot say so itself while it is held up.
 	if stats.Age(now, w.busySince.Load()) > 2*engine.SealLate && p.UnmarkedFor > 0 {

@@ -97,6 +97,8 @@ type Partition struct {
 	WaitingFor  string
 	// Lag is the age of that message's record, or else how long unread messages have been known of.
 	Lag time.Duration
+	// HeldBack says that an input is ahead in event time, and waits for other partitions.
+	HeldBack bool
 
 	// Recent is what it has done in the last minute or two.
 	Recent Outcomes
