@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"sync/atomic"
 	"time"
@@ -145,9 +146,11 @@ func (s *Standalone) findStored(store storage.Store) error {
 	return nil
 }
 
+var errNotBegun = fmt.Errorf("%w: the view's Run has not begun to read it", ErrRestoring)
+
 // Readable implements [Table].
 func (s *Standalone) Readable() (all localstore.Partitions, partitions int32, err error) {
-	err = ErrRestoring
+	err = errNotBegun
 	c := s.copy.Load()
 	if c != nil {
 		all, err = c.Readable()
