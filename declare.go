@@ -67,9 +67,9 @@ func OnBatch[T any](source Source[T], size int, delay time.Duration, write func(
 	return graph.OnBatch(source, size, delay, write)
 }
 
-// InputPattern declares all topics that match a regular expression as one stream. See [graph.InputPattern].
-func InputPattern[T any](pattern string, c codec.Codec[T]) Stream[T] {
-	return graph.InputPattern(pattern, c)
+// NewStreamPattern declares all topics that match a regular expression as one stream. See [graph.NewStreamPattern].
+func NewStreamPattern[T any](pattern string, c codec.Codec[T]) Stream[T] {
+	return graph.NewStreamPattern(pattern, c)
 }
 
 // NewLoop declares the stream by which a group's handlers send messages to other keys. See [graph.Graph.Loop].

@@ -14,7 +14,7 @@ import (
 
 // tenants reads all topics that tenant has named, and notes the messages of all but the busy one.
 func (a *app) tenants(seen *list[string]) *goka.Graph[goka.None] {
-	all := goka.InputPattern(regexp.QuoteMeta(a.group)+`\.\w+`, codec.String())
+	all := goka.NewStreamPattern(regexp.QuoteMeta(a.group)+`\.\w+`, codec.String())
 	return goka.Stateless(a.group).Input(goka.On(all, func(ctx *goka.Context[goka.None], value string) error {
 		if ctx.Topic() != a.group+".busy" {
 			seen.add(fmt.Sprint(ctx.Topic()[len(a.group):], " ", ctx.Offset(), " ", value))
@@ -108,7 +108,7 @@ func TestAMatchingTopicThatIsDeletedDoesNotStopTheOthers(t *testing.T) {
 }
 
 func TestAPatternIsOnlyAnInputOfAStatelessGraph(t *testing.T) {
-	brokers, pattern := []string{"unused"}, goka.InputPattern("in-.*", codec.String())
+	brokers, pattern := []string{"unused"}, goka.NewStreamPattern("in-.*", codec.String())
 	table := goka.NewTable("table", codec.Int64())
 	reading := func(in goka.Stream[string]) *goka.Graph[goka.None] {
 		return goka.Stateless("g").Input(goka.On(in, func(*goka.Context[goka.None], string) error { return nil }))
@@ -119,7 +119,7 @@ func TestAPatternIsOnlyAnInputOfAStatelessGraph(t *testing.T) {
 		"can only be an input": reading(pattern).Output(pattern),
 		"in-dead is an output": reading(pattern).Output(goka.NewStream("in-dead", codec.Bytes())),
 		"not go with a join":   reading(pattern).Join(table),
-		"missing closing":      reading(goka.InputPattern("in-(", codec.String())),
+		"missing closing":      reading(goka.NewStreamPattern("in-(", codec.String())),
 	} {
 		_, err := goka.NewProcessor(brokers, g)
 		mentions(t, err, want)

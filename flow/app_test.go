@@ -21,7 +21,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	for want, build := range map[string]func(*flow.App, *flow.Stream[string]){
 		"two stages are named n":     func(_ *flow.App, s *flow.Stream[string]) { flow.Count("n", s); s.ToTable("n") },
 		`"a.b" is not a name`:        func(_ *flow.App, s *flow.Stream[string]) { flow.Count("a.b", s) },
-		"clicks is an input twice":   func(app *flow.App, _ *flow.Stream[string]) { flow.From(app, clicks) },
+		"clicks is brought into":     func(app *flow.App, _ *flow.Stream[string]) { flow.From(app, clicks) },
 		"after clicks has no codec":  func(_ *flow.App, s *flow.Stream[string]) { flow.Count("n", flow.Map(s, byValue, nil)) },
 		"app.n.table has no codec":   func(_ *flow.App, s *flow.Stream[string]) { flow.AggregateWindows("n", s, hourly, nil) },
 		"after clicks was given nil": func(_ *flow.App, s *flow.Stream[string]) { s.KeyBy(nil) },

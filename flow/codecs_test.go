@@ -35,3 +35,18 @@ func FuzzFields(f *testing.F) {
 		survivesARoundTrip(t, publicationCodec(text), data)
 	})
 }
+
+// An app's commits hold these, so a codec's type that is renamed would have deploys refused.
+func TestCodecsKeepTheirDescriptions(t *testing.T) {
+	type Order struct{ Item string }
+	upgrade := func(item string) (Order, error) { return Order{item}, nil }
+	for want, got := range map[string]string{
+		"Order as json":      describe(codec.JSON[Order]()),
+		"Order as exactJSON": describe(codec.ExactJSON[Order]()),
+		"Order as versioned": describe(codec.Versioned(1, codec.JSON[Order](), codec.String(), upgrade)),
+	} {
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -27,6 +27,8 @@ func FromTimed[T any](app *App, topic goka.Stream[T], timeOf func(T) time.Time) 
 }
 
 func addSource[T any](app *App, topic goka.Source[T]) (*node[T], goka.Input[goka.None, T]) {
+	known := slices.ContainsFunc(app.sources.inputs, func(in *input) bool { return in.topic == topic.Name() })
+	app.require(!known, "topic %s is brought into the app twice: use the first stream or table for all that needs it", topic.Name())
 	in := &input{stage: app.sources.stage, topic: topic.Name()}
 	app.sources.inputs = append(app.sources.inputs, in)
 	from := &node[T]{lineage: lineage{app: app, origin: in.topic, inputs: []*input{in}}, codec: topic.Codec()}

@@ -70,6 +70,7 @@ func (t *Table[T]) Store(name string) *Table[T] {
 func (t *Table[T]) To(topic goka.Table[T]) { t.node.writeTo(topic) }
 
 // Updates returns an event for each row that is added or changed, and none for a deletion.
+// It keeps no state. For deletions, or the row before, use [Changes].
 func (t *Table[T]) Updates() *Stream[T] {
 	out := newNode(t.node.lineage, t.node.codec)
 	t.node.then(func(e goka.Event, m message[T]) {

@@ -149,7 +149,7 @@ func TestBatchesComeFromTopicsThatMatchAPattern(t *testing.T) {
 	tt, db := gokatest.New(t, gokatest.WithPartitions(2)), &database{ids: map[string]bool{}}
 	tenant := func(name string) goka.Stream[int64] { return goka.NewStream("tenant-"+name, codec.Int64()) }
 	tt.Send(tenant("ann").Message("k", 1))
-	sink := goka.Stateless("sink").Input(goka.OnBatch(goka.InputPattern("tenant-.*", codec.Int64()), 2, time.Minute, db.write).StartAt(goka.Latest))
+	sink := goka.Stateless("sink").Input(goka.OnBatch(goka.NewStreamPattern("tenant-.*", codec.Int64()), 2, time.Minute, db.write).StartAt(goka.Latest))
 	gokatest.Start(tt, sink)
 	tt.Send(tenant("ann").Message("k", 2), tenant("bob").Message("k", 3), amounts.Message("k", 4), tenant("bob").Message("k", 5))
 	tt.Stop("sink")

@@ -78,7 +78,7 @@ func keysOf[K, V any](entries iter.Seq2[K, V]) (keys []K) {
 	return keys
 }
 
-func storedKeys[K goka.EntryKey, V any](t *testing.T, items iter.Seq2[graph.Item[K, V], error]) (keys []K) {
+func storedKeys[K goka.EntryKey, V any](t *testing.T, items iter.Seq2[graph.Entry[K, V], error]) (keys []K) {
 	t.Helper()
 	for item, err := range items {
 		if err != nil {

@@ -11,12 +11,12 @@ import (
 	"github.com/goka/goka/internal/plan"
 )
 
-// InputPattern declares all topics whose whole name matches a regular expression as one stream.
+// NewStreamPattern declares all topics whose whole name matches a regular expression as one stream.
 // It can only be an input of a [Stateless] graph, where a context's Topic says which one a message is from.
 //
 // A topic that appears later is read from its start, whatever [Input.StartAt] says. One that is deleted does
 // not stop the others. A processor reads at most 1,000 topics in this way.
-func InputPattern[T any](pattern string, c codec.Codec[T]) Stream[T] {
+func NewStreamPattern[T any](pattern string, c codec.Codec[T]) Stream[T] {
 	declared := plan.Topic{Name: pattern, Err: fmt.Errorf("%q is a pattern, which can only be an input of a stateless graph", pattern)}
 	compiled, err := compilePattern(pattern)
 	switch {

@@ -10,8 +10,8 @@ import (
 // A TableReader is a goka.View or a goka.Reader of any type.
 type TableReader interface{ collections.Reader }
 
-// An Item is an entry of a [Map] or [List].
-type Item[K EntryKey, V any] struct {
+// An Entry is an entry of a [Map] or [List].
+type Entry[K EntryKey, V any] struct {
 	Key   K
 	Value V
 }
@@ -62,32 +62,32 @@ func (s StoredEntries[K, V]) Len() (length int64, err error) {
 }
 
 // All returns all entries, in the order of their keys.
-func (s StoredEntries[K, V]) All() iter.Seq2[Item[K, V], error] {
+func (s StoredEntries[K, V]) All() iter.Seq2[Entry[K, V], error] {
 	return s.scan(collections.All, false)
 }
 
 // Backward is All in reverse.
-func (s StoredEntries[K, V]) Backward() iter.Seq2[Item[K, V], error] {
+func (s StoredEntries[K, V]) Backward() iter.Seq2[Entry[K, V], error] {
 	return s.scan(collections.All, true)
 }
 
 // From is All for the keys from one on.
-func (s StoredEntries[K, V]) From(key K) iter.Seq2[Item[K, V], error] {
+func (s StoredEntries[K, V]) From(key K) iter.Seq2[Entry[K, V], error] {
 	return s.scan(keysFrom(key), false)
 }
 
 // Range is All for the keys from one, included, to another, excluded.
-func (s StoredEntries[K, V]) Range(from, to K) iter.Seq2[Item[K, V], error] {
+func (s StoredEntries[K, V]) Range(from, to K) iter.Seq2[Entry[K, V], error] {
 	return s.scan(keysBetween(from, to), false)
 }
 
 // RangeBackward is Range in reverse. It starts with the last key below to.
-func (s StoredEntries[K, V]) RangeBackward(from, to K) iter.Seq2[Item[K, V], error] {
+func (s StoredEntries[K, V]) RangeBackward(from, to K) iter.Seq2[Entry[K, V], error] {
 	return s.scan(keysBetween(from, to), true)
 }
 
-func (s StoredEntries[K, V]) scan(keys collections.Keys, backward bool) iter.Seq2[Item[K, V], error] {
-	return func(yield func(Item[K, V], error) bool) {
+func (s StoredEntries[K, V]) scan(keys collections.Keys, backward bool) iter.Seq2[Entry[K, V], error] {
+	return func(yield func(Entry[K, V], error) bool) {
 		wanted := true
 		err := s.read(func(c collections.Collection) error {
 			for key, data := range c.Scan(keys, backward) {
@@ -95,7 +95,7 @@ func (s StoredEntries[K, V]) scan(keys collections.Keys, backward bool) iter.Seq
 				if err != nil || c.Err() != nil {
 					return err
 				}
-				wanted = yield(Item[K, V]{decodeKey[K](key), value}, nil)
+				wanted = yield(Entry[K, V]{decodeKey[K](key), value}, nil)
 				if !wanted {
 					break
 				}
@@ -103,7 +103,7 @@ func (s StoredEntries[K, V]) scan(keys collections.Keys, backward bool) iter.Seq
 			return nil
 		})
 		if err != nil && wanted {
-			yield(Item[K, V]{}, err)
+			yield(Entry[K, V]{}, err)
 		}
 	}
 }

@@ -42,7 +42,7 @@ func batching(s instanceSettings, options []goka.Option) ([]*goka.Processor, err
 		return err
 	}
 	sink := goka.Stateless(s.Group).
-		Input(goka.OnBatch(goka.InputPattern(s.Inputs[0]+"|"+s.Inputs[1], codec.JSON[event]()), 10, 200*time.Millisecond, save)).
+		Input(goka.OnBatch(goka.NewStreamPattern(s.Inputs[0]+"|"+s.Inputs[1], codec.JSON[event]()), 10, 200*time.Millisecond, save)).
 		OnError(func(goka.Failure) goka.Action { return goka.Retry(100 * time.Millisecond) })
 	rows := goka.On(database, func(ctx *goka.Context[state], row savedEvent) error { return s.noteAndEmit(ctx, row.Event) }).
 		DedupBy(2*patience, func(row savedEvent) string { return row.ID })

@@ -101,7 +101,7 @@ func auditCollections(ctx context.Context, g *group, table map[string]state) (re
 		return "", false, err
 	}
 	entries, wrong := 0, 0
-	compare := func(items iter.Seq2[graph.Item[int64, string], error], want []string) {
+	compare := func(items iter.Seq2[graph.Entry[int64, string], error], want []string) {
 		var got []string
 		for item, readErr := range items {
 			got, err = append(got, item.Value), cmp.Or(err, readErr)
