@@ -116,9 +116,10 @@ func (*transactions) bytesPerKey() int64   { return 2 * heldWriteBytes }
 func (*transactions) waitingFor() string   { return stats.ForTransaction }
 func (t *transactions) limitBytes() int64  { return t.limit.Load() }
 
-// observe shrinks transactions that are slow, as large ones are under a quota, and lets quick ones grow.
+// observe shrinks transactions that are slow, as large ones are under a quota, and lets the others grow.
 func (t *transactions) observe(bytes int64, began, ended time.Time, committed bool) (tooLarge bool) {
-	limit, took := t.limit.Load(), ended.Sub(began)
+	// The aim is high, since busy brokers can be slow to commit a transaction of any size.
+	limit, took, aim := t.limit.Load(), ended.Sub(began), t.timeout*2/5
 	switch {
 	case took > t.timeout/2 && bytes > minTransactionBytes:
 		smaller := bytes / 2
@@ -128,9 +129,10 @@ func (t *transactions) observe(bytes int64, began, ended time.Time, committed bo
 		}
 		limit = max(min(limit, smaller), minTransactionBytes)
 		t.logger.Info("a transaction was slow, so transactions are made smaller", "took", took, "bytes", bytes, "limit", limit)
-	case committed && took < t.timeout/8 && ended.Sub(t.changedAt) > t.timeout/8:
+	case committed && took < aim && ended.Sub(t.changedAt) > t.timeout/8:
 		// Growth takes its time, since a quota lets a burst through.
-		limit = min(2*limit, t.maxBytes)
+		growth := aim.Seconds() / max(took, aim/2).Seconds()
+		limit = min(int64(growth*float64(limit)), t.maxBytes)
 	default:
 		return false
 	}
