@@ -23,7 +23,13 @@ import (
 	"github.com/goka/goka/internal/proxy"
 )
 
-const brokerCount = 3
+const (
+	brokerCount = 3
+
+	// longestOutOfSync is less than a tombstone lasts under eagerCompaction. A broker that
+	// has missed one brings the record back when it leads, so the run could prove nothing.
+	longestOutOfSync = 2 * time.Minute
+)
 
 // A cluster is three brokers, each behind a proxy.
 type cluster struct {
@@ -164,7 +170,7 @@ func (c *cluster) startApache(ctx context.Context, s settings) error {
 
 // awaitHealth waits until all brokers are up and all replicas are in sync.
 func (c *cluster) awaitHealth(ctx context.Context) error {
-	return await(ctx, 3*time.Minute, "the brokers are healthy", func() bool {
+	return await(ctx, longestOutOfSync, "the brokers are healthy", func() bool {
 		asking, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
 		// The others list a dead broker until its session is over, so each is asked itself.
