@@ -3,8 +3,10 @@ package storage
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -83,9 +85,18 @@ func failAt(t *testing.T, step int64, forGood bool) (fired bool) {
 
 // Pebble's own answer to some of these failures is a panic, at once or on a later goroutine.
 func TestADiskThatFailsAtAnyStepGivesAnErrorAndLeavesAWholeStore(t *testing.T) {
+	const lanes = 4 // they mostly wait for the disk, so more run at once than t.Parallel would allow
+	var running sync.WaitGroup
 	for _, forGood := range []bool{true, false} {
-		for step, fired := int64(1), true; fired; step++ {
-			fired = failAt(t, step, forGood)
+		for lane := range int64(lanes) {
+			running.Go(func() {
+				t.Run(fmt.Sprint("for good ", forGood, ", lane ", lane), func(t *testing.T) {
+					for step, fired := 1+lane, true; fired; step += lanes {
+						fired = failAt(t, step, forGood)
+					}
+				})
+			})
 		}
 	}
+	running.Wait()
 }
