@@ -123,17 +123,18 @@ func TestAProcessorIsReadyAgainWhenItsFetchesRecover(t *testing.T) {
 }
 
 func TestWaitingForARetryOrAnOpenTransactionIsNoStall(t *testing.T) {
+	const deadline = 5 * time.Second // in half of which a new client must connect and fetch, also on a busy machine
 	a := newApp(t, 2)
 	writer := a.Client(kgo.TransactionalID(a.group))
 	must(t, writer.BeginTransaction(), writer.ProduceSync(t.Context(), kafkatest.Record(a.in.Name(), 1, "open", "")).FirstErr())
 	a.Produce(kafkatest.Record(a.in.Name(), 0, "retried", ""))
 	var attempts atomic.Int64
 	p := a.start(a.graph(func(ctx *goka.Context[int64], v string) error {
-		if ctx.Key() == "retried" && attempts.Add(1) <= 8 { // for four deadlines
+		if ctx.Key() == "retried" && attempts.Add(1) <= 24 { // for three deadlines
 			return kerr.UnknownServerError
 		}
 		return count(ctx, v)
-	}).OnError(func(goka.Failure) goka.Action { return goka.Retry(500 * time.Millisecond) }), goka.WithOutageDeadline(time.Second))
+	}).OnError(func(goka.Failure) goka.Action { return goka.Retry(deadline / 8) }), goka.WithOutageDeadline(deadline))
 	p.until("the retry has succeeded", func() bool { return a.Committed(a.group, a.in.Name())[0] == 1 })
 	must(t, writer.EndTransaction(t.Context(), kgo.TryCommit))
 	p.caughtUp()

@@ -21,11 +21,12 @@ func TestOffsetsAreListedAtOnceForTopicsWhoseLeadersAreUnknown(t *testing.T) {
 	a, err := NewAdmin(quietConfig(t, c), "")
 	kafkatest.Must(t, err)
 	defer a.Close()
+	missing := c.Name("missing")
 	var askers sync.WaitGroup
 	for asker := range 16 {
 		askers.Go(func() {
 			for i := range 100 * *rounds {
-				topic := c.Name(fmt.Sprint("missing-", asker, "-", i))
+				topic := fmt.Sprint(missing, "-", asker, "-", i)
 				if _, err := a.Ends(t.Context(), topic, []int32{0}); err == nil {
 					t.Errorf("topic %s has an end", topic)
 				}
