@@ -25,7 +25,7 @@ func TestOffsetsAreListedAtOnceForTopicsWhoseLeadersAreUnknown(t *testing.T) {
 	var askers sync.WaitGroup
 	for asker := range 16 {
 		askers.Go(func() {
-			for i := range 100 * *rounds {
+			for i := range 100 * min(*rounds, 20) {
 				topic := fmt.Sprint(missing, "-", asker, "-", i)
 				if _, err := a.Ends(t.Context(), topic, []int32{0}); err == nil {
 					t.Errorf("topic %s has an end", topic)

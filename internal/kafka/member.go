@@ -152,6 +152,12 @@ func (m *Member) Close() {
 		if m.leaves {
 			m.note(m.handle.Unsubscribe())
 		}
-		m.note(m.handle.Close(func(e rdkafka.Event) { m.note(m.serve(e)) }))
+		// A group that closes waits for the answer to only one rebalance. If it ends
+		// while another is being answered, librdkafka never returns from that call.
+		serve := func(e rdkafka.Event) { m.note(m.serve(e)) }
+		for m.handle.HasEvents() {
+			serve(m.handle.Poll(0))
+		}
+		m.note(m.handle.Close(serve))
 	})
 }

@@ -51,3 +51,30 @@ func TestAMemberThatIsFencedDuringAnAssignmentStops(t *testing.T) {
 		}
 	}
 }
+
+type revoker func()
+
+func (revoker) Assign([]Partition)         {}
+func (r revoker) Revoke([]Partition, bool) { r() }
+
+// A request to a group that has ended fails. One that is made just as it ends would never return.
+func TestTheGroupOutlastsTheRebalancesThatWaitAtAClose(t *testing.T) {
+	c := kafkatest.New(t)
+	cfg := quietConfig(t, c)
+	cfg.Properties["group.protocol"] = "consumer"
+	m, err := NewMember(cfg, c.Name("group"))
+	kafkatest.Must(t, err)
+	defer m.Close()
+	var answers []error
+	m.owner = revoker(func() {
+		time.Sleep(500 * time.Millisecond) // in which a closing group would end
+		_, err := m.handle.Identity()
+		answers = append(answers, err)
+	})
+	kafkatest.Must(t, m.Subscribe([]string{c.Create(c.Name("in"), 1)}))
+	kafkatest.Eventually(t, "an assignment waits", m.handle.HasEvents)
+	m.Close() // which adds a revoke
+	if len(answers) != 1 || answers[0] != nil {
+		t.Errorf("requests during the revokes gave %v, want one success", answers)
+	}
+}

@@ -90,6 +90,7 @@ rd_kafka_queue_t *rd_kafka_queue_get_main(rd_kafka_t *);
 rd_kafka_queue_t *rd_kafka_queue_get_consumer(rd_kafka_t *);
 rd_kafka_resp_err_t rd_kafka_poll_set_consumer(rd_kafka_t *);
 rd_kafka_resp_err_t rd_kafka_set_log_queue(rd_kafka_t *, rd_kafka_queue_t *);
+size_t rd_kafka_queue_length(rd_kafka_queue_t *);
 rd_kafka_event_t *rd_kafka_queue_poll(rd_kafka_queue_t *, int ms);
 void rd_kafka_queue_yield(rd_kafka_queue_t *);
 void rd_kafka_queue_destroy(rd_kafka_queue_t *);

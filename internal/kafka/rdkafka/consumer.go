@@ -33,6 +33,9 @@ func (c *Consumer) Poll(timeout time.Duration) Event {
 	return c.take(C.rd_kafka_queue_poll(c.queue, milliseconds(timeout)))
 }
 
+// HasEvents says whether Poll has something to take at once.
+func (c *Consumer) HasEvents() bool { return C.rd_kafka_queue_length(c.queue) > 0 }
+
 // Close gives serve the last events. It must answer a rebalance among them.
 func (c *Consumer) Close(serve func(Event)) error {
 	defer C.free(unsafe.Pointer(c.batch))
