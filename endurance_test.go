@@ -18,6 +18,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/flow"
@@ -129,11 +131,17 @@ func TestALongRunStaysFlat(t *testing.T) {
 		}
 	}
 	eventually(t, "all is counted", func() bool { return a.Lag(a.group, a.in.Name()) == 0 && a.Lag(a.group, a.Own(a.group+"-loop")) == 0 })
-	counted := 0
-	for key, value := range a.Table(a.counts.Name()) {
-		if n, err := strconv.Atoi(value); strings.HasPrefix(key, "by-") && err == nil {
-			counted += n
+	// The changelog has millions of records by now, too many for a.Table and its deadline.
+	counts := map[string]int{}
+	must(t, kafkatest.ReadAll(ctx, a.counts.Name(), func(r *kgo.Record) error {
+		if key := string(r.Key); strings.HasPrefix(key, "by-") {
+			counts[key], _ = strconv.Atoi(string(r.Value)) // anything else counts as 0, and fails below
 		}
+		return nil
+	}, kgo.SeedBrokers(a.Brokers...)))
+	counted := 0
+	for _, n := range counts {
+		counted += n
 	}
 	equal(t, fmt.Sprint("the count of ", sent, " messages"), counted, sent)
 	t.Logf("%d messages are counted, through %d rebalances", counted, periods*rebalancesPerPeriod)
