@@ -73,6 +73,7 @@ func TestTransactionsThatNeverCommitEndAtTheOutageDeadline(t *testing.T) {
 	a.send("k") // whose outputs alone are too much for a transaction
 	p := a.start(a.inflating(a.stream("out", 1), emits), goka.WithExactlyOnce(), throttled,
 		goka.WithProperty("transaction.timeout.ms", timeout), goka.WithOutageDeadline(deadline), goka.WithShutdownTimeout(time.Second))
+	p.logged("too slow for transaction.timeout.ms") // each try takes a good part of our patience
 	mentions(t, p.result(), "WithOutageDeadline", "transaction.timeout.ms")
 	a.wantCommitted(0, 0)
 }
