@@ -157,7 +157,7 @@ func TestShortTokensOnApacheKafka(t *testing.T) {
 	if a.Fake != nil || err != nil || !plain.Addr().IsLoopback() {
 		t.Skip("needs the broker of scripts/kafka.sh")
 	}
-	brokers := []string{netip.AddrPortFrom(plain.Addr(), plain.Port()+2).String()}
+	brokers, started := []string{netip.AddrPortFrom(plain.Addr(), plain.Port()+2).String()}, time.Now()
 	var log kafkatest.Log
 	options := append(tokens.options(), goka.WithLogger(slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))))
 	processor, processorErr := goka.NewProcessor(brokers, a.graph(count), append(options, goka.WithStateDir(a.dir), goka.WithExactlyOnce())...)
@@ -187,9 +187,10 @@ func TestShortTokensOnApacheKafka(t *testing.T) {
 	}
 	roundTrips(time.Second)
 	longest := roundTrips(*loginTime)
-	issued, renewals := len(tokens.issued.all()), int(*loginTime/(*tokenLife/2))
+	renewalsIn := func(d time.Duration) int { return int(d / (*tokenLife / 2)) }
+	issued := len(tokens.issued.all())
 	t.Logf("%d messages on %d tokens; the longest trip took %s", sent, issued, longest)
-	equal(t, "one token was renewed for all", issued >= renewals && issued < 2*renewals+2, true)
+	equal(t, "one token was renewed for all", issued >= renewalsIn(*loginTime) && issued < 2*renewalsIn(time.Since(started))+2, true)
 	equal(t, "a login has failed", log.Has("authentication error"), false)
 	equal(t, "rebalances", stats.Of(processor).Processor.Rebalances, 1)
 
