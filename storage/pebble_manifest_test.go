@@ -1,11 +1,13 @@
 package storage
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -18,12 +20,13 @@ import (
 
 // writeRound sets a key of the round's own, and one that all rounds share. So each
 // file overlaps the others, and moves their intervals in level 0. The third round is large, and so is ingested.
+// The manifest names each file's first key, and these are long enough to make it start anew.
 func writeRound(s *pebbleStore, round byte) error {
 	own := []byte{}
 	if round == 3 {
 		own = make([]byte, ingestBytes)
 	}
-	if err := s.Write([]Change{{[]byte{0x80 - round}, own}, {[]byte{0xf0}, []byte{round}}}); err != nil {
+	if err := s.Write([]Change{{bytes.Repeat([]byte{0x80 - round}, manifestBytes/4), own}, {[]byte{0xf0}, []byte{round}}}); err != nil {
 		return err
 	}
 	s.room.Lock()
@@ -38,11 +41,14 @@ func failAt(t *testing.T, step int64, forGood bool) (fired bool) {
 	first := open(t, Pebble, dir).(*pebbleStore)
 	must(t, errors.Join(writeRound(first, 1), first.Close()))
 
-	var steps atomic.Int64
+	var steps, manifests atomic.Int64
 	s, err := openPebble(specIn(dir), errorfs.Wrap(vfs.Default, errorfs.InjectorFunc(func(op errorfs.Op) error {
 		// A file that cannot be removed, or closed after its sync, is only logged. One that cannot be linked is copied.
 		if op.Kind.ReadOrWrite() != errorfs.OpIsWrite || slices.Contains([]errorfs.OpKind{errorfs.OpFileClose, errorfs.OpRemove, errorfs.OpLock, errorfs.OpLink}, op.Kind) {
 			return nil
+		}
+		if op.Kind == errorfs.OpCreate && strings.Contains(op.Path, "MANIFEST") {
+			manifests.Add(1)
 		}
 		if n := steps.Add(1); n == step || forGood && n > step {
 			return syscall.EIO
@@ -64,8 +70,8 @@ func failAt(t *testing.T, step int64, forGood bool) (fired bool) {
 	if fired = steps.Load() >= step; fired != errors.Is(err, syscall.EIO) || !fired && step < 2*rounds {
 		t.Fatalf("step %d: fired %t, and the result is %v", step, fired, err)
 	}
-	if !fired && s.ingests.Load() == 0 {
-		t.Fatal("no file was ingested")
+	if !fired && (s.ingests.Load() == 0 || manifests.Load() < 2) {
+		t.Fatalf("%d files were ingested, and %d manifests begun", s.ingests.Load(), manifests.Load())
 	}
 	if tables, _ := filepath.Glob(filepath.Join(dir, "*.sst")); len(tables) > 3*rounds {
 		t.Fatalf("step %d left %d tables", step, len(tables))

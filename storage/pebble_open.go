@@ -17,6 +17,9 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
+// manifestBytes is the size at which pebble starts its list of files anew.
+const manifestBytes = 64 << 10
+
 // Pebble opens a store on disk, and locks its directory. Files that are
 // damaged are replaced by an empty store. It is the default.
 func Pebble(spec Spec) (Store, error) {
@@ -86,7 +89,9 @@ func openLocked(spec Spec, fs vfs.FS, dir string, lock *pebble.Lock) (*pebbleSto
 		L0StopWritesThreshold:       math.MaxInt32,
 		// Pebble halves this. Merging five sublevels at a time rewrites far less than its two.
 		L0CompactionThreshold: 10,
-		Logger:                pebbleLogger{spec.Logger.With("component", "pebble"), s},
+		// By default it grows with every save, up to 128 MB. Pebble lets that of a large store pass this.
+		MaxManifestFileSize: manifestBytes,
+		Logger:              pebbleLogger{spec.Logger.With("component", "pebble"), s},
 		EventListener: &pebble.EventListener{
 			BackgroundError: s.fail,
 			DataCorruption: func(info pebble.DataCorruptionInfo) {
