@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/goka/goka"
+	"github.com/goka/goka/internal/standin"
 )
 
 // StartBroker starts an in-process broker on loopback, for a test that runs
@@ -13,7 +14,7 @@ import (
 // given topics, and stops when the test ends.
 func StartBroker(t testing.TB, partitions int32, topics ...goka.Topic) []string {
 	t.Helper()
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1))
+	cluster, err := standin.Start(kfake.NumBrokers(1))
 	if err != nil {
 		t.Fatal(err)
 	}

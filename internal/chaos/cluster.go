@@ -21,6 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/goka/goka/internal/proxy"
+	"github.com/goka/goka/internal/standin"
 )
 
 const (
@@ -82,7 +83,7 @@ func (c *cluster) clientOptions() []kgo.Opt {
 
 func (c *cluster) startFake(session time.Duration) (err error) {
 	listening := 0
-	c.fake, err = kfake.NewCluster(kfake.NumBrokers(brokerCount),
+	c.fake, err = standin.Start(kfake.NumBrokers(brokerCount),
 		kfake.BrokerConfigs(map[string]string{
 			"group.consumer.session.timeout.ms": fmt.Sprint(session.Milliseconds()), "group.consumer.heartbeat.interval.ms": "300",
 		}),

@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/goka/goka/internal/proxy"
+	"github.com/goka/goka/internal/standin"
 )
 
 // Patience is how long a test waits for anything before it fails.
@@ -62,7 +63,7 @@ func StartFake(t testing.TB, options ...kfake.Opt) *kfake.Cluster {
 	if os.Getenv("GOKA_BROKERS") != "" {
 		t.Skip("injects faults, which needs the embedded broker")
 	}
-	fake, err := kfake.NewCluster(append([]kfake.Opt{
+	fake, err := standin.Start(append([]kfake.Opt{
 		kfake.NumBrokers(1),
 		kfake.GroupMinSessionTimeout(time.Second),
 		kfake.BrokerConfigs(map[string]string{"group.consumer.heartbeat.interval.ms": "500"}),

@@ -16,6 +16,7 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/standin"
 )
 
 const partitions = 4
@@ -42,7 +43,7 @@ func Connect(brokers []string, options []goka.Option) (_ *Cluster, err error) {
 		}
 	}()
 	if len(brokers) == 0 {
-		if c.embedded, err = kfake.NewCluster(kfake.NumBrokers(1)); err != nil {
+		if c.embedded, err = standin.Start(kfake.NumBrokers(1)); err != nil {
 			return nil, err
 		}
 		c.Brokers = c.embedded.ListenAddrs()
