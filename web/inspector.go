@@ -50,9 +50,7 @@ func (i *Inspector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case format == "json":
 		respondJSON(w, http.StatusOK, i.report())
 	default:
-		html, policy := page()
-		w.Header().Set("Content-Security-Policy", policy)
-		respond(w, http.StatusOK, "text/html", html)
+		servePage(w)
 	}
 }
 

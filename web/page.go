@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
+	"net/http"
 	"strings"
 	"sync"
 )
@@ -35,4 +36,10 @@ func hashSource(text string) string {
 	// A browser hashes what it has parsed, which has no CRLF even if the checkout does.
 	sum := sha256.Sum256([]byte(strings.ReplaceAll(text, "\r\n", "\n")))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
+
+func servePage(w http.ResponseWriter) {
+	html, policy := page()
+	w.Header().Set("Content-Security-Policy", policy)
+	respond(w, http.StatusOK, "text/html", html)
 }

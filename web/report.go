@@ -159,21 +159,24 @@ func (r *report) add(s stats.Snapshot, trends reading) {
 }
 
 func describeProcessor(p *stats.Processor, probes probeReport, trends reading) processorReport {
-	g := p.Graph
 	return processorReport{
 		Group: printable(p.Group), probeReport: probes, Running: p.Running, ExactlyOnce: p.ExactlyOnce,
 		Commits: p.Commits, FailedCommits: p.FailedCommits, CommitWaitSeconds: p.CommitWait.Seconds(), Rebalances: p.Rebalances,
-		Graph: graphReport{
-			Inputs: each(g.Inputs, printable), Joins: each(g.Joins, printable), Lookups: each(g.Lookups, printable),
-			InputPatterns: each(g.InputPatterns, printable), Outputs: each(g.Outputs, printable), OutputPatterns: each(g.OutputPatterns, printable),
-			Table: printable(g.Table), Loop: printable(g.Loop),
-			Stages: each(g.Stages, func(s stats.Stage) stageReport {
-				return stageReport{printable(s.Name), printable(s.Topic), each(s.Reads, printable), each(s.Writes, printable)}
-			}),
-		},
+		Graph:      describeGraph(p.Graph),
 		Partitions: each(p.Partitions, func(part stats.Partition) partitionReport { return describePartition(p, part, trends) }),
 		Writes:     describeWrites(p.Writes, trends),
 		Errors:     each(p.Errors, func(e stats.Error) errorReport { return errorReport{e.At.UTC(), printable(e.Text), e.Count} }),
+	}
+}
+
+func describeGraph(g stats.Graph) graphReport {
+	return graphReport{
+		Inputs: each(g.Inputs, printable), Joins: each(g.Joins, printable), Lookups: each(g.Lookups, printable),
+		InputPatterns: each(g.InputPatterns, printable), Outputs: each(g.Outputs, printable), OutputPatterns: each(g.OutputPatterns, printable),
+		Table: printable(g.Table), Loop: printable(g.Loop),
+		Stages: each(g.Stages, func(s stats.Stage) stageReport {
+			return stageReport{printable(s.Name), printable(s.Topic), each(s.Reads, printable), each(s.Writes, printable)}
+		}),
 	}
 }
 

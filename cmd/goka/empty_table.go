@@ -12,13 +12,8 @@ import (
 const sampleStamps = 100
 
 func (r *reset) withTable(ctx context.Context, c *cluster, command string, before, after positions) error {
-	// To skip the loop's messages is as good as deleting them, and keeps the topic as it is.
-	loop, err := c.topicIfAny(ctx, c.loopName())
-	if err != nil {
+	if err := c.skipLoop(ctx, after); err != nil {
 		return err
-	}
-	for n, log := range loop.logs {
-		after[at(loop.Name, int32(n))] = newLineage(log, log.End)
 	}
 	after.keepNextInputs(before)
 	known := before.newest()
@@ -30,8 +25,7 @@ func (r *reset) withTable(ctx context.Context, c *cluster, command string, befor
 		return err
 	}
 	if table.Partitions == 0 {
-		// This needs no job: any commit that it fails to set still names the deleted table.
-		return r.replace(ctx, c, nil, record.Metadata{Epoch: known.Epoch}, before, after)
+		return r.forgetTable(ctx, c, before, after)
 	}
 	j := &job{command: command}
 	if j.Table, err = c.specOf(ctx, table.Topic); err != nil {
@@ -41,28 +35,47 @@ func (r *reset) withTable(ctx context.Context, c *cluster, command string, befor
 	return r.replace(ctx, c, j, known, before, after)
 }
 
-// replace only moves the offsets if j is nil.
+// skipLoop adds the ends of the loop, if there is one. That is as good as
+// deleting its messages, and keeps the topic as it is.
+func (c *cluster) skipLoop(ctx context.Context, after positions) error {
+	loop, err := c.topicIfAny(ctx, c.loopName())
+	for n, log := range loop.logs {
+		after[at(loop.Name, int32(n))] = newLineage(log, log.End)
+	}
+	return err
+}
+
 func (r *reset) replace(ctx context.Context, c *cluster, j *job, known record.Metadata, before, after positions) error {
 	for partition, p := range after {
 		p.meta.Epoch, p.meta.TableID, p.meta.Partitions = known.Epoch, known.TableID, known.Partitions
 		after[partition] = p
 	}
-	c.printf("Plan: start group %s from nothing.\n", c.groupName)
-	if j == nil {
-		c.printf("  Delete nothing: table %s is missing or empty. A processor creates it if need be.\n", r.table)
-	} else {
-		c.printf("  Delete table %s, and create it with %s.\n", j.Table.Name, j.Table)
-	}
-	c.printf("  Local stores and views notice the new topic, and empty themselves. Stop any group that joins or looks up this table.\n")
-	c.printf("  Move the offsets, those of a loop to its end.\n")
-	printMoves(c.console, before, after)
+	r.printPlan(c, fmt.Sprintf("Delete table %s, and create it with %s.", j.Table.Name, j.Table), before, after)
 	if !c.planned(r.execute) {
 		return nil
 	}
-	if j == nil {
-		return c.commit(ctx, after, "moved the offsets")
-	}
 	return c.carryOut(ctx, j, after)
+}
+
+// forgetTable needs no job: any commit that it fails to set still names the deleted table.
+func (r *reset) forgetTable(ctx context.Context, c *cluster, before, after positions) error {
+	epoch := before.newest().Epoch
+	for partition, p := range after {
+		p.meta.Epoch = epoch
+		after[partition] = p
+	}
+	r.printPlan(c, fmt.Sprintf("Delete nothing: table %s is missing or empty. A processor creates it if need be.", r.table), before, after)
+	if !c.planned(r.execute) {
+		return nil
+	}
+	return c.commit(ctx, after, "moved the offsets")
+}
+
+func (*reset) printPlan(c *cluster, tableStep string, before, after positions) {
+	c.printf("Plan: start group %s from nothing.\n  %s\n", c.groupName, tableStep)
+	c.printf("  Local stores and views notice the new topic, and empty themselves. Stop any group that joins or looks up this table.\n")
+	c.printf("  Move the offsets, those of a loop to its end.\n")
+	printMoves(c.console, before, after)
 }
 
 // tableToDelete keeps a slip of the hand from deleting another topic. It returns

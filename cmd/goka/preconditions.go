@@ -35,17 +35,7 @@ func (m *move) findInputs(ctx context.Context) (err error) {
 		return err
 	}
 	for _, in := range m.inputs {
-		if in.Partitions > m.to {
-			return fmt.Errorf("topic %s has %d partitions, and cannot lose any: ask for at least that many", in.Name, in.Partitions)
-		}
-		if in.Partitions == m.to {
-			continue
-		}
-		compacted, err := m.cluster.isCompacted(ctx, in.Name)
-		if compacted {
-			return fmt.Errorf("input %s is compacted and may be another group's table, which more partitions would break: if it is not, grow it yourself", in.Name)
-		}
-		if err != nil {
+		if err := m.checkGrowth(ctx, in); err != nil {
 			return err
 		}
 	}
@@ -69,6 +59,20 @@ func (m *move) checkInputs(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (m *move) checkGrowth(ctx context.Context, in topic) error {
+	if in.Partitions > m.to {
+		return fmt.Errorf("topic %s has %d partitions, and cannot lose any: ask for at least that many", in.Name, in.Partitions)
+	}
+	if in.Partitions == m.to {
+		return nil
+	}
+	compacted, err := m.cluster.isCompacted(ctx, in.Name)
+	if compacted {
+		return fmt.Errorf("input %s is compacted and may be another group's table, which more partitions would break: if it is not, grow it yourself", in.Name)
+	}
+	return err
 }
 
 func (m *move) firstUnread(in topic, n int32) (int64, error) {

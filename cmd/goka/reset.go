@@ -225,7 +225,7 @@ func (c *cluster) warnOfGrowth(ctx context.Context, in topic, from positions) er
 // present one does not, or zero. samples has the keys of each partition.
 func formerCount(samples [][][]byte) int32 {
 	present := int32(len(samples))
-	for count := present; count > 0; count-- {
+	explainedBy := func(count int32) bool {
 		for _, p := range partitioners {
 			fits := true
 			for n := int32(0); n < present && fits; n++ {
@@ -235,12 +235,18 @@ func formerCount(samples [][][]byte) int32 {
 					return keyed && is != n && was != n
 				})
 			}
-			if fits && count == present {
-				return 0
-			}
 			if fits {
-				return count
+				return true
 			}
+		}
+		return false
+	}
+	if explainedBy(present) {
+		return 0
+	}
+	for count := present - 1; count > 0; count-- {
+		if explainedBy(count) {
+			return count
 		}
 	}
 	return 0

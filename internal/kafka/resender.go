@@ -123,13 +123,11 @@ func (w *keptWrite) Ack(offset int64, err error) {
 		r.halted.Notify()
 		return
 	}
-	r.mu.Lock()
-	if err == nil && len(r.unsent) > 0 {
-		r.arrivals[w.partition()] = len(r.unsent)
-	} else if err != nil && !record.IsTransient(err) && !isTooLarge(err) {
-		r.refusing[w.Topic] = true
+	if err == nil {
+		r.noteArrival(w.partition())
+	} else if !record.IsTransient(err) && !isTooLarge(err) {
+		r.noteRefusal(w.Topic)
 	}
-	r.mu.Unlock()
 	w.ack.Ack(offset, err)
 }
 
@@ -142,6 +140,20 @@ func (r *Resender) keep(failure error, writes ...*keptWrite) {
 		w.failure = failure
 	}
 	r.unsent = append(r.unsent, writes...)
+}
+
+func (r *Resender) noteArrival(p Partition) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.unsent) > 0 {
+		r.arrivals[p] = len(r.unsent)
+	}
+}
+
+func (r *Resender) noteRefusal(topic string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.refusing[topic] = true
 }
 
 // A broker that knows nothing of a producer may refuse its first batch and take

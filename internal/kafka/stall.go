@@ -91,10 +91,7 @@ func (f *Fetcher) watchStalls(ctx context.Context) {
 		f.cfg.Errors.Add(err)
 		f.stall.Store(&err)
 		if _, err := longest.outage.Failed(time.Now(), err); err != nil {
-			if f.OnStalled != nil {
-				f.OnStalled(err)
-			}
-			longest.feed.fail(&record.TransientError{Err: err})
+			f.giveUp(longest.feed, err)
 		}
 		standstills[longest.feed] = longest
 	}
@@ -152,6 +149,13 @@ func (f *Fetcher) probe(ctx context.Context, p Partition, offset int64) error {
 		return nil
 	}
 	return cmp.Or(err, feedErr, alone.lastError, errNothingFetched)
+}
+
+func (f *Fetcher) giveUp(feed *Feed, err error) {
+	if f.OnStalled != nil {
+		f.OnStalled(err)
+	}
+	feed.fail(&record.TransientError{Err: err})
 }
 
 // lastFetch returns what the latest answer for a feed said, without a request.
