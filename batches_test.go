@@ -1,6 +1,7 @@
 package goka_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -271,21 +272,24 @@ func TestAnEmitterSendsRefusedBatchesAgainInOrder(t *testing.T) {
 			a.lowerLimit(out.Name(), c.limit)
 
 			var acks list[error]
-			var buffer []byte // which the caller may reuse
-			for i := int64(1); i < c.records; i++ {
-				buffer = fmt.Appendf(buffer[:0], "%-*d", c.bytes>>(i%3), i)
-				must(t, e.Emit(t.Context(), goka.NewStream[[]byte](out.Name(), lendingCodec{codec.Bytes()}).Message("k", buffer), acks.add))
-				must(t, e.Emit(t.Context(), other.Message("k", fmt.Sprint(i)), nil))
+			lending := goka.NewStream[[]byte](out.Name(), lendingCodec{codec.Bytes()})
+			buffer := bytes.Repeat([]byte(" "), c.bytes) // which the caller may reuse
+			// Only records that come within the linger time share a batch, so a slow machine may need more.
+			sent := int64(1)
+			for ; sent < c.records || sent < 10*c.records && !log.Has(smallerBatches); sent++ {
+				copy(buffer, fmt.Sprint(sent))
+				must(t, e.Emit(t.Context(), lending.Message("k", buffer[:c.bytes>>(sent%3)]), acks.add))
+				must(t, e.Emit(t.Context(), other.Message("k", fmt.Sprint(sent)), nil))
 			}
 			must(t, e.Flush(t.Context()))
 			equal(t, "a batch was refused", log.Has(smallerBatches), true)
 			equal(t, "complaints in "+log.String(), log.Has("level=WARN") || log.Has("level=ERROR"), false)
-			equal(t, "acknowledgements", acks.all(), make([]error, c.records-1))
+			equal(t, "acknowledgements", acks.all(), make([]error, sent-1))
 
 			mentions(t, e.EmitSync(t.Context(), out.Message("k", strings.Repeat("x", 500_000))), "too large")
-			must(t, e.EmitSync(t.Context(), out.Message("k", fmt.Sprint(c.records))))
-			equal(t, "the records", a.numbers(out.Name()), below(c.records+1))
-			equal(t, "those of another topic", a.numbers(other.Name()), below(c.records))
+			must(t, e.EmitSync(t.Context(), out.Message("k", fmt.Sprint(sent))))
+			equal(t, "the records", a.numbers(out.Name()), below(sent+1))
+			equal(t, "those of another topic", a.numbers(other.Name()), below(sent))
 		})
 	}
 }

@@ -130,7 +130,7 @@ func TestWaitingForARetryOrAnOpenTransactionIsNoStall(t *testing.T) {
 	a.Produce(kafkatest.Record(a.in.Name(), 0, "retried", ""))
 	var attempts atomic.Int64
 	p := a.start(a.graph(func(ctx *goka.Context[int64], v string) error {
-		if ctx.Key() == "retried" && attempts.Add(1) <= 24 { // for three deadlines
+		if ctx.Key() == "retried" && attempts.Add(1) <= 32 { // for four deadlines
 			return kerr.UnknownServerError
 		}
 		return count(ctx, v)

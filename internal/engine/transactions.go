@@ -129,6 +129,9 @@ func (t *transactions) observe(bytes int64, began, ended time.Time, committed bo
 		}
 		limit = max(min(limit, smaller), minTransactionBytes)
 		t.logger.Info("a transaction was slow, so transactions are made smaller", "took", took, "bytes", bytes, "limit", limit)
+	case took > t.timeout/2 && committed:
+		t.logger.Info("even a small transaction was slow: raise transaction.timeout.ms if the group falls behind", "took", took, "bytes", bytes)
+		return false
 	case committed && took < aim && ended.Sub(t.changedAt) > t.timeout/8:
 		// Growth takes its time, since a quota lets a burst through.
 		growth := aim.Seconds() / max(took, aim/2).Seconds()

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"log/slog"
+	"strings"
 	"testing"
 	"time"
 )
@@ -25,5 +27,15 @@ func TestTransactionsFindTheSizeThatCommitsInTime(t *testing.T) {
 		if limit := d.limitBytes(); limit < bytesPerSecond/2 {
 			t.Errorf("with an overhead of %s, the limit stays at %d bytes", overhead, limit)
 		}
+	}
+}
+
+func TestASlowTransactionThatCannotShrinkIsLogged(t *testing.T) {
+	var log strings.Builder
+	options, now := testOptions, time.Now()
+	options.Logger = slog.New(slog.NewTextHandler(&log, nil))
+	Transactions(10*time.Second, options).observe(minTransactionBytes, now.Add(-6*time.Second), now, true)
+	if !strings.Contains(log.String(), "raise transaction.timeout.ms") {
+		t.Errorf("the log has %q", log.String())
 	}
 }

@@ -20,10 +20,20 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-type owner struct{ onAssign func() }
+// An owner calls those of its functions that are set.
+type owner struct{ onAssign, onRevoke func() }
 
-func (o owner) Assign([]Partition)       { o.onAssign() }
-func (o owner) Revoke([]Partition, bool) {}
+func (o owner) Assign([]Partition) {
+	if o.onAssign != nil {
+		o.onAssign()
+	}
+}
+
+func (o owner) Revoke([]Partition, bool) {
+	if o.onRevoke != nil {
+		o.onRevoke()
+	}
+}
 
 func TestAMemberThatIsFencedDuringAnAssignmentStops(t *testing.T) {
 	for _, assignment := range []int{1, 2} {
@@ -36,7 +46,7 @@ func TestAMemberThatIsFencedDuringAnAssignmentStops(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		assignments := 0
 		kafkatest.Must(t, m.Subscribe([]string{topic}))
-		err = m.Run(ctx, owner{func() {
+		err = m.Run(ctx, owner{onAssign: func() {
 			if assignments++; assignments < assignment {
 				c.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Heartbeat}, Err: kerr.RebalanceInProgress})
 				return
@@ -52,11 +62,6 @@ func TestAMemberThatIsFencedDuringAnAssignmentStops(t *testing.T) {
 	}
 }
 
-type revoker func()
-
-func (revoker) Assign([]Partition)         {}
-func (r revoker) Revoke([]Partition, bool) { r() }
-
 // A request to a group that has ended fails. One that is made just as it ends would never return.
 func TestTheGroupOutlastsTheRebalancesThatWaitAtAClose(t *testing.T) {
 	c := kafkatest.New(t)
@@ -66,11 +71,11 @@ func TestTheGroupOutlastsTheRebalancesThatWaitAtAClose(t *testing.T) {
 	kafkatest.Must(t, err)
 	defer m.Close()
 	var answers []error
-	m.owner = revoker(func() {
+	m.owner = owner{onRevoke: func() {
 		time.Sleep(500 * time.Millisecond) // in which a closing group would end
 		_, err := m.handle.Identity()
 		answers = append(answers, err)
-	})
+	}}
 	kafkatest.Must(t, m.Subscribe([]string{c.Create(c.Name("in"), 1)}))
 	kafkatest.Eventually(t, "an assignment waits", m.handle.HasEvents)
 	m.Close() // which adds a revoke

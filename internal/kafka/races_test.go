@@ -134,7 +134,7 @@ func TestClientsAreClosedPausedMovedAndRevokedWhileInUse(t *testing.T) {
 			kafkatest.Must(t, err)
 			closers = append(closers, m.Close)
 			users.Go(func() { _ = m.Subscribe([]string{topic}) })
-			users.Go(func() { _ = m.Run(ctx, revokeCount{&revokes}) })
+			users.Go(func() { _ = m.Run(ctx, owner{onRevoke: func() { revokes.Add(1) }}) })
 			users.Go(func() {
 				for !errors.Is(m.Commit([]record.Commit{{Topic: topic, Metadata: "m"}}), ErrClosed) {
 					time.Sleep(5 * time.Millisecond)
@@ -153,11 +153,6 @@ func TestClientsAreClosedPausedMovedAndRevokedWhileInUse(t *testing.T) {
 		t.Errorf("%d writes had %d reports", written.Load(), reported.Load())
 	}
 }
-
-type revokeCount struct{ *atomic.Int64 }
-
-func (revokeCount) Assign([]Partition)         {}
-func (r revokeCount) Revoke([]Partition, bool) { r.Add(1) }
 
 // readAWhile holds a feed to giving each record once and in order.
 func readAWhile(ctx context.Context, t *testing.T, f *Fetcher, p Partition, next int64, random *rand.Rand, pauses *atomic.Int64) {
