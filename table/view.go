@@ -59,6 +59,7 @@ func (v *View[T]) observe() stats.Snapshot {
 func (v *View[T]) Run(ctx context.Context) error { return v.engine().Run(ctx) }
 
 // CatchUp waits until the view holds all that the table holds at the time of the call.
+// It is [View.Run] that reads the table, so without that it waits until ctx ends.
 func (v *View[T]) CatchUp(ctx context.Context) error { return v.engine().CatchUp(ctx) }
 
 // A Change is a key's new state.
