@@ -7,7 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -142,6 +144,10 @@ func (s instanceSettings) sections() (*goka.Graph[window.State[int64]], error) {
 		Add:     func(n int64, _ event) int64 { return n + 1 },
 		OnClose: func(ctx goka.Event, r window.Result[int64]) error {
 			ctx.Emit(results.Message(windowKey(ctx.Key(), r.Start), r.Value))
+			return nil
+		},
+		OnLate: func(ctx goka.Event, e event) error {
+			slog.Warn("a window has closed without an event", "window", windowKey(ctx.Key(), e.time().Truncate(windowSize)), "program", os.Args[0])
 			return nil
 		},
 	})
