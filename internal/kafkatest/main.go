@@ -3,6 +3,8 @@ package kafkatest
 import (
 	"flag"
 	"os"
+	"runtime/debug"
+	"slices"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -20,7 +22,11 @@ func Main(m *testing.M, program func()) {
 		program()
 		return
 	}
-	if err := flag.Set("test.parallel", "32"); err != nil {
+	parallel := "32"
+	if built, _ := debug.ReadBuildInfo(); slices.Contains(built.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		parallel = "12" // more would starve each other on two cores
+	}
+	if err := flag.Set("test.parallel", parallel); err != nil {
 		panic(err)
 	}
 	goleak.VerifyTestMain(m)

@@ -1,6 +1,7 @@
 package rdkafka
 
 /*
+#cgo CFLAGS: -O2
 #cgo noescape goka_produce
 #cgo nocallback goka_produce
 #include "batch.h"
