@@ -23,6 +23,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/goka/goka/internal/kafkatest"
+	"github.com/goka/goka/internal/standin"
 )
 
 // A cluster holds the input, and checks what the contenders leave behind.
@@ -41,7 +42,7 @@ func connect(brokers string) (c *cluster, err error) {
 		return nil, err
 	}
 	if brokers == "" {
-		if c.fake, err = kfake.NewCluster(kfake.NumBrokers(1), kfake.DataDir(filepath.Join(c.dir, "kfake"))); err != nil {
+		if c.fake, err = standin.Start(kfake.NumBrokers(1), kfake.DataDir(filepath.Join(c.dir, "kfake"))); err != nil {
 			return nil, err
 		}
 		c.brokers = c.fake.ListenAddrs()

@@ -11,7 +11,9 @@ trap 'rm -rf "$earlier"' EXIT
 # Today's workloads are built on that commit's library.
 git archive "${1:?name a commit}" | tar -x -C "$earlier"
 rm -r "$earlier/internal/chaos"
-cp -r internal/{chaos,standin,wait} "$earlier/internal"
+for package in internal/{chaos,standin,wait}; do
+	[ -e "$earlier/$package" ] || cp -r "$package" "$earlier/internal"
+done
 go build -C "$earlier" -tags earlier -o chaos ./internal/chaos
 
 go run ./internal/chaos -workload transfers -from "$earlier/chaos" "${@:2}"

@@ -1,7 +1,6 @@
 package rdkafka
 
 /*
-#cgo CFLAGS: -O2
 #cgo noescape goka_produce
 #cgo nocallback goka_produce
 #include "batch.h"
