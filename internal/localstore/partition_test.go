@@ -28,6 +28,7 @@ func FuzzRow(f *testing.F) {
 	for _, c := range []record.Change{{Value: []byte{}}, {Value: []byte("v"), KeyMetadata: []byte{7, 0}}, {KeyMetadata: []byte{7, 0}}, {Timestamp: 300}} {
 		f.Add(AppendRow(nil, c))
 	}
+	f.Add([]byte{rowAbsent | rowCollections, 1, 7}) // without the key metadata that should come with them
 	f.Add([]byte("\x02\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"))
 	f.Fuzz(func(t *testing.T, row []byte) {
 		if c, err := ParseRow("k", row); err == nil {

@@ -39,7 +39,9 @@ type Change struct {
 }
 
 // Empty reports whether there is nothing to store of the key.
-func (c Change) Empty() bool { return c.Value == nil && c.KeyMetadata == nil && c.Timestamp == 0 }
+func (c Change) Empty() bool {
+	return c.Value == nil && c.KeyMetadata == nil && c.Collections == nil && c.Timestamp == 0
+}
 
 // Visible returns the value, or nil if it has expired.
 func (c Change) Visible(now func() time.Time) []byte {
