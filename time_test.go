@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -130,7 +131,9 @@ func TestAnIdleInputStopsHoldingTheWatermarkButAnOutageIsNotIdleness(t *testing.
 	a := appOn(t, cluster, 1)
 	var watermarks list[time.Duration]
 	began := time.Now().Add(-time.Hour).Truncate(time.Second)
+	cut := sync.OnceFunc(func() { link.Cut("goka", proxy.Drop) })
 	g := a.graph(func(ctx *goka.Context[int64], _ string) error {
+		cut() // here, so that the input has no time to be idle before the outage
 		ctx.SetEventTimer("tick", began.Add(time.Millisecond))
 		return nil
 	}).Input(goka.On(a.stream("silent", 1), count)).OnTimer(func(ctx *goka.Context[int64], _ goka.Timer) error {
@@ -142,9 +145,7 @@ func TestAnIdleInputStopsHoldingTheWatermarkButAnOutageIsNotIdleness(t *testing.
 	r := kafkatest.Record(a.in.Name(), 0, "k", "v")
 	r.Timestamp = began
 	a.Produce(r)
-	p.caughtUp()
-	link.Cut("goka", proxy.Drop)
-	p.logged("trying again") // a request has timed out, which takes longer than the idle timeout
+	p.logged("no answer from brokers") // a request has timed out, which takes longer than the idle timeout
 	equal(t, "firings during the outage", len(watermarks.all()), 0)
 	link.Mend("goka")
 	p.until("the timer has fired", watermarks.has(1))
