@@ -107,10 +107,11 @@ type trial struct {
 	t *testing.T
 }
 
+// forSeeds keeps all cores busy, so it does not run beside the tests that wait for a broker, which it would starve.
 func forSeeds(t *testing.T, seeds uint64, run func(*testing.T, trial)) {
-	t.Parallel()
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
 			random := rand.New(rand.NewPCG(seed, 1))
 			tt := gokatest.New(t, gokatest.WithPartitions(1+random.Int32N(4)), gokatest.WithShuffledReplay(seed))
 			run(t, trial{tt, random, t})
