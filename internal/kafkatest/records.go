@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/goka/goka/internal/wait"
 )
 
 // Record returns a record for a partition.
@@ -63,13 +65,10 @@ func ReadAll(ctx context.Context, topic string, visit func(*kgo.Record) error, o
 		return err
 	}
 	defer client.Close()
-	starts, err := kadm.NewClient(client).ListStartOffsets(ctx, topic)
-	ends, endsErr := kadm.NewClient(client).ListEndOffsets(ctx, topic)
-	if err := errors.Join(err, endsErr, starts.Error(), ends.Error()); err != nil {
-		return err
+	unread, err := endsOfFilledPartitions(ctx, kadm.NewClient(client), topic)
+	if err != nil {
+		return fmt.Errorf("list the offsets of topic %s: %w", topic, err)
 	}
-	unread := ends[topic]
-	maps.DeleteFunc(unread, func(p int32, end kadm.ListedOffset) bool { return end.Offset == starts[topic][p].Offset })
 	client.AddConsumeTopics(topic)
 	for len(unread) > 0 {
 		fetches := client.PollFetches(ctx)
@@ -88,6 +87,24 @@ func ReadAll(ctx context.Context, topic string, visit func(*kgo.Record) error, o
 		}
 	}
 	return nil
+}
+
+// endsOfFilledPartitions tries again after an error, since a fault may be moving the leaders.
+func endsOfFilledPartitions(ctx context.Context, admin *kadm.Client, topic string) (map[int32]kadm.ListedOffset, error) {
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	for {
+		starts, startsErr := admin.ListStartOffsets(ctx, topic)
+		ends, endsErr := admin.ListEndOffsets(ctx, topic)
+		err := errors.Join(startsErr, endsErr, starts.Error(), ends.Error())
+		if err == nil {
+			maps.DeleteFunc(ends[topic], func(p int32, end kadm.ListedOffset) bool { return end.Offset == starts[topic][p].Offset })
+			return ends[topic], nil
+		}
+		if wait.Sleep(ctx, 100*time.Millisecond) != nil {
+			return nil, err
+		}
+	}
 }
 
 // Table returns the latest value of each key, as any consumer would see it.
