@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,15 +13,9 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/goka/goka/internal/stats"
-	"github.com/goka/goka/internal/wait"
 )
 
-const (
-	// saveInterval bounds how much of the changelog a crash makes us read again.
-	saveInterval = 10 * time.Second
-
-	memtableEntryBytes = 48 // beside key and value
-)
+const memtableEntryBytes = 48 // beside key and value
 
 type pebbleStore struct {
 	db        *pebble.DB
@@ -29,11 +24,12 @@ type pebbleStore struct {
 	ingests   atomic.Int64
 	dir       string
 	lock      *pebble.Lock
+	log       *slog.Logger
 
 	// Calls hold inUse for reading, since pebble panics when used after Close.
 	inUse        sync.RWMutex
-	closing      context.Context // ends when Close begins
-	startClosing context.CancelFunc
+	closing      context.Context // ends when Close begins, or with the first failure
+	startClosing context.CancelCauseFunc
 	closed       sync.Once
 	saver        sync.WaitGroup
 
@@ -45,6 +41,7 @@ type pebbleStore struct {
 	saved         <-chan struct{} // closed when the latest flush has ended
 
 	stalls, stalledNanos atomic.Int64
+	longWait             time.Duration // after which the log names it
 
 	broken     context.Context // ends with the first failure as its cause
 	markBroken context.CancelCauseFunc
@@ -136,14 +133,12 @@ func (s *pebbleStore) DeleteRange(from, to []byte) error {
 func (s *pebbleStore) Close() error {
 	err := errClosed
 	s.closed.Do(func() {
-		s.startClosing()
+		s.startClosing(errClosed)
 		s.saver.Wait()
 		s.inUse.Lock()
 		defer s.inUse.Unlock()
 		// Without a write-ahead log, pebble's Close drops the memtables.
-		if err = s.save(); err == nil {
-			err = s.waitUntilSaved()
-		}
+		err = s.saveAll(s.broken)
 		err = cmp.Or(errors.Join(err, s.db.Close()), s.failure())
 		if errors.Is(s.failure(), ErrCorrupt) {
 			err = empty(s.dir)
@@ -156,52 +151,15 @@ func (s *pebbleStore) Close() error {
 func (s *pebbleStore) use(call func() error) error {
 	s.inUse.RLock()
 	defer s.inUse.RUnlock()
-	if s.closing.Err() != nil {
-		return errClosed
-	}
-	if err := s.failure(); err != nil {
+	if err := context.Cause(s.closing); err != nil {
 		return err
 	}
-	if err := call(); err != nil {
+	if err := call(); errors.Is(err, errClosed) {
+		return err // which is no failure, so Close still saves the earlier writes
+	} else if err != nil {
 		s.fail(err)
 	}
 	return s.failure()
-}
-
-// makeRoom holds a writer back while the disk is behind, so that one memtable
-// fills while at most one other is being saved. The writer then counts as committing.
-func (s *pebbleStore) makeRoom(bytes int64) error {
-	s.room.Lock()
-	defer s.room.Unlock()
-	if s.unsavedBytes+bytes > s.memtableBytes {
-		if err := cmp.Or(s.save(), s.awaitCompaction()); err != nil {
-			return err
-		}
-	}
-	s.unsavedBytes += bytes
-	s.committing.Add(1)
-	return nil
-}
-
-func (s *pebbleStore) awaitCompaction() error {
-	defer s.noteStall(time.Now())
-	for s.compactor.tooDeep(s.db.Metrics().Levels[0].Sublevels) {
-		select {
-		case <-s.closing.Done():
-			return nil
-		case <-s.broken.Done():
-			return s.failure()
-		case <-time.After(10 * time.Millisecond):
-		}
-	}
-	return nil
-}
-
-func (s *pebbleStore) noteStall(since time.Time) {
-	if waited := time.Since(since); waited > time.Millisecond {
-		s.stalls.Add(1)
-		s.stalledNanos.Add(int64(waited))
-	}
 }
 
 // Measure is for [stats.OfStore].
@@ -216,39 +174,6 @@ func (s *pebbleStore) Measure() (m stats.Store, open bool) {
 	m.DiskBytes = int64(s.db.Metrics().DiskSpaceUsage())
 	m.Stalls, m.Stalled = s.stalls.Load(), time.Duration(s.stalledNanos.Load())
 	return m, true
-}
-
-// save starts a flush of what is unsaved, once the previous one has ended.
-func (s *pebbleStore) save() error {
-	began := time.Now()
-	err := s.waitUntilSaved()
-	s.noteStall(began)
-	if err == nil && s.unsavedBytes > 0 {
-		s.committing.Wait() // or a write would count as saved and miss the flush
-		s.unsavedBytes = 0
-		s.saved, err = s.db.AsyncFlush()
-	}
-	return err
-}
-
-func (s *pebbleStore) waitUntilSaved() error {
-	if s.saved != nil {
-		select {
-		case <-s.saved:
-		case <-s.broken.Done():
-		}
-	}
-	return s.failure()
-}
-
-func (s *pebbleStore) saveRegularly() {
-	for wait.Sleep(s.closing, saveInterval) == nil {
-		s.room.Lock()
-		if err := s.save(); err != nil {
-			s.fail(err)
-		}
-		s.room.Unlock()
-	}
 }
 
 // fail ends the store's use for good. Pebble calls it on its own goroutines too.

@@ -57,6 +57,16 @@ func (c *compactor) tooDeep(sublevels int32) bool {
 	return sublevels >= c.limit
 }
 
+// hurry lets a compaction that is held start at once. It reports whether one runs or is about to.
+func (c *compactor) hurry() (busy bool) {
+	c.heldUntil.Store(0)
+	waiting, _ := c.db.GetWaitingCompaction()
+	if waiting {
+		c.wake.Notify()
+	}
+	return waiting || c.running.Load()
+}
+
 func (c *compactor) acquire() bool {
 	return (c.read.Load() || time.Now().UnixNano() > c.heldUntil.Load()) && c.running.CompareAndSwap(false, true)
 }

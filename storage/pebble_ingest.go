@@ -39,10 +39,13 @@ func (s *pebbleStore) ingest(changes []Change) error {
 	defer s.room.Unlock()
 	// The files are durable at once and together, so they must not overtake earlier writes. Nor may
 	// pebble queue them among the memtables, which it does if they overlap.
-	if err := cmp.Or(s.save(), s.waitUntilSaved(), s.awaitCompaction()); err != nil {
+	if err := s.saveAll(s.closing); err != nil {
 		return err
 	}
-	s.compactor.noteIngest(s.db.Metrics().Levels[0].Sublevels)
+	if err := s.awaitCompaction(); err != nil {
+		return err
+	}
+	s.compactor.noteIngest(s.sublevels())
 	return s.db.Ingest(context.Background(), paths)
 }
 

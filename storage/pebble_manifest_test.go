@@ -2,7 +2,6 @@ package storage
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -31,7 +30,7 @@ func writeRound(s *pebbleStore, round byte) error {
 	}
 	s.room.Lock()
 	defer s.room.Unlock()
-	return cmp.Or(s.save(), s.waitUntilSaved())
+	return s.saveAll(s.closing)
 }
 
 // failAt writes to a store that holds a round already, on a disk that fails at one step or from it on.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -68,11 +69,13 @@ func openLocked(spec Spec, fs vfs.FS, dir string, lock *pebble.Lock) (*pebbleSto
 	s := &pebbleStore{
 		dir:           dir,
 		lock:          lock,
+		log:           spec.Logger,
+		longWait:      10 * time.Second,
 		compactor:     newCompactor(),
 		memtableBytes: min(memoryBytes/8, 256<<20),
 	}
-	s.closing, s.startClosing = context.WithCancel(context.Background())
 	s.broken, s.markBroken = context.WithCancelCause(context.Background())
+	s.closing, s.startClosing = context.WithCancelCause(s.broken)
 	options := &pebble.Options{
 		FS:   &manifestGuard{FS: fs, fail: s.fail},
 		Lock: lock,
