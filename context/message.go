@@ -3,6 +3,7 @@ package context
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -43,10 +44,13 @@ func checkHeaderKey(key string) error {
 // WithTimestamp sets the record's timestamp, which Kafka keeps in
 // milliseconds. The default, and the meaning of the zero time, is the moment
 // of sending. In a graph's own loop it is the event time of the message at hand.
+//
+// A time for which the topic would refuse the record, or delete it early, is sent in
+// the header goka-timestamp instead. This library's readers take it from there.
 func (m Message) WithTimestamp(t time.Time) Message {
 	d := m.draft()
-	if !t.IsZero() && (t.UnixMilli() < 0 || !record.Writable(t)) && d.Err == nil {
-		d.Err = fmt.Errorf("timestamp %s is not between 1970 and 2262", t)
+	if !t.IsZero() && (t.Before(time.UnixMilli(1)) || t.After(time.UnixMilli(math.MaxInt64))) && d.Err == nil {
+		d.Err = fmt.Errorf("timestamp %s is not between 1970 and the last millisecond that 64 bits can count", t)
 	}
 	d.Timestamp = t
 	return m

@@ -52,15 +52,15 @@ func (c *clients) route(ctx context.Context, topic string) (*kafka.Route, error)
 	defer cancel()
 	defer context.AfterFunc(c.ctx, cancel)()
 	var described kafka.Topic
-	var limit int
+	var settings kafka.Settings
 	err = admin.Persist(ctx, func() (err error) {
-		described, limit, err = admin.Output(ctx, topic)
+		described, settings, err = admin.Output(ctx, topic)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return c.add(described, limit)
+	return c.add(described, settings)
 }
 
 func (c *clients) connect() (*kafka.Admin, error) {
@@ -80,14 +80,14 @@ func (c *clients) connect() (*kafka.Admin, error) {
 	return c.admin, nil
 }
 
-func (c *clients) add(topic kafka.Topic, limit int) (*kafka.Route, error) {
+func (c *clients) add(topic kafka.Topic, settings kafka.Settings) (*kafka.Route, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ctx.Err() != nil {
 		return nil, ErrClosed
 	}
 	batchBytes := kafka.DefaultBatchBytes
-	if allowed := kafka.BatchBytes(limit); allowed < batchBytes {
+	if allowed := kafka.BatchBytes(settings.Limit()); allowed < batchBytes {
 		batchBytes = 1 << (bits.Len(uint(allowed)) - 1)
 	}
 	producer := c.byBatchBytes[batchBytes]
@@ -98,7 +98,7 @@ func (c *clients) add(topic kafka.Topic, limit int) (*kafka.Route, error) {
 		}
 		c.byBatchBytes[batchBytes] = producer
 	}
-	return c.routes.Add(topic, min(producer.MaxRecordBytes(), kafka.RecordBytes(limit)), producer), nil
+	return c.routes.Add(topic, min(producer.MaxRecordBytes(), settings.MaxBatchBytes()), settings.TimeLimits(), producer), nil
 }
 
 // check retires a route's producer if err says that it is broken. Later

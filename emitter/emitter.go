@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	gokacontext "github.com/goka/goka/context"
 	"github.com/goka/goka/internal/config"
@@ -133,6 +134,7 @@ func (e *Emitter) emit(ctx context.Context, m gokacontext.Message, d *delivery) 
 	}
 	route, err := e.clients.route(ctx, draft.Topic)
 	if err == nil {
+		route.Times.Fit(&draft.Outgoing, time.Now)
 		err = route.Address(&draft.Outgoing, draft.Partitioner, 0)
 	}
 	if err == nil {

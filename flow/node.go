@@ -6,6 +6,9 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/hidden"
+	"github.com/goka/goka/internal/record"
 )
 
 // A message is what passes from step to step: an event of a stream, or the new state of a table's row.
@@ -39,7 +42,7 @@ func (m message[T]) row() *T {
 	return &m.value
 }
 
-// emitTo also passes on the headers of what is being handled.
+// emitTo also passes on the headers of what is being handled. All its emits share their bytes, since there may be thousands.
 func (m message[T]) emitTo(e goka.Event, topic goka.Source[T]) {
 	var out goka.Message
 	if m.deleted {
@@ -50,10 +53,11 @@ func (m message[T]) emitTo(e goka.Event, topic goka.Source[T]) {
 	if m.keyless {
 		out = out.WithoutKey()
 	}
-	for _, h := range e.Headers() {
-		out = out.WithHeader(h.Key, h.Value)
-	}
-	e.Emit(out.WithTimestamp(m.at))
+	draft := hidden.Get(record.Message(out.WithTimestamp(m.at)))
+	frame.Use(e, "Emit", func(f *frame.Frame) error {
+		draft.Headers = f.Record.Headers
+		return f.Emit(draft)
+	})
 }
 
 // A node is a place in the pipeline that steps can follow. Streams and tables both are one.

@@ -152,6 +152,10 @@ func (p publisher[R]) sendPiece(ctx *goka.Context[publication[R]], state publica
 	if err != nil {
 		return err
 	}
+	answerBytes := len(encoded)
+	for _, h := range ctx.Headers() { // which each answer carries
+		answerBytes += len(h.Key) + len(h.Value)
+	}
 	from, sent, bytes := *state.next, 0, 0
 	state.next = nil
 	for leftKey := range p.subscribers(ctx, state, from) {
@@ -160,7 +164,7 @@ func (p publisher[R]) sendPiece(ctx *goka.Context[publication[R]], state publica
 			break
 		}
 		p.answers.send(ctx, message[answer[R]]{key: leftKey, at: cause.at, value: reply})
-		sent, bytes = sent+1, bytes+len(leftKey)+len(encoded)
+		sent, bytes = sent+1, bytes+len(leftKey)+answerBytes
 	}
 	if state.next == nil && state.again {
 		state.next, state.again = new(""), false

@@ -37,6 +37,7 @@ func Records[T any](tt *Tester, source goka.Source[T]) []Record[T] {
 	bySequence := map[int64]Record[T]{}
 	for p, partition := range tt.topic(declared.Name).partitions {
 		for _, s := range partition {
+			s.RestoreTimestamp()
 			r := record.AsInput(&s.Record)
 			if r == nil {
 				continue

@@ -29,7 +29,6 @@ type batcher struct {
 func (t *task) gather(in *input, now time.Time) {
 	for q := in.queue.calls; len(in.queue.batch.Records) > 0 && !t.batchIsFull(in); {
 		c := t.takeIntoWindow(in)
-		c.record.RestoreTimestamp()
 		c.gathered, c.done = now, !t.isVisible(in, c.record)
 		q.bytes += int64(c.record.Size())
 	}

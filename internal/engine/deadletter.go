@@ -55,12 +55,16 @@ func sendDeadLetter(from origin, f *frame.Frame, to plan.Topic, cause error) err
 	return f.Emit(letter)
 }
 
-// originalOf says where a message stays after it is passed over. The loop is purged,
-// so a handler's own message to it stays nowhere, and neither does a firing.
+// originalOf says where a message stays after it is passed over. The loop and the inboxes are
+// purged, so a message there stays only if it names its origin. A firing stays nowhere.
 func originalOf(from origin, f *frame.Frame) (place string, kept bool) {
-	if !from.input.Internal {
+	position := record.FindHeader(f.Record.Headers, record.OriginHeader)
+	switch {
+	case from.input.Internal:
+		return fmt.Sprintf("topic %s %s", record.FindHeader(f.Record.Headers, record.RekeyedHeader), position), position != nil
+	case from.input.Inbox != nil:
+		return string(position), position != nil
+	default:
 		return fmt.Sprintf("topic %s partition %d offset %d", from.input.Name, f.Input.Partition, from.offset), f.Firing == nil
 	}
-	position := record.FindHeader(f.Record.Headers, record.OriginHeader)
-	return fmt.Sprintf("topic %s %s", record.FindHeader(f.Record.Headers, record.RekeyedHeader), position), position != nil
 }

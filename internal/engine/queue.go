@@ -37,6 +37,9 @@ func (t *task) enqueue(e Fetched) {
 	switch {
 	case len(e.Batch.Records) > 0:
 		q.batch = e.Batch
+		for i := range q.batch.Records {
+			q.batch.Records[i].RestoreTimestamp()
+		}
 	case q.calls.waiting():
 		q.calls.skipAfterLast(e.Batch.Next)
 	default:

@@ -284,9 +284,9 @@ func (t *task) sendEffects(from origin, f *frame.Frame) error {
 	}
 	if f.MovedTimestamp && !t.warnedOfTimestamps {
 		t.warnedOfTimestamps = true
-		t.config.Options.Logger.Warn("librdkafka cannot write a timestamp that is not between 1970 and 2262, "+
-			"so such records are forwarded with the present time, and their own in the header goka-timestamp",
-			"topic", from.input.Name, "offset", from.offset, "timestamp", f.Record.TimestampMillis())
+		t.config.Options.Logger.Warn("outputs that could be refused, deleted early or dated anew for their timestamp "+
+			"are written with the present time, and their own in the header goka-timestamp",
+			"topic", from.input.Name, "offset", from.offset, "eventTime", f.EventTime)
 	}
 	t.identify(from, f)
 	if len(f.Emits) >= manyEmits {

@@ -54,7 +54,6 @@ func (t *task) order(in *input, r *record.Record) int64 {
 
 // timeOf decodes a message only once, however often it is asked about.
 func (t *task) timeOf(in *input, r *record.Record) plan.Timed {
-	r.RestoreTimestamp()
 	if in.EventTime == nil && len(r.Value) > 0 {
 		return in.TimeOf(r)
 	}
@@ -76,7 +75,7 @@ func (t *task) isFuture(at int64, r *record.Record) bool {
 	if earliest > t.lastNow {
 		t.lastNow = t.config.Now().UnixMilli()
 	}
-	written := record.Millis(r.Timestamp)
+	written := r.NotAfter()
 	return earliest > t.lastNow || written > 0 && earliest > written
 }
 

@@ -29,7 +29,10 @@ func (f *Frame) Emit(d record.Draft) (err error) {
 		return fmt.Errorf("topic %q is not an output of the graph, and matches no OutputPattern, or also an input's pattern", d.Topic)
 	}
 	d.Headers = f.headersFor(d.Headers)
-	f.date(&d.Outgoing, output.IsInbox)
+	if output.IsInbox && d.Size() >= originBytes {
+		f.noteOrigin(&d.Outgoing)
+	}
+	f.date(&d.Outgoing, output)
 	spare := 0
 	if f.Targets.Identifies(d.Topic) {
 		spare = record.MaxIDBytes
@@ -42,22 +45,26 @@ func (f *Frame) Emit(d record.Draft) (err error) {
 }
 
 // date gives a message for the loop or an inbox the event time of its cause, and moves a
-// timestamp that the client or the brokers would not take into a header.
-func (f *Frame) date(o *record.Outgoing, forInbox bool) {
-	if o.Topic != f.Targets.Loop && !forInbox {
-		if !record.Writable(o.Timestamp) {
-			o.MoveTimestampToHeader()
-			f.MovedTimestamp = true
-		}
-		return
-	}
-	backdated := o.Timestamp.IsZero() && f.EventTime != 0 && !f.Targets.LoopHasEventTime
-	if backdated {
+// timestamp that is not safe in its topic into a header.
+func (f *Frame) date(o *record.Outgoing, to Output) {
+	inner := o.Topic == f.Targets.Loop || to.IsInbox
+	if inner && o.Timestamp.IsZero() && !f.Targets.LoopHasEventTime {
 		o.Timestamp = record.Time(f.EventTime)
 	}
-	// By default, brokers refuse what is an hour ahead of their clock.
-	if backdated && f.Targets.LoopMayExpire || !record.Writable(o.Timestamp) || o.Timestamp.After(f.Input.Now().Add(time.Minute)) {
-		o.MoveTimestampToHeader()
+	if to.Route.Times.Fit(o, f.Input.Now) && !inner {
+		f.MovedTimestamp = true
+	}
+}
+
+// noteOrigin has a large message for an inbox say which message of a source has caused it. The
+// inbox is purged, so a dead letter that must be cut could point to nothing else.
+func (f *Frame) noteOrigin(o *record.Outgoing) {
+	origin := record.FindHeader(f.Record.Headers, record.OriginHeader)
+	if isSource := f.Targets.Table == ""; isSource {
+		origin = fmt.Appendf(nil, "topic %s partition %d offset %d", f.Input.Topic, f.Input.Partition, f.Record.Offset)
+	}
+	if origin != nil {
+		o.Headers = append(slices.Clip(o.Headers), record.Header{Key: record.OriginHeader, Value: origin})
 	}
 }
 
@@ -85,7 +92,7 @@ func (f *Frame) Forward(d record.Draft) error {
 	return f.forward(d)
 }
 
-// originBytes is the size from which a re-keyed record says where it came from.
+// originBytes is the size from which a record in the loop or an inbox says where it came from.
 const originBytes = 4 << 10
 
 // Rekey buffers the record for the loop, under another key.

@@ -70,7 +70,6 @@ type Targets struct {
 	Loop string // those to this topic always do
 
 	LoopHasEventTime bool // it takes that from its messages' values
-	LoopMayExpire    bool // its retention could not be lifted
 
 	Joins, Lookups map[string]Copy
 
@@ -128,7 +127,7 @@ type Frame struct {
 	Headers        []record.Header // for all later emits
 	Jobs           []*Job
 	Late           bool
-	MovedTimestamp bool // of an emit for another topic than the loop, into a header
+	MovedTimestamp bool // of an emit for another topic than the loop or an inbox, into a header
 	newIDs         newIDs
 	Err            error // the first failure, which fails the message
 }

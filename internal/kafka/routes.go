@@ -30,7 +30,7 @@ func (r *Routes) Find(topic string) (route *Route, count int) {
 }
 
 // Add returns the route to a topic, and makes it unless there is one.
-func (r *Routes) Add(topic Topic, maxRecordBytes int, resender *Resender) *Route {
+func (r *Routes) Add(topic Topic, maxRecordBytes int, times record.TimeLimits, resender *Resender) *Route {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.byTopic == nil {
@@ -38,6 +38,7 @@ func (r *Routes) Add(topic Topic, maxRecordBytes int, resender *Resender) *Route
 	}
 	if r.byTopic[topic.Name] == nil {
 		r.byTopic[topic.Name] = &Route{record.NewRoute(topic.Partitions, maxRecordBytes), resender}
+		r.byTopic[topic.Name].Times = times
 	}
 	return r.byTopic[topic.Name]
 }

@@ -89,18 +89,18 @@ func (a *Admin) SettingsIfAllowed(ctx context.Context, topic string) (Settings, 
 	return Settings{}, nil
 }
 
-// Output returns a topic that is to be written to, and its [Settings.Limit].
-func (a *Admin) Output(ctx context.Context, name string) (Topic, int, error) {
+// Output returns a topic that is to be written to, and its settings if they may be read.
+func (a *Admin) Output(ctx context.Context, name string) (Topic, Settings, error) {
 	described, err := a.Describe(ctx, name)
 	if err == nil && described[name].Partitions == 0 {
 		if exists, err := a.AutoCreate(ctx, name); !exists {
-			return Topic{}, 0, fmt.Errorf("topic %s: %w", name, cmp.Or(err, ErrNoTopic))
+			return Topic{}, nil, fmt.Errorf("topic %s: %w", name, cmp.Or(err, ErrNoTopic))
 		}
 		described, err = a.Await(ctx, name)
 	}
 	if err != nil {
-		return Topic{}, 0, err
+		return Topic{}, nil, err
 	}
 	settings, err := a.SettingsIfAllowed(ctx, name)
-	return described[name], settings.Limit(), err
+	return described[name], settings, err
 }

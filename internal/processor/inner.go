@@ -81,7 +81,6 @@ func (s *session) configureInner(ctx context.Context, topic string) error {
 	case ctx.Err() != nil:
 		return err
 	default:
-		s.topics.loopMayExpire = true
 		s.cfg.Logger.Warn("an inner topic needs these settings, or the brokers may delete messages before they are handled, or change or refuse them",
 			"topic", topic, "settings", wanted, "error", err)
 	}

@@ -22,11 +22,12 @@ func (s *session) setTargets(maxRecordBytes int, batches *kafka.BatchLimits) {
 }
 
 func (s *session) targetsOf(p *plan.Plan, maxRecordBytes int, batches *kafka.BatchLimits) frame.Targets {
-	add := func(topic kafka.Topic, limit int) *record.Route {
-		return s.routes.Add(topic, min(maxRecordBytes, kafka.RecordBytes(limit)), nil).Route
+	add := func(topic kafka.Topic, limit int, times record.TimeLimits) *record.Route {
+		return s.routes.Add(topic, min(maxRecordBytes, kafka.RecordBytes(limit)), times, nil).Route
 	}
-	targets := p.Targets(func(topic string) *record.Route { return add(s.topics.described[topic], s.topics.limits[topic]) })
-	targets.LoopMayExpire = s.topics.loopMayExpire
+	targets := p.Targets(func(topic string) *record.Route {
+		return add(s.topics.described[topic], s.topics.limits[topic], s.topics.times[topic])
+	})
 	targets.Resolve = func(ctx context.Context, topic string) (*record.Route, error) {
 		if !p.Allows(topic) || slices.Contains(s.inAllStages(ownNames), topic) {
 			return nil, nil
@@ -38,16 +39,16 @@ func (s *session) targetsOf(p *plan.Plan, maxRecordBytes int, batches *kafka.Bat
 		if count >= len(s.topics.limits)+maxChosenOutputs {
 			return nil, fmt.Errorf("topic %s is one more than the %d outputs that patterns may add", topic, maxChosenOutputs)
 		}
-		described, limit, err := s.admin.Output(ctx, topic)
+		described, settings, err := s.admin.Output(ctx, topic)
 		if record.IsTransient(err) {
 			return nil, fmt.Errorf("%w: %w", codec.ErrUnavailable, err)
 		} else if err != nil {
 			return nil, err
 		}
-		if bytes := kafka.BatchBytes(limit); bytes < kafka.DefaultBatchBytes {
+		if bytes := kafka.BatchBytes(settings.Limit()); bytes < kafka.DefaultBatchBytes {
 			batches.Lower(topic, bytes)
 		}
-		return add(described, limit), nil
+		return add(described, settings.Limit(), settings.TimeLimits()), nil
 	}
 	return targets
 }

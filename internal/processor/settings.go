@@ -9,16 +9,17 @@ import (
 
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/record"
 )
 
 func (s *session) inspectTopics(ctx context.Context) error {
-	s.topics.limits = map[string]int{}
+	s.topics.limits, s.topics.times = map[string]int{}, map[string]record.TimeLimits{}
 	for _, name := range s.inAllStages(outputNames) {
 		settings, err := s.admin.SettingsIfAllowed(ctx, name)
 		if err != nil {
 			return err
 		}
-		s.topics.limits[name] = settings.Limit()
+		s.topics.limits[name], s.topics.times[name] = settings.Limit(), settings.TimeLimits()
 	}
 	for _, st := range s.stages {
 		if err := s.inspectTable(ctx, st); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/wait"
 )
 
@@ -27,10 +28,10 @@ const (
 
 // topics is what the brokers said of the graph's topics when the session began.
 type topics struct {
-	described     map[string]kafka.Topic
-	firstMatches  map[string]kafka.Topic // see findFirstMatches
-	limits        map[string]int         // of the topics that we write
-	loopMayExpire bool
+	described    map[string]kafka.Topic
+	firstMatches map[string]kafka.Topic       // see findFirstMatches
+	limits       map[string]int               // of the topics that we write
+	times        map[string]record.TimeLimits // of the outputs
 }
 
 // prepareTopics waits for the inputs and outputs, creates the processor's own topics, and checks that they fit.

@@ -3,7 +3,6 @@
 package record
 
 import (
-	"strconv"
 	"time"
 
 	"github.com/goka/goka/internal/hidden"
@@ -21,6 +20,8 @@ type Record struct {
 	Headers    []Header
 	Offset     int64
 	Timestamp  time.Time
+
+	sent int64 // the timestamp that it came with, if another was restored
 }
 
 // A Batch is a run of one partition's records, in offset order.
@@ -95,40 +96,3 @@ type Draft struct {
 
 // A Message hides a Draft. The public message type is defined as this one.
 type Message = hidden.Part[Draft]
-
-// TimestampHeader holds a timestamp that its record could not carry, in Unix milliseconds.
-const TimestampHeader = "goka-timestamp"
-
-// noTimestamp is how Kafka writes that a record has none.
-const noTimestamp = -1
-
-// TimestampMillis returns a fetched record's timestamp as Kafka has it.
-func (r *Record) TimestampMillis() int64 {
-	if r.Timestamp.IsZero() {
-		return noTimestamp
-	}
-	return r.Timestamp.UnixMilli()
-}
-
-// Writable reports whether the client can write a timestamp. librdkafka takes 0
-// for "now", and 2261 is the last year whose times fit in nanoseconds.
-func Writable(t time.Time) bool {
-	return t.IsZero() || t.UnixMilli() == noTimestamp || t.UnixMilli() > 0 && t.Year() <= 2261
-}
-
-// MoveTimestampToHeader has o written with the time of sending.
-func (o *Outgoing) MoveTimestampToHeader() {
-	moved := Header{TimestampHeader, strconv.AppendInt(nil, o.Timestamp.UnixMilli(), 10)}
-	o.Headers, o.Timestamp = append(o.Headers[:len(o.Headers):len(o.Headers)], moved), time.Time{}
-}
-
-// RestoreTimestamp undoes MoveTimestampToHeader. It passes over a header that is no number.
-func (r *Record) RestoreTimestamp() {
-	moved := FindHeader(r.Headers, TimestampHeader)
-	if moved == nil {
-		return
-	}
-	if ms, err := strconv.ParseInt(string(moved), 10, 64); err == nil {
-		r.Timestamp = time.UnixMilli(ms)
-	}
-}

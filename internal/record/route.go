@@ -15,6 +15,7 @@ var ErrBatchRefused = errors.New("a record in its batch is invalid")
 // A Route is what a writer knows of a topic. It is safe for concurrent use.
 type Route struct {
 	MaxRecordBytes int
+	Times          TimeLimits
 	Partitions     atomic.Int32 // raised when the topic grows
 
 	keyless atomic.Uint32
