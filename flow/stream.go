@@ -78,6 +78,7 @@ func (s *Stream[T]) Merge(other *Stream[T]) *Stream[T] {
 }
 
 // To writes each event to a topic, which must exist, with its event time as the record's timestamp.
+// A time for which the topic would refuse the record, or delete it early, goes into the header goka-timestamp.
 func (s *Stream[T]) To(topic goka.Stream[T]) { s.node.writeTo(topic) }
 
 // ToTable is a stage that keeps each key's latest event, in the order of their arrival.

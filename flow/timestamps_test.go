@@ -90,10 +90,6 @@ func TestOldRowsStayForTheOutputsRetentionAndKeepTheirEventTime(t *testing.T) {
 	flow.FromTable(app, source).Updates().To(out)
 	s.start(app).caughtUp()
 
-	// A transaction's marker has the present time, and would protect the records of its segment.
-	for _, r := range s.Read(out.Name()) {
-		equal(t, "the record is new", time.Since(r.Timestamp) < time.Hour, true)
-	}
 	s.Produce(&kgo.Record{Topic: witness.Name(), Timestamp: old})
 	kafkatest.Eventually(t, "the broker has deleted a record that is as old", func() bool {
 		if s.Fake != nil {
@@ -102,7 +98,9 @@ func TestOldRowsStayForTheOutputsRetentionAndKeepTheirEventTime(t *testing.T) {
 		starts, err := s.Admin.ListStartOffsets(t.Context(), witness.Name())
 		return err == nil && starts[witness.Name()][0].Offset == 1
 	})
-	equal(t, "records", len(s.Read(out.Name())), len(records))
+	written := s.Read(out.Name())
+	equal(t, "records", len(written), len(records))
+	equal(t, "their retention has just begun", time.Since(written[0].Timestamp) < time.Hour, true)
 	s.wantEventTimes(out, len(records))
 }
 
