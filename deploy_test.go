@@ -1,6 +1,7 @@
 package goka_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -10,6 +11,8 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/kafkatest"
+	"github.com/goka/goka/internal/stats"
 )
 
 func TestAVersionThatGainsOrLosesItsTableWaitsForTheOldOne(t *testing.T) {
@@ -84,42 +87,74 @@ func TestAStatelessGroupMayChangeItsInputsInARollingDeploy(t *testing.T) {
 	start(a, goka.Stateless(a.group).Input(goka.On(a.in, ignore), goka.On(a.stream("added", 2), ignore))).ready()
 }
 
-func TestAnAddedInputThatARollingDeployCanLoseMessagesOfIsWarnedAbout(t *testing.T) {
-	t.Parallel()
-	const warning = "an input is being added while other instances run"
-	now := func(string) time.Time { return time.Now() }
-	for name, c := range map[string]struct {
-		add  func(*goka.Graph[int64], goka.Stream[string]) *goka.Graph[int64]
-		risk string
-	}{
-		"from the latest": {func(g *goka.Graph[int64], s goka.Stream[string]) *goka.Graph[int64] {
-			return g.Input(goka.On(s, count).StartAt(goka.Latest))
-		}, "skipped"},
-		"with event time": {func(g *goka.Graph[int64], s goka.Stream[string]) *goka.Graph[int64] {
-			return g.Input(goka.On(s, count).EventTime(now))
-		}, "late"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			a := newApp(t, 2)
-			warns := func(g *goka.Graph[int64], also ...string) bool {
-				p := a.another(g)
-				p.until("it runs a partition", func() bool { return len(p.in(goka.PartitionRunning)) > 0 })
-				p.stop()
-				for _, text := range also {
-					equal(t, "the log says "+text, p.log.Has(text), true)
-				}
-				return p.log.Has(warning)
-			}
-			added, other := a.stream("added", 2), a.stream("other", 2)
-			old := a.start(a.graph(count))
-			old.runs(2)
-			equal(t, "warned of a harmless input", warns(a.graph(count).Input(goka.On(other, count))), false)
-			equal(t, "warned beside the old version", warns(c.add(a.graph(count), added), "topic="+added.Name(), c.risk), true)
-
-			old.stop()
-			equal(t, "warned after a full stop", warns(c.add(a.graph(count), added)), false)
-			a.start(c.add(a.graph(count), added)).runs(2)
-			equal(t, "warned after the deploy", warns(c.add(a.graph(count), added)), false)
-		})
+// inEachPartition writes one message to each of two partitions, under keys that belong there.
+func (a *app) inEachPartition(topic goka.Stream[string], at time.Time) {
+	a.Produce(dated(kafkatest.Keyed(topic.Name(), 2, "a", "v"), at), dated(kafkatest.Keyed(topic.Name(), 2, "d", "v"), at))
+	for p, end := range a.Ends(topic.Name()) {
+		equal(a.t, fmt.Sprint("partition ", p, " has a message"), end > 0, true)
 	}
+}
+
+func TestAnInputThatIsAddedAtItsEndSkipsNothingThatComesDuringTheDeploy(t *testing.T) {
+	a := newApp(t, 2)
+	added := a.stream("added", 2)
+	a.inEachPartition(added, time.Now()) // from before the deploy
+	old := a.start(a.graph(count))
+	old.runs(2)
+	updated := a.another(a.graph(count).Input(goka.On(added, count).StartAt(goka.Latest)))
+	updated.runs(1)
+	a.inEachPartition(added, time.Now())
+	old.stop()
+	updated.runs(2)
+	updated.caughtUp(added.Name())
+	a.wantTable(map[string]string{"a": "1", "d": "1"})
+}
+
+// punctual counts the messages that are not behind the watermark.
+func (a *app) punctual(inputs ...goka.Stream[string]) *goka.Graph[int64] {
+	g := goka.Define(a.group, a.counts).OnTimer(func(*goka.Context[int64], goka.Timer) error { return nil })
+	for _, in := range inputs {
+		g.Input(goka.On(in, func(ctx *goka.Context[int64], v string) error {
+			if ctx.EventTime().Before(ctx.Watermark()) {
+				return nil
+			}
+			return count(ctx, v)
+		}))
+	}
+	return g
+}
+
+func TestAnInputThatIsAddedInARollingDeployIsNotLate(t *testing.T) {
+	a := newApp(t, 2)
+	added, began := a.stream("added", 2), time.Now().Add(-time.Minute)
+	a.inEachPartition(a.in, began)
+	old := a.start(a.punctual(a.in))
+	old.caughtUp()
+	updated := a.another(a.punctual(a.in, added))
+	updated.runs(1)
+	old.logged("the watermark waits for an input")
+	for second := range time.Duration(3) {
+		a.inEachPartition(added, began.Add((1+second)*time.Second))
+		a.inEachPartition(a.in, began.Add((1+second)*time.Second))
+	}
+	old.caughtUp()
+	old.stop()
+	updated.runs(2)
+	updated.caughtUp(added.Name())
+	a.wantTable(map[string]string{"a": "7", "d": "7"})
+}
+
+func TestTheWatermarkGoesOnWhenTheDeployOfAnInputIsTakenBack(t *testing.T) {
+	a := newApp(t, 2)
+	added, began := a.stream("added", 2), time.Now().Add(-time.Minute).Truncate(time.Millisecond)
+	old := a.start(a.punctual(a.in))
+	old.runs(2)
+	updated := a.another(a.punctual(a.in, added))
+	old.logged("the watermark waits for an input")
+	updated.stop()
+	a.inEachPartition(a.in, began)
+	old.until("both watermarks have moved", func() bool {
+		partitions := stats.Of(old.Processor).Processor.Partitions
+		return len(partitions) == 2 && partitions[0].Watermark.Equal(began) && partitions[1].Watermark.Equal(began)
+	})
 }

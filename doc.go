@@ -7,7 +7,8 @@
 //
 // An input's offset is committed only once every SetValue and Emit of that
 // message is acknowledged. So outputs are at least once, and a redelivered
-// message never changes the table twice. [WithExactlyOnce] covers the outputs too.
+// message never changes the table twice. [WithExactlyOnce] covers the outputs too,
+// and is the default for a graph that would go wrong without it.
 //
 // # Where the methods are
 //

@@ -3,6 +3,7 @@ package goka
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/goka/goka/emitter"
 	"github.com/goka/goka/internal/config"
@@ -10,6 +11,7 @@ import (
 	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/processor"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/table"
@@ -44,6 +46,9 @@ func NewProcessor[S any](brokers []string, g *Graph[S], options ...Option) (*Pro
 	cfg, err := config.New(kind, brokers, options)
 	if err != nil {
 		return nil, err
+	}
+	if p.IsApp() && cfg.Mode == record.AtLeastOnce {
+		return nil, errors.New("option WithAtLeastOnce does not apply to an app, whose stages need transactions")
 	}
 	engine := processor.New(cfg, p)
 	return &Processor{hidden.New(engine.Snapshot), engine}, nil

@@ -204,7 +204,7 @@ func TestATimerThatACrashWouldSetAnewDoesNotFire(t *testing.T) {
 		return nil
 	})
 	a.Produce(kafkatest.Record(a.in.Name(), 0, "payer", "stored"))
-	p := a.start(g, goka.WithDeferTimeout(3*time.Second))
+	p := a.start(g, goka.WithDeferTimeout(3*time.Second), goka.WithAtLeastOnce())
 	p.caughtUp()
 	a.Produce(kafkatest.Record(a.in.Name(), 0, "payer", "not stored"))
 	p.logged("WithDeferTimeout") // the partition starts again, as after a crash
@@ -225,15 +225,4 @@ func TestAKeyThatAllMessagesGoToRemembersFewIDs(t *testing.T) {
 	for _, r := range a.Read(a.counts.Name()) {
 		equal(t, "the key's record is small", len(r.Headers[0].Value) < 5000, true)
 	}
-}
-
-func TestAGraphThatAReplayCanMisleadGetsOneWarning(t *testing.T) {
-	a := newApp(t, 2)
-	a.loop()
-	warnings := func(g *goka.Graph[int64], options ...goka.Option) int {
-		return strings.Count(a.catchUp(g, options...).log.String(), "use WithExactlyOnce")
-	}
-	looping := a.graph(count).Loop(goka.On(goka.NewLoop(a.group, codec.String()), count))
-	a.send("k")
-	equal(t, "the warnings", []int{warnings(looping), warnings(looping, goka.WithExactlyOnce()), warnings(a.rekeyedTo("all", count).EmitIDs())}, []int{1, 0, 0})
 }

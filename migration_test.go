@@ -29,12 +29,44 @@ func TestAGroupFromLovooGokaCarriesOn(t *testing.T) {
 	a.ResetTo(a.group, a.in.Name(), a.Ends(a.in.Name()))
 	a.Produce(kafkatest.Record(a.in.Name(), 6, "a", "waiting"), kafkatest.Record(loop.Name(), 8, "key", "waiting"))
 
-	p := a.start(a.graph(func(ctx *goka.Context[int64], v string) error {
+	g := a.graph(func(ctx *goka.Context[int64], v string) error {
 		ctx.Emit(loop.Message("b", v))
 		return count(ctx, v)
-	}).Loop(goka.On(loop, count)))
+	}).Loop(goka.On(loop, count))
+	ends := a.Ends(a.counts.Name())
+	mentions(t, as[*goka.TopicError](t, a.start(g, goka.WithStandby(0)).result()), "lovoo/goka", "WithExactlyOnce", "WithAtLeastOnce")
+	equal(t, "the table's ends", a.Ends(a.counts.Name()), ends)
+
+	p := a.start(g, goka.WithAtLeastOnce())
 	p.until("it has caught up", func() bool { return a.Lag(a.group, a.in.Name(), loop.Name()) == 0 })
 	a.wantTable(map[string]string{"a": "42", "b": "42", "key": "42", "order-42": "41"})
+}
+
+func TestAGraphWithALoopKeepsItsTransactionsThroughAReset(t *testing.T) {
+	a := newApp(t, 2)
+	for run := range int64(2) {
+		a.send("payer")
+		p := a.start(a.bank())
+		p.caughtUp(a.loop())
+		p.stop()
+		a.wantTable(map[string]string{"payer": fmt.Sprint(-1 - run), "payee": fmt.Sprint(1 + run)})
+		for _, topic := range []string{a.in.Name(), a.loop()} {
+			a.ResetTo(a.group, topic, a.Ends(topic))
+		}
+	}
+}
+
+func TestAGroupThatAnotherProgramHasCommittedInPartIsAskedWhereToStart(t *testing.T) {
+	a := newApp(t, 4)
+	a.send(keys(40, 40)...) // which that program has passed over
+	a.ResetTo(a.group, a.in.Name(), map[int32]int64{0: a.Ends(a.in.Name())[0]})
+	mentions(t, as[*goka.LostOffsetsError](t, a.start(a.graph(count)).result()), "partition 1", "WithLostOffsets")
+
+	p := a.start(a.graph(count), goka.WithLostOffsets(goka.Latest))
+	p.runs(4)
+	a.send("new")
+	p.caughtUp()
+	a.wantTable(map[string]string{"new": "1"})
 }
 
 func TestPartitionsAndLongsAgreeWithKafkasJavaClient(t *testing.T) {

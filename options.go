@@ -9,6 +9,7 @@ import (
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/storage"
 )
 
@@ -113,9 +114,21 @@ func WithOutageDeadline(d time.Duration) Option {
 // transaction, so consumers that read only committed records see each output
 // once. Outputs then wait for their checkpoint: about 50 ms when the input is
 // drained, and up to a second under a backlog. Handlers may still run twice for
-// a message. All instances of a group must agree; to switch, stop them all.
+// a message. It is the default for a graph that needs it: see [WithAtLeastOnce].
+//
+// An instance waits to join a group that runs in the other mode until all of its members have stopped.
 func WithExactlyOnce() Option {
-	return config.NewOption("WithExactlyOnce", nil, func(c *config.Config) { c.ExactlyOnce = true }, processors...)
+	return config.NewOption("WithExactlyOnce", nil, func(c *config.Config) { c.Mode = record.ExactlyOnce }, processors...)
+}
+
+// WithAtLeastOnce runs a graph without transactions, although a replay could send other messages than the
+// first attempt did. That is a graph with a Loop or EmitIDs that also has state which several inputs change,
+// a join, a lookup, timers, expiry or slow calls. Any other graph is at-least-once by default.
+//
+// The price: after a crash a receiver keeps what the first attempt sent, while the sender's state follows
+// the replay. If a transfer depends on a balance, that makes or loses money. An app refuses this option.
+func WithAtLeastOnce() Option {
+	return config.NewOption("WithAtLeastOnce", nil, func(c *config.Config) { c.Mode = record.AtLeastOnce }, processors...)
 }
 
 // WithStandby keeps a warm copy of each partition that the instance does not

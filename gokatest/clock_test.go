@@ -51,7 +51,7 @@ func commandGraph() *goka.Graph[int64] {
 func timerGraph() *goka.Graph[int64] { return commandGraph().OnTimer(report) }
 
 func startAt(t *testing.T, after time.Duration, g *goka.Graph[int64]) *gokatest.Tester {
-	tt := gokatest.New(t, gokatest.WithStartTime(noon.Add(after)))
+	tt := gokatest.New(t, gokatest.WithStartTime(noon.Add(after)), gokatest.WithAtLeastOnce())
 	gokatest.Start(tt, g)
 	return tt
 }

@@ -60,14 +60,31 @@ func TestAMessageThatOnlyTheReplaySendsIsNoRepeat(t *testing.T) {
 		payments.Message("A", payment{"B", 100}), payments.Message("C", payment{"A", 100}), payments.Message("D", payment{"B", 1}),
 	}
 	// In some orders A has its money in time, and B gets it.
-	equal(t, totals(t, crashed), map[[2]int64]bool{{101, 1}: true, {101, 101}: true})
+	equal(t, totals(t, crashed, gokatest.WithAtLeastOnce()), map[[2]int64]bool{{101, 1}: true, {101, 101}: true})
 }
 
 func TestAShuffledReplayFindsAPaymentThatOnlyTransactionsKeepExact(t *testing.T) {
 	crashed := []goka.Message{payments.Message("C", payment{"A", 100}), payments.Message("A", payment{"B", 100})}
-	equal(t, totals(t, crashed), map[[2]int64]bool{{101, 100}: true, {201, 100}: true})
-	for result := range totals(t, crashed, gokatest.WithExactlyOnce()) {
+	equal(t, totals(t, crashed, gokatest.WithAtLeastOnce()), map[[2]int64]bool{{101, 100}: true, {201, 100}: true})
+	for result := range totals(t, crashed) {
 		equal(t, result[0], 101)
+	}
+}
+
+func TestAReceiverOfIDsAgreesWithASenderThatTwoInputsChange(t *testing.T) {
+	received := goka.NewTable("received", codec.Int64())
+	for seed := range uint64(20) {
+		tt := gokatest.New(t, gokatest.WithShuffledReplay(seed))
+		gokatest.Start(tt, goka.Define("group", counts).Output(out).EmitIDs().Input(goka.On(in, count), goka.On(payments, func(ctx *goka.Context[int64], _ payment) error {
+			if ctx.Value() > 0 {
+				ctx.SetValue(0)
+				ctx.Emit(out.Message("A", ""))
+			}
+			return nil
+		})))
+		gokatest.Start(tt, goka.Define("receiver", received).Input(goka.On(out, count).Dedup(time.Hour)))
+		tt.SendAndCrash(in.Message("A", ""), payments.Message("A", payment{}))
+		equal(t, gokatest.Values(tt, counts)["A"]+gokatest.Values(tt, received)["A"], 1)
 	}
 }
 

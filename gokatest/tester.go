@@ -54,9 +54,9 @@ type Tester struct {
 	kept     map[string][]record.Commit // by the groups that have been stopped, oldest first
 	wake     wait.Signal
 
-	exactlyOnce bool
-	shuffle     *rand.Rand // nil if a replay keeps the order
-	replaying   bool       // a partition has started again, and messages still wait
+	mode      record.Mode // empty if each graph decides
+	shuffle   *rand.Rand  // nil if a replay keeps the order
+	replaying bool        // a partition has started again, and messages still wait
 
 	clock atomic.Pointer[time.Time] // views read it on any goroutine
 }
@@ -83,7 +83,10 @@ func WithStartTime(t time.Time) Option { return Option{func(tt *Tester) { tt.set
 
 // WithExactlyOnce runs all graphs as [goka.WithExactlyOnce] does: what they write is
 // seen only when it is committed.
-func WithExactlyOnce() Option { return Option{func(tt *Tester) { tt.exactlyOnce = true }} }
+func WithExactlyOnce() Option { return Option{func(tt *Tester) { tt.mode = record.ExactlyOnce }} }
+
+// WithAtLeastOnce runs all graphs as [goka.WithAtLeastOnce] does. Apps keep their transactions.
+func WithAtLeastOnce() Option { return Option{func(tt *Tester) { tt.mode = record.AtLeastOnce }} }
 
 // WithShuffledReplay has a replay take turns between inputs, partitions and graphs in
 // an order that follows from the seed, as real ones may. Try some seeds with

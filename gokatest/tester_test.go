@@ -33,7 +33,7 @@ func count(ctx *goka.Context[int64], _ string) error {
 }
 
 func running(t testing.TB, handler func(*goka.Context[int64], string) error, change func(*goka.Graph[int64])) *gokatest.Tester {
-	tt := gokatest.New(t, gokatest.WithPartitions(3))
+	tt := gokatest.New(t, gokatest.WithPartitions(3), gokatest.WithAtLeastOnce())
 	g := goka.Define("group", counts).Input(goka.On(in, handler)).Output(out, dead)
 	if change != nil {
 		change(g)
@@ -332,7 +332,7 @@ func TestOneTopicsFloorAndIDsSayNothingOfAnother(t *testing.T) {
 
 func TestASkippedMessageThatSucceedsInAReplayIsNoRepeat(t *testing.T) {
 	loop, failures := goka.NewLoop("group", codec.String()), 1
-	tt := gokatest.New(t)
+	tt := gokatest.New(t, gokatest.WithAtLeastOnce())
 	gokatest.Start(tt, goka.Define("group", counts).Loop(goka.On(loop, count)).Input(goka.On(in, func(ctx *goka.Context[int64], v string) error {
 		if failures--; failures == 0 {
 			return errors.New("this once")

@@ -80,7 +80,7 @@ func (w *worker) start() {
 	tt, p := w.tester, &w.graph.plan
 	options := config.Config{Logger: slog.New(slog.DiscardHandler), Memory: 1 << 40, DeferTimeout: never, OutageDeadline: outageDeadline}
 	durability := engine.AcknowledgedWrites(producer{w}, options)
-	if tt.exactlyOnce || p.IsStage() {
+	if p.Mode(tt.mode) == record.ExactlyOnce {
 		durability = engine.Transactions(never, options)
 	}
 	w.committer = engine.NewCommitter(options, durability, func() {})

@@ -89,9 +89,8 @@ func (g *Graph[S]) OutputPattern(pattern string) *Graph[S] {
 }
 
 // EmitIDs gives each emitted message an id that is the same when its input is
-// handled again, so that a receiver can drop repeats with [Input.Dedup]. A replay
-// must then send each key at least what it sent that key before, in the same order.
-// Where it may not, use goka.WithExactlyOnce.
+// handled again, so that a receiver can drop repeats with [Input.Dedup]. A graph
+// whose replay could send other messages then runs with transactions: see goka.WithAtLeastOnce.
 func (g *Graph[S]) EmitIDs() *Graph[S] {
 	g.ids = true
 	return g

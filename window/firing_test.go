@@ -45,7 +45,7 @@ func TestAWindowWhoseCloseIsSetAsideHarmsNoOther(t *testing.T) {
 
 func TestResultsKeepTheirIDsWhenAReplayHasAnotherWatermark(t *testing.T) {
 	counts, table := counterOfSeconds(t, func(e goka.Event, r window.Result[int64]) error { return note(e, "%d;", sinceOrigin(r.Start)) })
-	tt, holding := gokatest.New(t), true
+	tt, holding := gokatest.New(t, gokatest.WithAtLeastOnce()), true
 	gokatest.Start(tt, goka.Define("seconds", table).Input(goka.On(events, func(ctx *goka.Context[window.State[int64]], e event) error {
 		if e.Key == "job" && holding {
 			ctx.Defer() // so that no firing is logged

@@ -1,5 +1,5 @@
 // Bank moves money between accounts. A transfer debits its sender, and credits
-// its receiver through the group's loop, in exactly-once mode.
+// its receiver through the group's loop. Such a graph runs with transactions by default.
 package main
 
 import (
@@ -58,7 +58,7 @@ func main() {
 		if err := c.Send(ctx, []string{orders.Name(), refusals.Name()}, sample); err != nil {
 			return err
 		}
-		p, err := goka.NewProcessor(c.Brokers, graph(), c.With(goka.WithExactlyOnce())...)
+		p, err := goka.NewProcessor(c.Brokers, graph(), c.With()...)
 		if err != nil {
 			return err
 		}

@@ -97,7 +97,7 @@ func runGroup(ctx context.Context, s settings, c *cluster, mode string, stream u
 		return err
 	}
 	fmt.Print(g.summary(took, found))
-	return found.verdict(workloads[s.workload], mode == exactlyOnceMode)
+	return found.verdict(workloads[s.workload], mode == exactlyOnceMode || workloads[s.workload].hasHazards && alwaysTransacts(mode, s.from != ""))
 }
 
 func (g *group) addInstance(number int) error {
@@ -112,7 +112,7 @@ func (g *group) addInstance(number int) error {
 	}
 	encoded, err := json.Marshal(instanceSettings{
 		topics: g.topics, Workload: g.workload, Brokers: g.cluster.addresses, Dir: in.dir,
-		ExactlyOnce: g.mode == exactlyOnceMode, Standby: number == 0, Upgrade: g.from != "", Session: g.session, Properties: properties,
+		Mode: g.mode, Standby: number == 0, Upgrade: g.from != "", Session: g.session, Properties: properties,
 	})
 	if err != nil {
 		return err

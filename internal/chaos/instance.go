@@ -30,15 +30,17 @@ type topics struct {
 
 type instanceSettings struct {
 	topics
-	Workload    string
-	Brokers     []string
-	Dir         string
-	ExactlyOnce bool
-	Standby     bool
-	Upgrade     bool // the workload keeps to what the earlier release gets right
-	Session     time.Duration
-	Properties  []string
+	Workload   string
+	Brokers    []string
+	Dir        string
+	Mode       string
+	Standby    bool
+	Upgrade    bool // the workload keeps to what the earlier release gets right
+	Session    time.Duration
+	Properties []string
 }
+
+var modeOptions = map[string]goka.Option{defaultMode: {}, exactlyOnceMode: goka.WithExactlyOnce()}
 
 // A history is what one input has done to one key. Each input numbers a key's
 // messages from 1, so the state itself shows what went wrong.
@@ -91,10 +93,7 @@ func (s instanceSettings) statelessOptions() []goka.Option {
 	options := append(s.properties(), goka.WithMemoryBudget(32<<20), goka.WithShutdownTimeout(s.Session), goka.WithPartitionChanges(func(c goka.PartitionChange) {
 		slog.Info("state change", "topic", c.Topic, "partition", c.Partition, "state", c.State)
 	}))
-	if s.ExactlyOnce {
-		options = append(options, goka.WithExactlyOnce())
-	}
-	return options
+	return append(options, modeOptions[s.Mode])
 }
 
 // serve is the whole of an instance's process.

@@ -43,6 +43,7 @@ type settings struct {
 const (
 	defaultMode     = "default"
 	exactlyOnceMode = "exactly-once"
+	atLeastOnceMode = "at-least-once"
 )
 
 func main() {
@@ -58,7 +59,7 @@ func main() {
 func parseFlags() (s settings, err error) {
 	flag.Uint64Var(&s.seed, "seed", 1, "chooses the faults")
 	flag.IntVar(&s.faults, "faults", 20, "how many must fire in each mode while work remains")
-	modes := flag.String("modes", defaultMode+","+exactlyOnceMode, "one group runs in each of these, side by side")
+	modes := flag.String("modes", defaultMode+","+exactlyOnceMode, "one group runs in each of these, side by side; there is also "+atLeastOnceMode)
 	flag.StringVar(&s.workload, "workload", "count", "count, timers, windows, transfers, collections, pipeline or batches")
 	only := flag.String("only", "", "use only the faults whose name holds this `text`")
 	flag.BoolVar(&s.apache, "apache", false, "run on Apache Kafka; needs Java and Maven, and the repository's root as the directory")
@@ -88,7 +89,7 @@ func parseFlags() (s settings, err error) {
 		s.modes = []string{exactlyOnceMode}
 	}
 	for _, mode := range s.modes {
-		if mode != defaultMode && mode != exactlyOnceMode {
+		if _, known := modeOptions[mode]; !known {
 			return s, fmt.Errorf("unknown mode %q", mode)
 		}
 	}

@@ -2,8 +2,11 @@
 
 package main
 
-// These workloads need what the first release lacks. scripts/upgrade.sh builds the others on that release, with the tag "earlier".
+import "github.com/goka/goka"
+
+// These need what earlier releases lack. scripts/upgrade.sh builds the rest on those, with the tag "earlier".
 func init() {
+	modeOptions[atLeastOnceMode] = goka.WithAtLeastOnce()
 	workloads["batches"] = workload{build: batching}
 	workloads["collections"] = workload{build: collecting, tableSettings: eagerCompaction, audit: auditCollections}
 	workloads["pipeline"] = workload{build: pipeline, onlyExactlyOnce: true, trailing: rounds, tableSettings: keptForGood, audit: auditPipeline}

@@ -76,7 +76,7 @@ func (s instanceSettings) bank() *goka.Graph[state] {
 	credits := goka.NewLoop(s.Group, codec.JSON[credit]())
 	pay := func(ctx *goka.Context[state], e event) error {
 		account, cents := ctx.Value(), e.cents()
-		if s.ExactlyOnce {
+		if alwaysTransacts(s.Mode, s.Upgrade) {
 			cents += account.Cents / 10 // only transactions keep this exact
 		}
 		ctx.Emit(credits.Message(e.payee(), credit{cents, &e}))
@@ -177,7 +177,7 @@ func auditTransfers(ctx context.Context, g *group, table map[string]state) (repo
 	var sum, wrongBalances int64
 	for key, want := range balances {
 		sum += table[key].Cents
-		dependsOnOrder := g.mode == exactlyOnceMode && strings.HasPrefix(key, "key-")
+		dependsOnOrder := alwaysTransacts(g.mode, g.from != "") && strings.HasPrefix(key, "key-")
 		if table[key].Cents != want && !dependsOnOrder {
 			wrongBalances++
 		}

@@ -24,6 +24,8 @@ type workload struct {
 	tableSettings map[string]*string
 	// chained says that the table is fed by an output, whose order only transactions keep.
 	chained bool
+	// hasHazards says that the graph which writes the output has transactions by default.
+	hasHazards bool
 	// onlyExactlyOnce is for an app, which has no other mode.
 	onlyExactlyOnce bool
 	// pause is the time between two bursts of input, if that is not the usual one.
@@ -40,8 +42,13 @@ var keptForGood = map[string]*string{"retention.ms": new("-1")}
 var workloads = map[string]workload{
 	"count":     {build: counting},
 	"timers":    {build: timers, trailing: 2 * rounds},
-	"windows":   {build: windows, trailing: 3 * rounds, chained: true},
-	"transfers": {build: transfers, trailing: rounds, chained: true, pause: 250 * time.Millisecond, audit: auditTransfers},
+	"windows":   {build: windows, trailing: 3 * rounds, chained: true, hasHazards: true},
+	"transfers": {build: transfers, trailing: rounds, chained: true, hasHazards: true, pause: 250 * time.Millisecond, audit: auditTransfers},
+}
+
+// alwaysTransacts reports whether a graph with hazards has transactions throughout. An earlier release has them only if asked.
+func alwaysTransacts(mode string, upgrade bool) bool {
+	return mode == exactlyOnceMode || mode == defaultMode && !upgrade
 }
 
 func events(topic string) goka.Stream[event] { return goka.NewStream(topic, codec.JSON[event]()) }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/goka/goka/internal/oauth"
 	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/storage"
 )
@@ -43,10 +44,10 @@ type Config struct {
 	WarmUp       time.Duration
 	CleanupDelay time.Duration
 
-	Advertise   string
-	StaleReads  bool
-	ExactlyOnce bool
-	OnState     func(topic string, partition int32, state string)
+	Advertise  string
+	StaleReads bool
+	Mode       record.Mode // empty if the graph decides
+	OnState    func(topic string, partition int32, state string)
 
 	CommitInterval  time.Duration
 	Stretch         bool // large checkpoints may fill for several intervals

@@ -42,6 +42,9 @@ type Config struct {
 	Now    func() time.Time
 	Random func() uint64
 
+	// TimeHeld reports whether the watermark must wait for an input that only another version of the graph has. It may be nil.
+	TimeHeld func() bool
+
 	// Wake asks for a call of Ready, after an acknowledgement or a commit. It is
 	// called on any goroutine, and must not block.
 	Wake func()

@@ -28,8 +28,8 @@ type Durability interface {
 	mayLogAfter(c *checkpoint) bool
 	// checkEnd is given an end of the changelog, and the one that the task's own records account for.
 	checkEnd(t *task, end, expected int64) error
-	// repeatsOutputs reports whether a replay may send again what readers have seen.
-	repeatsOutputs() bool
+	// mode is what the commits name.
+	mode() record.Mode
 
 	// sealDelays returns how soon a partition that has caught up seals, and how many periods one with a backlog waits.
 	sealDelays(fillingBytes int64) (soon time.Duration, periods int64)
@@ -42,7 +42,7 @@ type Durability interface {
 	waitingFor() string
 }
 
-// AcknowledgedWrites is the default mode. Outputs leave at once, and a checkpoint is
+// AcknowledgedWrites is at-least-once mode. Outputs leave at once, and a checkpoint is
 // durable when the changelog has acknowledged its records.
 func AcknowledgedWrites(w Writer, options config.Config) Durability {
 	return &acknowledgedWrites{w, options.Stretch}
@@ -129,7 +129,7 @@ func (a *acknowledgedWrites) sealDelays(fillingBytes int64) (soon time.Duration,
 	return sealSoon, min(1+fillingBytes/stretchBytes, maxStretch)
 }
 
-func (*acknowledgedWrites) repeatsOutputs() bool                           { return true }
+func (*acknowledgedWrites) mode() record.Mode                              { return record.AtLeastOnce }
 func (*acknowledgedWrites) bytesPerKey() int64                             { return 0 }
 func (*acknowledgedWrites) limitBytes() int64                              { return math.MaxInt64 }
 func (*acknowledgedWrites) observe(int64, time.Time, time.Time, bool) bool { return false }

@@ -54,6 +54,9 @@ func (t *task) limitUncommittedIDs() {
 	t.hurry()
 }
 
+// repeatsOutputs reports whether a replay may send again what readers have seen.
+func (t *task) repeatsOutputs() bool { return t.durability.mode() == record.AtLeastOnce }
+
 type destination struct{ topic, key string }
 
 // identify gives ids to the emits that need them.
@@ -66,6 +69,9 @@ func (t *task) identify(from origin, f *frame.Frame) {
 			continue
 		}
 		out.Headers = append(slices.Clip(out.Headers), id)
+		if f.Firing != nil && out.Topic == f.Targets.Loop && !t.repeatsOutputs() {
+			out.Headers = append(out.Headers, record.Header{Key: record.OnceHeader, Value: []byte{'1'}})
+		}
 		if len(f.Emits) == 1 {
 			return
 		}
@@ -81,12 +87,10 @@ func (t *task) identify(from origin, f *frame.Frame) {
 }
 
 func (t *task) idOf(from origin, f *frame.Frame, index int) (header record.Header, wanted bool) {
-	out, repeats := &f.Emits[index], t.durability.repeatsOutputs()
+	out, repeats := &f.Emits[index], t.repeatsOutputs()
 	switch {
 	case !f.Targets.Identifies(out.Topic):
 		return header, false
-	case f.Firing != nil && !repeats && out.Topic == f.Targets.Loop:
-		return header, false // the loop needs none then, and those of firings are costly to remember
 	case f.Firing != nil:
 		return record.FiringHeader(record.FiringID(f.Key, *f.Firing), index), true
 	case from.offset == record.NoOffset:

@@ -209,7 +209,7 @@ func (t *task) commitsAt(offsets []int64, at times) []record.Commit {
 	for i, in := range t.inputs {
 		m := record.Metadata{Offset: offsets[i], TopicID: in.log.TopicID, Lineage: in.partition.Lineage, Watermark: at.watermark, EventTime: at.inputs[i].highest}
 		m.Idle, m.TimerLag, m.InputEpoch = at.inputs[i].idle, at.watermark-at.fired, at.inputs[i].epoch
-		m.NextInput, m.Stage, m.Owner = nextInputs[in.Name], in.Stage, t.config.Owner
+		m.NextInput, m.Stage, m.Owner, m.Mode = nextInputs[in.Name], in.Stage, t.config.Owner, t.durability.mode()
 		m.Reached, m.EventTimers = at.inputs[i].reached, at.pending && in.Internal
 		if t.table != nil {
 			m.Epoch, m.Tail, m.TableID, m.Partitions = t.epoch, t.table.Tail(offsets), t.tableID, t.config.Partitions

@@ -104,7 +104,6 @@ func (t *task) resume(in *input, commit record.Commit) (offset int64, kept *reco
 	if commit.Offset == record.NoOffset {
 		return in.Start.Offset(in.log), nil, nil
 	}
-	in.committed = true
 	m, ours, err := record.ParseMetadata(commit.Metadata)
 	if err != nil {
 		return 0, nil, fmt.Errorf("group %s, topic %s partition %d: %w", t.config.Plan.Group, in.Name, t.config.Partition, err)
@@ -115,6 +114,9 @@ func (t *task) resume(in *input, commit record.Commit) (offset int64, kept *reco
 	}
 	t.epoch = max(t.epoch, m.Epoch)
 	untouched := ours && m.Offset == commit.Offset
+	if in.committed = !untouched || m.AnnouncedBy == ""; !in.committed {
+		return max(commit.Offset, in.log.Start), nil, nil
+	}
 	if untouched && !record.SameTopic(m.TopicID, in.log.TopicID) {
 		if in.Pattern != nil { // its topics come and go
 			return in.log.Start, nil, nil

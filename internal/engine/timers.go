@@ -179,7 +179,7 @@ func (t *task) isStored(key string, timer record.Timer, now int64) (bool, error)
 	// It has been set again since it was due. If every message does that, it is never stored as it stands.
 	// If its own firing did, the wait slows a periodic timer, which only ids that a receiver drops by are worth.
 	targets := &t.config.Targets
-	repeatsAreDropped := t.durability.repeatsOutputs() && (targets.IDs || targets.Loop != "")
+	repeatsAreDropped := t.repeatsOutputs() && (targets.IDs || targets.Loop != "")
 	return stored.Cause != timer.Cause || !repeatsAreDropped, err
 }
 

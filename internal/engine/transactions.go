@@ -111,10 +111,10 @@ func (*transactions) sealDelays(int64) (soon time.Duration, periods int64) {
 	return sealSoonInTransactions, 1
 }
 
-func (*transactions) repeatsOutputs() bool { return false }
-func (*transactions) bytesPerKey() int64   { return 2 * heldWriteBytes }
-func (*transactions) waitingFor() string   { return stats.ForTransaction }
-func (t *transactions) limitBytes() int64  { return t.limit.Load() }
+func (*transactions) mode() record.Mode   { return record.ExactlyOnce }
+func (*transactions) bytesPerKey() int64  { return 2 * heldWriteBytes }
+func (*transactions) waitingFor() string  { return stats.ForTransaction }
+func (t *transactions) limitBytes() int64 { return t.limit.Load() }
 
 // observe shrinks transactions that are slow, as large ones are under a quota, and lets the others grow.
 func (t *transactions) observe(bytes int64, began, ended time.Time, committed bool) (tooLarge bool) {

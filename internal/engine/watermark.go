@@ -117,6 +117,9 @@ func (t *task) sawFuture(in *input, r *record.Record, timed *plan.Timed) {
 // slowest returns the event time of the slowest input that is not idle, or that
 // of the fastest if all are. It is never ahead of the senders of an aligned input.
 func (t *task) slowest() int64 {
+	if t.config.TimeHeld != nil && t.config.TimeHeld() {
+		return 0
+	}
 	slowest, fastest, senders := int64(record.Never), int64(0), int64(record.Never)
 	for i, in := range t.inputs {
 		highest := t.times.inputs[i].highest

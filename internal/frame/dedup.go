@@ -68,6 +68,9 @@ func (f *Frame) repeatsFiring(firing string, emit record.EmitIndex, window time.
 	if emit.Among(func(index int64) bool { return f.hasDigest(digest(index)) }) {
 		return true, nil
 	}
+	if record.FindHeader(f.Record.Headers, record.OnceHeader) != nil {
+		return false, nil
+	}
 	if keyed, ok := emit.Keyed(); ok {
 		if err := f.addDigest(digest(keyed), window); err != nil {
 			return true, err

@@ -36,6 +36,11 @@ type Membership struct {
 // Stable reports whether no rebalance is under way.
 func (m Membership) Stable() bool { return m.State == ck.ConsumerGroupStateStable.String() }
 
+// Lacks reports whether a member is known not to be in the group.
+func (m Membership) Lacks(member string) bool {
+	return m.State != "" && !slices.ContainsFunc(m.Members, func(other Participant) bool { return other.ID == member })
+}
+
 // MayHave reports whether a member is in the group, and has a partition for all that can be seen.
 // A classic group's rebalance hides who has what, and some brokers give a topic only its id.
 func (m Membership) MayHave(member string, p Partition) bool {

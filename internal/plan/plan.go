@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"slices"
@@ -251,6 +252,15 @@ func (p *Plan) ReplayHazards() (hazards []string) {
 	add(slices.ContainsFunc(p.Collections, func(d collections.Declaration) bool { return d.TimeToLive > 0 }), "entries that expire")
 	add(slices.ContainsFunc(p.Inputs, func(in Input) bool { return in.Call != nil }), "asynchronous calls")
 	return hazards
+}
+
+// Mode returns the one that was asked for. If none was, it has transactions only where results would be wrong
+// without them. That includes every app, since ids alone cannot make a stage with two inputs exact.
+func (p *Plan) Mode(asked record.Mode) record.Mode {
+	if p.IsApp() || len(p.Inputs) > 0 && p.IsStage() || asked == "" && len(p.ReplayHazards()) > 0 {
+		return record.ExactlyOnce
+	}
+	return cmp.Or(asked, record.AtLeastOnce)
 }
 
 // Copies returns the tables that are joined or looked up.

@@ -36,13 +36,13 @@ func (s *session) openTransactor() error {
 	s.loop(func(ctx context.Context) error {
 		defer transactor.Close()
 		if err := transactor.Prepare(ctx); err != nil && !record.IsTransient(err) {
-			return err
+			return s.mode.explain(err)
 		}
 		return s.commitRounds(ctx, func(round *engine.Round) error {
 			err := transactor.Prepare(ctx)
 			round.Began = time.Now()
 			if err != nil {
-				return err
+				return s.mode.explain(err)
 			}
 			return transactor.Commit(ctx, func(producer *kafka.Producer) error { return round.Write(ctx, producer) }, round.Commits)
 		})

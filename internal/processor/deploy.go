@@ -2,12 +2,12 @@ package processor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/wait"
 )
@@ -17,35 +17,20 @@ const (
 	oldVersionLog  = 30 * time.Second
 )
 
-// awaitOldVersion holds the join back while the group has members that subscribe
-// to another kind of anchor. Both versions would own every partition.
+// awaitOldVersion holds the join back while the group has members that this instance may not run beside.
 func (s *session) awaitOldVersion(ctx context.Context) error {
 	defer s.conflict.Store(nil)
-	group := kafka.NewGroup(s.plan.Group, s.admin)
 	for logged := (time.Time{}); ; {
-		var membership kafka.Membership
-		var commits []record.Commit
+		var conflict string
 		err := s.admin.Persist(ctx, func() (err error) {
-			if commits, err = s.allCommits(ctx); err != nil {
-				return err
-			}
-			membership, err = group.Membership(ctx)
-			if err != nil && !record.IsTransient(err) && ctx.Err() == nil {
-				s.cfg.Logger.Warn("joining without a look at the group's members, which must run a graph with the same table", "error", err)
-				return nil
+			conflict, err = s.prepareJoin(ctx)
+			if errors.Is(err, kafka.ErrGroupLive) {
+				conflict, err = "the group has other members", nil
 			}
 			return err
 		})
-		if err != nil {
+		if err != nil || conflict == "" {
 			return err
-		}
-		if len(membership.Members) == 0 {
-			return s.admin.Persist(ctx, func() error { return s.checkInboxes(ctx, commits) })
-		}
-		conflict := s.findConflict(membership, commits)
-		if conflict == "" {
-			s.warnOfAddedInputs(commits)
-			return nil
 		}
 		conflict += ": stop all instances of the old version"
 		s.conflict.Store(&conflict)
@@ -59,7 +44,69 @@ func (s *session) awaitOldVersion(ctx context.Context) error {
 	}
 }
 
+// prepareJoin says why the instance may not join its group yet, or returns "".
+func (s *session) prepareJoin(ctx context.Context) (conflict string, err error) {
+	commits, err := s.allCommits(ctx)
+	if err != nil {
+		return "", err
+	}
+	group := kafka.NewGroup(s.plan.Group, s.admin)
+	membership, err := group.Membership(ctx)
+	if err != nil && !record.IsTransient(err) && ctx.Err() == nil {
+		s.cfg.Logger.Warn("joining without a look at the group's members, which must run a graph with the same table", "error", err)
+	} else if err != nil {
+		return "", err
+	}
+	if err := s.takeOver(ctx, group, commits); err != nil {
+		return "", err
+	}
+	otherMode := s.mode.check(commits)
+	switch {
+	case len(membership.Members) > 0:
+		if conflict = s.findConflict(membership, commits); conflict == "" && otherMode != nil {
+			conflict = otherMode.Error()
+		}
+		return conflict, nil
+	case otherMode != nil:
+		if err := s.switchMode(ctx, group); err != nil {
+			return "", err
+		}
+	}
+	return "", s.checkInboxes(ctx, commits)
+}
+
+// watchVersions follows what the group's other members run. An app's versions have one mode, and its sources need no announcing.
+func (s *session) watchVersions(ctx context.Context) error {
+	for !s.plan.IsApp() && wait.Sleep(ctx, watchInterval) == nil {
+		if err := s.compareVersions(ctx); errors.Is(err, errOtherMode) { // an outage is for the committer to report
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) compareVersions(ctx context.Context) error {
+	group := kafka.NewGroup(s.plan.Group, s.admin)
+	commits, err := group.LatestCommits(ctx)
+	var membership kafka.Membership
+	if slices.ContainsFunc(commits, func(c record.Commit) bool { return announcer(c) != "" }) {
+		membership, err = group.Membership(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	s.holdTime(commits, membership)
+	if err := s.mode.check(slices.DeleteFunc(slices.Clone(commits), func(c record.Commit) bool { return s.stageOf(c.Topic) == nil })); err != nil {
+		return err
+	}
+	if s.member.ID() != "" && len(s.unannounced(commits, membership.Lacks)) > 0 {
+		return s.announceInputs(ctx)
+	}
+	return nil
+}
+
 // findConflict says how the group's members differ from us, or returns "".
+// If they subscribe to another kind of anchor, both versions would own every partition.
 func (s *session) findConflict(membership kafka.Membership, commits []record.Commit) string {
 	if s.plan.IsApp() {
 		return s.findAppConflict(commits)
@@ -87,33 +134,4 @@ func (s *session) findConflict(membership kafka.Membership, commits []record.Com
 		return "the graph has gained or lost its table, and members of the group may still run the old graph" + result
 	}
 	return ""
-}
-
-// warnOfAddedInputs is for a group that has members. Those of an old version do
-// not read an added input in the partitions that they own, but move their time on.
-// Without a table, the new instances are given all of it at once.
-func (s *session) warnOfAddedInputs(commits []record.Commit) {
-	if s.plan.Table == nil {
-		return
-	}
-	started := map[int32]bool{}
-	for _, c := range commits {
-		started[c.Partition] = started[c.Partition] || c.Offset != record.NoOffset
-	}
-	for _, in := range s.plan.Inputs {
-		added := slices.ContainsFunc(commits, func(c record.Commit) bool {
-			return c.Topic == in.Name && c.Offset == record.NoOffset && started[c.Partition]
-		})
-		var risks []string
-		if in.Start == plan.Latest {
-			risks = append(risks, "skipped")
-		}
-		if s.plan.Time.Ordered {
-			risks = append(risks, "late")
-		}
-		if added && len(risks) > 0 {
-			s.cfg.Logger.Warn("an input is being added while other instances run, which puts at risk what it is sent before the last old one stops: "+
-				"stop them all first, or write to it only after the deploy", "topic", in.Name, "messagesMayBe", risks)
-		}
-	}
 }

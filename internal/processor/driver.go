@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -82,7 +83,7 @@ func (w *worker) engineConfig() engine.Config {
 		Plan: w.stage.plan, Inputs: w.inputs, Targets: w.stage.targets,
 		Partition: w.partition.Number, Partitions: partitions, Owner: w.signature,
 		Store: w.stage.store, Committer: s.committer, Overdraft: &s.overdraft, Meter: w.meter,
-		Now: time.Now, Random: rand.Uint64,
+		Now: time.Now, Random: rand.Uint64, TimeHeld: s.timeHeld.Load,
 		Wake: w.wake.Notify, Woken: func() bool { return len(w.wake) > 0 },
 	}
 }
@@ -176,7 +177,7 @@ func (d *driver) survey() error {
 	for _, in := range w.inputs {
 		survey.Commits, names = append(survey.Commits, record.Commit{Topic: in.Name, Partition: w.partition.Number}), append(names, in.Name)
 	}
-	if err := s.fetcher.StableCommitted(w.stopAsked, survey.Commits); err != nil {
+	if err := w.readCommits(survey.Commits); err != nil {
 		return err
 	}
 	for _, in := range w.inputs {
@@ -202,6 +203,18 @@ func (d *driver) survey() error {
 		w.post(survey)
 	}
 	return err
+}
+
+// readCommits fills in those that a task starts from. An input that the task would be the first to read is announced before.
+func (w *worker) readCommits(commits []record.Commit) error {
+	s := w.session
+	err := s.fetcher.StableCommitted(w.stopAsked, commits)
+	if err == nil && len(s.unannounced(commits, kafka.Membership{}.Lacks)) > 0 {
+		if err = s.announceInputs(w.stopAsked); err == nil {
+			err = s.fetcher.StableCommitted(w.stopAsked, commits)
+		}
+	}
+	return cmp.Or(err, s.mode.check(commits))
 }
 
 func (d *driver) restore(span engine.Span) error {

@@ -129,7 +129,7 @@ func (w *worker) surveyMatched() error {
 		Commits:  []record.Commit{{Topic: topic.Name, Partition: w.partition.Number}},
 		Appeared: w.partition.Number >= first.Partitions || !record.SameTopic(first.ID, topic.ID),
 	}
-	if err := s.fetcher.StableCommitted(w.stopAsked, survey.Commits); err != nil {
+	if err := w.readCommits(survey.Commits); err != nil {
 		return err
 	}
 	if survey.Inputs, err = s.admin.Logs(w.stopAsked, topic, w.partition.Number); err != nil {

@@ -22,6 +22,7 @@ const maxReopens = 3
 type Processor struct {
 	cfg  config.Config
 	plan plan.Plan
+	mode mode
 
 	started, ended atomic.Bool
 	current        atomic.Pointer[session]
@@ -32,11 +33,10 @@ type Processor struct {
 // New returns a processor that has not connected yet.
 func New(cfg config.Config, p plan.Plan) *Processor {
 	cfg.Logger = cfg.Logger.With("group", p.Group)
-	cfg.ExactlyOnce = cfg.ExactlyOnce || p.IsApp() // ids alone cannot make a stage with two inputs exact
 	if cfg.Advertise != "" && !p.IsApp() {
 		placingInput(&p).CheckKeys = true // or a key could be asked for where it is not, and pass for absent
 	}
-	return &Processor{cfg: cfg, plan: p}
+	return &Processor{cfg: cfg, plan: p, mode: modeOf(cfg, &p)}
 }
 
 // Run processes until ctx ends or something fails.
@@ -44,10 +44,7 @@ func (p *Processor) Run(ctx context.Context) (err error) {
 	if p.started.Swap(true) {
 		return errors.New("a processor runs only once: make a new one")
 	}
-	if hazards := p.plan.ReplayHazards(); len(hazards) > 0 && !p.cfg.ExactlyOnce {
-		p.cfg.Logger.Warn("a receiver may keep a message that a replay does not send again, or sends with another value: "+
-			"use WithExactlyOnce if what the handlers send to the loop, or with EmitIDs, depends on any of these", "hazards", hazards)
-	}
+	p.cfg.Logger.Debug("starting", "mode", p.mode.String())
 	defer p.ended.Store(true)
 	defer p.current.Store(nil)
 	defer func() { p.failure.Store(&err) }()
@@ -60,10 +57,11 @@ func (p *Processor) Run(ctx context.Context) (err error) {
 		p.current.Store(s)
 		err := s.run(ctx)
 		p.cfg.Errors.Add(err)
-		if time.Since(began) > p.cfg.OutageDeadline {
+		otherMode := errors.Is(err, errOtherMode)
+		if time.Since(began) > p.cfg.OutageDeadline || otherMode {
 			reopens = 0
 		}
-		mendable := errors.Is(err, storage.ErrCorrupt) || errors.Is(err, kafka.ErrBroken)
+		mendable := otherMode || errors.Is(err, storage.ErrCorrupt) || errors.Is(err, kafka.ErrBroken)
 		if !mendable || ctx.Err() != nil || reopens == maxReopens {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/wait"
 	"github.com/goka/goka/storage"
 )
@@ -27,6 +28,7 @@ const maxBallastBytes = 128 << 20
 type session struct {
 	cfg     config.Config
 	plan    *plan.Plan
+	mode    mode
 	stages  []*stage
 	meters  *meters
 	opened  atomic.Bool              // the clients and stores are there
@@ -50,6 +52,9 @@ type session struct {
 	directories  directories
 	readsNothing atomic.Bool // no topic matches its patterns, so it is in no group
 
+	announcing sync.Mutex  // held until the other members know of an added input
+	timeHeld   atomic.Bool // for an input that another version has added
+
 	committer  *engine.Committer
 	overdraft  engine.Overdraft
 	hurry      wait.Signal   // the committer wants a turn
@@ -72,7 +77,7 @@ type session struct {
 }
 
 func newSession(ctx context.Context, p *Processor) *session {
-	s := &session{cfg: p.cfg, plan: &p.plan, meters: &p.meters, failed: make(chan struct{})}
+	s := &session{cfg: p.cfg, plan: &p.plan, mode: p.mode, meters: &p.meters, failed: make(chan struct{})}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.hurry, s.committing = wait.NewSignal(), make(chan struct{}, 1)
 	s.overdraft.LimitBytes = s.cfg.Memory.Cache() / 4
@@ -93,16 +98,17 @@ func (s *session) fail(err error) {
 
 func (s *session) run(ctx context.Context) error {
 	if err := s.open(ctx); err != nil {
-		if ctx.Err() != nil {
-			err = nil // stopped before anything was handled
-		}
-		return errors.Join(err, s.close(time.Now()))
+		return s.abandonStart(ctx, err)
 	}
 	s.opened.Store(true)
 	s.ballast.Store(new(make([]byte, min(s.cfg.Memory.Cache()/2, maxBallastBytes))))
 	defer s.ballast.Store(nil)
 	s.fetcher.Verify, s.fetcher.OnStalled, s.fetcher.SpareBytes = s.verifyFetched, s.fail, s.spareBytes
 	s.loop(s.fetcher.Run)
+	// This comes before the standbys, which read the same partitions.
+	if err := s.admin.Persist(ctx, func() error { return s.checkTableTakesTransactions(ctx) }); err != nil {
+		return s.abandonStart(ctx, err)
+	}
 	s.loop(s.watch)
 	for _, st := range s.stages {
 		s.runCopies(st)
@@ -115,6 +121,10 @@ func (s *session) run(ctx context.Context) error {
 		if err := s.awaitOldVersion(ctx); err != nil {
 			return err
 		}
+		if s.plan.Time.Ordered {
+			_ = s.compareVersions(ctx) // so that no task moves a watermark that must wait; the watch tries again
+		}
+		s.loop(s.watchVersions)
 		if s.hasPatterns() {
 			s.loop(s.followPatterns)
 		} else if err := s.member.Subscribe(s.inAllStages(anchors)); err != nil {
@@ -134,6 +144,13 @@ func (s *session) run(ctx context.Context) error {
 	s.fail(s.drainAll()) // also keeps what goes wrong while closing from being reported
 	s.recordLostOffsets(deadline)
 	return errors.Join(s.failure, s.close(deadline))
+}
+
+func (s *session) abandonStart(ctx context.Context, cause error) error {
+	if ctx.Err() != nil {
+		cause = nil // stopped before anything was handled
+	}
+	return errors.Join(cause, s.close(time.Now()))
 }
 
 // spareBytes lends the fetcher what the caches do not need, which the ballast shows.
@@ -183,7 +200,7 @@ func (s *session) open(ctx context.Context) (err error) {
 		return err
 	}
 	s.closers = append(s.closers, s.fetcher.Close)
-	if s.cfg.ExactlyOnce {
+	if s.mode.Mode == record.ExactlyOnce {
 		return s.openTransactor()
 	}
 	return s.openProducer()

@@ -12,6 +12,7 @@ import (
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
 )
 
@@ -27,7 +28,7 @@ type meters struct {
 // Snapshot says how the processor stands.
 func (p *Processor) Snapshot() stats.Snapshot {
 	described := &stats.Processor{
-		Group: p.plan.Group, Graph: describe(&p.plan), ExactlyOnce: p.cfg.ExactlyOnce,
+		Group: p.plan.Group, Graph: describe(&p.plan), ExactlyOnce: p.mode.Mode == record.ExactlyOnce,
 		Commits: p.meters.commits.Load(), FailedCommits: p.meters.failedCommits.Load(), Rebalances: p.meters.rebalances.Load(),
 		Writes: p.cfg.Writes.Read(), HandlerLatency: p.meters.handler.Histogram(), Errors: p.cfg.Errors.Latest(),
 	}

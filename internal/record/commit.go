@@ -29,6 +29,13 @@ type Metadata struct {
 	Lineage uint64 `json:"lineage,string"`
 	Epoch   uint64 `json:"epoch,omitzero"`
 
+	// Mode is empty in the commits of a release that does not name it.
+	Mode Mode `json:"mode,omitzero"`
+
+	// AnnouncedBy is the member that has added the input to the graph, as long as no task has read it
+	// in this partition. The commit then says only where to start.
+	AnnouncedBy string `json:"announcedBy,omitzero"`
+
 	// Watermark is the partition's, and EventTime the highest that this input has had.
 	Watermark int64 `json:"watermark,omitzero"`
 	EventTime int64 `json:"eventTime,omitzero"`
@@ -64,6 +71,15 @@ type Metadata struct {
 	// Unfinished is set while the operator's tool replaces the table. No task may start.
 	Unfinished *Unfinished `json:"unfinished,omitzero"`
 }
+
+// A Mode is how a group's instances commit.
+type Mode string
+
+// The modes.
+const (
+	AtLeastOnce Mode = "at-least-once"
+	ExactlyOnce Mode = "exactly-once"
+)
 
 // An Owner is the instance that has made a commit.
 type Owner struct {

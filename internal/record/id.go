@@ -20,6 +20,10 @@ const (
 	// emits in another order, or emits more. A message's first emit needs none.
 	KeyIndexHeader = "goka-key-index"
 
+	// OnceHeader says that a transaction has sent a firing's emit to the loop. The receiver need not
+	// remember its id, which is there only in case an owner without transactions has sent it before.
+	OnceHeader = "goka-once"
+
 	// RekeyedHeader names the input whose message went through the loop for a new key.
 	RekeyedHeader = "goka-rekeyed"
 

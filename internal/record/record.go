@@ -79,6 +79,9 @@ type Log struct {
 // Holds reports whether reading can resume at offset.
 func (l Log) Holds(offset int64) bool { return l.Start <= offset && offset <= l.End }
 
+// Empty reports whether the log has no offset to read.
+func (l Log) Empty() bool { return l.Start == l.End }
+
 // A Position is a place in a changelog: the next offset to read, and the
 // highest epoch before it. Reading from an offset alone could not tell whether
 // the first records are stale.

@@ -21,11 +21,12 @@ const (
 
 // A group is one graph's deployment, and its consumer group.
 type group struct {
-	world      *world
-	plan       plan.Plan
-	options    config.Config
-	partitions int32
-	machines   []*machine
+	world       *world
+	plan        plan.Plan
+	options     config.Config
+	exactlyOnce bool
+	partitions  int32
+	machines    []*machine
 
 	members    []*process
 	generation int
@@ -73,11 +74,11 @@ func (w *world) deploy(p plan.Plan, partitions int32) *group {
 // startAtRandom chooses the options and the number of instances.
 func (g *group) startAtRandom() {
 	w := g.world
-	g.options.ExactlyOnce = w.oneIn(3) || g.plan.IsStage()
+	g.exactlyOnce = w.oneIn(3) || g.plan.IsStage()
 	g.options.Memory = anyOf[config.Budget](w, 16<<10, 64<<10, 64<<20)
 	g.options.CommitInterval = anyOf(w, 100*time.Millisecond, time.Second, 3*time.Second)
 	g.options.CommitEvery = anyOf(w, 0, 0, 1, 5)
-	w.tell("%s: exactly-once %t, memory %d, commits after %s or %d", g.plan.Group, g.options.ExactlyOnce, g.options.Memory, g.options.CommitInterval, g.options.CommitEvery)
+	w.tell("%s: exactly-once %t, memory %d, commits after %s or %d", g.plan.Group, g.exactlyOnce, g.options.Memory, g.options.CommitInterval, g.options.CommitEvery)
 	for i := range anyOf(w, 1, 2, 2, 3) {
 		g.addMachine(fmt.Sprint(g.plan.Group, len(w.groups), "-", i)).boot()
 	}

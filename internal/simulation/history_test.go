@@ -59,7 +59,7 @@ func (s *script) do(t *testing.T, command string, words []string) {
 	process := func() *process { return s.machines[words[0]].process }
 	switch command {
 	case "exactly-once":
-		s.group.options.ExactlyOnce = true
+		s.group.exactlyOnce = true
 	case "start":
 		s.machines[words[0]] = s.group.addMachine(words[0])
 		s.machines[words[0]].boot()

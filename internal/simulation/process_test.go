@@ -55,7 +55,7 @@ func (m *machine) boot() {
 		return record.NewRoute(int32(len(m.world.topics[topic])), g.maxRecordBytes)
 	})
 	durability := engine.AcknowledgedWrites(p, g.options)
-	if g.options.ExactlyOnce {
+	if g.exactlyOnce {
 		durability = engine.Transactions(time.Minute, g.options)
 	}
 	p.committer = engine.NewCommitter(g.options, durability, func() { p.commitAfter(0) })

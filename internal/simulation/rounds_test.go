@@ -32,7 +32,7 @@ func (p *process) startRound() {
 		w.after(w.between(0, 20*time.Millisecond), p.disturb)
 	}
 	generation, arrive := p.generation, p.commitOffsets
-	if p.group.options.ExactlyOnce {
+	if p.group.exactlyOnce {
 		arrive = p.commitTransaction
 	}
 	w.after(w.latency(), func() {

@@ -86,6 +86,7 @@ var rules = []rule{
 	{"a repeated id is dropped", "record/seen.go", "func (s *Seen) HasID(id ID) bool {", "func (s *Seen) HasID(id ID) bool { if BROKEN { return false }"},
 	{"a repeated digest is dropped", "record/seen.go", "return s != nil && slices.ContainsFunc(s.digests", "return !BROKEN && s != nil && slices.ContainsFunc(s.digests"},
 	{"an id's floor is the committed offset", "engine/ids.go", "id.Floor = t.committed[from.input.index].Offset", "if !BROKEN { id.Floor = t.committed[from.input.index].Offset }"},
+	{"a firing has its id in a transaction too", "engine/ids.go", "case !f.Targets.Identifies(out.Topic):", "case !f.Targets.Identifies(out.Topic) || BROKEN && f.Firing != nil && !repeats:"},
 	{"an emit's index counts within its key", "engine/ids.go", "if i > 0 {", "if i > 0 && !BROKEN {"},
 	{"a wall-clock timer fires only once it is stored", "engine/timers.go", "timer, now); !stored {", "timer, now); !stored && !BROKEN {"},
 	{"the loop is purged a reading behind its commit", "engine/purge.go", "return below,", "if BROKEN { below = committed }; return below,"},

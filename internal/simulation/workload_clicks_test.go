@@ -49,7 +49,7 @@ func newClickWindows(w *world) workload {
 	if w.oneIn(3) {
 		w.deployApp(s.app(), partitions)
 	} else {
-		exactlyOnce = s.deployGraphs(partitions).options.ExactlyOnce
+		exactlyOnce = s.deployGraphs(partitions).exactlyOnce
 	}
 	for number := range partitions {
 		w.topics[closedWindows.Name()][number].onAppend = func(r record.Record) { s.checkClosed(r, exactlyOnce) }

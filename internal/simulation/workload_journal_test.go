@@ -28,6 +28,7 @@ type journal struct {
 	planned  []*entry
 	messages map[*log][]*entry // by offset
 	visits   int
+	switched bool // its mode, at least once
 }
 
 // An entry is a message or a firing. Its name is the message's value, and is emitted when it is handled.
@@ -76,6 +77,9 @@ func newJournal(w *world) workload {
 	w.must(err)
 	j.group = w.deploy(p, anyOf[int32](w, 1, 2, 3))
 	j.group.onCommit, j.group.visitor = j.checkCommit, j.newVisit
+	if w.oneIn(3) {
+		j.group.onRedeployment = func() { j.group.exactlyOnce, j.switched = !j.group.exactlyOnce, true }
+	}
 	for number := range j.group.partitions {
 		w.topics[journalTable.Name()][number].table.onChange = j.checkChange
 		w.topics[receipts.Name()][number].onAppend = j.checkOutput
@@ -277,7 +281,7 @@ func (j *journal) checkOutput(r record.Record) {
 		return
 	}
 	e.emitted++
-	if j.group.options.ExactlyOnce {
+	if j.group.exactlyOnce && !j.switched {
 		j.world.require(e.emitted == 1, "the output of %s is committed twice", e.name)
 		j.world.require(e.previous == nil || e.previous.emitted > 0, "the output of %s overtakes the one before it", e.name)
 	}

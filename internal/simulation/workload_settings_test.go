@@ -85,8 +85,8 @@ func (s *settings) onMessage(ctx *textContext, name string) error {
 
 func (s *settings) redeploy() {
 	w, g := s.world, s.group
-	g.options.ExactlyOnce = w.oneIn(2)
-	w.tell("exactly-once is now %t", g.options.ExactlyOnce)
+	g.exactlyOnce = w.oneIn(2)
+	w.tell("exactly-once is now %t", g.exactlyOnce)
 	if w.oneIn(3) {
 		return
 	}

@@ -1,0 +1,104 @@
+package processor
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/wait"
+)
+
+// While a rolling deploy adds an input to a graph with a table, old instances do not read it in their partitions.
+// So a new one announces it, by a commit in each of those. That fixes where an input that starts at its end does
+// so, and it makes old instances hold their watermarks for as long as the member that it names is in the group.
+
+// noticeTime is how long the other members take to see an announcement.
+const noticeTime = watchInterval + time.Second
+
+// needsAnnouncing reports whether an input would lose messages in the partitions that do not read it yet.
+func needsAnnouncing(p *plan.Plan, in plan.Input) bool {
+	return p.Table != nil && !in.Inner() && (in.Start == plan.Latest || p.Time.Ordered)
+}
+
+func announcer(c record.Commit) string {
+	m, _, _ := record.ParseMetadata(c.Metadata)
+	return m.AnnouncedBy
+}
+
+// unannounced returns the commits that the group lacks, in the partitions that it has run, and those of an announcer that has left.
+func (s *session) unannounced(commits []record.Commit, hasLeft func(member string) bool) (due []record.Commit) {
+	found, hasRun := map[kafka.Partition]record.Commit{}, map[int32]bool{}
+	for _, c := range commits {
+		if exists(c) {
+			found[kafka.Partition{Topic: c.Topic, Number: c.Partition}] = c
+			hasRun[c.Partition] = hasRun[c.Partition] || hasEpoch(c)
+		}
+	}
+	for _, in := range s.plan.Inputs {
+		if !needsAnnouncing(s.plan, in) {
+			continue
+		}
+		for _, lacking := range commitsOf(s.topics.described[in.Name]) {
+			c, committed := found[kafka.Partition{Topic: in.Name, Number: lacking.Partition}]
+			switch {
+			case !hasRun[lacking.Partition]:
+			case !committed:
+				lacking.Offset = record.NoOffset
+				due = append(due, lacking)
+			case announcer(c) != "" && hasLeft(announcer(c)):
+				due = append(due, c)
+			}
+		}
+	}
+	return due
+}
+
+// announceInputs returns when the other members have had time to notice.
+//
+// An announcement that is slow could overwrite the first commits of a partition's new owner. It does not
+// count as a commit, so the next task there would stop with lost offsets, and apply nothing twice.
+func (s *session) announceInputs(ctx context.Context) error {
+	s.announcing.Lock()
+	defer s.announcing.Unlock()
+	logs := map[string][]record.Log{}
+	for _, in := range s.plan.Inputs {
+		var err error
+		if logs[in.Name], err = s.logsOf(ctx, in.Name); err != nil {
+			return err
+		}
+	}
+	group := kafka.NewGroup(s.plan.Group, s.admin)
+	membership, _ := group.Membership(ctx) // one that is hidden may have anybody
+	commits, err := group.LatestCommits(ctx)
+	due := s.unannounced(commits, membership.Lacks)
+	if err != nil || len(due) == 0 {
+		return err
+	}
+	for i, c := range due {
+		log, in := logs[c.Topic][c.Partition], s.plan.Inputs[slices.Index(s.plan.InputNames(), c.Topic)]
+		if !exists(c) {
+			due[i].Offset = in.Start.Offset(log)
+		}
+		due[i].Metadata = record.Metadata{
+			Offset: due[i].Offset, TopicID: log.TopicID, Mode: s.mode.Mode, AnnouncedBy: s.member.ID(),
+			Partitions: s.topics.described[s.plan.Table.Name].Partitions,
+		}.Encode()
+	}
+	if err := s.member.Commit(due); err != nil || !s.plan.Time.Ordered || len(membership.Members) == 1 {
+		return err
+	}
+	return wait.Sleep(ctx, noticeTime)
+}
+
+// holdTime has the watermarks wait while a member has announced an input that this version lacks.
+func (s *session) holdTime(commits []record.Commit, membership kafka.Membership) {
+	at := slices.IndexFunc(commits, func(c record.Commit) bool {
+		return s.plan.Time.Ordered && s.stageOf(c.Topic) == nil && announcer(c) != "" && !membership.Lacks(announcer(c))
+	})
+	if held := at >= 0; s.timeHeld.Swap(held) != held && held {
+		s.cfg.Logger.Warn("the watermark waits for an input that only another version of the graph reads: finish the deploy, or take it back", "topic", commits[at].Topic)
+	}
+}

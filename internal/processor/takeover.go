@@ -1,0 +1,136 @@
+package processor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+)
+
+// takeOver looks at a group in which the library has no commit. It comes before the
+// join, since the first task's commit would make the group look like any other.
+func (s *session) takeOver(ctx context.Context, group *kafka.Group, commits []record.Commit) error {
+	switch {
+	case slices.ContainsFunc(commits, isOurs):
+		return nil
+	case !slices.ContainsFunc(commits, exists):
+		return s.warnOfFirstStart(ctx)
+	}
+	return s.completeCommits(ctx, group, commits)
+}
+
+func exists(c record.Commit) bool { return c.Offset != record.NoOffset }
+
+// hasEpoch reports whether a task has owned the commit's partition. The tool's resets keep that.
+func hasEpoch(c record.Commit) bool {
+	m, _, _ := record.ParseMetadata(c.Metadata)
+	return m.Epoch > 0
+}
+
+// isOurs takes what cannot be read for a later release's.
+func isOurs(c record.Commit) bool {
+	_, ours, err := record.ParseMetadata(c.Metadata)
+	return ours || err != nil
+}
+
+// warnOfFirstStart is for a group that has no table to show whether it has run before.
+func (s *session) warnOfFirstStart(ctx context.Context) error {
+	if len(s.inAllStages(ownNames)) > 0 {
+		return nil
+	}
+	for _, in := range s.plan.Inputs {
+		logs, err := s.logsOf(ctx, in.Name)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(logs, func(l record.Log) bool { return !l.Empty() }) {
+			result := map[plan.Start]string{plan.Earliest: "handled", plan.Latest: "skipped"}[in.Start]
+			s.cfg.Logger.Warn("the group starts with no commit: either it is new, or the brokers have forgotten it, "+
+				"as they do by default after seven days", "topic", in.Name, "whatItHoldsIs", result)
+		}
+	}
+	return nil
+}
+
+func (s *session) logsOf(ctx context.Context, name string) ([]record.Log, error) {
+	topic := s.topics.described[name]
+	return s.admin.Logs(ctx, topic, topic.Numbers()...)
+}
+
+// completeCommits does not guess where another program began in a partition that it has never committed.
+// One that starts at the newest offsets commits nothing there until a message comes.
+func (s *session) completeCommits(ctx context.Context, group *kafka.Group, commits []record.Commit) error {
+	committed := map[kafka.Partition]bool{}
+	for _, c := range commits {
+		committed[kafka.Partition{Topic: c.Topic, Number: c.Partition}] = exists(c)
+	}
+	var starts []record.Commit
+	for _, in := range s.stages[0].plan.Inputs {
+		if in.Inner() || in.Start == plan.Latest {
+			continue
+		}
+		logs, err := s.logsOf(ctx, in.Name)
+		if err != nil {
+			return err
+		}
+		for i, log := range logs {
+			switch number := int32(i); {
+			case committed[kafka.Partition{Topic: in.Name, Number: number}] || log.Empty():
+			case s.cfg.LostOffsets == 0:
+				return &graph.LostOffsetsError{Group: s.plan.Group, Topic: in.Name, Partition: number, Reason: "another program has " +
+					"committed some of the group's partitions but not this one, where it may have passed over old messages on purpose"}
+			default:
+				starts = append(starts, record.Commit{Topic: in.Name, Partition: number, Offset: s.cfg.LostOffsets.Offset(log)})
+			}
+		}
+	}
+	if len(starts) == 0 {
+		return nil
+	}
+	s.cfg.Logger.Warn("partitions that the group has no offset for start where WithLostOffsets says", "partitions", len(starts))
+	return group.Commit(ctx, starts)
+}
+
+// checkTableTakesTransactions refuses to bring transactions, unasked, to a table that only another library has
+// written. The readers of lovoo/goka wait for a record at the log's last offset, which would then be a marker.
+func (s *session) checkTableTakesTransactions(ctx context.Context) error {
+	if len(s.mode.hazards) == 0 || s.plan.Table == nil {
+		return nil
+	}
+	commits, err := s.inputCommits(s.plan)
+	if err != nil || !slices.ContainsFunc(commits, exists) || slices.ContainsFunc(commits, hasEpoch) {
+		return err // a table without a group was only seeded
+	}
+	if foreign, err := s.isUnstamped(ctx, s.plan.Table.Name); !foreign {
+		return err
+	}
+	return &graph.TopicError{Topic: s.plan.Table.Name, Reason: fmt.Sprintf("was written by another library, such as lovoo/goka, whose readers hang on transactions. "+
+		"The processor would be %s. Move the table's readers first and use WithExactlyOnce, or else use WithAtLeastOnce", s.mode)}
+}
+
+// isUnstamped reports whether a table has records, and each of its partitions that has any ends with a plain one.
+func (s *session) isUnstamped(ctx context.Context, table string) (unstamped bool, err error) {
+	logs, err := s.logsOf(ctx, table)
+	for i, log := range logs {
+		if log.Empty() {
+			continue
+		}
+		unstamped = false // as it stays after a transaction's marker
+		reading, cancel := context.WithTimeoutCause(ctx, s.cfg.OutageDeadline, fmt.Errorf("cannot read the end of topic %s partition %d", table, i))
+		err = s.fetcher.Read(reading, kafka.Partition{Topic: table, Number: int32(i)}, log.End-1, log.End, func(batch record.Batch) error {
+			for _, r := range batch.Records {
+				unstamped = record.FindStamp(r.Headers) == nil
+			}
+			return nil
+		})
+		cancel()
+		if err != nil || !unstamped {
+			return false, err
+		}
+	}
+	return unstamped, err
+}
