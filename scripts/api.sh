@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
 # Holds the exported API to the baseline in api/.
 #
-#   scripts/api.sh check    fails on a break, or on an addition that is not in api/next.txt
-#   scripts/api.sh next     lists the additions there, but never a break
+#   scripts/api.sh check    fails on a change that is not in api/next.txt
+#   scripts/api.sh next     lists the changes there
 #   scripts/api.sh record   takes them into the baseline, for a release
+#
+# Each of them refuses a break that CHANGELOG.md does not name under "Unreleased".
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -24,7 +26,11 @@ compare() {
 	for file in api/*.export; do
 		[ -e "$file" ] || continue
 		package=$(head -n 1 "$file")
-		{ "$tools/apidiff" "$@" "$file" "$package" 2>&1 || true; } | sed "s|^|$package: |"
+		if grep -qxF "$package" <<<"$packages"; then
+			{ "$tools/apidiff" "$@" "$file" "$package" 2>&1 || true; } | sed "s|^|$package: |"
+		else
+			echo "$package: removed"
+		fi
 	done
 }
 
@@ -35,21 +41,32 @@ refuse() {
 	}
 }
 
-additions() {
+changes() {
 	compare | uniq
 	for package in $packages; do [ -e "$(baseline "$package")" ] || echo "$package: new"; done
 }
 
-refuse "These changes would break programs:" "$(compare -incompatible)"
+# unnamed_breaks looks for `graph.Graph.Use` if a line is ".../graph: - (*Graph[S]).Use: removed", and for `graph` if the package is gone.
+unnamed_breaks() {
+	local unreleased name
+	unreleased=$(sed -n '/^## Unreleased$/,/^## /p' CHANGELOG.md)
+	compare -incompatible | while read -r line; do
+		name=$(sed -E 's|^[^:]*/||; s|: - |.|; s|: .*||; s|\[[^]]*\]||g; s|[(*)]||g' <<<"$line" | cut -d, -f1)
+		grep -qF "\`$name\`" <<<"$unreleased" || echo "$line (as \`$name\`)"
+	done
+}
+
+refuse "These changes would break programs, and CHANGELOG.md does not name them:" "$(unnamed_breaks)"
 
 case ${1:-} in
 check)
-	refuse "The API differs from api/. Run 'scripts/api.sh next' if that is meant." "$(additions | diff api/next.txt - || true)"
+	refuse "The API differs from api/. Run 'scripts/api.sh next' if that is meant." "$(changes | diff api/next.txt - || true)"
 	;;
 next)
-	additions >api/next.txt
+	changes >api/next.txt
 	;;
 record)
+	rm -f api/*.export
 	for package in $packages; do
 		GOFLAGS="$(go env GOFLAGS) -trimpath" "$tools/apidiff" -w "$(baseline "$package")" "$package"
 	done
