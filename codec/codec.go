@@ -3,10 +3,10 @@ package codec
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
-	"io"
 	"strconv"
+
+	"github.com/goka/goka/internal/versioned"
 )
 
 // A Codec converts values of one type. It is called from many goroutines at
@@ -47,54 +47,11 @@ func Int64() Codec[int64] { return int64Codec{} }
 
 type int64Codec struct{}
 
-func (int64Codec) Encode(v int64) ([]byte, error)    { return strconv.AppendInt(nil, v, 10), nil }
-func (int64Codec) Decode(data []byte) (int64, error) { return strconv.ParseInt(string(data), 10, 64) }
+func (int64Codec) Encode(v int64) ([]byte, error) { return strconv.AppendInt(nil, v, 10), nil }
 
-// JSON returns a codec that follows the rules of [encoding/json]. So it drops
-// unexported fields, and takes a missing field as zero.
-func JSON[T any]() Codec[T] { return jsonCodec[T]{} }
-
-type jsonCodec[T any] struct{}
-
-// The pointer lets marshalers with pointer receivers apply in both directions.
-func (jsonCodec[T]) Encode(v T) ([]byte, error) { return json.Marshal(&v) }
-
-func (jsonCodec[T]) Decode(data []byte) (T, error) {
-	var v T
-	err := json.Unmarshal(data, &v)
-	return v, err
-}
-
-// ExactJSON is a codec like [JSON] that rounds no number. Where T leaves a type
-// open, as map[string]any does, a number is decoded as a [json.Number] and not
-// as a float64. The two codecs write the same bytes.
-func ExactJSON[T any]() Codec[T] { return exactJSONCodec[T]{} }
-
-// StrictJSON is [ExactJSON] that also refuses an object with a field that its struct
-// lacks. The other two drop such a field, so that state is written back without it.
-func StrictJSON[T any]() Codec[T] { return exactJSONCodec[T]{strict: true} }
-
-type exactJSONCodec[T any] struct {
-	jsonCodec[T]
-	strict bool
-}
-
-func (c exactJSONCodec[T]) Decode(data []byte) (T, error) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	if c.strict {
-		decoder.DisallowUnknownFields()
+func (int64Codec) Decode(data []byte) (int64, error) {
+	if err := versioned.Refuse(data); err != nil {
+		return 0, err
 	}
-	var v T
-	err := decoder.Decode(&v)
-	if errors.Is(err, io.EOF) {
-		return v, errors.New("there is no JSON value")
-	}
-	if err != nil {
-		return v, err
-	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return v, errors.New("bytes follow the JSON value")
-	}
-	return v, nil
+	return strconv.ParseInt(string(data), 10, 64)
 }

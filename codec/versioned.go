@@ -1,19 +1,18 @@
 package codec
 
 import (
-	"bytes"
 	"fmt"
-	"strconv"
-)
 
-// versionMark begins a value that has a version. No JSON or protobuf begins so, and no Long is as long.
-const versionMark = "\x00goka/v"
+	"github.com/goka/goka/internal/lossless"
+	"github.com/goka/goka/internal/versioned"
+)
 
 // Versioned returns a codec for a type that has changed. It writes with current, after a mark
 // that holds version. What was written before is decoded by older, and then given to upgrade.
 //
 // For the first change, older is the codec that was in use until then. For each later one it is the
 // previous result of Versioned, with a lower version. A value stays as it is stored until it is written again.
+// Once all have been, older and upgrade may both be nil, as in Versioned[Total, any](2, current, nil, nil).
 //
 // The older codec cannot read what this one writes. So deploy the readers first, and do not go back.
 func Versioned[T, Old any](version int, current Codec[T], older Codec[Old], upgrade func(Old) (T, error)) Codec[T] {
@@ -23,7 +22,7 @@ func Versioned[T, Old any](version int, current Codec[T], older Codec[Old], upgr
 	}
 	if version <= c.previous {
 		c.mistake = fmt.Errorf("codec.Versioned: version %d must be above %d", version, c.previous)
-	} else if current == nil || older == nil || upgrade == nil {
+	} else if current == nil || (older == nil) != (upgrade == nil) {
 		c.mistake = fmt.Errorf("codec.Versioned: version %d was given nil", version)
 	}
 	return c
@@ -47,16 +46,20 @@ func (c versionedCodec[T, Old]) Encode(v T) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return fmt.Appendf(nil, "%s%d %s", versionMark, c.version, body), nil
+	return versioned.Join(c.version, body), nil
 }
 
 func (c versionedCodec[T, Old]) Decode(data []byte) (v T, err error) {
-	version, body := splitVersion(data)
+	version, body := versioned.Split(data)
 	switch {
 	case c.mistake != nil:
 		return v, c.mistake
 	case version == c.version:
 		return c.current.Decode(body)
+	case version > c.version:
+		return v, fmt.Errorf("the value has version %d, which the codec of version %d does not know: a newer version of the program wrote it", version, c.version)
+	case c.older == nil:
+		return v, fmt.Errorf("the value was written before version %d, and codec.Versioned has no older codec: put that back until all values are set again", c.version)
 	case version > c.previous:
 		return v, fmt.Errorf("the value has version %d, which the codec of version %d does not know", version, c.version)
 	}
@@ -70,13 +73,19 @@ func (c versionedCodec[T, Old]) Decode(data []byte) (v T, err error) {
 	return v, err
 }
 
-// splitVersion returns zero for a value without a mark.
-func splitVersion(data []byte) (version int, body []byte) {
-	if rest, marked := bytes.CutPrefix(data, []byte(versionMark)); marked {
-		digits, body, spaced := bytes.Cut(rest, []byte(" "))
-		if version, err := strconv.Atoi(string(digits)); err == nil && spaced && version > 0 {
-			return version, body
-		}
+// HasUnknownFields implements [lossless.Keeper]. What an upgrade leaves behind is left on purpose.
+func (c versionedCodec[T, Old]) HasUnknownFields(stored []byte) bool {
+	version, body := versioned.Split(stored)
+	return version == c.version && lossless.HasUnknownFields(c.current, body)
+}
+
+// KeepUnknownFields implements [lossless.Keeper].
+func (c versionedCodec[T, Old]) KeepUnknownFields(stored, updated []byte) ([]byte, error) {
+	if !c.HasUnknownFields(stored) {
+		return updated, nil
 	}
-	return 0, data
+	_, stored = versioned.Split(stored)
+	_, updated = versioned.Split(updated)
+	body, err := lossless.KeepUnknownFields(c.current, stored, updated)
+	return versioned.Join(c.version, body), err
 }

@@ -24,7 +24,7 @@ func TestAVersionedCodecReadsEachEarlierVersion(t *testing.T) {
 		"\x00goka/v1 [7,8]": "of [7 8]",
 		"\x00goka/v10 a b":  "a b",
 		"\x00goka/v10 ":     "",
-		"\x00goka/v11 a":    "error: the value has version 11, which the codec of version 10 does not know",
+		"\x00goka/v11 a":    "error: the value has version 11, which the codec of version 10 does not know: a newer version of the program wrote it",
 		"\x00goka/v5 a":     "error: the value has version 5, which the codec of version 10 does not know",
 		"\x00goka/v1 []":    "error: upgrade to version 10: unavailable for now",
 		"x":                 `error: upgrade to version 10: upgrade to version 1: strconv.ParseInt: parsing "x": invalid syntax`,

@@ -75,6 +75,7 @@ func (c *Context[S]) Value() S {
 		return zero
 	}
 	h.DecodeFully()
+	h.ValueWasRead = true
 	return h.Value
 }
 
@@ -84,13 +85,17 @@ func (c *Context[S]) Exists() bool {
 	return h.Readable("Exists") && h.Frame.State != nil
 }
 
-// SetValue encodes v as the key's new state.
+// SetValue encodes v as the key's new state. If the handler has read the state, and has not
+// deleted it, then stored JSON fields that S lacks are kept: a newer version may have added them.
 func (c *Context[S]) SetValue(v S) {
 	h := c.handling()
 	if !h.Running("SetValue") {
 		return
 	}
 	encoded, err := h.Codec.Encode(v)
+	if err == nil && h.ValueWasRead {
+		encoded, err = frame.KeepUnknownFields(h.Codec, h.Frame.State, encoded)
+	}
 	if encoded == nil {
 		encoded = []byte{}
 	}

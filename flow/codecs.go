@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"bytes"
+
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/window"
 )
@@ -94,7 +96,11 @@ func publicationCodec[R any](c codec.Codec[R]) codec.Codec[publication[R]] {
 	return fieldCodec[publication[R]]{
 		"publications of " + describe(c),
 		func(w *writer, v publication[R]) {
-			write(w, c, v.row)
+			if v.storedRow != nil {
+				w.bytes(v.storedRow)
+			} else {
+				write(w, c, v.row)
+			}
 			write(w, codec.String(), v.next)
 			w.flag(v.again)
 			for _, key := range v.few {
@@ -102,7 +108,11 @@ func publicationCodec[R any](c codec.Codec[R]) codec.Codec[publication[R]] {
 			}
 		},
 		func(r *reader) publication[R] {
+			ahead := *r
 			v := publication[R]{row: readOptional(r, c), next: readOptional(r, codec.String())}
+			if stored, present := ahead.optionalBytes(); present {
+				v.storedRow = bytes.Clone(stored)
+			}
 			_, v.again = r.optionalBytes()
 			for r.fields.More() && r.err == nil {
 				v.few = append(v.few, r.text())

@@ -38,10 +38,11 @@ type answer[R any] struct {
 
 // A publication is the state of a right key. A pass sends its row to all subscribers, piece by piece.
 type publication[R any] struct {
-	row   *R
-	few   []string // the subscribers, in order, unless they are in the map
-	next  *string  // the subscriber that the pass goes on with; nil unless one is under way
-	again bool     // the row has changed during the pass. To start over at once could starve the last subscribers
+	row       *R
+	storedRow []byte   // is written back as it is, since it may have fields that R lacks
+	few       []string // the subscribers, in order, unless they are in the map
+	next      *string  // the subscriber that the pass goes on with; nil unless one is under way
+	again     bool     // the row has changed during the pass. To start over at once could starve the last subscribers
 }
 
 // A publisher is the stage that keeps the right rows of a join by foreign key, and who refers to each.
@@ -68,7 +69,7 @@ func (p publisher[R]) onRow(ctx *goka.Context[publication[R]], m message[R]) err
 	if state.row == nil && m.deleted {
 		return nil
 	}
-	state.row, state.again = m.row(), state.next != nil
+	state.row, state.storedRow, state.again = m.row(), nil, state.next != nil
 	if state.again {
 		ctx.SetValue(state)
 		return nil

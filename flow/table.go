@@ -91,6 +91,9 @@ func Changes[T any](name string, t *Table[T]) *Stream[Change[T]] {
 	out := newNode(stage.lineage(in.input), changeCodec(t.node.codec))
 	bind(stage, in, func(ctx *goka.Context[T], m message[T]) error {
 		before := valueOf(ctx)
+		if before != nil && !m.deleted {
+			ctx.Delete() // or the new row would get the fields of the old one that T lacks
+		}
 		if setRow(ctx, m.row()) {
 			out.push(ctx, messageOf(ctx, Change[T]{before, m.row()}))
 		}

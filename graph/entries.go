@@ -72,12 +72,19 @@ func (e *Entries[K, V]) use(method string, use func(*frame.Frame) error) (ok boo
 	return ok
 }
 
+func (e *Entries[K, V]) decode(f *frame.Frame, key string, data []byte) (V, error) {
+	if e.query.Topic == f.Targets.Table && e.of.declared.Type != collections.List { // or the handler cannot put it back
+		f.UnknownFields.Note(e.of.Name(), e.of.codec, data)
+	}
+	return e.of.decode(key, data)
+}
+
 // Get returns an entry's value, and whether there is such an entry.
 func (e Entries[K, V]) Get(key K) (value V, found bool) {
-	e.use("Get", func(*frame.Frame) (err error) {
+	e.use("Get", func(f *frame.Frame) (err error) {
 		encoded := encodeKey(key)
 		if data := e.opened.Get(encoded); data != nil {
-			value, err = e.of.decode(encoded, data)
+			value, err = e.decode(f, encoded, data)
 			found = err == nil
 		}
 		return e.query.Explain(err)
@@ -115,9 +122,9 @@ func (e Entries[K, V]) RangeBackward(from, to K) iter.Seq2[K, V] {
 
 func (e Entries[K, V]) scan(method string, keys collections.Keys, backward bool) iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
-		e.use(method, func(*frame.Frame) error {
+		e.use(method, func(f *frame.Frame) error {
 			for key, data := range e.opened.Scan(keys, backward) {
-				value, err := e.of.decode(key, data)
+				value, err := e.decode(f, key, data)
 				if err != nil {
 					return e.query.Explain(err)
 				}
@@ -137,9 +144,13 @@ func (e *Entries[K, V]) change(method string, change func()) {
 	})
 }
 
-func (e *Entries[K, V]) write(method string, value V, write func(data []byte, expires int64)) {
+// write is given the key of the entry that it may replace, or nil.
+func (e *Entries[K, V]) write(method string, replaces *K, value V, write func(data []byte, expires int64)) {
 	e.use(method, func(f *frame.Frame) error {
 		data, err := e.of.codec.Encode(value)
+		if err == nil && replaces != nil && f.UnknownFields.In(e.of.Name()) {
+			data, err = frame.KeepUnknownFields(e.of.codec, e.opened.Get(encodeKey(*replaces)), data)
+		}
 		if err != nil {
 			return fmt.Errorf("encode an entry of collection %s: %w", e.of.Name(), err)
 		}
@@ -152,9 +163,9 @@ func (e *Entries[K, V]) write(method string, value V, write func(data []byte, ex
 // and they take effect only if it succeeds.
 type MapEntries[K EntryKey, V any] struct{ Entries[K, V] }
 
-// Put adds an entry, or replaces its value.
+// Put adds an entry, or replaces its value. If the handler has read the entry, stored JSON fields that V lacks are kept.
 func (m MapEntries[K, V]) Put(key K, value V) {
-	m.write("Put", value, func(data []byte, expires int64) { m.opened.Put(encodeKey(key), data, expires) })
+	m.write("Put", &key, value, func(data []byte, expires int64) { m.opened.Put(encodeKey(key), data, expires) })
 }
 
 // Delete removes an entry, if there is one.
@@ -176,7 +187,7 @@ type ListEntries[V any] struct{ Entries[int64, V] }
 
 // Append adds an entry at the end, and returns its index.
 func (l ListEntries[V]) Append(value V) (index int64) {
-	l.write("Append", value, func(data []byte, expires int64) { index = l.opened.Append("", data, expires) })
+	l.write("Append", nil, value, func(data []byte, expires int64) { index = l.opened.Append("", data, expires) })
 	return index
 }
 

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -31,6 +32,7 @@ type buffered[T any] struct {
 	ms      int64
 	matched bool
 	record  T
+	stored  []byte // is written back as it is, since it may have fields that T lacks
 }
 
 func (b buffer[T]) countBefore(ms int64) int {
@@ -81,7 +83,7 @@ func (c joinCodec[L, R]) Encode(s JoinState[L, R]) ([]byte, error) {
 }
 
 func (c joinCodec[L, R]) Decode(data []byte) (JoinState[L, R], error) {
-	r := newReader(data, kindJoin)
+	r := newReader(bytes.Clone(data), kindJoin)
 	left := readBuffer(&r, "left", c.left)
 	right := readBuffer(&r, "right", c.right)
 	if err := r.finish(); err != nil {
@@ -93,9 +95,12 @@ func (c joinCodec[L, R]) Decode(data []byte) (JoinState[L, R], error) {
 func writeBuffer[T any](w *writer, b buffer[T], records codec.Codec[T]) error {
 	w.beginList(len(b))
 	for _, entry := range b {
-		value, err := records.Encode(entry.record)
-		if err != nil {
-			return err
+		value := entry.stored
+		if value == nil {
+			var err error
+			if value, err = records.Encode(entry.record); err != nil {
+				return err
+			}
 		}
 		var matched uint64
 		if entry.matched {
@@ -123,7 +128,7 @@ func readBuffer[T any](r *reader, side string, records codec.Codec[T]) buffer[T]
 			r.err = fmt.Errorf("window: decode a %s record: %w", side, err)
 			break
 		}
-		b = append(b, buffered[T]{ms, matched == 1, record})
+		b = append(b, buffered[T]{ms, matched == 1, record, encoded})
 	}
 	return b
 }

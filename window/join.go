@@ -107,7 +107,7 @@ func (j *Joiner[L, R]) OnLeft(ctx *goka.Context[JoinState[L, R]], left L) error 
 	}
 	partners, err := b.right.match(ms-j.beforeMs, ms+j.afterMs, j.partnersWanted())
 	if err == nil {
-		err = b.left.insert(buffered[L]{ms, len(partners) > 0, left}, b.valueHasRoom())
+		err = b.left.insert(buffered[L]{ms: ms, matched: len(partners) > 0, record: left}, b.valueHasRoom())
 	}
 	if err == nil {
 		err = j.storeArrival(ctx, &b, ms+j.afterMs)
@@ -130,7 +130,7 @@ func (j *Joiner[L, R]) OnRight(ctx *goka.Context[JoinState[L, R]], right R) erro
 	}
 	partners, err := b.left.match(ms-j.afterMs, ms+j.beforeMs, j.partnersWanted())
 	if err == nil {
-		err = b.right.insert(buffered[R]{ms, len(partners) > 0, right}, b.valueHasRoom())
+		err = b.right.insert(buffered[R]{ms: ms, matched: len(partners) > 0, record: right}, b.valueHasRoom())
 	}
 	if err == nil {
 		err = j.storeArrival(ctx, &b, ms+j.beforeMs)

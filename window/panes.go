@@ -91,7 +91,7 @@ func (p *panes[T, A]) sum(from, to int64) (sum window[A], err error) {
 			if !first {
 				pane.bounds, pane.value = pane.with(sum.bounds), p.spec.Merge(sum.value, pane.value)
 			}
-			sum, first = pane, false
+			sum, first = window[A]{bounds: pane.bounds, value: pane.value}, false
 		}
 	}
 	return sum, nil

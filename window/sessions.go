@@ -28,7 +28,7 @@ func (a *Aggregator[T, A]) addToSession(state *State[A], record T, ms, horizonMs
 		default:
 			merged.value = a.spec.Merge(merged.value, state.decoded(i).value)
 		}
-		merged.bounds = merged.with(w.bounds)
+		merged.bounds, merged.unknown = merged.with(w.bounds), merged.unknown.with(state.decoded(i).unknown)
 		touched = append(touched, w.bounds)
 	}
 	merged.value = a.spec.Add(merged.value, record)

@@ -71,13 +71,14 @@ type window[A any] struct {
 	bounds
 	value   A
 	encoded []byte // nil once value holds it
+	unknown unknownFields
 }
 
 func (s State[A]) decoded(i int) *window[A] {
 	w := &s.open[i]
 	if w.encoded != nil {
 		w.value, _ = frame.DecodeState(s.frame, s.codec.aggregate, w.encoded)
-		w.encoded = nil
+		w.unknown, w.encoded = unknownFieldsIn(s.codec.aggregate, w.encoded), nil
 	}
 	return w
 }
@@ -119,7 +120,10 @@ func (c *stateCodec[A]) Encode(s State[A]) ([]byte, error) {
 		value := open.encoded
 		if value == nil {
 			var err error
-			if value, err = c.aggregate.Encode(open.value); err != nil {
+			if value, err = c.aggregate.Encode(open.value); err == nil {
+				value, err = open.unknown.addTo(c.aggregate, value)
+			}
+			if err != nil {
 				return nil, fmt.Errorf("window: encode an aggregate: %w", err)
 			}
 		}
@@ -135,7 +139,7 @@ func (c *stateCodec[A]) Decode(data []byte) (State[A], error) {
 		if w.value, err = c.aggregate.Decode(w.encoded); err != nil {
 			return State[A]{}, fmt.Errorf("window: decode an aggregate: %w", err)
 		}
-		w.encoded = nil
+		w.unknown, w.encoded = unknownFieldsIn(c.aggregate, w.encoded), nil
 	}
 	return State[A]{open: s.open}, err
 }

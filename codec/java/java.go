@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/versioned"
 )
 
 // Long returns a codec for eight big-endian bytes, as LongSerializer writes them.
@@ -18,6 +19,9 @@ func (long) Encode(v int64) ([]byte, error) {
 }
 
 func (long) Decode(data []byte) (int64, error) {
+	if err := versioned.Refuse(data); err != nil {
+		return 0, err
+	}
 	if len(data) != 8 {
 		return 0, fmt.Errorf("a Java long has 8 bytes, and this has %d", len(data))
 	}

@@ -5,6 +5,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/versioned"
 )
 
 // New returns a codec for a generated message type, such as *pb.Order. As
@@ -20,6 +21,9 @@ func (messages[M]) Encode(m M) ([]byte, error) {
 
 func (messages[M]) Decode(data []byte) (M, error) {
 	var zero M
+	if err := versioned.Refuse(data); err != nil {
+		return zero, err
+	}
 	m := zero.ProtoReflect().New().Interface().(M)
 	return m, proto.Unmarshal(data, m)
 }

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/versioned"
 )
 
 // A Serializer is the part of serde.Serializer that a codec needs.
@@ -94,6 +95,9 @@ func (a adapter[T]) Decode(data []byte) (v T, err error) {
 func checkFrame(data []byte, isProtobuf bool) error {
 	if len(data) == 0 {
 		return errors.New("the value is empty, and has no schema id")
+	}
+	if err := versioned.Refuse(data); err != nil {
+		return err
 	}
 	var idBytes int
 	switch data[0] {

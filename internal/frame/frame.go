@@ -123,6 +123,8 @@ type Frame struct {
 	WallTime    int64 // by which their entries expire
 	Overfull    bool  // the key's record has proved too small
 
+	UnknownFields UnknownFields
+
 	Emits          []record.Outgoing
 	Headers        []record.Header // for all later emits
 	Jobs           []*Job
@@ -144,7 +146,7 @@ func (f *Frame) Reset(source *InputPartition, r *record.Record, call *Call) {
 	f.Input, f.Record, f.Call, f.Firing, f.Message, f.EventTime = source, r, call, nil, nil, 0
 	f.Key, f.loaded = "", Keyed{}
 	f.Discard()
-	f.Collections, f.WallTime, f.DeadLetter = nil, 0, nil
+	f.Collections, f.WallTime, f.DeadLetter, f.UnknownFields = nil, 0, nil, nil
 }
 
 // Release lets go of the last message, its state and its effects, which may be large.

@@ -26,6 +26,8 @@ type Handling[S any] struct {
 	Value S
 	lazy  bool // parts of Value may not be decoded yet
 
+	ValueWasRead bool // so the one that is set is a change of it, and no replacement
+
 	failed, succeeded bool // under middleware
 	returned          atomic.Bool
 }
