@@ -23,13 +23,13 @@ linters:
         # The layers of docs/architecture.md. Each rule keeps one out of those before it.
         # The compiler does that for the last two, since package goka imports all others.
         stores:
-          files: ["!$test", "${config-path}/codec/**", "${config-path}/internal/{record,hidden,collections,wait,stats}/**"]
+          files: ["!$test", "${config-path}/codec/**", "${config-path}/internal/{record,lossless,versioned,hidden,collections,wait,stats}/**"]
           deny:
             - pkg: github.com/goka/goka/storage
             - pkg: github.com/goka/goka/internal/localstore
             - pkg: github.com/goka/goka/internal/state
         plans:
-          files: ["!$test", "${config-path}/{codec,storage}/**", "${config-path}/internal/{record,hidden,collections,wait,stats,localstore,state}/**"]
+          files: ["!$test", "${config-path}/{codec,storage}/**", "${config-path}/internal/{record,lossless,versioned,hidden,collections,wait,stats,localstore,state}/**"]
           deny:
             - pkg: github.com/goka/goka/internal/frame
             - pkg: github.com/goka/goka/internal/plan
@@ -37,16 +37,16 @@ linters:
             - pkg: github.com/goka/goka/internal/backoff
             - pkg: github.com/goka/goka/internal/oauth
         graphs:
-          files: ["!$test", "${config-path}/{codec,storage}/**", "${config-path}/internal/{record,hidden,collections,wait,stats,localstore,state,frame,plan,config,backoff,oauth}/**"]
+          files: ["!$test", "${config-path}/{codec,storage}/**", "${config-path}/internal/{record,lossless,versioned,hidden,collections,wait,stats,localstore,state,frame,plan,config,backoff,oauth}/**"]
           deny:
             - pkg: github.com/goka/goka/context
             - pkg: github.com/goka/goka/graph
         decisions:
-          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,hidden,collections,wait,stats,localstore,state,frame,plan,config,backoff,oauth}/**"]
+          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,lossless,versioned,hidden,collections,wait,stats,localstore,state,frame,plan,config,backoff,oauth}/**"]
           deny:
             - pkg: github.com/goka/goka/internal/engine
         clients:
-          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,hidden,collections,wait,stats,localstore,state,frame,plan,config,backoff,oauth,engine}/**"]
+          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,lossless,versioned,hidden,collections,wait,stats,localstore,state,frame,plan,config,backoff,oauth,engine}/**"]
           deny:
             - pkg: github.com/goka/goka/internal/kafka
             - pkg: github.com/goka/goka/internal/replica
@@ -75,7 +75,7 @@ linters:
         franz-go:
           files: ["$all", "!$test", "!${config-path}/{bench,examples}/**", "!${config-path}/{gokatest,internal/kafkatest,internal/standin,internal/chaos}/**"]
           deny:
-            - pkg: github.com/twmb
+            - pkg: github.com/twmb/franz-go
     misspell:
       mode: restricted
   exclusions:
