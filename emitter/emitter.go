@@ -3,9 +3,12 @@
 package emitter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,8 +28,8 @@ var ErrClosed = errors.New("the emitter is closed")
 //
 // Messages for one partition arrive in the order of the calls. But a later one
 // may arrive although an earlier one failed, and one that failed by a timeout
-// may have arrived all the same. The messages of a batch that the broker finds
-// too large are sent again in smaller ones, in their order, unless their topic has
+// may have arrived all the same. The messages of a batch that the broker throttles
+// or finds too large are sent again, in their order, unless their topic has
 // refused one as invalid or forbidden before. A message may arrive twice if the
 // brokers refuse another, in any topic, while it is being retried.
 type Emitter struct {
@@ -37,15 +40,26 @@ type Emitter struct {
 	closed    bool
 	current   *flushGroup          // takes new messages
 	unflushed map[*flushGroup]bool // those with unresolved messages
-	failure   error                // the first since the last Flush
+	groups    int                  // how many there have been
+	flushes   map[*flush]bool      // those that wait
+
+	failure    error // the first that is still owed to a Flush
+	lastFailed int   // the number of the latest group that has had one
 }
 
 type observable = stats.Snapshotter
 
 // A flushGroup is the messages that were emitted between two calls of Flush.
 type flushGroup struct {
+	number     int
 	unresolved int
 	resolved   chan struct{}
+}
+
+// A flush is one call of Flush.
+type flush struct {
+	lastGroup int // the number of the last that it waits for
+	failure   error
 }
 
 // New validates the options, which are those of package goka. The emitter
@@ -56,7 +70,7 @@ func New(brokers []string, options ...config.Option) (*Emitter, error) {
 		return nil, err
 	}
 	snapshot := func() stats.Snapshot { return stats.Snapshot{Emitter: &stats.Emitter{Writes: cfg.Writes.Read()}} }
-	return &Emitter{observable: hidden.New(snapshot), clients: newClients(cfg), unflushed: map[*flushGroup]bool{}}, nil
+	return &Emitter{observable: hidden.New(snapshot), clients: newClients(cfg), unflushed: map[*flushGroup]bool{}, flushes: map[*flush]bool{}}, nil
 }
 
 // Emit queues m. It waits only for room in the buffer, and for the brokers at
@@ -86,27 +100,37 @@ func (e *Emitter) EmitSync(ctx context.Context, m gokacontext.Message) error {
 }
 
 // Flush waits until all messages emitted before the call are resolved. It
-// returns the first failure of an [Emitter.Emit] that no Flush has returned yet.
+// returns the first failure of an [Emitter.Emit] that no Flush had returned
+// before the call. So calls that overlap all get it.
 func (e *Emitter) Flush(ctx context.Context) error {
 	e.mu.Lock()
 	e.current = nil
-	var awaited []chan struct{}
-	for group := range e.unflushed {
-		awaited = append(awaited, group.resolved)
-	}
+	f := &flush{e.groups, e.failure}
+	e.flushes[f] = true
+	awaited := slices.Collect(maps.Keys(e.unflushed))
 	e.mu.Unlock()
-	for _, resolved := range awaited {
-		select {
-		case <-resolved:
-		case <-ctx.Done():
-			return fmt.Errorf("flush: %w", ctx.Err())
-		}
-	}
+	err := awaitAll(ctx, awaited)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	failure := e.failure
-	e.failure = nil
-	return failure
+	delete(e.flushes, f)
+	if err != nil {
+		return fmt.Errorf("flush: %w", err)
+	}
+	if e.lastFailed <= f.lastGroup { // or a later message has failed, whose writer has yet to hear of it
+		e.failure = nil
+	}
+	return f.failure
+}
+
+func awaitAll(ctx context.Context, groups []*flushGroup) error {
+	for _, group := range groups {
+		select {
+		case <-group.resolved:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
 }
 
 // Close flushes, and frees the emitter. If ctx ends first, the messages that
@@ -178,7 +202,8 @@ func (e *Emitter) track(d *delivery) error {
 		return ErrClosed
 	}
 	if e.current == nil {
-		e.current = &flushGroup{resolved: make(chan struct{})}
+		e.groups++
+		e.current = &flushGroup{number: e.groups, resolved: make(chan struct{})}
 		e.unflushed[e.current] = true
 	}
 	d.group = e.current
@@ -189,8 +214,13 @@ func (e *Emitter) track(d *delivery) error {
 func (e *Emitter) resolve(d *delivery, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.failure == nil && d.reportToFlush {
-		e.failure = err
+	if err != nil && d.reportToFlush {
+		e.failure, e.lastFailed = cmp.Or(e.failure, err), max(e.lastFailed, d.group.number)
+		for f := range e.flushes {
+			if d.group.number <= f.lastGroup {
+				f.failure = cmp.Or(f.failure, err)
+			}
+		}
 	}
 	if d.group.unresolved--; d.group.unresolved == 0 {
 		close(d.group.resolved)

@@ -9,7 +9,8 @@
 # Needs Java 17 and Maven. GOKA_KAFKA_PORT (default 19092) is the client port;
 # the controller takes the next one, and the one after that wants a login with an
 # unsigned OAuth token. With GOKA_KAFKA_AUTHORIZER=1 the node heeds ACLs, and
-# allows everything on a resource that has none.
+# allows everything on a resource that has none. With GOKA_KAFKA_AUTO_CREATE=true it
+# creates the topics that producers ask for, as Kafka does by default.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -52,7 +53,7 @@ start() {
 		controller.listener.names=CONTROLLER
 		controller.quorum.voters=1@127.0.0.1:$((port + 1))
 		log.dirs=$node/data
-		auto.create.topics.enable=false
+		auto.create.topics.enable=${GOKA_KAFKA_AUTO_CREATE:-false}
 		log.initial.task.delay.ms=1000
 		log.retention.check.interval.ms=1000
 		group.initial.rebalance.delay.ms=0
@@ -104,7 +105,7 @@ stop) stop ;;
 classpath) fetch_jars && echo "$jars/*" ;;
 tool) fetch_jars && tool "${@:2}" ;;
 *)
-	sed -n '2,12s/^# \{0,1\}//p' "$0" >&2
+	sed -n '2,13s/^# \{0,1\}//p' "$0" >&2
 	exit 2
 	;;
 esac

@@ -23,10 +23,12 @@ const requestTimeout = 5 * time.Second
 type Admin struct {
 	client
 	admin       *ck.AdminClient
+	leaders     rdkafka.Leaders
 	closeHandle func()
 
 	partitionQueue gate     // see [Admin.requestForPartition]
 	described      sync.Map // the description of each topic that librdkafka has cached
+	asked          askedTopics
 
 	brokers []string
 	outage  backoff.Outage // copied for each use
@@ -53,6 +55,11 @@ func NewAdmin(cfg config.Config, group string) (*Admin, error) {
 		if err != nil {
 			return nil, err
 		}
+		if a.leaders, err = rdkafka.LeadersOf(client); err != nil {
+			a.closing.Store(true)
+			closeHandle()
+			return nil, err
+		}
 		a.closeHandle = func() {
 			closeHandle()
 			close(logs)
@@ -64,7 +71,7 @@ func NewAdmin(cfg config.Config, group string) (*Admin, error) {
 		})
 		return client, nil
 	})
-	a.requests, a.partitionQueue = newAdminGate(), newGate(1, requestTimeout)
+	a.partitionQueue = newGate(1, requestTimeout)
 	return a, err
 }
 
@@ -193,16 +200,14 @@ func (a *Admin) listOffsets(ctx context.Context, topic string, partitions []int3
 	}
 	return offsets, request(ctx, "list the offsets of topic "+topic, func(ctx context.Context) error {
 		return a.askLeaders(ctx, topic, partitions, func(led []int32) error {
-			wanted := map[ck.TopicPartition]ck.OffsetSpec{}
-			for _, p := range led {
-				wanted[ck.TopicPartition{Topic: &topic, Partition: p}] = spec
+			wanted := make([]record.Commit, len(led))
+			for i, p := range led {
+				wanted[i] = record.Commit{Topic: topic, Partition: p, Offset: int64(spec)}
 			}
-			found, err := a.admin.ListOffsets(ctx, wanted, ck.SetAdminIsolationLevel(level))
-			for at, answer := range found.ResultInfos {
-				if refusal := result(answer.Error); refusal != nil {
-					err = fmt.Errorf("partition %d: %w", at.Partition, refusal)
-				} else if answer.Offset >= 0 || byTime {
-					offsets[at.Partition] = int64(answer.Offset)
+			found, err := a.leaders.ListOffsets(ctx, wanted, level)
+			for _, answer := range found {
+				if answer.Offset >= 0 || byTime {
+					offsets[answer.Partition] = answer.Offset
 				}
 			}
 			for _, p := range led {

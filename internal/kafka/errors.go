@@ -36,13 +36,16 @@ var permanent = []ck.ErrorCode{
 	ck.ErrInvalidMsg, ck.ErrBadMsg, ck.ErrBadCompression, ck.ErrNotImplemented,
 	ck.ErrTopicException, ck.ErrInvalidRequiredAcks, ck.ErrUnsupportedForMessageFormat,
 	ck.ErrUnsupportedCompressionType, ck.ErrUnsupportedVersion, ck.ErrInvalidArg, ck.ErrInvalidConfig,
-	ck.ErrPolicyViolation, ck.ErrInvalidPartitions, ck.ErrOffsetMetadataTooLarge,
+	ck.ErrInvalidPartitions, ck.ErrOffsetMetadataTooLarge,
 	ck.ErrInvalidGroupID, ck.ErrInvalidSessionTimeout, ck.ErrInconsistentGroupProtocol,
 	ck.ErrGroupMaxSizeReached, ck.ErrUnsupportedAssignor, ck.ErrInvalidTransactionTimeout, ck.ErrFatal,
 }
 
 // invalidRecord lists the errors that one record brings on its whole batch.
 var invalidRecord = []ck.ErrorCode{ck.ErrInvalidRecord, ck.ErrInvalidTimestamp, ck.ErrInvalidMsg, ck.ErrInvalidDifferentRecord}
+
+// isThrottled matches how Event Hubs refuses a request that is over a quota.
+func isThrottled(err error) bool { return hasCode(err, ck.ErrPolicyViolation) }
 
 // classify marks the errors that may pass by themselves.
 func classify(err error) error {

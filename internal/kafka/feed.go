@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"sync"
@@ -29,6 +30,7 @@ type Feed struct {
 	paused       bool
 	closed       bool
 	err          error
+	unreadable   error     // of the record that follows the queue
 	awaitedEnd   int64     // the first end beyond next that it was told of, since it was last given something
 	awaitedSince time.Time // zero if there is none
 
@@ -98,7 +100,7 @@ func (d *Feed) Take() (batch record.Batch, ok bool, err error) {
 		if !d.paused {
 			d.slow.Store(false)
 		}
-		return record.Batch{}, false, d.err
+		return record.Batch{}, false, cmp.Or(d.err, d.unreadable)
 	}
 	first := d.queue[0]
 	d.queue[0], d.queue = queuedBatch{}, d.queue[1:]
@@ -188,6 +190,13 @@ func (d *Feed) fail(err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.err = err
+	d.wake()
+}
+
+func (d *Feed) failAfterQueue(err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.unreadable = err
 	d.wake()
 }
 

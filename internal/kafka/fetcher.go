@@ -153,8 +153,7 @@ func (f *Fetcher) distribute(ctx context.Context, fetched rdkafka.Fetched) error
 		}
 		err := f.verify(ctx, feed)
 		if err == nil && feed.verified {
-			feed.push(record.Batch{Records: run.Records, Next: run.Records[len(run.Records)-1].Offset + 1}, run.Bytes, false)
-			err = f.throttle(feed)
+			err = f.pass(feed, run)
 		}
 		if err != nil {
 			return err
@@ -171,6 +170,17 @@ func (f *Fetcher) distribute(ctx context.Context, fetched rdkafka.Fetched) error
 		return f.finishPauses()
 	}
 	return nil
+}
+
+func (f *Fetcher) pass(feed *Feed, run rdkafka.Run) error {
+	if n := len(run.Records); n > 0 {
+		feed.push(record.Batch{Records: run.Records, Next: run.Records[n-1].Offset + 1}, run.Bytes, false)
+	}
+	if run.Err != nil {
+		feed.failAfterQueue(run.Err)
+		return f.fetch(feed, false)
+	}
+	return f.throttle(feed)
 }
 
 func (f *Fetcher) failed(e error) error {

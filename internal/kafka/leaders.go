@@ -10,10 +10,8 @@ import (
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 )
 
-// ListOffsets and DeleteRecords look up leaders in librdkafka's cache, on the caller's thread. In 2.15.1,
-// if one is missing and any metadata arrives just then, the main thread frees that lookup under the caller, and
-// the process crashes. So we ask only about partitions whose leaders are cached, and requests take turns, so
-// that each sees what the one before did to the cache.
+// ListOffsets and DeleteRecords go by librdkafka's cache of leaders. That would keep a topic's old partition count, or
+// a partition's lack of a leader, for minutes. So we keep it fresh, and ask only about partitions that have a leader.
 
 // librdkafka keeps an admin client's leaders for leadersCachedMs, whatever the application has set.
 // We count on that for far less time.
@@ -24,8 +22,6 @@ type description struct {
 	Topic
 	at time.Time
 }
-
-func newAdminGate() gate { return newGate(1, 100*time.Millisecond) }
 
 // requestForPartition is for what each partition asks for itself. Only one of those
 // at a time waits for its turn, so that hundreds of them do not hold up the other requests.

@@ -15,7 +15,7 @@ import (
 	"github.com/goka/goka/internal/wait"
 )
 
-// The failure that this test looks for is a crash: see leaders.go.
+// The failure that this test looks for is a crash: see rdkafka/leaders.c.
 func TestOffsetsAreListedAtOnceForTopicsWhoseLeadersAreUnknown(t *testing.T) {
 	c := kafkatest.New(t)
 	a, err := NewAdmin(quietConfig(t, c), "")
@@ -63,7 +63,7 @@ func TestRequestsOfPartitionsThatHangDoNotHoldUpTheOthers(t *testing.T) {
 	}
 }
 
-// Its debug log says when librdkafka has to look for a leader, which is when it can crash.
+// Its debug log says when librdkafka has to look for a leader, which it may do for seconds.
 func TestLibrdkafkaNeverHasToLookForALeader(t *testing.T) {
 	c := kafkatest.NewFake(t)
 	cfg, topic := quietConfig(t, c), c.Create(c.Name("led"), 2)

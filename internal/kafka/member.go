@@ -88,7 +88,7 @@ func (m *Member) Run(ctx context.Context, owner Owner) error {
 			err = m.serve(m.handle.Poll(time.Second))
 		}
 		if err != nil {
-			return fmt.Errorf("group membership: %w", m.explainFence(err))
+			return fmt.Errorf("group membership: %w", explainProtocol(m.explainFence(err)))
 		}
 		return nil
 	})
@@ -128,6 +128,16 @@ func (m *Member) rebalance(e rdkafka.Event) error {
 		m.owned = slices.DeleteFunc(m.owned, func(p Partition) bool { return slices.Contains(changed, p) })
 	}
 	return errors.Join(err, m.handle.EndRebalance(e))
+}
+
+// explainProtocol is for a group that has members with the other protocol. Apache Kafka cannot convert
+// one whose members have sent cooperative-sticky's own data, and then denies that it exists.
+func explainProtocol(err error) error {
+	if !hasCode(err, ck.ErrGroupIDNotFound, ck.ErrInconsistentGroupProtocol) {
+		return err
+	}
+	return fmt.Errorf("the brokers do not admit this instance beside members with another group.protocol or assignor: "+
+		"stop all instances of the old version before you start a new one: %w", err)
 }
 
 // explainFence tells a twin from a static member's own former self. A request

@@ -43,6 +43,7 @@ type Producer struct {
 	meter          *stats.WriteMeter
 	probe          probe
 	tickets        tickets
+	buffer         buffer
 
 	topics   atomic.Pointer[map[string]*producerTopic] // which is replaced, and never changed
 	addTopic sync.Mutex
@@ -93,8 +94,9 @@ func newProducer(cfg config.Config, batchBytes int, limits *BatchLimits, own pro
 	if p.handle, err = open(&p.client, cfg, producer, own, rdkafka.NewProducer); err != nil {
 		return nil, err
 	}
+	p.buffer.limitBytes = int64(integer(own["queue.buffering.max.kbytes"])) << 10
 	// A record that is larger than the buffer would wait for room for ever.
-	p.maxRecordBytes = min(integer(own["message.max.bytes"]), integer(own["queue.buffering.max.kbytes"])<<10)
+	p.maxRecordBytes = min(integer(own["message.max.bytes"]), int(p.buffer.limitBytes))
 	p.batchBytes = integer(own["batch.size"])
 	p.timeout = time.Duration(integer(own["message.timeout.ms"])) * time.Millisecond
 	p.reporting.Go(p.report)
@@ -137,18 +139,23 @@ func (p *Producer) Write(ctx context.Context, r *record.Outgoing, ack record.Ack
 	}
 }
 
-var errNoRoom = ck.NewError(ck.ErrQueueFull, "the partition has a full batch under way", false)
+var errNoRoom = ck.NewError(ck.ErrQueueFull, "the buffer is full, or the partition has a full batch under way", false)
 
 func (p *Producer) produce(r *record.Outgoing, ack record.Acker) error {
 	topic, err := p.topic(r.Topic)
 	if err != nil {
 		return err
 	}
-	ack, admitted := p.limits.admit(r, ack, p.batchBytes)
-	if !admitted {
+	bytes := queuedBytes(r)
+	if !p.buffer.take(bytes) {
 		return errNoRoom
 	}
-	write := queuedWrite{ack, topic}
+	ack, admitted := p.limits.admit(r, ack, p.batchBytes)
+	if !admitted {
+		p.buffer.free(bytes)
+		return errNoRoom
+	}
+	write := queuedWrite{ack, topic, bytes}
 	probing := !p.probe.busy.Load() && p.probe.busy.CompareAndSwap(false, true)
 	if probing {
 		p.probe.Acker, p.probe.sent, write.ack = ack, time.Now(), &p.probe
@@ -161,6 +168,7 @@ func (p *Producer) produce(r *record.Outgoing, ack record.Acker) error {
 			p.probe.busy.Store(false)
 		}
 		p.tickets.cancel(ticket)
+		p.buffer.free(bytes)
 		p.limits.release(ack)
 		topic.meter.Written.Add(-1)
 		p.unreported.Done()
@@ -216,10 +224,13 @@ func (p *Producer) report() {
 
 func (p *Producer) acknowledgeAll(reports []rdkafka.Report) {
 	p.reported = p.tickets.redeem(p.reported[:0], reports)
+	var bytes int64
 	for i, w := range p.reported {
 		offset, err := reports[i].Result()
 		p.acknowledge(w, offset, err)
+		bytes += w.bytes
 	}
+	p.buffer.free(bytes)
 	clear(p.reported)
 	p.unreported.Add(-len(reports))
 }

@@ -20,7 +20,7 @@ import (
 )
 
 // A Resender is a producer for a writer that has no input to replay. It keeps
-// each record until its report, and sends those of a batch that was too large again.
+// each record until its report, and sends those of a batch that was too large, or throttled, again.
 //
 // librdkafka would let later records overtake them. So its producer is told to
 // halt at any refusal, and a new one sends what is left, in the first order.
@@ -116,9 +116,12 @@ func (r *Resender) Write(ctx context.Context, out *record.Outgoing, ack record.A
 // isHalted reports whether a write was not sent because another had been refused.
 func isHalted(err error) bool { return hasCode(err, ck.ErrGaplessGuarantee) }
 
+// mayFitLater reports whether a write was refused for what the next try can avoid.
+func mayFitLater(err error) bool { return errors.Is(err, errBatchTooLarge) || isThrottled(err) }
+
 func (w *keptWrite) Ack(offset int64, err error) {
 	r := w.resender
-	if isHalted(err) || errors.Is(err, errBatchTooLarge) {
+	if isHalted(err) || mayFitLater(err) {
 		r.keep(err, w)
 		r.halted.Notify()
 		return
@@ -167,7 +170,7 @@ func (r *Resender) takeUnsent() (writes []*keptWrite) {
 	r.unsent, r.arrivals = nil, map[Partition]int{}
 	r.mu.Unlock()
 	for i, w := range unsent {
-		if i < arrivals[w.partition()] && errors.Is(w.failure, errBatchTooLarge) {
+		if i < arrivals[w.partition()] && mayFitLater(w.failure) {
 			w.ack.Ack(record.NoOffset, fmt.Errorf("%w: %w", errOvertaken, w.failure))
 		} else {
 			writes = append(writes, w)
@@ -246,6 +249,8 @@ func (r *Resender) resend(g *generation) bool {
 		err := errTimedOut // each new producer would give it the whole timeout again
 		if g.timeout == 0 || time.Since(w.written) < g.timeout {
 			err = g.write(r.ctx, w)
+		} else if isThrottled(w.failure) {
+			err = fmt.Errorf("%w, after: %w", err, w.failure)
 		}
 		if err != nil && (isHalted(err) || r.ctx.Err() != nil) {
 			r.keep(err, writes[i:]...)

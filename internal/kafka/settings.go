@@ -3,7 +3,6 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"strconv"
 	"time"
@@ -37,6 +36,11 @@ func RecordBytes(limit int) int {
 // BatchBytes returns how large a batch may grow under a [Settings.Limit]. Without
 // one it is a size that hardly a topic refuses, since a refusal repeats work.
 func BatchBytes(limit int) int { return cmp.Or(limit, 64<<10) }
+
+// Expires reports whether the topic is known to have a retention, by time or by size.
+func (s Settings) Expires() bool {
+	return s.Number("retention.ms", -1) >= 0 || s.Number("retention.bytes", -1) >= 0
+}
 
 // DeleteRetention returns how long the topic keeps tombstones.
 func (s Settings) DeleteRetention() time.Duration {
@@ -93,10 +97,7 @@ func (a *Admin) SettingsIfAllowed(ctx context.Context, topic string) (Settings, 
 func (a *Admin) Output(ctx context.Context, name string) (Topic, Settings, error) {
 	described, err := a.Describe(ctx, name)
 	if err == nil && described[name].Partitions == 0 {
-		if exists, err := a.AutoCreate(ctx, name); !exists {
-			return Topic{}, nil, fmt.Errorf("topic %s: %w", name, cmp.Or(err, ErrNoTopic))
-		}
-		described, err = a.Await(ctx, name)
+		described, err = a.awaitCreation(ctx, name)
 	}
 	if err != nil {
 		return Topic{}, nil, err

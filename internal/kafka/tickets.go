@@ -11,6 +11,7 @@ import (
 type queuedWrite struct {
 	ack   record.Acker
 	topic *producerTopic
+	bytes int64 // what it takes of the buffer
 }
 
 // tickets stand for queued writes in C, which may keep no Go pointer. There are at most as many as the producer's queue holds.

@@ -93,28 +93,18 @@ func (a *Admin) Await(ctx context.Context, names ...string) (map[string]Topic, e
 	}
 }
 
-// AutoCreate asks for a topic as any producer would, which creates it on brokers
-// that are set up to do so. It reports whether they did or had it, and fails only if ctx has ended.
-func (a *Admin) AutoCreate(ctx context.Context, name string) (exists bool, _ error) {
-	_ = a.request(ctx, "ask for topic "+name, func(context.Context) error { // on any other failure the topic counts as missing
-		found, err := a.admin.GetMetadata(&name, false, 1000)
-		if err == nil {
-			t, listed := found.Topics[name]
-			exists = listed && !hasCode(t.Error, ck.ErrUnknownTopicOrPart, ck.ErrTopicAuthorizationFailed)
-		}
-		return err
-	})
-	return exists, ctx.Err()
-}
-
 // Create makes a topic, unless it exists. Zero replicas means the brokers' default.
 func (a *Admin) Create(ctx context.Context, t Topic, settings map[string]string) error {
+	return a.create(ctx, t, settings, false)
+}
+
+func (a *Admin) create(ctx context.Context, t Topic, settings Settings, validateOnly bool) error {
 	return a.request(ctx, "create topic "+t.Name, func(ctx context.Context) error {
 		results, err := a.admin.CreateTopics(ctx, []ck.TopicSpecification{
 			{Topic: t.Name, NumPartitions: int(t.Partitions), ReplicationFactor: t.Replicas, Config: settings},
-		})
+		}, ck.SetAdminValidateOnly(validateOnly))
 		if err == nil && !hasCode(results[0].Error, ck.ErrTopicAlreadyExists) {
-			err = result(results[0].Error)
+			err = changeResult(results[0].Error)
 		}
 		return err
 	})
@@ -126,7 +116,7 @@ func (a *Admin) Delete(ctx context.Context, names ...string) error {
 		results, err := a.admin.DeleteTopics(ctx, names)
 		for _, r := range results {
 			if err == nil && !hasCode(r.Error, ck.ErrUnknownTopicOrPart) {
-				err = result(r.Error)
+				err = changeResult(r.Error)
 			}
 		}
 		return err

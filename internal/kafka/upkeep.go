@@ -28,7 +28,7 @@ func (a *Admin) Grow(ctx context.Context, topic string, partitions int32) error 
 		if err != nil {
 			return err
 		}
-		return result(results[0].Error)
+		return changeResult(results[0].Error)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/goka/goka/internal/engine"
@@ -18,6 +19,12 @@ import (
 const (
 	// innerHeadroomBytes is for the new key and the headers that a record gains on its way there.
 	innerHeadroomBytes = 4 << 10
+
+	// A purge frees only whole segments, which by default have 1 GiB. Confluent Cloud allows none smaller than this.
+	innerSegmentBytes = 50 << 20
+
+	// unpurgedMaxAge is how old a timestamp may be in an inner topic that an operator may give a retention at any time.
+	unpurgedMaxAge = time.Minute
 
 	// It is purged after this many commit intervals, within these bounds.
 	purgeCommits     = 10
@@ -42,27 +49,86 @@ func (s *session) innerSettings(ctx context.Context) (kafka.Settings, error) {
 	if s.plan.IsApp() {
 		largest *= 2 // a message may hold a row's old value and its new one
 	}
+	limit := min(largest+innerHeadroomBytes, math.MaxInt32)
 	return kafka.Settings{
 		"cleanup.policy":         "delete",
 		"retention.ms":           "-1",
 		"retention.bytes":        "-1",
 		"message.timestamp.type": "CreateTime",
-		"max.message.bytes":      strconv.Itoa(min(largest+innerHeadroomBytes, math.MaxInt32)),
+		"max.message.bytes":      strconv.Itoa(limit),
+		"segment.bytes":          strconv.Itoa(max(innerSegmentBytes, limit)), // a batch must fit a segment
 	}, nil
 }
 
-// configureInner changes the settings of an inner topic that has others, or warns if it may not.
-func (s *session) configureInner(ctx context.Context, topic string) error {
-	wanted, err := s.innerSettings(ctx)
-	if err != nil {
+func (s *session) inspectInner(ctx context.Context) (err error) {
+	names := s.inAllStages(innerNames)
+	if len(names) == 0 {
+		return nil
+	}
+	if s.topics.neverPurged, err = s.admin.LacksDeleteRecords(ctx, s.topics.described[names[0]]); err != nil {
 		return err
 	}
+	var unbounded []string
+	for _, name := range names {
+		inForce, err := s.configureInner(ctx, name)
+		if err != nil {
+			return err
+		}
+		times := inForce.TimeLimits()
+		if s.topics.neverPurged {
+			times.MaxAgeMillis = min(times.MaxAgeMillis, unpurgedMaxAge.Milliseconds())
+			if !inForce.Expires() {
+				unbounded = append(unbounded, name)
+			}
+		}
+		s.topics.limits[name], s.topics.times[name] = inForce.Limit(), times
+	}
+	if len(unbounded) > 0 {
+		s.cfg.Logger.Warn("the brokers lack DeleteRecords, so inner topics grow until you give them a retention.ms that outlasts any stop or lag", "topics", unbounded)
+	}
+	return nil
+}
+
+// configureInner changes the settings of an inner topic that has others, or warns if it may not. It returns those in force.
+func (s *session) configureInner(ctx context.Context, topic string) (kafka.Settings, error) {
 	actual, err := s.admin.SettingsIfAllowed(ctx, topic)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	wanted, err := s.innerChanges(ctx, topic, actual)
+	if err != nil || len(wanted) == 0 {
+		return actual, err
+	}
+	changed, err := s.admin.ChangeSettings(ctx, topic, wanted, actual.MaxBatchBytes())
+	if ctx.Err() != nil {
+		return nil, err
+	}
+	if len(changed) > 0 {
+		s.cfg.Logger.Info("changed an inner topic's settings", "topic", topic, "settings", changed)
+	}
+	if refused := wanted.Beyond(changed); len(refused) == 1 && refused["segment.bytes"] != "" {
+		s.cfg.Logger.Info("an inner topic would take less disk with this setting", "topic", topic, "settings", refused, "error", err)
+	} else if len(refused) > 0 {
+		s.cfg.Logger.Warn("an inner topic needs these settings, or the brokers may delete messages before they are handled, or change or refuse them",
+			"topic", topic, "settings", refused, "error", err)
+	}
+	maps.Copy(actual, changed)
+	return actual, nil
+}
+
+// innerChanges returns the settings that an inner topic needs and does not have.
+func (s *session) innerChanges(ctx context.Context, topic string, actual kafka.Settings) (kafka.Settings, error) {
+	wanted, err := s.innerSettings(ctx)
+	if err != nil {
+		return nil, err
 	}
 	if wanted.Limit() <= actual.Limit() || len(actual) == 0 { // it must not be lowered
 		delete(wanted, "max.message.bytes")
+	}
+	segment := max(wanted.Number("segment.bytes", 0), int64(actual.Limit()))
+	wanted["segment.bytes"] = strconv.FormatInt(segment, 10)
+	if actual.Number("segment.bytes", 0) <= segment {
+		delete(wanted, "segment.bytes")
 	}
 	// Brokers may refuse old timestamps, by a setting whose name depends on their version.
 	for _, name := range []string{"message.timestamp.before.max.ms", "message.timestamp.difference.max.ms"} {
@@ -70,24 +136,22 @@ func (s *session) configureInner(ctx context.Context, topic string) error {
 			wanted[name] = strconv.FormatInt(math.MaxInt64, 10)
 		}
 	}
-	maps.DeleteFunc(wanted, func(name, value string) bool { return actual[name] == value })
-	if len(wanted) == 0 {
-		return nil
+	if s.topics.neverPurged { // a retention that is set on the topic itself is then its only bound
+		own := kafka.Settings{"retention.ms": "unknown", "retention.bytes": "unknown"}
+		if len(actual) > 0 {
+			if own, err = s.admin.OwnSettings(ctx, topic); err != nil {
+				return nil, err
+			}
+		}
+		maps.DeleteFunc(wanted, func(name, _ string) bool { return strings.HasPrefix(name, "retention.") && own[name] != "" })
 	}
-	switch err := s.admin.ChangeSettings(ctx, topic, wanted); {
-	case err == nil:
-		s.topics.limits[topic] = max(wanted.Limit(), actual.Limit())
-		s.cfg.Logger.Info("changed an inner topic's settings", "topic", topic, "settings", wanted)
-	case ctx.Err() != nil:
-		return err
-	default:
-		s.cfg.Logger.Warn("an inner topic needs these settings, or the brokers may delete messages before they are handled, or change or refuse them",
-			"topic", topic, "settings", wanted, "error", err)
-	}
-	return nil
+	return wanted.Beyond(actual), nil
 }
 
 func (s *session) purgeInner(st *stage) {
+	if s.topics.neverPurged {
+		return
+	}
 	for _, name := range innerNames(st.plan) {
 		s.loop(func(ctx context.Context) error { return s.purge(ctx, name) })
 	}

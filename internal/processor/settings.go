@@ -26,12 +26,7 @@ func (s *session) inspectTopics(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, name := range s.inAllStages(innerNames) {
-		if err := s.configureInner(ctx, name); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.inspectInner(ctx)
 }
 
 func (s *session) inspectTable(ctx context.Context, st *stage) error {

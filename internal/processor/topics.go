@@ -32,6 +32,7 @@ type topics struct {
 	firstMatches map[string]kafka.Topic       // see findFirstMatches
 	limits       map[string]int               // of the topics that we write
 	times        map[string]record.TimeLimits // of the outputs
+	neverPurged  bool                         // the brokers lack DeleteRecords
 }
 
 // prepareTopics waits for the inputs and outputs, creates the processor's own topics, and checks that they fit.
@@ -136,7 +137,7 @@ func (s *session) createTopic(ctx context.Context, p *plan.Plan, name string) er
 		topic.Partitions = max(topic.Partitions, found[input].Partitions)
 	}
 	topic.Partitions = cmp.Or(s.firstCopartitioned(p).Partitions, topic.Partitions)
-	settings := map[string]string{
+	settings := kafka.Settings{
 		"cleanup.policy":        "compact",
 		"min.compaction.lag.ms": strconv.FormatInt(compactionLag.Milliseconds(), 10),
 		"delete.retention.ms":   strconv.FormatInt(tombstoneRetention.Milliseconds(), 10),
@@ -147,8 +148,12 @@ func (s *session) createTopic(ctx context.Context, p *plan.Plan, name string) er
 			return err
 		}
 	}
-	if err := s.admin.Create(ctx, topic, settings); err != nil {
+	allowed, err := s.admin.CreateAsAllowed(ctx, topic, settings)
+	if err != nil {
 		return err
+	}
+	if refused := settings.Beyond(allowed); len(refused) > 0 {
+		s.cfg.Logger.Warn("the brokers do not allow some settings of a new topic", "topic", name, "refused", refused, "allowed", allowed)
 	}
 	s.cfg.Logger.Info("created a topic", "topic", name, "partitions", topic.Partitions, "replicas", topic.Replicas)
 	created, err := s.admin.Await(ctx, name)

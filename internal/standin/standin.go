@@ -14,7 +14,8 @@ import (
 // kfake leaves out a partition's list of aborted transactions if the whole answer to a fetch
 // becomes full in that partition. So once transactions are in use, only each partition's own limit holds.
 func Start(options ...kfake.Opt) (*kfake.Cluster, error) {
-	cluster, err := kfake.NewCluster(options...)
+	// It creates a topic at once or not at all, so nobody needs to wait for one that is unknown.
+	cluster, err := kfake.NewCluster(append([]kfake.Opt{kfake.BrokerConfigs(map[string]string{"auto.create.topics.enable": "false"})}, options...)...)
 	if err != nil {
 		return nil, err
 	}

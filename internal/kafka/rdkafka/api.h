@@ -15,7 +15,10 @@ typedef struct rd_kafka_topic_s rd_kafka_topic_t;
 typedef struct rd_kafka_topic_conf_s rd_kafka_topic_conf_t;
 typedef struct rd_kafka_headers_s rd_kafka_headers_t;
 typedef struct rd_kafka_consumer_group_metadata_s rd_kafka_consumer_group_metadata_t;
-typedef int rd_kafka_resp_err_t, rd_kafka_type_t, rd_kafka_conf_res_t, rd_kafka_timestamp_type_t;
+typedef struct rd_kafka_AdminOptions_s rd_kafka_AdminOptions_t;
+typedef struct rd_kafka_DeleteRecords_s rd_kafka_DeleteRecords_t;
+typedef struct rd_kafka_ListOffsetsResultInfo_s rd_kafka_ListOffsetsResultInfo_t;
+typedef int rd_kafka_resp_err_t, rd_kafka_type_t, rd_kafka_conf_res_t, rd_kafka_timestamp_type_t, rd_kafka_admin_op_t, rd_kafka_IsolationLevel_t;
 struct rd_kafka_metadata;
 
 typedef struct {
@@ -47,7 +50,7 @@ typedef struct {
 } rd_kafka_topic_partition_list_t;
 
 enum {
-	RD_KAFKA_PRODUCER = 0, RD_KAFKA_CONSUMER = 1, RD_KAFKA_CONF_UNKNOWN = -2,
+	RD_KAFKA_PRODUCER = 0, RD_KAFKA_CONSUMER = 1, RD_KAFKA_CONF_UNKNOWN = -2, RD_KAFKA_ADMIN_OP_ANY = 0, RD_KAFKA_RESP_ERR__NOENT = -156,
 	RD_KAFKA_EVENT_DR = 0x1, RD_KAFKA_EVENT_FETCH = 0x2, RD_KAFKA_EVENT_LOG = 0x4, RD_KAFKA_EVENT_ERROR = 0x8,
 	RD_KAFKA_EVENT_REBALANCE = 0x10, RD_KAFKA_EVENT_OFFSET_COMMIT = 0x20, RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH = 0x100,
 	RD_KAFKA_VTYPE_END = 0, RD_KAFKA_VTYPE_RKT = 2, RD_KAFKA_VTYPE_PARTITION = 3, RD_KAFKA_VTYPE_VALUE = 4, RD_KAFKA_VTYPE_KEY = 5,
@@ -92,6 +95,7 @@ rd_kafka_resp_err_t rd_kafka_poll_set_consumer(rd_kafka_t *);
 rd_kafka_resp_err_t rd_kafka_set_log_queue(rd_kafka_t *, rd_kafka_queue_t *);
 size_t rd_kafka_queue_length(rd_kafka_queue_t *);
 rd_kafka_event_t *rd_kafka_queue_poll(rd_kafka_queue_t *, int ms);
+void rd_kafka_queue_cb_event_enable(rd_kafka_queue_t *, void (*)(rd_kafka_t *, void *), void *);
 void rd_kafka_queue_yield(rd_kafka_queue_t *);
 void rd_kafka_queue_destroy(rd_kafka_queue_t *);
 int rd_kafka_event_type(const rd_kafka_event_t *);
@@ -142,3 +146,17 @@ rd_kafka_error_t *rd_kafka_begin_transaction(rd_kafka_t *);
 rd_kafka_error_t *rd_kafka_send_offsets_to_transaction(rd_kafka_t *, const rd_kafka_topic_partition_list_t *, const rd_kafka_consumer_group_metadata_t *, int ms);
 rd_kafka_error_t *rd_kafka_commit_transaction(rd_kafka_t *, int ms);
 rd_kafka_error_t *rd_kafka_abort_transaction(rd_kafka_t *, int ms);
+
+// Admin requests
+rd_kafka_AdminOptions_t *rd_kafka_AdminOptions_new(rd_kafka_t *, rd_kafka_admin_op_t);
+rd_kafka_resp_err_t rd_kafka_AdminOptions_set_request_timeout(rd_kafka_AdminOptions_t *, int ms, char *problem, size_t);
+rd_kafka_error_t *rd_kafka_AdminOptions_set_isolation_level(rd_kafka_AdminOptions_t *, rd_kafka_IsolationLevel_t);
+void rd_kafka_AdminOptions_destroy(rd_kafka_AdminOptions_t *);
+void rd_kafka_DescribeCluster(rd_kafka_t *, const rd_kafka_AdminOptions_t *, rd_kafka_queue_t *);
+void rd_kafka_ListOffsets(rd_kafka_t *, rd_kafka_topic_partition_list_t *, const rd_kafka_AdminOptions_t *, rd_kafka_queue_t *);
+const rd_kafka_ListOffsetsResultInfo_t **rd_kafka_ListOffsets_result_infos(const rd_kafka_event_t *, size_t *count);
+const rd_kafka_topic_partition_t *rd_kafka_ListOffsetsResultInfo_topic_partition(const rd_kafka_ListOffsetsResultInfo_t *);
+rd_kafka_DeleteRecords_t *rd_kafka_DeleteRecords_new(const rd_kafka_topic_partition_list_t *);
+void rd_kafka_DeleteRecords_destroy(rd_kafka_DeleteRecords_t *);
+void rd_kafka_DeleteRecords(rd_kafka_t *, rd_kafka_DeleteRecords_t **, size_t, const rd_kafka_AdminOptions_t *, rd_kafka_queue_t *);
+const rd_kafka_topic_partition_list_t *rd_kafka_DeleteRecords_result_offsets(const rd_kafka_event_t *);

@@ -23,7 +23,9 @@ void goka_fetch(rd_kafka_queue_t *queue, int timeout_ms, size_t max_bytes, goka_
 		const rd_kafka_message_t *message = rd_kafka_event_message_next(event);
 		goka_fetched *f = &batch->messages[batch->count++];
 		*f = (goka_fetched){.event = event, .message = message, .timestamp = rd_kafka_message_timestamp(message, NULL)};
-		if (rd_kafka_message_headers(message, &f->headers) == 0) {
+		rd_kafka_resp_err_t err = rd_kafka_message_headers(message, &f->headers);
+		f->headers_unreadable = err != 0 && err != RD_KAFKA_RESP_ERR__NOENT;
+		if (err == 0) {
 			f->header_count = rd_kafka_header_cnt(f->headers);
 			f->first_header = goka_header_at(f->headers, 0);
 		}

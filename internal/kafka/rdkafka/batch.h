@@ -18,6 +18,7 @@ typedef struct {
 	rd_kafka_headers_t *headers;
 	size_t header_count;
 	goka_header first_header;
+	int headers_unreadable;
 } goka_fetched;
 
 typedef struct {

@@ -5,6 +5,7 @@ import "C"
 
 import (
 	"bytes"
+	"fmt"
 	"time"
 	"unsafe"
 
@@ -15,12 +16,16 @@ import (
 // a handler that keeps a key holds on to little more, and never to another record.
 const sharedBytes = 512
 
+// maxHeaders is the most that librdkafka reads of one record.
+const maxHeaders = 100_000
+
 // A Run is consecutive records of one partition.
 type Run struct {
 	Topic     string
 	Partition int32
 	Records   []record.Record
 	Bytes     int64 // the sum of their sizes
+	Err       error // the record after them cannot be read, so nothing later may be used
 }
 
 // Fetched is what one call has taken from librdkafka's queue.
@@ -45,6 +50,11 @@ func (c *Consumer) Fetch(timeout time.Duration, maxBytes int64) Fetched {
 		}
 		run := Run{Topic: C.GoString(C.rd_kafka_topic_name(first.rkt)), Partition: int32(first.partition), Records: make([]record.Record, length)}
 		for i := range run.Records {
+			if rest[i].headers_unreadable != 0 {
+				run.Records, run.Err = run.Records[:i], fmt.Errorf("topic %s partition %d offset %d: the record's headers are malformed, or more than the %d that can be read",
+					run.Topic, run.Partition, rest[i].message.offset, maxHeaders)
+				break
+			}
 			c.copyRecord(&run.Records[i], &rest[i])
 			run.Bytes += int64(run.Records[i].Size())
 		}

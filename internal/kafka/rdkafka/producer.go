@@ -61,6 +61,9 @@ func (p *Producer) Topic(name string) (Topic, error) {
 //
 // It is one call of C and allocates nothing. librdkafka's own call for a batch takes no headers or timestamps.
 func (p *Producer) Produce(t Topic, r *record.Outgoing, ticket int) error {
+	if len(r.Headers) > maxHeaders {
+		return fmt.Errorf("the record has %d headers, and no more than %d can be read", len(r.Headers), maxHeaders)
+	}
 	var timestamp int64 // zero stands for now
 	if !r.Timestamp.IsZero() {
 		timestamp = r.Timestamp.UnixMilli()
