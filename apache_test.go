@@ -162,7 +162,10 @@ func TestADeployThatChangesTheGroupProtocolRollsOrSaysThatAllMustStop(t *testing
 				}
 				a.send(keys(40, 40)...)
 				updated.caughtUp()
-				equal(t, "handled", len(seen.all()), 80)
+				equal(t, "all are handled", len(seen.all()) >= 80, true) // the brokers refuse a commit while they convert the group
+				if withTable {
+					a.wantTable(each(keys(40, 40), "2"))
+				}
 			})
 		}
 	}
