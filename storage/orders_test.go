@@ -18,12 +18,12 @@ var (
 	trials    = flag.Uint64("trials", 2, "how many trials each order of writes gets")
 )
 
-const trialPartitions, roundsEach = 16, 3
+const trialPartitions, roundsEach = 24, 2
 
 // orders say which partition each round writes to.
 var orders = map[string]func(round int, random *rand.Rand) int{
-	"one after another": func(round int, _ *rand.Rand) int { return round / roundsEach },
-	"descending":        func(round int, _ *rand.Rand) int { return trialPartitions - 1 - round/roundsEach },
+	"one after another": func(round int, _ *rand.Rand) int { return (round + 1) / roundsEach },
+	"descending":        func(round int, _ *rand.Rand) int { return trialPartitions - (round+1)/roundsEach },
 	"interleaved":       func(round int, _ *rand.Rand) int { return round % trialPartitions },
 	"random":            func(_ int, random *rand.Rand) int { return random.IntN(trialPartitions) },
 }
