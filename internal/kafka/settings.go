@@ -42,10 +42,14 @@ func (s Settings) Expires() bool {
 	return s.Number("retention.ms", -1) >= 0 || s.Number("retention.bytes", -1) >= 0
 }
 
-// DeleteRetention returns how long the topic keeps tombstones.
+// DeleteRetention returns how long the topic keeps tombstones. A negative setting means for ever.
 func (s Settings) DeleteRetention() time.Duration {
 	const brokersDefault, longest = 24 * 60 * 60 * 1000, math.MaxInt64 / int64(time.Millisecond)
-	return time.Duration(min(s.Number("delete.retention.ms", brokersDefault), longest)) * time.Millisecond
+	millis := s.Number("delete.retention.ms", brokersDefault)
+	if millis < 0 || millis > longest {
+		millis = longest
+	}
+	return time.Duration(millis) * time.Millisecond
 }
 
 // Settings returns a topic's configuration.
