@@ -1,6 +1,7 @@
 package goka_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -128,7 +129,7 @@ func TestAKeyThatMovesWithTheTablesGrowthHasItsLatestState(t *testing.T) {
 	}
 }
 
-func TestARecordOutsideAKeysPartitionDoesNotHideItsValue(t *testing.T) {
+func TestOutsideAKeysPartitionALaterValueCountsAndADeletionDoesNot(t *testing.T) {
 	t.Parallel()
 	for name, stray := range map[string]string{"a leftover is deleted": "", "a value strays": "stray"} {
 		t.Run(name, func(t *testing.T) {
@@ -145,8 +146,8 @@ func TestARecordOutsideAKeysPartitionDoesNotHideItsValue(t *testing.T) {
 			table.place = func(key string, _ int32) int32 { return home(key, 2) }
 			table.write(moved, stray)
 			equal(t, "the records", len(a.Read(table.Name())), 3*len(moved))
-			wantView(t, following, changes, each(moved, "new"))
-			wantFreshView(table, each(moved, "new"))
+			wantView(t, following, changes, each(moved, cmp.Or(stray, "new")))
+			wantFreshView(table, each(moved, cmp.Or(stray, "new")))
 
 			// Without a value in its partition, a key's latest record counts.
 			table.place, table.clock = home, table.clock.Add(-2*time.Second)

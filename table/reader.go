@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"strings"
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/hidden"
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/replica"
 )
 
@@ -65,31 +65,24 @@ func (r *Reader[T]) decode(data []byte) (value T, err error) {
 }
 
 // All returns all entries, in the order of their keys' bytes. It is no
-// snapshot: it may or may not see changes that happen meanwhile. An error ends it.
+// snapshot: it may or may not see changes that happen meanwhile. An error ends it,
+// such as [ErrRestoring] if the copy is rebuilt under it.
 func (r *Reader[T]) All() iter.Seq2[Entry[T], error] { return r.Prefix("") }
 
 // Prefix is [Reader.All] for the keys that start with prefix.
 func (r *Reader[T]) Prefix(prefix string) iter.Seq2[Entry[T], error] {
-	return r.scan(prefix, func(key string) bool { return strings.HasPrefix(key, prefix) })
+	return r.scan(localstore.Prefixed(prefix))
 }
 
 // Range is [Reader.All] for the keys from one, included, to another, excluded.
 func (r *Reader[T]) Range(from, to string) iter.Seq2[Entry[T], error] {
-	return r.scan(from, func(key string) bool { return key < to })
+	return r.scan(localstore.Span{From: from, To: to, HasEnd: true})
 }
 
-func (r *Reader[T]) scan(from string, within func(key string) bool) iter.Seq2[Entry[T], error] {
+func (r *Reader[T]) scan(keys localstore.Span) iter.Seq2[Entry[T], error] {
 	return func(yield func(Entry[T], error) bool) {
-		all, partitions, err := r.source().Readable()
-		if err != nil {
-			yield(Entry[T]{}, r.source().Explain(from, err))
-			return
-		}
-		for row, err := range all.From(from, func(key string) int32 { return r.source().Home(key, partitions) }) {
+		for row, err := range r.source().Values(keys) {
 			entry := Entry[T]{Key: row.Key}
-			if err == nil && !within(row.Key) {
-				return
-			}
 			if err == nil {
 				entry.Value, err = r.decode(row.Value)
 			}

@@ -72,10 +72,14 @@ type Change[T any] struct {
 // restore too, but not of what its store held already. After a rebuild, each key
 // that is gone is reported as deleted. It must be called before [View.Run]. Calls
 // come one at a time, and the view waits for them. A value that cannot be
-// decoded, or a panic, stops Run.
+// decoded, or a panic, stops Run. Each change is told at least once: the next run
+// on the same store begins with those that this one has left.
 func (v *View[T]) OnChange(notify func(Change[T])) {
 	v.engine().Watch(func(ctx context.Context, changes []record.Change) error {
 		for _, stored := range changes {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
 			err := engine.Guard(func() (err error) {
 				c := Change[T]{Entry[T]{Key: stored.Key}, stored.Value == nil}
 				if !c.Deleted {

@@ -33,11 +33,19 @@ func (e Entries) storeKey(b []byte, slot string) []byte {
 
 // Get returns nil for a slot that holds nothing.
 func (e Entries) Get(slot string) ([]byte, error) {
-	return e.Partition.Store.Get(e.storeKey(nil, slot))
+	return e.Partition.get(e.storeKey(nil, slot))
 }
 
 // Page returns up to limit entries from one end of the slots.
 func (e Entries) Page(slots record.Interval, backward bool, limit int) (page []record.Entry, err error) {
+	err = e.Partition.whole(func() (err error) {
+		page, err = e.page(slots, backward, limit)
+		return err
+	})
+	return page, err
+}
+
+func (e Entries) page(slots record.Interval, backward bool, limit int) (page []record.Entry, err error) {
 	from, to, size := e.storeKey(nil, slots.From), e.storeKey(nil, slots.To), 0
 	add := func(key, value []byte) bool {
 		page = append(page, record.Entry{Slot: string(key[len(from)-len(slots.From):]), Value: bytes.Clone(value)})
@@ -94,7 +102,7 @@ func (all Partitions) FindCollections(key string, home int32) (*collections.Set,
 	if row.Collections == nil || err != nil {
 		return nil, err
 	}
-	return Partition{Store: all[0].Store, Number: row.Partition}.Collections(row.Change, nil)
+	return all[all.indexOf(row.Partition)].pinned().Collections(row.Change, nil)
 }
 
 // AddEntry keeps the entry's value until the batch is written.

@@ -6,7 +6,9 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/goka/goka/internal/record"
@@ -19,6 +21,12 @@ type Partition struct {
 	Store  storage.Store
 	Number int32
 	Now    func() time.Time // for expiry; nil for the real clock
+
+	// Era is for a reader that does not own the partition. It returns zero while
+	// rows are missing, and another number each time that they are all there again.
+	Era func() int64
+	// LatestStray follows [Bookmark.StraysUntil]. It is nil if that is not known.
+	LatestStray *atomic.Int64
 }
 
 const (
@@ -67,6 +75,21 @@ type Bookmark struct {
 	// partitioner puts elsewhere. Deletions counts all that it has ever stored.
 	Strays    bool  `json:"strays,omitzero"`
 	Deletions int64 `json:"deletions,omitzero"`
+	// LatestStray is the highest timestamp that such a key has had.
+	LatestStray int64 `json:"latestStray,omitzero"`
+}
+
+// StraysUntil returns a time that no row here is later than, if its key's home is elsewhere.
+func (b *Bookmark) StraysUntil() int64 {
+	if b.Strays && b.LatestStray == 0 {
+		return math.MaxInt64 // an earlier release did not note it
+	}
+	return b.LatestStray
+}
+
+// NoteStray takes the timestamp of a row whose key's home is elsewhere.
+func (b *Bookmark) NoteStray(timestamp int64) {
+	b.LatestStray, b.Strays = max(b.StraysUntil(), timestamp), true
 }
 
 // NoteInputs adds to b.Inputs.
@@ -101,7 +124,7 @@ func (s Partition) Bookmark() (*Bookmark, error) {
 }
 
 // Row returns a key's state as it is stored, or nil.
-func (s Partition) Row(key string) ([]byte, error) { return s.Store.Get(s.rowKey(key)) }
+func (s Partition) Row(key string) ([]byte, error) { return s.get(s.rowKey(key)) }
 
 // Get returns a key's state, which is empty if there is none.
 func (s Partition) Get(key string) (record.Change, error) {
@@ -132,7 +155,7 @@ func (s Partition) Time() time.Time {
 // Page returns the first rows from a key on, in order. There may be more unless it returns none.
 func (s Partition) Page(from string) (rows []record.Change, err error) {
 	bytes := 0
-	scanErr := s.Store.Scan(s.rowKey(from), s.appendPrefix(nil, kindRow+1), func(key, row []byte) bool {
+	scanErr := s.scanRows(Span{From: from}, func(key, row []byte) bool {
 		var c record.Change
 		c, err = ParseRow(string(key[prefixBytes:]), slices.Clone(row))
 		rows, bytes = append(rows, c), bytes+len(key)+len(row)

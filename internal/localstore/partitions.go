@@ -1,10 +1,12 @@
 package localstore
 
 import (
+	"cmp"
+	"context"
 	"encoding/binary"
-	"iter"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/storage"
@@ -13,8 +15,8 @@ import (
 // Partitions are some partitions of one table, read as a whole.
 //
 // A key has rows in several of them once the topic has grown, or if a writer has
-// misplaced it. Its state is then the value in its home, which is the partition
-// that the declared partitioner names. If there is none, it is the latest row.
+// misplaced it. Its state is then the latest row. But a value in its home, which is the partition
+// that the declared partitioner names, yields only to a value: a deletion elsewhere clears up a leftover.
 type Partitions []Partition
 
 // Stored returns the partitions that a store holds anything of.
@@ -32,19 +34,53 @@ func Stored(store storage.Store) (all Partitions, err error) {
 	}
 }
 
+// OfCopy returns all partitions of a copy, with the latest strays that their bookmarks know of.
+func OfCopy(store storage.Store, partitions int32) (Partitions, error) {
+	all := make(Partitions, partitions)
+	for p := range partitions {
+		all[p] = Partition{Store: store, Number: p, LatestStray: new(atomic.Int64)}
+		mark, err := all[p].Bookmark()
+		if err != nil {
+			return nil, err
+		}
+		if mark != nil {
+			all[p].LatestStray.Store(mark.StraysUntil())
+		}
+	}
+	return all, nil
+}
+
+// LatestStray returns the highest of the partitions' own, which must be known.
+func (all Partitions) LatestStray() (latest int64) {
+	for i := range all {
+		latest = max(latest, all[i].LatestStray.Load())
+	}
+	return latest
+}
+
+// indexOf returns -1 for a partition that is not among them.
+func (all Partitions) indexOf(number int32) int {
+	if number >= 0 && int(number) < len(all) && all[number].Number == number {
+		return int(number)
+	}
+	return slices.IndexFunc(all, func(s Partition) bool { return s.Number == number })
+}
+
 // A Row is a key's state in one partition.
 type Row struct {
 	record.Change
 	Partition int32
 }
 
-func (r Row) isValueAt(home int32) bool {
-	return r.Partition == home && (r.Value != nil || r.Collections != nil)
-}
+func (r Row) hasValue() bool { return r.Value != nil || r.Collections != nil }
 
+func (r Row) isValueAt(home int32) bool { return r.Partition == home && r.hasValue() }
+
+// supersedes reports whether r is the later of a key's rows. A value in its home that has no
+// timestamp, as in a processor's own partitions, is never superseded.
 func (r Row) supersedes(other Row, home int32) bool {
 	switch {
-	case r.isValueAt(home) || other.isValueAt(home):
+	case r.isValueAt(home) && r.Timestamp == 0 || other.isValueAt(home) && other.Timestamp == 0:
 		return r.Partition == home
 	case r.Timestamp != other.Timestamp:
 		return r.Timestamp > other.Timestamp
@@ -52,11 +88,11 @@ func (r Row) supersedes(other Row, home int32) bool {
 	return r.Partition == home || other.Partition != home && r.Partition > other.Partition
 }
 
-// current returns the one of a key's rows that is its state.
-func current(rows []Row, home func(key string) int32) Row {
-	best := rows[0]
-	for _, row := range rows[1:] {
-		if row.supersedes(best, home(row.Key)) {
+// current returns the one of a key's rows that is its state. It is empty if there are none.
+func current(rows []Row, home int32) (best Row) {
+	onlyValues := slices.ContainsFunc(rows, func(r Row) bool { return r.isValueAt(home) })
+	for _, row := range rows {
+		if (row.hasValue() || !onlyValues) && (best.Empty() || row.supersedes(best, home)) {
 			best = row
 		}
 	}
@@ -73,119 +109,77 @@ func (all Partitions) Find(key string, home int32) ([]byte, error) {
 }
 
 // Current returns the row that is a key's state. It is empty if there is none.
-func (all Partitions) Current(key string, home int32) (best Row, err error) {
-	first := max(slices.IndexFunc(all, func(s Partition) bool { return s.Number == home }), 0)
-	for i := 0; i < len(all) && !best.isValueAt(home); i++ {
-		s := all[(first+i)%len(all)]
+// Beside a value in its home, it reads only the partitions that may have a later one.
+func (all Partitions) Current(key string, home int32) (Row, error) {
+	rows, first := make([]Row, 0, 2), max(all.indexOf(home), 0)
+	var atHome int64 // the value's timestamp
+	for i := range all {
+		s := &all[(first+i)%len(all)]
+		if atHome != 0 && s.LatestStray != nil && s.LatestStray.Load() <= atHome {
+			continue
+		}
 		state, err := s.Get(key)
 		if err != nil {
 			return Row{}, err
 		}
-		if row := (Row{state, s.Number}); !row.Empty() && (best.Empty() || row.supersedes(best, home)) {
-			best = row
-		}
-	}
-	return best, nil
-}
-
-// From returns the keys with a value, from the given one on and in order.
-func (all Partitions) From(from string, home func(key string) int32) iter.Seq2[record.Change, error] {
-	return func(yield func(record.Change, error) bool) {
-		for rows, err := range all.ByKey(from) {
-			if err != nil {
-				yield(record.Change{}, err)
-				return
-			}
-			row := current(rows, home)
-			if all[0].Visible(row.Change) != nil && !yield(row.Change, nil) {
-				return
+		row := Row{state, s.Number}
+		if row.isValueAt(home) {
+			if atHome = row.Timestamp; atHome == 0 {
+				return row, nil
 			}
 		}
-	}
-}
-
-// ByKey returns the rows of each key, from the given one on and in order. The slice is
-// reused. It reads a page at a time, so it holds nothing open while its caller works.
-func (all Partitions) ByKey(from string) iter.Seq2[[]Row, error] {
-	type cursor struct {
-		Partition
-		page []record.Change
-		next string
-	}
-	return func(yield func([]Row, error) bool) {
-		var cursors, lowest []*cursor
-		for _, s := range all {
-			cursors = append(cursors, &cursor{Partition: s, next: from})
-		}
-		var rows []Row
-		for {
-			lowest = lowest[:0]
-			for _, c := range cursors {
-				if len(c.page) == 0 {
-					var err error
-					if c.page, err = c.Page(c.next); err != nil {
-						yield(nil, err)
-						return
-					}
-				}
-				switch {
-				case len(c.page) == 0:
-				case len(lowest) == 0 || c.page[0].Key < lowest[0].page[0].Key:
-					lowest = append(lowest[:0], c)
-				case c.page[0].Key == lowest[0].page[0].Key:
-					lowest = append(lowest, c)
-				}
-			}
-			if len(lowest) == 0 {
-				return
-			}
-			cursors = slices.DeleteFunc(cursors, func(c *cursor) bool { return len(c.page) == 0 })
-			rows = rows[:0]
-			for _, c := range lowest {
-				rows = append(rows, Row{c.page[0], c.Number})
-				if len(c.page) == 1 {
-					c.next = record.After(c.page[0].Key)
-				}
-				c.page = c.page[1:]
-			}
-			if !yield(rows, nil) {
-				return
-			}
+		if !row.Empty() {
+			rows = append(rows, row)
 		}
 	}
+	return current(rows, home), nil
 }
 
 // Rehome is for a topic that has grown, and gives keys new homes. A key keeps its
 // state, unless its new home holds a row that is no older, of which changed is told.
 // All other rows are removed, or they could come back. Nothing else may write meanwhile.
-func (all Partitions) Rehome(was, is func(key string) int32, changed func(record.Change) error) error {
+func (all Partitions) Rehome(ctx context.Context, was, is func(key string) int32, changed func(record.Change) error) error {
+	latestStrays := map[int32]int64{}
 	for rows, err := range all.ByKey("") {
-		if err != nil {
+		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
-		state := current(rows, was)
+		former, home := was(rows[0].Key), is(rows[0].Key)
+		state := current(rows, former)
+		if state.Partition != home {
+			latestStrays[state.Partition] = max(latestStrays[state.Partition], state.Timestamp)
+		}
 		var removals []storage.Change
-		var arrived *Row
 		for _, row := range rows {
 			switch {
-			case row.Partition == state.Partition:
-			case row.Partition == is(row.Key) && row.Timestamp >= state.Timestamp:
-				arrived = &row
-			default:
+			case row.Partition == home && home != former && len(rows) > 1 && row.Timestamp >= state.Timestamp:
+				err = changed(record.Change{Key: row.Key, Value: all[0].Visible(row.Change)})
+			case row.Partition != state.Partition:
 				removals = append(removals, storage.Change{Key: Partition{Number: row.Partition}.rowKey(row.Key)})
 			}
 		}
-		if removals != nil {
+		if removals != nil && err == nil {
 			err = all[0].Store.Write(removals)
-		}
-		if arrived != nil && err == nil {
-			err = changed(record.Change{Key: arrived.Key, Value: all[0].Visible(arrived.Change)})
 		}
 		if err != nil {
 			return err
 		}
 	}
+	for _, s := range all {
+		if err := s.noteStray(latestStrays[s.Number]); err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+func (s Partition) noteStray(timestamp int64) error {
+	mark, err := s.Bookmark()
+	if timestamp == 0 || mark == nil || err != nil {
+		return err
+	}
+	mark.NoteStray(timestamp)
+	return (&Batch{Partition: s}).Write(*mark)
 }
 
 // Forget removes those of the given rows that still have neither a value nor collections. Nothing else may write meanwhile.

@@ -28,6 +28,7 @@ func TestFindAndFromAgreeOnAKeysState(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		store, _ := storage.Memory(storage.Spec{})
 		var all Partitions
+		var rows []Row
 		var want record.Change
 		for p := range int32(partitions) {
 			s := Partition{Store: store, Number: p}
@@ -38,15 +39,24 @@ func TestFindAndFromAgreeOnAKeysState(t *testing.T) {
 			}
 			batch := Batch{Partition: s}
 			batch.Add(row)
-			if err := batch.Write(Bookmark{}); err != nil {
+			if err := batch.Write(Bookmark{Version: Version}); err != nil {
 				t.Fatal(err)
 			}
-			atHome, _ := Partition{Store: store, Number: home}.Get(key)
-			if row.Timestamp >= want.Timestamp {
-				want = row
+			rows = append(rows, Row{row, p})
+		}
+		atHome, _ := all[home].Get(key)
+		for _, row := range rows {
+			if row.Timestamp >= want.Timestamp && (row.Value != nil || atHome.Value == nil) {
+				want = row.Change
 			}
-			if atHome.Value != nil || !atHome.Empty() && atHome.Timestamp == want.Timestamp {
-				want = atHome
+		}
+		if !atHome.Empty() && atHome.Timestamp == want.Timestamp || atHome.Value != nil && atHome.Timestamp == 0 {
+			want = atHome
+		}
+		if seed%2 == 0 { // the partitions know how late their strays are
+			all, _ = OfCopy(store, partitions)
+			for _, row := range rows {
+				all[row.Partition].LatestStray.Store(row.Timestamp)
 			}
 		}
 		var listed []byte
@@ -70,12 +80,12 @@ func TestRehomeTellsOfARowThatCameBeforeTheGrowthWasNoticed(t *testing.T) {
 		for key, timestamp := range timestamps {
 			batch.Add(record.Change{Key: key, Timestamp: timestamp, Value: []byte{byte(p)}})
 		}
-		if err := batch.Write(Bookmark{}); err != nil {
+		if err := batch.Write(Bookmark{Version: Version}); err != nil {
 			t.Fatal(err)
 		}
 	}
 	var told []record.Change
-	err := all.Rehome(func(string) int32 { return 0 }, func(string) int32 { return 1 }, func(c record.Change) error {
+	err := all.Rehome(t.Context(), func(string) int32 { return 0 }, func(string) int32 { return 1 }, func(c record.Change) error {
 		told = append(told, c)
 		return nil
 	})

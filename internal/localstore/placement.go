@@ -20,7 +20,7 @@ type Sample struct {
 func (all Partitions) Sample(partitions int32) (sample Sample, err error) {
 	bytes := 0
 	for _, s := range all {
-		err = s.Store.Scan(s.rowKey(""), s.appendPrefix(nil, kindRow+1), func(key, row []byte) bool {
+		err = s.scanRows(Span{}, func(key, row []byte) bool {
 			sample.Add(key[prefixBytes:], s.Number, partitions)
 			bytes += len(key) + len(row)
 			sample.Full = sample.keys == sampleKeys || bytes >= pageBytes

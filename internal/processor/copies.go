@@ -33,30 +33,37 @@ func (s *session) openStores() error {
 
 // openStoresOf is given how many stores share the budget.
 func (s *session) openStoresOf(st *stage, count int64) (err error) {
-	open := func(name string) (storage.Store, error) {
+	open := func(table, name string) (storage.Store, error) {
 		store, err := s.cfg.Storage(storage.Spec{
 			Dir: filepath.Join(s.cfg.StateDir, name), MemoryBytes: s.cfg.Memory.Store() / count, Logger: s.cfg.Logger,
 		})
 		if err != nil {
 			return nil, err
 		}
-		s.stores = append(s.stores, store)
-		return store, nil
+		monitor := localstore.NewMonitor(table, store)
+		s.stores = append(s.stores, monitor)
+		return monitor.Store(), nil
 	}
 	if st.plan.Table != nil {
 		s.checkTablePartitioner(st.plan)
-		if st.store, err = open(st.plan.Table.Name); err != nil {
+		if st.store, err = open(st.plan.Table.Name, st.plan.Table.Name); err != nil {
 			return err
 		}
 	}
 	for i, topic := range st.plan.Copies() {
-		store, err := open(url.QueryEscape(s.plan.Group) + "@@" + topic.Name)
+		store, err := open(topic.Name, url.QueryEscape(s.plan.Group)+"@@"+topic.Name)
 		if err != nil {
 			return err
 		}
 		st.copies = append(st.copies, replica.NewCopy(&replica.Copy{Config: s.cfg, Topic: topic, Store: store, Whole: i >= len(st.plan.Joins)}))
 	}
 	return nil
+}
+
+func (s *session) watchStores() {
+	for _, store := range s.stores {
+		s.loop(func(ctx context.Context) error { return store.Watch(ctx, s.cfg.Logger, s.cfg.OutageDeadline) })
+	}
 }
 
 func (s *session) runCopies(st *stage) {
@@ -154,7 +161,12 @@ func (l local) Partitioners(own localstore.Partitions, partitions int32) ([]reco
 	return sample.Partitioners(in.Partitioner, l.declared), err
 }
 
-func (l local) Readable() (all localstore.Partitions, partitions int32, err error) {
+func (l local) Readable() (localstore.Partitions, int32, error) { return l.partitions(false) }
+
+func (l local) Walkable() (localstore.Partitions, int32, error) { return l.partitions(true) }
+
+// partitions returns those that run. A read of one key can tell by itself that it needs another, but a walk cannot.
+func (l local) partitions(forWalk bool) (all localstore.Partitions, partitions int32, err error) {
 	s := l.processor.current.Load()
 	if s == nil {
 		return nil, 0, replica.ErrNotRunning
@@ -163,8 +175,15 @@ func (l local) Readable() (all localstore.Partitions, partitions int32, err erro
 		return nil, 0, replica.ErrRestoring
 	}
 	for _, w := range s.owned() {
-		if w.stage.plan == l.owner && w.running.Load() {
+		switch {
+		case w.stage.plan != l.owner:
+		case w.running.Load():
 			all = append(all, localstore.Partition{Store: w.stage.store, Number: w.partition.Number})
+			if forWalk {
+				all[len(all)-1].Era = localstore.OneEra(w.running.Load)
+			}
+		case forWalk:
+			return nil, 0, fmt.Errorf("partition %d: %w", w.partition.Number, replica.ErrRestoring)
 		}
 	}
 	return all, s.topics.described[l.owner.Table.Name].Partitions, nil

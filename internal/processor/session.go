@@ -11,10 +11,10 @@ import (
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/wait"
-	"github.com/goka/goka/storage"
 )
 
 // closeGrace is the least time that clients get to close. One that takes longer,
@@ -45,7 +45,7 @@ type session struct {
 	fetcher *kafka.Fetcher
 	member  *kafka.Member
 	closers []func()
-	stores  []storage.Store
+	stores  []*localstore.Monitor
 	routes  kafka.Routes
 	topics  topics
 
@@ -110,6 +110,7 @@ func (s *session) run(ctx context.Context) error {
 		return s.abandonStart(ctx, err)
 	}
 	s.loop(s.watch)
+	s.watchStores()
 	for _, st := range s.stages {
 		s.runCopies(st)
 		s.watchSenders(st)
@@ -217,12 +218,7 @@ func (s *session) close(deadline time.Time) error {
 		close(closed)
 	}()
 	s.awaitWorkers()
-	var err error
-	for _, store := range s.stores {
-		if closeErr := store.Close(); closeErr != nil {
-			err = errors.Join(err, fmt.Errorf("close the local store: %w", closeErr))
-		}
-	}
+	err := localstore.Close(deadline, s.stores...)
 	select {
 	case <-closed:
 	case <-time.After(max(time.Until(deadline), closeGrace)):

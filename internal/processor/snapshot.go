@@ -152,6 +152,9 @@ func (s *session) observe(snapshot *stats.Snapshot) {
 	default:
 		snapshot.Unready = heldUp(p.Partitions)
 	}
+	for _, store := range s.stores { // last, since a store that is stuck causes much of the above
+		store.Observe(snapshot, s.cfg.OutageDeadline)
+	}
 }
 
 // heldUp names the first partition that the brokers keep from making progress, or returns "".

@@ -1,7 +1,9 @@
 package replica
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"time"
 
 	"github.com/goka/goka/internal/localstore"
@@ -17,42 +19,26 @@ func (o OnChanges) Restore(ctx context.Context, into *state.Partition, batch rec
 	if o == nil {
 		return into.Restore(batch, 0, nil)
 	}
-	var changes []record.Change
-	err := into.Restore(batch, 0, func(c record.Change) {
-		c.Value = c.Visible(now)
-		changes = append(changes, c)
-	})
+	changes, err := restore(into, batch, now, func([]record.Change) error { return nil })
 	if err != nil {
 		return err
 	}
 	return o(ctx, changes)
 }
 
-// reporter passes on a partition's changes, but for those that another partition supersedes.
-func (c *Copy) reporter(g *generation, partition int32) OnChanges {
-	return func(ctx context.Context, changes []record.Change) error {
-		c.reporting.Lock()
-		defer c.reporting.Unlock()
-		current := changes[:0]
-		for _, change := range changes {
-			home := c.home(change.Key, len(g.local))
-			if partition == home && change.Value != nil {
-				current = append(current, change)
-				continue
-			}
-			row, err := g.local.Current(change.Key, home)
-			switch {
-			case err != nil:
-				return err
-			case row.Empty() || row.Partition == partition:
-				current = append(current, change)
-			case partition == home: // the deleted value may have hidden this row
-				row.Value = g.local[home].Visible(row.Change)
-				current = append(current, row.Change)
-			}
-		}
-		return c.OnChanges(ctx, current)
+// restore stores a batch at once, and returns its changes. If there are any, beforeStoring sees them first.
+func restore(into *state.Partition, batch record.Batch, now func() time.Time, beforeStoring func([]record.Change) error) (changes []record.Change, err error) {
+	err = into.Restore(batch, math.MaxInt64, func(c record.Change) {
+		c.Value = c.Visible(now)
+		changes = append(changes, c)
+	})
+	if err == nil && len(changes) > 0 {
+		err = beforeStoring(changes)
 	}
+	if err != nil {
+		return nil, err
+	}
+	return changes, into.Restore(record.Batch{}, 0, nil)
 }
 
 // former holds the keys that the copy had before a rebuild, until OnChanges has
@@ -60,10 +46,10 @@ func (c *Copy) reporter(g *generation, partition int32) OnChanges {
 func (c *Copy) former() localstore.Partition { return localstore.Partition{Store: c.Store, Number: -1} }
 
 // empty clears a partition that is to be rebuilt.
-func (c *Copy) empty(s localstore.Partition) error {
+func (c *Copy) empty(ctx context.Context, s localstore.Partition) error {
 	c.reporting.Lock()
 	defer c.reporting.Unlock()
-	c.rebuilt.Store(true)
+	c.outdated.Store(true)
 	if c.OnChanges != nil {
 		c.hasFormer.Store(true)
 		err := s.EachPage(func(page []record.Change) error {
@@ -73,7 +59,7 @@ func (c *Copy) empty(s localstore.Partition) error {
 					batch.Add(record.Change{Key: row.Key, Value: []byte{}})
 				}
 			}
-			return batch.Write(localstore.Bookmark{Version: localstore.Version})
+			return cmp.Or(batch.Write(localstore.Bookmark{Version: localstore.Version}), ctx.Err())
 		})
 		if err != nil {
 			return err

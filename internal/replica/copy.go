@@ -3,13 +3,11 @@ package replica
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/config"
@@ -45,7 +43,8 @@ type Copy struct {
 
 	writing   sync.RWMutex // shared by the followers, and exclusive to a sweep
 	reporting sync.Mutex   // held to call OnChanges, and to change the former keys
-	rebuilt   atomic.Bool  // a partition has been emptied
+	outdated  atomic.Bool  // the partitions that the store had at the start no longer make up a table
+	hasGrown  bool         // since the start
 	hasFormer atomic.Bool  // see [Copy.former]
 	caughtUp  wait.Signal  // a follower has
 
@@ -160,7 +159,7 @@ func (c *Copy) keep(g *generation, f *Follower, running *sync.WaitGroup) (stop f
 	return func() {
 		cancel()
 		<-done
-		f.Warm.Store(false)
+		f.era.Store(0)
 	}
 }
 
@@ -177,7 +176,7 @@ func (c *Copy) reachEnds(ctx context.Context, partitions ...int32) error {
 	var g *generation
 	var ends *kafka.EndOffsets
 	behind := func(f *Follower) bool {
-		return (g.whole || slices.Contains(partitions, f.Partition)) && (!f.Warm.Load() || f.lag(ends) > 0)
+		return (g.whole || slices.Contains(partitions, f.Partition)) && (!f.warm() || f.lag(ends) > 0)
 	}
 	return wait.Until(ctx, func() bool {
 		if latest := c.current.Load(); latest != g {
@@ -194,12 +193,12 @@ func (c *Copy) reachEnds(ctx context.Context, partitions ...int32) error {
 }
 
 // ErrRestoring is the error of reading a copy that has not caught up.
-var ErrRestoring = fmt.Errorf("the table is being restored, and is %w", codec.ErrUnavailable)
+var ErrRestoring = localstore.ErrRestoring
 
 // Readable returns all partitions, if they have caught up.
 func (c *Copy) Readable() (localstore.Partitions, error) {
 	if g := c.current.Load(); g != nil && g.warm() {
-		return g.local, nil
+		return g.readable, nil
 	}
 	return nil, ErrRestoring
 }
@@ -232,10 +231,10 @@ func (c *Copy) joined(partition int32, key string) (among localstore.Partitions,
 		}
 		return among, c.home(key, len(among)), nil
 	}
-	if g == nil || int(partition) >= len(g.followers) || !g.followers[partition].Warm.Load() {
+	if g == nil || int(partition) >= len(g.followers) || !g.followers[partition].warm() {
 		return nil, 0, ErrRestoring
 	}
-	return g.local[partition : partition+1], partition, nil
+	return g.readable[partition : partition+1], partition, nil
 }
 
 // LookupCollections is Lookup for a key's collections.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/state"
 	"github.com/goka/goka/storage"
@@ -67,15 +68,20 @@ type Follower struct {
 	// A standby has none of these.
 	readOnly, whole bool
 	partitioner     record.Partitioner
-	onChanges       OnChanges
+	reporter        *reporter
+	onReportFailed  func(error)
+	latestStray     *atomic.Int64
 	onBatch         func(record.Batch) error // told of each once it is stored, and of an empty one at the end of a restore
 
-	Warm atomic.Bool  // the copy has caught up, and has not been rebuilt since
 	Next atomic.Int64 // the offset after all that is stored
 
+	era       atomic.Int64              // see [localstore.Partition.Era]
 	deletions atomic.Int64              // as in the bookmark
 	keptUpAt  atomic.Pointer[time.Time] // when it last moved on, or had nothing to fetch
 }
+
+// warm reports whether the copy has caught up, and has not been rebuilt since.
+func (f *Follower) warm() bool { return f.era.Load() != 0 }
 
 // Run follows the partition until ctx ends or something fails. It may be called again.
 func (f *Follower) Run(ctx context.Context) error {
@@ -93,18 +99,18 @@ func (f *Follower) followForAPeriod(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	local, err := state.Open(watchedStore{f.Store, &f.Warm}, record.Changelog{
+	local, err := state.Open(watchedStore{f.Store, &f.era}, record.Changelog{
 		Topic: p.Topic, Partition: p.Number, Partitions: f.Topic.Partitions, Log: logs[0], DeleteRetention: f.DeleteRetention,
 		ReadOnly: f.readOnly, Whole: f.whole, Partitioner: f.partitioner,
 	}, asked, f.Log)
 	if err != nil {
 		return err
 	}
-	f.deletions.Store(local.Bookmark().Deletions)
+	f.publish(local.Bookmark())
 	f.Next.Store(local.Next().Offset)
 	apply := func(batch record.Batch) error { return f.apply(ctx, local, batch) }
 	log := f.Log
-	if f.Warm.Load() {
+	if f.warm() {
 		log = slog.New(slog.DiscardHandler)
 	}
 	if err := f.Restore(ctx, log, p, local.Next().Offset, logs[0].End, apply); err != nil {
@@ -116,7 +122,7 @@ func (f *Follower) followForAPeriod(ctx context.Context) error {
 	if err := f.check(record.Batch{}); err != nil {
 		return err
 	}
-	f.Warm.Store(true)
+	f.era.CompareAndSwap(0, asked.UnixNano())
 	f.OnCaughtUp()
 
 	period, cancel := context.WithTimeoutCause(ctx, followPeriod, errPeriodOver)
@@ -128,10 +134,9 @@ func (f *Follower) followForAPeriod(ctx context.Context) error {
 }
 
 func (f *Follower) apply(ctx context.Context, local *state.Partition, batch record.Batch) error {
-	if err := f.onChanges.Restore(ctx, local, batch, time.Now); err != nil {
+	if err := f.store(ctx, local, batch); err != nil {
 		return err
 	}
-	f.deletions.Store(local.Bookmark().Deletions)
 	if err := f.check(batch); err != nil {
 		return err
 	}
@@ -139,6 +144,32 @@ func (f *Follower) apply(ctx context.Context, local *state.Partition, batch reco
 		f.keepsUp()
 	}
 	return nil
+}
+
+func (f *Follower) store(ctx context.Context, local *state.Partition, batch record.Batch) (err error) {
+	var changes []record.Change
+	if f.reporter == nil {
+		err = local.Restore(batch, 0, nil)
+	} else {
+		changes, err = f.reporter.restore(local, batch)
+	}
+	if err != nil {
+		return err
+	}
+	f.publish(local.Bookmark())
+	if len(changes) > 0 {
+		if err = f.reporter.report(ctx, changes); err != nil {
+			f.onReportFailed(err) // even if it may pass, since only a new generation reports what is left
+		}
+	}
+	return err
+}
+
+func (f *Follower) publish(mark localstore.Bookmark) {
+	f.deletions.Store(mark.Deletions)
+	if f.latestStray != nil {
+		f.latestStray.Store(mark.StraysUntil())
+	}
 }
 
 func (f *Follower) lag(ends *kafka.EndOffsets) int64 {
@@ -157,10 +188,10 @@ func (f *Follower) check(batch record.Batch) error {
 // A watchedStore warns readers off before a copy is emptied to be rebuilt.
 type watchedStore struct {
 	storage.Store
-	warm *atomic.Bool
+	era *atomic.Int64
 }
 
 func (s watchedStore) DeleteRange(from, to []byte) error {
-	s.warm.Store(false)
+	s.era.Store(0)
 	return s.Store.DeleteRange(from, to)
 }

@@ -20,6 +20,7 @@ type generation struct {
 	whole      bool
 	followers  []*Follower
 	local      localstore.Partitions
+	readable   localstore.Partitions // the same, but a read fails while its partition is not warm
 	latestEnds atomic.Pointer[kafka.EndOffsets]
 	missed     atomic.Bool // the brokers have said that the topic does not exist
 }
@@ -38,11 +39,14 @@ const (
 func (t topicChange) Error() string { return string(t) }
 
 func (g *generation) warm() bool {
-	return !slices.ContainsFunc(g.followers, func(f *Follower) bool { return !f.Warm.Load() })
+	return !slices.ContainsFunc(g.followers, func(f *Follower) bool { return !f.warm() })
 }
 
 // newGeneration makes the current one, given what ended the one before.
 func (c *Copy) newGeneration(ctx context.Context, change topicChange) (*generation, error) {
+	if err := c.reportLeftovers(ctx); err != nil {
+		return nil, err
+	}
 	found, err := c.Admin.Await(ctx, c.Topic.Name)
 	if err != nil {
 		return nil, err
@@ -51,30 +55,38 @@ func (c *Copy) newGeneration(ctx context.Context, change topicChange) (*generati
 	if err != nil {
 		return nil, err
 	}
-	c.current.Store(nil) // no reader may see the store while it is emptied
+	if ended := c.current.Swap(nil); ended != nil { // no reader may see the store while it is emptied
+		for _, f := range ended.followers {
+			f.era.Store(0)
+		}
+	}
 	g := &generation{topic: found[c.Topic.Name]}
 	hasStrays, err := c.vetStore(ctx, g.topic, change)
 	if err != nil {
 		return nil, err
 	}
 	g.whole = c.Whole || hasStrays || change == misplaced
+	if g.local, err = localstore.OfCopy(c.Store, g.topic.Partitions); err != nil {
+		return nil, err
+	}
+	g.readable = slices.Clone(g.local)
+	g.ctx, g.end = context.WithCancelCause(ctx)
 	for _, p := range g.topic.Numbers() {
 		f := &Follower{
-			Clients: c.Clients, Log: c.Config.Logger.With("partition", p), Store: followerStore{c.Store, c, g.topic, p},
+			Clients: c.Clients, Log: c.Config.Logger.With("partition", p), Store: followerStore{c.Store, c, g, p},
 			Topic: g.topic, Partition: p, DeleteRetention: settings.DeleteRetention(),
-			readOnly: true, whole: g.whole, partitioner: c.Topic.Partitioner,
+			readOnly: true, whole: g.whole, partitioner: c.Topic.Partitioner, latestStray: g.local[p].LatestStray,
 		}
 		if c.OnChanges != nil {
-			f.onChanges = c.reporter(g, p)
+			f.reporter, f.onReportFailed = &reporter{c, g.local, p}, g.end
 		}
 		if !g.whole {
 			f.onBatch = c.placementCheck(f)
 		}
 		f.keepsUp()
 		g.followers = append(g.followers, f)
-		g.local = append(g.local, localstore.Partition{Store: c.Store, Number: p})
+		g.readable[p].Era = f.era.Load
 	}
-	g.ctx, g.end = context.WithCancelCause(ctx)
 	c.current.Store(g)
 	return g, nil
 }
@@ -108,7 +120,7 @@ func (c *Copy) vetStore(ctx context.Context, topic kafka.Topic, change topicChan
 			continue
 		}
 		c.Config.Logger.Warn("rebuilding the local store", "partition", s.Number, "topic", topic.Name, "reason", string(reason))
-		if err := c.empty(s); err != nil {
+		if err := c.empty(ctx, s); err != nil {
 			return false, err
 		}
 	}
@@ -122,7 +134,11 @@ func (c *Copy) vetStore(ctx context.Context, topic kafka.Topic, change topicChan
 func (c *Copy) rehome(ctx context.Context, stored localstore.Partitions, from, to int32) error {
 	was := func(key string) int32 { return c.home(key, int(from)) }
 	is := func(key string) int32 { return c.home(key, int(to)) }
-	return stored.Rehome(was, is, func(change record.Change) error {
+	if c.hasGrown { // so keys may now lose their rows in all the first partitions
+		c.outdated.Store(true)
+	}
+	c.hasGrown = true
+	return stored.Rehome(ctx, was, is, func(change record.Change) error {
 		if c.OnChanges == nil {
 			return nil
 		}
@@ -134,7 +150,7 @@ func (c *Copy) rehome(ctx context.Context, stored localstore.Partitions, from, t
 type followerStore struct {
 	storage.Store
 	copy      *Copy
-	topic     kafka.Topic
+	of        *generation
 	partition int32
 }
 
@@ -146,8 +162,8 @@ func (s followerStore) Write(changes []storage.Change) error {
 
 // DeleteRange is called only to empty the follower's partition.
 func (s followerStore) DeleteRange(_, _ []byte) error {
-	if s.topic.ID == "" {
+	if s.of.topic.ID == "" {
 		return distrusted
 	}
-	return s.copy.empty(localstore.Partition{Store: s.Store, Number: s.partition})
+	return s.copy.empty(s.of.ctx, localstore.Partition{Store: s.Store, Number: s.partition})
 }

@@ -28,7 +28,7 @@ func (c *Copy) placementCheck(f *Follower) func(record.Batch) error {
 		if err := judge(logged.sample(batch, f)); err != nil {
 			return err
 		}
-		if restoring := len(batch.Records) > 0 && !f.Warm.Load(); restoring || sample.Full {
+		if restoring := len(batch.Records) > 0 && !f.warm(); restoring || sample.Full {
 			return nil
 		}
 		if sample, err = stored.Sample(partitions); err != nil {

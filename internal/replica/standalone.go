@@ -42,6 +42,9 @@ type Engine interface {
 // ErrNotRunning is the error of using a view or processor that does not run.
 var ErrNotRunning = errors.New("the processor or view is not running")
 
+// maxRebuilds is how often in a row a corrupt store is replaced.
+const maxRebuilds = 3
+
 // A Standalone is a whole copy with clients and a store of its own.
 type Standalone struct {
 	Config config.Config
@@ -50,8 +53,14 @@ type Standalone struct {
 	onChanges      OnChanges
 	started, ended atomic.Bool
 	failure        atomic.Pointer[error]
-	copy           atomic.Pointer[Copy]
-	stored         atomic.Pointer[storedCopy] // what an earlier run left
+	opened         atomic.Pointer[openCopy] // a damaged one stays until the next takes its place
+}
+
+// An openCopy is a copy from the opening of its store to the closing.
+type openCopy struct {
+	*Copy
+	monitor *localstore.Monitor
+	stored  *storedCopy // what an earlier run left, if that may be read
 }
 
 // A storedCopy is a copy that was whole at some time.
@@ -68,22 +77,30 @@ func (s *Standalone) Run(ctx context.Context) error {
 	if s.started.Swap(true) {
 		return errors.New("a view runs only once: make a new one")
 	}
+	defer s.opened.Store(nil)
 	defer s.ended.Store(true)
-	err := s.runOnce(ctx)
-	if errors.Is(err, storage.ErrCorrupt) {
+	for rebuilds := 0; ; rebuilds++ {
+		began := time.Now()
+		err := s.runOnce(ctx)
+		if time.Since(began) > s.Config.OutageDeadline {
+			rebuilds = 0
+		}
+		if err == nil {
+			return nil
+		}
+		if !errors.Is(err, storage.ErrCorrupt) || rebuilds == maxRebuilds {
+			s.failure.Store(&err)
+			return err
+		}
 		s.Config.Logger.Warn("rebuilding the view's store", "error", err)
-		err = s.runOnce(ctx)
 	}
-	if err != nil {
-		s.failure.Store(&err)
-	}
-	return err
 }
 
 // Observe implements [Engine].
 func (s *Standalone) Observe(snapshot *stats.Snapshot) {
-	if c := s.copy.Load(); c != nil {
+	if c := s.opened.Load(); c != nil {
 		snapshot.View.Stores = stats.OfStore(s.Topic.Name, c.Store)
+		c.monitor.Observe(snapshot, s.Config.OutageDeadline)
 	}
 	if failure := s.failure.Load(); failure != nil {
 		snapshot.Unhealthy = "it has stopped: " + s.Config.Errors.Text(*failure)
@@ -97,31 +114,46 @@ func (s *Standalone) runOnce(parent context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, store.Close()) }()
-	defer s.stored.Store(nil)
-	defer s.copy.Store(nil)
+	c := &openCopy{monitor: localstore.NewMonitor(s.Topic.Name, store)}
+	c.Copy = NewCopy(&Copy{Config: s.Config, Topic: s.Topic, Store: c.monitor.Store(), Whole: true, OnChanges: s.onChanges})
+	defer func() {
+		if !errors.Is(err, storage.ErrCorrupt) {
+			s.ended.Store(true)
+			s.opened.Store(nil)
+		}
+		err = errors.Join(err, localstore.Close(time.Now().Add(s.Config.ShutdownTimeout), c.monitor))
+	}()
 	if s.Config.StaleReads {
-		if err := s.findStored(store); err != nil {
+		if c.stored, err = c.findStored(); err != nil {
 			return err
 		}
 	}
-	admin, err := kafka.NewAdmin(s.Config, "")
-	if err != nil {
+	if c.Admin, err = kafka.NewAdmin(s.Config, ""); err != nil {
 		return err
 	}
-	defer admin.Close()
-	fetcher, err := kafka.NewFetcher(s.Config, "goka-view", 0)
-	if err != nil {
+	defer c.Admin.Close()
+	if c.Fetcher, err = kafka.NewFetcher(s.Config, "goka-view", 0); err != nil {
 		return err
 	}
-	defer fetcher.Close()
+	defer c.Fetcher.Close()
+	s.opened.Store(c)
+	return c.follow(parent)
+}
 
-	c := NewCopy(&Copy{Clients: Clients{admin, fetcher}, Config: s.Config, Topic: s.Topic, Store: store, Whole: true, OnChanges: s.onChanges})
-	s.copy.Store(c)
+// follow runs the copy until parent ends or something fails.
+func (c *openCopy) follow(parent context.Context) error {
 	running, ctx := errgroup.WithContext(parent)
-	running.Go(func() error { return fetcher.Run(ctx) })
+	running.Go(func() error { return c.Fetcher.Run(ctx) })
+	running.Go(func() error { return c.monitor.Watch(ctx, c.Config.Logger, c.Config.OutageDeadline) })
 	running.Go(func() error { return c.Run(ctx) })
-	_ = running.Wait() // the cause of ctx is the same error, unless parent ended first
+	<-ctx.Done()
+	stopped, stop := context.WithCancel(context.Background())
+	go func() {
+		_ = running.Wait() // the cause of ctx is the same error, unless parent ended first
+		stop()
+	}()
+	// A follower that waits in the store comes back only when that is closed.
+	_ = wait.Until(stopped, func() bool { return c.monitor.Stuck(time.Second) != nil }) // either way the wait is over
 	if err := context.Cause(ctx); !errors.Is(err, context.Cause(parent)) {
 		return err
 	}
@@ -129,36 +161,41 @@ func (s *Standalone) runOnce(parent context.Context) (err error) {
 }
 
 // findStored looks for a copy of which every partition had caught up.
-func (s *Standalone) findStored(store storage.Store) error {
-	found := &storedCopy{at: time.Now()}
-	for p, partitions := int32(0), int32(1); p < partitions; p++ {
-		next := localstore.Partition{Store: store, Number: p}
-		b, err := next.Bookmark()
+func (c *Copy) findStored() (found *storedCopy, err error) {
+	found = &storedCopy{at: time.Now()}
+	partitions := int32(1)
+	for p := int32(0); p < partitions; p++ {
+		b, err := localstore.Partition{Store: c.Store, Number: p}.Bookmark()
 		if b == nil || b.Partitions == 0 || err != nil {
-			return err
+			return nil, err
 		}
-		partitions, found.local = max(partitions, b.Partitions), append(found.local, next)
+		partitions = max(partitions, b.Partitions)
 		if b.CaughtUp.Before(found.at) {
 			found.at = b.CaughtUp
 		}
 	}
-	s.stored.Store(found)
-	return nil
+	found.local, err = localstore.OfCopy(c.Store, partitions)
+	for p := range found.local {
+		found.local[p].Era = localstore.OneEra(func() bool { return !c.outdated.Load() })
+	}
+	return found, err
 }
 
 var errNotBegun = fmt.Errorf("%w: the view's Run has not begun to read it", ErrRestoring)
 
 // Readable implements [Table].
 func (s *Standalone) Readable() (all localstore.Partitions, partitions int32, err error) {
-	err = errNotBegun
-	c := s.copy.Load()
-	if c != nil {
-		all, err = c.Readable()
-	} else if s.ended.Load() {
-		err = ErrNotRunning
+	c := s.opened.Load()
+	switch {
+	case c == nil && s.ended.Load():
+		return nil, 0, ErrNotRunning
+	case c == nil:
+		return nil, 0, errNotBegun
+	case c.monitor.Damaged():
+		return nil, 0, ErrRestoring
 	}
-	if stored := s.stored.Load(); stored != nil && err != nil && (c == nil || !c.rebuilt.Load()) {
-		all, err = stored.local, nil
+	if all, err = c.Readable(); err != nil && c.stored != nil && !c.outdated.Load() {
+		all, err = c.stored.local, nil
 	}
 	return all, int32(len(all)), err
 }
@@ -166,19 +203,22 @@ func (s *Standalone) Readable() (all localstore.Partitions, partitions int32, er
 // CatchUp implements [Engine].
 func (s *Standalone) CatchUp(parent context.Context) error {
 	for {
-		var c *Copy
-		err := wait.Until(parent, func() bool { c = s.copy.Load(); return c != nil || s.ended.Load() })
-		if c == nil {
+		var c *openCopy
+		err := wait.Until(parent, func() bool {
+			c = s.opened.Load()
+			return c != nil && !c.monitor.Damaged() || s.ended.Load()
+		})
+		if c == nil || err != nil || s.ended.Load() {
 			return cmp.Or(err, ErrNotRunning)
 		}
 		ctx, cancel := context.WithCancel(parent)
 		go func() {
-			_ = wait.Until(ctx, func() bool { return s.copy.Load() != c }) // either way the wait is over
+			_ = wait.Until(ctx, func() bool { return s.opened.Load() != c }) // either way the wait is over
 			cancel()
 		}()
 		err = c.CatchUp(ctx)
 		cancel()
-		if err == nil || parent.Err() != nil {
+		if err == nil && !c.monitor.Damaged() || parent.Err() != nil {
 			return err
 		}
 	}
@@ -186,12 +226,12 @@ func (s *Standalone) CatchUp(parent context.Context) error {
 
 // Progress implements [Engine].
 func (s *Standalone) Progress() (p Progress, running bool) {
-	c := s.copy.Load()
-	if c != nil {
-		p = c.Progress()
+	c := s.opened.Load()
+	if c == nil {
+		return p, false
 	}
-	if stored := s.stored.Load(); stored != nil && p.Checked.IsZero() {
-		p.Checked = stored.at
+	if p = c.Progress(); c.stored != nil && p.Checked.IsZero() {
+		p.Checked = c.stored.at
 	}
-	return p, c != nil
+	return p, true
 }

@@ -3,6 +3,7 @@ package replica
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/goka/goka/codec"
@@ -18,6 +19,9 @@ var ErrNotOwned = errors.New("its partition does not run in this instance")
 // A PartialTable is a table that has only some of the partitions.
 type PartialTable interface {
 	Table
+	// Walkable is Readable for a walk. It fails while a partition that it should have is not there,
+	// and a read fails once its partition has left.
+	Walkable() (all localstore.Partitions, partitions int32, err error)
 	// Partitioners returns those that may have placed the table's keys, given what Readable returned.
 	Partitioners(own localstore.Partitions, partitions int32) ([]record.Partitioner, error)
 }
@@ -39,7 +43,38 @@ func (t Typed[T]) Value(key string) ([]byte, error) {
 	if data == nil && err == nil {
 		err = t.checkOwned(key, all, partitions)
 	}
-	return data, err
+	return data, t.withState(err)
+}
+
+// Values returns the keys of a span that have a value, in order. It gives all of them, or ends with an error.
+func (t Typed[T]) Values(keys localstore.Span) iter.Seq2[record.Change, error] {
+	return func(yield func(record.Change, error) bool) {
+		open := t.Readable
+		if partial, ok := t.Table.(PartialTable); ok {
+			open = partial.Walkable
+		}
+		all, partitions, err := open()
+		if err != nil {
+			yield(record.Change{Key: keys.From}, err)
+			return
+		}
+		for row, err := range all.Values(keys, func(key string) int32 { return t.Home(key, partitions) }) {
+			if !yield(row, t.withState(err)) {
+				return
+			}
+		}
+	}
+}
+
+// withState adds to a read's error that the table has become unreadable meanwhile, as when its store is damaged or closed.
+func (t Typed[T]) withState(err error) error {
+	if err == nil {
+		return nil
+	}
+	if _, _, state := t.Readable(); state != nil && !errors.Is(err, state) {
+		return fmt.Errorf("%w: %w", state, err)
+	}
+	return err
 }
 
 // ReadCollections implements [collections.Table].
@@ -58,7 +93,7 @@ func (t Typed[T]) ReadCollections(key string, read func(set *collections.Set, no
 	if err == nil {
 		err = read(set, now)
 	}
-	return t.Explain(key, err)
+	return t.Explain(key, t.withState(err))
 }
 
 // Home returns the partition that the declared partitioner names.

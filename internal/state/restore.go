@@ -116,7 +116,7 @@ func (p *Partition) Restore(batch record.Batch, bufferBytes int64, changed func(
 			r.RestoreTimestamp()
 			change.Timestamp = max(record.Millis(r.Timestamp), 1) // zero would leave no row of a deletion
 			if home, _ := p.log.Partitioner.Partition(r.Key, p.log.Partitions); home != p.log.Partition {
-				p.bookmark.Strays = true
+				p.bookmark.NoteStray(change.Timestamp)
 			}
 			if change.Value == nil {
 				p.bookmark.Deletions++
