@@ -30,7 +30,8 @@ type Store interface {
 	// DeleteRange removes the keys in [from, to).
 	DeleteRange(from, to []byte) error
 
-	// Close saves what has been written. Later calls return an error.
+	// Close saves what has been written. Later calls return an error, and
+	// so should those that are waiting, since that is how they are cancelled.
 	Close() error
 }
 

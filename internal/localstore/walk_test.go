@@ -92,3 +92,28 @@ func TestAWalkHoldsLittleHoweverManyThePartitionsAndLargeTheValues(t *testing.T)
 		}
 	}
 }
+
+func BenchmarkAWalk(b *testing.B) {
+	rows := map[string][]byte{}
+	for i := range 200_000 {
+		rows[fmt.Sprint(i)] = make([]byte, 100)
+	}
+	for _, partitions := range []int32{8, 1000} {
+		b.Run(fmt.Sprint(partitions, " partitions"), func(b *testing.B) {
+			store, err := storage.Pebble(storage.Spec{Dir: b.TempDir(), MemoryBytes: 192 << 20})
+			if err != nil {
+				b.Fatal(err)
+			}
+			all, keys := spread(b, store, partitions, rows, rand.New(rand.NewPCG(1, 0))), 0
+			for b.Loop() {
+				for range all.From("", nowhere) {
+					keys++
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(keys), "ns/key")
+			if err := store.Close(); err != nil {
+				b.Fatal(err)
+			}
+		})
+	}
+}
