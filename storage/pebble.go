@@ -26,6 +26,8 @@ type pebbleStore struct {
 	lock      *pebble.Lock
 	log       *slog.Logger
 
+	writingLarge sync.Mutex // see largeValueBytes
+
 	// Calls hold inUse for reading, since pebble panics when used after Close.
 	inUse        sync.RWMutex
 	closing      context.Context // ends when Close begins, or with the first failure

@@ -20,6 +20,9 @@ import (
 // so that compaction rewrites less.
 const ingestBytes = 1 << 20
 
+// largeValueBytes is the size from which values take turns to be written, since pebble makes three copies of each.
+const largeValueBytes = 2 << 20
+
 const ingestPrefix = "ingest-"
 
 func (s *pebbleStore) ingest(changes []Change) error {
@@ -61,6 +64,10 @@ func sortedOrder(changes []Change) []int32 {
 }
 
 func (s *pebbleStore) writeFile(path string, changes []Change, order []int32) error {
+	if slices.ContainsFunc(changes, func(c Change) bool { return len(c.Value) >= largeValueBytes }) {
+		s.writingLarge.Lock()
+		defer s.writingLarge.Unlock()
+	}
 	file, err := s.options.FS.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err

@@ -173,6 +173,7 @@ func (f *Fetcher) distribute(ctx context.Context, fetched rdkafka.Fetched) error
 }
 
 func (f *Fetcher) pass(feed *Feed, run rdkafka.Run) error {
+	noteRecordBytes(run.Bytes) // a run ends with its first large record
 	if n := len(run.Records); n > 0 {
 		feed.push(record.Batch{Records: run.Records, Next: run.Records[n-1].Offset + 1}, run.Bytes, false)
 	}

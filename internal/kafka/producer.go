@@ -147,6 +147,7 @@ func (p *Producer) produce(r *record.Outgoing, ack record.Acker) error {
 		return err
 	}
 	bytes := queuedBytes(r)
+	noteRecordBytes(bytes)
 	if !p.buffer.take(bytes) {
 		return errNoRoom
 	}
