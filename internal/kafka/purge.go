@@ -27,7 +27,8 @@ func (a *Admin) DeleteRecords(ctx context.Context, below []record.Commit) error 
 func (a *Admin) LacksDeleteRecords(ctx context.Context, topic Topic) (lacks bool, err error) {
 	for _, p := range topic.Numbers() { // until one has a leader that answers
 		err = a.DeleteRecords(ctx, []record.Commit{{Topic: topic.Name, Partition: p, Offset: 0}})
-		if lacks = hasCode(err, ck.ErrUnsupportedFeature, ck.ErrUnsupportedVersion); lacks || !record.IsTransient(err) {
+		answered := !record.IsTransient(err) || hasCode(err, ck.ErrOffsetOutOfRange) // as some brokers say once the topic has been purged
+		if lacks = hasCode(err, ck.ErrUnsupportedFeature, ck.ErrUnsupportedVersion); lacks || answered {
 			return lacks, ctx.Err()
 		}
 	}
