@@ -22,7 +22,7 @@ import (
 	"github.com/goka/goka/internal/record"
 )
 
-func TestMain(m *testing.M) { kafkatest.Main(m, main) }
+func TestMain(m *testing.M) { kafkatest.Main(m, programUnderTest) }
 
 const (
 	keys = 24
