@@ -3,14 +3,18 @@ package flow_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/gokatest"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/kafkatest"
 )
 
 // setAside runs a stage that fails on each event of a stream.
@@ -102,4 +106,67 @@ func TestAllThatAMessageFansOutToSharesItsHeaders(t *testing.T) {
 	gokatest.StartApp(tt, app)
 	tt.Send(clicks.Message("k", "v").WithHeader("large", make([]byte, 50_000)))
 	equal(t, "results, and copies of the header", []int{len(gokatest.Records(tt, results)), len(copies)}, []int{100, 1})
+}
+
+func lengthOf(_, value string) string { return fmt.Sprint(len(value)) }
+
+func TestAnAppsTablesTakeTheRowsThatItsSourcesAllow(t *testing.T) {
+	t.Parallel()
+	for _, existing := range []bool{false, true} {
+		t.Run(fmt.Sprint("existing=", existing), func(t *testing.T) {
+			s := newSite(t)
+			source, out := s.output("source", "max.message.bytes=4000000"), s.output("out")
+			if existing {
+				s.Create(s.name+".latest.table", 1, "cleanup.policy=compact")
+			}
+			s.send(source.Message("k", strings.Repeat("x", 2_000_000)))
+			app := flow.NewApp(s.name)
+			flow.Map(flow.From(app, source).ToTable("latest").Updates(), lengthOf, codec.String()).To(out)
+			s.start(app).caughtUp()
+			equal(t, "the row's length", s.Table(out.Name()), map[string]string{"k": "2000000"})
+		})
+	}
+}
+
+func TestTwoLargeRowsMakeOneResultThatCanChange(t *testing.T) {
+	t.Parallel()
+	app := flow.NewApp("app")
+	totals := flow.Regroup("totals", flow.JoinTables("both", flow.FromTable(app, regions), flow.FromTable(app, rows), innerPair, codec.String()),
+		func(string, string) string { return "all" },
+		func(sum int64, row string) int64 { return sum + int64(len(row)) },
+		func(sum int64, row string) int64 { return sum - int64(len(row)) }, codec.Int64())
+	tt := gokatest.New(t)
+	gokatest.StartApp(tt, app)
+	large := strings.Repeat("x", 1_000_000)
+	tt.Send(regions.Message("k", large), rows.Message("k", large), regions.Message("k", large+"x"))
+	equal(t, "the result's length", viewed(t, tt, totals.Topic()), map[string]int64{"all": 2_000_002})
+}
+
+func TestAnAppGoesOnOnceTheLimitThatItsErrorNamesIsRaised(t *testing.T) {
+	s := newSite(t)
+	left, right, out := s.table("left", 1), s.table("right", 1), s.table("out", 1)
+	large := strings.Repeat("x", 600_000)
+	s.send(left.Message("k", large), right.Message("k", large))
+	app := flow.NewApp(s.name)
+	flow.JoinTables("both", flow.FromTable(app, left), flow.FromTable(app, right), innerPair, codec.String()).To(out)
+	first := s.start(app)
+	kafkatest.Eventually(t, "the app stops", func() bool {
+		select {
+		case <-first.ended:
+			return true
+		default:
+			return false
+		}
+	})
+	failsWith(t, first.err, "topic "+out.Name(), "max.message.bytes", "raise it and start again")
+
+	limit := "2000000"
+	_, err := s.Admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "max.message.bytes", Value: &limit}}, out.Name())
+	kafkatest.Must(t, err)
+	kafkatest.Eventually(t, "the brokers have the limit", func() bool {
+		described, err := s.Admin.DescribeTopicConfigs(t.Context(), out.Name())
+		return err == nil && slices.ContainsFunc(described[0].Configs, func(c kadm.Config) bool { return c.MaybeValue() == limit })
+	})
+	s.start(app).caughtUp()
+	equal(t, "the result's length", len(s.Table(out.Name())["k"]), 1_200_001)
 }

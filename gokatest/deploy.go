@@ -41,6 +41,11 @@ func StartApp(tt *Tester, app *flow.App) {
 		tt.must(&goka.TopicError{Topic: refusal.Topic, Reason: refusal.Reason})
 	}
 	for i, stage := range p.Separately() {
+		if stage.Table != nil {
+			for _, own := range append(stage.InputNames(), stage.Table.Name) {
+				tt.topic(own).route.MaxRecordBytes = p.OwnRecordBytes(maxRecordBytes)
+			}
+		}
 		tt.add(&graph{plan: stage, place: i})
 	}
 	tt.must(tt.settle())

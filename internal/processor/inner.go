@@ -17,9 +17,6 @@ import (
 // An inner topic is a graph's loop, or an inbox of an app's stage. Only the processor writes and reads it.
 
 const (
-	// innerHeadroomBytes is for the new key and the headers that a record gains on its way there.
-	innerHeadroomBytes = 4 << 10
-
 	// A purge frees only whole segments, which by default have 1 GiB. Confluent Cloud allows none smaller than this.
 	innerSegmentBytes = 50 << 20
 
@@ -35,21 +32,11 @@ const (
 // innerSettings returns what an inner topic needs. A record there keeps its old
 // timestamp and is the only copy once its input is committed, so only we may delete it.
 func (s *session) innerSettings(ctx context.Context) (kafka.Settings, error) {
-	largest := 0
-	for _, in := range s.stages[0].plan.Inputs {
-		if !in.Sends && !s.plan.IsApp() {
-			continue
-		}
-		settings, err := s.admin.SettingsIfAllowed(ctx, in.Name)
-		if err != nil {
-			return nil, err
-		}
-		largest = max(largest, settings.MaxBatchBytes())
+	largest, err := s.largestInput(ctx, true)
+	if err != nil {
+		return nil, err
 	}
-	if s.plan.IsApp() {
-		largest *= 2 // a message may hold a row's old value and its new one
-	}
-	limit := min(largest+innerHeadroomBytes, math.MaxInt32)
+	limit := s.plan.OwnRecordBytes(largest)
 	return kafka.Settings{
 		"cleanup.policy":         "delete",
 		"retention.ms":           "-1",

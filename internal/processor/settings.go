@@ -48,6 +48,9 @@ func (s *session) inspectTable(ctx context.Context, st *stage) error {
 				"topic", table.Name, "setting", name, "is", ms, "advised", wanted.Milliseconds())
 		}
 	}
+	if err := s.growTable(ctx, table.Name, settings); err != nil {
+		return err
+	}
 	st.deleteRetention = settings.DeleteRetention()
 	s.topics.limits[table.Name] = settings.Limit()
 	return nil

@@ -142,11 +142,14 @@ func (s *session) createTopic(ctx context.Context, p *plan.Plan, name string) er
 		"min.compaction.lag.ms": strconv.FormatInt(compactionLag.Milliseconds(), 10),
 		"delete.retention.ms":   strconv.FormatInt(tombstoneRetention.Milliseconds(), 10),
 	}
-	if name != p.Table.Name {
-		var err error
-		if settings, err = s.innerSettings(ctx); err != nil {
-			return err
-		}
+	var err error
+	if name == p.Table.Name {
+		err = s.sizeNewTable(ctx, settings)
+	} else {
+		settings, err = s.innerSettings(ctx)
+	}
+	if err != nil {
+		return err
 	}
 	allowed, err := s.admin.CreateAsAllowed(ctx, topic, settings)
 	if err != nil {

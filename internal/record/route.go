@@ -45,7 +45,8 @@ func (r *Route) Address(o *Outgoing, p Partitioner, spareBytes int) error {
 
 // TooLarge returns the error for a record over its topic's limit.
 func TooLarge(topic string, key []byte, size, limit int) error {
-	return fmt.Errorf("the record for key %.100q takes %d bytes, and the limit for topic %s is %d (max.message.bytes)",
+	return fmt.Errorf("the record for key %.100q takes %d bytes, and the limit for topic %s is %d "+
+		"(its max.message.bytes, or a sixteenth of the memory budget if that is less): raise it and start again, which needs no reset",
 		key, size, topic, limit)
 }
 
