@@ -200,7 +200,7 @@ func (c *Context[S]) Timer(name string) (Timer, bool) {
 	return Timer{t.Name, record.Time(t.Due), t.Clock == record.EventClock}, pending
 }
 
-// MarkLate counts the message as late in the processor's metrics, and does nothing else.
+// MarkLate counts the message as late in the processor's metrics and log, and does nothing else.
 func (c *Context[S]) MarkLate() {
 	h := c.handling()
 	if h.Running("MarkLate") {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/window"
 )
 
@@ -45,7 +46,7 @@ type Within struct {
 	// A right event is a left one's partner if it is at most Before earlier, and at most After later.
 	Before, After time.Duration
 
-	// Grace is how far behind the watermark an event may be. Beyond that it is late, and has no partner.
+	// Grace is how far behind the watermark an event may be, and still meet all its partners. Beyond that it meets those that are still stored.
 	Grace time.Duration
 }
 
@@ -103,10 +104,12 @@ func joinStreams[L, R, T any](name string, l *Stream[L], r *Stream[R], within Wi
 	if j.kind == outer {
 		spec.OnUnmatchedRight = func(e goka.Event, r dated[R]) error { return push(e, r.at, nil, &r.event) }
 	}
-	spec.OnLateLeft, spec.OnLateRight = spec.OnUnmatchedLeft, spec.OnUnmatchedRight
 
 	buffers, err := window.NewJoiner(spec)
 	app.require(err == nil, "stage %s: %w", name, err)
+	if err == nil {
+		hidden.Set(buffers, true) // an event that is too late to wait for a partner is passed on too
+	}
 	bind(stage, lefts, func(ctx *goka.Context[state], m message[L]) error {
 		return buffers.OnLeft(ctx, dated[L]{m.at, m.value})
 	})

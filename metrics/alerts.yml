@@ -95,6 +95,15 @@ groups:
         annotations:
           summary: "Group {{ $labels.group }} has set messages aside."
           runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#dead-letters
+      - alert: GokaMessagesLate
+        expr: >-
+          sum by (group, topic, partition) (increase(goka_messages_late_total[10m])) > 0
+          or sum by (group, topic, partition) (max_over_time(goka_messages_late_total[10m])
+            unless max_over_time(goka_messages_late_total[10m] offset 10m)) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Group {{ $labels.group }} has found messages late in partition {{ $labels.partition }} of topic {{ $labels.topic }}."
+          runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#late-messages
       - alert: GokaProcessorStopped
         expr: >-
           goka_processor_running == 0

@@ -196,3 +196,22 @@ tests:
             exp_annotations:
               summary: A view does not follow table bad.
               runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#stale-views
+  # Partition 4 had its late messages before the first scrape.
+  - interval: 1m
+    input_series:
+      - {series: 'goka_messages_late_total{group="bad",topic="in",partition="2"}', values: 0x40}
+      - {series: 'goka_messages_late_total{group="bad",topic="in",partition="3"}', values: 0x25 6353x15}
+      - {series: 'goka_messages_late_total{group="bad",topic="in",partition="4"}', values: _x25 7x15}
+      - {series: 'goka_messages_late_total{group="long-ago",topic="in",partition="3"}', values: 0 9x40}
+    alert_rule_test:
+      - alertname: GokaMessagesLate
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {group: "bad", topic: "in", partition: "3", severity: "warning"}
+            exp_annotations:
+              summary: Group bad has found messages late in partition 3 of topic in.
+              runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#late-messages
+          - exp_labels: {group: "bad", topic: "in", partition: "4", severity: "warning"}
+            exp_annotations:
+              summary: Group bad has found messages late in partition 4 of topic in.
+              runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#late-messages

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/goka/goka"
+	"github.com/goka/goka/internal/record"
 )
 
 const defaultMaxOpen = 10_000
@@ -39,11 +40,10 @@ type Aggregation[T, A any] struct {
 	OnClose func(goka.Event, Result[A]) error
 
 	// OnLate is called once for a record that has missed a window. If only some of
-	// its hopping windows had closed, it has been added to the others.
+	// its hopping or sliding windows had closed, it has been added to the others.
 	//
-	// With sessions, a record is late if it is more than Grace behind the watermark
-	// and inside no open session. With Sliding it is late if it is that far behind,
-	// and is then added to no window. EveryN and LastN have no late records.
+	// With sessions, a record is late if it could be part of one that has closed.
+	// EveryN and LastN have no late records.
 	OnLate func(goka.Event, T) error
 
 	// MaxOpen limits a key's open windows. A message that would open more fails.
@@ -85,6 +85,7 @@ func (a Aggregation[T, A]) check() error {
 type Aggregator[T, A any] struct {
 	spec    Aggregation[T, A]
 	graceMs int64
+	rule    record.WindowRule
 }
 
 // NewAggregator checks an aggregation, and returns its handlers.
@@ -93,7 +94,8 @@ func NewAggregator[T, A any](spec Aggregation[T, A]) (*Aggregator[T, A], error) 
 	if err := spec.check(); err != nil {
 		return nil, fmt.Errorf("window.NewAggregator: %w", err)
 	}
-	return &Aggregator[T, A]{spec, spec.Grace.Milliseconds()}, nil
+	graceMs := spec.Grace.Milliseconds()
+	return &Aggregator[T, A]{spec, graceMs, spec.Windows.rule(graceMs)}, nil
 }
 
 // A change is what a record did to its key's windows.
@@ -122,18 +124,25 @@ func (a *Aggregator[T, A]) OnMessage(ctx *goka.Context[State[A]], record T) erro
 
 // addToValue is for the windows that are all in the key's value.
 func (a *Aggregator[T, A]) addToValue(ctx *goka.Context[State[A]], record T, ms int64) error {
-	state, horizon := lazyValue(ctx), horizonMs(ctx, a.graceMs)
+	if hasWindowsInParts(ctx) {
+		return otherKind(ctx)
+	}
+	state, closed := lazyValue(ctx), limitsOf(ctx, a.rule)
 	limit := max(a.spec.MaxOpen, len(state.open)) // windows from before MaxOpen was lowered still take records
 
 	var c change[A]
 	switch windows := &a.spec.Windows; windows.kind {
 	case sessions:
-		c = a.addToSession(&state, record, ms, horizon)
+		if a.missesSession(ctx, state, ms, closed) {
+			c.late = true
+		} else {
+			c = a.addToSession(&state, record, ms)
+		}
 	case byCalendar:
-		a.addToWindow(&state, &c, record, windows.calendar.around(ms), horizon)
+		a.addToWindow(&state, &c, record, ms, windows.calendar.around(ms), closed)
 	default:
 		for start := windows.firstStartAfter(ms); start <= ms; start += windows.hopMs {
-			a.addToWindow(&state, &c, record, bounds{start, start + windows.sizeMs}, horizon)
+			a.addToWindow(&state, &c, record, ms, bounds{start, start + windows.sizeMs}, closed)
 		}
 	}
 	if len(state.open) > limit {
@@ -164,13 +173,19 @@ func (a *Aggregator[T, A]) OnTimer(ctx *goka.Context[State[A]], timer goka.Timer
 	if !ours {
 		return nil
 	}
-	report := a.spec.OnClose != nil && timer.Name != dropTimer
-	if a.spec.Windows.kind == sliding && !partsOf(ctx, slidingParts).Empty() {
-		return a.closeSliding(ctx, horizon, report)
+	startMs, report := limitsOf(ctx, a.rule).startMs, a.spec.OnClose != nil && timer.Name != dropTimer
+	if hasWindowsInParts(ctx) {
+		if a.spec.Windows.kind != sliding || partsOf(ctx, slidingParts).Empty() {
+			return otherKind(ctx)
+		}
+		return a.closeSliding(ctx, startMs, horizon, report)
 	}
 	state := lazyValue(ctx)
 	closed := state.takeClosed(horizon)
 	a.store(ctx, state)
+	if n := len(closed.open); n > 0 && a.spec.Windows.kind == sessions {
+		a.rememberSession(ctx, closed.open[n-1].endMs)
+	}
 	if !report {
 		return nil
 	}
@@ -186,11 +201,12 @@ func (a *Aggregator[T, A]) OnTimer(ctx *goka.Context[State[A]], timer goka.Timer
 	return nil
 }
 
-func (a *Aggregator[T, A]) addToWindow(state *State[A], c *change[A], record T, b bounds, horizonMs int64) {
-	if b.endMs <= horizonMs {
+func (a *Aggregator[T, A]) addToWindow(state *State[A], c *change[A], record T, ms int64, b bounds, closed limits) {
+	if b.endMs <= closed.horizonMs || ms < closed.startMs {
 		c.late = true
 		return
 	}
+	b.startMs = max(b.startMs, closed.startMs)
 	w := state.ensure(b)
 	w.value, c.added = a.spec.Add(w.value, record), true
 	if a.spec.OnUpdate != nil {

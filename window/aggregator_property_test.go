@@ -113,7 +113,9 @@ func sessionBatch(input []event, gapMs, graceMs int64) (b batch) {
 		inOpenSession := func(p place) bool {
 			return p.key == e.Key && p.startMs <= e.Ms && e.Ms < p.endMs && watermarkMs < p.endMs+graceMs
 		}
-		if e.Ms+graceMs >= watermarkMs || slices.ContainsFunc(slices.Collect(maps.Keys(sessionsOf(taken, gapMs))), inOpenSession) {
+		closedAfterIt := func(p place) bool { return p.key == e.Key && e.Ms < p.endMs && watermarkMs >= p.endMs+graceMs }
+		sessions, ownIsOpen := slices.Collect(maps.Keys(sessionsOf(taken, gapMs))), watermarkMs < e.Ms+gapMs+graceMs
+		if slices.ContainsFunc(sessions, inOpenSession) || ownIsOpen && !slices.ContainsFunc(sessions, closedAfterIt) {
 			taken = append(taken, e)
 		} else {
 			b.late = append(b.late, e.ID)

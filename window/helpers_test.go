@@ -43,6 +43,8 @@ var (
 	notes       = goka.NewStream("notes", codec.String()) // what the handlers were told
 )
 
+func jsonStream[T any](name string) goka.Stream[T] { return goka.NewStream(name, codec.JSON[T]()) }
+
 func (e event) message() goka.Message {
 	if e.Right {
 		return rightEvents.Message(e.Key, e)

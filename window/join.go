@@ -9,6 +9,8 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/collections"
+	"github.com/goka/goka/internal/hidden"
+	"github.com/goka/goka/internal/record"
 )
 
 const defaultMaxBuffered = 10_000_000
@@ -23,18 +25,20 @@ type Join[L, R any] struct {
 	// most After later.
 	Before, After time.Duration
 
-	// Grace is how far behind the watermark a record may be. Beyond that it is
-	// late, and matches nothing.
+	// Grace is how far behind the watermark a record may be, and still meet all its
+	// partners. Beyond that it is late, and meets those that are still stored.
 	Grace time.Duration
 
 	// OnMatch is called once for each pair, when its second record arrives.
 	OnMatch func(e goka.Event, left L, right R) error
 
 	// These are called for a record without a partner, once any would be late.
+	// A record that arrives after that time is only reported as late.
 	OnUnmatchedLeft  func(goka.Event, L) error
 	OnUnmatchedRight func(goka.Event, R) error
 
-	// These are called for a late record.
+	// These are called for a late record, which may have missed a partner, after its
+	// matches. It may still be matched later on, or be reported as unmatched.
 	OnLateLeft  func(goka.Event, L) error
 	OnLateRight func(goka.Event, R) error
 
@@ -62,7 +66,12 @@ func (j Join[L, R]) check() error {
 type Joiner[L, R any] struct {
 	spec                       Join[L, R]
 	beforeMs, afterMs, graceMs int64
+	rule                       record.WindowRule
+	losesNone
 }
+
+// losesNone has a record reported as unmatched even if it arrives after the time for that. Package flow sets it.
+type losesNone = hidden.Part[bool]
 
 // NewJoiner checks a join, and returns its handlers.
 func NewJoiner[L, R any](spec Join[L, R]) (*Joiner[L, R], error) {
@@ -70,7 +79,11 @@ func NewJoiner[L, R any](spec Join[L, R]) (*Joiner[L, R], error) {
 	if err := spec.check(); err != nil {
 		return nil, fmt.Errorf("window.NewJoiner: %w", err)
 	}
-	return &Joiner[L, R]{spec, spec.Before.Milliseconds(), spec.After.Milliseconds(), spec.Grace.Milliseconds()}, nil
+	graceMs := spec.Grace.Milliseconds()
+	return &Joiner[L, R]{
+		spec: spec, beforeMs: spec.Before.Milliseconds(), afterMs: spec.After.Milliseconds(), graceMs: graceMs,
+		rule: record.WindowRule{Windows: "Join", Grace: graceMs},
+	}, nil
 }
 
 // buffers are a key's two sides, while a message or firing is handled.
@@ -84,8 +97,8 @@ func buffersOf[L, R any](ctx *goka.Context[JoinState[L, R]]) buffers[L, R] {
 	state := new(ctx.Value())
 	return buffers[L, R]{
 		state: state,
-		left:  sideOf(ctx, state, leftParts, func(s *JoinState[L, R]) *buffer[L] { return &s.left }),
-		right: sideOf(ctx, state, rightParts, func(s *JoinState[L, R]) *buffer[R] { return &s.right }),
+		left:  sideOf(ctx, state, leftParts, leftLoneParts, func(s *JoinState[L, R]) *buffer[L] { return &s.left }),
+		right: sideOf(ctx, state, rightParts, rightLoneParts, func(s *JoinState[L, R]) *buffer[R] { return &s.right }),
 	}
 }
 
@@ -97,46 +110,56 @@ func (b *buffers[L, R]) valueHasRoom() bool { return b.state.size() < maxInValue
 
 // OnLeft handles a record of the left stream.
 func (j *Joiner[L, R]) OnLeft(ctx *goka.Context[JoinState[L, R]], left L) error {
-	ms, err := eventMs(ctx)
-	if err != nil {
-		return err
-	}
 	b := buffersOf(ctx)
-	if ms < horizonMs(ctx, j.graceMs) {
-		return reportLate(ctx, j.spec.OnLateLeft, left)
-	}
-	partners, err := b.right.match(ms-j.beforeMs, ms+j.afterMs, j.partnersWanted())
-	if err == nil {
-		err = b.left.insert(buffered[L]{ms: ms, matched: len(partners) > 0, record: left}, b.valueHasRoom())
-	}
-	if err == nil {
-		err = j.storeArrival(ctx, &b, ms+j.afterMs)
-	}
-	for i := 0; i < len(partners) && err == nil && j.spec.OnMatch != nil; i++ {
-		err = j.spec.OnMatch(ctx, left, partners[i].record)
-	}
-	return err
+	return arrive(j, ctx, &b, &b.left, &b.right, left, role[L, R]{
+		j.beforeMs, j.afterMs, j.spec.OnMatch, j.spec.OnUnmatchedLeft, j.spec.OnLateLeft,
+	})
 }
 
 // OnRight handles a record of the right stream.
 func (j *Joiner[L, R]) OnRight(ctx *goka.Context[JoinState[L, R]], right R) error {
+	b := buffersOf(ctx)
+	onMatch := func(e goka.Event, right R, left L) error { return j.spec.OnMatch(e, left, right) }
+	return arrive(j, ctx, &b, &b.right, &b.left, right, role[R, L]{
+		j.afterMs, j.beforeMs, onMatch, j.spec.OnUnmatchedRight, j.spec.OnLateRight,
+	})
+}
+
+// A role is a join as one side sees it, whose records are of type T and their partners of type P.
+type role[T, P any] struct {
+	beforeMs, afterMs   int64
+	onMatch             func(goka.Event, T, P) error
+	onUnmatched, onLate func(goka.Event, T) error
+}
+
+// arrive matches a record with those that are stored, and keeps it while a partner could come.
+func arrive[L, R, T, P any](j *Joiner[L, R], ctx *goka.Context[JoinState[L, R]], b *buffers[L, R],
+	own *side[JoinState[L, R], T], other *side[JoinState[L, R], P], arrived T, as role[T, P],
+) error {
 	ms, err := eventMs(ctx)
 	if err != nil {
 		return err
 	}
-	b := buffersOf(ctx)
-	if ms < horizonMs(ctx, j.graceMs) {
-		return reportLate(ctx, j.spec.OnLateRight, right)
-	}
-	partners, err := b.left.match(ms-j.afterMs, ms+j.beforeMs, j.partnersWanted())
-	if err == nil {
-		err = b.right.insert(buffered[R]{ms: ms, matched: len(partners) > 0, record: right}, b.valueHasRoom())
-	}
-	if err == nil {
-		err = j.storeArrival(ctx, &b, ms+j.beforeMs)
+	horizonMs, firstMs, lastMs := limitsOf(ctx, j.rule).horizonMs, ms-as.beforeMs, ms+as.afterMs
+	partners, err := other.match(firstMs, lastMs, j.partnersWanted())
+	switch matched := len(partners) > 0; {
+	case err != nil:
+		return err
+	case matched || lastMs >= horizonMs: // partners among the parts learn of the match when the record is dropped
+		if !matched && ms < horizonMs && other.droppedFrom(firstMs) {
+			own.addLone(ms)
+		}
+		if err = own.insert(buffered[T]{ms: ms, matched: matched, record: arrived}, b.valueHasRoom()); err == nil {
+			err = j.storeArrival(ctx, b, lastMs)
+		}
+	case hidden.Get[bool](j) && as.onUnmatched != nil:
+		err = as.onUnmatched(ctx, arrived)
 	}
 	for i := 0; i < len(partners) && err == nil && j.spec.OnMatch != nil; i++ {
-		err = j.spec.OnMatch(ctx, partners[i].record, right)
+		err = as.onMatch(ctx, arrived, partners[i].record)
+	}
+	if err == nil && ms < horizonMs {
+		return reportLate(ctx, as.onLate, arrived)
 	}
 	return err
 }
@@ -170,6 +193,7 @@ func (j *Joiner[L, R]) OnTimer(ctx *goka.Context[JoinState[L, R]], timer goka.Ti
 	if !ours {
 		return nil
 	}
+	limitsOf(ctx, j.rule)
 	b := buffersOf(ctx)
 	hadParts := b.hasParts()
 	left, leftErr := b.left.takeBefore(horizon - j.afterMs)
@@ -198,16 +222,16 @@ func (j *Joiner[L, R]) OnTimer(ctx *goka.Context[JoinState[L, R]], timer goka.Ti
 
 // markMatched marks those of the dropped records whose partners came after them.
 func (j *Joiner[L, R]) markMatched(ctx *goka.Context[JoinState[L, R]], b *buffers[L, R], left buffer[L], right buffer[R]) {
-	dropped := partsOf(ctx, droppedParts)
-	b.left.noteDropped(&dropped, left)
-	b.right.noteDropped(&dropped, right)
-	for i, l := range left {
-		left[i].matched = l.matched || j.spec.OnUnmatchedLeft != nil && b.right.hasPartner(&dropped, l.ms-j.beforeMs, l.ms+j.afterMs)
+	if j.spec.OnUnmatchedLeft != nil {
+		b.left.markMatched(left, func(ms int64) bool { return b.right.hasPartner(right, ms-j.beforeMs, ms+j.afterMs) })
 	}
-	for i, r := range right {
-		right[i].matched = r.matched || j.spec.OnUnmatchedRight != nil && b.left.hasPartner(&dropped, r.ms-j.afterMs, r.ms+j.beforeMs)
+	if j.spec.OnUnmatchedRight != nil {
+		b.right.markMatched(right, func(ms int64) bool { return b.left.hasPartner(left, ms-j.afterMs, ms+j.beforeMs) })
 	}
+	b.left.noteDropped(left)
+	b.right.noteDropped(right)
 	if !b.hasParts() {
+		dropped := partsOf(ctx, droppedParts)
 		dropped.change(collections.Collection.Clear)
 	}
 }

@@ -33,27 +33,31 @@ func joining(t *testing.T, spec window.Join[event, event]) *goka.Graph[window.Jo
 		OnTimer(j.OnTimer).Output(notes).AdvanceWhenIdle()
 }
 
+// joinBatch has two records meet if the first is still stored when the second comes.
 func joinBatch(input []event, beforeMs, afterMs, graceMs int64) (want []string, late int) {
-	side := map[bool]string{false: "left", true: "right"}
-	highestMs := map[bool]int64{}
-	var taken []event
+	side, reachMs := map[bool]string{false: "left", true: "right"}, map[bool]int64{false: afterMs, true: beforeMs}
+	highestMs, matched := map[bool]int64{}, map[int]bool{}
+	var kept []event
 	for _, e := range input {
 		highestMs[e.Right] = max(highestMs[e.Right], e.Ms)
-		if e.Ms+graceMs < min(highestMs[false], highestMs[true]) {
+		horizonMs := min(highestMs[false], highestMs[true]) - graceMs
+		if e.Ms < horizonMs {
 			want, late = append(want, fmt.Sprintf("late %s %d", side[e.Right], e.ID)), late+1
-		} else {
-			taken = append(taken, e)
 		}
-	}
-	matched := map[int]bool{}
-	for _, l := range taken {
-		for _, r := range taken {
-			if !l.Right && r.Right && l.Key == r.Key && l.Ms-beforeMs <= r.Ms && r.Ms <= l.Ms+afterMs {
+		for _, first := range kept {
+			l, r := first, e
+			if l.Right {
+				l, r = r, l
+			}
+			if first.Ms+reachMs[first.Right] >= horizonMs && !l.Right && r.Right && l.Key == r.Key && l.Ms-beforeMs <= r.Ms && r.Ms <= l.Ms+afterMs {
 				want, matched[l.ID], matched[r.ID] = append(want, fmt.Sprintf("match %d %d", l.ID, r.ID)), true, true
 			}
 		}
+		if e.Ms+reachMs[e.Right] >= horizonMs {
+			kept = append(kept, e)
+		}
 	}
-	for _, e := range taken {
+	for _, e := range kept {
 		if !matched[e.ID] {
 			want = append(want, fmt.Sprintf("unmatched %s %d", side[e.Right], e.ID))
 		}

@@ -17,6 +17,9 @@ const (
 
 	// droppedParts has the latest time that each side has dropped, under the name of the side's parts.
 	droppedParts = collections.PartOfValue + "dropped"
+
+	// These count, by event time, the late records whose only partners were dropped before they came.
+	leftLoneParts, rightLoneParts = leftParts + "-lone", rightParts + "-lone"
 )
 
 // A side is the buffered records of one stream, whose type is T, in a value of type S.
@@ -24,13 +27,15 @@ const (
 // A record among the parts is never written again, since one message could match more than fit in
 // a changelog record. It is marked only if it has found a partner on arrival. For the rest see [hasPartner].
 type side[S, T any] struct {
-	inValue *buffer[T]
-	parts   parts[S]
-	in      func(*S) *buffer[T]
+	ctx      *goka.Context[S]
+	inValue  *buffer[T]
+	parts    parts[S]
+	loneName string
+	in       func(*S) *buffer[T]
 }
 
-func sideOf[S, T any](ctx *goka.Context[S], state *S, name string, in func(*S) *buffer[T]) side[S, T] {
-	return side[S, T]{in(state), partsOf(ctx, name), in}
+func sideOf[S, T any](ctx *goka.Context[S], state *S, name, loneName string, in func(*S) *buffer[T]) side[S, T] {
+	return side[S, T]{ctx, in(state), partsOf(ctx, name), loneName, in}
 }
 
 func (s *side[S, T]) size() int64 { return int64(len(*s.inValue)) + s.parts.Len() }
@@ -77,6 +82,9 @@ func (s *side[S, T]) withParts(inValue buffer[T], fromMs, toMs int64, wanted int
 
 // match returns the records from firstMs to lastMs, both included. It may stop at as many as are wanted.
 func (s *side[S, T]) match(firstMs, lastMs int64, wanted int) (buffer[T], error) {
+	if !s.parts.Empty() {
+		s.removeLone(firstMs, lastMs)
+	}
 	return s.withParts(s.inValue.match(firstMs, lastMs), firstMs, lastMs+1, wanted)
 }
 
@@ -104,15 +112,52 @@ func (s *side[S, T]) firstFrom(ms int64) int64 {
 }
 
 // noteDropped takes the records that a firing has taken from the side.
-func (s *side[S, T]) noteDropped(dropped *parts[S], taken buffer[T]) {
-	if len(taken) > 0 {
-		dropped.setNumber(s.parts.declared.Name, taken[len(taken)-1].ms)
+func (s *side[S, T]) noteDropped(taken buffer[T]) {
+	if len(taken) == 0 {
+		return
+	}
+	lastMs := taken[len(taken)-1].ms
+	if dropped := partsOf(s.ctx, droppedParts); !s.droppedFrom(lastMs) {
+		dropped.setNumber(s.parts.declared.Name, lastMs)
+	}
+	s.removeLone(math.MinInt64, lastMs)
+}
+
+// droppedFrom reports whether the side has dropped a record from a time on, since the key has had parts.
+func (s *side[S, T]) droppedFrom(ms int64) bool {
+	dropped := partsOf(s.ctx, droppedParts)
+	droppedMs, found := dropped.number(s.parts.declared.Name)
+	return found && droppedMs >= ms
+}
+
+// hasPartner reports whether the side has had a record from firstMs to lastMs. It is asked by the firing that drops the
+// other record, and has taken some from this side. An earlier firing has dropped none that was later than lastMs.
+func (s *side[S, T]) hasPartner(taken buffer[T], firstMs, lastMs int64) bool {
+	return taken.countBefore(firstMs) < taken.countBefore(lastMs+1) || s.droppedFrom(firstMs) || s.firstFrom(firstMs) <= lastMs
+}
+
+// markMatched marks those of the taken records that have met a partner. The lone ones
+// of a millisecond are its last, since a partner of one meets all that came before.
+func (s *side[S, T]) markMatched(taken buffer[T], hasPartner func(ms int64) bool) {
+	lone := partsOf(s.ctx, s.loneName)
+	for i, entry := range taken {
+		count, _ := lone.number(collections.Int64Key(entry.ms))
+		isLone := count > 0 && int64(taken.countBefore(entry.ms+1)-i) <= count
+		taken[i].matched = entry.matched || !isLone && hasPartner(entry.ms)
 	}
 }
 
-// hasPartner reports whether the side has had a record from firstMs to lastMs. It is asked when the other
-// record is dropped. Records are dropped in order, so none that has gone by then was later than lastMs.
-func (s *side[S, T]) hasPartner(dropped *parts[S], firstMs, lastMs int64) bool {
-	droppedMs, found := dropped.number(s.parts.declared.Name)
-	return found && droppedMs >= firstMs || s.firstFrom(firstMs) <= lastMs
+// addLone keeps a record from passing for matched by a partner that it has not met.
+func (s *side[S, T]) addLone(ms int64) {
+	lone, key := partsOf(s.ctx, s.loneName), collections.Int64Key(ms)
+	count, _ := lone.number(key)
+	lone.setNumber(key, count+1)
+}
+
+func (s *side[S, T]) removeLone(firstMs, lastMs int64) {
+	if lone := partsOf(s.ctx, s.loneName); !lone.Empty() {
+		if _, found := lone.firstKey(timeKeys(firstMs, lastMs+1)); found {
+			lone.deleteRange(timeKeys(firstMs, lastMs+1))
+		}
+	}
 }

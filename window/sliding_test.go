@@ -21,19 +21,20 @@ func merging(spec window.Aggregation[event, []int]) window.Aggregation[event, []
 // slidingBatch also returns each update, as it should be at its record's arrival.
 func slidingBatch(input []event, sizeMs, graceMs int64) (b batch, updates []string) {
 	b.windows = map[place][]int{}
-	var taken []event
+	var taken, withWindows []event
 	var watermarkMs int64
 	for _, e := range input {
 		watermarkMs = max(watermarkMs, e.Ms)
 		if e.Ms+graceMs < watermarkMs {
 			b.late = append(b.late, e.ID)
-			continue
+		} else {
+			withWindows = append(withWindows, e)
 		}
 		taken = append(taken, e)
-		for _, last := range taken {
+		for _, last := range withWindows {
 			p := place{e.Key, last.Ms + 1 - sizeMs, last.Ms + 1}
 			holds := func(e event) bool { return e.Key == last.Key && p.startMs <= e.Ms && e.Ms < p.endMs }
-			if holds(e) {
+			if holds(e) && watermarkMs < p.endMs+graceMs {
 				b.windows[p] = idsOf(slices.DeleteFunc(slices.Clone(taken), func(e event) bool { return !holds(e) }))
 				updates = append(updates, fmt.Sprintf("update %v %v for []", p, sorted(b.windows[p])))
 			}

@@ -16,6 +16,9 @@ const (
 	closeTimer = "goka.w"
 	dropTimer  = "goka.x"
 
+	// A key remembers its last closed session by a third, which is due one gap after that has closed.
+	sessionTimer = "goka.s"
+
 	// maxMs bounds event times, at about a million years either side of 1970, and
 	// maxStoredMs the ends of their windows. Sums of them cannot overflow.
 	maxMs       = 1 << 55
@@ -36,14 +39,6 @@ func eventMs(e goka.Event) (int64, error) {
 		return 0, fmt.Errorf("window: event time %s is out of range", t)
 	}
 	return t.UnixMilli(), nil
-}
-
-// horizonMs is the watermark less the grace. No record before it is waited for.
-func horizonMs(e goka.Event, graceMs int64) int64 {
-	if watermark := e.Watermark(); !watermark.IsZero() {
-		return watermark.UnixMilli() - graceMs
-	}
-	return noWatermark
 }
 
 func utc(ms int64) time.Time { return time.UnixMilli(ms).UTC() }

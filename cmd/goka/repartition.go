@@ -183,7 +183,9 @@ func (m *move) growInputs(ctx context.Context) error {
 // and its watermark must not go back, so all get the highest.
 func (m *move) after() positions {
 	fired := m.watermark // timers move too, so only those before the lowest are known to have fired
+	var closed record.Closed
 	for _, p := range m.before {
+		closed = closed.With(p.meta.Closed)
 		fired = min(fired, p.meta.Watermark-p.meta.TimerLag)
 	}
 	after := positions{}
@@ -200,7 +202,7 @@ func (m *move) after() positions {
 				p = newLineage(in.logs[n], p.offset)
 			}
 			p.meta.Epoch, p.meta.Watermark, p.meta.EventTime = m.epoch+1, m.watermark, eventTime
-			p.meta.TimerLag = m.watermark - fired
+			p.meta.TimerLag, p.meta.Closed = m.watermark-fired, closed
 			p.meta.TableID, p.meta.Partitions = m.table.ID, m.from // until the table is replaced
 			after[at(in.Name, n)] = p
 		}

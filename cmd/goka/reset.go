@@ -152,6 +152,7 @@ func (r *reset) offsetsAlone(ctx context.Context, c *cluster, before, after posi
 		if !replays { // closed windows stay closed
 			was := before[partition].meta
 			p.meta.Watermark, p.meta.EventTime, p.meta.TimerLag = was.Watermark, was.EventTime, was.TimerLag
+			p.meta.Closed = was.Closed
 		}
 		// What is known of the table stays true. Without a tail, a task would read all of it again.
 		known := before.inPartition(partition.Number).newest()

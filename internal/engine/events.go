@@ -22,6 +22,9 @@ type Work struct {
 	Open  []int64
 	Close bool
 
+	// ReadInputs asks for an [InputsSeen] soon. If none comes, timers wait for the next [EndsSeen].
+	ReadInputs bool
+
 	// Calls are to be run side by side.
 	Calls []*Call
 
@@ -88,6 +91,12 @@ func (e EndsSeen) Following(previous *EndsSeen) EndsSeen {
 	return e
 }
 
+// InputsSeen is where the inputs ended at some moment. A wall-clock timer that was due by then fires once they are handled that far.
+type InputsSeen struct {
+	Inputs []int64
+	At     time.Time // when the brokers were asked
+}
+
 // SendersSeen is a result of [ReadSenders].
 type SendersSeen struct {
 	Input   int
@@ -131,6 +140,7 @@ func (Restored) event()         {}
 func (CaughtUp) event()         {}
 func (Fetched) event()          {}
 func (EndsSeen) event()         {}
+func (InputsSeen) event()       {}
 func (SendersSeen) event()      {}
 func (UpstreamCaughtUp) event() {}
 func (CallDone) event()         {}

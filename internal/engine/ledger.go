@@ -212,6 +212,7 @@ func (t *task) commitsAt(offsets []int64, at times) []record.Commit {
 		m.NextInput, m.Stage, m.Owner, m.Mode = nextInputs[in.Name], in.Stage, t.config.Owner, t.durability.mode()
 		m.Reached, m.EventTimers = at.inputs[i].reached, at.pending && in.Internal
 		if t.table != nil {
+			m.Closed = at.closed
 			m.Epoch, m.Tail, m.TableID, m.Partitions = t.epoch, t.table.Tail(offsets), t.tableID, t.config.Partitions
 		}
 		commits[i] = record.Commit{Topic: in.Name, Partition: t.config.Partition, Offset: m.Offset, Metadata: m.Encode()}

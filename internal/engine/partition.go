@@ -97,6 +97,10 @@ func (p *Partition) Step(now time.Time, event Event) {
 		if begun {
 			p.task.sawEnds(e)
 		}
+	case InputsSeen:
+		if begun {
+			p.task.sawInputs(e.At, e.Inputs)
+		}
 	case SendersSeen:
 		if begun {
 			p.task.sawSenders(e.Input, e.Senders)

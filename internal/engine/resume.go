@@ -20,6 +20,7 @@ func newTask(config Config) *task {
 	t.config.Context, t.cancel = context.WithCancel(config.Context)
 	t.bytesPerKey, t.limitBytes = t.durability.bytesPerKey(), math.MaxInt64
 	t.frame.Targets, t.times = config.Targets, newTimes(len(config.Inputs))
+	t.frame.ClosedWindows = t.closedWindows
 	t.visitor = t.newInput(plan.Input{Topic: plan.Topic{Name: config.Targets.Table}}, new(stats.InputMeter))
 	t.timers = t.newInput(t.visitor.Input, &t.meter.Firings)
 	return t
@@ -42,6 +43,7 @@ func (t *task) newInput(declared plan.Input, meter *stats.InputMeter) *input {
 func (t *task) close() {
 	t.cancel()
 	t.setOverdraft(0)
+	t.warnOfLate(true)
 	if t.commit != nil {
 		t.commit.close()
 	}
@@ -74,6 +76,7 @@ func (t *task) locate(survey Surveyed) error {
 		}
 		if kept != nil {
 			t.times.resume(i, kept)
+			t.windows.resume(kept)
 			in.table.Epoch = kept.InputEpoch
 			if !record.SameTopic(kept.TableID, t.tableID) || kept.Tail.Offset > changelog.End {
 				kept.Tail = record.Position{} // it speaks of another log, so any record may be ahead

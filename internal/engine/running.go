@@ -87,6 +87,7 @@ func (p *Partition) run(now time.Time) (wait time.Duration) {
 	}
 	t.noteOverdraft(0)
 	wait = t.pollForMemory(wait)
+	p.work.ReadInputs = t.awaitsEnds()
 	p.work.Calls = t.startCalls()
 	p.calls += len(p.work.Calls)
 	untilBatch := t.gatherBatches(now, wait)

@@ -77,6 +77,9 @@ type Senders struct {
 	WaitsForLoop  bool // a sender is far ahead of a partition of the loop, and may have paused for its commit
 
 	Straggler record.Commit // the one that decides Slowest
+
+	LastIdle   record.Commit // of the idle ones that have had messages, the one that had come furthest
+	lastIdleAt int64
 }
 
 // metadata is empty unless the sender's task wrote it for this offset.
@@ -93,6 +96,9 @@ func (s sender) metadata() record.Metadata {
 func (all *Senders) add(s sender, at int64, idle bool) {
 	all.Fastest = max(all.Fastest, at)
 	if idle && s.Offset >= s.end {
+		if at > all.lastIdleAt {
+			all.LastIdle, all.lastIdleAt = s.Commit, at
+		}
 		if all.Idle {
 			all.Slowest = all.Fastest
 		}

@@ -72,9 +72,10 @@ type task struct {
 	sweepAt           time.Time
 
 	times, markedTimes times
-	lastNow            int64     // a recent reading of the wall clock
-	ends               EndsSeen  // the latest
-	awaited            []int64   // the offsets that the wall clock waits for
+	lastNow            int64    // a recent reading of the wall clock
+	ends               EndsSeen // the latest
+	wall               wallClock
+	windows            windowHistory
 	upstreamEnd        int64     // up to where the table of a join with a stream goes first
 	idleSince          time.Time // of all inputs, if the watermark advances meanwhile
 	idleFrom           int64     // the watermark then
@@ -105,6 +106,7 @@ type input struct {
 
 	table     record.TableInput
 	alignment alignment
+	late      lateMessages
 }
 
 // An origin is an input message that something can be blamed on.
@@ -170,7 +172,7 @@ func (t *task) handle(in *input, r *record.Record, call *frame.Call) error {
 	t.uncounted++
 	in.succeeded()
 	if f.Late {
-		in.meter.Late.Add(1)
+		t.noteLate(in)
 	}
 	return nil
 }

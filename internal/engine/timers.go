@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/goka/goka/internal/frame"
@@ -16,34 +17,39 @@ type firing struct {
 	now   int64
 }
 
-// current reports whether the inputs have been read as far as they reached at
-// the start, or after the latest outage. Before that the wall clock stands
-// still, or a timer would fire ahead of the message that had moved it in time.
-func (t *task) current() bool {
-	for i, end := range t.awaited {
-		if t.through[i] < end {
-			return false
+// wallTime returns how far the wall clock has come for timers.
+func (t *task) wallTime() int64 { return t.wall.read(t.through) }
+
+// sawInputs takes the ends that the wall clock waits for. A batch input's messages change no key, and may wait for long.
+func (t *task) sawInputs(at time.Time, ends []int64) {
+	if t.table == nil {
+		return
+	}
+	ends = slices.Clone(ends)
+	for i, in := range t.inputs {
+		if in.Batch != nil {
+			ends[i] = 0
 		}
 	}
-	t.awaited = nil
-	return t.ends.Inputs != nil
+	t.wallTime() // drops the ends that are reached
+	t.wall.see(at, ends)
 }
 
-// wallTime returns how far the wall clock has come for timers.
-func (t *task) wallTime() int64 {
-	if now := t.config.Now(); t.current() && now.Sub(t.ends.At) < EndsLife {
-		return now.UnixMilli()
-	}
-	return 0
+// awaitsEnds reports, once, that a wall-clock timer has come due and needs an [InputsSeen].
+func (t *task) awaitsEnds() bool {
+	return t.table != nil && t.wall.ask(t.table.Earliest(record.WallClock), t.config.Now().UnixMilli())
 }
 
 // nextFiring returns how long it is until a wall-clock timer is due, but no more than limit.
 func (t *task) nextFiring(limit time.Duration) time.Duration {
-	if t.table == nil || t.table.Earliest(record.WallClock) == record.Never {
+	if t.table == nil {
 		return limit
 	}
-	now := t.wallTime()
-	if wait := t.table.Earliest(record.WallClock) - now; now > 0 && wait <= limit.Milliseconds() {
+	due := t.table.Earliest(record.WallClock)
+	if due <= t.wall.askedAt && due > t.wallTime() { // the ends, or the messages before them, will wake the partition
+		return limit
+	}
+	if wait := due - t.config.Now().UnixMilli(); wait <= limit.Milliseconds() {
 		return min(time.Duration(max(wait, 1))*time.Millisecond, limit)
 	}
 	return limit

@@ -15,6 +15,7 @@ type times struct {
 	watermark int64
 	fired     int64 // event timers that are due by this time have fired
 	pending   bool  // there are event timers
+	closed    record.Closed
 	inputs    []inputTimes
 }
 
@@ -144,9 +145,8 @@ func (t *task) sawEnds(s EndsSeen) {
 	}
 	previous := t.ends.Inputs
 	unbroken := previous != nil && s.Since.Equal(t.ends.Since)
-	if !unbroken {
-		t.awaited = s.Inputs
-	}
+	t.sawInputs(s.At, s.Inputs)
+	t.warnOfLate(false)
 	for i, in := range t.inputs {
 		// Messages that say nothing of the time, such as a loop's own, do not count.
 		if !unbroken || in.active || t.through[i] < previous[i] {
@@ -194,7 +194,12 @@ func (t *task) noteTimes() {
 func (t *task) updateTimes() (changed bool) {
 	if t.table != nil {
 		// The fences are forgotten once they are passed, so their watermark must be taken over now.
-		t.times.watermark = max(t.times.watermark, t.table.FormerWatermark(t.through))
+		former := t.table.FormerWatermark(t.through)
+		t.times.watermark = max(t.times.watermark, former)
+		if t.table.FencesPassed(t.through) {
+			t.windows.settle(former)
+		}
+		t.times.closed = t.windows.closed
 	}
 	fired, pending := t.times.watermark, false
 	if t.config.Plan.Time.OnTimer != nil {

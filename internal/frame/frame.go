@@ -103,8 +103,9 @@ func miswired(format string, args ...any) error { return &Fatal{fmt.Errorf(forma
 // A Frame is reused from message to message, by the task's goroutine alone.
 type Frame struct {
 	Targets         Targets
-	Lineages        uint64                            // of all inputs, mixed
-	OpenCollections func(key string) *collections.Set // of the key that is loaded
+	Lineages        uint64                                // of all inputs, mixed
+	OpenCollections func(key string) *collections.Set     // of the key that is loaded
+	ClosedWindows   func(record.WindowRule) record.Closed // likewise, given the rule that its handler follows
 
 	Input                *InputPartition
 	Record               *record.Record

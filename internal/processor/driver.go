@@ -156,6 +156,9 @@ func (d *driver) carryOut(work engine.Work) {
 	if err != nil {
 		d.worker.post(engine.Failed{Err: err})
 	}
+	if work.ReadInputs {
+		d.worker.askForInputs()
+	}
 	if work.Close {
 		d.closeFeeds()
 	}

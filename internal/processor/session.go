@@ -52,6 +52,8 @@ type session struct {
 	directories  directories
 	readsNothing atomic.Bool // no topic matches its patterns, so it is in no group
 
+	due wait.Signal // a worker wants its inputs' ends
+
 	announcing sync.Mutex  // held until the other members know of an added input
 	timeHeld   atomic.Bool // for an input that another version has added
 
@@ -77,7 +79,7 @@ type session struct {
 }
 
 func newSession(ctx context.Context, p *Processor) *session {
-	s := &session{cfg: p.cfg, plan: &p.plan, mode: p.mode, meters: &p.meters, failed: make(chan struct{})}
+	s := &session{cfg: p.cfg, plan: &p.plan, mode: p.mode, meters: &p.meters, failed: make(chan struct{}), due: wait.NewSignal()}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.hurry, s.committing = wait.NewSignal(), make(chan struct{}, 1)
 	s.overdraft.LimitBytes = s.cfg.Memory.Cache() / 4
@@ -111,6 +113,7 @@ func (s *session) run(ctx context.Context) error {
 	}
 	s.loop(s.watch)
 	s.watchStores()
+	s.loop(s.answerDue)
 	for _, st := range s.stages {
 		s.runCopies(st)
 		s.watchSenders(st)

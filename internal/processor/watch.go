@@ -141,11 +141,8 @@ func (w *worker) hasLeaders(found map[string]kafka.Topic) bool {
 
 // readEnds tells workers where their topics end, and returns that.
 func (s *session) readEnds(ctx context.Context, workers ...*worker) ([]engine.EndsSeen, error) {
-	wanted := map[string][]int32{}
+	wanted := inputPartitions(workers)
 	for _, w := range workers {
-		for _, in := range w.inputs {
-			wanted[in.Name] = append(wanted[in.Name], w.partition.Number)
-		}
 		if w.stage.plan.Table != nil {
 			wanted[w.partition.Topic] = append(wanted[w.partition.Topic], w.partition.Number)
 		}

@@ -43,6 +43,7 @@ type worker struct {
 	// And they read these.
 	running, hasRun, paused atomic.Bool
 	warm                    atomic.Bool                   // as a standby, it has caught up once
+	wantsInputs             atomic.Bool                   // a timer waits for their ends
 	outOfReach              atomic.Bool                   // the latest request for its ends failed
 	feeds                   atomic.Pointer[[]*kafka.Feed] // of the inputs, while they are open
 	matched                 atomic.Pointer[kafka.Topic]   // that its task reads, if a pattern has found it

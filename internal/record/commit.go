@@ -50,6 +50,9 @@ type Metadata struct {
 	// EventTimers says, in the loop's commit, that the partition has some.
 	EventTimers bool `json:"eventTimers,omitzero"`
 
+	// Closed is set if the table holds windows or a join.
+	Closed Closed `json:"closed,omitzero"`
+
 	// InputEpoch is the highest epoch so far in an input that is another group's table.
 	InputEpoch uint64 `json:"inputEpoch,omitzero"`
 
@@ -95,6 +98,9 @@ type Stage struct {
 	Keeps string `json:"keeps,omitzero"` // its operator, and the codecs of its table
 	Reads string `json:"reads,omitzero"` // the codecs of this input
 	Feeds string `json:"feeds,omitzero"` // the inboxes that its handler writes to, with spaces between
+
+	// Branch is a checksum of the steps that lead to an inbox. It tells apart two that have the same senders.
+	Branch uint32 `json:"branch,omitzero"`
 }
 
 // zeroTopicID is how a broker without topic ids describes every topic.

@@ -93,7 +93,8 @@ var rules = []rule{
 	{"the loop is purged by the commit that the brokers have", "engine/purge.go", "min(sent, stored)", "min(sent, stored); if BROKEN { committed = sent }"},
 
 	// Time
-	{"wall-clock timers wait for the backlog", "engine/timers.go", "if t.through[i] < end {", "if !BROKEN && t.through[i] < end {"},
+	{"wall-clock timers wait for the backlog", "engine/wallclock.go", "if offsets[i] < end {", "if !BROKEN && offsets[i] < end {"},
+	{"a wall-clock timer waits for ends that were read after it was due", "engine/timers.go", "{ return t.wall.read(t.through) }", "{ if BROKEN && t.wall.read(t.through) > 0 { return t.config.Now().UnixMilli() }; return t.wall.read(t.through) }"},
 	{"a key's due event timers go before its message", "engine/task.go", "len(f.Timers) == 0 ||", "BROKEN || len(f.Timers) == 0 ||"},
 	{"a commit carries the watermark", "engine/watermark.go", "t.watermark = max(t.watermark, committed.Watermark)", "if !BROKEN { t.watermark = max(t.watermark, committed.Watermark) }"},
 	{"a fenced key keeps its stamp's watermark", "engine/timers.go", "if t.table == nil {\n\t\treturn t.times", "if BROKEN || t.table == nil {\n\t\treturn t.times"},

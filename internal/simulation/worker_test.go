@@ -159,6 +159,9 @@ func (w *worker) carryOut(work engine.Work) {
 			w.awaitUpstream(upstream)
 		}
 	}
+	if work.ReadInputs {
+		w.readInputs()
+	}
 	if work.Close {
 		w.tasks++
 		w.closeFeeds()
@@ -242,6 +245,19 @@ func (w *worker) readEnds() engine.EndsSeen {
 	}
 	w.ends = new(ends.Following(w.ends))
 	return *w.ends
+}
+
+// readInputs gets no answer to a request that fails.
+func (w *worker) readInputs() {
+	seen := engine.InputsSeen{At: w.world.now}
+	w.after(w.world.latency(), func() {
+		for _, l := range w.logs {
+			seen.Inputs = append(seen.Inputs, l.End)
+		}
+		if !w.world.strikes(failedRequest) {
+			w.post(seen)
+		}
+	})
 }
 
 func (w *worker) watchEnds() {

@@ -24,11 +24,12 @@ type journal struct {
 	world *world
 	group *group
 
-	entries  map[string]*entry // all that must happen, by name
-	planned  []*entry
-	messages map[*log][]*entry // by offset
-	visits   int
-	switched bool // its mode, at least once
+	entries   map[string]*entry // all that must happen, by name
+	planned   []*entry
+	messages  map[*log][]*entry    // by offset
+	writtenAt map[*log][]time.Time // likewise
+	visits    int
+	switched  bool // its mode, at least once
 }
 
 // An entry is a message or a firing. Its name is the message's value, and is emitted when it is handled.
@@ -56,7 +57,7 @@ var (
 )
 
 func newJournal(w *world) workload {
-	j := &journal{world: w, entries: map[string]*entry{}, messages: map[*log][]*entry{}}
+	j := &journal{world: w, entries: map[string]*entry{}, messages: map[*log][]*entry{}, writtenAt: map[*log][]time.Time{}}
 	apply := func(ctx *textContext, name, result string) error {
 		w.require(result == name, "%s was given the result of %s", name, result)
 		return j.onMessage(ctx, name)
@@ -108,7 +109,7 @@ func (j *journal) produce(topic string) {
 	w, latest := j.world, map[string]*entry{}
 	send := func(e *entry) {
 		l := w.home(topic, e.key)
-		j.messages[l] = append(j.messages[l], e)
+		j.messages[l], j.writtenAt[l] = append(j.messages[l], e), append(j.writtenAt[l], w.now)
 		l.append(record.Record{Key: []byte(e.key), Value: []byte(e.name)})
 	}
 	w.inBursts(20, func(n int) {
@@ -188,6 +189,8 @@ func (j *journal) onTimer(ctx *textContext, timer handler.Timer) error {
 		for offset, e := range j.messages[l] {
 			waited := int64(offset) < w.current.caughtUp[i] && e.key == ctx.Key() && !e.poison
 			w.require(!waited || slices.Contains(names, e.name), "%s fires before %s, which was there when the partition started", timer.Name, e.name)
+			inTime := j.writtenAt[l][offset].Before(timer.Due) && e.key == ctx.Key() && !e.poison
+			w.require(!inTime || slices.Contains(names, e.name), "%s fires before %s, which was written before it was due", timer.Name, e.name)
 		}
 	}
 	return j.handle(ctx, j.entries[timer.Name])

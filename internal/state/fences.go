@@ -71,6 +71,9 @@ func (f *fences) passed(marked []int64) bool {
 	return true
 }
 
+// FencesPassed reports whether all that former owners have logged lies below the given offsets.
+func (p *Partition) FencesPassed(through []int64) bool { return p.fences.passed(through) }
+
 // watermarkOf returns the watermark of a fence, or zero.
 func watermarkOf(fence []int64) int64 {
 	if fence == nil {

@@ -1,0 +1,33 @@
+package engine
+
+import (
+	"testing"
+	"time"
+)
+
+func TestTheWallClockGoesOnInEvenStepsThroughALongBacklog(t *testing.T) {
+	t.Parallel()
+	const seconds = 8 * maxSightings
+	var c wallClock
+	for second := int64(1); second <= seconds; second++ {
+		c.see(time.Unix(second, 0), []int64{second}) // one message has been written each second
+	}
+	if len(c.ahead) > maxSightings {
+		t.Fatalf("it keeps %d sightings", len(c.ahead))
+	}
+	for handled := range int64(seconds + 1) {
+		if behind := handled - c.read([]int64{handled})/1000; behind < 0 || behind > 2*seconds/maxSightings {
+			t.Fatalf("after the messages of %d seconds the clock is %d behind", handled, behind)
+		}
+	}
+}
+
+func TestTheWallClockDoesNotWaitForAnEndThatIsGone(t *testing.T) {
+	t.Parallel()
+	var c wallClock
+	c.see(time.Unix(1, 0), []int64{9})
+	c.see(time.Unix(2, 0), []int64{7})
+	if now := c.read([]int64{7}); now != 2000 {
+		t.Errorf("the clock is at %d", now)
+	}
+}
