@@ -60,6 +60,7 @@ func (in *input) describeIn(planned *plan.Input, table *plan.Topic) {
 		return
 	}
 	planned.Stage.Table, planned.Stage.Keeps, planned.Stage.Reads = table.Name, in.stage.keeps, in.reads
+	planned.Stage.Branch = in.branch
 	planned.Inbox = &plan.Inbox{TakesRows: in.takesRows}
 	for _, sender := range in.senders {
 		if sender.isSource() {

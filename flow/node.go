@@ -54,6 +54,9 @@ func (m message[T]) emitTo(e goka.Event, topic goka.Source[T]) {
 		out = out.WithoutKey()
 	}
 	draft := hidden.Get(record.Message(out.WithTimestamp(m.at)))
+	if m.at.IsZero() { // it has no time, and must not be given the present
+		draft.Timestamp = time.UnixMilli(0)
+	}
 	frame.Use(e, "Emit", func(f *frame.Frame) error {
 		draft.Headers = f.Record.Headers
 		return f.Emit(draft)
@@ -75,6 +78,8 @@ type lineage struct {
 
 	// lateBy is how far earlier stages may have held a message back behind the watermark. Later windows wait that much longer.
 	lateBy time.Duration
+
+	branch branch
 }
 
 func newNode[T any](from lineage, c codec.Codec[T]) *node[T] {

@@ -76,5 +76,7 @@ type referring[T any] struct {
 
 func withReference[T any](t *Table[T], keyOf func(key string, row T) string) *Table[referring[T]] {
 	t.node.needs(keyOf)
-	return MapTable(t, func(key string, row T) referring[T] { return referring[T]{keyOf(key, row), row} }, referringCodec(t.node.codec))
+	out := MapTable(t, func(key string, row T) referring[T] { return referring[T]{keyOf(key, row), row} }, referringCodec(t.node.codec))
+	out.node.branch = t.node.branch // the step is not the user's
+	return out
 }

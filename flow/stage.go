@@ -34,6 +34,7 @@ type input struct {
 	stage   *stage
 	topic   string
 	reads   string   // what an inbox holds
+	branch  uint32   // of the steps that lead to it
 	senders []*input // whose handlers write to an inbox
 	writes  []string // the topics that its own handler writes to
 
@@ -144,6 +145,7 @@ func (in inbox[T]) takes(from *node[T]) {
 		return
 	}
 	in.writtenBy(from.inputs...)
+	in.branch = from.checksum()
 	in.stage.lateBy = max(in.stage.lateBy, from.lateBy)
 	from.then(in.send)
 }

@@ -46,7 +46,8 @@ func (s *Stream[T]) Filter(keep func(key string, value T) bool) *Stream[T] {
 
 // Split parts the events for which a test holds from the others.
 func (s *Stream[T]) Split(test func(key string, value T) bool) (passed, others *Stream[T]) {
-	yes, no := newNode(s.node.lineage, s.node.codec), newNode(s.node.lineage, s.node.codec)
+	tested := s.node.through(test)
+	yes, no := newNode(tested, s.node.codec), newNode(tested.along("others"), s.node.codec)
 	s.node.then(func(e goka.Event, m message[T]) {
 		if test(m.key, m.value) {
 			yes.push(e, m)
@@ -59,7 +60,7 @@ func (s *Stream[T]) Split(test func(key string, value T) bool) (passed, others *
 
 // KeyBy gives each event a new key, by which later stages keep their state.
 func (s *Stream[T]) KeyBy(newKey func(key string, value T) string) *Stream[T] {
-	out := newNode(s.node.lineage, s.node.codec)
+	out := newNode(s.node.through(newKey), s.node.codec)
 	s.node.then(func(e goka.Event, m message[T]) {
 		m.key, m.keyless = newKey(m.key, m.value), false
 		out.push(e, m)
@@ -71,7 +72,7 @@ func (s *Stream[T]) KeyBy(newKey func(key string, value T) string) *Stream[T] {
 func (s *Stream[T]) Merge(other *Stream[T]) *Stream[T] {
 	a, b := s.node, other.node
 	a.app.require(a.app == b.app, "%s is merged with %s, which belongs to app %s", a.origin, b.origin, b.app.name)
-	out := newNode(lineage{a.app, a.origin, slices.Concat(a.inputs, b.inputs), max(a.lateBy, b.lateBy)}, a.codec)
+	out := newNode(lineage{a.app, a.origin, slices.Concat(a.inputs, b.inputs), max(a.lateBy, b.lateBy), a.branch}, a.codec)
 	a.then(out.push)
 	b.then(out.push)
 	return &Stream[T]{out}
@@ -89,14 +90,14 @@ func (s *Stream[T]) ToTable(name string) *Table[T] {
 
 // Map turns each event's value into another.
 func Map[T, U any](s *Stream[T], convert func(key string, value T) U, c codec.Codec[U]) *Stream[U] {
-	out := newNode(s.node.lineage, c)
+	out := newNode(s.node.through(convert), c)
 	s.node.then(func(e goka.Event, m message[T]) { out.push(e, withValue(m, convert(m.key, m.value))) }, convert)
 	return &Stream[U]{out}
 }
 
 // FlatMap turns each event into any number, which have its key and time.
 func FlatMap[T, U any](s *Stream[T], convert func(key string, value T) []U, c codec.Codec[U]) *Stream[U] {
-	out := newNode(s.node.lineage, c)
+	out := newNode(s.node.through(convert), c)
 	s.node.then(func(e goka.Event, m message[T]) {
 		for _, value := range convert(m.key, m.value) {
 			out.push(e, withValue(m, value))

@@ -37,7 +37,7 @@ func (t *Table[T]) Topic() goka.Table[T] {
 
 // Filter keeps the rows for which keep returns true. A row that no longer passes is deleted.
 func (t *Table[T]) Filter(keep func(key string, row T) bool) *Table[T] {
-	out := newNode(t.node.lineage, t.node.codec)
+	out := newNode(t.node.through(keep), t.node.codec)
 	t.node.then(func(e goka.Event, m message[T]) {
 		if !m.deleted && !keep(m.key, m.value) {
 			m.value, m.deleted = *new(T), true
@@ -49,7 +49,7 @@ func (t *Table[T]) Filter(keep func(key string, row T) bool) *Table[T] {
 
 // MapTable turns each row into another.
 func MapTable[T, U any](t *Table[T], convert func(key string, row T) U, c codec.Codec[U]) *Table[U] {
-	out := newNode(t.node.lineage, c)
+	out := newNode(t.node.through(convert), c)
 	t.node.then(func(e goka.Event, m message[T]) {
 		var value U
 		if !m.deleted {

@@ -17,7 +17,7 @@ type Windowed[T, A any] struct {
 	// Final has one result for each window, when it closes. Its event time is the window's last millisecond.
 	Final *Stream[window.Result[A]]
 
-	// Late has the events that have missed a window.
+	// Late has the events that have missed a window. They still count in any others that are open.
 	Late *Stream[T]
 
 	// Open is the topic of each key's open windows, for a view or for goka.Local.
@@ -38,7 +38,7 @@ func AggregateWindows[T, A any](name string, s *Stream[T], spec window.Aggregati
 		stage.lateBy = spec.Grace
 	}
 	from, results := stage.lineage(in.input), resultCodec(c)
-	updates, final, late := newNode(from, results), newNode(from, results), newNode(from, s.node.codec)
+	updates, final, late := newNode(from, results), newNode(from.along("final"), results), newNode(from.along("late"), s.node.codec)
 
 	spec.OnUpdate, spec.OnLate = pushTo(updates), pushTo(late)
 	spec.OnClose = func(e goka.Event, result window.Result[A]) error {

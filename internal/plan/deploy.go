@@ -34,6 +34,9 @@ func (p *Plan) CheckDeploy(stored map[string]record.Stage, exists func(table str
 				`build all stages again with "goka reset -to earliest -empty-app %s", or to go on with later rows only, say so with AllowChange(%[1]q)`, is.Name, sender, p.Group)}
 		}
 	}
+	if refusal := p.checkSides(stored); refusal != nil {
+		return nil, refusal
+	}
 	for _, input := range inputs {
 		was := stored[input]
 		kept := slices.ContainsFunc(p.Stages[1:], func(stage *Plan) bool { return stage.Table.Name == was.Table })
