@@ -7,7 +7,9 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/magiconair/properties"
@@ -40,11 +42,27 @@ func readProperties(path string) (map[string]string, error) {
 	}
 	// The parser would expand ${...} in a password, and would end a continued line at CRLF.
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	parsed, err := loader.LoadBytes([]byte(strings.ReplaceAll(string(text), "\r\n", "\n")))
+	parsed, err := loader.LoadBytes([]byte(joinSurrogates(strings.ReplaceAll(string(text), "\r\n", "\n"))))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return parsed.Map(), nil
+}
+
+// escapes matches a pair of surrogates, between which the line may be continued, or else any other escape.
+var escapes = regexp.MustCompile(`(?s)\\u([dD][89abAB][[:xdigit:]]{2})(?:\\\n[ \t\f]*)?\\u([dD][c-fC-F][[:xdigit:]]{2})|\\.`)
+
+// joinSurrogates makes one character of the two escapes that Java writes for it. The parser would take each for a broken one.
+func joinSurrogates(text string) string {
+	return escapes.ReplaceAllStringFunc(text, func(escape string) string {
+		halves := escapes.FindStringSubmatch(escape)
+		high, highErr := strconv.ParseUint(halves[1], 16, 16)
+		low, lowErr := strconv.ParseUint(halves[2], 16, 16)
+		if highErr != nil || lowErr != nil {
+			return escape
+		}
+		return string(utf16.DecodeRune(rune(high), rune(low)))
+	})
 }
 
 // serviceLink matches what Kubernetes sets for a service whose name is the prefix.
