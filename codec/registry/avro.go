@@ -2,9 +2,10 @@ package registry
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 
-	"github.com/hamba/avro/v2"
+	"github.com/twmb/avro"
 )
 
 const (
@@ -16,14 +17,88 @@ const (
 	maxEmptyItems = 1 << 16
 )
 
-// checkAvro walks a message without allocating. The decoders make room for an
+// An avroSchema refers to each named type by its full name.
+type avroSchema struct {
+	root     *avro.SchemaNode
+	named    map[string]*avro.SchemaNode
+	identity identity
+}
+
+// parseAvro is given the schemas that one refers to, each after its own references.
+func parseAvro(text string, referenced []string) (*avroSchema, error) {
+	var names avro.SchemaCache
+	anyName := avro.WithLaxNames(nil)
+	for _, other := range referenced {
+		_, _ = names.Parse(layoutOf(other), anyName) // a failure shows where the name is used
+	}
+	whole, err := names.Parse(layoutOf(text), anyName)
+	var canonical *avro.Schema
+	if err == nil {
+		canonical, err = avro.Parse(string(whole.Canonical()), anyName)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the value cannot be checked, since its Avro schema is not valid: %w", err)
+	}
+	s := &avroSchema{canonical.Root(), map[string]*avro.SchemaNode{}, avroIdentity(whole.Root())}
+	s.addNames(s.root)
+	return s, nil
+}
+
+// layoutOf drops the attributes that have no say in a value's bytes. The parser refuses
+// faults in them, such as a decimal's precision of zero, which the deserializers pass over.
+func layoutOf(text string) string {
+	var schema any
+	if json.Unmarshal([]byte(text), &schema) != nil {
+		return text
+	}
+	dropAnnotations(schema)
+	layout, _ := json.Marshal(schema) // it came from JSON
+	return string(layout)
+}
+
+func dropAnnotations(node any) {
+	switch node := node.(type) {
+	case []any:
+		for _, item := range node {
+			dropAnnotations(item)
+		}
+	case map[string]any:
+		for attribute, value := range node {
+			switch attribute {
+			case "type", "name", "namespace", "aliases", "fields", "items", "values", "symbols", "size":
+				dropAnnotations(value)
+			default:
+				delete(node, attribute)
+			}
+		}
+	}
+}
+
+func (s *avroSchema) addNames(node *avro.SchemaNode) {
+	if node == nil {
+		return
+	}
+	if node.Name != "" {
+		s.named[node.Name] = node
+	}
+	for i := range node.Fields {
+		s.addNames(&node.Fields[i].Type)
+	}
+	for i := range node.Branches {
+		s.addNames(&node.Branches[i])
+	}
+	s.addNames(node.Items)
+	s.addNames(node.Values)
+}
+
+// check walks a message without allocating. The decoders make room for an
 // array before they read it, and take missing bytes for zeros.
-func checkAvro(schema avro.Schema, body []byte) error {
-	if schema == nil || schema.Type() == avro.Bytes { // which the serializers write with no length
+func (s *avroSchema) check(body []byte) error {
+	if s.root.Type == "bytes" { // which the serializers write with no length
 		return nil
 	}
-	w := avroWalk{rest: body}
-	w.value(schema, 0)
+	w := avroWalk{named: s.named, rest: body}
+	w.value(s.root, 0)
 	if w.err != nil {
 		return fmt.Errorf("the value does not fit its Avro schema: %w", w.err)
 	}
@@ -32,6 +107,7 @@ func checkAvro(schema avro.Schema, body []byte) error {
 
 // An avroWalk keeps its first error. After that it reads zeros, and enters no value.
 type avroWalk struct {
+	named      map[string]*avro.SchemaNode
 	rest       []byte
 	emptyItems int
 	err        error
@@ -44,55 +120,52 @@ func (w *avroWalk) fail(format string, args ...any) {
 	}
 }
 
-func (w *avroWalk) value(schema avro.Schema, depth int) {
+func (w *avroWalk) value(s *avro.SchemaNode, depth int) {
 	if depth > maxAvroDepth {
 		w.fail("it is nested more than %d deep", maxAvroDepth)
 	}
 	if w.err != nil {
 		return
 	}
-	switch s := schema.(type) {
-	case *avro.RefSchema:
-		w.value(s.Schema(), depth)
-	case *avro.RecordSchema:
-		for _, field := range s.Fields() {
-			w.value(field.Type(), depth+1)
+	switch s.Type {
+	case "null":
+	case "boolean":
+		w.skip(1)
+	case "float":
+		w.skip(4)
+	case "double":
+		w.skip(8)
+	case "int", "enum":
+		w.number(binary.MaxVarintLen32)
+	case "long":
+		w.number(binary.MaxVarintLen64)
+	case "string", "bytes":
+		w.skip(w.number(binary.MaxVarintLen64))
+	case "fixed":
+		w.skip(int64(s.Size))
+	case "record", "error":
+		for i := range s.Fields {
+			w.value(&s.Fields[i].Type, depth+1)
 		}
-	case *avro.UnionSchema:
-		if branch := w.number(binary.MaxVarintLen32); branch < 0 || branch >= int64(len(s.Types())) {
+	case "union":
+		if branch := w.number(binary.MaxVarintLen32); branch < 0 || branch >= int64(len(s.Branches)) {
 			w.fail("a union has no branch %d", branch)
 		} else {
-			w.value(s.Types()[branch], depth)
+			w.value(&s.Branches[branch], depth)
 		}
-	case *avro.ArraySchema:
-		w.blocks(func() { w.value(s.Items(), depth+1) })
-	case *avro.MapSchema:
+	case "array":
+		w.blocks(func() { w.value(s.Items, depth+1) })
+	case "map":
 		w.blocks(func() {
-			w.scalar(avro.String)
-			w.value(s.Values(), depth+1)
+			w.skip(w.number(binary.MaxVarintLen64))
+			w.value(s.Values, depth+1)
 		})
-	case *avro.FixedSchema:
-		w.skip(int64(s.Size()))
 	default:
-		w.scalar(s.Type())
-	}
-}
-
-// scalar passes over nothing for a null.
-func (w *avroWalk) scalar(kind avro.Type) {
-	switch kind {
-	case avro.Boolean:
-		w.skip(1)
-	case avro.Float:
-		w.skip(4)
-	case avro.Double:
-		w.skip(8)
-	case avro.Int, avro.Enum:
-		w.number(binary.MaxVarintLen32)
-	case avro.Long:
-		w.number(binary.MaxVarintLen64)
-	case avro.String, avro.Bytes:
-		w.skip(w.number(binary.MaxVarintLen64))
+		if named := w.named[s.Type]; named != nil {
+			w.value(named, depth)
+		} else {
+			w.fail("the schema has no type %.100q", s.Type)
+		}
 	}
 }
 

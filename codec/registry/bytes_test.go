@@ -9,8 +9,9 @@ import (
 
 	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry"
 	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/serde"
+	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/serde/avrov2"
 	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/serde/protobuf"
-	hamba "github.com/hamba/avro/v2"
+	"github.com/twmb/avro"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/goka/goka"
@@ -149,9 +150,15 @@ func FuzzAvro(f *testing.F) {
 	inner := everything{true, -1 << 31, -1 << 63, 1.5, 2.5, []byte("raw"), [2]byte{1, 2}, "hearts", map[string][]int64{"a": make([]int64, 250)}, nil}
 	want := inner
 	want.Next = &inner
-	for _, config := range []hamba.Config{{}, {DisableBlockSizeHeader: true}} {
-		body, err := config.Freeze().Marshal(hamba.MustParse(everythingSchema), want)
-		must(f, err)
+	unsized, unsizedErr := avro.MustParse(everythingSchema).Encode(want)
+	info := schemaregistry.SchemaInfo{Schema: everythingSchema}
+	latest := avrov2.NewSerializerConfig()
+	latest.AutoRegisterSchemas, latest.UseLatestVersion = false, true
+	s, err := avrov2.NewSerializer(clientOf(f, schemaregistry.NewConfig(serve(f, registryOf(info, info)))), serde.ValueSerde, latest)
+	must(f, unsizedErr, err)
+	sized, err := s.Serialize("orders", &want)
+	must(f, err)
+	for _, body := range [][]byte{unsized, sized[len(framed()):]} {
 		if back, err := c.Decode(append(framed(), body...)); err != nil || !reflect.DeepEqual(back, want) {
 			f.Fatalf("got %v, %v", back, err)
 		}

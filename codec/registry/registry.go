@@ -27,25 +27,33 @@ type Deserializer interface {
 }
 
 // New returns a codec for one topic, whose name chooses the subject. The schema
-// id must be in the payload, as it is by default.
+// id must be in the payload, as it is by default: an encoding without one is refused.
+//
+// A record of another type than T is refused. It is of T's type if it has T's name,
+// or all of T's fields, or only fields of T's.
 //
 // If a request to the registry or its token endpoint fails, is cut short or has
 // our credentials refused, the error wraps [codec.ErrUnavailable]: that is no
 // fault of the message.
 //
 // The deserializers allocate whatever a count in the message asks for, so the
-// codec checks those first. It needs the schema to do that for Avro, and so d
+// codec checks those first. It needs the schema to do that for Avro, and to know the type. So d
 // must be one of confluent-kafka-go's deserializers, or embed one. Avro that
 // an encoding rule has encrypted is not checked.
 func New[T any](topic string, s Serializer, d Deserializer) codec.Codec[T] {
-	return adapter[T]{topic, s, d, schemasOf(d)}
+	goType := reflect.TypeFor[T]()
+	if isPointer[T]() {
+		goType = goType.Elem()
+	}
+	return adapter[T]{topic, s, d, embedded[serde.BaseSerializer](s), schemasOf(d, goType)}
 }
 
 type adapter[T any] struct {
 	topic string
 	Serializer
 	Deserializer
-	schemas *schemas // nil if the deserializer does not show its registry
+	base    *serde.BaseSerializer // nil if the serializer does not show it
+	schemas *schemas              // nil if the deserializer does not show its registry
 }
 
 func isPointer[T any]() bool { return reflect.TypeFor[T]().Kind() == reflect.Pointer }
@@ -59,7 +67,26 @@ func (a adapter[T]) Encode(v T) ([]byte, error) {
 	if isOutage(err) || isBrokenReply(err) {
 		return nil, unavailable(err)
 	}
+	if err == nil && !a.hasSchemaID(data) {
+		return nil, errors.New("the serializer has put no schema id into the value, and a codec cannot send one in a header: leave its SchemaIDSerializer at the default")
+	}
 	return data, err
+}
+
+func (a adapter[T]) hasSchemaID(data []byte) bool {
+	var id serde.SchemaID
+	switch {
+	case a.base != nil: // it is asked, since a bare value may begin as an id does
+		id.ID, id.GUID[0] = 1, 1
+		_, prefix, err := a.base.SchemaIDSerializer(a.topic, a.base.SerdeType, nil, id)
+		return err != nil || len(prefix) > 0
+	case a.schemas == nil: // both halves are the application's, and so is their format
+		return true
+	case checkFrame(data, false) != nil:
+		return false
+	}
+	_, err := a.schemas.base.SchemaIDDeserializer(a.topic, a.schemas.base.SerdeType, nil, data, &id)
+	return err == nil
 }
 
 func (a adapter[T]) Decode(data []byte) (v T, err error) {

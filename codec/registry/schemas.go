@@ -1,12 +1,13 @@
 package registry
 
 import (
+	"fmt"
 	"reflect"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry"
 	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/cache"
 	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/serde"
-	"github.com/hamba/avro/v2"
+	"google.golang.org/protobuf/proto"
 )
 
 // maxParsedSchemas is as many as a deserializer keeps.
@@ -16,30 +17,40 @@ const maxParsedSchemas = 1000
 // answers. Inside the deserializer, a reply that is cut short could not be told
 // from a message that is.
 type schemas struct {
-	base   *serde.BaseDeserializer
-	parsed *cache.LRUCache // from a schema's text to its avro.Schema, or to nil
+	base     *serde.BaseDeserializer
+	goType   reflect.Type
+	verdicts *cache.LRUCache // by a schema's text and a message's indexes
 }
 
-// schemasOf finds the part that confluent's deserializers share. No method
+// schemasOf returns nil if the deserializer does not show its registry. goType is what it decodes into.
+func schemasOf(d Deserializer, goType reflect.Type) *schemas {
+	base := embedded[serde.BaseDeserializer](d)
+	if base == nil {
+		return nil
+	}
+	verdicts, _ := cache.NewLRUCache(maxParsedSchemas) // only a capacity below 1 fails
+	return &schemas{base, goType, verdicts}
+}
+
+// embedded finds the part that confluent's serializers, or its deserializers, share. No method
 // returns it, and naming their types would link every format into each program.
-func schemasOf(d Deserializer) *schemas {
-	outer := reflect.Indirect(reflect.ValueOf(d))
+func embedded[Base any](in any) *Base {
+	outer, wanted := reflect.Indirect(reflect.ValueOf(in)), reflect.TypeFor[Base]()
 	if outer.Kind() != reflect.Struct {
 		return nil
 	}
-	field, found := outer.Type().FieldByName("BaseDeserializer")
-	if !found || field.Type != reflect.TypeFor[serde.BaseDeserializer]() {
+	field, found := outer.Type().FieldByName(wanted.Name())
+	if !found || field.Type != wanted {
 		return nil
 	}
 	base, err := outer.FieldByIndexErr(field.Index)
 	if err != nil || !base.CanAddr() {
 		return nil
 	}
-	parsed, _ := cache.NewLRUCache(maxParsedSchemas) // only a capacity below 1 fails
-	return &schemas{base.Addr().Interface().(*serde.BaseDeserializer), parsed}
+	return base.Addr().Interface().(*Base)
 }
 
-// check fetches a message's schemas, and holds Avro against the writer's.
+// check fetches a message's schemas. It refuses another type than ours, and Avro that does not fit the writer's schema.
 func (s *schemas) check(topic string, data []byte) error {
 	var id serde.SchemaID
 	writer, idBytes, err := s.base.GetWriterSchema(topic, nil, data, &id)
@@ -49,19 +60,91 @@ func (s *schemas) check(topic string, data []byte) error {
 	if err != nil {
 		return requestFailure(err)
 	}
-	referenced, err := s.referencedBy(writer)
+	if writer.SchemaType == "PROTOBUF" {
+		id.SchemaType = writer.SchemaType // with which the message indexes are read too
+		if err := checkFrame(data, true); err != nil {
+			return err
+		}
+		if _, err := s.base.SchemaIDDeserializer(topic, s.base.SerdeType, nil, data, &id); err != nil {
+			return err
+		}
+	}
+	written, err := s.verdictOn(writer, id.MessageIndexes)
 	if err != nil {
 		return err
 	}
-	if err := s.fetchReaderSchema(topic, writer); err != nil {
+	reader, err := s.fetchReaderSchema(topic, writer)
+	if err != nil {
 		return err
 	}
-	isAvro := writer.SchemaType == "" || writer.SchemaType == "AVRO"
-	isEncrypted := writer.RuleSet != nil && len(writer.RuleSet.EncodingRules) > 0
-	if !isAvro || isEncrypted {
+	if isEncrypted := writer.RuleSet != nil && len(writer.RuleSet.EncodingRules) > 0; !isEncrypted {
+		if err := written.checkBody(data[idBytes:]); err != nil {
+			return err
+		}
+	}
+	if reader == nil {
+		return written.otherType
+	}
+	read, err := s.verdictOn(reader.SchemaInfo, nil)
+	switch {
+	case err != nil:
+		return err
+	case read.avro != nil: // the deserializer holds the writer's schema against this one
+		return read.otherType
+	case migrates(writer) || migrates(reader.SchemaInfo):
 		return nil
 	}
-	return checkAvro(s.parseAvro(writer.Schema, referenced), data[idBytes:])
+	return written.otherType
+}
+
+func migrates(schema schemaregistry.SchemaInfo) bool {
+	return schema.RuleSet != nil && len(schema.RuleSet.MigrationRules) > 0
+}
+
+// A verdict holds for all messages of one type.
+type verdict struct {
+	avro               *avroSchema // nil for the other formats
+	invalid, otherType error
+}
+
+func (v *verdict) checkBody(body []byte) error {
+	if v.avro == nil {
+		return v.invalid
+	}
+	return v.avro.check(body)
+}
+
+// verdictOn is given the indexes of a message of Protocol Buffers. It fails if the schema's references cannot be fetched.
+func (s *schemas) verdictOn(schema schemaregistry.SchemaInfo, indexes []int) (*verdict, error) {
+	referenced, err := s.referencedBy(schema)
+	if err != nil {
+		return nil, err
+	}
+	key := struct{ text, indexes string }{text: schema.Schema}
+	if len(indexes) > 1 || len(indexes) == 1 && indexes[0] > 0 {
+		key.indexes = fmt.Sprintf("%.100s", fmt.Sprint(indexes))
+	}
+	if cached, found := s.verdicts.Get(key); found {
+		return cached.(*verdict), nil
+	}
+	v := new(verdict)
+	switch schema.SchemaType {
+	case "", "AVRO":
+		if v.avro, v.invalid = parseAvro(schema.Schema, referenced); v.avro != nil {
+			v.otherType = structIdentity(s.goType, "avro").check(v.avro.identity)
+		}
+	case "JSON":
+		v.otherType = structIdentity(s.goType, "json").check(jsonIdentity(schema.Schema))
+	case "PROTOBUF":
+		if len(indexes) == 0 {
+			indexes = []int{0}
+		}
+		if ours, is := reflect.New(s.goType).Interface().(proto.Message); is {
+			v.otherType = generatedMessage(ours.ProtoReflect().Descriptor()).check(writtenMessage(schema.Schema, indexes))
+		}
+	}
+	s.verdicts.Put(key, v)
+	return v, nil
 }
 
 // referencedBy returns the texts of the schemas that one refers to, each after its own references.
@@ -81,37 +164,19 @@ func (s *schemas) referencedBy(schema schemaregistry.SchemaInfo) (texts []string
 	return texts, nil
 }
 
-func (s *schemas) fetchReaderSchema(topic string, writer schemaregistry.SchemaInfo) error {
+// fetchReaderSchema returns nil unless the deserializer is set to read with a schema of its own.
+func (s *schemas) fetchReaderSchema(topic string, writer schemaregistry.SchemaInfo) (*schemaregistry.SchemaMetadata, error) {
 	// A strategy may parse the writer's schema, so not all its errors are a request's.
 	subject, err := s.base.SubjectNameStrategy(topic, s.base.SerdeType, writer)
 	if isOutage(err) || isCutShort(err) {
-		return unavailable(err)
+		return nil, unavailable(err)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	reader, err := s.base.GetReaderSchema(subject)
 	if err != nil {
-		return requestFailure(err)
+		return nil, requestFailure(err)
 	}
-	if reader != nil {
-		_, err = s.referencedBy(reader.SchemaInfo)
-	}
-	return err
-}
-
-// parseAvro returns nil for a schema that it cannot parse. The deserializer may
-// have a parser that can, and otherwise gives the error.
-func (s *schemas) parseAvro(text string, referenced []string) avro.Schema {
-	if cached, found := s.parsed.Get(text); found {
-		schema, _ := cached.(avro.Schema)
-		return schema
-	}
-	var names avro.SchemaCache
-	for _, other := range referenced {
-		_, _ = avro.ParseWithCache(other, "", &names) // a failure shows where the name is used
-	}
-	schema, _ := avro.ParseWithCache(text, "", &names)
-	s.parsed.Put(text, schema)
-	return schema
+	return reader, nil
 }
