@@ -18,11 +18,19 @@ type message[T any] struct {
 	at      time.Time
 	value   T
 	deleted bool // the row is gone, and the value is zero
+	readBy  any  // the codec that has decoded the value from the record at hand; nil once a step has made another
 }
 
 // messageOf gives a value the key and event time of what is being handled.
 func messageOf[T any](e goka.Event, value T) message[T] {
 	return message[T]{key: e.Key(), keyless: !e.HasKey(), at: e.EventTime(), value: value}
+}
+
+// decodedMessage is messageOf for the value of the record that is being handled.
+func decodedMessage[T any](e goka.Event, value T, c codec.Codec[T]) message[T] {
+	m := messageOf(e, value)
+	m.readBy = c
+	return m
 }
 
 func deletionOf[T any](e goka.Event) message[T] {
@@ -31,7 +39,7 @@ func deletionOf[T any](e goka.Event) message[T] {
 
 // withValue keeps all else of a message.
 func withValue[T, U any](m message[T], value U) message[U] {
-	return message[U]{m.key, m.keyless, m.at, value, m.deleted}
+	return message[U]{m.key, m.keyless, m.at, value, m.deleted, nil}
 }
 
 // row returns nil for a deletion.
@@ -58,10 +66,13 @@ func (m message[T]) emitTo(e goka.Event, topic goka.Source[T]) {
 		draft.Timestamp = time.UnixMilli(0)
 	}
 	frame.Use(e, "Emit", func(f *frame.Frame) error {
-		draft.Headers = f.Record.Headers
+		reencoded := len(f.Record.Headers) > 0 && !m.deleted && isSameCodec(m.readBy, topic.Codec())
+		draft.Headers = f.InheritedHeaders(draft.Key, draft.Value, reencoded)
 		return f.Emit(draft)
 	})
 }
+
+func isSameCodec(a, b any) bool { return a != nil && reflect.ValueOf(a).Comparable() && a == b }
 
 // A node is a place in the pipeline that steps can follow. Streams and tables both are one.
 type node[T any] struct {

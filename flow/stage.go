@@ -117,8 +117,9 @@ func newInbox[T any](s *stage, part string, c codec.Codec[T]) inbox[T] {
 // bind gives an inbox its handler. A null value is the deletion of a row.
 func bind[S, T any](s typedStage[S], in inbox[T], handle func(*goka.Context[S], message[T]) error) {
 	s.inputs = append(s.inputs, in.input)
-	s.graph.Input(goka.On(in.stream, func(ctx *goka.Context[S], value T) error { return handle(ctx, messageOf(ctx, value)) }).
-		OnNull(func(ctx *goka.Context[S]) error { return handle(ctx, deletionOf[T](ctx)) }))
+	s.graph.Input(goka.On(in.stream, func(ctx *goka.Context[S], value T) error {
+		return handle(ctx, decodedMessage(ctx, value, in.stream.Codec()))
+	}).OnNull(func(ctx *goka.Context[S]) error { return handle(ctx, deletionOf[T](ctx)) }))
 }
 
 // writtenBy declares the inputs whose handlers call send.

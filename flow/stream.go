@@ -6,6 +6,7 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/frame"
 )
 
 // A Stream is a series of events of type T, each with a key and an event time. Any number of steps may follow it.
@@ -33,7 +34,7 @@ func addSource[T any](app *App, topic goka.Source[T]) (*node[T], goka.Input[goka
 	app.sources.inputs = append(app.sources.inputs, in)
 	from := &node[T]{lineage: lineage{app: app, origin: in.topic, inputs: []*input{in}}, codec: topic.Codec()}
 	return from, goka.On(topic, func(ctx *goka.Context[goka.None], value T) error {
-		from.push(ctx, messageOf(ctx, value))
+		from.push(ctx, decodedMessage(ctx, value, from.codec))
 		return nil
 	})
 }
@@ -58,11 +59,13 @@ func (s *Stream[T]) Split(test func(key string, value T) bool) (passed, others *
 	return &Stream[T]{yes}, &Stream[T]{no}
 }
 
-// KeyBy gives each event a new key, by which later stages keep their state.
+// KeyBy gives each event a new key, by which later stages keep their state. A null key is given as "", and
+// stays null if newKey returns "" for it but not for another key, which it is called with to find out.
 func (s *Stream[T]) KeyBy(newKey func(key string, value T) string) *Stream[T] {
 	out := newNode(s.node.through(newKey), s.node.codec)
 	s.node.then(func(e goka.Event, m message[T]) {
-		m.key, m.keyless = newKey(m.key, m.value), false
+		m.key = newKey(m.key, m.value)
+		m.keyless = m.keyless && frame.StaysNull(newKey, m.value, m.key)
 		out.push(e, m)
 	}, newKey)
 	return &Stream[T]{out}

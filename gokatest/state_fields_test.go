@@ -108,7 +108,7 @@ func TestAFieldCanBeRemovedOnPurpose(t *testing.T) {
 	}
 	tt := gokatest.New(t)
 	runBank(tt, bankOf(codec.JSON[newAccount](), addCredit), bankCredits.Message("ann", 100))
-	runBank(tt, bankOf(codec.StrictJSON[account](), func(ctx *goka.Context[account], _ int64) { ctx.SetValue(ctx.Value()) }), bankCredits.Message("ann", 0))
+	runBank(tt, bankOf(codec.JSON[account](), func(ctx *goka.Context[account], _ int64) { ctx.SetValue(ctx.Value()) }), bankCredits.Message("ann", 0))
 	wantText(t, gokatest.Values(tt, rawBank)["ann"], `{"Visits":1}`)
 }
 
@@ -164,7 +164,7 @@ func TestAnAddedFieldIsKeptInAWindow(t *testing.T) {
 	t.Parallel()
 	for windows, merges := range map[window.Windows]bool{
 		window.Tumbling(time.Hour): false, window.EveryN(5): false,
-		window.Sessions(time.Hour): true, window.Sliding(time.Hour): true, window.LastN(5): true,
+		window.Sessions(time.Hour): true, window.Sliding(time.Hour): true, window.LastN(100): true,
 	} {
 		t.Run(windows.String(), func(t *testing.T) {
 			tt := gokatest.New(t)

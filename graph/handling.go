@@ -93,7 +93,11 @@ func (h *handling[S, T]) sendToLoop(f *frame.Frame) (err error) {
 			return err
 		}
 	}
-	return f.Rekey([]byte(h.rekey(f.Key, message)))
+	key := h.rekey(f.Key, message)
+	if f.Record.Key == nil && frame.StaysNull(h.rekey, message, key) {
+		return h.handle(f) // it has no state in any partition
+	}
+	return f.Rekey([]byte(key))
 }
 
 // Use adds middleware around all of the graph's handlers. The first is the outermost.

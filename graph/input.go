@@ -109,7 +109,8 @@ func (in Input[S, T]) StartAt(start Start) Input[S, T] {
 // Rekey gives each message a new key before its handler sees it. The message
 // travels through the group's loop topic, where repeats are dropped, so newKey
 // must depend on its arguments alone. A null value keeps its key, and goes to
-// the [Input.OnNull] handler.
+// the [Input.OnNull] handler. A null key is given as "", and stays null if
+// newKey returns "" for it but not for another key, which it is called with to find out.
 func (in Input[S, T]) Rekey(newKey func(key string, message T) string) Input[S, T] {
 	in.rekey = newKey
 	return in
