@@ -98,7 +98,7 @@ func (tt *Tester) newCopy(declared plan.Topic) *tableCopy {
 	c, source := &tableCopy{now: tt.Now}, tt.topic(declared.Name)
 	store, _ := storage.Memory(storage.Spec{}) // never fails
 	for p := range tt.partitions {
-		local, err := state.Open(store, record.Changelog{Topic: declared.Name, Partition: p, ReadOnly: true}, tt.Now(), slog.Default())
+		local, err := state.Open(store, record.Changelog{Topic: declared.Name, Partition: p, ReadOnly: true, TimeToLive: declared.TimeToLive}, tt.Now(), slog.Default())
 		tt.must(err)
 		c.partitions, c.local = append(c.partitions, local), append(c.local, localstore.Partition{Store: store, Number: p, Now: tt.Now})
 		for _, r := range source.partitions[p] {

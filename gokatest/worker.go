@@ -156,7 +156,7 @@ func (w *worker) carryOut(work engine.Work) {
 	switch {
 	case work.Survey:
 		ends := w.ends()
-		survey := engine.Surveyed{Commits: w.commits, Changelog: record.Log{End: ends.Changelog}, DeleteRetention: never}
+		survey := engine.Surveyed{Commits: w.commits, Changelog: record.Log{End: ends.Changelog}, DeleteRetention: never, CompactionLag: never}
 		for _, end := range ends.Inputs {
 			survey.Inputs = append(survey.Inputs, record.Log{End: end})
 		}

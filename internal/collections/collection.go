@@ -19,9 +19,6 @@ const (
 	PartOfValue = ownPrefix + "value."
 )
 
-// Own returns the name for one of the library's collections.
-func Own(name string) string { return ownPrefix + name }
-
 // IsOwn reports whether a collection is one of the library's.
 func IsOwn(name string) bool { return strings.HasPrefix(name, ownPrefix) }
 

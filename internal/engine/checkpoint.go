@@ -39,9 +39,11 @@ type checkpoint struct {
 	expectedTo int64
 
 	// These are for a transaction.
-	held      heldWrites
-	heldBytes int64
-	refusal   atomic.Pointer[error] // of a write that the brokers will never take
+	held        heldWrites
+	heldBytes   int64
+	heldRecords int64                 // for the changelog
+	round       time.Time             // when the latest round that sent them began
+	refusal     atomic.Pointer[error] // of a write that the brokers will never take
 }
 
 func (c *checkpoint) durable() bool { return c.logging && c.unlogged.Load() == 0 }

@@ -58,6 +58,7 @@ type Round struct {
 // Write sends the round's records. All must have been reported before [Committer.Done] is called.
 func (r *Round) Write(ctx context.Context, w Writer) error {
 	for _, c := range r.held {
+		c.round = r.Began
 		if err := c.writeHeld(ctx, w); err != nil {
 			return err
 		}

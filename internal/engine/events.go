@@ -25,6 +25,10 @@ type Work struct {
 	// ReadInputs asks for an [InputsSeen] soon. If none comes, timers wait for the next [EndsSeen].
 	ReadInputs bool
 
+	// Audit asks to read these offsets of the changelog in the background, to pass
+	// each batch to [Audit], and then for an [Audited]. Close cancels that.
+	Audit *Span
+
 	// Calls are to be run side by side.
 	Calls []*Call
 
@@ -54,6 +58,7 @@ type Surveyed struct {
 
 	Changelog       record.Log
 	DeleteRetention time.Duration
+	CompactionLag   time.Duration
 }
 
 // Restored is the next batch of the changelog.
@@ -106,6 +111,12 @@ type SendersSeen struct {
 // UpstreamCaughtUp is the result of an [Upstream] that the driver has begun with [Work.Open]. End is that of the table's inbox.
 type UpstreamCaughtUp struct{ End int64 }
 
+// Audited is the end of a [Work.Audit].
+type Audited struct {
+	To  int64
+	Err error
+}
+
 // CallDone is the end of one of the [Work.Calls].
 type CallDone struct{ call *Call }
 
@@ -143,6 +154,7 @@ func (EndsSeen) event()         {}
 func (InputsSeen) event()       {}
 func (SendersSeen) event()      {}
 func (UpstreamCaughtUp) event() {}
+func (Audited) event()          {}
 func (CallDone) event()         {}
 func (CommitAsked) event()      {}
 func (VisitAsked) event()       {}

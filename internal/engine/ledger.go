@@ -119,7 +119,7 @@ func (t *task) addOpen(c *checkpoint) {
 
 // needsClaim lets a quiet partition commit news of its time without writing to the changelog.
 func (t *task) needsClaim() bool {
-	return t.claim != nil && (t.table.DirtyBytes() > 0 || !slices.Equal(t.through, t.marked))
+	return t.claim != nil && (t.table.DirtyBytes() > 0 || t.table.WantsClaim() || !slices.Equal(t.through, t.marked))
 }
 
 func (t *task) startCheckpoint() { t.filling = &checkpoint{task: t, earliestEventTimer: record.Never} }
@@ -194,7 +194,7 @@ func (t *task) mark(c *checkpoint) error {
 		if err := t.durability.checkEnd(t, end, c.expectedTo); err != nil {
 			return err
 		}
-		if err := t.table.Store(c.changes, end); err != nil {
+		if err := t.table.Store(c.changes, t.audit.stored(c, end)); err != nil {
 			return err
 		}
 	}
@@ -226,6 +226,7 @@ func (t *task) checkChangelog(end int64, at time.Time) {
 		t.fail(err)
 		return
 	}
+	t.audit.sawEnd(end, t.open)
 	// With transactions, only a commit shows that nobody else had taken the partition over.
 	if owned := t.commit.status().committedAt; owned.Before(at) {
 		at = owned

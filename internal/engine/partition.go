@@ -109,6 +109,10 @@ func (p *Partition) Step(now time.Time, event Event) {
 		if begun {
 			p.task.upstreamEnd = e.End
 		}
+	case Audited:
+		if p.phase == Running {
+			p.endOn(p.task.audit.done(e))
+		}
 	case CallDone:
 		p.calls--
 		e.call.finish()

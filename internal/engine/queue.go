@@ -37,6 +37,9 @@ func (t *task) enqueue(e Fetched) {
 	switch {
 	case len(e.Batch.Records) > 0:
 		q.batch = e.Batch
+		if in.repeats != nil {
+			in.repeats.Hide(q.batch, t.config.Now(), t.maxRememberedKeys())
+		}
 		for i := range q.batch.Records {
 			q.batch.Records[i].RestoreTimestamp()
 		}
@@ -45,6 +48,11 @@ func (t *task) enqueue(e Fetched) {
 	default:
 		t.skip(in, e.Batch.Next)
 	}
+}
+
+// maxRememberedKeys lets the inputs that are tables have a sixteenth of the partition's memory.
+func (t *task) maxRememberedKeys() int {
+	return int(min(t.limitBytes, int64(t.config.Options.Memory)) / 16 / record.RememberedKeyBytes / int64(len(t.inputs)))
 }
 
 // caughtUp reports whether more messages are not worth waiting for before a seal.

@@ -60,9 +60,12 @@ func (p *Partition) askVisit(asked VisitAsked) {
 	p.visits = append(p.visits, &visit{asked: asked})
 }
 
-// walk takes some steps of a visit or a sweep, if one is due.
+// walk takes some steps of the table's tending, a visit or a sweep, if one is due.
 func (p *Partition) walk(now time.Time) (worked bool, err error) {
 	t := p.task
+	if t.table != nil && t.table.NeedsTending() {
+		return true, t.tend()
+	}
 	if len(p.visits) > 0 {
 		p.continueVisit(p.visits[0])
 		return true, nil

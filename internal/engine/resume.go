@@ -62,6 +62,9 @@ func (t *task) locate(survey Surveyed) error {
 		Partitions:      config.Partitions,
 		Log:             survey.Changelog,
 		DeleteRetention: survey.DeleteRetention,
+		CompactionLag:   survey.CompactionLag,
+		TimeToLive:      config.Targets.TimeToLive,
+		MaxRecordBytes:  config.Targets.MaxTableBytes,
 		Tail:            record.Position{Offset: math.MaxInt64},
 	}
 	for i, declared := range config.Inputs {
@@ -191,6 +194,14 @@ func (t *task) begin() (err error) {
 			return err
 		}
 		t.claim, t.logEnd = &claim, t.table.Next().Offset
+		if t.durability.mode() == record.ExactlyOnce {
+			t.audit = newAudit(t.logEnd)
+		}
+	}
+	for i, in := range t.inputs {
+		if in.IsTable {
+			in.repeats = record.NewRepeatFilter(in.table, t.through[i], in.log.End, !in.committed)
+		}
 	}
 	t.startCheckpoint()
 	t.resumeLeads()

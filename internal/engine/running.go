@@ -88,7 +88,7 @@ func (p *Partition) run(now time.Time) (wait time.Duration) {
 	t.noteOverdraft(0)
 	wait = t.pollForMemory(wait)
 	p.work.ReadInputs = t.awaitsEnds()
-	p.work.Calls = t.startCalls()
+	p.work.Audit, p.work.Calls = t.audit.next(), t.startCalls()
 	p.calls += len(p.work.Calls)
 	untilBatch := t.gatherBatches(now, wait)
 

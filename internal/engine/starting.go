@@ -69,6 +69,9 @@ func (p *Partition) resume(ends EndsSeen) error {
 	}
 	t.commit = p.config.Committer.open(t.config, t.commitsAt(t.marked, t.markedTimes))
 	t.sawEnds(ends)
+	if t.table != nil && t.table.SawPlain() && slices.Equal(t.through, ends.Inputs) {
+		p.outage.Over() // a table that is being filled from outside restarts its task, but no message waits
+	}
 	p.phase, p.work.Open = Resuming, t.marked
 	return nil
 }

@@ -39,6 +39,7 @@ type task struct {
 	epoch    uint64
 	claim    *record.Outgoing // the record that logs the epoch; nil once it is in a checkpoint
 	logEnd   int64            // where the changelog ends once our writes are in
+	audit    *audit           // nil unless it uses transactions
 	verified time.Time        // when the store was last known to hold the whole changelog
 
 	// These say how far each input has come.
@@ -105,6 +106,7 @@ type input struct {
 	unavailable backoff.Outage
 
 	table     record.TableInput
+	repeats   *record.RepeatFilter // nil unless it is a table
 	alignment alignment
 	late      lateMessages
 }

@@ -74,6 +74,7 @@ func (*transactions) log(c *checkpoint) error {
 	t.openBytes -= c.bytes
 	for r := range t.records(c) {
 		c.hold(r, c.first)
+		c.heldRecords++
 	}
 	t.openBytes += c.bytes
 	c.unlogged.Store(1) // until its round has succeeded
@@ -102,7 +103,7 @@ func (w *heldWrite) Ack(offset int64, err error) {
 	}
 }
 
-// The group fences former owners here, and markers take offsets that no task expects.
+// The group fences former owners here, and an [audit] finds what others write.
 func (*transactions) mayLogAfter(*checkpoint) bool       { return true }
 func (*transactions) checkEnd(*task, int64, int64) error { return nil }
 

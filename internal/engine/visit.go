@@ -52,6 +52,22 @@ func (t *task) visitNext(w *walk, asked VisitAsked) error {
 	return t.apply(from, f)
 }
 
+// tend has the table attend to a run of the keys that plain records have changed.
+func (t *task) tend() error {
+	for n := 0; n < maxRun && t.table.NeedsTending() && !t.blocked(); n++ {
+		t.table.Trim(t.limitBytes)
+		ended, err := t.table.Tend()
+		if err != nil {
+			t.fail(err) // what was removed may be wrong, and must never be logged
+			return err
+		}
+		if ended {
+			t.touch()
+		}
+	}
+	return nil
+}
+
 // sweepNext has the sweep's next key forget the seen ids that are due. Without it a
 // key that gets no more messages would keep them for good.
 func (t *task) sweepNext() error {

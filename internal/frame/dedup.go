@@ -95,7 +95,7 @@ func (f *Frame) Repeats(input, id string, window time.Duration) (bool, error) {
 // A key's first digests are in its metadata, which every message parses. Once there are more, they move to a collection.
 const maxDigestsInMetadata = 64
 
-var moreDigests = collections.Declaration{Name: collections.Own("seen"), Type: collections.StringMap}
+var moreDigests = collections.Declaration{Name: collections.SeenIDs, Type: collections.StringMap}
 
 func (f *Frame) hasDigest(d record.Digest) bool {
 	now := f.Input.Now().UnixMilli()

@@ -44,8 +44,17 @@ func (s Settings) Expires() bool {
 
 // DeleteRetention returns how long the topic keeps tombstones. A negative setting means for ever.
 func (s Settings) DeleteRetention() time.Duration {
-	const brokersDefault, longest = 24 * 60 * 60 * 1000, math.MaxInt64 / int64(time.Millisecond)
-	millis := s.Number("delete.retention.ms", brokersDefault)
+	const brokersDefault = 24 * 60 * 60 * 1000
+	return s.duration("delete.retention.ms", brokersDefault)
+}
+
+// CompactionLag returns how old a record must be before compaction drops its key's earlier ones.
+func (s Settings) CompactionLag() time.Duration { return s.duration("min.compaction.lag.ms", 0) }
+
+// duration takes a negative setting for the longest.
+func (s Settings) duration(name string, fallbackMillis int64) time.Duration {
+	const longest = math.MaxInt64 / int64(time.Millisecond)
+	millis := s.Number(name, fallbackMillis)
 	if millis < 0 || millis > longest {
 		millis = longest
 	}

@@ -15,6 +15,42 @@ type Batch struct {
 
 	arena   []byte
 	changes []storage.Change
+
+	// The latest of the first indexed changes for each key. Few batches are ever read, so get makes it.
+	index   map[string]int
+	indexed int
+}
+
+// get returns what the store will have under a key once the batch is written.
+func (b *Batch) get(key []byte) ([]byte, error) {
+	const indexEntryBytes = 48
+	if b.index == nil && len(b.changes) > 0 {
+		b.index = map[string]int{}
+	}
+	for ; b.indexed < len(b.changes); b.indexed++ {
+		changed := b.changes[b.indexed].Key
+		b.index[string(changed)] = b.indexed
+		b.Bytes += int64(indexEntryBytes + len(changed))
+	}
+	if i, found := b.index[string(key)]; found {
+		return b.changes[i].Value, nil
+	}
+	return b.Partition.Store.Get(key)
+}
+
+// set keeps the value until the batch is written.
+func (b *Batch) set(key, value []byte) {
+	b.changes = append(b.changes, storage.Change{Key: key, Value: value})
+	b.Bytes += int64(len(value))
+}
+
+// Get returns a key's state as it will be once the batch is written.
+func (b *Batch) Get(key string) (record.Change, error) {
+	row, err := b.get(b.Partition.rowKey(key))
+	if err != nil {
+		return record.Change{Key: key}, err
+	}
+	return ParseRow(key, row)
 }
 
 // reserve returns an empty slice with room for n bytes.

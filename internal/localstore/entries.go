@@ -20,11 +20,20 @@ type Entries struct {
 
 // HasEntries reports whether any key of the partition has one stored.
 func (s Partition) HasEntries() (found bool, err error) {
-	err = s.Store.Scan(s.appendPrefix(nil, kindEntry), s.appendPrefix(nil, kindEntry+1), func(_, _ []byte) bool {
-		found = true
-		return false
-	})
+	_, found, err = s.NextWithEntries(nil)
 	return found, err
+}
+
+// NextWithEntries returns the first key that has entries stored, after the given one or else of all.
+// The keys come in the order of their entries.
+func (s Partition) NextWithEntries(after *string) (key string, found bool, err error) {
+	from := s.appendPrefix(nil, kindEntry)
+	if after != nil {
+		from = Entries{s, *after}.storeKey(nil, collections.AllSlots.To)
+	}
+	place, err := s.first(from, kindEntry)
+	r := record.NewReader(place)
+	return string(r.Field()), place != nil, err
 }
 
 func (e Entries) storeKey(b []byte, slot string) []byte {
@@ -109,8 +118,12 @@ func (all Partitions) FindCollections(key string, home int32) (*collections.Set,
 func (b *Batch) AddEntry(key string, e record.Entry, mark *Bookmark) {
 	mark.Version = versionWithCollections
 	room := b.reserve(prefixBytes + binary.MaxVarintLen32 + len(key) + len(e.Slot))
-	b.changes = append(b.changes, storage.Change{Key: Entries{b.Partition, key}.storeKey(room, e.Slot), Value: e.Value})
-	b.Bytes += int64(len(e.Value))
+	b.set(Entries{b.Partition, key}.storeKey(room, e.Slot), e.Value)
+}
+
+// Entry returns what a slot will hold once the batch is written, or nil.
+func (b *Batch) Entry(key, slot string) ([]byte, error) {
+	return b.get(Entries{b.Partition, key}.storeKey(nil, slot))
 }
 
 // NoteCollections takes those of a row.

@@ -34,6 +34,7 @@ const (
 	kindRow      = 1
 	kindIndex    = 2 // and one more for each further clock
 	kindEntry    = kindIndex + byte(record.Clocks)
+	kindPlain    = kindEntry + 1
 	kindEnd      = 0xff
 
 	prefixBytes         = 4 + 1
@@ -71,6 +72,16 @@ type Bookmark struct {
 	// Collections are those that may be in some row.
 	Collections []Collection `json:"collections,omitzero"`
 
+	// Swept says that an owner has removed all entries that no head names.
+	Swept bool `json:"swept,omitzero"`
+
+	// Holes is about the latest offsets without a record that the copy has passed.
+	Holes Holes `json:"holes,omitzero"`
+	// Reached is how far the rows go, if Position is held back, as before a stale record. Doubted
+	// has the offsets of the stale records that compaction may have kept in place of the right ones.
+	Reached int64   `json:"reached,omitzero"`
+	Doubted []int64 `json:"doubted,omitzero"`
+
 	// A whole copy has these. Strays says that it has stored a key which the declared
 	// partitioner puts elsewhere. Deletions counts all that it has ever stored.
 	Strays    bool  `json:"strays,omitzero"`
@@ -90,6 +101,13 @@ func (b *Bookmark) StraysUntil() int64 {
 // NoteStray takes the timestamp of a row whose key's home is elsewhere.
 func (b *Bookmark) NoteStray(timestamp int64) {
 	b.LatestStray, b.Strays = max(b.StraysUntil(), timestamp), true
+}
+
+// Holes says which records may have made compaction drop others before a copy had read those.
+type Holes struct {
+	Below    int64 `json:"below"`             // where the changelog ended then
+	At       int64 `json:"at"`                // when that was
+	OverRows bool  `json:"overRows,omitzero"` // the copy had rows from an earlier time
 }
 
 // NoteInputs adds to b.Inputs.

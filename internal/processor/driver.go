@@ -26,6 +26,7 @@ type driver struct {
 	calls        sync.WaitGroup
 	feeds        []*kafka.Feed
 	stopWatching context.CancelFunc // the stages before a join's table
+	stopAudit    func()             // returns once the changelog's feed is closed
 	ends         *engine.EndsSeen   // the latest that was passed on
 }
 
@@ -162,6 +163,9 @@ func (d *driver) carryOut(work engine.Work) {
 	if work.Close {
 		d.closeFeeds()
 	}
+	if work.Audit != nil {
+		d.audit(*work.Audit)
+	}
 	for _, call := range work.Calls {
 		d.calls.Go(func() { call.Run(d.worker.post) })
 	}
@@ -176,7 +180,7 @@ func (d *driver) handle() (changed bool) {
 
 func (d *driver) survey() error {
 	s, w, p := d.session, d.worker, d.worker.stage.plan
-	survey, names := engine.Surveyed{DeleteRetention: w.stage.deleteRetention}, ownNames(p)
+	survey, names := engine.Surveyed{DeleteRetention: w.stage.deleteRetention, CompactionLag: w.stage.compactionLag}, ownNames(p)
 	for _, in := range w.inputs {
 		survey.Commits, names = append(survey.Commits, record.Commit{Topic: in.Name, Partition: w.partition.Number}), append(names, in.Name)
 	}
@@ -271,7 +275,30 @@ func (d *driver) watchUpstream() {
 	}()
 }
 
+// audit reads a stretch of the changelog beside the handlers, since an open transaction can hold it up.
+func (d *driver) audit(span engine.Span) {
+	w := d.worker
+	ctx, cancel := context.WithCancel(w.stopAsked)
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		defer cancel()
+		err := d.session.fetcher.Read(ctx, w.partition, span.From, span.To, func(batch record.Batch) error {
+			return engine.Audit(w.partition.Topic, w.partition.Number, batch)
+		})
+		if ctx.Err() == nil {
+			w.post(engine.Audited{To: span.To, Err: err})
+		}
+	})
+	d.stopAudit = func() {
+		cancel()
+		reading.Wait()
+	}
+}
+
 func (d *driver) closeFeeds() {
+	if d.stopAudit != nil {
+		d.stopAudit()
+	}
 	if d.stopWatching != nil {
 		d.stopWatching()
 	}

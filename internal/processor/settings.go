@@ -51,7 +51,7 @@ func (s *session) inspectTable(ctx context.Context, st *stage) error {
 	if err := s.growTable(ctx, table.Name, settings); err != nil {
 		return err
 	}
-	st.deleteRetention = settings.DeleteRetention()
+	st.deleteRetention, st.compactionLag = settings.DeleteRetention(), settings.CompactionLag()
 	s.topics.limits[table.Name] = settings.Limit()
 	return nil
 }

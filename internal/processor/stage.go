@@ -13,11 +13,11 @@ import (
 // A stage is one graph of a session. An app has several, which share the session's
 // group, clients and budget, and any other processor has one. No two read the same topic.
 type stage struct {
-	plan            *plan.Plan
-	store           storage.Store   // of the table, if there is one
-	copies          []*replica.Copy // the joins, and then the lookups
-	targets         frame.Targets
-	deleteRetention time.Duration // of the table's topic
+	plan                           *plan.Plan
+	store                          storage.Store   // of the table, if there is one
+	copies                         []*replica.Copy // the joins, and then the lookups
+	targets                        frame.Targets
+	deleteRetention, compactionLag time.Duration // of the table's topic
 }
 
 // weight decides a partition's share of the memory. One of an app's sources needs it only for what it sends.

@@ -34,6 +34,7 @@ func (w *worker) tend() {
 	follower := &replica.Follower{
 		Clients: s.clients(), Log: w.log, Store: store, Topic: s.topics.described[w.partition.Topic],
 		Partition: w.partition.Number, DeleteRetention: w.stage.deleteRetention,
+		CompactionLag: w.stage.compactionLag, TimeToLive: w.stage.plan.Table.TimeToLive,
 		OnCaughtUp: func() {
 			w.warm.Store(true)
 			w.announce(stats.Standby)

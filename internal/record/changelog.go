@@ -12,6 +12,13 @@ type Changelog struct {
 
 	// DeleteRetention is how long tombstones outlive compaction.
 	DeleteRetention time.Duration
+	// CompactionLag is how old a record must be before compaction drops its key's earlier ones.
+	CompactionLag time.Duration
+
+	// TimeToLive is the table's as it is declared, for the values of plain records.
+	TimeToLive time.Duration
+	// MaxRecordBytes is how large a record the owner may log.
+	MaxRecordBytes int
 
 	// ReadOnly is set if the copy will never be an owner's, and so needs no index of timers.
 	ReadOnly bool
@@ -43,10 +50,15 @@ func (c Change) Empty() bool {
 	return c.Value == nil && c.KeyMetadata == nil && c.Collections == nil && c.Timestamp == 0
 }
 
+// Expires returns when the value does, or zero.
+func (c Change) Expires() int64 {
+	r := NewReader(c.KeyMetadata)
+	return r.Number()
+}
+
 // Visible returns the value, or nil if it has expired.
 func (c Change) Visible(now func() time.Time) []byte {
-	r := NewReader(c.KeyMetadata)
-	if expires := r.Number(); expires != 0 && expires <= now().UnixMilli() {
+	if expires := c.Expires(); expires != 0 && expires <= now().UnixMilli() {
 		return nil
 	}
 	return c.Value
@@ -60,7 +72,10 @@ type Changes struct {
 	Collections map[string][]byte // of the packed keys that have any
 	Entries     []KeyEntries
 	// Former holds the timers and expiry that the keys had before, if any.
-	Former    map[string]Schedule
+	Former map[string]Schedule
+	// Unchanged holds the keys that have kept their value, and whether the record with it was known to be logged.
+	Unchanged map[string]bool
+
 	Bytes     int64 // the memory that they hold
 	Through   []int64
 	Watermark int64

@@ -14,6 +14,9 @@ const StampHeader = "goka"
 // deletedHeader tells consumers that do not read stamps what [Stamp.Absent] does.
 const deletedHeader = "goka-deleted"
 
+// RestoredHeader is on a claim. It holds the offset up to which the owner had read the changelog, in decimal.
+const RestoredHeader = "goka-restored"
+
 const (
 	stampVersion = 1
 

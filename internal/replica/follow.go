@@ -63,6 +63,8 @@ type Follower struct {
 	Topic           kafka.Topic
 	Partition       int32
 	DeleteRetention time.Duration
+	CompactionLag   time.Duration
+	TimeToLive      time.Duration
 	OnCaughtUp      func()
 
 	// A standby has none of these.
@@ -101,6 +103,7 @@ func (f *Follower) followForAPeriod(ctx context.Context) error {
 	}
 	local, err := state.Open(watchedStore{f.Store, &f.era}, record.Changelog{
 		Topic: p.Topic, Partition: p.Number, Partitions: f.Topic.Partitions, Log: logs[0], DeleteRetention: f.DeleteRetention,
+		CompactionLag: f.CompactionLag, TimeToLive: f.TimeToLive,
 		ReadOnly: f.readOnly, Whole: f.whole, Partitioner: f.partitioner,
 	}, asked, f.Log)
 	if err != nil {

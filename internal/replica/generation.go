@@ -75,6 +75,7 @@ func (c *Copy) newGeneration(ctx context.Context, change topicChange) (*generati
 		f := &Follower{
 			Clients: c.Clients, Log: c.Config.Logger.With("partition", p), Store: followerStore{c.Store, c, g, p},
 			Topic: g.topic, Partition: p, DeleteRetention: settings.DeleteRetention(),
+			CompactionLag: settings.CompactionLag(), TimeToLive: c.Topic.TimeToLive,
 			readOnly: true, whole: g.whole, partitioner: c.Topic.Partitioner, latestStray: g.local[p].LatestStray,
 		}
 		if c.OnChanges != nil {

@@ -82,7 +82,7 @@ func (d *disk) values(of *log) map[string]string {
 // follow does what a standby does: it reads the changelog up to some offset, without owning it.
 func (d *disk) follow(g *group, changelog *log, to int64) {
 	w := g.world
-	described := record.Changelog{Topic: changelog.topic, Partition: changelog.partition, Partitions: g.partitions, Log: changelog.Log, DeleteRetention: deleteRetention}
+	described := record.Changelog{Topic: changelog.topic, Partition: changelog.partition, Partitions: g.partitions, Log: changelog.Log, DeleteRetention: deleteRetention, CompactionLag: compactionLag}
 	copied, err := state.Open(d, described, w.now, g.options.Logger)
 	for err == nil && copied.Next().Offset < to {
 		err = copied.Restore(changelog.read(copied.Next().Offset, to), 0, nil)

@@ -38,6 +38,8 @@ const (
 	staleRecord       fault = "former owner's write"
 	lostStoreWrites   fault = "store that lost its latest writes"
 	removedTombstone  fault = "removed tombstone"
+	plainRecord       fault = "plain record"
+	audit             fault = "audit of a changelog"
 	spill             fault = "spilled entry"
 	refusedGeneration fault = "commit of a former generation"
 )
@@ -54,7 +56,7 @@ var chances = []struct {
 	{failedHandler, 0.2}, {failedJob, 0.1}, {forgottenJob, 0.1},
 }
 
-var consequences = []fault{expulsion, staleRecord, lostStoreWrites, removedTombstone, spill, refusedGeneration}
+var consequences = []fault{expulsion, staleRecord, lostStoreWrites, removedTombstone, plainRecord, audit, spill, refusedGeneration}
 
 var (
 	errInjected = errors.New("injected")

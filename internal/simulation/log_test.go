@@ -3,6 +3,7 @@ package simulation
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/goka/goka/internal/record"
@@ -10,6 +11,9 @@ import (
 
 // deleteRetention is how long a tombstone outlives its first compaction.
 const deleteRetention = 3 * time.Second
+
+// compactionLag outlasts a run. Compaction comes sooner, but spares what the lag is there to spare.
+const compactionLag = time.Hour
 
 // A log is one partition of a topic, as a reader of committed records sees it.
 type log struct {
@@ -30,6 +34,7 @@ type table struct {
 	epoch      uint64
 	values     map[string]string  // by record key, so with the entries of collections
 	everHeld   map[[2]string]bool // keys with their values
+	plain      map[[2]string]bool // those of them that came from outside
 	stale      map[int64]bool     // by offset
 	unrepaired map[string]int64   // the first stale offset of each key whose latest record is one
 	cleanedAt  map[int64]time.Time
@@ -45,7 +50,7 @@ func (w *world) createTopic(name string, partitions int32) {
 
 func newTable() *table {
 	return &table{
-		values: map[string]string{}, everHeld: map[[2]string]bool{},
+		values: map[string]string{}, everHeld: map[[2]string]bool{}, plain: map[[2]string]bool{},
 		stale: map[int64]bool{}, unrepaired: map[string]int64{}, cleanedAt: map[int64]time.Time{},
 	}
 }
@@ -84,8 +89,18 @@ func (l *log) leaveHole() {
 
 func (l *log) applyToTable(r record.Record) {
 	t, key, value := l.table, string(r.Key), string(r.Value)
-	stamp, err := record.ParseStamp(record.FindStamp(r.Headers))
-	l.world.must(err)
+	stamp := record.Stamp{Epoch: t.epoch}
+	if encoded := record.FindStamp(r.Headers); encoded != nil {
+		var err error
+		stamp, err = record.ParseStamp(encoded)
+		l.world.must(err)
+	} else {
+		l.world.fired[plainRecord]++
+		t.plain[[2]string{key, value}] = true
+		if _, kept, has := strings.Cut(t.values[key], collectionsFollow); has && r.Value != nil {
+			stamp.Collections = []byte(kept)
+		}
+	}
 	l.tellOfRecord(r, stamp)
 	value = withCollections(value, stamp.Collections)
 	switch {
@@ -154,12 +169,15 @@ func (l *log) deleteBelow(offset int64) {
 }
 
 // compact keeps each key's latest record below some offset. It stays within what
-// the manual asks of a topic: stale records are repaired before it reaches them, and no
+// the manual asks of a topic: stale records are repaired and plain ones adopted before it reaches them, and no
 // tombstone goes that a replay may need, which are those from keepFrom on.
 func (l *log) compact(keepFrom int64) {
 	t, below := l.table, int64(l.world.some(int(l.End)))
 	for _, offset := range t.unrepaired {
 		below = min(below, offset)
+	}
+	if len(t.plain) > 0 {
+		below = min(below, keepFrom)
 	}
 	latest := map[string]int64{}
 	for _, r := range l.records[:l.indexOf(below)] {

@@ -62,7 +62,7 @@ var rules = []rule{
 	{"a restore ignores stale records", "state/restore.go", "if stamp.Epoch < at.Epoch {", "if !BROKEN && stamp.Epoch < at.Epoch {"},
 	{"a reader of the table ignores stale records", "record/stamp.go", "stamp.Epoch < t.Epoch", "!BROKEN && stamp.Epoch < t.Epoch"},
 	{"stale keys are logged again", "state/partition.go", "p.Put(key, value, &metadata)", "if !BROKEN { p.Put(key, value, &metadata) }"},
-	{"the bookmark stays before a stale record", "state/store.go", "if len(p.stale) > 0 {", "if !BROKEN && len(p.stale) > 0 {"},
+	{"the bookmark stays before a stale record", "state/stale.go", "if len(p.stale) > 0 {", "if !BROKEN && len(p.stale) > 0 {"},
 	{"lost offsets are confirmed by a second survey", "engine/starting.go", "!lost ||", "BROKEN || !lost ||"},
 
 	// Collections
@@ -76,6 +76,18 @@ var rules = []rule{
 	{"a failed handler's entries are taken back", "frame/frame.go", "f.Collections.Rollback(0)", "if !BROKEN { f.Collections.Rollback(0) }"},
 	{"a full head is spilled before its message fails", "engine/policy.go", "if !overfull ||", "if BROKEN || !overfull ||"},
 	{"a spill that a crash cut short is taken up again", "collections/spill.go", "case s.NeedsSpill():", "case !BROKEN && s.NeedsSpill():"},
+
+	// Plain records
+	{"a plain value keeps the key's collections", "state/plain.go", "if p.next.Epoch > 0 {", "if !BROKEN && p.next.Epoch > 0 {"},
+	{"a plain record outlasts what an owner logs without having read it", "state/plain.go", "case w.Offset < p.plain.readBelow:", "case BROKEN || w.Offset < p.plain.readBelow:"},
+	{"a plain record is adopted only once", "state/restore.go", "if stamp.Claim || stamp.Epoch > at.Epoch {", "if !BROKEN && (stamp.Claim || stamp.Epoch > at.Epoch) {"},
+	{"a claim says how far its owner has read", "state/restore.go", "return min(offset, first.Offset)", "if BROKEN { return first.Offset }; return min(offset, first.Offset)"},
+	{"a commit's tail covers the plain records that wait", "state/partition.go", "first != nil && first.Offset < tail.Offset", "!BROKEN && first != nil && first.Offset < tail.Offset"},
+	{"a plain tombstone's entries are removed", "collections/orphans.go", "!s.owner.NoEntries;", "!BROKEN && !s.owner.NoEntries;"},
+	{"a busy owner counts its transactions' offsets", "engine/audit.go", "if end > expected {", "if !BROKEN && end > expected {"},
+	{"an idle owner with transactions watches the changelog's end", "engine/audit.go", "if end > expected && !isWriting {", "if !BROKEN && end > expected && !isWriting {"},
+	{"a store's position waits for the audit", "engine/audit.go", "return a.clean", "if BROKEN { return end }; return a.clean"},
+	{"a changed value is not marked as unchanged", "state/partition.go", "delete(p.unchanged, key)", "if !BROKEN { delete(p.unchanged, key) }"},
 
 	// Transactions
 	{"an aborted transaction is sent again", "engine/committer.go", "p.sent = nil", "if BROKEN { p.succeed(now) }; p.sent = nil"},

@@ -35,7 +35,7 @@ type workload interface {
 	missing() error
 }
 
-var workloads = []func(*world) workload{newJournal, newJournal, newClickWindows, newSettings, newBaskets, newShop, newSink}
+var workloads = []func(*world) workload{newJournal, newJournal, newClickWindows, newSettings, newBaskets, newShop, newSink, newCorrections}
 
 type textContext = handler.Context[string]
 

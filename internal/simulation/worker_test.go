@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -166,6 +167,9 @@ func (w *worker) carryOut(work engine.Work) {
 		w.tasks++
 		w.closeFeeds()
 	}
+	if work.Audit != nil {
+		w.audit(*work.Audit)
+	}
 	for _, call := range work.Calls {
 		call.Run(func(done engine.Event) {
 			key := w.called
@@ -192,7 +196,7 @@ func (w *worker) request(answer func()) {
 }
 
 func (w *worker) survey() {
-	survey := engine.Surveyed{DeleteRetention: deleteRetention}
+	survey := engine.Surveyed{DeleteRetention: deleteRetention, CompactionLag: compactionLag}
 	w.request(func() {
 		for _, l := range w.logs {
 			survey.Commits = append(survey.Commits, w.group.committed(l))
@@ -215,6 +219,18 @@ func (w *worker) restore(span engine.Span) {
 		w.post(engine.Restored{Batch: batch})
 		if batch.Next < span.To {
 			w.restore(engine.Span{From: batch.Next, To: span.To})
+		}
+	})
+}
+
+func (w *worker) audit(span engine.Span) {
+	w.world.fired[audit]++
+	w.request(func() {
+		batch := w.changelog.read(span.From, span.To)
+		if err := engine.Audit(w.changelog.topic, w.number, batch); err != nil || batch.Next == span.To {
+			w.post(engine.Audited{To: span.To, Err: err})
+		} else {
+			w.audit(engine.Span{From: batch.Next, To: span.To})
 		}
 	})
 }
@@ -290,7 +306,10 @@ func (w *worker) checkStore() {
 	if d := w.process.disk; d.changed && w.changelog != nil {
 		d.changed = false
 		for key, value := range d.values(w.changelog) {
-			w.world.require(w.changelog.table.everHeld[[2]string{key, value}], "%s has stored a value that the changelog has not acknowledged", w.process.name)
+			// Read again after a crash, a plain record's value lies for a moment over the collections of a later one.
+			bare, _, _ := strings.Cut(value, collectionsFollow)
+			held := w.changelog.table.everHeld[[2]string{key, value}] || w.changelog.table.plain[[2]string{key, bare}]
+			w.world.require(held, "%s has stored a value that the changelog has not acknowledged", w.process.name)
 		}
 	}
 }

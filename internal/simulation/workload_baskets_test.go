@@ -211,14 +211,20 @@ func (b *baskets) checkRecord(l *log, r record.Record) {
 }
 
 func (b *baskets) logged(l *log, key string) (count int, set *collections.Set) {
-	value, encoded, _ := strings.Cut(l.table.values[key], collectionsFollow)
+	value, set := l.table.state(b.world, key)
+	return countIn(value), set
+}
+
+// state returns what the changelog gives a key.
+func (t *table) state(w *world, key string) (value string, set *collections.Set) {
+	value, encoded, _ := strings.Cut(t.values[key], collectionsFollow)
 	var data []byte
 	if encoded != "" {
 		data = []byte(encoded)
 	}
-	set, err := collections.Parse(data, l.table.entriesOf(key), nil)
-	b.world.must(err)
-	return countIn(value), set
+	set, err := collections.Parse(data, t.entriesOf(key), nil)
+	w.must(err)
+	return value, set
 }
 
 // missing also wants what was removed, or has expired, to be gone from the changelog.

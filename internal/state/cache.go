@@ -56,13 +56,20 @@ func (c *cache) probe(hash uint32, key []byte) int {
 
 // get returns the key's row, which is valid until the next change. It is empty if the key has no state.
 func (c *cache) get(key []byte) (row []byte, found bool) {
-	r := c.slots[c.probe(c.hash(key), key)].ref
-	if r == 0 {
+	e := c.entry(key)
+	if e == nil {
 		return nil, false
 	}
-	e := c.at(r)
 	e.setState(e.state() | used)
 	return e.row(), true
+}
+
+// entry returns nil for a key that is not here.
+func (c *cache) entry(key []byte) entry {
+	if r := c.slots[c.probe(c.hash(key), key)].ref; r != 0 {
+		return c.at(r)
+	}
+	return nil
 }
 
 // add takes what the store has of a key that is not here.
@@ -117,22 +124,22 @@ func (c *cache) vacate(gap int) {
 	c.count--
 }
 
-// put makes a key dirty. If it was not, it first passes the former row to replaced.
-func (c *cache) put(key, row []byte, replaced func(key, row []byte)) {
+// put makes a key dirty. It first passes the key's entry, or nil, to replaced.
+func (c *cache) put(key, row []byte, replaced func(entry)) {
 	hash, state := c.hash(key), live|dirty|uint32(c.filling)<<flagBits
 	at := c.probe(hash, key)
 	c.countDirty(len(key), len(row), 1)
 	r := c.slots[at].ref
 	if r == 0 {
+		replaced(nil)
 		c.insert(at, slot{hash, c.slab.add(state, key, row)})
 		return
 	}
 	e := c.at(r)
+	replaced(e)
 	state |= e.state() & used
 	if e.state()&dirty != 0 {
 		c.countDirty(len(key), e.rowBytes(), -1)
-	} else {
-		replaced(key, e.row())
 	}
 	if e.size() == entrySize(len(key), len(row)) {
 		e.setRow(row)

@@ -42,7 +42,7 @@ func TestTheCacheKeepsWhatIsNotStoredAndStaysInItsLimit(t *testing.T) {
 					row = nil
 				}
 				latest[string(key)] = string(row)
-				c.put(key, row, func(_, _ []byte) {})
+				c.put(key, row, func(entry) {})
 			}
 			if c.dirtyBytes > limit/8 || random.IntN(200) == 0 {
 				open = append(open, c.seal())
@@ -77,7 +77,7 @@ func TestOnlyStoredKeysAreEvicted(t *testing.T) {
 	c := newCache()
 	var sealed record.Changes
 	for i := range keys {
-		c.put(fmt.Append(nil, i), []byte("\x00v"), nil)
+		c.put(fmt.Append(nil, i), []byte("\x00v"), func(entry) {})
 		if i == keys/2-1 {
 			sealed = c.seal()
 		}

@@ -8,8 +8,11 @@ import (
 	"crypto/rand"
 	"fmt"
 	"iter"
-	"maps"
+	"log/slog"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
 	"unsafe"
 
 	"github.com/goka/goka/internal/localstore"
@@ -26,22 +29,30 @@ type Partition struct {
 	local    localstore.Partition
 	log      record.Changelog
 	bookmark localstore.Bookmark
+	logger   *slog.Logger
+	openedAt time.Time
 
 	batch          localstore.Batch           // what is not written yet; the bookmark's counts include it
 	batched        map[string]record.Schedule // of its restored keys, from the first that may have one
 	storeIsIndexed bool
 
-	next         record.Position
-	storedBefore int64 // the store held the records below this when it was opened
+	next          record.Position
+	storedBefore  int64 // the store held the records below this when it was opened
+	reachedBefore int64 // and had met those below this, if its bookmark was held back
 
-	stale      map[string]bool // the record keys whose latest record is a former owner's; true for an entry's
+	stale      map[string]staleRecord // by record key
 	firstStale record.Position
+
+	plain          plainWrites
+	sweep          walk // for orphaned entries
+	orphanWarnings int
 
 	epoch        uint64
 	cache        cache
 	sets         openSets
 	row          []byte                     // scratch
 	former       map[string]record.Schedule // of the dirty keys
+	unchanged    map[string]bool            // see record.Changes
 	filter       keyFilter
 	limitBytes   int64
 	hits, misses int64
@@ -58,21 +69,21 @@ func (p *Partition) Claim(epoch uint64) (record.Outgoing, error) {
 		return record.Outgoing{}, err
 	}
 	p.epoch, p.sets.owner.NoEntries = epoch, !hasEntries
-	for _, key := range slices.Sorted(maps.Keys(p.stale)) {
-		if err := p.repair(key); err != nil {
-			return record.Outgoing{}, err
-		}
+	p.bookmark.Swept = p.bookmark.Swept || !hasEntries
+	if err := p.repairStale(); err != nil {
+		return record.Outgoing{}, err
 	}
+	restored := record.Header{Key: record.RestoredHeader, Value: strconv.AppendInt(nil, p.next.Offset, 10)}
 	return record.Outgoing{
 		Topic:     p.log.Topic,
 		Partition: p.log.Partition,
 		Key:       []byte("goka-epoch-" + rand.Text()),
-		Headers:   record.Stamp{Epoch: epoch, Claim: true, Inputs: p.log.Inputs}.Headers(),
+		Headers:   append(record.Stamp{Epoch: epoch, Claim: true, Inputs: p.log.Inputs}.Headers(), restored),
 	}, nil
 }
 
 func (p *Partition) repair(key string) error {
-	if isEntry := p.stale[key]; isEntry {
+	if p.stale[key].isEntry {
 		return p.repairEntry(key)
 	}
 	value, metadata, err := p.Get([]byte(key))
@@ -103,8 +114,19 @@ func (p *Partition) FormerWatermark(through []int64) int64 {
 	return watermarkOf(p.fences.highest)
 }
 
-// Get returns a copy of the key's value or nil, and its metadata.
+// Get returns a copy of the key's value or nil, and its metadata. It may make the key dirty, by adopting a plain record.
 func (p *Partition) Get(key []byte) (value []byte, metadata record.KeyMetadata, err error) {
+	switch {
+	case p.plain.failure != nil:
+		return nil, metadata, p.plain.failure
+	case p.plain.waiting && p.cache.entry(key) == nil:
+		value, metadata, p.plain.failure = p.adopt(key)
+		return value, metadata, p.plain.failure
+	}
+	return p.load(key)
+}
+
+func (p *Partition) load(key []byte) (value []byte, metadata record.KeyMetadata, err error) {
 	row, cached := p.cache.get(key)
 	missed := !cached && !p.filter.lacks(stringOf(key))
 	if !missed {
@@ -144,21 +166,42 @@ func (p *Partition) Put(key string, value []byte, metadata *record.KeyMetadata) 
 		p.sets.put(s)
 		metadata.CollectionsDue = s.Due()
 	}
-	p.row = localstore.AppendRow(p.row[:0], record.Change{Value: value, KeyMetadata: metadata.Encode()})
-	p.cache.put(bytesOf(key), p.row, p.noteFormer)
+	is := record.Change{Value: value, KeyMetadata: metadata.Encode()}
+	p.row = localstore.AppendRow(p.row[:0], is)
+	p.cache.put(bytesOf(key), p.row, func(former entry) { p.noteReplaced(key, former, is) })
 	if cap(p.row) > pageBytes {
 		p.row = nil
 	}
 }
 
+// noteReplaced is told of the entry that a key had in the cache, or of nil if it had no state.
+func (p *Partition) noteReplaced(key string, former entry, is record.Change) {
+	wasDirty := former != nil && former.state()&dirty != 0
+	if _, unchanged := p.unchanged[key]; wasDirty && !unchanged {
+		return
+	}
+	var was record.Change
+	if former != nil {
+		was, _ = localstore.ParseRow("", former.row()) // Get has parsed it
+	}
+	if !wasDirty {
+		p.noteFormer(key, was)
+	}
+	switch {
+	case !sameValue(was.Value, is.Value) || was.Expires() != is.Expires():
+		delete(p.unchanged, key)
+	case !wasDirty && (was.KeyMetadata != nil || is.KeyMetadata != nil || p.plain.waiting || len(p.stale) > 0):
+		p.noteUnchanged(key, former == nil || p.cache.isStored(former))
+	}
+}
+
 // noteFormer spares Store a read of what the index has for the key.
-func (p *Partition) noteFormer(key, row []byte) {
-	state, _ := localstore.ParseRow("", row) // Get has parsed both
+func (p *Partition) noteFormer(key string, state record.Change) {
 	if was, _ := record.ScheduleOf(state.KeyMetadata); was != (record.Schedule{}) {
 		if p.former == nil {
 			p.former = map[string]record.Schedule{}
 		}
-		p.former[string(key)] = was
+		p.former[strings.Clone(key)] = was
 		p.cache.dirtyBytes += formerBytes + int64(len(key))
 	}
 }
@@ -198,6 +241,7 @@ func (p *Partition) Seal(through []int64, watermark int64) record.Changes {
 	changes := p.cache.seal()
 	p.sets.seal(&changes)
 	changes.Through, changes.Watermark, changes.Former, p.former = through, watermark, p.former, nil
+	changes.Unchanged, p.unchanged = p.unchanged, nil
 	return changes
 }
 
@@ -218,6 +262,7 @@ func (p *Partition) Records(changes record.Changes) iter.Seq[*record.Outgoing] {
 			if c.Value == nil && c.KeyMetadata != nil {
 				out.Value = []byte{} // compaction would remove a null
 			}
+			p.withUnchanged(&out, changes, c.Key)
 			if !yield(&out) {
 				return
 			}
@@ -257,10 +302,14 @@ func (p *Partition) stamp(through []int64, c record.Change) []record.Header {
 }
 
 // Tail returns the position from which the changelog may hold records that are
-// ahead of the given input offsets, which are no lower than any that were stored.
+// ahead of the given input offsets, which are no lower than any that were stored, or plain ones that wait.
 func (p *Partition) Tail(marked []int64) record.Position {
+	tail := p.fences.first
 	if p.fences.passed(marked) {
-		return p.next
+		tail = p.next
 	}
-	return p.fences.first
+	if first := p.plain.first; first != nil && first.Offset < tail.Offset {
+		return *first
+	}
+	return tail
 }

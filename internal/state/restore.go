@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/goka/goka/internal/collections"
@@ -23,7 +25,9 @@ func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog
 		cache:  newCache(),
 		sets:   openSets{owner: collections.Owner{Filling: 1}},
 		fences: fences{committed: log.Inputs, watermark: log.Watermark},
-		stale:  map[string]bool{},
+		stale:  map[string]staleRecord{},
+		plain:  plainWrites{readBelow: math.MaxInt64},
+		logger: logger, openedAt: now,
 	}
 	found, err := p.local.Bookmark()
 	if err != nil {
@@ -45,13 +49,22 @@ func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog
 	p.bookmark, p.next = *found, found.Position
 	p.bookmark.TopicID = cmp.Or(log.TopicID, found.TopicID) // the brokers may have begun to report ids
 	p.batch.Partition, p.storeIsIndexed = p.local, found.Timers+found.Expiries > 0
-	p.storedBefore = found.Position.Offset
+	p.storedBefore, p.reachedBefore = found.Position.Offset, found.Reached
+	if p.readBefore() == log.Start && log.Start > 0 { // some brokers move the start when they compact
+		p.sawHole()
+	}
+	if len(log.Inputs) > 0 {
+		p.plain.readBelow = log.Tail.Offset
+	}
 	// Fences are not stored, so an owner reads again the records that may be ahead of its commit.
 	if len(log.Inputs) > 0 && log.Tail.Offset < p.next.Offset {
 		p.next = log.Tail
 		p.next.Offset = max(p.next.Offset, log.Start)
 	}
-	return p, nil
+	if !log.ReadOnly {
+		_, p.plain.waiting, err = p.local.NextPlainWrite("")
+	}
+	return p, err
 }
 
 func distrust(b localstore.Bookmark, log record.Changelog, now time.Time) string {
@@ -80,21 +93,28 @@ func (p *Partition) Restore(batch record.Batch, bufferBytes int64, changed func(
 	var encoded []byte // a checkpoint's records share one stamp
 	var stamp record.Stamp
 	var through []int64
+	expected := p.next.Offset
 	for i := range batch.Records {
 		r := &batch.Records[i]
+		p.noteHole(expected, r.Offset)
+		expected = r.Offset + 1
 		if r.Key == nil {
 			continue // no message can read such a record's value
 		}
 		change := record.Change{Key: stringOf(r.Key), Value: r.Value}
-		if found := record.FindStamp(r.Headers); found != nil {
+		var err error
+		if found := record.FindStamp(r.Headers); found == nil {
+			change, err = p.restorePlain(r)
+		} else {
 			if encoded == nil || !bytes.Equal(found, encoded) {
-				var err error
 				if stamp, err = record.ParseStamp(found); err != nil {
 					return fmt.Errorf("restore topic %s partition %d offset %d: %w", p.log.Topic, p.log.Partition, r.Offset, err)
 				}
 				encoded, through = found, p.fences.align(stamp)
 			}
-			if !p.admit(r, stamp, through) {
+			if admitted, err := p.admit(r, stamp, through); err != nil {
+				return err
+			} else if !admitted {
 				continue
 			}
 			if stamp.Entry {
@@ -107,6 +127,12 @@ func (p *Partition) Restore(batch record.Batch, bufferBytes int64, changed func(
 			if stamp.Absent {
 				change.Value = nil
 			}
+			if p.plain.waiting {
+				err = p.settlePlain(change.Key)
+			}
+		}
+		if err != nil {
+			return err
 		}
 		delete(p.stale, change.Key)
 		if r.Offset < p.storedBefore {
@@ -129,8 +155,11 @@ func (p *Partition) Restore(batch record.Batch, bufferBytes int64, changed func(
 			changed(change)
 		}
 	}
+	p.noteHole(expected, batch.Next)
 	p.next.Offset = max(p.next.Offset, batch.Next)
-	if p.next.Offset <= p.storedBefore || p.batch.Bytes < bufferBytes {
+	// While the tail is read again, only plain records need a write. That moves the
+	// bookmark back, so that the store never has one without what follows it.
+	if p.next.Offset <= p.storedBefore && p.batch.Bytes == 0 || p.batch.Bytes < bufferBytes {
 		return nil
 	}
 	return p.write()
@@ -149,25 +178,32 @@ func (p *Partition) restoreEntry(r *record.Record) error {
 }
 
 // admit takes note of a stamp, and reports whether its record is the key's state.
-func (p *Partition) admit(r *record.Record, stamp record.Stamp, through []int64) bool {
+func (p *Partition) admit(r *record.Record, stamp record.Stamp, through []int64) (bool, error) {
 	at := record.Position{Offset: r.Offset, Epoch: p.next.Epoch}
 	if stamp.Epoch < at.Epoch {
-		// A former owner's late write. Compaction would keep it in place of
-		// the right value, so the owner must log the key again.
-		if !stamp.Claim {
-			if len(p.stale) == 0 {
-				p.firstStale = at
-			}
-			p.stale[string(r.Key)] = stamp.Entry
+		if stamp.Claim {
+			return false, nil
 		}
-		return false
+		return false, p.noteStale(r, stamp.Entry, at)
+	}
+	if stamp.Claim || stamp.Epoch > at.Epoch {
+		p.plain.readBelow = max(p.plain.readBelow, restoredBy(r))
 	}
 	p.next.Epoch = stamp.Epoch
 	p.bookmark.NoteInputs(stamp.Inputs)
 	if !stamp.Claim && !stamp.Entry && r.Offset >= p.log.Tail.Offset {
 		p.fences.observe(r.Key, through, at)
 	}
-	return !stamp.Claim
+	return !stamp.Claim, nil
+}
+
+// restoredBy takes an owner's first record, and returns how far that owner had read the changelog.
+func restoredBy(first *record.Record) int64 {
+	offset, err := strconv.ParseInt(string(record.FindHeader(first.Headers, record.RestoredHeader)), 10, 64)
+	if err != nil {
+		return first.Offset
+	}
+	return min(offset, first.Offset) // a copy of the topic may have lower offsets
 }
 
 // BuiltFrom reports whether the restored changelog speaks of an input topic.
@@ -176,7 +212,11 @@ func (p *Partition) BuiltFrom(topic string) bool {
 }
 
 // CaughtUp records that the copy held the whole changelog at the given time.
+// It fails as [Partition.Verify] does.
 func (p *Partition) CaughtUp(at time.Time) error {
+	if err := p.Verify(); err != nil {
+		return err
+	}
 	p.bookmark.CaughtUp, p.bookmark.Partitions = at, p.log.Partitions
 	return p.write()
 }

@@ -28,6 +28,9 @@ func (p *Partition) Store(changes record.Changes, end int64) error {
 		if len(row) > 0 {
 			p.filter.add(c.Key)
 		}
+		if p.plain.waiting {
+			p.batch.SetPlainWrite(c.Key, nil) // Get has adopted it
+		}
 		if err := p.reindex(c, changes.Former[c.Key]); err != nil {
 			return err
 		}
@@ -42,9 +45,10 @@ func (p *Partition) Store(changes record.Changes, end int64) error {
 		}
 	}
 	p.cache.noteStored(changes)
+	swept := p.endWalks(changes.Number)
 	if end > p.next.Offset {
 		p.next = record.Position{Offset: end, Epoch: p.epoch}
-	} else if p.batch.Bytes == 0 {
+	} else if p.batch.Bytes == 0 && !swept {
 		return p.forgetSpills(changes.Number)
 	}
 	p.bookmark.NoteInputs(p.log.Inputs)
@@ -100,13 +104,9 @@ func (p *Partition) reindex(c record.Change, was record.Schedule) error {
 	return nil
 }
 
-// write keeps the bookmark before a stale record until its key is logged again,
-// so that a crash cannot make us forget it.
 func (p *Partition) write() error {
 	p.bookmark.Position = p.next
-	if len(p.stale) > 0 {
-		p.bookmark.Position = p.firstStale
-	}
+	p.holdBookmark()
 	p.batched, p.storeIsIndexed = nil, p.bookmark.Timers+p.bookmark.Expiries > 0
 	return p.batch.Write(p.bookmark)
 }
