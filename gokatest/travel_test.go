@@ -83,6 +83,18 @@ func TestAnotherCodecDropsTheHeadersThatDescribeTheValue(t *testing.T) {
 	wantText(t, headerNames(t, tt, out), "__key_schema_id trace")
 }
 
+func TestRekeyDropsTheHeadersThatDescribeTheKey(t *testing.T) {
+	t.Parallel()
+	tt := gokatest.New(t)
+	gokatest.Start(tt, goka.Define("post", goka.NewTable("post-table", codec.Int64())).Output(parcelsOut).
+		Input(goka.On(parcels, func(ctx *goka.Context[int64], _ parcel) error {
+			ctx.Forward(parcelsOut)
+			return nil
+		}).Rekey(townOf)))
+	tt.Send(describedParcel("ann"))
+	wantText(t, headerNames(t, tt, parcelsOut), "__TypeId__ __value_schema_id trace")
+}
+
 func TestNullKeysDoNotJoinEachOtherAfterKeyBy(t *testing.T) {
 	t.Parallel()
 	tt, app := gokatest.New(t), flow.NewApp("post")

@@ -106,7 +106,7 @@ func (f *Frame) Rekey(key []byte) error {
 
 func (f *Frame) forward(d record.Draft) error {
 	r := f.Record
-	d.Value, d.Headers, d.Timestamp = r.Value, r.Headers, r.Timestamp
+	d.Value, d.Headers, d.Timestamp = r.Value, f.InheritedHeaders(d.Key, r.Value, false), r.Timestamp
 	if r.Timestamp.IsZero() && r.Offset != record.NoOffset { // it has none, which a zero time would not say
 		d.Timestamp = time.UnixMilli(r.TimestampMillis())
 	}
