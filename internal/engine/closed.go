@@ -6,7 +6,8 @@ import "github.com/goka/goka/internal/record"
 // the handlers know the present rule, so it is learnt from the first that runs.
 type windowHistory struct {
 	closed    record.Closed // what the next commit is to say
-	epoch     uint64        // of the commit that it came from
+	resumed   bool          // it comes from a commit
+	epoch     uint64        // of that commit
 	watermark int64         // the highest that earlier tasks are known to have had
 	rule      record.WindowRule
 }
@@ -15,7 +16,7 @@ type windowHistory struct {
 func (h *windowHistory) resume(committed *record.Metadata) {
 	h.watermark = max(h.watermark, committed.Watermark)
 	if committed.Watermark > 0 && committed.Epoch >= h.epoch { // a reset of the watermark opens all again
-		h.closed, h.epoch = committed.Closed, committed.Epoch
+		h.closed, h.resumed, h.epoch = committed.Closed, true, committed.Epoch
 	}
 }
 
@@ -24,19 +25,21 @@ func (h *windowHistory) learn(rule record.WindowRule) (news bool) {
 	if h.rule != (record.WindowRule{}) {
 		return false
 	}
-	h.rule, news = rule, rule != h.closed.Rule
-	if h.watermark == 0 {
-		h.closed.Rule = rule
-	}
-	return news
+	h.rule = rule
+	return rule != h.closed.Rule
 }
 
-// settle follows the replay of all that earlier tasks have logged, whose highest watermark then holds for every key.
-func (h *windowHistory) settle(loggedWatermark int64) {
+// update returns what a commit is to say. The new rule takes over for all keys
+// once all that earlier tasks have logged is replayed, at their highest watermark.
+func (h *windowHistory) update(replayed bool, loggedWatermark int64) record.Closed {
+	if !h.resumed && h.closed.Rule == (record.WindowRule{}) {
+		h.closed.Rule = record.NoRule
+	}
 	h.watermark = max(h.watermark, loggedWatermark)
-	if h.rule != (record.WindowRule{}) {
+	if h.rule != (record.WindowRule{}) && (replayed || h.closed.Rule == record.NoRule) {
 		h.closed = h.closed.Under(h.rule, h.watermark)
 	}
+	return h.closed
 }
 
 // closedWindows answers a window's handler for the key that is loaded.

@@ -196,10 +196,9 @@ func (t *task) updateTimes() (changed bool) {
 		// The fences are forgotten once they are passed, so their watermark must be taken over now.
 		former := t.table.FormerWatermark(t.through)
 		t.times.watermark = max(t.times.watermark, former)
-		if t.table.FencesPassed(t.through) {
-			t.windows.settle(former)
+		if t.config.Plan.Time.OnTimer != nil {
+			t.times.closed = t.windows.update(t.table.FencesPassed(t.through), former)
 		}
-		t.times.closed = t.windows.closed
 	}
 	fired, pending := t.times.watermark, false
 	if t.config.Plan.Time.OnTimer != nil {

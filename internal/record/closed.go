@@ -10,6 +10,9 @@ type WindowRule struct {
 	Hop  int64 `json:"hop,omitzero"`
 }
 
+// NoRule is that of a table that has had no windows. The zero rule is that of a release which stored none.
+var NoRule = WindowRule{Windows: "none"}
+
 // Closed keeps a partition's windows closed when a deploy changes their rule. A key
 // cannot remember that itself, since it is deleted with its last window. Zero is no time.
 type Closed struct {
@@ -25,7 +28,8 @@ type Closed struct {
 func (c Closed) Under(rule WindowRule, watermark int64) Closed {
 	former := c.Rule
 	switch former {
-	case rule:
+	case rule, NoRule:
+		c.Rule = rule
 		return c
 	case WindowRule{}:
 		former = rule
@@ -39,11 +43,13 @@ func (c Closed) Under(rule WindowRule, watermark int64) Closed {
 
 // With returns what is closed in either of two partitions whose keys are mixed. Of two rules it keeps the one that closes sooner.
 func (c Closed) With(other Closed) Closed {
-	if c.Rule == (WindowRule{}) || other.Rule != (WindowRule{}) && other.Rule.Grace < c.Rule.Grace {
+	if !c.Rule.known() || other.Rule.known() && other.Rule.Grace < c.Rule.Grace {
 		c.Rule = other.Rule
 	}
 	return Closed{c.Rule, max(c.Horizon, other.Horizon), max(c.Start, other.Start)}
 }
+
+func (r WindowRule) known() bool { return r != WindowRule{} && r != NoRule }
 
 // openFrom returns the time from which records can still be counted at a horizon.
 func (r WindowRule) openFrom(horizon int64) int64 {

@@ -50,7 +50,7 @@ type Metadata struct {
 	// EventTimers says, in the loop's commit, that the partition has some.
 	EventTimers bool `json:"eventTimers,omitzero"`
 
-	// Closed is set if the table holds windows or a join.
+	// Closed is set for a graph with timers, which may be those of windows or a join.
 	Closed Closed `json:"closed,omitzero"`
 
 	// InputEpoch is the highest epoch so far in an input that is another group's table.
