@@ -18,7 +18,7 @@ import (
 func program() {
 	role := os.Args[1]
 	os.Args = os.Args[1:]
-	map[string]func(){"slow": slowService, "link": chainLink, "mode": modeService, "windows": windowService}[role]()
+	map[string]func(){"slow": slowService, "large": largeService, "link": chainLink, "mode": modeService, "windows": windowService}[role]()
 }
 
 // chainLink counts its input and forwards it with ids, until it is killed.

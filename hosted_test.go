@@ -85,11 +85,15 @@ func TestATableIsNotCreatedWithoutCompaction(t *testing.T) {
 	equal(t, "the table", a.Fake.TopicInfo(a.counts.Name()), nil)
 }
 
-func TestWithoutDeleteRecordsARetentionBoundsTheLoopAndLosesNothingInSilence(t *testing.T) {
+func withoutDeleteRecords(t *testing.T, partitions int32) *app {
 	t.Parallel()
 	versions := kversion.Stable()
 	versions.SetMaxKeyVersion(kmsg.DeleteRecords.Int16(), -1)
-	a := appOn(t, kafkatest.NewFake(t, kfake.MaxVersions(versions)), 2)
+	return appOn(t, kafkatest.NewFake(t, kfake.MaxVersions(versions)), partitions)
+}
+
+func TestWithoutDeleteRecordsARetentionBoundsTheLoopAndLosesNothingInSilence(t *testing.T) {
+	a := withoutDeleteRecords(t, 2)
 	a.in = a.stream("history", 2, "retention.ms=-1")
 	var reading atomic.Bool
 	var seen list[time.Time]
@@ -127,6 +131,17 @@ func TestWithoutDeleteRecordsARetentionBoundsTheLoopAndLosesNothingInSilence(t *
 	retain("1")
 	eventually(t, "the loop has expired", func() bool { a.Fake.ApplyRetention(); return a.kept(a.loop()) == 0 })
 	mentions(t, as[*goka.LostOffsetsError](t, a.start(g).result()), a.loop())
+}
+
+func TestMessagesThatExpireInTheLoopBeforeItsFirstCommitAreNotLostInSilence(t *testing.T) {
+	a := withoutDeleteRecords(t, 1)
+	a.Create(a.loop(), 1, "retention.ms=1")
+	a.Produce(kafkatest.Record(a.loop(), 0, "all", "v")) // as from a sender, while the partition had no owner
+	eventually(t, "the loop has expired", func() bool { a.Fake.ApplyRetention(); return a.kept(a.loop()) == 0 })
+	p := a.start(a.rekeyedTo("all", count))
+	eventually(t, "it ends or runs", func() bool { return p.ended() || len(p.in(goka.PartitionRunning)) > 0 })
+	equal(t, "it has ended", p.ended(), true)
+	mentions(t, as[*goka.LostOffsetsError](t, p.err), a.loop())
 }
 
 func TestThrottlingByAPolicyViolationIsAnOutage(t *testing.T) {

@@ -28,9 +28,9 @@ const (
 	backlogRecords    = 32_000 // of 1 kB in each partition: 2 GB in all
 )
 
-var withBacklog = flag.Bool("backlog", false, "run the test of the memory bound, which writes 2 GB to disk")
+var withBacklog = flag.Bool("backlog", false, "run the tests of the memory bound, which write 2 GB to disk")
 
-func TestMemoryIsBoundedAndSlowPartitionsHoldUpNoOther(t *testing.T) {
+func needsMemoryTest(t *testing.T) {
 	if !*withBacklog {
 		t.Skip("needs -backlog")
 	}
@@ -39,6 +39,10 @@ func TestMemoryIsBoundedAndSlowPartitionsHoldUpNoOther(t *testing.T) {
 		t.Skip("needs Linux's count of resident memory, which the race detector multiplies")
 	}
 	t.Parallel()
+}
+
+func TestMemoryIsBoundedAndSlowPartitionsHoldUpNoOther(t *testing.T) {
+	needsMemoryTest(t)
 	c := kafkatest.NewOnDisk(t)
 	c.Create("in", backlogPartitions)
 	c.Create("out", 1)

@@ -3,6 +3,8 @@ package engine
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/goka/goka/internal/record"
 )
 
 // A partition stops handling when its share of the memory is used. But one message can go far beyond a small
@@ -14,6 +16,9 @@ const (
 	overdraftPatience = 5 * time.Second
 	// manyEmits is from how many on a message's emits count while they wait for the producer.
 	manyEmits = 64
+	// largeValueBytes is from what size on a message counts while it is handled, as handlingCopies of
+	// itself: the record, its decoded value, the encoded state, the cache's entry and an output.
+	largeValueBytes, handlingCopies = 2 << 20, 5
 )
 
 // An Overdraft is what an instance's partitions hold beyond their shares. While it is over
@@ -26,6 +31,13 @@ type Overdraft struct {
 // noteOverdraft is given what the task holds beside its checkpoints.
 func (t *task) noteOverdraft(moreBytes int64) {
 	t.setOverdraft(max(t.fillingBytes()+t.openBytes+moreBytes-t.limitBytes, 0))
+}
+
+// noteHandling comes before the handler, so that other partitions do not begin on large messages meanwhile.
+func (t *task) noteHandling(r *record.Record) {
+	if len(r.Value) >= largeValueBytes {
+		t.noteOverdraft(handlingCopies * int64(len(r.Value)))
+	}
 }
 
 func (t *task) setOverdraft(bytes int64) {

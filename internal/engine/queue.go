@@ -75,6 +75,7 @@ func (t *task) handleQueued(now time.Time) (worked bool, err error) {
 			return n > 0 || wrote, nil
 		}
 		q := &in.queue
+		t.noteHandling(r)
 		if err := t.handle(in, r, q.calls.result()); err != nil {
 			t.retrying = in
 			return n > 0, err

@@ -194,6 +194,7 @@ func (d *driver) survey() error {
 		}
 		survey.Inputs = append(survey.Inputs, logs[0])
 	}
+	s.topics.noticeExpiry(survey.Commits, survey.Inputs)
 	if p.Table != nil {
 		logs, err := s.admin.Logs(w.stopAsked, s.topics.described[p.Table.Name], w.partition.Number)
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -60,6 +61,9 @@ func (s *session) inspectInner(ctx context.Context) (err error) {
 		inForce, err := s.configureInner(ctx, name)
 		if err != nil {
 			return err
+		}
+		if s.topics.neverPurged || inForce.Expires() {
+			s.topics.expiring = append(s.topics.expiring, name)
 		}
 		times := inForce.TimeLimits()
 		if s.topics.neverPurged {
@@ -133,6 +137,16 @@ func (s *session) innerChanges(ctx context.Context, topic string, actual kafka.S
 		maps.DeleteFunc(wanted, func(name, _ string) bool { return strings.HasPrefix(name, "retention.") && own[name] != "" })
 	}
 	return wanted.Beyond(actual), nil
+}
+
+// noticeExpiry is for a partition whose first messages have expired before it ever had an
+// owner. It gives that the commit 0, so that they count as lost and are not passed over.
+func (t topics) noticeExpiry(commits []record.Commit, logs []record.Log) {
+	for i := range commits {
+		if c := &commits[i]; c.Offset == record.NoOffset && logs[i].Start > 0 && slices.Contains(t.expiring, c.Topic) {
+			c.Offset = 0
+		}
+	}
 }
 
 func (s *session) purgeInner(st *stage) {

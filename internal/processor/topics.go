@@ -33,6 +33,7 @@ type topics struct {
 	limits       map[string]int               // of the topics that we write
 	times        map[string]record.TimeLimits // of the outputs
 	neverPurged  bool                         // the brokers lack DeleteRecords
+	expiring     []string                     // the inner topics that may have a retention
 }
 
 // prepareTopics waits for the inputs and outputs, creates the processor's own topics, and checks that they fit.

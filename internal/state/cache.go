@@ -215,9 +215,15 @@ func (c *cache) trim(limitBytes int64) {
 			return
 		}
 		evicting := over && deadBytes < c.liveBytes/2+4*pageBytes
+		evicts := func(e entry) bool { return evicting && e.state()&used == 0 && c.isStored(e) }
+		if e := c.oldestIfLarge(); e != nil && !evicts(e) {
+			e.setState(e.state() &^ used)
+			c.queue = append(c.queue[1:], c.queue[0]) // a copy would free nothing
+			continue
+		}
 		c.recycle(func(e entry) {
 			at := c.probe(c.hash(e.key()), e.key())
-			if evicting && e.state()&used == 0 && c.isStored(e) {
+			if evicts(e) {
 				c.vacate(at)
 			} else {
 				c.slots[at].ref = c.slab.add(e.state()&^used, e.key(), e.row())

@@ -128,6 +128,14 @@ func (s *slab) takeDirty(visit func(entry)) {
 	}
 }
 
+// oldestIfLarge returns the entry of the oldest page, if it is live and has that to itself.
+func (s *slab) oldestIfLarge() entry {
+	if e := entry(s.pages[s.queue[0]].data); e.size() > largeBytes && e.state()&live != 0 {
+		return e
+	}
+	return nil
+}
+
 // recycle frees the oldest page, after rescue has seen each of its live entries.
 func (s *slab) recycle(rescue func(entry)) {
 	number := s.queue[0]
