@@ -143,7 +143,8 @@ func WithStandby(warmUp time.Duration) Option {
 }
 
 // WithCleanupDelay sets how long the local copy of a partition that the
-// instance does not own is kept, in case it comes back. The default is ten minutes.
+// instance does not own is kept, in case it comes back. So is the copy of
+// a join or lookup that the graph no longer has. The default is ten minutes.
 func WithCleanupDelay(d time.Duration) Option {
 	return duration("WithCleanupDelay", d, func(c *config.Config) { c.CleanupDelay = d }, config.Processor, config.Joining)
 }

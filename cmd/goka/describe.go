@@ -29,7 +29,7 @@ func (*describe) run(ctx context.Context, c *cluster) error {
 	if len(all)+len(membership.Members) == 0 {
 		return fmt.Errorf("group %s has no members and no commits", c.groupName)
 	}
-	inputs, err := c.topics(ctx, all.topicNames())
+	inputs, err := c.topics(ctx, all.withBacklogNames())
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/goka/goka/internal/collections"
+	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -60,38 +61,53 @@ func (d *dump) accept(args []string) (string, error) {
 }
 
 func (d *dump) run(ctx context.Context, c *cluster) error {
-	table, err := c.topic(ctx, d.table)
+	table, err := c.wholeTable(ctx, d.table)
 	if err != nil {
 		return err
 	}
-	out := bufio.NewWriter(c.results)
+	out := bufio.NewWriterSize(c.results, 64<<10)
 	d.encoder = json.NewEncoder(out)
 	d.encoder.SetEscapeHTML(false)
-	// One key is looked for everywhere too, since the topic does not name its partitioner.
-	for _, partition := range table.Numbers() {
-		err := c.withSnapshot(table, func(s *snapshot) error { return d.printPartition(ctx, s, partition) })
-		if err = cmp.Or(err, out.Flush()); err != nil {
+	err = c.withSnapshot(ctx, table, func(s *snapshot) error {
+		all, err := s.restoreWhole(ctx)
+		if err != nil {
+			return err
+		}
+		return d.print(ctx, s, all)
+	})
+	if err = cmp.Or(err, out.Flush()); err == nil && d.key != nil && !d.printed {
+		return fmt.Errorf("table %s has no key %q", d.table, *d.key)
+	}
+	return err
+}
+
+// print goes by the rule of views where a key has rows in several partitions.
+func (d *dump) print(ctx context.Context, s *snapshot, all localstore.Partitions) error {
+	sample, err := all.Sample(s.table.Partitions)
+	if err != nil {
+		return err
+	}
+	partitioner := sample.Partitioners(record.Murmur2)[0] // the topic does not name its own
+	current := func(key string) (localstore.Row, error) {
+		home, _ := partitioner.Partition([]byte(key), s.table.Partitions)
+		return all.Current(key, home)
+	}
+	if d.key != nil {
+		row, err := current(*d.key)
+		if err != nil {
+			return err
+		}
+		return d.printKey(s, row.Partition, row.Change)
+	}
+	if err := s.dropOutdated(ctx, all, current); err != nil {
+		return err
+	}
+	for _, partition := range s.table.Numbers() {
+		if err := s.eachRow(ctx, partition, func(row record.Change) error { return d.printKey(s, partition, row) }); err != nil {
 			return err
 		}
 	}
-	if d.key != nil && !d.printed {
-		return fmt.Errorf("table %s has no key %q", d.table, *d.key)
-	}
 	return nil
-}
-
-func (d *dump) printPartition(ctx context.Context, s *snapshot, partition int32) error {
-	if _, err := s.restore(ctx, record.Changelog{Partition: partition}); err != nil {
-		return err
-	}
-	if d.key == nil {
-		return s.eachRow(ctx, partition, func(row record.Change) error { return d.printKey(s, partition, row) })
-	}
-	row, err := s.partition(partition).Get(*d.key)
-	if err != nil {
-		return err
-	}
-	return d.printKey(s, partition, row)
 }
 
 func (d *dump) printKey(s *snapshot, partition int32, row record.Change) error {

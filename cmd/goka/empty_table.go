@@ -68,7 +68,10 @@ func (r *reset) forgetTable(ctx context.Context, c *cluster, before, after posit
 	if !c.planned(r.execute) {
 		return nil
 	}
-	return c.commit(ctx, after, "moved the offsets")
+	if err := c.commit(ctx, after, "moved the offsets"); err != nil {
+		return err
+	}
+	return c.removeLeftovers(ctx, r.table, nil)
 }
 
 func (*reset) printPlan(c *cluster, tableStep string, before, after positions) {

@@ -57,7 +57,7 @@ func newServiceOn(t *testing.T, c *kafkatest.Cluster, options ...goka.Option) *s
 	s.began = time.Now().Add(-3 * time.Hour).Truncate(time.Second)
 	s.input, s.loop = c.Create(c.Name("in"), 4), c.Own(s.group+"-loop")
 	s.table = c.Create(c.Own(s.group+"-table"), 4, "cleanup.policy=compact", "delete.retention.ms=1234567890")
-	c.Own(stageName(s.table))
+	c.Own(record.StageName(s.table))
 	s.send(0)
 	s.send(time.Minute)
 	s.catchUp()
@@ -114,7 +114,9 @@ func (s *service) start() (stop func()) {
 		cancel()
 		s.t.Fatal(err, <-ended)
 	}
-	kafkatest.Eventually(s.t, "the service has no lag", func() bool { return len(ended) > 0 || s.Lag(s.group, s.input, s.loop) == 0 })
+	kafkatest.Eventually(s.t, "the service has no lag", func() bool {
+		return len(ended) > 0 || s.Lag(s.group, append(backlogsOf(s.t, s.Cluster, s.table), s.input, s.loop)...) == 0
+	})
 	kafkatest.Eventually(s.t, "the watermarks have followed", func() bool { return len(ended) > 0 || s.isOnTime() })
 	return func() {
 		s.t.Helper()
@@ -168,7 +170,7 @@ func (s *service) wantCounts(messages, firings int) {
 
 // everything describes all that the tool could change.
 func (s *service) everything() string {
-	topics, err := s.Admin.ListTopics(s.t.Context(), s.input, s.loop, s.table, stageName(s.table))
+	topics, err := s.Admin.ListTopics(s.t.Context(), s.input, s.loop, s.table, record.StageName(s.table))
 	commits, commitsErr := s.Admin.FetchOffsets(s.t.Context(), s.group)
 	kafkatest.Must(s.t, err, commitsErr)
 	text := fmt.Sprint(commits, s.Ends(s.table))
@@ -210,7 +212,7 @@ func (s *service) tool(args ...string) string {
 func (s *service) crash(milestone string, args ...string) {
 	s.t.Helper()
 	crashed := errors.New("crashed")
-	milestone = strings.NewReplacer("TABLE", s.table+"$", "STAGE", stageName(s.table), "INPUT", s.input, "LOOP", s.loop).Replace(milestone)
+	milestone = strings.NewReplacer("TABLE", s.table+"$", "STAGE", record.StageName(s.table), "INPUT", s.input, "LOOP", s.loop).Replace(milestone)
 	_, err := try(s.t, s.Cluster, func(reached string) error {
 		if strings.HasPrefix(reached+"$", milestone) {
 			return crashed

@@ -19,6 +19,36 @@ type job struct {
 	Phase phase     `json:"phase"`
 	Table topicSpec `json:"table"`
 	Stage *stage    `json:"stage,omitzero"` // nil to leave the table empty
+
+	Backlogs []string `json:"backlogs,omitzero"` // that it has made
+	Start    *start   `json:"start,omitzero"`    // of the commit that holds the job
+}
+
+// A start is what a move makes of a commit when it unlocks it. Until then the commit says what it did before, since a rerun may have to begin anew.
+type start struct {
+	Offset    int64  `json:"offset"`
+	Backlog   string `json:"backlog,omitzero"`
+	MovedBy   string `json:"movedBy,omitzero"`
+	Watermark int64  `json:"watermark,omitzero"`
+	EventTime int64  `json:"eventTime,omitzero"`
+	TimerLag  int64  `json:"timerLag,omitzero"`
+}
+
+func (s *start) applyTo(p *position) {
+	p.offset, p.meta.Offset, p.meta.Backlog, p.meta.MovedBy = s.Offset, s.Offset, s.Backlog, s.MovedBy
+	p.meta.Watermark, p.meta.EventTime, p.meta.TimerLag, p.meta.Idle = s.Watermark, s.EventTime, s.TimerLag, false
+}
+
+// jobIn returns the job that a commit holds, or nil.
+func jobIn(meta record.Metadata) (*job, error) {
+	if meta.Unfinished == nil {
+		return nil, nil
+	}
+	j := &job{command: meta.Unfinished.Command}
+	if err := json.Unmarshal(meta.Unfinished.Job, j); err != nil {
+		return nil, fmt.Errorf("the commit metadata of %q is malformed: %w", j.command, err)
+	}
+	return j, nil
 }
 
 type phase int
@@ -26,7 +56,7 @@ type phase int
 const (
 	// The old table is whole, and a rerun starts from the beginning.
 	locking phase = iota
-	// Every commit has its final offset and lineage. The table may be in any state.
+	// Every commit has its final lineage, and its final offset or a start. The table may be in any state.
 	locked
 	// The new table is whole, and tasks whose commits are unlocked may have run.
 	replaced
@@ -36,14 +66,11 @@ const (
 func (all positions) unfinished() (*job, error) {
 	var slowest *job
 	for _, p := range all {
-		if p.meta.Unfinished == nil {
-			continue
+		j, err := jobIn(p.meta)
+		if err != nil {
+			return nil, err
 		}
-		j := &job{command: p.meta.Unfinished.Command}
-		if err := json.Unmarshal(p.meta.Unfinished.Job, j); err != nil {
-			return nil, fmt.Errorf("the commit metadata of %q is malformed: %w", j.command, err)
-		}
-		if slowest == nil || j.Phase < slowest.Phase {
+		if j != nil && (slowest == nil || j.Phase < slowest.Phase) {
 			slowest = j
 		}
 	}
@@ -79,6 +106,13 @@ func (c *cluster) resume(ctx context.Context, j *job, all positions, execute boo
 	if !c.planned(execute) {
 		return nil
 	}
+	all = all.withoutBacklogs()
+	for partition, p := range all {
+		if held, _ := jobIn(p.meta); held != nil { // all were parsed to find j
+			p.start = held.Start
+			all[partition] = p
+		}
+	}
 	return c.carryOut(ctx, j, all)
 }
 
@@ -113,16 +147,19 @@ func (c *cluster) remainingPhases(ctx context.Context, j *job, all positions) er
 			return err
 		}
 	}
+	if err := c.removeLeftovers(ctx, j.Table.Name, j.Backlogs); err != nil {
+		return err
+	}
 	return c.unlock(ctx, j, all)
 }
 
 func (c *cluster) enter(ctx context.Context, j *job, next phase, all positions, milestone string) error {
-	j.Phase = next
-	encoded, err := json.Marshal(j)
-	if err != nil {
-		return err
-	}
 	for partition, p := range all {
+		j.Phase, j.Start = next, p.start
+		encoded, err := json.Marshal(j)
+		if err != nil {
+			return err
+		}
 		p.meta.Unfinished = &record.Unfinished{Command: j.command, Job: encoded}
 		all[partition] = p
 	}
@@ -143,6 +180,9 @@ func (c *cluster) unlock(ctx context.Context, j *job, all positions) error {
 		p.meta.Unfinished, p.meta.TableID, p.meta.Partitions, p.meta.Tail = nil, table.ID, table.Partitions, record.Position{}
 		if partition.Number < table.Partitions {
 			p.meta.Tail = record.Position{Offset: table.logs[partition.Number].End, Epoch: p.meta.Epoch}
+		}
+		if p.start != nil {
+			p.start.applyTo(&p)
 		}
 		unlocked[partition] = p
 	}

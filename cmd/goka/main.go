@@ -15,7 +15,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"syscall"
 	"text/tabwriter"
 	"time"
@@ -116,11 +115,8 @@ func oneGroup(args []string) (string, error) {
 }
 
 func main() {
-	// With SIGPIPE caught, "goka dump | head" still removes its temporary store.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal kills
-	err := run(ctx, os.Args[1:], console{results: os.Stdout, progress: os.Stderr})
+	ctx := untilSignal()
+	err := run(ctx, os.Args[1:], console{results: interruptible{ctx, os.Stdout}, progress: os.Stderr})
 	if _, misused := errors.AsType[usageError](err); misused {
 		fmt.Fprintf(os.Stderr, "goka: %v\n\n%s", err, usage)
 		os.Exit(2)

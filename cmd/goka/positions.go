@@ -16,11 +16,12 @@ import (
 type position struct {
 	offset int64
 	meta   record.Metadata // zero if another program made the commit
+	start  *start          // if a job is to change it yet
 }
 
 // newLineage returns a position that no changelog record is ahead of.
 func newLineage(log record.Log, offset int64) position {
-	return position{offset, record.Metadata{Offset: offset, TopicID: log.TopicID, Lineage: rand.Uint64()}}
+	return position{offset: offset, meta: record.Metadata{Offset: offset, TopicID: log.TopicID, Lineage: rand.Uint64()}}
 }
 
 // isOurs reports whether the commit has goka's metadata.
@@ -65,6 +66,34 @@ func (all positions) newest() (newest record.Metadata) {
 	return newest
 }
 
+// dropFinishedBacklogs drops the commits of those that no input's commit names.
+func (all positions) dropFinishedBacklogs() {
+	named := map[string]bool{}
+	for _, p := range all {
+		named[p.meta.Backlog] = true
+	}
+	maps.DeleteFunc(all, func(p kafka.Partition, _ position) bool {
+		return record.TableOfBacklog(p.Topic) != "" && !named[p.Topic]
+	})
+}
+
+// withBacklogNames returns the names of the topics, and of the backlogs that the group has not begun.
+func (all positions) withBacklogNames() []string {
+	names := all.topicNames()
+	for _, p := range all.partitions() {
+		if m := all[p].meta; m.Backlog != "" && m.Unfinished == nil && !slices.Contains(names, m.Backlog) {
+			names = append(names, m.Backlog)
+		}
+	}
+	return names
+}
+
+func (all positions) withoutBacklogs() positions {
+	some := maps.Clone(all)
+	maps.DeleteFunc(some, func(p kafka.Partition, _ position) bool { return record.TableOfBacklog(p.Topic) != "" })
+	return some
+}
+
 // inPartition returns the commits of one partition number.
 func (all positions) inPartition(n int32) positions {
 	some := maps.Clone(all)
@@ -97,8 +126,9 @@ func (c *cluster) positions(ctx context.Context) (positions, error) {
 		if err != nil {
 			return nil, fmt.Errorf("group %s, topic %s partition %d: %w", c.groupName, commit.Topic, commit.Partition, err)
 		}
-		all[at(commit.Topic, commit.Partition)] = position{commit.Offset, meta}
+		all[at(commit.Topic, commit.Partition)] = position{offset: commit.Offset, meta: meta}
 	}
+	all.dropFinishedBacklogs()
 	return all, c.checkNoneHidden(ctx, all)
 }
 

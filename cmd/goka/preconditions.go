@@ -6,56 +6,62 @@ import (
 	"slices"
 
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/state"
 )
+
+// An input is one of a group's, or its loop.
+type input struct {
+	topic
+	unread  []span // those of a former backlog first
+	rekeyed bool   // its messages only go to the loop, so any partition can handle them
+}
 
 // check refuses a move that would not be exact.
 func (m *move) check(ctx context.Context, s *snapshot) error {
-	if err := m.findInputs(ctx); err != nil {
+	if err := m.checkInputs(ctx); err != nil {
 		return err
-	}
-	// The inputs are the quicker to check. But once they have grown, the advice is
-	// to send unread messages again, which is wrong for any that the table includes.
-	if m.canRun() {
-		if err := m.checkInputs(ctx); err != nil {
-			return err
-		}
-		return m.checkTable(ctx, s)
 	}
 	if err := m.checkTable(ctx, s); err != nil {
 		return err
 	}
-	return m.checkInputs(ctx)
+	return m.choosePartitioner(ctx)
 }
 
-func (m *move) findInputs(ctx context.Context) (err error) {
+// findInputs looks at them anew.
+func (m *move) findInputs(ctx context.Context) error {
 	if m.to < m.from {
 		return fmt.Errorf("group %s has %d partitions, and Kafka cannot take any from its inputs: start a new group on new topics", m.cluster.groupName, m.from)
 	}
-	if m.inputs, err = m.cluster.topics(ctx, m.before.topicNames()); err != nil {
+	topics, err := m.cluster.topics(ctx, m.before.withoutBacklogs().topicNames())
+	if err != nil {
 		return err
 	}
-	for _, in := range m.inputs {
-		if err := m.checkGrowth(ctx, in); err != nil {
+	m.inputs = nil
+	for _, t := range topics {
+		if err := m.checkGrowth(ctx, t); err != nil {
 			return err
 		}
+		in := input{topic: t, rekeyed: m.before[at(t.Name, 0)].meta.Rekeyed}
+		if in.unread, err = m.findUnread(ctx, t); err != nil {
+			return err
+		}
+		m.inputs = append(m.inputs, in)
 	}
 	return nil
 }
 
-// checkInputs looks at the inputs anew, and refuses messages that the group could not apply exactly.
+// checkInputs wants no unread message while the group can still read it. Its producers may be running, and know nothing of the new count.
 func (m *move) checkInputs(ctx context.Context) error {
-	if err := m.findInputs(ctx); err != nil {
+	if err := m.findInputs(ctx); err != nil || !m.canRun() {
 		return err
 	}
 	for _, in := range m.inputs {
-		for _, n := range in.Numbers() {
-			from, err := m.firstUnread(in, n)
-			if err != nil {
-				return err
-			}
-			if err := m.checkUnread(ctx, in, n, from); err != nil {
-				return err
-			}
+		err := m.eachUnread(ctx, in.unread, func(s span, r *record.Record) error {
+			return fmt.Errorf("topic %s partition %d has unread messages from offset %d on: "+
+				"stop the producers, run the group until it has no lag, and stop it", s.topic, s.partition, r.Offset)
+		})
+		if err != nil {
+			return err
 		}
 	}
 	return nil
@@ -75,6 +81,27 @@ func (m *move) checkGrowth(ctx context.Context, in topic) error {
 	return err
 }
 
+func (m *move) findUnread(ctx context.Context, in topic) ([]span, error) {
+	var backlog topic
+	var former, own []span
+	for _, n := range in.Numbers() {
+		p := m.before[at(in.Name, n)]
+		from, err := m.firstUnread(in, n)
+		if err == nil && p.meta.Backlog != "" && backlog.Name == "" {
+			backlog, err = m.cluster.topic(ctx, p.meta.Backlog)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if p.meta.Backlog != "" {
+			log := backlog.logs[n]
+			former = append(former, span{backlog.Name, n, max(m.before[at(backlog.Name, n)].offset, log.Start), log.End, 0})
+		}
+		own = append(own, span{in.Name, n, from, in.logs[n].End, p.meta.InputEpoch})
+	}
+	return slices.DeleteFunc(slices.Concat(former, own), func(s span) bool { return s.from >= s.to }), nil
+}
+
 func (m *move) firstUnread(in topic, n int32) (int64, error) {
 	log := in.logs[n]
 	p, committed := m.before[at(in.Name, n)]
@@ -92,50 +119,27 @@ func (m *move) firstUnread(in topic, n int32) (int64, error) {
 	return p.offset, nil
 }
 
-// canRun reports whether the group can still be started on its old partitions.
+// canRun reports whether the group can still be started on its old partitions, and read all that they hold.
 func (m *move) canRun() bool {
-	return m.table.Partitions == m.from && !slices.ContainsFunc(m.inputs, func(in topic) bool { return in.Partitions != m.from })
-}
-
-// checkUnread wants no unread message while the group can still read it. After
-// that, each must be in the partition that its key's state is going to.
-func (m *move) checkUnread(ctx context.Context, in topic, n int32, from int64) error {
-	canRun := m.canRun()
-	return m.cluster.read(ctx, in.Name, n, from, in.logs[n].End, func(batch record.Batch) error {
-		for i := range batch.Records {
-			r := record.AsInput(&batch.Records[i])
-			if r == nil {
-				continue
-			}
-			if canRun {
-				return fmt.Errorf("topic %s partition %d has unread messages from offset %d on, which would stay behind when their keys move: "+
-					"stop the producers, run the group until it has no lag, and stop it", in.Name, n, r.Offset)
-			}
-			if home, keyed := m.partitioner.Partition(r.Key, m.to); keyed && home != n {
-				return fmt.Errorf("topic %s partition %d has an unread message at offset %d whose key %.100q belongs in partition %d of %d, so it would miss its state: "+
-					"stop the producers, note the unread messages, skip them with \"goka reset -to latest -input %s\", and send them again after the move",
-					in.Name, n, r.Offset, r.Key, home, m.to, in.Name)
-			}
-		}
-		return nil
-	})
+	return m.from != m.to && m.table.Partitions == m.from && !slices.ContainsFunc(m.inputs, func(in input) bool { return in.Partitions != m.from })
 }
 
 // checkTable restores every partition, and refuses state that cannot be moved exactly.
 func (m *move) checkTable(ctx context.Context, s *snapshot) error {
-	for _, p := range m.before {
+	m.watermarks, m.ahead = make([]int64, m.from), map[int32]fences{}
+	for partition, p := range m.before {
 		m.epoch, m.watermark = max(m.epoch, p.meta.Epoch), max(m.watermark, p.meta.Watermark)
+		if n := partition.Number; n < m.from {
+			m.watermarks[n] = max(m.watermarks[n], p.meta.Watermark)
+		}
 	}
 	for _, n := range m.table.Numbers() {
-		if err := m.restoreCommitted(ctx, s, n); err != nil {
+		if err := m.restore(ctx, s, n); err != nil {
 			return err
 		}
-		// This also proves that no key has state in two partitions.
 		err := s.eachRow(ctx, n, func(row record.Change) error {
-			if home, keyed := m.partitioner.Partition([]byte(row.Key), m.from); !keyed || home != n {
-				return fmt.Errorf("key %.100q is in partition %d of table %s, which is not where the %s partitioner puts it: "+
-					"name the producers' partitioner with -partitioner. If they have several, or the group ran while an input grew, build a new table",
-					row.Key, n, m.table.Name, m.partitioner)
+			if err := m.ruleOutByKey(row.Key, n); err != nil {
+				return err
 			}
 			m.keys++
 			return s.eachEntry(n, row, func(record.Entry) error {
@@ -150,18 +154,39 @@ func (m *move) checkTable(ctx context.Context, s *snapshot) error {
 	return nil
 }
 
-// restoreCommitted refuses a partition with fences. They speak of offsets in
-// that partition, and mean nothing in another.
-func (m *move) restoreCommitted(ctx context.Context, s *snapshot, n int32) error {
+// fences say which unread messages one partition of the table includes, as after a crash. They speak of offsets in
+// that partition and mean nothing in another, so those messages are left out of the backlog. The zero value has none.
+type fences struct {
+	restored *state.Partition
+	inputs   []string
+}
+
+func (f fences) includes(topic string, r *record.Record) bool {
+	input := slices.Index(f.inputs, topic)
+	return input >= 0 && r.Key != nil && f.restored.Fenced(r.Key, input, r.Offset)
+}
+
+func (f fences) watermarkOf(key []byte) int64 {
+	if f.restored == nil {
+		return 0
+	}
+	return f.restored.KeyWatermark(key)
+}
+
+// restore reads a partition as its next owner would.
+func (m *move) restore(ctx context.Context, s *snapshot, n int32) error {
 	changelog := record.Changelog{Partition: n, Tail: record.Position{Offset: m.table.logs[n].End}}
 	var intact []string
-	var committed []int64
-	for _, in := range m.inputs {
-		p, found := m.before[at(in.Name, n)]
-		if !found || !p.intact(in.logs[n]) {
+	var committed, ends []int64
+	for _, name := range m.before.inPartition(n).topicNames() {
+		p, log := m.before[at(name, n)], record.Log{End: record.Never} // a backlog's commits are the group's own
+		if i := slices.IndexFunc(m.inputs, func(in input) bool { return in.Name == name }); i >= 0 {
+			log = m.inputs[i].logs[n]
+		}
+		if !p.intact(log) {
 			continue
 		}
-		intact, committed = append(intact, in.Name), append(committed, p.offset)
+		intact, committed, ends = append(intact, name), append(committed, p.offset), append(ends, log.End)
 		changelog.Watermark = max(changelog.Watermark, p.meta.Watermark)
 		if p.meta.TableID != m.table.ID || p.meta.Tail.Offset > m.table.logs[n].End {
 			p.meta.Tail.Offset = 0 // it speaks of another log
@@ -174,9 +199,8 @@ func (m *move) restoreCommitted(ctx context.Context, s *snapshot, n int32) error
 		return err
 	}
 	if restored.Tail(committed) != restored.Next() {
-		return fmt.Errorf("partition %d of table %s includes messages that the group has not committed, as after a crash, and they would be applied twice: "+
-			"run the group until it has no lag, and stop it cleanly. If its inputs have grown, start from nothing with \"goka reset -empty-table\", to a time after they grew, and then run this again", n, m.table.Name)
+		m.ahead[n] = fences{restored, intact}
 	}
-	m.epoch, m.watermark = max(m.epoch, restored.Next().Epoch), max(m.watermark, restored.FormerWatermark(committed))
+	m.epoch, m.watermark = max(m.epoch, restored.Next().Epoch), max(m.watermark, restored.FormerWatermark(ends))
 	return nil
 }

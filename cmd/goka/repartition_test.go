@@ -13,6 +13,7 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/kafkatest"
+	"github.com/goka/goka/internal/record"
 )
 
 func (s *service) toSix() []string {
@@ -46,9 +47,9 @@ func TestAGroupMovedFromFourToSixCarriesOnExactly(t *testing.T) {
 			equal(t, "values, timers and expiry", s.state(), before)
 			wantText(t, s.tool(s.toSix()...), "has 6 partitions already")
 			wantText(t, s.tool("describe", s.group), s.input+" 5 0 0 0 "+timeText(s.began.Add(time.Minute).UnixMilli()))
-			topics, err := s.Admin.ListTopics(t.Context(), stageName(s.table))
+			topics, err := s.Admin.ListTopics(t.Context(), record.StageName(s.table))
 			kafkatest.Must(t, err)
-			equal(t, "whether the stage remains", topics.Has(stageName(s.table)), false)
+			equal(t, "whether the stage remains", topics.Has(record.StageName(s.table)), false)
 
 			s.partitions, s.dir = 6, t.TempDir()
 			s.send(2 * time.Hour)
@@ -155,26 +156,26 @@ func TestMessagesWrittenAfterTheInputGrewAreCountedOnce(t *testing.T) {
 	s.carryOn(3)
 }
 
-func TestRepartitionRefusesUnreadMessagesThatWouldMissTheirState(t *testing.T) {
+func TestRepartitionRefusesUnreadMessagesUntilAnInputHasGrown(t *testing.T) {
 	s := newService(t)
 	s.send(2 * time.Minute)
 	s.refuses("has unread messages", s.toSix()...)
 	s.Grow(s.input, 6)
-	s.refuses("would miss its state", s.toSix()...)
-
-	s.tool("reset", "-to", "latest", "-input", s.input, "-execute", s.group) // as the error advises
 	s.tool(s.toSix()...)
-	s.carryOn(2)
+	s.carryOn(3)
 }
 
-func TestRepartitionRefusesATableThatIsAheadOfItsCommits(t *testing.T) {
+func TestRepartitionLeavesOutWhatATableAheadOfItsCommitsIncludes(t *testing.T) {
 	s := newService(t)
 	earlier := s.commits()
 	s.send(2 * time.Minute)
 	s.catchUp()
 	s.rewrite(earlier, func(o kadm.Offset) bool { return o.Topic == s.input })
+	s.send(3 * time.Minute)
 	s.Grow(s.input, 6)
-	s.refuses("includes messages that the group has not committed", s.toSix()...)
+	s.crash("copied 24 messages", s.toSix()...) // of the 48 that are not committed
+	s.tool(s.toSix()...)
+	s.carryOn(4)
 }
 
 func TestRepartitionRefusesWhatKafkaOrThePartitionerRulesOut(t *testing.T) {

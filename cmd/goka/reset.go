@@ -84,7 +84,7 @@ func (r *reset) run(ctx context.Context, c *cluster) error {
 	if interrupted != nil {
 		return c.resume(ctx, interrupted, before, r.execute)
 	}
-	committed := slices.DeleteFunc(before.topicNames(), func(name string) bool { return name == c.loopName() || stages[name].Table != "" })
+	committed := slices.DeleteFunc(before.withoutBacklogs().topicNames(), func(name string) bool { return name == c.loopName() || stages[name].Table != "" })
 	if len(r.inputs) == 0 {
 		r.inputs = committed
 	}
@@ -181,6 +181,9 @@ func printMoves(out console, before, after positions) {
 			if p, committed := before[partition]; committed {
 				from = fmt.Sprint(p.offset)
 			}
+			if before[partition].meta.Backlog != "" {
+				from += " (its backlog is dropped)"
+			}
 			out.printf("%s\t%d\t%s\t%d\n", partition.Topic, partition.Number, from, after[partition].offset)
 		}
 	})
@@ -227,7 +230,7 @@ func (c *cluster) warnOfGrowth(ctx context.Context, in topic, from positions) er
 func formerCount(samples [][][]byte) int32 {
 	present := int32(len(samples))
 	explainedBy := func(count int32) bool {
-		for _, p := range partitioners {
+		for _, p := range record.Partitioners() {
 			fits := true
 			for n := int32(0); n < present && fits; n++ {
 				fits = !slices.ContainsFunc(samples[n], func(key []byte) bool {

@@ -78,9 +78,9 @@ func TestAReplayForgetsHowFarTheLoopHadCome(t *testing.T) {
 func TestAFullResetTakesOverARepartitionThatCannotFinish(t *testing.T) {
 	s := newService(t)
 	s.crash("deleted topic TABLE", s.toSix()...)
-	s.Delete(stageName(s.table))
+	s.Delete(record.StageName(s.table))
 	_, err := try(t, s.Cluster, nil, s.toSix()...)
-	wantError(t, err, stageName(s.table))
+	wantError(t, err, record.StageName(s.table))
 	s.tool("reset", "-to", "latest", "-empty-table", s.table, "-execute", s.group)
 	s.partitions = 6
 	s.wantTableAsConfigured()

@@ -20,10 +20,8 @@ type stage struct {
 	Keys int64  `json:"keys"`
 }
 
-func stageName(table string) string { return table + "-goka-stage" }
-
 func (m *move) stage(ctx context.Context, s *snapshot, table topicSpec) (*stage, error) {
-	table.Name, table.Settings = stageName(table.Name), maps.Clone(table.Settings)
+	table.Name, table.Settings = record.StageName(table.Name), maps.Clone(table.Settings)
 	table.Settings["cleanup.policy"] = "compact" // it must outlast any wait for a rerun
 	staged, err := m.cluster.recreate(ctx, table)
 	if err != nil {
@@ -112,50 +110,69 @@ func (a *ackCounter) Ack(_ int64, err error) {
 
 // copyInto fills an empty topic from another, and returns once it holds exactly the given number of keys.
 func (c *cluster) copyInto(ctx context.Context, name string, keys int64, from topic, each copyFunc) error {
-	if err := c.writeAll(ctx, name, keys, from, each); err != nil {
+	return c.fill(ctx, name, "keys", keys, func(write func(*record.Outgoing) error) error {
+		var sent int64
+		for _, n := range from.Numbers() {
+			err := each(n, func(partition int32, key, value []byte, stamp record.Stamp) error {
+				if stamp.Absent {
+					value = []byte{} // compaction would remove a null
+				}
+				sent++
+				return write(&record.Outgoing{Partition: partition, Key: key, Value: value, Headers: stamp.Headers()})
+			})
+			if err != nil {
+				return err
+			}
+		}
+		if sent != keys {
+			return fmt.Errorf("topic %s has given %d keys in place of %d", from.Name, sent, keys)
+		}
+		return nil
+	})
+}
+
+// A fillFunc queues all records of a topic.
+type fillFunc func(write func(*record.Outgoing) error) error
+
+// fill returns once an empty topic holds exactly the records that were written, which are about as many as expected.
+func (c *cluster) fill(ctx context.Context, name, unit string, expected int64, records fillFunc) error {
+	sent, err := c.writeAll(ctx, name, expected, records)
+	if err != nil {
 		return fmt.Errorf("copy to topic %s: %w", name, err)
 	}
-	return c.reach(ctx, fmt.Sprintf("copied %d keys to topic %s", keys, name), func() error {
+	return c.reach(ctx, fmt.Sprintf("copied %d %s to topic %s", sent, unit, name), func() error {
 		filled, err := c.topic(ctx, name)
-		if err == nil && filled.size() != keys {
-			return notYet("topic %s holds %d records after a copy of %d keys", name, filled.size(), keys)
+		if err == nil && filled.size() != sent {
+			return notYet("topic %s holds %d records after a copy of %d %s", name, filled.size(), sent, unit)
 		}
 		return err
 	})
 }
 
-func (c *cluster) writeAll(ctx context.Context, name string, keys int64, from topic, each copyFunc) error {
+func (c *cluster) writeAll(ctx context.Context, name string, expected int64, records fillFunc) (sent int64, err error) {
 	settings, err := c.settings(ctx, name)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	// A new producer cannot know the topic by a former id.
 	producer, err := kafka.NewProducer(c.cfg, settings.MaxBatchBytes())
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer producer.Close()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	acks, sent, show := &ackCounter{fail: fail}, int64(0), c.meter("copying to topic "+name, keys)
-	write := func(partition int32, key, value []byte, stamp record.Stamp) error {
+	acks, show := &ackCounter{fail: fail}, c.meter("copying to topic "+name, expected)
+	err = records(func(out *record.Outgoing) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if stamp.Absent {
-			value = []byte{} // compaction would remove a null
-		}
-		sent++
+		sent, out.Topic = sent+1, name
 		show(acks.count.Load())
-		return producer.Write(ctx, &record.Outgoing{Topic: name, Partition: partition, Key: key, Value: value, Headers: stamp.Headers()}, acks)
+		return producer.Write(ctx, out, acks)
+	})
+	if err == nil && wait.Until(ctx, func() bool { return acks.count.Load() == sent }) != nil {
+		err = context.Cause(ctx)
 	}
-	for _, n := range from.Numbers() {
-		if err := each(n, write); err != nil {
-			return err
-		}
-	}
-	if wait.Until(ctx, func() bool { return acks.count.Load() == sent }) != nil {
-		return context.Cause(ctx)
-	}
-	return nil
+	return sent, err
 }

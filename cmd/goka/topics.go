@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/replica"
 )
 
 // A topic is what the brokers said of one, with a log for each partition.
@@ -59,6 +62,24 @@ func (c *cluster) topic(ctx context.Context, name string) (topic, error) {
 		return topic{}, fmt.Errorf("topic %s: %w", name, kafka.ErrNoTopic)
 	}
 	return found, err
+}
+
+// wholeTable refuses one that is being copied back. The ends are read last, since the copy may just be finishing.
+func (c *cluster) wholeTable(ctx context.Context, name string) (topic, error) {
+	table, err := c.topic(ctx, name)
+	if err != nil {
+		return topic{}, err
+	}
+	refusal, err := ask(ctx, c, func() (refusal, err error) {
+		if err = (replica.Clients{Admin: c.admin}).CheckFilled(ctx, table.Topic); errors.Is(err, replica.ErrNotFilled) {
+			return err, nil
+		}
+		return nil, err
+	})
+	if err = cmp.Or(err, refusal); err != nil {
+		return topic{}, err
+	}
+	return c.withLogs(ctx, table.Topic)
 }
 
 func (c *cluster) withLogs(ctx context.Context, t kafka.Topic) (topic, error) {

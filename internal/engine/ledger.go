@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -211,7 +212,11 @@ func (t *task) commitsAt(offsets []int64, at times) []record.Commit {
 		m.Idle, m.TimerLag, m.InputEpoch = at.inputs[i].idle, at.watermark-at.fired, at.inputs[i].epoch
 		m.NextInput, m.Stage, m.Owner, m.Mode = nextInputs[in.Name], in.Stage, t.config.Owner, t.durability.mode()
 		m.Reached, m.EventTimers = at.inputs[i].reached, at.pending && in.Internal
+		if t.table == nil && in.Start == plan.Latest {
+			m.InputPartitions = t.config.Partitions
+		}
 		if t.table != nil {
+			m.Rekeyed, m.MovedBy, m.Backlog = in.Rekeyed, in.MovedBy, t.backlogAt(in, offsets)
 			m.Closed = at.closed
 			m.Epoch, m.Tail, m.TableID, m.Partitions = t.epoch, t.table.Tail(offsets), t.tableID, t.config.Partitions
 		}

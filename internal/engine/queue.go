@@ -27,7 +27,11 @@ func (q *inputQueue) caughtUp() bool { return len(q.batch.Records) == 0 && q.atE
 
 // Wants reports whether an input has room for a [Fetched].
 func (p *Partition) Wants(input int) bool {
-	return p.phase == Running && len(p.task.inputs[input].queue.batch.Records) == 0 && !p.task.waitsForMemory()
+	if p.phase != Running {
+		return false
+	}
+	t, in := p.task, p.task.inputs[input]
+	return len(in.queue.batch.Records) == 0 && !t.awaitsBacklog(in) && !t.waitsForMemory()
 }
 
 func (t *task) enqueue(e Fetched) {
@@ -82,12 +86,14 @@ func (t *task) handleQueued(now time.Time) (worked bool, err error) {
 		}
 		if q.calls != nil {
 			t.skip(in, q.calls.pop())
+			t.passOnBacklogTimes()
 			continue
 		}
 		q.batch.Records = q.batch.Records[1:]
 		if len(q.batch.Records) == 0 {
 			t.skip(in, q.batch.Next)
 			q.batch = record.Batch{}
+			t.passOnBacklogTimes()
 			break // the driver may have more, which may come before another input's
 		}
 	}
@@ -128,7 +134,7 @@ func (t *task) next(now time.Time) (from *input, next *record.Record) {
 // it was fetched first. Its windows would all stay open meanwhile.
 func (t *task) worthWaitingFor(in *input, now time.Time) bool {
 	q := &in.queue
-	if !t.config.Plan.Time.Ordered || t.config.Immediate || in.Inner() || in.Batch != nil || q.caughtUp() && !q.calls.waiting() {
+	if !t.config.Plan.Time.Ordered || t.awaitsBacklog(in) || t.config.Immediate || in.Inner() || in.Batch != nil || q.caughtUp() && !q.calls.waiting() {
 		q.missedSince = time.Time{}
 		return false
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -30,7 +31,7 @@ func (t *task) newInput(declared plan.Input, meter *stats.InputMeter) *input {
 	in := &input{Input: declared, index: len(t.inputs), meter: meter, unavailable: backoff.Outage{Deadline: t.config.Options.OutageDeadline}}
 	in.partition = frame.InputPartition{
 		Context:   t.config.Context,
-		Topic:     in.Name,
+		Topic:     cmp.Or(in.BacklogOf, in.Name),
 		Partition: t.config.Partition,
 		Lineage:   t.config.Random(),
 		Now:       t.config.Now,
@@ -115,8 +116,7 @@ func (t *task) resume(in *input, commit record.Commit) (offset int64, kept *reco
 		return 0, nil, fmt.Errorf("group %s, topic %s partition %d: %w", t.config.Plan.Group, in.Name, t.config.Partition, err)
 	}
 	if m.Unfinished != nil {
-		return 0, nil, fmt.Errorf("group %s cannot start, since its table is being replaced: wait for %q to finish, or if it has ended, run it again",
-			t.config.Plan.Group, m.Unfinished.Command)
+		return 0, nil, m.Unfinished.Refusal(t.config.Plan.Group)
 	}
 	t.epoch = max(t.epoch, m.Epoch)
 	untouched := ours && m.Offset == commit.Offset

@@ -131,6 +131,9 @@ func readLoop(brokers Brokers, p *plan.Plan, loop plan.Input) (Senders, error) {
 			if in.Aligned() && !m.Idle {
 				at = m.Reached
 			}
+			if m.Backlog != "" { // whose messages may be from any time since
+				at = min(at, m.Watermark)
+			}
 			all.add(s, at, m.Idle)
 			if windows && !m.Idle {
 				all.Pace = min(all.Pace, at)
@@ -165,7 +168,9 @@ func readWriters(brokers Brokers, _ *plan.Plan, in plan.Input) (Senders, error) 
 		}
 		topics := map[string]bool{}
 		for _, c := range commits {
-			topics[c.Topic] = true
+			if record.TableOfBacklog(c.Topic) == "" { // its input's commit speaks for it
+				topics[c.Topic] = true
+			}
 		}
 		for _, topic := range slices.Sorted(maps.Keys(topics)) {
 			more, err := sendersOf(brokers, topic, commits)

@@ -210,8 +210,8 @@ func (t *task) load(from origin, f *frame.Frame) (err error) {
 	if from.input.CheckKeys {
 		// Otherwise the key would miss its state or its join, in silence.
 		if home, keyed := from.input.Partitioner.Partition(key, t.config.Partitions); keyed && home != t.config.Partition {
-			return from.explain(fmt.Errorf("key %.100q belongs in partition %d by the %s partitioner: "+
-				"all writers of a graph's inputs must use the one that PartitionedBy declares", key, home, from.input.Partitioner))
+			return from.explain(fmt.Errorf("key %.100q belongs in partition %d by the %s partitioner: %w",
+				key, home, from.input.Partitioner, record.ErrMisplacedKey))
 		}
 	}
 	f.Key = unsafe.String(unsafe.SliceData(key), len(key))

@@ -118,7 +118,7 @@ func (t *task) sawFuture(in *input, r *record.Record, timed *plan.Timed) {
 // slowest returns the event time of the slowest input that is not idle, or that
 // of the fastest if all are. It is never ahead of the senders of an aligned input.
 func (t *task) slowest() int64 {
-	if t.config.TimeHeld != nil && t.config.TimeHeld() {
+	if t.config.TimeHeld != nil && t.config.TimeHeld() || t.hasBacklog() {
 		return 0
 	}
 	slowest, fastest, senders := int64(record.Never), int64(0), int64(record.Never)
@@ -149,7 +149,7 @@ func (t *task) sawEnds(s EndsSeen) {
 	t.warnOfLate(false)
 	for i, in := range t.inputs {
 		// Messages that say nothing of the time, such as a loop's own, do not count.
-		if !unbroken || in.active || t.through[i] < previous[i] {
+		if !unbroken || in.active || t.through[i] < previous[i] || t.hasBacklog() {
 			in.quietSince, in.active = s.At, false
 		}
 		in.idle = s.At.Sub(in.quietSince) >= t.config.Plan.Time.IdleTimeout
@@ -192,6 +192,7 @@ func (t *task) noteTimes() {
 
 // updateTimes comes before each seal.
 func (t *task) updateTimes() (changed bool) {
+	t.passOnBacklogTimes()
 	if t.table != nil {
 		// The fences are forgotten once they are passed, so their watermark must be taken over now.
 		former := t.table.FormerWatermark(t.through)

@@ -81,6 +81,10 @@ type Input struct {
 	// CheckKeys is set if its keys must meet those of other topics in one partition.
 	CheckKeys bool
 
+	// These are set by the processor, after the tool has moved the table. MovedBy is as in the commits.
+	// BacklogOf is the input whose earlier messages this one holds.
+	MovedBy, BacklogOf string
+
 	// EventTime is nil if that is the record's timestamp. It may be given a null value.
 	EventTime func(*record.Record) Timed
 	// Paces says whether its event times move the watermark.

@@ -3,7 +3,6 @@ package processor
 import (
 	"context"
 	"fmt"
-	"net/url"
 	"path/filepath"
 
 	"github.com/goka/goka/internal/backoff"
@@ -51,7 +50,7 @@ func (s *session) openStoresOf(st *stage, count int64) (err error) {
 		}
 	}
 	for i, topic := range st.plan.Copies() {
-		store, err := open(topic.Name, url.QueryEscape(s.plan.Group)+"@@"+topic.Name)
+		store, err := open(topic.Name, copyPrefix(s.plan.Group)+topic.Name)
 		if err != nil {
 			return err
 		}
@@ -72,7 +71,7 @@ func (s *session) runCopies(st *stage) {
 		if c.Whole {
 			st.targets.Lookups[c.Topic.Name] = c
 		} else {
-			st.targets.Joins[c.Topic.Name] = c
+			st.targets.Joins[c.Topic.Name], c.JoinedBy = c, s.topics.described[c.Topic.Name].Partitions
 		}
 		s.loop(c.Run)
 		s.loop(func(ctx context.Context) error { return s.watchCopy(ctx, c) })

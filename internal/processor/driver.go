@@ -25,6 +25,7 @@ type driver struct {
 
 	calls        sync.WaitGroup
 	feeds        []*kafka.Feed
+	sources      []source           // the same, as the engine may take from them
 	stopWatching context.CancelFunc // the stages before a join's table
 	stopAudit    func()             // returns once the changelog's feed is closed
 	ends         *engine.EndsSeen   // the latest that was passed on
@@ -103,7 +104,7 @@ func (d *driver) deliver(now time.Time) {
 		d.ends = ends
 		p.Step(now, *ends)
 	}
-	for i, feed := range d.feeds {
+	for i, feed := range d.sources {
 		if senders := w.senders[i].Swap(nil); senders != nil {
 			p.Step(now, engine.SendersSeen{Input: i, Senders: *senders})
 		}
@@ -256,6 +257,7 @@ func (d *driver) openFeeds(offsets []int64) {
 	w := d.worker
 	for i, offset := range offsets {
 		d.feeds = append(d.feeds, d.session.fetcher.Open(kafka.Partition{Topic: w.inputs[i].Name, Number: w.partition.Number}, offset, w.data.Notify))
+		d.sources = append(d.sources, w.guard(i, d.feeds[i]))
 	}
 	w.feeds.Store(new(d.feeds))
 }
@@ -306,6 +308,6 @@ func (d *driver) closeFeeds() {
 	for _, feed := range d.feeds {
 		feed.Close()
 	}
-	d.feeds = nil
+	d.feeds, d.sources = nil, nil
 	d.worker.feeds.Store(nil)
 }

@@ -153,7 +153,7 @@ func (s *session) purgeInner(st *stage) {
 	if s.topics.neverPurged {
 		return
 	}
-	for _, name := range innerNames(st.plan) {
+	for _, name := range append(innerNames(st.plan), st.backlogNames()...) {
 		s.loop(func(ctx context.Context) error { return s.purge(ctx, name) })
 	}
 }

@@ -18,6 +18,9 @@ const maxChosenOutputs = 1000
 func (s *session) setTargets(maxRecordBytes int, batches *kafka.BatchLimits) {
 	for _, st := range s.stages {
 		st.targets = s.targetsOf(st.plan, maxRecordBytes, batches)
+		if st.plan.Table != nil {
+			st.targets.StampBytes = record.MaxStampBytes(len(st.inputs)) // backlogs count too
+		}
 	}
 }
 

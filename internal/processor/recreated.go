@@ -90,8 +90,8 @@ func (s *session) checkTableAgainst(ctx context.Context, p *plan.Plan, commits [
 			return s.tableLost(table.Name, "is not the table that the group has built")
 		case m.Partitions != table.Partitions:
 			return &graph.TopicError{Topic: table.Name, Reason: fmt.Sprintf(
-				"and topic %s have %d partitions, but the table was built on %d, so keys would miss their state: "+
-					"move them with goka repartition, or build a new table", c.Topic, table.Partitions, m.Partitions)}
+				"and topic %s have %d partitions, but the table was built on %d, so keys would miss their state",
+				c.Topic, table.Partitions, m.Partitions) + s.wayOn(p, table)}
 		case table.ID == "" || m.TableID != table.ID: // without ids, only the offsets can tell
 			tails[c.Partition] = max(tails[c.Partition], m.Tail.Offset)
 		}

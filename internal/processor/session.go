@@ -49,6 +49,7 @@ type session struct {
 	routes  kafka.Routes
 	topics  topics
 
+	counts       countReader
 	directories  directories
 	readsNothing atomic.Bool // no topic matches its patterns, so it is in no group
 
@@ -81,11 +82,12 @@ type session struct {
 func newSession(ctx context.Context, p *Processor) *session {
 	s := &session{cfg: p.cfg, plan: &p.plan, mode: p.mode, meters: &p.meters, failed: make(chan struct{}), due: wait.NewSignal()}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	s.counts.wanted = wait.NewSignal()
 	s.hurry, s.committing = wait.NewSignal(), make(chan struct{}, 1)
 	s.overdraft.LimitBytes = s.cfg.Memory.Cache() / 4
 	s.workers = map[kafka.Partition]*worker{}
 	for _, graph := range s.plan.Graphs() {
-		s.stages = append(s.stages, &stage{plan: graph})
+		s.stages = append(s.stages, &stage{plan: graph, inputs: graph.Inputs})
 	}
 	return s
 }
@@ -112,6 +114,8 @@ func (s *session) run(ctx context.Context) error {
 		return s.abandonStart(ctx, err)
 	}
 	s.loop(s.watch)
+	s.loop(s.readCounts)
+	s.loop(s.removeDroppedCopies)
 	s.watchStores()
 	s.loop(s.answerDue)
 	for _, st := range s.stages {
@@ -147,7 +151,7 @@ func (s *session) run(ctx context.Context) error {
 	deadline := time.Now().Add(s.cfg.ShutdownTimeout)
 	s.fail(s.drainAll()) // also keeps what goes wrong while closing from being reported
 	s.recordLostOffsets(deadline)
-	return errors.Join(s.failure, s.close(deadline))
+	return errors.Join(s.explainMisplaced(s.failure), s.close(deadline))
 }
 
 func (s *session) abandonStart(ctx context.Context, cause error) error {
@@ -188,6 +192,9 @@ func (s *session) open(ctx context.Context) (err error) {
 	s.closers = append(s.closers, s.member.Close)
 
 	if err := s.prepareTopics(ctx); err != nil {
+		return err
+	}
+	if err := s.admin.Persist(ctx, func() error { return s.findInputs(ctx) }); err != nil {
 		return err
 	}
 	partitions := 0

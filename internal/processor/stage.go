@@ -14,6 +14,7 @@ import (
 // group, clients and budget, and any other processor has one. No two read the same topic.
 type stage struct {
 	plan                           *plan.Plan
+	inputs                         []plan.Input    // that its tasks read; see findInputs
 	store                          storage.Store   // of the table, if there is one
 	copies                         []*replica.Copy // the joins, and then the lookups
 	targets                        frame.Targets
@@ -41,7 +42,7 @@ func anchors(p *plan.Plan) []string {
 // stageOf returns the stage that reads a topic or has it as its table, or nil.
 func (s *session) stageOf(topic string) *stage {
 	for _, st := range s.stages {
-		if slices.Contains(anchors(st.plan), topic) || slices.Contains(st.plan.InputNames(), topic) || s.matches(topic) {
+		if slices.Contains(anchors(st.plan), topic) || slices.ContainsFunc(st.inputs, func(in plan.Input) bool { return in.Name == topic }) || s.matches(topic) {
 			return st
 		}
 	}

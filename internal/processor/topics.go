@@ -30,6 +30,7 @@ const (
 type topics struct {
 	described    map[string]kafka.Topic
 	firstMatches map[string]kafka.Topic       // see findFirstMatches
+	formerCounts map[string]int32             // of the inputs whose commits name one; see isAdded
 	limits       map[string]int               // of the topics that we write
 	times        map[string]record.TimeLimits // of the outputs
 	neverPurged  bool                         // the brokers lack DeleteRecords
@@ -181,7 +182,7 @@ func (s *session) checkCopartitioned(p *plan.Plan) error {
 		if t := s.topics.described[name]; t.Partitions != 0 && t.Partitions != first.Partitions {
 			return &graph.TopicError{Topic: t.Name, Reason: fmt.Sprintf(
 				"has %d partitions and topic %s has %d, but a table, its inputs and their joins need the same number",
-				t.Partitions, first.Name, first.Partitions)}
+				t.Partitions, first.Name, first.Partitions) + s.wayOn(p, s.largestCopartitioned(p))}
 		}
 	}
 	return nil

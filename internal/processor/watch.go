@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/kafka"
@@ -45,13 +44,13 @@ func (s *session) watch(ctx context.Context) error {
 
 // checkTopics also reads the ends of all partitions that are within reach.
 func (s *session) checkTopics(ctx context.Context) error {
-	found, err := s.routes.Refresh(ctx, s.admin, append(s.inAllStages(topicNames), s.ownedMatches()...)...)
+	found, err := s.routes.Refresh(ctx, s.admin, slices.Concat(s.inAllStages(topicNames), s.stages[0].backlogNames(), s.ownedMatches())...)
 	if err != nil {
 		return err
 	}
 	_ = s.dropDeleted(found) // which the others have nothing to do with
 	var passing error
-	for _, name := range slices.Concat(s.inAllStages((*plan.Plan).InputNames), s.inAllStages(copartitionedNames)) {
+	for _, name := range slices.Concat(s.inAllStages((*plan.Plan).InputNames), s.stages[0].backlogNames(), s.inAllStages(copartitionedNames)) {
 		if err := s.checkTopic(found[name]); record.IsTransient(err) {
 			passing = err
 		} else if err != nil {
@@ -90,13 +89,8 @@ func (s *session) checkTopic(is kafka.Topic) error {
 	if err := s.checkSame(is); err != nil {
 		return err
 	}
-	was := s.topics.described[is.Name]
-	for _, st := range s.stages {
-		if p := st.plan; is.Partitions > was.Partitions && slices.Contains(copartitionedNames(p), is.Name) {
-			return &graph.TopicError{Topic: is.Name, Reason: fmt.Sprintf(
-				"has grown to %d partitions, but table %s was built on %d, so keys would miss their state",
-				is.Partitions, append(ownNames(p), plan.Names(p.Joins...)...)[0], was.Partitions)}
-		}
+	if err := s.checkGrowth(is); err != nil {
+		return err
 	}
 	if len(is.Leaderless) > 0 {
 		return &record.TransientError{Err: fmt.Errorf("topic %s has %d partitions without a leader", is.Name, len(is.Leaderless))}

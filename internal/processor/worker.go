@@ -61,7 +61,7 @@ type worker struct {
 func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
 	st := s.stageOf(p.Topic)
 	w := &worker{
-		session: s, stage: st, partition: p, inputs: st.plan.Inputs, log: s.cfg.Logger.With("partition", p.Number),
+		session: s, stage: st, partition: p, inputs: st.inputs, log: s.cfg.Logger.With("partition", p.Number),
 		wake: wait.NewSignal(), data: wait.NewSignal(), busySince: new(atomic.Int64),
 		engineStopped: make(chan struct{}), done: make(chan struct{}),
 	}
@@ -78,8 +78,8 @@ func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
 	} else if st.plan.Table == nil {
 		// Without a table nothing ties the inputs together.
 		in := w.inputs[w.indexOf(p.Topic)]
-		if p.Number >= s.topics.described[in.Name].Partitions {
-			in.Start = plan.Earliest // added while we ran, so all of it is new
+		if s.isAdded(p) {
+			in.Start = plan.Earliest // all of it is new
 		}
 		w.inputs, w.log = []plan.Input{in}, w.log.With("input", in.Name)
 	} else if s.plan.IsApp() {

@@ -61,6 +61,15 @@ type Metadata struct {
 	TableID    string   `json:"table,omitzero"`
 	Partitions int32    `json:"partitions,omitzero"` // of the table
 
+	// InputPartitions is the input's count, if the graph has no table and starts at its end. What is added later is all new.
+	InputPartitions int32 `json:"inputPartitions,omitzero"`
+
+	// Rekeyed tells the tool that the input's messages only go to the loop. MovedBy names the partitioner
+	// by which the tool has moved the table. Backlog is the topic of the messages that come before the offset, while any are left.
+	Rekeyed bool   `json:"rekeyed,omitzero"`
+	MovedBy string `json:"movedBy,omitzero"`
+	Backlog string `json:"backlog,omitzero"`
+
 	// NextInput leads from each of a graph's inputs to another, in a circle. By it the
 	// tool finds an input whose commits the brokers hide. A list might not fit.
 	NextInput string `json:"nextInput,omitzero"`
@@ -118,7 +127,15 @@ type Unfinished struct {
 	Job     json.RawMessage `json:"job,omitzero"` // what the tool needs to carry on
 }
 
+// Refusal is the error of a group that is started meanwhile.
+func (u *Unfinished) Refusal(group string) error {
+	return fmt.Errorf("group %s cannot start, since its table is being replaced: wait for %q to finish, or if it has ended, run it again", group, u.Command)
+}
+
 const (
+	// backlogMark follows the version while there is a backlog. A release that would pass over those messages cannot read it.
+	backlogMark = "+backlog"
+
 	metadataPrefix  = "goka/"
 	metadataVersion = 1
 )
@@ -126,7 +143,11 @@ const (
 // Encode returns m as commit metadata.
 func (m Metadata) Encode() string {
 	body, _ := json.Marshal(m) // numbers, strings and encoded JSON cannot fail
-	return fmt.Sprintf("%s%d %s", metadataPrefix, metadataVersion, body)
+	mark := ""
+	if m.Backlog != "" {
+		mark = backlogMark
+	}
+	return fmt.Sprintf("%s%d%s %s", metadataPrefix, metadataVersion, mark, body)
 }
 
 // ParseMetadata decodes commit metadata. It returns false for metadata that
@@ -137,7 +158,7 @@ func ParseMetadata(text string) (Metadata, bool, error) {
 		return Metadata{}, false, nil
 	}
 	number, body, _ := strings.Cut(rest, " ")
-	version, err := strconv.Atoi(number)
+	version, err := strconv.Atoi(strings.TrimSuffix(number, backlogMark))
 	if err == nil && version != metadataVersion {
 		return Metadata{}, false, UnknownVersion("commit metadata", version, metadataVersion)
 	}

@@ -14,6 +14,9 @@ var (
 	// ErrInputDeleted is wrapped by the error that ends a task because a topic which a pattern has found is gone.
 	ErrInputDeleted = errors.New("it has been deleted")
 
+	// ErrMisplacedKey is wrapped by the error of a message that is not in its key's partition.
+	ErrMisplacedKey = errors.New("all writers of a graph's inputs must use the one that PartitionedBy declares")
+
 	// ErrInDoubt is wrapped by the error of a transaction that may have committed.
 	// After any other error it has not, and never will.
 	ErrInDoubt = errors.New("the transaction may or may not have committed")

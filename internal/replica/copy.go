@@ -35,6 +35,9 @@ type Copy struct {
 	Whole     bool
 	OnChanges OnChanges // called by one goroutine at a time
 
+	// JoinedBy is the partition count of the inputs, for a join. A table with another has their keys elsewhere.
+	JoinedBy int32
+
 	current atomic.Pointer[generation]
 
 	mu      sync.Mutex
@@ -231,7 +234,7 @@ func (c *Copy) joined(partition int32, key string) (among localstore.Partitions,
 		}
 		return among, c.home(key, len(among)), nil
 	}
-	if g == nil || int(partition) >= len(g.followers) || !g.followers[partition].warm() {
+	if g == nil || g.topic.Partitions != c.JoinedBy || !g.followers[partition].warm() {
 		return nil, 0, ErrRestoring
 	}
 	return g.readable[partition : partition+1], partition, nil

@@ -73,11 +73,13 @@ type Follower struct {
 	reporter        *reporter
 	onReportFailed  func(error)
 	latestStray     *atomic.Int64
-	onBatch         func(record.Batch) error // told of each once it is stored, and of an empty one at the end of a restore
+	verifyTopic     func(context.Context) error // fails unless Topic is still the one of its name
+	onBatch         func(record.Batch) error    // told of each once it is stored, and of an empty one at the end of a restore
 
 	Next atomic.Int64 // the offset after all that is stored
 
 	era       atomic.Int64              // see [localstore.Partition.Era]
+	hasBegun  bool                      // it has had a period
 	deletions atomic.Int64              // as in the bookmark
 	keptUpAt  atomic.Pointer[time.Time] // when it last moved on, or had nothing to fetch
 }
@@ -88,7 +90,8 @@ func (f *Follower) warm() bool { return f.era.Load() != 0 }
 // Run follows the partition until ctx ends or something fails. It may be called again.
 func (f *Follower) Run(ctx context.Context) error {
 	for ctx.Err() == nil {
-		if err := f.followForAPeriod(ctx); err != nil {
+		err := f.followForAPeriod(ctx)
+		if f.hasBegun = true; err != nil {
 			return err
 		}
 	}
@@ -124,6 +127,11 @@ func (f *Follower) followForAPeriod(ctx context.Context) error {
 	}
 	if err := f.check(record.Batch{}); err != nil {
 		return err
+	}
+	if f.hasBegun && !f.warm() && f.verifyTopic != nil { // the logs may be those of a new topic that is still being filled
+		if err := f.verifyTopic(ctx); err != nil {
+			return err
+		}
 	}
 	f.era.CompareAndSwap(0, asked.UnixNano())
 	f.OnCaughtUp()

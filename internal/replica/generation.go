@@ -51,6 +51,9 @@ func (c *Copy) newGeneration(ctx context.Context, change topicChange) (*generati
 	if err != nil {
 		return nil, err
 	}
+	if err := c.CheckFilled(ctx, found[c.Topic.Name]); err != nil {
+		return nil, err
+	}
 	settings, err := c.Admin.SettingsIfAllowed(ctx, c.Topic.Name)
 	if err != nil {
 		return nil, err
@@ -84,6 +87,7 @@ func (c *Copy) newGeneration(ctx context.Context, change topicChange) (*generati
 		if !g.whole {
 			f.onBatch = c.placementCheck(f)
 		}
+		f.verifyTopic = func(ctx context.Context) error { return c.verifyTopic(ctx, g) }
 		f.keepsUp()
 		g.followers = append(g.followers, f)
 		g.readable[p].Era = f.era.Load

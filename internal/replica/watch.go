@@ -47,18 +47,8 @@ func (c *Copy) fetchEnds(ctx context.Context, g *generation) (ends *kafka.EndOff
 	for _, f := range g.followers {
 		stored = append(stored, f.Next.Load())
 	}
-	found, err := c.Admin.Describe(ctx, g.topic.Name)
-	if err != nil {
+	if err := c.verifyTopic(ctx, g); err != nil {
 		return nil, err
-	}
-	switch is := found[g.topic.Name]; {
-	case is.Partitions == 0:
-		g.missed.Store(true)
-		return nil, kafka.MissingTopic(g.topic.Name)
-	case !record.SameTopic(is.ID, g.topic.ID), is.ID == "" && (g.missed.Load() || is.Partitions < g.topic.Partitions):
-		return nil, recreated
-	case is.Partitions > g.topic.Partitions:
-		return nil, grown
 	}
 	if ends, err = c.Admin.EndOffsets(ctx, map[string][]int32{g.topic.Name: g.topic.Numbers()}); err != nil {
 		return nil, err
@@ -70,6 +60,24 @@ func (c *Copy) fetchEnds(ctx context.Context, g *generation) (ends *kafka.EndOff
 	}
 	g.latestEnds.Store(ends)
 	return ends, nil
+}
+
+// verifyTopic returns an error if the generation's topic is missing or has changed.
+func (c *Copy) verifyTopic(ctx context.Context, g *generation) error {
+	found, err := c.Admin.Describe(ctx, g.topic.Name)
+	if err != nil {
+		return err
+	}
+	switch is := found[g.topic.Name]; {
+	case is.Partitions == 0:
+		g.missed.Store(true)
+		return kafka.MissingTopic(g.topic.Name)
+	case !record.SameTopic(is.ID, g.topic.ID), is.ID == "" && (g.missed.Load() || is.Partitions < g.topic.Partitions):
+		return recreated
+	case is.Partitions > g.topic.Partitions:
+		return grown
+	}
+	return nil
 }
 
 // noteIdle finds the followers that have nothing to fetch. ends is nil if the brokers did not say.

@@ -1,0 +1,41 @@
+package engine
+
+import "slices"
+
+// A backlog is an input with the messages that the tool has taken along when it moved the table. They come before all
+// that the other inputs hold. They are from several partitions and in no order of time, so the watermark waits for their end.
+
+// hasBacklog reports whether any of those messages are left.
+func (t *task) hasBacklog() bool {
+	for i := len(t.inputs) - 1; i >= 0 && t.inputs[i].BacklogOf != ""; i-- { // they come last
+		if t.through[i] < t.inputs[i].log.End {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *task) awaitsBacklog(in *input) bool { return in.BacklogOf == "" && t.hasBacklog() }
+
+// backlogAt returns the name of an input's backlog, unless the given offsets have reached its end.
+func (t *task) backlogAt(in *input, offsets []int64) string {
+	for i, backlog := range t.inputs {
+		if backlog.BacklogOf == in.Name && offsets[i] < backlog.log.End {
+			return backlog.Name
+		}
+	}
+	return ""
+}
+
+// passOnBacklogTimes lets each input go on from the event time that its backlog has reached, once all backlogs are done.
+func (t *task) passOnBacklogTimes() {
+	if t.inputs[len(t.inputs)-1].BacklogOf == "" || t.hasBacklog() {
+		return
+	}
+	for i, backlog := range t.inputs {
+		if of := slices.IndexFunc(t.inputs, func(in *input) bool { return in.Name == backlog.BacklogOf }); of >= 0 {
+			t.times.inputs[of].highest = max(t.times.inputs[of].highest, t.times.inputs[i].highest)
+		}
+	}
+	t.times.watermark = max(t.times.watermark, t.slowest())
+}

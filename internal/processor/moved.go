@@ -1,0 +1,78 @@
+package processor
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+)
+
+// findInputs gives each stage the inputs that its tasks read. They are the graph's, as far as the commits say nothing
+// else. After the tool has moved the table, their keys are checked, and they may have backlogs.
+func (s *session) findInputs(ctx context.Context) error {
+	st := s.stages[0] // an app's others are never moved
+	commits, err := s.inputCommits(st.plan)
+	if err != nil {
+		return err
+	}
+	inputs, backlogs := slices.Clone(st.plan.Inputs), map[string]plan.Input{}
+	s.topics.formerCounts = map[string]int32{}
+	for _, c := range commits {
+		m, _, _ := record.ParseMetadata(c.Metadata) // a task reports what cannot be read
+		if m.Unfinished != nil {                    // the tool may yet add a backlog
+			return m.Unfinished.Refusal(s.plan.Group)
+		}
+		if former, known := s.topics.formerCounts[c.Topic]; m.InputPartitions > 0 && (!known || m.InputPartitions < former) {
+			s.topics.formerCounts[c.Topic] = m.InputPartitions
+		}
+		in := &inputs[slices.Index(st.plan.InputNames(), c.Topic)]
+		if partitioner, moved := record.PartitionerNamed(m.MovedBy); moved && st.plan.Table != nil && !in.Rekeyed {
+			if in.MovedBy = m.MovedBy; !in.CheckKeys {
+				in.CheckKeys, in.Partitioner = true, partitioner
+			}
+		}
+		if m.Backlog != "" {
+			backlogs[m.Backlog] = backlogOf(*in, m.Backlog)
+		}
+	}
+	names := slices.Sorted(maps.Keys(backlogs))
+	found, err := s.admin.Describe(ctx, names...)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if st.plan.Table == nil || found[name].Partitions == 0 {
+			return &graph.TopicError{Topic: name, Reason: fmt.Sprintf(`was given the unhandled messages of topic %s when the table was moved, `+
+				`and it or the graph's table is gone: choose new offsets with "goka reset"`, backlogs[name].BacklogOf)}
+		}
+		s.topics.described[name], inputs = found[name], append(inputs, backlogs[name])
+	}
+	st.inputs = inputs
+	return nil
+}
+
+// backlogOf returns an input with the same handler. It takes no part in event time, which stands still until it is done.
+func backlogOf(in plan.Input, topic string) plan.Input {
+	return plan.Input{
+		Topic: plan.Topic{Name: topic, Partitioner: in.Partitioner}, BacklogOf: in.Name, Start: plan.Earliest, CheckKeys: in.CheckKeys,
+		EventTime: in.EventTime, Call: in.Call, CallLimit: in.CallLimit, Batch: in.Batch,
+		Handle: func(f *frame.Frame) error {
+			f.Watermark = max(f.Watermark, f.Record.FormerWatermark()) // so that no window of the key opens again
+			return in.Handle(f)
+		},
+	}
+}
+
+func (st *stage) backlogNames() (names []string) {
+	for _, in := range st.inputs {
+		if in.BacklogOf != "" {
+			names = append(names, in.Name)
+		}
+	}
+	return names
+}
