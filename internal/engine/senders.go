@@ -157,7 +157,7 @@ func readLoop(brokers Brokers, p *plan.Plan, loop plan.Input) (Senders, error) {
 	return all, err
 }
 
-// readWriters sums up other groups' commits, in each topic that they have one for. They emit
+// readWriters sums up other groups' commits, in each topic that they read. They emit
 // for their messages, and for event timers, which may fire some time after the watermark has passed them.
 func readWriters(brokers Brokers, _ *plan.Plan, in plan.Input) (Senders, error) {
 	var senders []sender
@@ -166,13 +166,7 @@ func readWriters(brokers Brokers, _ *plan.Plan, in plan.Input) (Senders, error) 
 		if err != nil || len(commits) == 0 {
 			return Senders{}, err
 		}
-		topics := map[string]bool{}
-		for _, c := range commits {
-			if record.TableOfBacklog(c.Topic) == "" { // its input's commit speaks for it
-				topics[c.Topic] = true
-			}
-		}
-		for _, topic := range slices.Sorted(maps.Keys(topics)) {
+		for _, topic := range inputsOf(commits) {
 			more, err := sendersOf(brokers, topic, commits)
 			if err != nil {
 				return Senders{}, err
@@ -187,4 +181,28 @@ func readWriters(brokers Brokers, _ *plan.Plan, in plan.Input) (Senders, error) 
 	}
 	all.Sources = all.Slowest
 	return all, nil
+}
+
+// inputsOf returns the topics that a group reads. An owner commits all of its inputs together,
+// so one that it has dropped has an earlier epoch than the others, in every partition.
+func inputsOf(commits []record.Commit) []string {
+	type task struct {
+		table     string // of an app's stage
+		partition int32
+	}
+	all, latest := make([]record.Metadata, len(commits)), map[task]uint64{}
+	for i, c := range commits {
+		all[i] = sender{Commit: c}.metadata()
+		of := task{all[i].Stage.Table, c.Partition}
+		latest[of] = max(latest[of], all[i].Epoch)
+	}
+	topics := map[string]bool{}
+	for i, c := range commits {
+		m := all[i]
+		outdated := m.AnnouncedBy != "" || m.Epoch > 0 && m.Epoch < latest[task{m.Stage.Table, c.Partition}]
+		if !outdated && record.TableOfBacklog(c.Topic) == "" { // a backlog's input speaks for it
+			topics[c.Topic] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(topics))
 }

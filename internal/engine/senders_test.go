@@ -1,0 +1,43 @@
+package engine
+
+import (
+	"testing"
+
+	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
+)
+
+// oneGroup is brokers whose topics have two partitions, with one record each.
+type oneGroup []record.Commit
+
+func (g oneGroup) Commits(string, ...string) ([]record.Commit, error) { return g, nil }
+func (oneGroup) Ends(string, []int32) ([]int64, error)                { return []int64{1, 1}, nil }
+
+func TestAnInputThatAWriterHasDroppedHoldsNoWatermarkBack(t *testing.T) {
+	present := record.Metadata{Epoch: 2, Watermark: 2000}
+	former := record.Metadata{Epoch: 1, Watermark: 1000}
+	ofAnotherStage := record.Metadata{Epoch: 1, Watermark: 1000, Stage: record.Stage{Table: "other"}}
+	announced := record.Metadata{AnnouncedBy: "member"}
+	for name, c := range map[string]struct {
+		other [2]record.Metadata
+		want  int64
+	}{
+		"dropped":                 {[2]record.Metadata{former, former}, 2000},
+		"added and taken back":    {[2]record.Metadata{former, announced}, 2000},
+		"read by an old instance": {[2]record.Metadata{former, {Epoch: 2, Watermark: 1500}}, 1000},
+		"being added":             {[2]record.Metadata{present, announced}, 0},
+		"of another stage":        {[2]record.Metadata{ofAnotherStage, ofAnotherStage}, 1000},
+		"reset":                   {[2]record.Metadata{}, 0},
+	} {
+		var commits oneGroup
+		for topic, each := range map[string][2]record.Metadata{"kept": {present, present}, "other": c.other} {
+			for partition, m := range each {
+				commits = append(commits, record.Commit{Topic: topic, Partition: int32(partition), Metadata: m.Encode()})
+			}
+		}
+		got, err := ReadSenders(commits, new(plan.Plan), plan.Input{Writers: []string{"writer"}}, nil)
+		if err != nil || got[0].Slowest != c.want {
+			t.Errorf("%s: the slowest sender is at %d, not %d; %v", name, got[0].Slowest, c.want, err)
+		}
+	}
+}
