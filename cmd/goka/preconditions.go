@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/state"
@@ -176,6 +177,7 @@ func (f fences) watermarkOf(key []byte) int64 {
 // restore reads a partition as its next owner would.
 func (m *move) restore(ctx context.Context, s *snapshot, n int32) error {
 	changelog := record.Changelog{Partition: n, Tail: record.Position{Offset: m.table.logs[n].End}}
+	changelog.TimeToLive = time.Duration(m.before.newest().TimeToLive) * time.Millisecond
 	var intact []string
 	var committed, ends []int64
 	for _, name := range m.before.inPartition(n).topicNames() {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/state"
@@ -19,10 +20,16 @@ type snapshot struct {
 	cluster *cluster
 	table   topic
 	store   storage.Store
+
+	compactionLag time.Duration
 }
 
 // withSnapshot calls use with a snapshot that has no partition restored yet.
 func (c *cluster) withSnapshot(ctx context.Context, t topic, use func(*snapshot) error) error {
+	settings, err := ask(ctx, c, func() (kafka.Settings, error) { return c.admin.SettingsIfAllowed(ctx, t.Name) })
+	if err != nil {
+		return err
+	}
 	return withScratch(func(dir string) error {
 		store, err := storage.Pebble(storage.Spec{Dir: dir, MemoryBytes: c.cfg.Memory.Store(), Logger: c.cfg.Logger})
 		if err != nil {
@@ -30,7 +37,7 @@ func (c *cluster) withSnapshot(ctx context.Context, t topic, use func(*snapshot)
 		}
 		closeStore := sync.OnceValue(store.Close)
 		defer context.AfterFunc(ctx, func() { _ = closeStore() })() // which ends any wait in the store
-		err = use(&snapshot{c, t, store})
+		err = use(&snapshot{c, t, store, settings.CompactionLag()})
 		return errors.Join(cmp.Or(context.Cause(ctx), err), closeStore())
 	})
 }
@@ -38,14 +45,15 @@ func (c *cluster) withSnapshot(ctx context.Context, t topic, use func(*snapshot)
 // restore reads the partition that changelog names, as its next owner would.
 func (s *snapshot) restore(ctx context.Context, changelog record.Changelog) (*state.Partition, error) {
 	log := s.table.logs[changelog.Partition]
-	changelog.Topic, changelog.Log, changelog.ReadOnly = s.table.Name, log, true
+	changelog.Topic, changelog.Log, changelog.CompactionLag, changelog.ReadOnly = s.table.Name, log, s.compactionLag, true
 	restored, err := state.Open(s.store, changelog, time.Now(), s.cluster.cfg.Logger)
 	if err != nil {
 		return nil, err
 	}
-	return restored, s.cluster.read(ctx, s.table.Name, changelog.Partition, log.Start, log.End, func(batch record.Batch) error {
+	err = s.cluster.read(ctx, s.table.Name, changelog.Partition, log.Start, log.End, func(batch record.Batch) error {
 		return restored.Restore(batch, 0, nil)
 	})
+	return restored, cmp.Or(err, restored.Verify())
 }
 
 // restoreWhole reads all partitions, with the times by which a key's rows in several of them are told apart.

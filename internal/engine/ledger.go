@@ -217,7 +217,7 @@ func (t *task) commitsAt(offsets []int64, at times) []record.Commit {
 		}
 		if t.table != nil {
 			m.Rekeyed, m.MovedBy, m.Backlog = in.Rekeyed, in.MovedBy, t.backlogAt(in, offsets)
-			m.Closed = at.closed
+			m.Closed, m.TimeToLive = at.closed, t.config.Targets.TimeToLive.Milliseconds()
 			m.Epoch, m.Tail, m.TableID, m.Partitions = t.epoch, t.table.Tail(offsets), t.tableID, t.config.Partitions
 		}
 		commits[i] = record.Commit{Topic: in.Name, Partition: t.config.Partition, Offset: m.Offset, Metadata: m.Encode()}

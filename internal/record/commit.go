@@ -60,6 +60,8 @@ type Metadata struct {
 	Tail       Position `json:"tail,omitzero"`
 	TableID    string   `json:"table,omitzero"`
 	Partitions int32    `json:"partitions,omitzero"` // of the table
+	// TimeToLive is the table's, in milliseconds. The tool needs it for plain records that no owner has adopted.
+	TimeToLive int64 `json:"timeToLive,omitzero"`
 
 	// InputPartitions is the input's count, if the graph has no table and starts at its end. What is added later is all new.
 	InputPartitions int32 `json:"inputPartitions,omitzero"`
