@@ -137,7 +137,8 @@ func (all Partitions) Current(key string, home int32) (Row, error) {
 
 // Rehome is for a topic that has grown, and gives keys new homes. A key keeps its
 // state, unless its new home holds a row that is no older, of which changed is told.
-// All other rows are removed, or they could come back. Nothing else may write meanwhile.
+// A row in a home that stays the same is kept too. All others are removed, or they could come back.
+// Nothing else may write meanwhile.
 func (all Partitions) Rehome(ctx context.Context, was, is func(key string) int32, changed func(record.Change) error) error {
 	latestStrays := map[int32]int64{}
 	for rows, err := range all.ByKey("") {
@@ -152,7 +153,8 @@ func (all Partitions) Rehome(ctx context.Context, was, is func(key string) int32
 		var removals []storage.Change
 		for _, row := range rows {
 			switch {
-			case row.Partition == home && home != former && len(rows) > 1 && row.Timestamp >= state.Timestamp:
+			case row.Partition == home && home == former: // it is the state again once a later stray is cleared up
+			case row.Partition == home && len(rows) > 1 && row.Timestamp >= state.Timestamp:
 				err = changed(record.Change{Key: row.Key, Value: all[0].Visible(row.Change)})
 			case row.Partition != state.Partition:
 				removals = append(removals, storage.Change{Key: Partition{Number: row.Partition}.rowKey(row.Key)})

@@ -1,6 +1,7 @@
 package localstore
 
 import (
+	"errors"
 	"math/rand/v2"
 	"reflect"
 	"testing"
@@ -21,7 +22,7 @@ func TestATimestampedRowKeepsItsFormat(t *testing.T) {
 }
 
 // Timestamps are few, so that many tie. Zero is that of a row from before there were any.
-func TestFindAndFromAgreeOnAKeysState(t *testing.T) {
+func TestFindAndValuesAgreeOnAKeysState(t *testing.T) {
 	const key, partitions = "k", 4
 	home, _ := record.Murmur2.Partition([]byte(key), partitions)
 	for seed := range uint64(2000) {
@@ -60,7 +61,7 @@ func TestFindAndFromAgreeOnAKeysState(t *testing.T) {
 			}
 		}
 		var listed []byte
-		for row, err := range all.From("", func(string) int32 { return home }) {
+		for row, err := range all.Values(Span{}, func(string) int32 { return home }) {
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -96,5 +97,19 @@ func TestRehomeTellsOfARowThatCameBeforeTheGrowthWasNoticed(t *testing.T) {
 		if got, err := all.Find(key, 1); err != nil || string(got) != want {
 			t.Errorf("%s: got %q, %v", key, got, err)
 		}
+	}
+}
+
+func TestAValueThatKeepsItsHomeOutlastsAGrowthUnderALaterStray(t *testing.T) {
+	store, _ := storage.Memory(storage.Spec{})
+	all, home := Partitions{{Store: store}, {Store: store, Number: 1}}, func(string) int32 { return 0 }
+	write := func(p int, timestamp int64, value []byte) error {
+		batch := Batch{Partition: all[p]}
+		batch.Add(record.Change{Key: "k", Timestamp: timestamp, Value: value})
+		return batch.Write(Bookmark{Version: Version})
+	}
+	err := errors.Join(write(0, 1, []byte("at home")), write(1, 2, []byte("stray")), all.Rehome(t.Context(), home, home, nil), write(1, 3, nil))
+	if got, findErr := all.Find("k", 0); err != nil || string(got) != "at home" {
+		t.Errorf("once the stray is cleared up, the key has %q; %v, %v", got, err, findErr)
 	}
 }

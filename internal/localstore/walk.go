@@ -35,11 +35,6 @@ func Prefixed(prefix string) Span {
 	return Span{From: prefix}
 }
 
-// From returns the keys with a value, from the given one on and in order.
-func (all Partitions) From(from string, home func(key string) int32) iter.Seq2[record.Change, error] {
-	return all.Values(Span{From: from}, home)
-}
-
 // Values returns the keys of a span that have a value, in order.
 func (all Partitions) Values(keys Span, home func(key string) int32) iter.Seq2[record.Change, error] {
 	return func(yield func(record.Change, error) bool) {

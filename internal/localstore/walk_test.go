@@ -83,7 +83,7 @@ func TestAWalkHoldsLittleHoweverManyThePartitionsAndLargeTheValues(t *testing.T)
 		store, _ := storage.Memory(storage.Spec{})
 		all := spread(t, store, 256, rows, rand.New(rand.NewPCG(1, 0)))
 		before, seen := heapBytes(), 0
-		for range all.From("", nowhere) {
+		for range all.Values(Span{}, nowhere) {
 			if seen++; seen == len(rows)/4 {
 				if held := heapBytes() - before; held > 2<<20 {
 					t.Errorf("with values of %d bytes it holds %d", valueBytes, held)
@@ -106,7 +106,7 @@ func BenchmarkAWalk(b *testing.B) {
 			}
 			all, keys := spread(b, store, partitions, rows, rand.New(rand.NewPCG(1, 0))), 0
 			for b.Loop() {
-				for range all.From("", nowhere) {
+				for range all.Values(Span{}, nowhere) {
 					keys++
 				}
 			}
