@@ -91,7 +91,7 @@ func (m *Monitor) Watch(ctx context.Context, log *slog.Logger, outageDeadline ti
 			if damage := m.damage.Load(); damage != nil {
 				return *damage
 			}
-			if _, err := m.store.Get(Partition{}.appendPrefix(nil, kindBookmark)); err != nil { // or else the failure has passed
+			if err := m.call(false, m.tryRead); err != nil { // or else the failure has passed
 				return err
 			}
 		case <-ticker.C:
@@ -104,32 +104,40 @@ func (m *Monitor) Watch(ctx context.Context, log *slog.Logger, outageDeadline ti
 	}
 }
 
-// Close closes stores side by side. One that outlasts the deadline, as on a disk that hangs, goes on in the background.
-func Close(deadline time.Time, monitors ...*Monitor) (err error) {
-	limited, cancel := context.WithTimeout(context.Background(), max(time.Until(deadline), leastCloseTime))
-	defer cancel()
-	results := make([]chan error, len(monitors))
-	for i, m := range monitors {
-		results[i] = make(chan error, 1)
-		go func() { results[i] <- m.store.Close() }()
-	}
-	for i, m := range monitors {
-		select {
-		case <-limited.Done():
-			if len(results[i]) == 0 {
-				err = errors.Join(err, fmt.Errorf("the local store of table %s has not closed in time, and stays locked until it has", m.table))
-			}
-		case closeErr := <-results[i]:
-			if closeErr != nil {
-				err = errors.Join(err, fmt.Errorf("close the local store: %w", closeErr))
-			}
-		}
-	}
+func (m *Monitor) tryRead() error {
+	_, err := m.store.Get(Partition{}.appendPrefix(nil, kindBookmark))
 	return err
 }
 
-// call makes one, and takes note of its error.
-func (m *Monitor) call(isRead bool, do func() error) error {
+// Close closes stores side by side. One that outlasts the deadline, as on a disk that hangs, goes on in the background.
+func Close(deadline time.Time, monitors ...*Monitor) error {
+	limited, cancel := context.WithTimeout(context.Background(), max(time.Until(deadline), leastCloseTime))
+	defer cancel()
+	problems := make([]error, len(monitors))
+	var closing sync.WaitGroup
+	for i, m := range monitors {
+		closing.Go(func() { problems[i] = m.close(limited) })
+	}
+	closing.Wait()
+	return errors.Join(problems...)
+}
+
+func (m *Monitor) close(ctx context.Context) error {
+	result := make(chan error, 1)
+	go func() { result <- m.store.Close() }()
+	select {
+	case <-ctx.Done():
+		return fmt.Errorf("the local store of table %s has not closed in time, and stays locked until it has", m.table)
+	case err := <-result:
+		if err != nil {
+			return fmt.Errorf("close the local store: %w", err)
+		}
+		return nil
+	}
+}
+
+// call counts a call of the store while it is under way, and takes note of its error.
+func (m *Monitor) call(wakesWatch bool, do func() error) error {
 	calls := &m.calls[m.turn.Load()%2]
 	calls.Add(1)
 	defer calls.Add(-1)
@@ -140,7 +148,7 @@ func (m *Monitor) call(isRead bool, do func() error) error {
 	if errors.Is(err, storage.ErrCorrupt) {
 		m.damage.CompareAndSwap(nil, new(err))
 	}
-	if isRead {
+	if wakesWatch {
 		m.readFailed.Notify()
 	}
 	return err
