@@ -104,6 +104,34 @@ func TestAViewThatIsStuckInItsStoreCanBeStopped(t *testing.T) {
 	must(t, awaitResult(t, result))
 }
 
+func TestAViewThatIsStuckInItsStoreStillWaitsForItsCallback(t *testing.T) {
+	a := newApp(t, 1)
+	table := a.plainTable(1)
+	closed := make(chan struct{})
+	release := sync.OnceFunc(func() { close(closed) })
+	defer release()
+	hooks, hooked := hooking(func(spec storage.Spec) (storage.Store, error) {
+		store, err := storage.Memory(spec)
+		return stuckStore{store, release}, err
+	})
+	var calling, reading atomic.Bool
+	v, result, stop := runView(a, table.Table, func(goka.Change[string]) {
+		calling.Store(true)
+		<-closed
+		time.Sleep(200 * time.Millisecond) // for a Run that does not wait to return
+		calling.Store(false)
+	}, hooked)
+	must(t, v.CatchUp(t.Context()))
+	table.write(keys(1, 1), "v")
+	eventually(t, "the callback runs", calling.Load)
+	hooks.onRead.Store(new(func() error { reading.Store(true); <-closed; return nil }))
+	go func() { _, _, _ = v.Get("key-0") }() // it only gets stuck
+	eventually(t, "a read waits", reading.Load)
+	stop()
+	must(t, awaitResult(t, result))
+	equal(t, "the callback runs after Run has returned", calling.Load(), false)
+}
+
 func TestAQuietProcessorIsRebuiltAsSoonAsAReadFindsDamage(t *testing.T) {
 	a := newApp(t, 1)
 	a.send("k")

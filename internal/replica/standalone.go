@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/internal/wait"
 	"github.com/goka/goka/storage"
@@ -51,6 +53,7 @@ type Standalone struct {
 	Topic  plan.Topic
 
 	onChanges      OnChanges
+	calling        sync.Mutex // held while onChanges runs
 	started, ended atomic.Bool
 	failure        atomic.Pointer[error]
 	opened         atomic.Pointer[openCopy] // a damaged one stays until the next takes its place
@@ -70,7 +73,13 @@ type storedCopy struct {
 }
 
 // Watch implements [Engine].
-func (s *Standalone) Watch(onChanges OnChanges) { s.onChanges = onChanges }
+func (s *Standalone) Watch(onChanges OnChanges) {
+	s.onChanges = func(ctx context.Context, changes []record.Change) error {
+		s.calling.Lock()
+		defer s.calling.Unlock()
+		return onChanges(ctx, changes)
+	}
+}
 
 // Run implements [Engine].
 func (s *Standalone) Run(ctx context.Context) error {
@@ -121,7 +130,13 @@ func (s *Standalone) runOnce(parent context.Context) (err error) {
 			s.ended.Store(true)
 			s.opened.Store(nil)
 		}
-		err = errors.Join(err, localstore.Close(time.Now().Add(s.Config.ShutdownTimeout), c.monitor))
+		closeErr := localstore.Close(time.Now().Add(s.Config.ShutdownTimeout), c.monitor)
+		// If the store was stuck, follow has not waited for the callback. That may be reading the store until it closes.
+		if closeErr == nil {
+			s.calling.Lock()
+			defer s.calling.Unlock()
+		}
+		err = errors.Join(err, closeErr)
 	}()
 	if s.Config.StaleReads {
 		if c.stored, err = c.findStored(); err != nil {
