@@ -7,10 +7,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/codec/java"
 	"github.com/goka/goka/internal/kafkatest"
+	"github.com/goka/goka/internal/record"
 )
 
 func TestAGroupFromLovooGokaCarriesOn(t *testing.T) {
@@ -67,6 +70,20 @@ func TestAGroupThatAnotherProgramHasCommittedInPartIsAskedWhereToStart(t *testin
 	a.send("new")
 	p.caughtUp()
 	a.wantTable(map[string]string{"new": "1"})
+}
+
+func TestAResetOfOneInputDoesNotAnswerForTheOthersOfAnotherProgram(t *testing.T) {
+	a := newApp(t, 2)
+	other := a.stream("other", 2)
+	a.send(keys(40, 40)...)
+	a.ResetTo(a.group, a.in.Name(), map[int32]int64{0: a.Ends(a.in.Name())[0]})
+	var reset kadm.Offsets // as the tool leaves it
+	for p := range int32(2) {
+		reset.Add(kadm.Offset{Topic: other.Name(), Partition: p, LeaderEpoch: -1, Metadata: record.Metadata{Lineage: 1}.Encode()})
+	}
+	must(t, a.Admin.CommitAllOffsets(t.Context(), a.group, reset))
+	p := a.start(a.graph(count).Input(goka.On(other, count)))
+	mentions(t, as[*goka.LostOffsetsError](t, p.result()), a.in.Name(), "partition 1")
 }
 
 func TestPartitionsAndLongsAgreeWithKafkasJavaClient(t *testing.T) {

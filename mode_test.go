@@ -195,3 +195,12 @@ func TestAStatelessGroupWithoutCommitsSaysSo(t *testing.T) {
 	a.Forget(a.group)
 	equal(t, "warned once they are forgotten", warns(), true)
 }
+
+func TestAGroupWithoutCommitsSaysSoOfItsPattern(t *testing.T) {
+	a := newApp(t, 1)
+	topic := a.tenant("ann", "v")
+	all := goka.NewStreamPattern(a.group+`\.\w+`, codec.String())
+	p := start(a, goka.Stateless(a.group).Input(goka.On(all, func(*goka.Context[goka.None], string) error { return nil })))
+	p.until("it has caught up", func() bool { return a.Lag(a.group, topic) == 0 })
+	equal(t, "warned", p.log.Has("the group starts with no commit"), true)
+}

@@ -11,16 +11,16 @@ import (
 	"github.com/goka/goka/internal/record"
 )
 
-// takeOver looks at a group in which the library has no commit. It comes before the
+// takeOver looks at a group in which no task has a commit. It comes before the
 // join, since the first task's commit would make the group look like any other.
 func (s *session) takeOver(ctx context.Context, group *kafka.Group, commits []record.Commit) error {
 	switch {
-	case slices.ContainsFunc(commits, isOurs):
-		return nil
 	case !slices.ContainsFunc(commits, exists):
 		return s.warnOfFirstStart(ctx)
+	case slices.ContainsFunc(commits, isForeign) && !slices.ContainsFunc(commits, showsARun):
+		return s.completeCommits(ctx, group, commits)
 	}
-	return s.completeCommits(ctx, group, commits)
+	return nil
 }
 
 func exists(c record.Commit) bool { return c.Offset != record.NoOffset }
@@ -31,10 +31,16 @@ func hasEpoch(c record.Commit) bool {
 	return m.Epoch > 0
 }
 
-// isOurs takes what cannot be read for a later release's.
-func isOurs(c record.Commit) bool {
-	_, ours, err := record.ParseMetadata(c.Metadata)
-	return ours || err != nil
+func isForeign(c record.Commit) bool {
+	_, ours, _ := record.ParseMetadata(c.Metadata)
+	return exists(c) && !ours
+}
+
+// showsARun is false for the tool's reset of a group that the library has never run.
+// It takes what cannot be read for a later release's.
+func showsARun(c record.Commit) bool {
+	m, _, err := record.ParseMetadata(c.Metadata)
+	return err != nil || m.Epoch > 0 || m.Mode != ""
 }
 
 // warnOfFirstStart is for a group that has no table to show whether it has run before.
@@ -42,15 +48,23 @@ func (s *session) warnOfFirstStart(ctx context.Context) error {
 	if len(s.inAllStages(ownNames)) > 0 {
 		return nil
 	}
-	for _, in := range s.plan.Inputs {
+	warn := func(in plan.Input) {
+		result := map[plan.Start]string{plan.Earliest: "handled", plan.Latest: "skipped"}[in.Start]
+		s.cfg.Logger.Warn("the group starts with no commit: either it is new, or the brokers have forgotten it, "+
+			"as they do by default after seven days", "topic", in.Name, "whatItHoldsIs", result)
+	}
+	for _, in := range s.plan.InputPatterns {
+		if in.Start == plan.Earliest { // findFirstMatches warns of the others
+			warn(in)
+		}
+	}
+	for _, in := range s.stages[0].plan.Inputs {
 		logs, err := s.logsOf(ctx, in.Name)
 		if err != nil {
 			return err
 		}
 		if slices.ContainsFunc(logs, func(l record.Log) bool { return !l.Empty() }) {
-			result := map[plan.Start]string{plan.Earliest: "handled", plan.Latest: "skipped"}[in.Start]
-			s.cfg.Logger.Warn("the group starts with no commit: either it is new, or the brokers have forgotten it, "+
-				"as they do by default after seven days", "topic", in.Name, "whatItHoldsIs", result)
+			warn(in)
 		}
 	}
 	return nil
