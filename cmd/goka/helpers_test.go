@@ -43,7 +43,8 @@ type service struct {
 	partitions                int32
 	began                     time.Time
 	options                   []goka.Option
-	pages                     bool // each message adds a large entry to a list
+	pages                     bool                  // each message adds a large entry to a list
+	more                      []goka.Stream[string] // inputs whose messages it ignores
 }
 
 // newService returns one that has counted two messages for each key, and has stopped.
@@ -70,7 +71,7 @@ func (s *service) graph() *goka.Graph[int64] {
 		ctx.SetValue(ctx.Value() + n)
 		return nil
 	}
-	return goka.Define(s.group, goka.NewTable(s.table, codec.Int64(), goka.TimeToLive(24*time.Hour))).Keep(pages).
+	g := goka.Define(s.group, goka.NewTable(s.table, codec.Int64(), goka.TimeToLive(24*time.Hour))).Keep(pages).
 		Input(goka.On(goka.NewStream(s.input, codec.String()), func(ctx *goka.Context[int64], _ string) error {
 			if !ctx.Exists() {
 				ctx.SetEventTimer("bonus", ctx.EventTime().Add(time.Hour))
@@ -84,6 +85,10 @@ func (s *service) graph() *goka.Graph[int64] {
 		})).
 		Loop(goka.On(loop, func(ctx *goka.Context[int64], _ string) error { return add(ctx, 1) })).
 		OnTimer(func(ctx *goka.Context[int64], _ goka.Timer) error { return add(ctx, perFiring) })
+	for _, in := range s.more {
+		g.Input(goka.On(in, func(*goka.Context[int64], string) error { return nil }))
+	}
+	return g
 }
 
 // send writes one message for each key, dated from the service's beginning.

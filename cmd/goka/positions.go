@@ -29,7 +29,7 @@ func (p position) isOurs() bool { return p.meta != record.Metadata{} }
 
 // intact reports whether a task would trust the metadata.
 func (p position) intact(log record.Log) bool {
-	return p.isOurs() && record.SameTopic(p.meta.TopicID, log.TopicID) && p.meta.Offset == p.offset && p.offset <= log.End
+	return p.isOurs() && p.meta.AnnouncedBy == "" && record.SameTopic(p.meta.TopicID, log.TopicID) && p.meta.Offset == p.offset && p.offset <= log.End
 }
 
 // positions are a group's commits.

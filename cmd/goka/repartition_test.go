@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/goka/goka"
+	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/kafkatest"
 	"github.com/goka/goka/internal/record"
 )
@@ -38,7 +39,7 @@ func (s *service) carryOn(messages int) {
 
 func TestAGroupMovedFromFourToSixCarriesOnExactly(t *testing.T) {
 	t.Parallel()
-	for name, options := range map[string][]goka.Option{"at least once": nil, "exactly once": {goka.WithExactlyOnce()}} {
+	for name, options := range map[string][]goka.Option{"at least once": {goka.WithAtLeastOnce()}, "exactly once": {goka.WithExactlyOnce()}} {
 		t.Run(name, func(t *testing.T) {
 			s := newService(t, options...)
 			before := s.state()
@@ -60,6 +61,21 @@ func TestAGroupMovedFromFourToSixCarriesOnExactly(t *testing.T) {
 			wantText(t, s.tool("reset", "-to", "earliest", s.group), "seems to have had 4 partitions")
 		})
 	}
+}
+
+func TestAnInputThatWasOnlyAnnouncedIsReadAfterARepartition(t *testing.T) {
+	s := newService(t)
+	added := s.Create(s.Name("added"), 4)
+	var announced kadm.Offsets // by a deploy that was taken back
+	for p := range int32(4) {
+		announced.Add(kadm.Offset{Topic: added, Partition: p, LeaderEpoch: -1, Metadata: record.Metadata{AnnouncedBy: "gone", Partitions: 4}.Encode()})
+	}
+	kafkatest.Must(t, s.Admin.CommitAllOffsets(t.Context(), s.group, announced))
+	s.tool(s.toSix()...)
+
+	s.more = []goka.Stream[string]{goka.NewStream(added, codec.String())}
+	s.catchUp()
+	s.wantCounts(2, 0)
 }
 
 func TestRepartitionMovesEntriesWithTheirKey(t *testing.T) {
