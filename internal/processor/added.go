@@ -13,10 +13,16 @@ import (
 
 // While a rolling deploy adds an input to a graph with a table, old instances do not read it in their partitions.
 // So a new one announces it, by a commit in each of those. That fixes where an input that starts at its end does
-// so, and it makes old instances hold their watermarks for as long as the member that it names is in the group.
+// so, and it makes old instances hold their watermarks while the member that it names is in the group.
 
-// noticeTime is how long the other members take to see an announcement.
-const noticeTime = watchInterval + time.Second
+const (
+	// noticeTime is how long the other members take to see an announcement.
+	noticeTime = watchInterval + time.Second
+
+	// An announcement outlasts its member by this many commit intervals, so that a restart can renew it.
+	renewalCommits = 60
+	maxRenewalTime = time.Minute
+)
 
 // needsAnnouncing reports whether an input would lose messages in the partitions that do not read it yet.
 func needsAnnouncing(p *plan.Plan, in plan.Input) bool {
@@ -93,12 +99,19 @@ func (s *session) announceInputs(ctx context.Context) error {
 	return wait.Sleep(ctx, noticeTime)
 }
 
-// holdTime has the watermarks wait while a member has announced an input that this version lacks.
-func (s *session) holdTime(commits []record.Commit, membership kafka.Membership) {
-	at := slices.IndexFunc(commits, func(c record.Commit) bool {
-		return s.plan.Time.Ordered && s.stageOf(c.Topic) == nil && announcer(c) != "" && !membership.Lacks(announcer(c))
-	})
-	if held := at >= 0; s.timeHeld.Swap(held) != held && held {
-		s.cfg.Logger.Warn("the watermark waits for an input that only another version of the graph reads: finish the deploy, or take it back", "topic", commits[at].Topic)
+// holdTime has the watermarks wait while a member has announced an input that this version lacks, and until that could be renewed.
+func (s *session) holdTime(now time.Time, commits []record.Commit, membership kafka.Membership) {
+	var lacked string
+	for _, c := range commits {
+		if member := announcer(c); member != "" && s.plan.Time.Ordered && s.stageOf(c.Topic) == nil {
+			lacked = c.Topic
+			if !membership.Lacks(member) {
+				s.announcerSeen = now
+			}
+		}
+	}
+	renewalTime := min(max(renewalCommits*s.cfg.CommitInterval, noticeTime), maxRenewalTime)
+	if held := lacked != "" && now.Sub(s.announcerSeen) < renewalTime; s.timeHeld.Swap(held) != held && held {
+		s.cfg.Logger.Warn("the watermark waits for an input that only another version of the graph reads: finish the deploy, or take it back", "topic", lacked)
 	}
 }

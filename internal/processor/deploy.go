@@ -95,7 +95,7 @@ func (s *session) compareVersions(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.holdTime(commits, membership)
+	s.holdTime(time.Now(), commits, membership)
 	if err := s.mode.check(slices.DeleteFunc(slices.Clone(commits), func(c record.Commit) bool { return s.stageOf(c.Topic) == nil })); err != nil {
 		return err
 	}

@@ -55,8 +55,9 @@ type session struct {
 
 	due wait.Signal // a worker wants its inputs' ends
 
-	announcing sync.Mutex  // held until the other members know of an added input
-	timeHeld   atomic.Bool // for an input that another version has added
+	announcing    sync.Mutex  // held until the other members know of an added input
+	timeHeld      atomic.Bool // for an input that another version has added
+	announcerSeen time.Time   // when a member that reads it was last in the group
 
 	committer  *engine.Committer
 	overdraft  engine.Overdraft
