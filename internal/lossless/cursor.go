@@ -22,7 +22,7 @@ func (c *cursor) peek() byte {
 	return 0
 }
 
-// value passes over the next value, or key, and returns it.
+// value passes over the next value, and returns it.
 func (c *cursor) value() []byte {
 	c.peek()
 	start := c.at
@@ -49,20 +49,28 @@ func (c *cursor) value() []byte {
 
 func endsScalar(b byte) bool { return b == ',' || b == '}' || b == ']' || b <= ' ' }
 
+// endOfString looks for a quote that follows an even number of backslashes.
 func endOfString(data []byte, start int) int {
-	for i := start + 1; i < len(data); i++ {
-		if data[i] == '"' {
-			return i + 1
-		} else if data[i] == '\\' {
-			i++
+	for end := start + 1; ; {
+		length := bytes.IndexByte(data[end:], '"')
+		if length < 0 {
+			return len(data)
+		}
+		text := data[end : end+length]
+		end += length + 1
+		escaped := false
+		for i := length - 1; i >= 0 && text[i] == '\\'; i-- {
+			escaped = !escaped
+		}
+		if !escaped {
+			return end
 		}
 	}
-	return len(data)
 }
 
 // enter moves into an object or array, if the next value is the one that the shape is for.
 func (c *cursor) enter(s *shape) bool {
-	if s == nil || s.isList() && c.peek() != '[' || !s.isList() && c.peek() != '{' {
+	if s == nil || s.isList && c.peek() != '[' || !s.isList && c.peek() != '{' {
 		return false
 	}
 	c.at++
@@ -75,10 +83,12 @@ func (c *cursor) next(s *shape) (key []byte, more bool) {
 		c.at = min(c.at+1, len(c.data))
 		return nil, false
 	}
-	if s.isList() {
+	if s.isList {
 		return nil, true
 	}
-	key = c.value()
+	start := c.at
+	c.at = endOfString(c.data, start)
+	key = c.data[start:c.at]
 	return key, len(key) >= len(`""`)
 }
 
@@ -105,7 +115,7 @@ func (s *shape) join(members []member) []byte {
 		}
 	}
 	opener, closer := byte('{'), byte('}')
-	if s.isList() {
+	if s.isList {
 		opener, closer = '[', ']'
 	}
 	return append(append([]byte{opener}, bytes.Join(parts, []byte(","))...), closer)

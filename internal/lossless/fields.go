@@ -26,14 +26,14 @@ func (s *shape) firstUnknown(c *cursor) []byte {
 		c.value()
 		return nil
 	}
+	last := -1
 	for key, more := c.next(s); more; key, more = c.next(s) {
 		inner := s.items
 		if s.fields != nil {
-			f, known := s.fieldFor(key)
-			if !known {
+			if last = s.fieldFor(key, last); last < 0 {
 				return key
 			}
-			inner = f.shape
+			inner = s.fields[last].shape
 		}
 		if key := inner.firstUnknown(c); key != nil {
 			return key
@@ -49,7 +49,7 @@ func (s *shape) merge(stored, updated []byte) ([]byte, error) {
 		return updated, nil
 	}
 	var err error
-	if s.isList() {
+	if s.isList {
 		err = s.items.mergeItems(before, after)
 	} else {
 		after, err = s.mergeMembers(before, after)
@@ -64,9 +64,9 @@ func (s *shape) mergeMembers(before, after []member) (_ []member, err error) {
 		places[unquote(m.key)] = i
 	}
 	for _, m := range before {
-		f, known := s.fieldFor(m.key)
-		if !known {
-			f, known = field{name: unquote(m.key), shape: s.items}, s.fields == nil
+		f, known := field{name: unquote(m.key), shape: s.items}, s.fields == nil
+		if i := s.fieldFor(m.key, -1); i >= 0 {
+			f, known = s.fields[i], true
 		}
 		i, written := places[f.name]
 		switch {

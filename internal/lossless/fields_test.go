@@ -20,8 +20,13 @@ type renamed struct{ Now int }
 
 func (r *renamed) UnmarshalJSON([]byte) error { return nil }
 
+type Optional struct {
+	Part item `json:"part,omitzero"`
+}
+
 type state struct {
 	embedded
+	*Optional
 	Inner   item            `json:"inner,omitzero"`
 	Next    *state          `json:"next,omitempty"`
 	ByKey   map[string]item `json:"byKey,omitempty"`
@@ -40,6 +45,7 @@ var histories = []struct{ name, stored, updated, want string }{
 	{"nested", `{"next":{"inner":{"n":1,"x":1}}}`, `{"next":{"inner":{"n":2}}}`, `{"next":{"inner":{"n":2,"x":1}}}`},
 	{"in a struct that is left out", `{"inner":{"n":1,"x":1}}`, `{}`, `{"inner":{"x":1}}`},
 	{"behind a pointer that is cleared", `{"next":{"x":1}}`, `{}`, `{}`},
+	{"behind an embedded pointer that is cleared", `{"part":{"n":1,"x":1}}`, `{}`, `{}`},
 	{"in a type that decodes itself", `{"renamed":{"Former":1}}`, `{"renamed":{"Now":1}}`, `{"renamed":{"Now":1}}`},
 	{"in a map", `{"byKey":{"a":{"x":1},"b":{"x":2}}}`, `{"byKey":{"b":{"n":1},"c":{"n":2}}}`, `{"byKey":{"b":{"n":1,"x":2},"c":{"n":2}}}`},
 	{"in a list that grows and is sorted", `{"list":[{"n":2,"x":2},{"n":1,"x":1}]}`, `{"list":[{"n":0},{"n":1},{"n":2}]}`, `{"list":[{"n":0},{"n":1,"x":1},{"n":2,"x":2}]}`},

@@ -5,8 +5,10 @@ import (
 	"encoding"
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
+	"unicode"
 )
 
 // A Type says where JSON that is decoded into a Go type can lose something.
@@ -18,8 +20,9 @@ type Type struct {
 var types sync.Map // from a reflect.Type to its *Type
 
 // TypeFor returns the same pointer in each call.
-func TypeFor[T any]() *Type {
-	t := reflect.TypeFor[T]()
+func TypeFor[T any]() *Type { return typeOf(reflect.TypeFor[T]()) }
+
+func typeOf(t reflect.Type) *Type {
 	known, found := types.Load(t)
 	if !found {
 		b := builder{shapes: map[reflect.Type]*shape{}}
@@ -32,30 +35,33 @@ func TypeFor[T any]() *Type {
 // A shape is that of a struct, or of a map or list that leads to one. All other types have none.
 type shape struct {
 	goType reflect.Type
-	fields map[string]field // of a struct, by their names in JSON
-	items  *shape           // of a map or list
+	isList bool
+	fields []field // of a struct, and nil for a map or list
+	items  *shape  // of a map or list
 }
 
 type field struct {
-	name     string
+	name     string // in JSON
 	shape    *shape
-	isStruct bool // and not a pointer to one, so it exists even when its JSON is left out
+	isStruct bool // with no pointer on the way to it, so it exists even when its JSON is left out
 }
 
-func (s *shape) isList() bool { return s.fields == nil && s.goType.Kind() != reflect.Map }
-
-// fieldFor finds the field that a quoted key is decoded into.
-func (s *shape) fieldFor(key []byte) (field, bool) {
-	if f, found := s.fields[string(key[1:len(key)-1])]; found {
-		return f, true
-	}
-	name := unquote(key)
-	for _, f := range s.fields {
-		if strings.EqualFold(f.name, name) {
-			return f, true
+// fieldFor returns the index of the field that a quoted key is decoded into, or -1.
+// Keys mostly come in the order of the fields, so it looks first behind the one that was found last.
+func (s *shape) fieldFor(key []byte, last int) int {
+	for i := range s.fields {
+		if i += last + 1; i >= len(s.fields) {
+			i -= len(s.fields)
+		}
+		if s.fields[i].name == string(key[1:len(key)-1]) {
+			return i
 		}
 	}
-	return field{}, false
+	name := unquote(key)
+	if i := slices.IndexFunc(s.fields, func(f field) bool { return f.name == name }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(s.fields, func(f field) bool { return strings.EqualFold(f.name, name) })
 }
 
 type builder struct {
@@ -69,7 +75,7 @@ func (b *builder) shapeOf(t reflect.Type) *shape {
 	}
 	var s *shape
 	if !implements[json.Marshaler](t) { // which may write fields that the struct lacks
-		s = &shape{goType: t}
+		s = &shape{goType: t, isList: t.Kind() == reflect.Slice || t.Kind() == reflect.Array}
 	}
 	b.shapes[t] = s
 	switch t.Kind() {
@@ -95,33 +101,55 @@ func (b *builder) shapeOf(t reflect.Type) *shape {
 	return s
 }
 
-// fieldsOf follows encoding/json: the fields of an embedded struct count, unless one further out has their name.
-func (b *builder) fieldsOf(t reflect.Type) map[string]field {
-	fields, seen := map[string]field{}, map[reflect.Type]bool{t: true}
-	for queue := []reflect.Type{t}; len(queue) > 0; queue = queue[1:] {
-		for f := range queue[0].Fields() {
-			tag := f.Tag.Get("json")
-			name, _, _ := strings.Cut(tag, ",")
+// fieldsOf follows encoding/json: the fields of an embedded struct count. Of those with
+// one name, the outermost counts, and of several at one depth the one with a tag.
+func (b *builder) fieldsOf(t reflect.Type) []field {
+	type part struct {
+		goType        reflect.Type
+		depth         int
+		behindPointer bool
+	}
+	fields, depthOfUntagged, seen := []field{}, map[string]int{}, map[reflect.Type]bool{t: true}
+	for queue := []part{{goType: t}}; len(queue) > 0; queue = queue[1:] {
+		outer := queue[0]
+		for f := range outer.goType.Fields() {
 			inner := f.Type
 			if inner.Kind() == reflect.Pointer {
 				inner = inner.Elem()
 			}
-			embedsStruct := f.Anonymous && inner.Kind() == reflect.Struct
+			tagged, embedsStruct := nameInTag(f), f.Anonymous && inner.Kind() == reflect.Struct
 			switch {
-			case tag == "-" || !f.IsExported() && !embedsStruct:
-			case embedsStruct && name == "":
+			case f.Tag.Get("json") == "-" || !f.IsExported() && !embedsStruct:
+			case embedsStruct && tagged == "":
 				if !seen[inner] {
-					seen[inner], queue = true, append(queue, inner)
+					seen[inner], queue = true, append(queue, part{inner, outer.depth + 1, outer.behindPointer || inner != f.Type})
 				}
 			default:
-				name = cmp.Or(name, f.Name)
-				if _, taken := fields[name]; !taken {
-					fields[name] = field{name, b.shapeOf(f.Type), f.Type.Kind() == reflect.Struct}
+				own := field{cmp.Or(tagged, f.Name), b.shapeOf(f.Type), f.Type.Kind() == reflect.Struct && !outer.behindPointer}
+				rival := slices.IndexFunc(fields, func(other field) bool { return other.name == own.name })
+				if rival < 0 {
+					if fields = append(fields, own); tagged == "" {
+						depthOfUntagged[own.name] = outer.depth
+					}
+				} else if depth, untagged := depthOfUntagged[tagged]; untagged && depth == outer.depth {
+					fields[rival] = own
 				}
 			}
 		}
 	}
 	return fields
+}
+
+// nameInTag is empty also for a name that encoding/json passes over, such as "°C".
+func nameInTag(f reflect.StructField) string {
+	name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+	for _, r := range name {
+		isPlainASCII := ' ' <= r && r <= '~' && !strings.ContainsRune("\"'`\\", r)
+		if !isPlainASCII && !unicode.IsLetter(r) && !unicode.IsDigit(r) {
+			return ""
+		}
+	}
+	return name
 }
 
 func decodesItself(t reflect.Type) bool {
