@@ -144,6 +144,26 @@ func TestAnAddedFieldIsKeptInAMapsEntry(t *testing.T) {
 	wantText(t, fmt.Sprint(got, " ", err), `{"Visits":2,"Credit":100} <nil>`)
 }
 
+func TestAnEntryThatIsReplacedUnseenGetsNoFieldOfTheOneBefore(t *testing.T) {
+	t.Parallel()
+	tt := gokatest.New(t)
+	newer, older := goka.NewMap[string]("accounts", codec.JSON[newAccount]()), goka.NewMap[string]("accounts", codec.JSON[oldAccount]())
+	runBank(tt, bankOf(codec.Int64(), func(ctx *goka.Context[int64], amount int64) {
+		newer.Of(ctx).Put("a", newAccount{1, amount})
+		newer.Of(ctx).Put("b", newAccount{1, amount})
+	}).Keep(newer), bankCredits.Message("ann", 100))
+	runBank(tt, bankOf(codec.Int64(), func(ctx *goka.Context[int64], _ int64) {
+		for key, account := range older.Of(ctx).Range("a", "b") {
+			older.Of(ctx).Put(key, account.add(0))
+		}
+		older.Of(ctx).Put("b", oldAccount{})
+	}).Keep(older), bankCredits.Message("ann", 0))
+	for key, want := range map[string]string{"a": "{2 100} <nil>", "b": "{0 0} <nil>"} {
+		got, _, err := newer.In(gokatest.View(tt, rawBank), "ann").Get(key)
+		wantText(t, fmt.Sprint(got, " ", err), want)
+	}
+}
+
 func bankWithWindows[A someAccount[A]](t *testing.T, windows window.Windows, grace time.Duration, merges bool) *goka.Graph[window.State[A]] {
 	spec := window.Aggregation[int64, A]{Windows: windows, Grace: grace, Add: A.add, OnUpdate: func(e goka.Event, r window.Result[A]) error {
 		e.Emit(bankReport.Message(e.Key(), fmt.Sprint(r.Value)))

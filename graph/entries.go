@@ -74,7 +74,7 @@ func (e *Entries[K, V]) use(method string, use func(*frame.Frame) error) (ok boo
 
 func (e *Entries[K, V]) decode(f *frame.Frame, key string, data []byte) (V, error) {
 	if e.query.Topic == f.Targets.Table && e.of.declared.Type != collections.List { // or the handler cannot put it back
-		f.UnknownFields.Note(e.of.Name(), e.of.codec, data)
+		f.UnknownFields.Note(e.of.Name(), key, e.of.codec, data)
 	}
 	return e.of.decode(key, data)
 }
@@ -144,12 +144,12 @@ func (e *Entries[K, V]) change(method string, change func()) {
 	})
 }
 
-// write is given the key of the entry that it may replace, or nil.
-func (e *Entries[K, V]) write(method string, replaces *K, value V, write func(data []byte, expires int64)) {
+// write is given the encoded key of the entry that it may replace, or nil.
+func (e *Entries[K, V]) write(method string, replaces *string, value V, write func(data []byte, expires int64)) {
 	e.use(method, func(f *frame.Frame) error {
 		data, err := e.of.codec.Encode(value)
-		if err == nil && replaces != nil && f.UnknownFields.In(e.of.Name()) {
-			data, err = frame.KeepUnknownFields(e.of.codec, e.opened.Get(encodeKey(*replaces)), data)
+		if err == nil && replaces != nil && f.UnknownFields.In(e.of.Name(), *replaces) {
+			data, err = frame.KeepUnknownFields(e.of.codec, e.opened.Get(*replaces), data)
 		}
 		if err != nil {
 			return fmt.Errorf("encode an entry of collection %s: %w", e.of.Name(), err)
@@ -165,7 +165,8 @@ type MapEntries[K EntryKey, V any] struct{ Entries[K, V] }
 
 // Put adds an entry, or replaces its value. If the handler has read the entry, stored JSON fields that V lacks are kept.
 func (m MapEntries[K, V]) Put(key K, value V) {
-	m.write("Put", &key, value, func(data []byte, expires int64) { m.opened.Put(encodeKey(key), data, expires) })
+	encoded := encodeKey(key)
+	m.write("Put", &encoded, value, func(data []byte, expires int64) { m.opened.Put(encoded, data, expires) })
 }
 
 // Delete removes an entry, if there is one.

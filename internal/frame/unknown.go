@@ -1,10 +1,6 @@
 package frame
 
-import (
-	"slices"
-
-	"github.com/goka/goka/internal/lossless"
-)
+import "github.com/goka/goka/internal/lossless"
 
 // KeepUnknownFields is that of package lossless. Its failure is no fault of the message, so no policy may pass it over.
 func KeepUnknownFields(codec any, stored, updated []byte) ([]byte, error) {
@@ -15,16 +11,27 @@ func KeepUnknownFields(codec any, stored, updated []byte) ([]byte, error) {
 	return kept, nil
 }
 
-// UnknownFields names the collections in which a handler has read an entry with unknown fields.
-// Only there must a new entry be held against the one that it replaces.
-type UnknownFields []string
+// UnknownFields has the entries with unknown fields that a handler has read.
+// An entry that it puts in the place of one of them is a change of it, and no replacement.
+type UnknownFields map[entryName]bool
+
+type entryName struct{ collection, key string }
+
+// maxNotedEntries is where UnknownFields stops growing. From then on every entry counts as read, so that no field is lost.
+const maxNotedEntries = 10_000
 
 // Note is given each entry that the handler reads.
-func (u *UnknownFields) Note(collection string, codec any, stored []byte) {
-	if !u.In(collection) && lossless.HasUnknownFields(codec, stored) {
-		*u = append(*u, collection)
+func (u *UnknownFields) Note(collection, key string, codec any, stored []byte) {
+	if u.In(collection, key) || !lossless.HasUnknownFields(codec, stored) {
+		return
 	}
+	if *u == nil {
+		*u = UnknownFields{}
+	}
+	(*u)[entryName{collection, key}] = true
 }
 
-// In reports whether a collection has been noted.
-func (u *UnknownFields) In(collection string) bool { return slices.Contains(*u, collection) }
+// In reports whether an entry has been noted.
+func (u *UnknownFields) In(collection, key string) bool {
+	return len(*u) >= maxNotedEntries || (*u)[entryName{collection, key}]
+}
