@@ -21,25 +21,31 @@ type identity struct {
 	optional []string // fields of a Go struct that have no tag while others do, so they are probably in no schema
 }
 
-// check refuses a writer of another type, which the deserializer would read as zeros or as nonsense.
-// Ours is one with our name, one with all our fields, or an older one that has only fields of ours.
-func (ours identity) check(writer identity) error {
-	if len(ours.fields) == 0 || len(writer.fields) == 0 && len(writer.names) == 0 {
-		return nil
-	}
+// fits reports whether a writer has our name, or all our fields, or is an older one that has only fields of ours.
+func (ours identity) fits(writer identity) bool {
 	switch {
-	case slices.ContainsFunc(writer.names, among(ours.names)), areAmong(ours.fields, writer.fields):
-		return nil
+	case len(ours.fields) == 0, len(writer.fields) == 0 && len(writer.names) == 0:
+		return true
+	case ours.sharesName(writer), areAmong(ours.fields, writer.fields):
+		return true
 	case len(writer.fields) > 0 && areAmong(writer.fields, slices.Concat(ours.fields, ours.optional)):
-		return nil
-	case len(writer.names) == 0 && slices.ContainsFunc(writer.fields, among(ours.fields)): // JSON Schema needs no name
-		return nil
+		return true
 	}
-	return fmt.Errorf("the value is of another type: it was written as %.300s, which has neither the name nor the fields of %.300s", writer, ours)
+	return len(writer.names) == 0 && slices.ContainsFunc(writer.fields, among(ours.fields)) // JSON Schema needs no name
 }
 
-func (i identity) String() string {
-	return fmt.Sprintf("%s{%s}", cmp.Or(i.names...), strings.Join(i.fields, ", "))
+// resembles reports whether a writer has most of our fields.
+func (ours identity) resembles(writer identity) bool {
+	missing := slices.DeleteFunc(slices.Clone(ours.fields), among(writer.fields))
+	return 2*len(missing) < len(ours.fields)
+}
+
+func (ours identity) sharesName(other identity) bool {
+	return slices.ContainsFunc(other.names, among(ours.names))
+}
+
+func (ours identity) String() string {
+	return fmt.Sprintf("%s{%s}", cmp.Or(ours.names...), strings.Join(ours.fields, ", "))
 }
 
 func among(names []string) func(string) bool {
@@ -54,7 +60,7 @@ func areAmong(some, all []string) bool {
 
 // structIdentity goes by the tags of one format.
 func structIdentity(t reflect.Type, format string) (id identity) {
-	if t.Kind() != reflect.Struct || format == "json" && reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()) {
+	if t.Kind() != reflect.Struct {
 		return id
 	}
 	id.names = []string{t.Name()}
@@ -71,6 +77,16 @@ func structIdentity(t reflect.Type, format string) (id identity) {
 		id.fields, id.optional = id.optional, nil
 	}
 	return id
+}
+
+// avroStructIdentities has two for a struct without tags for Avro, since the deserializer of serde/avro goes by those for JSON.
+func avroStructIdentities(t reflect.Type) []identity {
+	ours := []identity{structIdentity(t, "avro")}
+	isTagged := func(f reflect.StructField) bool { return f.Tag.Get("avro") != "" }
+	if t.Kind() == reflect.Struct && !slices.ContainsFunc(reflect.VisibleFields(t), isTagged) {
+		ours = append(ours, structIdentity(t, "json"))
+	}
+	return ours
 }
 
 // avroIdentity leaves out namespaces, which a Go type lacks.

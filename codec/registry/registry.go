@@ -30,7 +30,8 @@ type Deserializer interface {
 // id must be in the payload, as it is by default: an encoding without one is refused.
 //
 // A record of another type than T is refused. It is of T's type if it has T's name,
-// or all of T's fields, or only fields of T's.
+// or all of T's fields, or only fields of T's. For Avro and JSON Schema, most of T's
+// fields are enough if the topic's subject has no record of another name.
 //
 // If a request to the registry or its token endpoint fails, is cut short or has
 // our credentials refused, the error wraps [codec.ErrUnavailable]: that is no
@@ -45,7 +46,7 @@ func New[T any](topic string, s Serializer, d Deserializer) codec.Codec[T] {
 	if isPointer[T]() {
 		goType = goType.Elem()
 	}
-	return adapter[T]{topic, s, d, embedded[serde.BaseSerializer](s), schemasOf(d, goType)}
+	return adapter[T]{topic, s, d, embedded[serde.BaseSerializer](s), schemasOf(d, topic, goType)}
 }
 
 type adapter[T any] struct {
@@ -105,7 +106,7 @@ func (a adapter[T]) Decode(data []byte) (v T, err error) {
 		return v, err
 	}
 	if a.schemas != nil {
-		if err := a.schemas.check(a.topic, data); err != nil {
+		if err := a.schemas.check(data); err != nil {
 			return v, err
 		}
 	}

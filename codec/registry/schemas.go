@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"encoding/json"
 	"fmt"
 	"reflect"
 
@@ -18,18 +19,19 @@ const maxParsedSchemas = 1000
 // from a message that is.
 type schemas struct {
 	base     *serde.BaseDeserializer
+	topic    string
 	goType   reflect.Type
 	verdicts *cache.LRUCache // by a schema's text and a message's indexes
 }
 
 // schemasOf returns nil if the deserializer does not show its registry. goType is what it decodes into.
-func schemasOf(d Deserializer, goType reflect.Type) *schemas {
+func schemasOf(d Deserializer, topic string, goType reflect.Type) *schemas {
 	base := embedded[serde.BaseDeserializer](d)
 	if base == nil {
 		return nil
 	}
 	verdicts, _ := cache.NewLRUCache(maxParsedSchemas) // only a capacity below 1 fails
-	return &schemas{base, goType, verdicts}
+	return &schemas{base, topic, goType, verdicts}
 }
 
 // embedded finds the part that confluent's serializers, or its deserializers, share. No method
@@ -51,9 +53,9 @@ func embedded[Base any](in any) *Base {
 }
 
 // check fetches a message's schemas. It refuses another type than ours, and Avro that does not fit the writer's schema.
-func (s *schemas) check(topic string, data []byte) error {
+func (s *schemas) check(data []byte) error {
 	var id serde.SchemaID
-	writer, idBytes, err := s.base.GetWriterSchema(topic, nil, data, &id)
+	writer, idBytes, err := s.base.GetWriterSchema(s.topic, nil, data, &id)
 	if err != nil && id.ID == 0 && id.GUID == [16]byte{} {
 		return err // there was no id to ask for
 	}
@@ -65,7 +67,7 @@ func (s *schemas) check(topic string, data []byte) error {
 		if err := checkFrame(data, true); err != nil {
 			return err
 		}
-		if _, err := s.base.SchemaIDDeserializer(topic, s.base.SerdeType, nil, data, &id); err != nil {
+		if _, err := s.base.SchemaIDDeserializer(s.topic, s.base.SerdeType, nil, data, &id); err != nil {
 			return err
 		}
 	}
@@ -73,7 +75,7 @@ func (s *schemas) check(topic string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	reader, err := s.fetchReaderSchema(topic, writer)
+	reader, err := s.fetchReaderSchema(writer)
 	if err != nil {
 		return err
 	}
@@ -114,7 +116,7 @@ func (v *verdict) checkBody(body []byte) error {
 	return v.avro.check(body)
 }
 
-// verdictOn is given the indexes of a message of Protocol Buffers. It fails if the schema's references cannot be fetched.
+// verdictOn is given the indexes of a message of Protocol Buffers. It fails if a request to the registry does.
 func (s *schemas) verdictOn(schema schemaregistry.SchemaInfo, indexes []int) (*verdict, error) {
 	referenced, err := s.referencedBy(schema)
 	if err != nil {
@@ -131,17 +133,24 @@ func (s *schemas) verdictOn(schema schemaregistry.SchemaInfo, indexes []int) (*v
 	switch schema.SchemaType {
 	case "", "AVRO":
 		if v.avro, v.invalid = parseAvro(schema.Schema, referenced); v.avro != nil {
-			v.otherType = structIdentity(s.goType, "avro").check(v.avro.identity)
+			err = s.judge(v, v.avro.identity, avroStructIdentities(s.goType)...)
 		}
 	case "JSON":
-		v.otherType = structIdentity(s.goType, "json").check(jsonIdentity(schema.Schema))
+		if !reflect.PointerTo(s.goType).Implements(reflect.TypeFor[json.Unmarshaler]()) {
+			err = s.judge(v, jsonIdentity(schema.Schema), structIdentity(s.goType, "json"))
+		}
 	case "PROTOBUF":
 		if len(indexes) == 0 {
 			indexes = []int{0}
 		}
-		if ours, is := reflect.New(s.goType).Interface().(proto.Message); is {
-			v.otherType = generatedMessage(ours.ProtoReflect().Descriptor()).check(writtenMessage(schema.Schema, indexes))
+		if message, is := reflect.New(s.goType).Interface().(proto.Message); is {
+			if ours, writer := generatedMessage(message.ProtoReflect().Descriptor()), writtenMessage(schema.Schema, indexes); !ours.fits(writer) {
+				v.otherType = otherType(ours, writer)
+			}
 		}
+	}
+	if err != nil {
+		return nil, err
 	}
 	s.verdicts.Put(key, v)
 	return v, nil
@@ -165,9 +174,9 @@ func (s *schemas) referencedBy(schema schemaregistry.SchemaInfo) (texts []string
 }
 
 // fetchReaderSchema returns nil unless the deserializer is set to read with a schema of its own.
-func (s *schemas) fetchReaderSchema(topic string, writer schemaregistry.SchemaInfo) (*schemaregistry.SchemaMetadata, error) {
+func (s *schemas) fetchReaderSchema(writer schemaregistry.SchemaInfo) (*schemaregistry.SchemaMetadata, error) {
 	// A strategy may parse the writer's schema, so not all its errors are a request's.
-	subject, err := s.base.SubjectNameStrategy(topic, s.base.SerdeType, writer)
+	subject, err := s.base.SubjectNameStrategy(s.topic, s.base.SerdeType, writer)
 	if isOutage(err) || isCutShort(err) {
 		return nil, unavailable(err)
 	}
