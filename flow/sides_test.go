@@ -70,6 +70,10 @@ func TestADeployThatSwapsTheSidesOfAJoinIsRefused(t *testing.T) {
 			l, r := flow.From(app, clicks).Split(isOrder)
 			joinStreams(swap, l, r)
 		}},
+		"a split by a literal": {oneSource: true, build: func(app *flow.App, swap bool) {
+			l, r := flow.From(app, clicks).Split(func(_, value string) bool { return value == "order" })
+			joinStreams(swap, l, r)
+		}},
 		"two filters": {oneSource: true, build: func(app *flow.App, swap bool) {
 			all := flow.From(app, clicks)
 			joinStreams(swap, all.Filter(isOrder), all.Filter(isPayment))
@@ -106,4 +110,20 @@ func TestASideOfAJoinMayGainStepsAndSources(t *testing.T) {
 	l, r := flow.From(app, clicks), flow.From(app, views)
 	flow.JoinStreams("join", l.Filter(isOrder).Merge(flow.From(app, results)), r.Merge(l.Filter(isPayment)), flow.Within{}, byValue, codec.String())
 	equal(t, "the refusal", deployAfter(t, earlier, app, true), "")
+}
+
+// The compiler numbers function literals in the order of their lines.
+func TestReorderingTheLinesOfAnAppIsNoSwap(t *testing.T) {
+	t.Parallel()
+	type test = func(key, value string) bool
+	version := func(left, right test) *flow.App {
+		app := flow.NewApp("app")
+		all := flow.From(app, clicks)
+		flow.JoinStreams("join", all.Filter(left), all.Filter(right), flow.Within{}, byValue, codec.String())
+		return app
+	}
+	// Each stands for the test of orders in one version, and for that of payments in the other.
+	first := func(string, string) bool { return true }
+	second := func(string, string) bool { return false }
+	equal(t, "the refusal", deployAfter(t, version(first, second), version(second, first), true), "")
 }
