@@ -69,6 +69,9 @@ func (c *wallClock) read(through []int64) int64 {
 
 // ask reports whether a timer is due that no sighting will let fire. It does so once.
 func (c *wallClock) ask(due, now int64) bool {
+	if now < c.askedAt { // the machine's clock was set back, and what it said before would fire timers early
+		*c = wallClock{}
+	}
 	if due > now || due <= c.askedAt {
 		return false
 	}

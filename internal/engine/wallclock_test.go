@@ -31,3 +31,18 @@ func TestTheWallClockDoesNotWaitForAnEndThatIsGone(t *testing.T) {
 		t.Errorf("the clock is at %d", now)
 	}
 }
+
+func TestTheWallClockFollowsAClockThatIsSetBack(t *testing.T) {
+	t.Parallel()
+	var c wallClock
+	c.see(time.Unix(3600, 0), []int64{1})
+	c.read([]int64{1})
+	c.see(time.Unix(3602, 0), []int64{2})
+
+	if c.ask(20_000, 10_000) || c.read([]int64{2}) >= 20_000 {
+		t.Errorf("a timer fires early, since the clock is at %d", c.now)
+	}
+	if !c.ask(20_000, 20_000) {
+		t.Error("a timer that is due does not ask for the ends")
+	}
+}
