@@ -82,3 +82,21 @@ func TestTimersOfAQuietInputFirePromptly(t *testing.T) {
 		t.Errorf("the timers were late by %v", delays.all())
 	}
 }
+
+func TestATimerFiresThoughTheLoopIsNeverWithoutATransaction(t *testing.T) {
+	a := newApp(t, 2)
+	a.loop()
+	var fired atomic.Int64
+	p := a.start(goka.Define(a.group, a.counts).Input(goka.On(a.in, func(ctx *goka.Context[int64], _ string) error {
+		if _, set := ctx.Timer("soon"); !set {
+			ctx.SetTimer("soon", ctx.Now().Add(50*time.Millisecond))
+		}
+		return nil
+	}).Rekey(func(_, _ string) string { return "all" })).OnTimer(func(*goka.Context[int64], goka.Timer) error {
+		fired.Add(1)
+		return nil
+	}), goka.WithExactlyOnce())
+	p.runs(2)
+	defer a.Load(a.in.Name(), 2)()
+	p.until("three have fired", func() bool { return fired.Load() >= 3 })
+}
