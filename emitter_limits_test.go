@@ -63,6 +63,27 @@ func TestAFlushLeavesTheErrorOfALaterMessageToItsWriter(t *testing.T) {
 	mentions(t, e.Flush(t.Context()), refusing.Name())
 }
 
+func TestAFlushReturnsNoErrorAgainInPlaceOfALaterOne(t *testing.T) {
+	a := newFaultyApp(t, 1)
+	failed, later := a.stream("failed", 1, "max.message.bytes=100000"), a.stream("later", 1, "max.message.bytes=50000") // each has a producer of its own
+	e, stall := a.emitter(), a.Stall(a.in.Name())
+	var acks list[error]
+	refuse := func(s goka.Stream[string]) {
+		a.Refuse(s.Name(), kerr.InvalidRecord)
+		refused := acks.has(len(acks.all()) + 1)
+		must(t, e.Emit(t.Context(), s.Message("k", ""), acks.add))
+		eventually(t, "the message is refused", refused)
+	}
+	must(t, e.Emit(t.Context(), a.in.Message("k", ""), nil))
+	refuse(failed)
+	earlier := beginFlush(t, e)
+	refuse(later)
+	stall.Remove()
+	mentions(t, <-earlier, failed.Name())
+	mentions(t, e.Flush(t.Context()), later.Name())
+	must(t, e.Flush(t.Context()))
+}
+
 func TestKeysAndHeadersCountTowardsAWritersBuffer(t *testing.T) {
 	t.Parallel()
 	const budget, partBytes = 32 << 20, 8 << 10

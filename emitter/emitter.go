@@ -43,8 +43,9 @@ type Emitter struct {
 	groups    int                  // how many there have been
 	flushes   map[*flush]bool      // those that wait
 
-	failure    error // the first that is still owed to a Flush
-	lastFailed int   // the number of the latest group that has had one
+	failure     error // the first that is still owed to a Flush
+	lastFailed  int   // the number of the latest group that has had one
+	lastFailure error // that group's first
 }
 
 type observable = stats.Snapshotter
@@ -102,6 +103,9 @@ func (e *Emitter) EmitSync(ctx context.Context, m gokacontext.Message) error {
 // Flush waits until all messages emitted before the call are resolved. It
 // returns the first failure of an [Emitter.Emit] that no Flush had returned
 // before the call. So calls that overlap all get it.
+//
+// It cannot tell its callers apart. A writer that shares the emitter learns of its
+// own failures from its callbacks, which have all run unless ctx ends first.
 func (e *Emitter) Flush(ctx context.Context) error {
 	e.mu.Lock()
 	e.current = nil
@@ -116,8 +120,10 @@ func (e *Emitter) Flush(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("flush: %w", err)
 	}
-	if e.lastFailed <= f.lastGroup { // or a later message has failed, whose writer has yet to hear of it
+	if e.lastFailed <= f.lastGroup {
 		e.failure = nil
+	} else if e.failure != nil { // a later message has failed, whose writer has yet to hear of it
+		e.failure = e.lastFailure
 	}
 	return f.failure
 }
@@ -215,7 +221,10 @@ func (e *Emitter) resolve(d *delivery, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if err != nil && d.reportToFlush {
-		e.failure, e.lastFailed = cmp.Or(e.failure, err), max(e.lastFailed, d.group.number)
+		e.failure = cmp.Or(e.failure, err)
+		if d.group.number > e.lastFailed {
+			e.lastFailed, e.lastFailure = d.group.number, err
+		}
 		for f := range e.flushes {
 			if d.group.number <= f.lastGroup {
 				f.failure = cmp.Or(f.failure, err)
