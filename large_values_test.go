@@ -22,7 +22,7 @@ import (
 const (
 	largeLimit = "max.message.bytes=10000000"
 
-	largePartitions, largeValues, largeValueBytes = 8, 16, 9_000_000
+	largeValues, largeValueBytes = 16, 9_000_000
 )
 
 func produceLarge(t *testing.T, c *kafkatest.Cluster, topic string, partitions, count, bytes int) {
@@ -59,19 +59,23 @@ func TestPartitionsTakeTurnsWithLargeValues(t *testing.T) {
 
 func TestMemoryIsBoundedWithLargeValues(t *testing.T) {
 	needsMemoryTest(t)
-	c := kafkatest.NewOnDisk(t)
-	c.Create("in", largePartitions, largeLimit)
-	c.Create("out", 1, largeLimit)
-	c.Create("table", largePartitions, largeLimit, "cleanup.policy=compact")
-	produceLarge(t, c, "in", largePartitions, largeValues, largeValueBytes)
-	p := kafkatest.Program(t, "large", c.Brokers[0], t.TempDir()).Launch()
-	p.Wait()
-	var peakKilobytes int64
-	_, err := fmt.Sscan(p.Out.String(), &peakKilobytes)
-	must(t, err)
-	t.Logf("peak %d MiB", peakKilobytes>>10)
-	if peakKilobytes<<10 > 256<<20+fixedBytes+40<<20+largePartitions*largeValueBytes { // see docs/production.md
-		t.Fail()
+	for _, partitions := range []int{1, 4, 8} {
+		t.Run(fmt.Sprint(partitions, " partitions"), func(t *testing.T) {
+			c := kafkatest.NewOnDisk(t)
+			c.Create("in", int32(partitions), largeLimit)
+			c.Create("out", 1, largeLimit)
+			c.Create("table", int32(partitions), largeLimit, "cleanup.policy=compact")
+			produceLarge(t, c, "in", partitions, largeValues, largeValueBytes)
+			p := kafkatest.Program(t, "large", c.Brokers[0], t.TempDir()).Launch()
+			p.Wait()
+			var peakKilobytes int64
+			_, err := fmt.Sscan(p.Out.String(), &peakKilobytes)
+			must(t, err)
+			t.Logf("peak %d MiB", peakKilobytes>>10)
+			if peakKilobytes<<10 > 256<<20+fixedBytes+40<<20+int64(partitions)*largeValueBytes { // see docs/production.md
+				t.Fail()
+			}
+		})
 	}
 }
 

@@ -25,7 +25,9 @@ const (
 // its limit, none of them takes another message.
 type Overdraft struct {
 	LimitBytes int64
-	bytes      atomic.Int64
+	// BeforeLarge is called before a large message is handled, unless it is nil.
+	BeforeLarge func()
+	bytes       atomic.Int64
 }
 
 // noteOverdraft is given what the task holds beside its checkpoints.
@@ -35,8 +37,12 @@ func (t *task) noteOverdraft(moreBytes int64) {
 
 // noteHandling comes before the handler, so that other partitions do not begin on large messages meanwhile.
 func (t *task) noteHandling(r *record.Record) {
-	if len(r.Value) >= largeValueBytes {
-		t.noteOverdraft(handlingCopies * int64(len(r.Value)))
+	if len(r.Value) < largeValueBytes {
+		return
+	}
+	t.noteOverdraft(handlingCopies * int64(len(r.Value)))
+	if o := t.config.Overdraft; o != nil && o.BeforeLarge != nil {
+		o.BeforeLarge()
 	}
 }
 

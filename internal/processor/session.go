@@ -85,7 +85,7 @@ func newSession(ctx context.Context, p *Processor) *session {
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.counts.wanted = wait.NewSignal()
 	s.hurry, s.committing = wait.NewSignal(), make(chan struct{}, 1)
-	s.overdraft.LimitBytes = s.cfg.Memory.Cache() / 4
+	s.overdraft.LimitBytes, s.overdraft.BeforeLarge = s.cfg.Memory.Cache()/4, s.collectCopies
 	s.workers = map[kafka.Partition]*worker{}
 	for _, graph := range s.plan.Graphs() {
 		s.stages = append(s.stages, &stage{plan: graph, inputs: graph.Inputs})
