@@ -2,9 +2,13 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -64,5 +68,39 @@ func TestLeadersAreLookedUpOnlyOnTheMainThreadHoweverLateAnAnswerIs(t *testing.T
 				}
 			}
 		})
+	}
+}
+
+// Callers give up at all moments of their requests, and refusals keep emptying the cache of leaders.
+// This test is also meant for the address sanitizer.
+func TestAnAdminIsClosedWhileItsRequestsAreRefusedAndGivenUp(t *testing.T) {
+	t.Parallel()
+	const callers = 8
+	c := kafkatest.NewFake(t)
+	c.Create("led", 2)
+	var requests atomic.Int64
+	refusals := c.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.ListOffsets, kmsg.DeleteRecords}, Err: kerr.NotLeaderForPartition, Count: -1,
+		When: func(kmsg.Request) bool { return requests.Add(1)%3 == 0 }})
+	for round := range *rounds {
+		a, err := NewAdmin(quietConfig(t, c), []string{"", "group"}[round%2])
+		kafkatest.Must(t, err)
+		var users sync.WaitGroup
+		for caller := range callers {
+			users.Go(func() {
+				var err error
+				for turn := caller; !errors.Is(err, ErrClosed); turn++ {
+					impatient, cancel := context.WithTimeout(context.Background(), 100*time.Microsecond<<(turn%12))
+					if caller%2 == 0 {
+						_, err = a.Ends(impatient, "led", []int32{0, 1})
+					} else {
+						err = a.DeleteRecords(impatient, []record.Commit{{Topic: "led"}})
+					}
+					cancel()
+				}
+			})
+		}
+		c.Fired(refusals, refusals.Hits()+callers)
+		a.Close()
+		users.Wait()
 	}
 }
