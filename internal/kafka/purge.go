@@ -23,11 +23,15 @@ func (a *Admin) DeleteRecords(ctx context.Context, below []record.Commit) error 
 	})
 }
 
+// refusedDeletion lists the answers of brokers that have DeleteRecords, and may give the same for ever. Some say that
+// offset 0 is out of range once a topic has been purged, and Apache Kafka's policy forbids it for a compacted topic.
+var refusedDeletion = []ck.ErrorCode{ck.ErrOffsetOutOfRange, ck.ErrPolicyViolation, ck.ErrInvalidRequest, ck.ErrUnknown}
+
 // LacksDeleteRecords reports whether the brokers have no such request at all. To tell, it deletes nothing of a topic.
 func (a *Admin) LacksDeleteRecords(ctx context.Context, topic Topic) (lacks bool, err error) {
 	for _, p := range topic.Numbers() { // until one has a leader that answers
 		err = a.DeleteRecords(ctx, []record.Commit{{Topic: topic.Name, Partition: p, Offset: 0}})
-		answered := !record.IsTransient(err) || hasCode(err, ck.ErrOffsetOutOfRange) // as some brokers say once the topic has been purged
+		answered := !record.IsTransient(err) || hasCode(err, refusedDeletion...)
 		if lacks = hasCode(err, ck.ErrUnsupportedFeature, ck.ErrUnsupportedVersion); lacks || answered {
 			return lacks, ctx.Err()
 		}
