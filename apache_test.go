@@ -1,6 +1,7 @@
 package goka_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -39,12 +41,10 @@ func creatingApp(t *testing.T, setting string) *app {
 	a := appOn(t, kafkatest.NewFake(t, kfake.BrokerConfigs(map[string]string{"auto.create.topics.enable": setting})), 1)
 	var creating sync.WaitGroup
 	t.Cleanup(creating.Wait)
-	asked := map[string]bool{}
 	a.Fake.ControlKey(kmsg.Metadata.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
 		if request := r.(*kmsg.MetadataRequest); request.AllowAutoTopicCreation && t.Context().Err() == nil {
 			for _, topic := range request.Topics {
-				if name := topic.Topic; name != nil && !asked[*name] {
-					asked[*name] = true
+				if name := topic.Topic; name != nil {
 					creating.Go(func() {
 						time.Sleep(100 * time.Millisecond)                        // the controller's work
 						_, _ = a.Admin.CreateTopic(t.Context(), 1, 1, nil, *name) // it may exist
@@ -90,6 +90,62 @@ func TestMessagesArriveInTopicsThatTheBrokersCreateForThem(t *testing.T) {
 	}
 }
 
+// They would have the brokers' settings, and take writes that are lost when they are replaced by proper ones.
+func TestAProcessorNeverHasTheBrokersCreateItsDeletedTableOrLoop(t *testing.T) {
+	t.Parallel()
+	for name, topic := range map[string]func(*app) string{"table": func(a *app) string { return a.counts.Name() }, "loop": (*app).loop} {
+		t.Run(name, func(t *testing.T) {
+			a := creatingApp(t, "true")
+			a.send("k")
+			p := a.start(a.rekeyedTo("all", count), goka.WithOutageDeadline(3*time.Second), goka.WithShutdownTimeout(time.Second))
+			p.until("both are written", func() bool { return len(p.in(goka.PartitionRunning)) > 0 && a.Table(a.counts.Name())["all"] == "1" })
+			a.Delete(topic(a))
+			a.send("k")
+			mentions(t, p.result(), "WithOutageDeadline")
+			topics, err := a.Admin.ListTopics(t.Context())
+			must(t, err)
+			equal(t, "it is back", topics.Has(topic(a)), false)
+		})
+	}
+}
+
+func TestTheBrokersCreateADeletedOutputAgain(t *testing.T) {
+	t.Parallel()
+	for mode, option := range modes {
+		t.Run(mode, func(t *testing.T) {
+			a := creatingApp(t, "true")
+			out := a.stream("out", 1)
+			p := a.start(a.graph(func(ctx *goka.Context[int64], _ string) error {
+				ctx.Forward(out)
+				return nil
+			}).Output(out), option)
+			a.send("before")
+			p.caughtUp()
+			id := func() kadm.TopicID {
+				topics, err := a.Admin.ListTopics(t.Context())
+				must(t, err)
+				return topics[out.Name()].ID
+			}
+			former := id()
+			_, err := a.Admin.DeleteTopic(t.Context(), out.Name())
+			must(t, err)
+			eventually(t, "it is gone, or back already", func() bool { return id() != former })
+			a.send("after")
+			p.caughtUp()
+			equal(t, "the output has the later message", slices.ContainsFunc(a.Read(out.Name()), func(r *kgo.Record) bool { return string(r.Key) == "after" }), true)
+		})
+	}
+}
+
+func TestAMissingTopicIsNotAwaitedIfTheApplicationLetsNoBrokersCreateIt(t *testing.T) {
+	a := creatingApp(t, "true")
+	e := a.emitter(goka.WithProperty("allow.auto.create.topics", "false"))
+	patient, cancel := context.WithTimeout(t.Context(), 8*time.Second)
+	defer cancel()
+	mentions(t, e.EmitSync(patient, goka.NewStream(a.Name("new"), codec.String()).Message("k", "v")), "no such topic")
+	must(t, patient.Err())
+}
+
 func TestAPurgedLoopFreesItsDisk(t *testing.T) {
 	t.Parallel()
 	for _, existing := range []bool{false, true} {
@@ -119,6 +175,17 @@ func TestAPurgedLoopFreesItsDisk(t *testing.T) {
 			equal(t, "the segments", a.settingsOf(a.loop(), "segment.bytes"), []string{fmt.Sprint(segmentBytes)})
 		})
 	}
+}
+
+// Apache Kafka answers DeleteRecords for a compacted topic with a policy violation.
+func TestALoopThatWasCreatedWithCompactionIsChangedAtTheStart(t *testing.T) {
+	a := newApp(t, 1)
+	a.Create(a.loop(), 1, "cleanup.policy=compact")
+	if a.Fake != nil {
+		defer a.Fired(a.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.DeleteRecords}, Err: kerr.PolicyViolation, Count: -1}), 1)
+	}
+	a.start(a.rekeyedTo("all", count), goka.WithOutageDeadline(10*time.Second)).runs(1)
+	equal(t, "the loop", a.settingsOf(a.loop(), "cleanup.policy"), []string{"delete"})
 }
 
 func TestADeployThatChangesTheGroupProtocolRollsOrSaysThatAllMustStop(t *testing.T) {

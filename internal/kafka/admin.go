@@ -29,6 +29,7 @@ type Admin struct {
 	partitionQueue gate     // see [Admin.requestForPartition]
 	described      sync.Map // the description of each topic that librdkafka has cached
 	asked          askedTopics
+	createsNone    bool // the application lets the brokers create no topic for it
 
 	brokers []string
 	outage  backoff.Outage // copied for each use
@@ -42,11 +43,11 @@ type Admin struct {
 // NewAdmin starts to connect in the background. To ask about any group it must be given the name
 // of one, which it never joins. librdkafka 2.15.1 crashes without, when the coordinator is not ready.
 func NewAdmin(cfg config.Config, group string) (*Admin, error) {
-	a := &Admin{brokers: cfg.Brokers, outage: backoff.New(cfg), tokens: cfg.Tokens}
+	a := &Admin{brokers: cfg.Brokers, outage: backoff.New(cfg), tokens: cfg.Tokens, createsNone: isFalse(cfg.Properties[autoCreateProperty])}
 	var err error
 	a.admin, err = open(&a.client, cfg, admin, properties{}, func(settings map[string]string, log rdkafka.Logger) (*ck.AdminClient, error) {
 		logs := make(chan ck.LogEvent, 64)
-		own := ck.ConfigMap{"go.logs.channel.enable": true, "go.logs.channel": logs, "allow.auto.create.topics": true}
+		own := ck.ConfigMap{"go.logs.channel.enable": true, "go.logs.channel": logs, autoCreateProperty: true}
 		for name, value := range settings {
 			own[name] = value
 		}

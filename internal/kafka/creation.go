@@ -13,6 +13,8 @@ import (
 // Brokers with auto.create.topics.enable create a topic when a producer asks for it. Meanwhile KRaft
 // answers that the topic is unknown, as brokers without that setting do. So we also read the setting.
 
+const autoCreateProperty = "allow.auto.create.topics"
+
 // A creation is what comes of asking for a missing topic.
 type creation int
 
@@ -41,6 +43,9 @@ func (a *Admin) awaitCreation(ctx context.Context, name string) (map[string]Topi
 }
 
 func (a *Admin) askFor(ctx context.Context, name string) (creation, error) {
+	if a.createsNone {
+		return notCreated, nil
+	}
 	var found *ck.Metadata
 	if err := a.request(ctx, "ask for topic "+name, func(context.Context) (err error) {
 		found, err = a.admin.GetMetadata(&name, false, int(requestTimeout.Milliseconds()))

@@ -70,7 +70,14 @@ type probe struct {
 // batchBytes. A limit applies to a whole batch, and librdkafka does not split
 // one that is refused. Its writes fail as transient, and later batches are smaller.
 func NewProducer(cfg config.Config, batchBytes int) (*Producer, error) {
-	return newProducer(cfg, batchBytes, newBatchLimits(cfg.Logger), idempotentSettings(cfg))
+	return newProducer(cfg, batchBytes, newBatchLimits(cfg.Logger), creatingNoTopics(idempotentSettings(cfg)))
+}
+
+// creatingNoTopics keeps a deleted table, loop or inbox from coming back with
+// the brokers' settings, and taking writes whose input is then committed.
+func creatingNoTopics(own properties) properties {
+	own[autoCreateProperty] = false
+	return own
 }
 
 func idempotentSettings(cfg config.Config) properties {

@@ -70,7 +70,7 @@ type keptWrite struct {
 
 // NewResender returns a resender for the topics that [NewProducer] would serve.
 func NewResender(cfg config.Config, batchBytes int) (*Resender, error) {
-	first, err := NewProducer(withGapless(cfg, "true"), batchBytes)
+	first, err := newProducer(withGapless(cfg, "true"), batchBytes, newBatchLimits(cfg.Logger), idempotentSettings(cfg))
 	if err != nil {
 		return nil, err
 	}

@@ -53,7 +53,7 @@ func NewTransactor(cfg config.Config, batchBytes int, group string, member *Memb
 func (t *Transactor) connect() (err error) {
 	t.initialized = false
 	own := properties{"transactional.id": t.id, "transaction.timeout.ms": defaultTransactionMs}
-	t.producer, err = newProducer(t.cfg, t.batchBytes, t.limits, own)
+	t.producer, err = newProducer(t.cfg, t.batchBytes, t.limits, creatingNoTopics(own))
 	t.timeout = time.Duration(integer(own["transaction.timeout.ms"])) * time.Millisecond
 	return err
 }
@@ -119,7 +119,9 @@ func (t *Transactor) Commit(ctx context.Context, write func(*Producer) error, co
 	}
 	if err == nil {
 		// librdkafka would commit a write that it only assumes to be there.
+		stop := context.AfterFunc(ctx, t.producer.Close) // which fails the writes that still wait
 		t.producer.unreported.Wait()
+		stop()
 		if t.producer.failures.Load() > failures {
 			err = &record.TransientError{Err: errors.New("a write of the transaction was not acknowledged")}
 		}

@@ -1,6 +1,9 @@
 package kafka
 
 import (
+	"context"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -48,4 +51,42 @@ func TestStartingTransactionsMayTakeLongerThanOneOfThem(t *testing.T) {
 	if took := time.Since(began); took < transactor.timeout {
 		t.Errorf("the broker was not slow: it took %v", took)
 	}
+}
+
+func TestATransactionWhoseWritesAreStalledEndsWithItsContext(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.NewFake(t)
+	cfg, topic := quietConfig(t, c), c.Create("in", 1)
+	cfg.Properties["transaction.timeout.ms"] = "600000"
+	m, err := NewMember(cfg, "group")
+	kafkatest.Must(t, err)
+	defer m.Close()
+	transactor, err := NewTransactor(cfg, DefaultBatchBytes, "group", m)
+	kafkatest.Must(t, err, m.Subscribe([]string{topic}))
+	defer transactor.Close()
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	running.Go(func() { _ = m.Run(ctx, owner{}) }) // the next line would fail
+	kafkatest.Eventually(t, "the member is in its group", func() bool { _, err := m.identity(); return err == nil })
+
+	stall := c.Stall(topic)
+	defer stall.Remove()
+	var sentOffsets, ended atomic.Bool
+	c.Fake.ControlKey(kmsg.TxnOffsetCommit.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		sentOffsets.Store(true)
+		return nil, nil, false
+	})
+	running.Go(func() {
+		defer ended.Store(true)
+		write := func(p *Producer) error { return p.Write(ctx, &record.Outgoing{Topic: topic}, new(reportCount)) }
+		if transactor.Commit(ctx, write, []record.Commit{{Topic: topic}}) == nil {
+			t.Error("it has committed")
+		}
+	})
+	kafkatest.Eventually(t, "the offsets are sent", sentOffsets.Load)
+	c.Fired(stall, stall.Hits()+1)
+	stop()
+	kafkatest.Eventually(t, "the transaction ends", ended.Load)
 }

@@ -24,6 +24,19 @@ func (s *session) setTargets(maxRecordBytes int, batches *kafka.BatchLimits) {
 	}
 }
 
+// askForDeletedOutputs has them created anew, if the brokers do that for producers. Our
+// producer does not ask, since it would do so for the processor's own topics too.
+func (s *session) askForDeletedOutputs(ctx context.Context, found map[string]kafka.Topic) {
+	for name, topic := range found {
+		if topic.Partitions > 0 || slices.Contains(s.inAllStages(ownNames), name) || slices.Contains(s.inAllStages(readNames), name) {
+			continue
+		}
+		if route, _ := s.routes.Find(name); route != nil {
+			_, _ = s.admin.AutoCreate(ctx, name) // writes fail for as long as it is missing
+		}
+	}
+}
+
 func (s *session) targetsOf(p *plan.Plan, maxRecordBytes int, batches *kafka.BatchLimits) frame.Targets {
 	add := func(topic kafka.Topic, limit int, times record.TimeLimits) *record.Route {
 		return s.routes.Add(topic, min(maxRecordBytes, kafka.RecordBytes(limit)), times, nil).Route

@@ -49,6 +49,7 @@ func (s *session) checkTopics(ctx context.Context) error {
 		return err
 	}
 	_ = s.dropDeleted(found) // which the others have nothing to do with
+	s.askForDeletedOutputs(ctx, found)
 	var passing error
 	for _, name := range slices.Concat(s.inAllStages((*plan.Plan).InputNames), s.stages[0].backlogNames(), s.inAllStages(copartitionedNames)) {
 		if err := s.checkTopic(found[name]); record.IsTransient(err) {
