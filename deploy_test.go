@@ -133,9 +133,9 @@ func TestAnInputThatIsAddedInARollingDeployIsNotLate(t *testing.T) {
 	updated := a.another(a.punctual(a.in, added))
 	updated.runs(1)
 	old.logged("the watermark waits for an input")
-	for second := range time.Duration(3) {
-		a.inEachPartition(added, began.Add((1+second)*time.Second))
-		a.inEachPartition(a.in, began.Add((1+second)*time.Second))
+	for after := time.Second; after <= 3*time.Second; after += time.Second {
+		a.inEachPartition(added, began.Add(after))
+		a.inEachPartition(a.in, began.Add(after))
 	}
 	old.caughtUp()
 	old.stop()

@@ -152,7 +152,7 @@ func TestAPlainValueChangesOnlyTheValueOfAStoppedOwner(t *testing.T) {
 }
 
 func TestAPlainValueOutlastsWhatTheOwnerLogsBeforeItNotices(t *testing.T) {
-	withDiarists(t, func(t *testing.T, d *diarist) {
+	withDiarists(t, func(_ *testing.T, d *diarist) {
 		p := d.filled()
 		d.Produce(kafkatest.Record(d.counts.Name(), 0, "k", "100"))
 		d.command("add")

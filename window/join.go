@@ -67,11 +67,11 @@ type Joiner[L, R any] struct {
 	spec                       Join[L, R]
 	beforeMs, afterMs, graceMs int64
 	rule                       record.WindowRule
-	losesNone
+	losesNone                  //nolint:unused // package hidden reads it
 }
 
 // losesNone has a record reported as unmatched even if it arrives after the time for that. Package flow sets it.
-type losesNone = hidden.Part[bool]
+type losesNone = hidden.Part[bool] //nolint:unused // as above
 
 // NewJoiner checks a join, and returns its handlers.
 func NewJoiner[L, R any](spec Join[L, R]) (*Joiner[L, R], error) {

@@ -168,7 +168,7 @@ func (a *Aggregator[T, A]) closeSliding(ctx *goka.Context[State[A]], startMs, ho
 func hasWindowsInParts[A any](ctx *goka.Context[State[A]]) bool {
 	h := handlingOf(ctx)
 	return h.Running("a window's handler") && h.Frame.Collections != nil &&
-		!(partsOf(ctx, slidingParts).Empty() && partsOf(ctx, everyNParts).Empty() && partsOf(ctx, lastNParts).Empty())
+		(!partsOf(ctx, slidingParts).Empty() || !partsOf(ctx, everyNParts).Empty() || !partsOf(ctx, lastNParts).Empty())
 }
 
 // otherKind stops the processor, since the windows would be lost.
