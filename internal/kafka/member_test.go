@@ -48,7 +48,8 @@ func TestAMemberThatIsFencedDuringAnAssignmentStops(t *testing.T) {
 		kafkatest.Must(t, m.Subscribe([]string{topic}))
 		err = m.Run(ctx, owner{onAssign: func() {
 			if assignments++; assignments < assignment {
-				c.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Heartbeat}, Err: kerr.RebalanceInProgress})
+				// It must last, since a member takes no notice while it is still in this rebalance.
+				c.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Heartbeat}, Err: kerr.RebalanceInProgress, Count: -1})
 				return
 			}
 			c.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Err: kerr.FencedInstanceID})
