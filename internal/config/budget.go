@@ -34,5 +34,6 @@ func (b Budget) Store() int64 { return min(int64(b)/8, maxStoreBytes) }
 // Producer is for unacknowledged writes.
 func (b Budget) Producer() int64 { return min(int64(b)/8, maxQueueBytes) }
 
-// ViewStore is for the store of a view, which has no other cache and no producer.
-func (b Budget) ViewStore() int64 { return min(int64(b)/4*3, maxStoreBytes) }
+// ViewStore is for the store of a view, which has no other cache and no producer. A full
+// store takes up to a third more, since the blocks that make way for a memtable leave holes in the C heap.
+func (b Budget) ViewStore() int64 { return min(int64(b)/2, maxStoreBytes) }
