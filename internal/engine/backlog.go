@@ -1,6 +1,10 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/goka/goka/internal/record"
+)
 
 // A backlog is an input with the messages that the tool has taken along when it moved the table. They come before all
 // that the other inputs hold. They are from several partitions and in no order of time, so the watermark waits for their end.
@@ -16,6 +20,15 @@ func (t *task) hasBacklog() bool {
 }
 
 func (t *task) awaitsBacklog(in *input) bool { return in.BacklogOf == "" && t.hasBacklog() }
+
+// isFormerBacklog goes by the commit of the backlog's input. Its own may have expired, since
+// an instance that was started after its end does not renew it.
+func (t *task) isFormerBacklog(in *input) bool {
+	return in.BacklogOf != "" && !slices.ContainsFunc(t.committed, func(c record.Commit) bool {
+		m, _, _ := record.ParseMetadata(c.Metadata)
+		return m.Backlog == in.Name
+	})
+}
 
 // backlogAt returns the name of an input's backlog, unless the given offsets have reached its end.
 func (t *task) backlogAt(in *input, offsets []int64) string {

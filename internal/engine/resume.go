@@ -92,7 +92,9 @@ func (t *task) locate(survey Surveyed) error {
 		if in.Call != nil || in.Batch != nil {
 			in.queue.calls = &callQueue{latest: map[string]*Call{}, table: in.table}
 		}
-		t.frame.Lineages ^= in.partition.Lineage
+		if in.BacklogOf == "" { // the task that replays this one's messages may have none
+			t.frame.Lineages ^= in.partition.Lineage
+		}
 		t.inputs, t.through = append(t.inputs, in), append(t.through, offset)
 		changelog.Inputs = append(changelog.Inputs, record.Cursor{Input: record.IDOf(in.Name), Lineage: in.partition.Lineage, Through: offset})
 	}
@@ -108,6 +110,10 @@ func (t *task) locate(survey Surveyed) error {
 // resume decides where an input starts. It keeps the lineage, and returns the
 // metadata, only if the commit is this library's own: a deliberate replay replays.
 func (t *task) resume(in *input, commit record.Commit) (offset int64, kept *record.Metadata, err error) {
+	if t.isFormerBacklog(in) {
+		in.committed = true
+		return in.log.End, nil, nil
+	}
 	if commit.Offset == record.NoOffset {
 		return in.Start.Offset(in.log), nil, nil
 	}
