@@ -40,13 +40,16 @@ func (s *session) removeDroppedCopies(ctx context.Context) error {
 }
 
 // removeStore opens it first, which fails while an instance of the former version has it.
+// That one may have the default storage, whose lock ours need not know of.
 func (s *session) removeStore(dir string) error {
-	store, err := s.cfg.Storage(storage.Spec{Dir: dir, MemoryBytes: config.MinBudget.Store(), Logger: s.cfg.Logger})
-	if err == nil {
-		err = store.Close()
-	}
-	if err != nil {
-		return err
+	for _, open := range []storage.Opener{s.cfg.Storage, storage.Pebble} {
+		store, err := open(storage.Spec{Dir: dir, MemoryBytes: config.MinBudget.Store(), Logger: s.cfg.Logger})
+		if err == nil {
+			err = store.Close()
+		}
+		if err != nil {
+			return err
+		}
 	}
 	return os.RemoveAll(dir)
 }
