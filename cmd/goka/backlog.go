@@ -90,8 +90,25 @@ func (m *move) makeBacklogs(ctx context.Context, table topicSpec) error {
 	return nil
 }
 
-// makeBacklog keeps the order in which each producer has sent a key's messages. None goes back to the old count, so
-// those that lie in the key's new partition are its last.
+// A key's messages have these turns, by the count that has placed them. No producer goes back to a lower one.
+const (
+	byOldCount = iota
+	byOtherCount
+	byNewCount
+	turns
+)
+
+func (m *move) turnOf(s span, r *record.Record) int {
+	switch {
+	case s.isBacklog() || m.from < m.to && m.partitioner.Allows(r.Key, s.partition, m.from):
+		return byOldCount
+	case m.isMisplaced(s, r):
+		return byOtherCount
+	}
+	return byNewCount
+}
+
+// makeBacklog keeps the order in which each producer has sent a key's messages.
 func (m *move) makeBacklog(ctx context.Context, in input, spec topicSpec) error {
 	ofInput, err := m.cluster.settings(ctx, in.Name)
 	if err != nil {
@@ -115,9 +132,9 @@ func (m *move) makeBacklog(ctx context.Context, in input, spec topicSpec) error 
 	}
 	times := settings.TimeLimits()
 	return m.cluster.fill(ctx, spec.Name, "messages", offsets, func(write func(*record.Outgoing) error) error {
-		for _, early := range []bool{true, false} {
+		for turn := range turns {
 			err := m.eachUnread(ctx, in.unread, func(s span, r *record.Record) error {
-				if early != (s.isBacklog() || m.isMisplaced(s, r)) {
+				if m.turnOf(s, r) != turn {
 					return nil
 				}
 				out := m.moved(s, r)

@@ -250,7 +250,8 @@ func (m *move) after() positions {
 // starts returns where each partition of an input goes on. Any key may come to any partition, and its watermark must not go
 // back, so all get the highest event time. While messages wait the watermark is the lowest, or those that were behind would be late.
 func (m *move) starts(in input) []start {
-	common := start{Watermark: m.watermark, Backlog: m.backlogs[in.Name]}
+	// An idle input's own event time is behind the watermark, which it would keep from coming back after the backlog.
+	common := start{Watermark: m.watermark, EventTime: m.watermark, Backlog: m.backlogs[in.Name]}
 	if m.waiting {
 		common.Watermark = min(max(slices.Min(m.watermarks), 1), m.watermark) // zero would pass for a reset, which opens all windows again
 	}
