@@ -39,3 +39,22 @@ func TestDumpNamesAKeyThatCompactionLeftWithAFormerOwnersRecord(t *testing.T) {
 	_, err := try(t, c, nil, "dump", table)
 	wantError(t, err, `["k"]`)
 }
+
+func TestAPlainValueThatTheLastOwnerOverwroteOutlastsAResetAndARepartition(t *testing.T) {
+	s := newService(t)
+	corrected := kafkatest.Keyed(s.table, s.partitions, "key-0", "100")
+	corrected.Timestamp = time.Now().Truncate(time.Second)
+	unaware := kafkatest.Keyed(s.table, s.partitions, "key-0", "7")
+	for _, r := range s.Read(s.table) {
+		if string(r.Key) == "key-0" {
+			unaware.Headers = r.Headers
+		}
+	}
+	s.Produce(corrected)
+	s.Produce(unaware)
+
+	s.tool("reset", "-to", "latest", "-execute", s.group)
+	s.tool(s.toSix()...)
+	expires := timeText(corrected.Timestamp.Add(24 * time.Hour).UnixMilli())
+	wantText(t, s.tool("dump", s.table, "key-0"), `"value":"100"`, `"name":"distant"`, expires)
+}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -176,7 +177,7 @@ func (f fences) watermarkOf(key []byte) int64 {
 
 // restore reads a partition as its next owner would.
 func (m *move) restore(ctx context.Context, s *snapshot, n int32) error {
-	changelog := record.Changelog{Partition: n, Tail: record.Position{Offset: m.table.logs[n].End}}
+	changelog := record.Changelog{Partition: n, Tail: record.Position{Offset: math.MaxInt64}}
 	changelog.TimeToLive = time.Duration(m.before.newest().TimeToLive) * time.Millisecond
 	var intact []string
 	var committed, ends []int64
@@ -200,7 +201,7 @@ func (m *move) restore(ctx context.Context, s *snapshot, n int32) error {
 	if err != nil {
 		return err
 	}
-	if restored.Tail(committed) != restored.Next() {
+	if !restored.FencesPassed(committed) {
 		m.ahead[n] = fences{restored, intact}
 	}
 	m.epoch, m.watermark = max(m.epoch, restored.Next().Epoch), max(m.watermark, restored.FormerWatermark(ends))

@@ -38,7 +38,7 @@ type Partition struct {
 
 	task      *task // the latest, or nil
 	cause     error // why it ends
-	restoreTo int64
+	restoring Span
 	restoreAt time.Time // when that began
 	calls     int       // that have not returned
 
@@ -86,7 +86,7 @@ func (p *Partition) Step(now time.Time, event Event) {
 			p.endOn(p.restore(now, e.Batch))
 		}
 	case CaughtUp:
-		if p.phase == CatchingUp {
+		if p.phase == CatchingUp && !p.restoreOn(now, e.Ends.Changelog) {
 			p.endOn(p.confirmLostOffsets(p.resume(e.Ends)))
 		}
 	case Fetched:

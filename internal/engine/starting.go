@@ -32,11 +32,31 @@ func (p *Partition) startTask(now time.Time, survey Surveyed) (err error) {
 	meter.Restored.Store(0)
 	meter.ToRestore.Store(to - from)
 	if from < to {
-		p.phase, p.work.Restore, p.restoreTo, p.restoreAt = Restoring, &Span{from, to}, to, now
+		p.beginRestore(now, Span{from, to})
 	} else {
 		p.phase, p.work.CatchUp = CatchingUp, true
 	}
 	return nil
+}
+
+func (p *Partition) beginRestore(now time.Time, span Span) {
+	p.phase, p.work.Restore, p.restoring, p.restoreAt = Restoring, &span, span, now
+}
+
+// restoreOn reads the plain records that have come during a restore, for as long as it gains on them.
+// They would end the task, and the next would take just as long over the earlier ones.
+func (p *Partition) restoreOn(now time.Time, end int64) bool {
+	table := p.task.table
+	if table == nil || !table.SawPlain() {
+		return false
+	}
+	from := table.Next().Offset
+	if end <= from || end-from > (p.restoring.To-p.restoring.From)/2 {
+		return false
+	}
+	p.config.Meter.ToRestore.Add(end - from)
+	p.beginRestore(now, Span{from, end})
+	return true
 }
 
 // restore takes the zero batch as a request to store what it has gathered.
@@ -51,7 +71,7 @@ func (p *Partition) restore(now time.Time, batch record.Batch) error {
 	}
 	p.outage.Excuse(now.Sub(p.restoreAt))
 	p.restoreAt = now
-	left := max(p.restoreTo-table.Next().Offset, 0)
+	left := max(p.restoring.To-table.Next().Offset, 0)
 	meter.Restored.Store(meter.ToRestore.Load() - left)
 	if left == 0 {
 		p.phase, p.work.CatchUp = CatchingUp, true

@@ -75,6 +75,9 @@ type Bookmark struct {
 	// Swept says that an owner has removed all entries that no head names.
 	Swept bool `json:"swept,omitzero"`
 
+	// Adopting says that the owner of Position's epoch is known to adopt plain records.
+	Adopting bool `json:"adopting,omitzero"`
+
 	// Holes is about the latest offsets without a record that the copy has passed.
 	Holes Holes `json:"holes,omitzero"`
 	// Reached is how far the rows go, if Position is held back, as before a stale record. Doubted

@@ -302,7 +302,7 @@ func (p *Partition) stamp(through []int64, c record.Change) []record.Header {
 }
 
 // Tail returns the position from which the changelog may hold records that are
-// ahead of the given input offsets, which are no lower than any that were stored, or plain ones that wait.
+// ahead of the given input offsets, which are no lower than any that were stored, or plain ones that may be hidden.
 func (p *Partition) Tail(marked []int64) record.Position {
 	tail := p.fences.first
 	if p.fences.passed(marked) {

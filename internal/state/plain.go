@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/goka/goka/internal/collections"
@@ -20,15 +22,20 @@ import (
 //
 // Invariant: no handler sees a key before its plain record is adopted.
 type plainWrites struct {
-	waiting bool // the store may have some
+	waiting    bool // the store may have some
+	tombstones bool // and they may include some
+	bareRows   bool // the copy began empty, and no row has more than a value
 
 	// The stamped records that are being restored include the plain ones below this offset.
 	readBelow int64
-	// The first that the owner has restored from its commit's tail on. The tail stays there while some wait.
+	// The first that the owner has restored from its commit's tail on. The tail stays there until no
+	// record can hide one: until the owner has claimed the changelog, and has adopted the hidden ones.
 	first *record.Position
+	// The keys that a former owner logged in the seconds before it noticed their plain records.
+	hidden []string
 
-	adoption walk
-	failure  error // of an adoption, after which the key must not be read
+	uncovering, adoption walk  // through those keys, and then through all that wait
+	failure              error // of an adoption, after which the key must not be read
 }
 
 // restorePlain returns a key's state after a plain record.
@@ -38,7 +45,7 @@ func (p *Partition) restorePlain(r *record.Record) (change record.Change, err er
 	r.RestoreTimestamp()
 	w.Timestamp = cmp.Or(record.Millis(r.Timestamp), p.openedAt.UnixMilli())
 	before := record.Change{Key: key}
-	if p.next.Epoch > 0 { // or else no record has had more than a value
+	if p.next.Epoch > 0 && !p.plain.bareRows { // or else no record has had more than a value
 		if before, err = p.batch.Get(key); err != nil {
 			return change, err
 		}
@@ -49,12 +56,14 @@ func (p *Partition) restorePlain(r *record.Record) (change record.Change, err er
 	if r.Value == nil {
 		p.forgiveEntries(key)
 	}
-	if p.log.ReadOnly {
+	isNew := r.Offset >= p.plain.readBelow
+	if p.log.ReadOnly && !isNew {
 		return change, nil
 	}
 
+	mustWait := isNew || change.KeyMetadata != nil || p.bookmark.Version != localstore.Version
 	var earlier *localstore.PlainWrite
-	if p.plain.waiting {
+	if p.plain.tombstones || p.plain.waiting && !mustWait {
 		if earlier, err = p.batch.PlainWrite(key); err != nil {
 			return change, err
 		}
@@ -64,13 +73,12 @@ func (p *Partition) restorePlain(r *record.Record) (change record.Change, err er
 	} else if earlier != nil {
 		w.DeletedAt = earlier.DeletedAt
 	}
-	isNew := r.Offset >= p.plain.readBelow
 	if isNew && p.plain.first == nil {
 		p.plain.first = &record.Position{Offset: r.Offset, Epoch: p.next.Epoch}
 	}
-	if isNew || earlier != nil || change.KeyMetadata != nil || p.bookmark.Version != localstore.Version {
+	if mustWait || earlier != nil {
 		p.batch.SetPlainWrite(key, &w)
-		p.plain.waiting = true
+		p.plain.waiting, p.plain.tombstones = true, p.plain.tombstones || r.Value == nil
 	}
 	return change, nil
 }
@@ -94,18 +102,55 @@ func expiryOf(w localstore.PlainWrite, timeToLive time.Duration) int64 {
 	return min(w.Timestamp, math.MaxInt64-timeToLive.Milliseconds()-1) + timeToLive.Milliseconds()
 }
 
-// settlePlain follows a stamped record of a key. If its writer had not read the key's plain record, that still waits.
-func (p *Partition) settlePlain(key string) error {
-	w, err := p.batch.PlainWrite(key)
+// settlePlain returns a key's state after a stamped record. If its writer had not read the key's plain record, that
+// is hidden and still waits. A copy that has the commits but will never be an owner's, as the tool's, applies it at once.
+func (p *Partition) settlePlain(logged record.Change) (record.Change, error) {
+	w, err := p.batch.PlainWrite(logged.Key)
 	switch {
 	case w == nil:
+		return logged, err
 	case w.Offset < p.plain.readBelow:
-		p.batch.SetPlainWrite(key, nil)
+		p.batch.SetPlainWrite(logged.Key, nil)
+		return logged, nil
 	case w.DeletedAt != record.NoOffset && w.DeletedAt < p.plain.readBelow:
 		w.DeletedAt = record.NoOffset
-		p.batch.SetPlainWrite(key, w)
+		p.batch.SetPlainWrite(logged.Key, w)
 	}
-	return err
+	if !p.log.ReadOnly {
+		p.plain.hidden = append(p.plain.hidden, strings.Clone(logged.Key))
+		return logged, nil
+	}
+	if w.DeletedAt != record.NoOffset {
+		if logged, err = overwrite(logged, localstore.PlainWrite{}, 0); err != nil {
+			return logged, err
+		}
+	}
+	return overwrite(logged, *w, p.log.TimeToLive)
+}
+
+// noteOwner takes an owner's first record, which tells how far that owner had read the changelog.
+func (p *Partition) noteOwner(first *record.Record) {
+	read := first.Offset
+	said, err := strconv.ParseInt(string(record.FindHeader(first.Headers, record.RestoredHeader)), 10, 64)
+	if p.bookmark.Adopting = err == nil; p.bookmark.Adopting {
+		read = min(said, read) // a copy of the topic may have lower offsets
+	}
+	if p.lacksTail() {
+		p.guessTail(read)
+	} else {
+		p.plain.readBelow = max(p.plain.readBelow, read)
+	}
+}
+
+// lacksTail reports whether the copy is an owner's whose commits were set by someone else, or are gone.
+func (p *Partition) lacksTail() bool { return p.log.Tail.Offset == math.MaxInt64 }
+
+// guessTail takes an offset up to which the latest owner had read at most. One that
+// does not adopt plain records may have run on for days, so what it has logged counts.
+func (p *Partition) guessTail(read int64) {
+	if p.plain.readBelow = math.MaxInt64; p.bookmark.Adopting {
+		p.plain.readBelow = read
+	}
 }
 
 // adopt is Get for a key that is not cached, and so may have a plain record that waits.

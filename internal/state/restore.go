@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/goka/goka/internal/collections"
@@ -45,6 +44,7 @@ func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog
 	}
 	if found == nil || rebuilt != "" {
 		found = &localstore.Bookmark{Version: localstore.Version, TopicID: log.TopicID, Position: record.Position{Offset: log.Start}, CaughtUp: now}
+		p.plain.bareRows = true
 	}
 	p.bookmark, p.next = *found, found.Position
 	p.bookmark.TopicID = cmp.Or(log.TopicID, found.TopicID) // the brokers may have begun to report ids
@@ -53,7 +53,9 @@ func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog
 	if p.readBefore() == log.Start && log.Start > 0 { // some brokers move the start when they compact
 		p.sawHole()
 	}
-	if len(log.Inputs) > 0 {
+	if p.lacksTail() {
+		p.guessTail(p.next.Offset)
+	} else if len(log.Inputs) > 0 {
 		p.plain.readBelow = log.Tail.Offset
 	}
 	// Fences are not stored, so an owner reads again the records that may be ahead of its commit.
@@ -63,6 +65,7 @@ func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog
 	}
 	if !log.ReadOnly {
 		_, p.plain.waiting, err = p.local.NextPlainWrite("")
+		p.plain.tombstones = p.plain.waiting
 	}
 	return p, err
 }
@@ -127,8 +130,9 @@ func (p *Partition) Restore(batch record.Batch, bufferBytes int64, changed func(
 			if stamp.Absent {
 				change.Value = nil
 			}
+			p.plain.bareRows = p.plain.bareRows && stamp.KeyMetadata == nil
 			if p.plain.waiting {
-				err = p.settlePlain(change.Key)
+				change, err = p.settlePlain(change)
 			}
 		}
 		if err != nil {
@@ -187,7 +191,7 @@ func (p *Partition) admit(r *record.Record, stamp record.Stamp, through []int64)
 		return false, p.noteStale(r, stamp.Entry, at)
 	}
 	if stamp.Claim || stamp.Epoch > at.Epoch {
-		p.plain.readBelow = max(p.plain.readBelow, restoredBy(r))
+		p.noteOwner(r)
 	}
 	p.next.Epoch = stamp.Epoch
 	p.bookmark.NoteInputs(stamp.Inputs)
@@ -195,15 +199,6 @@ func (p *Partition) admit(r *record.Record, stamp record.Stamp, through []int64)
 		p.fences.observe(r.Key, through, at)
 	}
 	return !stamp.Claim, nil
-}
-
-// restoredBy takes an owner's first record, and returns how far that owner had read the changelog.
-func restoredBy(first *record.Record) int64 {
-	offset, err := strconv.ParseInt(string(record.FindHeader(first.Headers, record.RestoredHeader)), 10, 64)
-	if err != nil {
-		return first.Offset
-	}
-	return min(offset, first.Offset) // a copy of the topic may have lower offsets
 }
 
 // BuiltFrom reports whether the restored changelog speaks of an input topic.

@@ -47,7 +47,7 @@ func (p *Partition) Store(changes record.Changes, end int64) error {
 	p.cache.noteStored(changes)
 	swept := p.endWalks(changes.Number)
 	if end > p.next.Offset {
-		p.next = record.Position{Offset: end, Epoch: p.epoch}
+		p.next, p.bookmark.Adopting = record.Position{Offset: end, Epoch: p.epoch}, true
 	} else if p.batch.Bytes == 0 && !swept {
 		return p.forgetSpills(changes.Number)
 	}

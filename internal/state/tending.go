@@ -21,7 +21,9 @@ func (p *Partition) isSweeping() bool { return !p.bookmark.Swept && p.sweep.ende
 // removes its orphaned entries. A walk that has ended needs a seal, even if no key is dirty.
 func (p *Partition) Tend() (ended bool, err error) {
 	w, step := &p.sweep, p.sweepNext
-	if p.isAdopting() {
+	if p.plain.first != nil && p.plain.uncovering.endedIn == 0 {
+		w, step = &p.plain.uncovering, p.uncoverNext
+	} else if p.isAdopting() {
 		w, step = &p.plain.adoption, p.adoptNext
 	}
 	key, found, err := step(w.last)
@@ -32,6 +34,15 @@ func (p *Partition) Tend() (ended bool, err error) {
 		err = p.writeIfLarge()
 	}
 	return w.endedIn != 0, err
+}
+
+func (p *Partition) uncoverNext(*string) (key string, found bool, err error) {
+	if len(p.plain.hidden) == 0 {
+		return "", false, nil
+	}
+	key, p.plain.hidden = p.plain.hidden[0], p.plain.hidden[1:]
+	_, _, err = p.Get([]byte(key))
+	return key, true, err
 }
 
 func (p *Partition) adoptNext(after *string) (key string, found bool, err error) {
@@ -74,6 +85,9 @@ func (p *Partition) warnOfOrphans(key string) {
 
 // endWalks follows the storing of a checkpoint. It reports whether the bookmark has changed.
 func (p *Partition) endWalks(checkpoint uint64) (changed bool) {
+	if p.plain.uncovering.storedBy(checkpoint) {
+		p.plain.first = nil // or each start would read them all again, until one task had lasted for the whole adoption
+	}
 	if p.plain.adoption.storedBy(checkpoint) {
 		p.plain = plainWrites{}
 	}
