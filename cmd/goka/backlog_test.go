@@ -1,8 +1,12 @@
 package main
 
 import (
+	"os"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
@@ -62,4 +66,51 @@ func TestNoWatermarkGoesBackAfterTheBacklogOfAGraphWithAnIdleInput(t *testing.T)
 		}
 	}
 	nb.catchUpExactly()
+}
+
+func TestKeysAreStillHeldToTheirNewPartitionsAfterAReset(t *testing.T) {
+	nb := newNumbering(t, 4)
+	nb.send(4, 4)
+	nb.catchUpExactly()
+	nb.Grow(nb.input, 6)
+	nb.tool("repartition", "-partitions", "6", "-execute", nb.group)
+	nb.tool("reset", "-to", "latest", "-execute", nb.group)
+	nb.send(6, 4)
+	result, _ := nb.start()
+	stopped := result()
+	nb.wantNothingWrong()
+	nb.tool(commandIn(t, stopped)...)
+	nb.catchUpExactly()
+}
+
+func TestABacklogLeavesOutAbortedMessagesAndIsResumedAfterAFailure(t *testing.T) {
+	t.Parallel()
+	for name, mode := range map[string]goka.Option{"at least once": goka.WithAtLeastOnce(), "exactly once": goka.WithExactlyOnce()} {
+		t.Run(name, func(t *testing.T) {
+			nb := newNumbering(t, 2)
+			nb.options = []goka.Option{mode}
+			nb.send(2, 2)
+			nb.catchUpExactly()
+			nb.Grow(nb.input, 3)
+			nb.send(3, 2)
+			aborting := nb.Client(kgo.TransactionalID(nb.Name("aborting")))
+			kafkatest.Must(t, aborting.BeginTransaction(),
+				aborting.ProduceSync(t.Context(), kafkatest.Keyed(nb.input, 3, "key-0", "99")).FirstErr(),
+				aborting.EndTransaction(t.Context(), kgo.TryAbort))
+			nb.send(3, 3)
+			nb.tool("repartition", "-partitions", "3", "-execute", nb.group)
+			nb.send(3, 3)
+
+			var handled atomic.Int64
+			nb.observe = func(*goka.Context[int64]) {
+				if handled.Add(1) == numberedKeys/2 { // which no partition's backlog is shorter than
+					panic("failed halfway")
+				}
+			}
+			result, _ := nb.start()
+			wantError(t, result(), "failed halfway")
+			kafkatest.Must(t, os.RemoveAll(nb.dir))
+			nb.catchUpExactly()
+		})
+	}
 }

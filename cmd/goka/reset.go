@@ -160,7 +160,7 @@ func (r *reset) offsetsAlone(ctx context.Context, c *cluster, before, after posi
 			p.meta.Stage, known = stage, record.Metadata{}
 		}
 		p.meta.Epoch, p.meta.Tail, p.meta.TableID, p.meta.Partitions = known.Epoch, known.Tail, known.TableID, known.Partitions
-		p.meta.TimeToLive = known.TimeToLive
+		p.meta.TimeToLive, p.meta.MovedBy = known.TimeToLive, before[partition].meta.MovedBy
 		after[partition] = p
 	}
 	for partition, p := range before {
