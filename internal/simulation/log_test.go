@@ -37,6 +37,7 @@ type table struct {
 	plain      map[[2]string]bool // those of them that came from outside
 	stale      map[int64]bool     // by offset
 	unrepaired map[string]int64   // the first stale offset of each key whose latest record is one
+	unadopted  map[string]int64   // the first plain offset of each key with collections whose latest record is one
 	cleanedAt  map[int64]time.Time
 
 	onChange func(key, was, is string)
@@ -51,7 +52,7 @@ func (w *world) createTopic(name string, partitions int32) {
 func newTable() *table {
 	return &table{
 		values: map[string]string{}, everHeld: map[[2]string]bool{}, plain: map[[2]string]bool{},
-		stale: map[int64]bool{}, unrepaired: map[string]int64{}, cleanedAt: map[int64]time.Time{},
+		stale: map[int64]bool{}, unrepaired: map[string]int64{}, unadopted: map[string]int64{}, cleanedAt: map[int64]time.Time{},
 	}
 }
 
@@ -94,11 +95,14 @@ func (l *log) applyToTable(r record.Record) {
 		var err error
 		stamp, err = record.ParseStamp(encoded)
 		l.world.must(err)
+		if stamp.Epoch >= t.epoch {
+			delete(t.unadopted, key) // or it is hidden, and then a commit's tail covers it
+		}
 	} else {
 		l.world.fired[plainRecord]++
 		t.plain[[2]string{key, value}] = true
 		if _, kept, has := strings.Cut(t.values[key], collectionsFollow); has && r.Value != nil {
-			stamp.Collections = []byte(kept)
+			stamp.Collections, t.unadopted[key] = []byte(kept), cmp.Or(t.unadopted[key], r.Offset)
 		}
 	}
 	l.tellOfRecord(r, stamp)
@@ -174,6 +178,9 @@ func (l *log) deleteBelow(offset int64) {
 func (l *log) compact(keepFrom int64) {
 	t, below := l.table, int64(l.world.some(int(l.End)))
 	for _, offset := range t.unrepaired {
+		below = min(below, offset)
+	}
+	for _, offset := range t.unadopted {
 		below = min(below, offset)
 	}
 	if len(t.plain) > 0 {

@@ -78,11 +78,11 @@ var rules = []rule{
 	{"a spill that a crash cut short is taken up again", "collections/spill.go", "case s.NeedsSpill():", "case !BROKEN && s.NeedsSpill():"},
 
 	// Plain records
-	{"a plain value keeps the key's collections", "state/plain.go", "if p.next.Epoch > 0 {", "if !BROKEN && p.next.Epoch > 0 {"},
+	{"a plain value keeps the key's collections", "state/plain.go", "if p.next.Epoch > 0 &&", "if !BROKEN && p.next.Epoch > 0 &&"},
 	{"a plain record outlasts what an owner logs without having read it", "state/plain.go", "case w.Offset < p.plain.readBelow:", "case BROKEN || w.Offset < p.plain.readBelow:"},
 	{"a plain record is adopted only once", "state/restore.go", "if stamp.Claim || stamp.Epoch > at.Epoch {", "if !BROKEN && (stamp.Claim || stamp.Epoch > at.Epoch) {"},
-	{"a claim says how far its owner has read", "state/restore.go", "return min(offset, first.Offset)", "if BROKEN { return first.Offset }; return min(offset, first.Offset)"},
-	{"a commit's tail covers the plain records that wait", "state/partition.go", "first != nil && first.Offset < tail.Offset", "!BROKEN && first != nil && first.Offset < tail.Offset"},
+	{"a claim says how far its owner has read", "state/plain.go", "read = min(said, read)", "if !BROKEN { read = min(said, read) }"},
+	{"a commit's tail covers the plain records that may be hidden", "state/partition.go", "first != nil && first.Offset < tail.Offset", "!BROKEN && first != nil && first.Offset < tail.Offset"},
 	{"a plain tombstone's entries are removed", "collections/orphans.go", "!s.owner.NoEntries;", "!BROKEN && !s.owner.NoEntries;"},
 	{"a busy owner counts its transactions' offsets", "engine/audit.go", "if end > expected {", "if !BROKEN && end > expected {"},
 	{"an idle owner with transactions watches the changelog's end", "engine/audit.go", "if end > expected && !isWriting {", "if !BROKEN && end > expected && !isWriting {"},
