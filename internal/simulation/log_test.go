@@ -37,7 +37,7 @@ type table struct {
 	plain      map[[2]string]bool // those of them that came from outside
 	stale      map[int64]bool     // by offset
 	unrepaired map[string]int64   // the first stale offset of each key whose latest record is one
-	unadopted  map[string]int64   // the first plain offset of each key with collections whose latest record is one
+	unadopted  map[string]int64   // the first plain or stale offset of each key with collections whose latest record is plain
 	cleanedAt  map[int64]time.Time
 
 	onChange func(key, was, is string)
@@ -102,7 +102,7 @@ func (l *log) applyToTable(r record.Record) {
 		l.world.fired[plainRecord]++
 		t.plain[[2]string{key, value}] = true
 		if _, kept, has := strings.Cut(t.values[key], collectionsFollow); has && r.Value != nil {
-			stamp.Collections, t.unadopted[key] = []byte(kept), cmp.Or(t.unadopted[key], r.Offset)
+			stamp.Collections, t.unadopted[key] = []byte(kept), cmp.Or(t.unadopted[key], t.unrepaired[key], r.Offset)
 		}
 	}
 	l.tellOfRecord(r, stamp)
