@@ -63,7 +63,7 @@ func TestATransferThatAReplayRefusesMakesNoMoney(t *testing.T) {
 func modeService() {
 	broker, dir, group, input, table := os.Args[1], os.Args[2], os.Args[3], os.Args[4], os.Args[5]
 	g := goka.Define(group, goka.NewTable(table, codec.Int64())).Input(goka.On(goka.NewStream(input, codec.String()), count))
-	p, err := goka.NewProcessor([]string{broker}, g, goka.WithStateDir(dir), goka.WithProperty("session.timeout.ms", "2000"), goka.WithCommitInterval(50*time.Millisecond),
+	p, err := goka.NewProcessor([]string{broker}, g, goka.WithStateDir(dir), goka.WithProperty(os.Args[6], os.Args[7]), goka.WithCommitInterval(50*time.Millisecond),
 		goka.WithPartitionChanges(func(c goka.PartitionChange) { log.Print("state: ", c.State) }))
 	if err == nil {
 		err = p.Run(context.Background())
@@ -72,11 +72,19 @@ func modeService() {
 }
 
 func TestTheModesNeverRunSideBySideThoughTheOldInstanceFreezes(t *testing.T) {
-	a := newApp(t, 2)
+	t.Parallel()
+	cluster, property, value := kafkatest.New, "session.timeout.ms", "2000"
+	if os.Getenv("GOKA_BROKERS") == "" { // kfake's classic groups can hang when a member leaves during a join
+		property, value = "group.protocol", "consumer"
+		cluster = func(t testing.TB) *kafkatest.Cluster {
+			return kafkatest.NewFake(t, kfake.BrokerConfigs(map[string]string{"group.consumer.session.timeout.ms": "2000", "group.consumer.heartbeat.interval.ms": "200"}))
+		}
+	}
+	a := appOn(t, cluster(t), 2)
 	a.send(keys(20, 20)...)
-	old := kafkatest.Program(t, "mode", a.Brokers[0], t.TempDir(), a.group, a.in.Name(), a.counts.Name()).Launch()
+	old := kafkatest.Program(t, "mode", a.Brokers[0], t.TempDir(), a.group, a.in.Name(), a.counts.Name(), property, value).Launch()
 	old.Until("it has committed", func() bool { return a.Lag(a.group, a.in.Name()) == 0 })
-	updated := a.start(a.graph(count), goka.WithExactlyOnce())
+	updated := a.start(a.graph(count), goka.WithExactlyOnce(), goka.WithProperty(property, value))
 	updated.unready(otherMode)
 	equal(t, "the partitions of the new mode", updated.states.all(), nil)
 
