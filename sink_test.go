@@ -62,6 +62,7 @@ func TestAShutdownWritesTheMessagesThatWait(t *testing.T) {
 		p := start(a, a.sink(&written, nil), mode)
 		p.hasFetched(130)
 		p.until("the full batch is committed", func() bool { return a.Committed(a.group, a.in.Name())[0] == 100 })
+		p.until("the partition has heard of that", func() bool { return stats.Of(p.Processor).Processor.Partitions[0].Inputs[0].Marked == 100 })
 		equal(t, "waiting is not being stuck", stats.Of(p.Processor).Processor.Partitions[0].UnmarkedFor, 0)
 		p.stop()
 		equal(t, "written", len(written.all()), 130)
