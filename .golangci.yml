@@ -32,21 +32,21 @@ linters:
           files: ["!$test", "${config-path}/{codec,storage}/**", "${config-path}/internal/{record,lossless,versioned,hidden,collections,wait,stats,localstore,state}/**"]
           deny:
             - pkg: github.com/goka/goka/internal/frame
-            - pkg: github.com/goka/goka/internal/plan
+            - pkg: github.com/goka/goka/internal/topology
             - pkg: github.com/goka/goka/internal/config
             - pkg: github.com/goka/goka/internal/backoff
             - pkg: github.com/goka/goka/internal/oauth
         graphs:
-          files: ["!$test", "${config-path}/{codec,storage}/**", "${config-path}/internal/{record,lossless,versioned,hidden,collections,wait,stats,localstore,state,frame,plan,config,backoff,oauth}/**"]
+          files: ["!$test", "${config-path}/{codec,storage}/**", "${config-path}/internal/{record,lossless,versioned,hidden,collections,wait,stats,localstore,state,frame,topology,config,backoff,oauth}/**"]
           deny:
             - pkg: github.com/goka/goka/context
             - pkg: github.com/goka/goka/graph
         decisions:
-          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,lossless,versioned,hidden,collections,wait,stats,localstore,state,frame,plan,config,backoff,oauth}/**"]
+          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,lossless,versioned,hidden,collections,wait,stats,localstore,state,frame,topology,config,backoff,oauth}/**"]
           deny:
             - pkg: github.com/goka/goka/internal/engine
         clients:
-          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,lossless,versioned,hidden,collections,wait,stats,localstore,state,frame,plan,config,backoff,oauth,engine}/**"]
+          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,lossless,versioned,hidden,collections,wait,stats,localstore,state,frame,topology,config,backoff,oauth,engine}/**"]
           deny:
             - pkg: github.com/goka/goka/internal/kafka
             - pkg: github.com/goka/goka/internal/replica

@@ -9,11 +9,11 @@ import (
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/hidden"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/processor"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/table"
 )
 
@@ -33,7 +33,7 @@ type observable = stats.Snapshotter
 // NewProcessor validates g and the options. It does no I/O. Later changes to g
 // have no effect on the processor.
 func NewProcessor[S any](brokers []string, g *Graph[S], options ...Option) (*Processor, error) {
-	p, err := plan.Of(g)
+	p, err := topology.Of(g)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func Visit[S any](ctx context.Context, p *Processor, t Table[S], visit func(*Con
 // Local returns a reader of the processor's own partitions of its table, which
 // needs no second copy. It sees a change once the changelog has acknowledged it.
 func Local[S any](p *Processor, t Table[S]) (*Reader[S], error) {
-	source, declared, err := p.engine.Local(plan.TopicOf(t))
+	source, declared, err := p.engine.Local(topology.TopicOf(t))
 	if err = cmp.Or(declared.Err, err); err != nil {
 		return nil, err
 	}

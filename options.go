@@ -8,8 +8,8 @@ import (
 
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/storage"
 )
 
@@ -86,7 +86,7 @@ func WithCommitEvery(n int) Option {
 // default the processor stops with a [LostOffsetsError].
 func WithLostOffsets(start Start) Option {
 	problem := require(start == Earliest || start == Latest, "the start must be Earliest or Latest")
-	return config.NewOption("WithLostOffsets", problem, func(c *config.Config) { c.LostOffsets = plan.Start(start) }, processors...)
+	return config.NewOption("WithLostOffsets", problem, func(c *config.Config) { c.LostOffsets = topology.Start(start) }, processors...)
 }
 
 // WithDeferTimeout sets how long a deferred job may take before its partition

@@ -8,8 +8,8 @@ import (
 	"strconv"
 
 	"github.com/goka/goka/internal/config"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/processor"
+	"github.com/goka/goka/internal/topology"
 )
 
 // ErrNoOwner is wrapped by the error of [Processor.Owner] while a key's partition is between two
@@ -43,5 +43,5 @@ func checkAdvertised(address string) error {
 // The answer is up to half a second old, and an instance that has crashed is named until the group
 // notices. So the instance that is asked must check too: its [Local] reader fails for a key that it does not have.
 func (p *Processor) Owner(ctx context.Context, table TableTopic, key string) (address string, local bool, err error) {
-	return p.engine.Owner(ctx, plan.TopicOf(table), key)
+	return p.engine.Owner(ctx, topology.TopicOf(table), key)
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/hidden"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // A Context is a handler's view of one message and of its key's state, which
@@ -124,7 +124,7 @@ func (c *Context[S]) Emit(m Message) {
 // Forward emits the record as it came, with its key, value, headers and
 // timestamp, to one of the graph's outputs. No codec is involved.
 func (c *Context[S]) Forward(output Topic) {
-	c.handling().Use("Forward", func(f *frame.Frame) error { return f.Forward(plan.TopicOf(output).Draft(nil)) })
+	c.handling().Use("Forward", func(f *frame.Frame) error { return f.Forward(topology.TopicOf(output).Draft(nil)) })
 }
 
 // Defer holds back the message's offset until done is called, by any

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // An Event is the part of a [Context] that knows no state type. Middleware and
@@ -53,7 +53,7 @@ type Topic interface {
 	declared
 }
 
-type declared = plan.Declared
+type declared = topology.Declared
 
 // A Middleware runs around each handler of a graph. If it does not call next, or
 // hides the handler's error, the message is passed over. It may call next again

@@ -8,7 +8,7 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/hidden"
-	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/topology"
 )
 
 // An App is a pipeline: its sources, and all steps that follow from them.
@@ -29,10 +29,10 @@ type App struct {
 	changeable      []string
 
 	mistakes []error
-	compiled *plan.Plan
+	compiled *topology.Plan
 }
 
-type compiler = hidden.Part[plan.Compiler]
+type compiler = hidden.Part[topology.Compiler]
 
 // legalName has no dots, which part the names in those of topics.
 var legalName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,100}$`)
@@ -40,7 +40,7 @@ var legalName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,100}$`)
 // NewApp starts a pipeline. Its name is that of its consumer group, and begins those of its inner topics.
 func NewApp(name string) *App {
 	app := &App{name: name, idleTimeout: time.Minute}
-	app.compiler = hidden.New(func(any) (plan.Plan, error) { return app.compile() })
+	app.compiler = hidden.New(func(any) (topology.Plan, error) { return app.compile() })
 	app.checkName(name)
 	app.sources = addStage(app, &stage{name: "sources", followsPolicy: true}, goka.Stateless(name))
 	return app
@@ -53,7 +53,7 @@ func NewProcessor(brokers []string, app *App, options ...goka.Option) (*goka.Pro
 		return nil, errors.New("the app was not made by NewApp")
 	}
 	whole := new(goka.Graph[goka.None])
-	hidden.Set(whole, hidden.Get[plan.Compiler](app))
+	hidden.Set(whole, hidden.Get[topology.Compiler](app))
 	return goka.NewProcessor(brokers, whole, options...)
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/gokatest"
 	"github.com/goka/goka/internal/kafkatest"
-	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/window"
 )
 
@@ -72,7 +72,7 @@ func TestTopicsDescriptionsAndFormatsStayAsTheyAre(t *testing.T) {
 	gokatest.StartApp(tt, app)
 	tt.Send(regions.Message("k", "k"), clicks.Message("k", "v").WithTimestamp(epoch))
 
-	whole, err := plan.Of(app)
+	whole, err := topology.Of(app)
 	kafkatest.Must(t, err)
 	got := ""
 	last := func(topic string) (value string) {

@@ -16,7 +16,7 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/internal/kafkatest"
-	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/window"
 )
 
@@ -65,7 +65,7 @@ func (s *site) start(app *flow.App, options ...goka.Option) *instance {
 	p, err := flow.NewProcessor(s.Brokers, app, append(options, goka.WithStateDir(s.t.TempDir()), goka.WithCommitInterval(100*time.Millisecond),
 		goka.WithLogger(slog.New(slog.NewTextHandler(in.log, nil))), goka.WithProperty("group.protocol", "consumer"))...)
 	kafkatest.Must(s.t, err)
-	whole, _ := plan.Of(app)
+	whole, _ := topology.Of(app)
 	for _, stage := range whole.Stages {
 		in.inputs = append(in.inputs, stage.InputNames()...)
 		if stage.Table != nil {

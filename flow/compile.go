@@ -6,25 +6,25 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
-func (app *App) compile() (plan.Plan, error) {
+func (app *App) compile() (topology.Plan, error) {
 	err := errors.Join(app.mistakes...)
 	if err == nil && app.compiled == nil {
 		app.compiled, err = app.link()
 	}
 	if err != nil {
-		return plan.Plan{}, fmt.Errorf("app %q: %w", app.name, err)
+		return topology.Plan{}, fmt.Errorf("app %q: %w", app.name, err)
 	}
 	return *app.compiled, nil
 }
 
 // link compiles the stages' graphs, and tells each input how it hangs together with the others.
-func (app *App) link() (*plan.Plan, error) {
-	whole := &plan.Plan{Group: app.name, Changeable: slices.Clone(app.changeable)}
-	planned := map[*input]*plan.Input{}
+func (app *App) link() (*topology.Plan, error) {
+	whole := &topology.Plan{Group: app.name, Changeable: slices.Clone(app.changeable)}
+	planned := map[*input]*topology.Input{}
 	for _, s := range app.stages {
 		p, err := s.compile()
 		if err != nil {
@@ -54,14 +54,14 @@ func (app *App) link() (*plan.Plan, error) {
 	return whole, markInboxes(whole)
 }
 
-func (in *input) describeIn(planned *plan.Input, table *plan.Topic) {
+func (in *input) describeIn(planned *topology.Input, table *topology.Topic) {
 	planned.Stage, planned.Writes = record.Stage{Name: in.stage.name}, in.writes
 	if table == nil {
 		return
 	}
 	planned.Stage.Table, planned.Stage.Keeps, planned.Stage.Reads = table.Name, in.stage.keeps, in.reads
 	planned.Stage.Branch = in.branch
-	planned.Inbox = &plan.Inbox{TakesRows: in.takesRows}
+	planned.Inbox = &topology.Inbox{TakesRows: in.takesRows}
 	for _, sender := range in.senders {
 		if sender.isSource() {
 			planned.Inbox.Sources = append(planned.Inbox.Sources, sender.topic)
@@ -73,13 +73,13 @@ func (in *input) describeIn(planned *plan.Input, table *plan.Topic) {
 		planned.Inbox.Upstream = topicsOf(upstream(in.senders, true))
 	}
 	// A message keeps its event time in its timestamp, but only the senders' commits move the watermark.
-	planned.Paces, planned.EventTime = false, func(*record.Record) plan.Timed { return plan.Timed{} }
+	planned.Paces, planned.EventTime = false, func(*record.Record) topology.Timed { return topology.Timed{} }
 }
 
 func (in *input) isSource() bool { return in.stage == in.stage.app.sources.stage }
 
 // pace keeps the sources of a stage with timers from running far ahead of it, or all windows in between would be open at once.
-func (s *stage) pace(planned map[*input]*plan.Input) {
+func (s *stage) pace(planned map[*input]*topology.Input) {
 	for _, in := range upstream(s.inputs, false) {
 		if p := planned[in]; in.isSource() {
 			p.PacedBy = append(p.PacedBy, s.inputs[0].topic)
@@ -116,10 +116,10 @@ func topicsOf(inputs []*input) (topics []string) {
 const maxFeedsBytes = 2000
 
 // markInboxes tells the stages which of their outputs are inboxes. It refuses a topic that two of them read, since the group has one offset for it.
-func markInboxes(whole *plan.Plan) error {
+func markInboxes(whole *topology.Plan) error {
 	readers, isTable := map[string]string{}, map[string]bool{}
 	for _, p := range whole.Stages {
-		name, read := p.Inputs[0].Stage.Name, append(p.InputNames(), plan.Names(p.Copies()...)...)
+		name, read := p.Inputs[0].Stage.Name, append(p.InputNames(), topology.Names(p.Copies()...)...)
 		if p.Table != nil {
 			read, isTable[p.Table.Name] = append(read, p.Table.Name), true
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/gokatest"
 	"github.com/goka/goka/internal/kafkatest"
-	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/topology"
 )
 
 func TestMain(m *testing.M) { kafkatest.Main(m, nil) }
@@ -124,7 +124,7 @@ func (r trial) pick(prefix string, n int) string { return fmt.Sprint(prefix, r.I
 // play starts the app on a backlog of some of the messages. It sends the rest in runs, with crashes and aborted transactions.
 func (r trial) play(app *flow.App, messages []goka.Message) {
 	r.t.Helper()
-	whole, err := plan.Of(app)
+	whole, err := topology.Of(app)
 	kafkatest.Must(r.t, err)
 	backlog := r.IntN(len(messages)/2 + 1)
 	r.Send(messages[:backlog]...)

@@ -8,8 +8,8 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/internal/kafkatest"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 func isOrder(_, value string) bool   { return strings.HasPrefix(value, "order") }
@@ -17,7 +17,7 @@ func isPayment(_, value string) bool { return strings.HasPrefix(value, "payment"
 
 // deployAfter holds an app against the commits of an earlier one, which may be of a release that stores no branches.
 func deployAfter(t *testing.T, earlier, app *flow.App, branches bool) (refused string) {
-	before, err := plan.Of(earlier)
+	before, err := topology.Of(earlier)
 	kafkatest.Must(t, err)
 	stored := map[string]record.Stage{}
 	for _, stage := range before.Stages {
@@ -29,7 +29,7 @@ func deployAfter(t *testing.T, earlier, app *flow.App, branches bool) (refused s
 			stored[in.Name] = s
 		}
 	}
-	after, err := plan.Of(app)
+	after, err := topology.Of(app)
 	kafkatest.Must(t, err)
 	if _, refusal := after.CheckDeploy(stored, func(string) bool { return true }); refusal != nil {
 		return refusal.Reason

@@ -9,7 +9,7 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/topology"
 )
 
 // A stage is one graph of an app. The first reads all sources. Each other one has a
@@ -26,7 +26,7 @@ type stage struct {
 
 	followsPolicy bool
 
-	compile func() (plan.Plan, error)
+	compile func() (topology.Plan, error)
 }
 
 // An input is a source or an inbox.
@@ -72,7 +72,7 @@ func newTableStage[S any](app *App, name, topic string, state codec.Codec[S], ke
 
 func addStage[S any](app *App, s *stage, graph *goka.Graph[S]) typedStage[S] {
 	s.app, app.stages = app, append(app.stages, s)
-	s.compile = func() (plan.Plan, error) {
+	s.compile = func() (topology.Plan, error) {
 		g := *graph // which a second call finds unchanged
 		if app.policy != nil && s.followsPolicy {
 			g.OnError(app.policy)
@@ -80,7 +80,7 @@ func addStage[S any](app *App, s *stage, graph *goka.Graph[S]) typedStage[S] {
 				s.addOutput(topic)
 			}
 		}
-		return plan.Of(g.Output(s.outputs...).Use(app.middleware...).IdleTimeout(app.idleTimeout))
+		return topology.Of(g.Output(s.outputs...).Use(app.middleware...).IdleTimeout(app.idleTimeout))
 	}
 	return typedStage[S]{stage: s, graph: graph}
 }
@@ -91,7 +91,7 @@ func (in *input) addOutput(topic goka.Topic) {
 }
 
 func (s *stage) addOutput(topic goka.Topic) {
-	same := func(other goka.Topic) bool { return other != nil && plan.TopicOf(other) == plan.TopicOf(topic) }
+	same := func(other goka.Topic) bool { return other != nil && topology.TopicOf(other) == topology.TopicOf(topic) }
 	if topic == nil || !slices.ContainsFunc(s.outputs, same) {
 		s.outputs = append(s.outputs, topic)
 	}

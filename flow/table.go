@@ -6,7 +6,7 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/hidden"
-	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/topology"
 )
 
 // A Table has one row of type T for each key, which can change or be deleted. Any number of steps may follow it.
@@ -30,7 +30,7 @@ func FromTable[T any](app *App, topic goka.Table[T]) *Table[T] {
 func (t *Table[T]) Topic() goka.Table[T] {
 	topic := t.topic
 	if topic.Name() == "" {
-		hidden.Set(&topic, plan.Topic{Err: fmt.Errorf("a table that is filtered or mapped from %s has no topic: give it one with Store", t.node.origin)})
+		hidden.Set(&topic, topology.Topic{Err: fmt.Errorf("a table that is filtered or mapped from %s has no topic: give it one with Store", t.node.origin)})
 	}
 	return topic
 }

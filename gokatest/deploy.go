@@ -7,14 +7,14 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/internal/engine"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // Start adds a graph, which handles what its inputs hold already. After [Tester.Stop] it goes on where its group has stopped.
 func Start[S any](tt *Tester, g *goka.Graph[S]) {
 	tt.t.Helper()
-	p, err := plan.Of(g)
+	p, err := topology.Of(g)
 	tt.must(err)
 	if len(p.Inputs) > 0 {
 		tt.add(&graph{plan: p})
@@ -29,7 +29,7 @@ func Start[S any](tt *Tester, g *goka.Graph[S]) {
 // After [Tester.Stop], the test fails if a processor would refuse this version of the app.
 func StartApp(tt *Tester, app *flow.App) {
 	tt.t.Helper()
-	p, err := plan.Of(app)
+	p, err := topology.Of(app)
 	tt.must(err)
 	stored := map[string]record.Stage{}
 	for _, c := range tt.kept[p.Group] {
@@ -100,7 +100,7 @@ func (tt *Tester) keptCommit(group, topic string, partition int32) record.Commit
 
 // A matcher is a graph with inputs by pattern. Each topic that it finds runs as a graph of its own.
 type matcher struct {
-	plan  plan.Plan
+	plan  topology.Plan
 	seen  map[string]bool
 	first bool // the group is new, and has yet to look at the topics
 }
@@ -110,10 +110,10 @@ func (m *matcher) addNewTopics(tt *Tester) {
 		for _, name := range slices.Sorted(maps.Keys(tt.topics)) {
 			if in, matches := m.plan.Match(name); matches && !m.seen[name] {
 				if !m.first {
-					in.Start = plan.Earliest
+					in.Start = topology.Earliest
 				}
 				alone := m.plan
-				alone.Inputs = []plan.Input{in}
+				alone.Inputs = []topology.Input{in}
 				tt.add(&graph{plan: alone})
 			}
 			m.seen[name] = true

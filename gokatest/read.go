@@ -11,11 +11,11 @@ import (
 	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/localstore"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/state"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/storage"
 )
 
@@ -32,7 +32,7 @@ type Record[T any] struct {
 // Records returns all that a stream or table has been sent, oldest first.
 func Records[T any](tt *Tester, source goka.Source[T]) []Record[T] {
 	tt.t.Helper()
-	declared := plan.TopicOf(source)
+	declared := topology.TopicOf(source)
 	tt.must(declared.Err)
 	bySequence := map[int64]Record[T]{}
 	for p, partition := range tt.topic(declared.Name).partitions {
@@ -80,7 +80,7 @@ func View[T any](tt *Tester, t goka.Table[T]) *goka.View[T] {
 	tt.t.Helper()
 	view, err := goka.NewView([]string{"unused"}, t)
 	tt.must(err)
-	declared := plan.TopicOf(t)
+	declared := topology.TopicOf(t)
 	hidden.Set(&view.Reader, replica.Typed[T]{Table: tt.newCopy(declared), Topic: declared, Codec: t.Codec()})
 	return view
 }
@@ -93,7 +93,7 @@ type tableCopy struct {
 	now        func() time.Time
 }
 
-func (tt *Tester) newCopy(declared plan.Topic) *tableCopy {
+func (tt *Tester) newCopy(declared topology.Topic) *tableCopy {
 	tt.t.Helper()
 	c, source := &tableCopy{now: tt.Now}, tt.topic(declared.Name)
 	store, _ := storage.Memory(storage.Spec{}) // never fails

@@ -22,8 +22,8 @@ import (
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/hidden"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wait"
 )
 
@@ -127,7 +127,7 @@ func (tt *Tester) topic(name string) *topic {
 
 // Raw returns a message for a topic with the given bytes, which no codec has seen. Nil is null.
 func Raw(to goka.Topic, key, value []byte) goka.Message {
-	d := plan.TopicOf(to).Draft(key)
+	d := topology.TopicOf(to).Draft(key)
 	d.Value = value
 	return goka.Message(hidden.New(d))
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/storage"
 )
 
@@ -23,7 +23,7 @@ const (
 
 // A graph is one that has been started.
 type graph struct {
-	plan    plan.Plan
+	plan    topology.Plan
 	targets frame.Targets
 	stopped bool
 	place   int // among the stages of its app

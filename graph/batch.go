@@ -8,8 +8,8 @@ import (
 
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 const maxBatchSize = 1_000_000
@@ -36,7 +36,7 @@ type Received[T any] struct {
 // If write fails and the graph has an error policy, the batch is halved until one message
 // fails by itself. The policy is asked about that one, and the others are written.
 func OnBatch[T any](source Source[T], size int, delay time.Duration, write func(ctx stdcontext.Context, batch []Received[T]) error) Input[None, T] {
-	in := Input[None, T]{source: source, start: Earliest, batch: plan.Batch{Size: size, Delay: delay}, write: write}
+	in := Input[None, T]{source: source, start: Earliest, batch: topology.Batch{Size: size, Delay: delay}, write: write}
 	if size < 1 || size > maxBatchSize {
 		in.err = fmt.Errorf("has batches of %d messages, which is not between 1 and %d", size, maxBatchSize)
 	} else if delay < 0 {
@@ -60,7 +60,7 @@ func (in Input[S, T]) checkBatch(g *Graph[S]) error {
 	return nil
 }
 
-// writeBatch implements [plan.Batch.Write]. It decodes anew for each attempt, since write may change what it is given.
+// writeBatch implements [topology.Batch.Write]. It decodes anew for each attempt, since write may change what it is given.
 func (h *handling[S, T]) writeBatch(source *frame.InputPartition, records []*record.Record) (taken int, err error) {
 	batch := make([]Received[T], 0, len(records))
 	for _, r := range records {
@@ -81,7 +81,7 @@ func (h *handling[S, T]) receive(source *frame.InputPartition, r *record.Record)
 	switch {
 	case r.Value != nil:
 		m.Value, err = h.decode(r)
-	case plan.TopicOf(h.source).IsTable:
+	case topology.TopicOf(h.source).IsTable:
 		m.Deleted = true
 	default:
 		err = fmt.Errorf("%w: it is null, and the input is not a table", ErrUndecodable)

@@ -10,7 +10,7 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/collections"
-	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/topology"
 )
 
 // An EntryKey is what a [Map] is ordered by. Strings are ordered by their bytes. A time
@@ -79,7 +79,7 @@ func (g *Graph[S]) Keep(kept ...Collection) *Graph[S] {
 	return g
 }
 
-func addCollections(p *plan.Plan, kept []Collection) error {
+func addCollections(p *topology.Plan, kept []Collection) error {
 	var problems []error
 	for _, c := range kept {
 		switch {

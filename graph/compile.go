@@ -7,19 +7,19 @@ import (
 	"slices"
 
 	"github.com/goka/goka/context"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
-func compile[S any](graph any) (plan.Plan, error) {
+func compile[S any](graph any) (topology.Plan, error) {
 	g := graph.(*Graph[S])
-	p := &plan.Plan{Group: g.group, IDs: g.ids, Decide: g.decide}
+	p := &topology.Plan{Group: g.group, IDs: g.ids, Decide: g.decide}
 	problems := slices.Clone(g.mistakes)
 	if g.group == "" {
 		problems = append(problems, errors.New("the group has no name"))
 	}
 	if g.table != nil {
-		p.Table = new(plan.TopicOf(g.table))
+		p.Table = new(topology.TopicOf(g.table))
 		problems = append(problems, p.Table.Err)
 	}
 	if len(g.inputs) == 0 {
@@ -40,17 +40,17 @@ func compile[S any](graph any) (plan.Plan, error) {
 		err = cmp.Or(checkRoles(p), separatePatterns(p))
 	}
 	if err != nil {
-		return plan.Plan{}, fmt.Errorf("graph %q: %w", g.group, err)
+		return topology.Plan{}, fmt.Errorf("graph %q: %w", g.group, err)
 	}
 	return *p, nil
 }
 
-func declareAll[T context.Topic](declared *[]plan.Topic, topics []T, role string) (err error) {
+func declareAll[T context.Topic](declared *[]topology.Topic, topics []T, role string) (err error) {
 	for _, t := range topics {
 		if any(t) == nil {
 			return fmt.Errorf("%s is nil", role)
 		}
-		*declared, err = append(*declared, plan.TopicOf(t)), errors.Join(err, plan.TopicOf(t).Err)
+		*declared, err = append(*declared, topology.TopicOf(t)), errors.Join(err, topology.TopicOf(t).Err)
 	}
 	return err
 }
@@ -62,8 +62,8 @@ func compileEdge[S any](g *Graph[S], input Edge[S]) (edge, error) {
 	return input.compile(g)
 }
 
-func addInputs[S any](p *plan.Plan, g *Graph[S]) (err error) {
-	rekeyed := map[string]*plan.Input{}
+func addInputs[S any](p *topology.Plan, g *Graph[S]) (err error) {
+	rekeyed := map[string]*topology.Input{}
 	meeting := slices.Clone(p.Joins) // the topics in which a key must have one partition number
 	shared := len(p.Joins) > 0 || p.Table != nil
 	for _, input := range g.inputs {
@@ -96,7 +96,7 @@ func addInputs[S any](p *plan.Plan, g *Graph[S]) (err error) {
 }
 
 // checkRoles lets a topic be read in one way only, and written in one way only.
-func checkRoles(p *plan.Plan) error {
+func checkRoles(p *topology.Plan) error {
 	type use struct {
 		role  string
 		names []string
@@ -113,8 +113,8 @@ func checkRoles(p *plan.Plan) error {
 		}
 	}
 	for _, uses := range [][]use{
-		{{"the group's table", table}, {"an input", p.InputNames()}, {"a join", plan.Names(p.Joins...)}, {"a lookup", plan.Names(p.Lookups...)}},
-		{{"the group's table", table}, {"an output", plan.Names(p.Outputs...)}},
+		{{"the group's table", table}, {"an input", p.InputNames()}, {"a join", topology.Names(p.Joins...)}, {"a lookup", topology.Names(p.Lookups...)}},
+		{{"the group's table", table}, {"an output", topology.Names(p.Outputs...)}},
 	} {
 		roles := map[string]string{}
 		for _, u := range uses {

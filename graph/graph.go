@@ -9,7 +9,7 @@ import (
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/hidden"
-	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/topology"
 )
 
 // None is the state type of a graph without a table.
@@ -33,16 +33,16 @@ type Graph[S any] struct {
 
 	ids        bool
 	middleware []context.Middleware
-	decide     func(*frame.Frame, int, error) plan.Decision
+	decide     func(*frame.Frame, int, error) topology.Decision
 
-	time         plan.Time
+	time         topology.Time
 	onTimer      func(*context.Context[S], context.Timer) error
 	futurePolicy FuturePolicy
 
 	mistakes []error
 }
 
-type compiler = hidden.Part[plan.Compiler]
+type compiler = hidden.Part[topology.Compiler]
 
 func newGraph[S any](group string, table context.Topic, state codec.Codec[S]) *Graph[S] {
 	return &Graph[S]{compiler: hidden.New(compile[S]), group: group, table: table, state: state, time: defaultTime()}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/goka/goka/context"
-	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/topology"
 )
 
 // A Start is an end of a topic.
@@ -16,8 +16,8 @@ type Start int
 
 // The places where reading can start.
 const (
-	Earliest = Start(plan.Earliest) // the oldest record that the broker still has
-	Latest   = Start(plan.Latest)   // the next record to be written
+	Earliest = Start(topology.Earliest) // the oldest record that the broker still has
+	Latest   = Start(topology.Latest)   // the next record to be written
 )
 
 // maxCalls bounds the goroutines of an asynchronous input, for each partition.
@@ -39,7 +39,7 @@ type Input[S, T any] struct {
 	callLimit int
 
 	write func(stdcontext.Context, []Received[T]) error
-	batch plan.Batch
+	batch topology.Batch
 
 	idWindow, dedupWindow time.Duration
 	dedupID               func(T) string
@@ -52,12 +52,12 @@ type Edge[S any] interface {
 }
 
 type edge struct {
-	plan.Input
+	topology.Input
 	dedups bool
 
 	// afterLoop handles the input's messages once they have their new key. It is
 	// nil unless the input is re-keyed.
-	afterLoop *plan.Input
+	afterLoop *topology.Input
 }
 
 // On binds a stream or table to a handler.
@@ -164,7 +164,7 @@ func (in Input[S, T]) compile(g *Graph[S]) (edge, error) {
 	if in.source == nil {
 		return edge{}, errors.New("an input has no topic")
 	}
-	declared := plan.TopicOf(in.source)
+	declared := topology.TopicOf(in.source)
 	if declared.Pattern != nil && g.table == nil { // which is the one use that a pattern has
 		declared.Err = nil
 	}
@@ -175,7 +175,7 @@ func (in Input[S, T]) compile(g *Graph[S]) (edge, error) {
 		return edge{}, fmt.Errorf("input %s %w", declared.Name, err)
 	}
 	h := &handling[S, T]{Input: in, values: in.source.Codec(), runner: g.runner()}
-	e := edge{Input: plan.Input{Topic: declared, Start: plan.Start(in.start), Handle: h.handle, Paces: true, Writers: in.writers}, dedups: in.idWindow > 0 || in.dedupWindow > 0}
+	e := edge{Input: topology.Input{Topic: declared, Start: topology.Start(in.start), Handle: h.handle, Paces: true, Writers: in.writers}, dedups: in.idWindow > 0 || in.dedupWindow > 0}
 	if in.call != nil {
 		e.Call, e.CallLimit = h.makeCall, in.callLimit
 	}

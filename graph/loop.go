@@ -7,8 +7,8 @@ import (
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // loopWindow is how long the loop remembers a sender. A group that is down for
@@ -29,11 +29,11 @@ func (g *Graph[S]) Loop(input Edge[S]) *Graph[S] {
 }
 
 // addLoop gives the plan a loop topic if the graph has a handler for it or re-keys an input.
-func addLoop[S any](p *plan.Plan, g *Graph[S], rekeyed map[string]*plan.Input, partitioner record.Partitioner) error {
+func addLoop[S any](p *topology.Plan, g *Graph[S], rekeyed map[string]*topology.Input, partitioner record.Partitioner) error {
 	if len(g.loops)+len(rekeyed) == 0 {
 		return nil
 	}
-	loop := plan.Input{Topic: plan.TopicOf(NewLoop(g.group, codec.Bytes())), Start: plan.Earliest}
+	loop := topology.Input{Topic: topology.TopicOf(NewLoop(g.group, codec.Bytes())), Start: topology.Earliest}
 	switch {
 	case loop.Err != nil:
 		return loop.Err
@@ -70,7 +70,7 @@ func addLoop[S any](p *plan.Plan, g *Graph[S], rekeyed map[string]*plan.Input, p
 	})
 	// Its messages have their senders' event times, unless it takes others from their values.
 	loop.Internal, loop.Paces = true, direct.EventTime != nil
-	loop.EventTime = func(r *record.Record) plan.Timed {
+	loop.EventTime = func(r *record.Record) topology.Timed {
 		from := record.FindHeader(r.Headers, record.RekeyedHeader)
 		if in := rekeyed[string(from)]; in != nil {
 			return in.TimeOf(r)
@@ -78,7 +78,7 @@ func addLoop[S any](p *plan.Plan, g *Graph[S], rekeyed map[string]*plan.Input, p
 		if from == nil && direct.EventTime != nil {
 			return direct.EventTime(r)
 		}
-		return plan.Timed{}
+		return topology.Timed{}
 	}
 	loop.CheckKeys = true
 	p.Loop, p.OpenLoop, p.Dedups = loop.Name, len(g.loops) > 0, true

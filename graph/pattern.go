@@ -8,7 +8,7 @@ import (
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/hidden"
-	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/topology"
 )
 
 // NewStreamPattern declares all topics whose whole name matches a regular expression as one stream.
@@ -17,7 +17,7 @@ import (
 // A topic that appears later is read from its start, whatever [Input.StartAt] says. One that is deleted does
 // not stop the others. A processor reads at most 1,000 topics in this way.
 func NewStreamPattern[T any](pattern string, c codec.Codec[T]) Stream[T] {
-	declared := plan.Topic{Name: pattern, Err: fmt.Errorf("%q is a pattern, which can only be an input of a stateless graph", pattern)}
+	declared := topology.Topic{Name: pattern, Err: fmt.Errorf("%q is a pattern, which can only be an input of a stateless graph", pattern)}
 	compiled, err := compilePattern(pattern)
 	switch {
 	case err != nil:
@@ -35,7 +35,7 @@ func compilePattern(pattern string) (*regexp.Regexp, error) {
 }
 
 // separatePatterns leaves only the inputs with a name among the plan's Inputs.
-func separatePatterns(p *plan.Plan) error {
+func separatePatterns(p *topology.Plan) error {
 	for _, in := range p.Inputs {
 		if in.Pattern == nil {
 			continue
@@ -43,13 +43,13 @@ func separatePatterns(p *plan.Plan) error {
 		if len(p.Joins) > 0 || len(in.Writers) > 0 {
 			return errors.New("an input by pattern does not go with a join or AlignWith")
 		}
-		for _, name := range plan.Names(slices.Concat(p.Outputs, p.Lookups)...) {
+		for _, name := range topology.Names(slices.Concat(p.Outputs, p.Lookups)...) {
 			if in.Pattern.MatchString(name) {
 				return fmt.Errorf("topic %s is an output or a lookup, and also matches the input %q", name, in.Name)
 			}
 		}
 		p.InputPatterns = append(p.InputPatterns, in)
 	}
-	p.Inputs = slices.DeleteFunc(p.Inputs, func(in plan.Input) bool { return in.Pattern != nil })
+	p.Inputs = slices.DeleteFunc(p.Inputs, func(in topology.Input) bool { return in.Pattern != nil })
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/topology"
 )
 
 // A Failure is a message or firing whose handler or codec has failed. None of its effects
@@ -29,17 +29,17 @@ type Failure struct {
 }
 
 // An Action is what becomes of a [Failure].
-type Action struct{ decision plan.Decision }
+type Action struct{ decision topology.Decision }
 
 // Stop stops the processor with the failure, as it does without a policy.
 func Stop() Action { return Action{} }
 
 // Skip passes the message over.
-func Skip() Action { return Action{plan.Decision{Skip: true}} }
+func Skip() Action { return Action{topology.Decision{Skip: true}} }
 
 // Retry handles the message again after a delay. Its partition waits; the
 // others go on.
-func Retry(delay time.Duration) Action { return Action{plan.Decision{Retry: true, Delay: delay}} }
+func Retry(delay time.Duration) Action { return Action{topology.Decision{Retry: true, Delay: delay}} }
 
 // DeadLetter sends the record as it came to one of the graph's outputs, and then
 // passes it over. Its offset is marked only once that is acknowledged.
@@ -51,7 +51,7 @@ func Retry(delay time.Duration) Action { return Action{plan.Decision{Retry: true
 // A dead letter that is too large for its topic has an empty value instead, and the header
 // goka-cut says where the original is. If no input has the original, the processor stops.
 func DeadLetter(to Stream[[]byte]) Action {
-	return Action{plan.Decision{DeadLetter: new(plan.TopicOf(to))}}
+	return Action{topology.Decision{DeadLetter: new(topology.TopicOf(to))}}
 }
 
 // OnError sets the graph's error policy. It is called on the partition's
@@ -63,7 +63,7 @@ func DeadLetter(to Stream[[]byte]) Action {
 // the processor. Nor is it asked about [codec.ErrUnavailable], which is retried.
 func (g *Graph[S]) OnError(policy func(Failure) Action) *Graph[S] {
 	g.setOnce("OnError", g.decide != nil, policy == nil)
-	g.decide = func(f *frame.Frame, attempt int, err error) plan.Decision {
+	g.decide = func(f *frame.Frame, attempt int, err error) topology.Decision {
 		return policy(Failure{f.Input.Topic, f.Input.Partition, f.Record.Offset, f.Key, firingOf(f), attempt, err}).decision
 	}
 	return g

@@ -8,8 +8,8 @@ import (
 
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // ErrFuture is wrapped by the failure of a message that [RejectFuture] refuses.
@@ -81,7 +81,7 @@ func (in Input[S, T]) AlignWith(group string) Input[S, T] {
 // SetValue, by the wall clock. It is then hidden from processors and views, and
 // deleted. The expiry is stored with the value, so only the table's owner declares it.
 func TimeToLive(d time.Duration) TopicOption {
-	return TopicOption{func(t *plan.Topic) {
+	return TopicOption{func(t *topology.Topic) {
 		t.TimeToLive = d
 		if d < time.Millisecond {
 			t.Err = fmt.Errorf("topic %s has a time to live of %s, which is under a millisecond", t.Name, d)
@@ -89,13 +89,15 @@ func TimeToLive(d time.Duration) TopicOption {
 	}}
 }
 
-func defaultTime() plan.Time { return plan.Time{IdleTimeout: time.Minute, FutureBound: time.Minute} }
+func defaultTime() topology.Time {
+	return topology.Time{IdleTimeout: time.Minute, FutureBound: time.Minute}
+}
 
 // addTime follows addInputs.
-func addTime[S any](p *plan.Plan, g *Graph[S]) error {
+func addTime[S any](p *topology.Plan, g *Graph[S]) error {
 	p.Time = g.time
 	p.Time.RejectFuture = g.futurePolicy == RejectFuture
-	p.Time.Ordered = g.onTimer != nil || slices.ContainsFunc(p.Inputs, func(in plan.Input) bool { return in.EventTime != nil && !in.Internal })
+	p.Time.Ordered = g.onTimer != nil || slices.ContainsFunc(p.Inputs, func(in topology.Input) bool { return in.EventTime != nil && !in.Internal })
 	switch {
 	case g.time.IdleTimeout <= 0:
 		return fmt.Errorf("the idle timeout %s is not positive", g.time.IdleTimeout)
@@ -123,17 +125,17 @@ func firingOf(f *frame.Frame) *context.Timer {
 	return &context.Timer{Name: t.Name, Due: record.Time(t.Due), EventTime: t.Clock == record.EventClock}
 }
 
-func (h *handling[S, T]) timeOf(r *record.Record) plan.Timed {
+func (h *handling[S, T]) timeOf(r *record.Record) topology.Timed {
 	if r.Value == nil {
-		return plan.Timed{}
+		return topology.Timed{}
 	}
 	message, err := h.decode(r)
 	if err != nil {
-		return plan.Timed{Err: err}
+		return topology.Timed{Err: err}
 	}
 	at := h.eventTime(message)
 	if at.Year() < 1970 || at.Year() > 9999 || at.UnixMilli() <= 0 {
-		return plan.Timed{Err: fmt.Errorf("the event time %s is not between 1970 and 9999", at)}
+		return topology.Timed{Err: fmt.Errorf("the event time %s is not between 1970 and 9999", at)}
 	}
-	return plan.Timed{Message: message, At: at.UnixMilli()}
+	return topology.Timed{Message: message, At: at.UnixMilli()}
 }

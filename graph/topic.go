@@ -9,8 +9,8 @@ import (
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/hidden"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // A Source is a [Stream] or a [Table] whose values have type T. Only those implement it.
@@ -43,12 +43,12 @@ type topic[T any] struct {
 	codec codec.Codec[T]
 }
 
-type declaration = hidden.Part[plan.Topic]
+type declaration = hidden.Part[topology.Topic]
 
 var legalTopicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
 func declare[T any](name string, c codec.Codec[T], isTable bool, options []TopicOption) topic[T] {
-	declared := plan.Topic{Name: name, IsTable: isTable}
+	declared := topology.Topic{Name: name, IsTable: isTable}
 	for _, o := range options {
 		if o.apply != nil {
 			o.apply(&declared)
@@ -66,7 +66,7 @@ func declare[T any](name string, c codec.Codec[T], isTable bool, options []Topic
 }
 
 // Name returns the topic's name.
-func (t topic[T]) Name() string { return plan.TopicOf(t.declaration).Name }
+func (t topic[T]) Name() string { return topology.TopicOf(t.declaration).Name }
 
 // Codec returns the codec of its values.
 func (t topic[T]) Codec() codec.Codec[T] { return t.codec }
@@ -91,11 +91,11 @@ func (t topic[T]) Tombstone(key string) context.Message {
 }
 
 func (t topic[T]) draft(key string) record.Draft {
-	return plan.TopicOf(t.declaration).Draft([]byte(key))
+	return topology.TopicOf(t.declaration).Draft([]byte(key))
 }
 
 // A TopicOption is a setting of a stream or table.
-type TopicOption struct{ apply func(*plan.Topic) }
+type TopicOption struct{ apply func(*topology.Topic) }
 
 // A Partitioner is a rule that maps keys to partitions. All writers of a topic
 // must use the same one.
@@ -116,7 +116,7 @@ const (
 
 // PartitionedBy declares how the topic's keys map to its partitions.
 func PartitionedBy(p Partitioner) TopicOption {
-	return TopicOption{func(t *plan.Topic) {
+	return TopicOption{func(t *topology.Topic) {
 		if p < JavaPartitioner || p > SaramaPartitioner {
 			t.Err = fmt.Errorf("topic %s has unknown partitioner %d", t.Name, p)
 			return
@@ -129,7 +129,7 @@ func PartitionedBy(p Partitioner) TopicOption {
 // its cleanup.policy. The broker then drops keys that have not changed within
 // the topic's retention, and they are gone after the next restore.
 func AllowDeletePolicy() TopicOption {
-	return TopicOption{func(t *plan.Topic) { t.AllowDeletion = true }}
+	return TopicOption{func(t *topology.Topic) { t.AllowDeletion = true }}
 }
 
 // Keyed gives keys of type K to a stream or table. The graph is still built

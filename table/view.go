@@ -11,10 +11,10 @@ import (
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/hidden"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wait"
 )
 
@@ -30,7 +30,7 @@ type observable = stats.Snapshotter
 
 // NewView validates the table and the options, which are those of package goka. It does no I/O.
 func NewView[T any](brokers []string, table graph.Table[T], options ...config.Option) (*View[T], error) {
-	declared := plan.TopicOf(table)
+	declared := topology.TopicOf(table)
 	cfg, err := config.New(config.View, brokers, options)
 	if err = cmp.Or(declared.Err, err); err != nil {
 		return nil, err

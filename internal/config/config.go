@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/oauth"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/storage"
 )
 
@@ -52,7 +52,7 @@ type Config struct {
 	CommitInterval  time.Duration
 	Stretch         bool // large checkpoints may fill for several intervals
 	CommitEvery     int
-	LostOffsets     plan.Start
+	LostOffsets     topology.Start
 	DeferTimeout    time.Duration
 	ShutdownTimeout time.Duration
 	OutageDeadline  time.Duration

@@ -5,18 +5,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/topology"
 )
 
 // locatedWithBacklog returns a task whose one input has the given commit, and a backlog of 7 messages that has none.
 func locatedWithBacklog(t *testing.T, committed record.Metadata) *task {
 	task := newTask(Config{
-		Context: t.Context(), Options: testOptions, Partitions: 1, Random: rand.Uint64, Now: time.Now, Plan: new(plan.Plan),
+		Context: t.Context(), Options: testOptions, Partitions: 1, Random: rand.Uint64, Now: time.Now, Plan: new(topology.Plan),
 		Committer: NewCommitter(testOptions, AcknowledgedWrites(nil, testOptions), func() {}),
 		Meter:     stats.NewMeter(2, new(stats.Latency), nil),
-		Inputs:    []plan.Input{{Topic: plan.Topic{Name: "in"}}, {Topic: plan.Topic{Name: "backlog"}, BacklogOf: "in", Start: plan.Earliest}},
+		Inputs:    []topology.Input{{Topic: topology.Topic{Name: "in"}}, {Topic: topology.Topic{Name: "backlog"}, BacklogOf: "in", Start: topology.Earliest}},
 	})
 	err := task.locate(Surveyed{
 		Commits: []record.Commit{{Topic: "in", Metadata: committed.Encode()}, {Topic: "backlog", Offset: record.NoOffset}},

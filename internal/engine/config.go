@@ -8,9 +8,9 @@ import (
 
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/storage"
 )
 
@@ -20,8 +20,8 @@ type Config struct {
 	Context context.Context
 	Options config.Config
 
-	Plan    *plan.Plan
-	Inputs  []plan.Input // all of the plan's, or one if it has no table
+	Plan    *topology.Plan
+	Inputs  []topology.Input // all of the plan's, or one if it has no table
 	Targets frame.Targets
 
 	Partition  int32

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // maxCutKeyBytes is what a dead letter that is cut keeps of its key.
@@ -17,7 +17,7 @@ func textHeader(key, format string, values ...any) record.Header {
 	return record.Header{Key: key, Value: fmt.Appendf(nil, format, values...)}
 }
 
-func sendDeadLetter(from origin, f *frame.Frame, to plan.Topic, cause error) error {
+func sendDeadLetter(from origin, f *frame.Frame, to topology.Topic, cause error) error {
 	r := f.Record
 	f.Headers = []record.Header{
 		textHeader("goka-source-topic", "%s", from.input.Name),

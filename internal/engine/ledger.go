@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // A checkpoint is sealed, waits for its emits and jobs and those of all before it,
@@ -212,7 +212,7 @@ func (t *task) commitsAt(offsets []int64, at times) []record.Commit {
 		m.Idle, m.TimerLag, m.InputEpoch = at.inputs[i].idle, at.watermark-at.fired, at.inputs[i].epoch
 		m.NextInput, m.Stage, m.Owner, m.Mode = nextInputs[in.Name], in.Stage, t.config.Owner, t.durability.mode()
 		m.Reached, m.EventTimers = at.inputs[i].reached, at.pending && in.Internal
-		if t.table == nil && in.Start == plan.Latest {
+		if t.table == nil && in.Start == topology.Latest {
 			m.InputPartitions = t.config.Partitions
 		}
 		if t.table != nil {

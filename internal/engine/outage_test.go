@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/storage"
 )
 
@@ -17,9 +17,9 @@ func afterAnOutage(t *testing.T, handle func(*frame.Frame) error) (begun *task, 
 	store, _ := storage.Memory(storage.Spec{})
 	begun = begunTask(t, Config{
 		Store: store, Now: func() time.Time { return *now },
-		Inputs:  []plan.Input{{Paces: true, Handle: handle}},
+		Inputs:  []topology.Input{{Paces: true, Handle: handle}},
 		Targets: frame.Targets{Table: "table", MaxTableBytes: 1000, TimeToLive: time.Minute},
-		Plan:    &plan.Plan{Time: plan.Time{Ordered: true, IdleTimeout: time.Minute, AdvanceWhenIdle: true}},
+		Plan:    &topology.Plan{Time: topology.Time{Ordered: true, IdleTimeout: time.Minute, AdvanceWhenIdle: true}},
 	})
 	if err := begun.handle(begun.inputs[0], &record.Record{Key: []byte("k"), Value: []byte("v"), Timestamp: *now}, nil); err != nil {
 		t.Fatal(err)

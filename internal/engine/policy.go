@@ -8,7 +8,7 @@ import (
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/plan"
+	"github.com/goka/goka/internal/topology"
 )
 
 // A later is the error of a message or firing that must wait. Nothing is handled
@@ -69,7 +69,7 @@ func (t *task) decide(from origin, f *frame.Frame, cause error) error {
 	}
 	in.attempts++
 	in.unavailable.Over()
-	var decision plan.Decision
+	var decision topology.Decision
 	if err := Guard(func() error { decision = t.config.Plan.Decide(f, in.attempts, cause); return nil }); err != nil {
 		return from.explain(fmt.Errorf("the error policy, asked about %w: %w", cause, err))
 	}

@@ -5,14 +5,14 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/topology"
 )
 
 // metering is all that a message does for the metrics, and plain is the same without.
 func metering(tb testing.TB) (metered, plain func()) {
-	t := begunTask(tb, Config{Now: time.Now, Plan: new(plan.Plan), Inputs: make([]plan.Input, 1)})
+	t := begunTask(tb, Config{Now: time.Now, Plan: new(topology.Plan), Inputs: make([]topology.Input, 1)})
 	r, handler := new(record.Record), func(*frame.Frame) error { return nil }
 	metered = func() {
 		t.arrive(r)

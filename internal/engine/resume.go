@@ -10,10 +10,10 @@ import (
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/state"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/topology"
 )
 
 func newTask(config Config) *task {
@@ -22,12 +22,12 @@ func newTask(config Config) *task {
 	t.bytesPerKey, t.limitBytes = t.durability.bytesPerKey(), math.MaxInt64
 	t.frame.Targets, t.times = config.Targets, newTimes(len(config.Inputs))
 	t.frame.ClosedWindows = t.closedWindows
-	t.visitor = t.newInput(plan.Input{Topic: plan.Topic{Name: config.Targets.Table}}, new(stats.InputMeter))
+	t.visitor = t.newInput(topology.Input{Topic: topology.Topic{Name: config.Targets.Table}}, new(stats.InputMeter))
 	t.timers = t.newInput(t.visitor.Input, &t.meter.Firings)
 	return t
 }
 
-func (t *task) newInput(declared plan.Input, meter *stats.InputMeter) *input {
+func (t *task) newInput(declared topology.Input, meter *stats.InputMeter) *input {
 	in := &input{Input: declared, index: len(t.inputs), meter: meter, unavailable: backoff.Outage{Deadline: t.config.Options.OutageDeadline}}
 	in.partition = frame.InputPartition{
 		Context:   t.config.Context,
@@ -72,7 +72,7 @@ func (t *task) locate(survey Surveyed) error {
 		in := t.newInput(declared, &t.meter.Inputs[i])
 		in.log = survey.Inputs[i]
 		if survey.Appeared {
-			in.Start = plan.Earliest
+			in.Start = topology.Earliest
 		}
 		offset, kept, err := t.resume(in, survey.Commits[i])
 		if err != nil {

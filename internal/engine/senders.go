@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // Brokers answer what [ReadSenders] asks.
@@ -18,7 +18,7 @@ type Brokers interface {
 
 // ReadSenders finds how far the senders of a watched input have come, for each of the
 // given partitions. It reads their commits first: all that those speak of then lies below the ends.
-func ReadSenders(brokers Brokers, p *plan.Plan, in plan.Input, partitions []int32) ([]Senders, error) {
+func ReadSenders(brokers Brokers, p *topology.Plan, in topology.Input, partitions []int32) ([]Senders, error) {
 	read := readWriters
 	switch {
 	case in.Internal:
@@ -109,7 +109,7 @@ func (all *Senders) add(s sender, at int64, idle bool) {
 
 // readLoop sums up the group's own commits: those of the inputs that send to the
 // loop, and those of the loop itself. If it is open, its handlers can send there too.
-func readLoop(brokers Brokers, p *plan.Plan, loop plan.Input) (Senders, error) {
+func readLoop(brokers Brokers, p *topology.Plan, loop topology.Input) (Senders, error) {
 	commits, err := brokers.Commits(p.Group)
 	if err != nil {
 		return Senders{}, err
@@ -159,7 +159,7 @@ func readLoop(brokers Brokers, p *plan.Plan, loop plan.Input) (Senders, error) {
 
 // readWriters sums up other groups' commits, in each topic that they read. They emit
 // for their messages, and for event timers, which may fire some time after the watermark has passed them.
-func readWriters(brokers Brokers, _ *plan.Plan, in plan.Input) (Senders, error) {
+func readWriters(brokers Brokers, _ *topology.Plan, in topology.Input) (Senders, error) {
 	var senders []sender
 	for _, group := range in.Writers {
 		commits, err := brokers.Commits(group)

@@ -3,8 +3,8 @@ package engine
 import (
 	"testing"
 
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // oneGroup is brokers whose topics have two partitions, with one record each.
@@ -35,7 +35,7 @@ func TestAnInputThatAWriterHasDroppedHoldsNoWatermarkBack(t *testing.T) {
 				commits = append(commits, record.Commit{Topic: topic, Partition: int32(partition), Metadata: m.Encode()})
 			}
 		}
-		got, err := ReadSenders(commits, new(plan.Plan), plan.Input{Writers: []string{"writer"}}, nil)
+		got, err := ReadSenders(commits, new(topology.Plan), topology.Input{Writers: []string{"writer"}}, nil)
 		if err != nil || got[0].Slowest != c.want {
 			t.Errorf("%s: the slowest sender is at %d, not %d; %v", name, got[0].Slowest, c.want, err)
 		}

@@ -3,8 +3,8 @@ package engine
 import (
 	"slices"
 
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // The stages of an app share one group, so its commits say how far each has come. Event time
@@ -20,7 +20,7 @@ func sendersIn(brokers Brokers, group, topic string) ([]sender, error) {
 }
 
 // readInbox sums up the commits of the inputs that write to an inbox.
-func readInbox(brokers Brokers, p *plan.Plan, in plan.Input) (Senders, error) {
+func readInbox(brokers Brokers, p *topology.Plan, in topology.Input) (Senders, error) {
 	all := Senders{Idle: true}
 	for _, topic := range slices.Concat(in.Inbox.Sources, in.Inbox.Inboxes) {
 		senders, err := sendersIn(brokers, p.Group, topic)
@@ -59,7 +59,7 @@ func (all *Senders) addInbox(partitions []sender) {
 }
 
 // readPace finds the lowest watermark of the stages with timers that a source leads to.
-func readPace(brokers Brokers, p *plan.Plan, source plan.Input) (Senders, error) {
+func readPace(brokers Brokers, p *topology.Plan, source topology.Input) (Senders, error) {
 	all := Senders{Pace: record.Never}
 	for _, topic := range source.PacedBy {
 		commits, err := brokers.Commits(p.Group, topic)
@@ -84,7 +84,7 @@ type Upstream struct {
 }
 
 // NewUpstream returns nil unless the plan joins a stream with a table.
-func NewUpstream(p *plan.Plan, partition int32) *Upstream {
+func NewUpstream(p *topology.Plan, partition int32) *Upstream {
 	for _, in := range p.Inputs {
 		if in.GoesFirst() {
 			return &Upstream{group: p.Group, partition: partition, inbox: in.Name, topics: in.Inbox.Upstream}

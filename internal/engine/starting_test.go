@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/storage"
 )
 
@@ -20,7 +20,7 @@ func TestARestoreReadsOnWhileItGainsOnPlainRecords(t *testing.T) {
 		Context: t.Context(), Options: testOptions, Partitions: 1, Random: rand.Uint64, Now: time.Now, Store: store, Wake: func() {},
 		Committer: NewCommitter(testOptions, AcknowledgedWrites(nil, testOptions), func() {}),
 		Meter:     stats.NewMeter(1, new(stats.Latency), nil),
-		Inputs:    []plan.Input{{}}, Targets: frame.Targets{Table: "table"}, Plan: &plan.Plan{},
+		Inputs:    []topology.Input{{}}, Targets: frame.Targets{Table: "table"}, Plan: &topology.Plan{},
 	})
 	p.Ready(now)
 	p.Step(now, Surveyed{Commits: []record.Commit{{Metadata: record.Metadata{}.Encode()}}, Inputs: make([]record.Log, 1), Changelog: record.Log{End: 10}})

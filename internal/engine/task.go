@@ -13,10 +13,10 @@ import (
 	handler "github.com/goka/goka/context"
 	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/state"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/topology"
 )
 
 // A task runs one partition's handlers, from a commit until something fails or the partition stops.
@@ -88,7 +88,7 @@ type task struct {
 }
 
 type input struct {
-	plan.Input
+	topology.Input
 	index     int // among the task's inputs
 	partition frame.InputPartition
 	queue     inputQueue
@@ -97,7 +97,7 @@ type input struct {
 	committed bool // the group had an offset for it
 
 	timedRecord  *record.Record // its next message, if that has been decoded for its time
-	timed        plan.Timed
+	timed        topology.Timed
 	quietSince   time.Time // since when it has been in reach and caught up, with no event time
 	active       bool      // it has had one since the ends were last seen
 	idle, warned bool

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/goka/goka/graph"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // times are what a commit says of how far the inputs have come, beside their offsets.
@@ -54,12 +54,12 @@ func (t *task) order(in *input, r *record.Record) int64 {
 }
 
 // timeOf decodes a message only once, however often it is asked about.
-func (t *task) timeOf(in *input, r *record.Record) plan.Timed {
+func (t *task) timeOf(in *input, r *record.Record) topology.Timed {
 	if in.EventTime == nil && len(r.Value) > 0 {
 		return in.TimeOf(r)
 	}
 	if in.timedRecord != r {
-		in.timedRecord, in.timed = r, plan.Timed{}
+		in.timedRecord, in.timed = r, topology.Timed{}
 		if visible := record.AsInput(r); visible != nil {
 			if err := Guard(func() error { in.timed = in.TimeOf(visible); return nil }); err != nil {
 				in.timed.Err = err
@@ -81,9 +81,9 @@ func (t *task) isFuture(at int64, r *record.Record) bool {
 }
 
 // observe moves the watermark by a message, whether or not it is then handled.
-func (t *task) observe(in *input, r *record.Record) plan.Timed {
+func (t *task) observe(in *input, r *record.Record) topology.Timed {
 	timed := t.timeOf(in, r)
-	in.timedRecord, in.timed = nil, plan.Timed{} // the handler may change the message
+	in.timedRecord, in.timed = nil, topology.Timed{} // the handler may change the message
 	if timed.At == 0 {
 		return timed
 	}
@@ -103,7 +103,7 @@ func (t *task) observe(in *input, r *record.Record) plan.Timed {
 	return timed
 }
 
-func (t *task) sawFuture(in *input, r *record.Record, timed *plan.Timed) {
+func (t *task) sawFuture(in *input, r *record.Record, timed *topology.Timed) {
 	in.meter.Future.Add(1)
 	at, bound := record.Time(timed.At).UTC(), t.config.Plan.Time.FutureBound
 	if t.config.Plan.Time.RejectFuture {

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wait"
 )
 
@@ -25,8 +25,8 @@ const (
 )
 
 // needsAnnouncing reports whether an input would lose messages in the partitions that do not read it yet.
-func needsAnnouncing(p *plan.Plan, in plan.Input) bool {
-	return p.Table != nil && !in.Inner() && (in.Start == plan.Latest || p.Time.Ordered)
+func needsAnnouncing(p *topology.Plan, in topology.Input) bool {
+	return p.Table != nil && !in.Inner() && (in.Start == topology.Latest || p.Time.Ordered)
 }
 
 func announcer(c record.Commit) string {

@@ -7,12 +7,12 @@ import (
 
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 func TestTheWatermarkWaitsForAnAddedInputThroughARestartOfItsAnnouncer(t *testing.T) {
-	s := &session{cfg: config.Config{CommitInterval: time.Second, Logger: slog.New(slog.DiscardHandler)}, plan: new(plan.Plan)}
+	s := &session{cfg: config.Config{CommitInterval: time.Second, Logger: slog.New(slog.DiscardHandler)}, plan: new(topology.Plan)}
 	s.plan.Time.Ordered = true
 	began := time.Now()
 	for _, step := range []struct {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/localstore"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wait"
 	"github.com/goka/goka/storage"
 )
@@ -113,9 +113,9 @@ func (w *worker) holdJoins() (release func()) {
 
 // placingInput returns an input whose partitioner places the table's keys, since state
 // is logged where its message was. The last is the loop, if a re-keyed input needs one.
-func placingInput(p *plan.Plan) *plan.Input { return &p.Inputs[len(p.Inputs)-1] }
+func placingInput(p *topology.Plan) *topology.Input { return &p.Inputs[len(p.Inputs)-1] }
 
-func (s *session) checkTablePartitioner(p *plan.Plan) {
+func (s *session) checkTablePartitioner(p *topology.Plan) {
 	if table, inputs := p.Table, placingInput(p).Partitioner; table.Partitioner != inputs {
 		s.cfg.Logger.Warn("the table is declared with another partitioner than the inputs, whose partitions its keys follow; "+
 			"handlers will miss what is seeded by the table's, so give both the same PartitionedBy",
@@ -125,7 +125,7 @@ func (s *session) checkTablePartitioner(p *plan.Plan) {
 
 // Local returns the source of the processor's own partitions of a table, and
 // the table with the partitioner that most likely places its keys.
-func (p *Processor) Local(table plan.Topic) (replica.PartialTable, plan.Topic, error) {
+func (p *Processor) Local(table topology.Topic) (replica.PartialTable, topology.Topic, error) {
 	owner, err := p.ownerOf(table.Name)
 	if err != nil {
 		return nil, table, err
@@ -135,7 +135,7 @@ func (p *Processor) Local(table plan.Topic) (replica.PartialTable, plan.Topic, e
 	return source, table, nil
 }
 
-func (p *Processor) ownerOf(table string) (*plan.Plan, error) {
+func (p *Processor) ownerOf(table string) (*topology.Plan, error) {
 	for _, graph := range p.plan.Graphs() {
 		if graph.Table != nil && graph.Table.Name == table {
 			return graph, nil
@@ -146,7 +146,7 @@ func (p *Processor) ownerOf(table string) (*plan.Plan, error) {
 
 type local struct {
 	processor *Processor
-	owner     *plan.Plan
+	owner     *topology.Plan
 	declared  record.Partitioner // for the table
 }
 

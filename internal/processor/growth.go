@@ -9,8 +9,8 @@ import (
 	handler "github.com/goka/goka/context"
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wait"
 )
 
@@ -30,14 +30,14 @@ func (s *session) checkGrowth(is kafka.Topic) error {
 		if p := st.plan; is.Partitions > was.Partitions && slices.Contains(copartitionedNames(p), is.Name) {
 			return &graph.TopicError{Topic: is.Name, Reason: fmt.Sprintf(
 				"has grown to %d partitions, but table %s was built on %d, so keys would miss their state",
-				is.Partitions, append(ownNames(p), plan.Names(p.Joins...)...)[0], was.Partitions) + s.wayOn(p, is)}
+				is.Partitions, append(ownNames(p), topology.Names(p.Joins...)...)[0], was.Partitions) + s.wayOn(p, is)}
 		}
 	}
 	return nil
 }
 
 // wayOn says how a group follows the largest of the topics that must have one count. It is empty before the group has a table.
-func (s *session) wayOn(p *plan.Plan, largest kafka.Topic) string {
+func (s *session) wayOn(p *topology.Plan, largest kafka.Topic) string {
 	switch {
 	case p.Table == nil || s.topics.described[p.Table.Name].Partitions == 0:
 		return ""
@@ -50,7 +50,7 @@ func (s *session) wayOn(p *plan.Plan, largest kafka.Topic) string {
 		partitioner = in.Partitioner.Name()
 	}
 	before := "Stop all instances"
-	if joins := plan.Names(p.Joins...); slices.Contains(joins, largest.Name) {
+	if joins := topology.Names(p.Joins...); slices.Contains(joins, largest.Name) {
 		before += ", give the inputs and all joined tables that count"
 	} else if len(joins) > 0 {
 		before += ", give all joined tables that count"
@@ -59,7 +59,7 @@ func (s *session) wayOn(p *plan.Plan, largest kafka.Topic) string {
 }
 
 // largestCopartitioned returns the first of those that have the most partitions.
-func (s *session) largestCopartitioned(p *plan.Plan) (largest kafka.Topic) {
+func (s *session) largestCopartitioned(p *topology.Plan) (largest kafka.Topic) {
 	for _, name := range copartitionedNames(p) {
 		if t := s.topics.described[name]; t.Partitions > largest.Partitions {
 			largest = t

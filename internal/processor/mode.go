@@ -9,8 +9,8 @@ import (
 
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // The two modes never run side by side, since neither is guarded against the other's late writes. Commits
@@ -26,7 +26,7 @@ type mode struct {
 	hazards []string // for which it has transactions that no option has asked for
 }
 
-func modeOf(cfg config.Config, p *plan.Plan) mode {
+func modeOf(cfg config.Config, p *topology.Plan) mode {
 	m := mode{Mode: p.Mode(cfg.Mode)}
 	if cfg.Mode == "" && !p.IsApp() {
 		m.hazards = p.ReplayHazards()

@@ -8,8 +8,8 @@ import (
 
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // findInputs gives each stage the inputs that its tasks read. They are the graph's, as far as the commits say nothing
@@ -20,7 +20,7 @@ func (s *session) findInputs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	inputs, backlogs := slices.Clone(st.plan.Inputs), map[string]plan.Input{}
+	inputs, backlogs := slices.Clone(st.plan.Inputs), map[string]topology.Input{}
 	s.topics.formerCounts = map[string]int32{}
 	for _, c := range commits {
 		m, _, _ := record.ParseMetadata(c.Metadata) // a task reports what cannot be read
@@ -57,9 +57,9 @@ func (s *session) findInputs(ctx context.Context) error {
 }
 
 // backlogOf returns an input with the same handler. It takes no part in event time, which stands still until it is done.
-func backlogOf(in plan.Input, topic string) plan.Input {
-	return plan.Input{
-		Topic: plan.Topic{Name: topic, Partitioner: in.Partitioner}, BacklogOf: in.Name, Start: plan.Earliest, CheckKeys: in.CheckKeys,
+func backlogOf(in topology.Input, topic string) topology.Input {
+	return topology.Input{
+		Topic: topology.Topic{Name: topic, Partitioner: in.Partitioner}, BacklogOf: in.Name, Start: topology.Earliest, CheckKeys: in.CheckKeys,
 		EventTime: in.EventTime, Call: in.Call, CallLimit: in.CallLimit, Batch: in.Batch,
 		Handle: func(f *frame.Frame) error {
 			f.Watermark = max(f.Watermark, f.Record.FormerWatermark()) // so that no window of the key opens again

@@ -8,8 +8,8 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 const maxChosenOutputs = 1000
@@ -37,7 +37,7 @@ func (s *session) askForDeletedOutputs(ctx context.Context, found map[string]kaf
 	}
 }
 
-func (s *session) targetsOf(p *plan.Plan, maxRecordBytes int, batches *kafka.BatchLimits) frame.Targets {
+func (s *session) targetsOf(p *topology.Plan, maxRecordBytes int, batches *kafka.BatchLimits) frame.Targets {
 	add := func(topic kafka.Topic, limit int, times record.TimeLimits) *record.Route {
 		return s.routes.Add(topic, min(maxRecordBytes, kafka.RecordBytes(limit)), times, nil).Route
 	}

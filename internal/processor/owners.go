@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
+	"github.com/goka/goka/internal/topology"
 )
 
 // A task commits its instance's address before it handles a message. That commit outlives
@@ -38,7 +38,7 @@ type directories struct {
 }
 
 // Owner returns the address of the instance that runs a key's partition, and whether that is this one.
-func (p *Processor) Owner(ctx context.Context, table plan.Topic, key string) (address string, local bool, err error) {
+func (p *Processor) Owner(ctx context.Context, table topology.Topic, key string) (address string, local bool, err error) {
 	s := p.current.Load()
 	stage, err := p.ownerOf(table.Name)
 	switch {
@@ -58,7 +58,7 @@ func (p *Processor) Owner(ctx context.Context, table plan.Topic, key string) (ad
 	return address, local, err
 }
 
-func (s *session) ownerOfKey(ctx context.Context, stage *plan.Plan, key string) (address string, local bool, err error) {
+func (s *session) ownerOfKey(ctx context.Context, stage *topology.Plan, key string) (address string, local bool, err error) {
 	d, err := s.directory(ctx)
 	if err != nil {
 		return "", false, err
@@ -121,7 +121,7 @@ func (s *session) readDirectory() error {
 }
 
 // addOwners goes by the highest epoch, since during a deploy not all instances commit the same inputs.
-func (d *directory) addOwners(p *plan.Plan, commits []record.Commit, membership kafka.Membership) {
+func (d *directory) addOwners(p *topology.Plan, commits []record.Commit, membership kafka.Membership) {
 	latest, inputs := map[int32]record.Metadata{}, p.InputNames()
 	for _, c := range commits {
 		if !slices.Contains(inputs, c.Topic) {

@@ -11,8 +11,8 @@ import (
 	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wait"
 )
 
@@ -56,7 +56,7 @@ func (s *session) findFirstMatches(ctx context.Context) error {
 	names, err := s.listMatching(ctx)
 	names = slices.DeleteFunc(names, func(name string) bool {
 		in, _ := s.plan.Match(name)
-		return in.Start == plan.Earliest || slices.ContainsFunc(commits, func(c record.Commit) bool {
+		return in.Start == topology.Earliest || slices.ContainsFunc(commits, func(c record.Commit) bool {
 			read, _ := s.plan.Match(c.Topic)
 			return read.Pattern == in.Pattern
 		})

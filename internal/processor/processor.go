@@ -9,8 +9,8 @@ import (
 
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/replica"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wait"
 	"github.com/goka/goka/storage"
 )
@@ -21,7 +21,7 @@ const maxReopens = 3
 // A Processor runs one graph or app, once.
 type Processor struct {
 	cfg  config.Config
-	plan plan.Plan
+	plan topology.Plan
 	mode mode
 
 	started, ended atomic.Bool
@@ -31,7 +31,7 @@ type Processor struct {
 }
 
 // New returns a processor that has not connected yet.
-func New(cfg config.Config, p plan.Plan) *Processor {
+func New(cfg config.Config, p topology.Plan) *Processor {
 	cfg.Logger = cfg.Logger.With("group", p.Group)
 	if cfg.Advertise != "" && !p.IsApp() {
 		placingInput(&p).CheckKeys = true // or a key could be asked for where it is not, and pass for absent

@@ -10,8 +10,8 @@ import (
 
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // verifyTopics returns an error unless the topics are those that the session began with.
@@ -55,7 +55,7 @@ func (s *session) checkSame(is kafka.Topic) error {
 }
 
 // verifyTable returns an error unless the table's topic still holds what the group has built.
-func (s *session) verifyTable(ctx context.Context, p *plan.Plan) error {
+func (s *session) verifyTable(ctx context.Context, p *topology.Plan) error {
 	if err := s.verifyTopics(ctx, p.Table.Name); err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (s *session) verifyTable(ctx context.Context, p *plan.Plan) error {
 }
 
 // checkTable holds the table's topic, which may be missing, against all of the group's commits.
-func (s *session) checkTable(ctx context.Context, p *plan.Plan) error {
+func (s *session) checkTable(ctx context.Context, p *topology.Plan) error {
 	if p.Table == nil {
 		return nil
 	}
@@ -76,7 +76,7 @@ func (s *session) checkTable(ctx context.Context, p *plan.Plan) error {
 
 // checkTableAgainst catches a table that lacks what the committed messages have
 // built, and one that has grown together with its inputs.
-func (s *session) checkTableAgainst(ctx context.Context, p *plan.Plan, commits []record.Commit) error {
+func (s *session) checkTableAgainst(ctx context.Context, p *topology.Plan, commits []record.Commit) error {
 	table := s.topics.described[p.Table.Name]
 	tails := map[int32]int64{}
 	for _, c := range commits {
@@ -143,7 +143,7 @@ func (s *session) tableLost(table, what string) error {
 }
 
 // inputCommits returns the group's commit in each partition of each input.
-func (s *session) inputCommits(p *plan.Plan) ([]record.Commit, error) {
+func (s *session) inputCommits(p *topology.Plan) ([]record.Commit, error) {
 	var commits []record.Commit
 	for _, name := range p.InputNames() {
 		commits = append(commits, commitsOf(s.topics.described[name])...)
@@ -181,7 +181,7 @@ func (s *session) recordLostOffsets(deadline time.Time) {
 
 // wouldSkip reports whether a start without commits would skip what a topic holds, without a word.
 func (s *session) wouldSkip(topic string) bool {
-	return s.plan.Table == nil && slices.ContainsFunc(s.plan.Inputs, func(in plan.Input) bool { return in.Name == topic && in.Start == plan.Latest })
+	return s.plan.Table == nil && slices.ContainsFunc(s.plan.Inputs, func(in topology.Input) bool { return in.Name == topic && in.Start == topology.Latest })
 }
 
 // commitFormerTopic gives each partition without a commit one that names the deleted topic.

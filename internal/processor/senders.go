@@ -8,8 +8,8 @@ import (
 	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wait"
 )
 
@@ -28,8 +28,8 @@ const (
 // A senderWatch tells the workers how far the senders of one input have come.
 type senderWatch struct {
 	session *session
-	plan    *plan.Plan
-	input   plan.Input
+	plan    *topology.Plan
+	input   topology.Input
 
 	senderWaits               bool // on any instance, a sender may have paused for this input
 	slowest, pace             int64
@@ -173,5 +173,5 @@ func (w *senderWatch) warnIfHeld(senders engine.Senders) {
 }
 
 func (w *worker) indexOf(input string) int {
-	return slices.IndexFunc(w.inputs, func(in plan.Input) bool { return in.Name == input })
+	return slices.IndexFunc(w.inputs, func(in topology.Input) bool { return in.Name == input })
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/localstore"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wait"
 )
 
@@ -27,7 +27,7 @@ const maxBallastBytes = 128 << 20
 // A session is one set of clients with the store, and the partitions that they serve.
 type session struct {
 	cfg     config.Config
-	plan    *plan.Plan
+	plan    *topology.Plan
 	mode    mode
 	stages  []*stage
 	meters  *meters
@@ -205,7 +205,7 @@ func (s *session) open(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	for _, name := range s.inAllStages((*plan.Plan).InputNames) {
+	for _, name := range s.inAllStages((*topology.Plan).InputNames) {
 		partitions += int(s.topics.described[name].Partitions)
 	}
 	if s.fetcher, err = kafka.NewFetcher(s.cfg, s.plan.Group, partitions); err != nil {

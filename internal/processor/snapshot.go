@@ -11,9 +11,9 @@ import (
 
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/engine"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/topology"
 )
 
 // writePatience is well above the ten seconds for which a checkpoint may fill.
@@ -52,7 +52,7 @@ func (p *Processor) Snapshot() stats.Snapshot {
 	return snapshot
 }
 
-func describe(p *plan.Plan) stats.Graph {
+func describe(p *topology.Plan) stats.Graph {
 	if p.IsApp() {
 		return describeApp(p)
 	}
@@ -60,8 +60,8 @@ func describe(p *plan.Plan) stats.Graph {
 		return slices.DeleteFunc(names, func(name string) bool { return name == p.Loop })
 	}
 	g := stats.Graph{
-		Inputs: withoutLoop(p.InputNames()), Outputs: withoutLoop(plan.Names(p.Outputs...)),
-		Joins: plan.Names(p.Joins...), Lookups: plan.Names(p.Lookups...), Loop: p.Loop,
+		Inputs: withoutLoop(p.InputNames()), Outputs: withoutLoop(topology.Names(p.Outputs...)),
+		Joins: topology.Names(p.Joins...), Lookups: topology.Names(p.Lookups...), Loop: p.Loop,
 		InputPatterns: p.InputPatternTexts(),
 	}
 	for _, pattern := range p.Patterns {
@@ -74,7 +74,7 @@ func describe(p *plan.Plan) stats.Graph {
 }
 
 // describeApp names the topics that are not the app's own, and the stages.
-func describeApp(p *plan.Plan) (app stats.Graph) {
+func describeApp(p *topology.Plan) (app stats.Graph) {
 	for _, stage := range p.Separately() {
 		described := stats.Stage{Name: stage.Inputs[0].Name, Topic: anchors(&stage)[0], Reads: innerNames(&stage)}
 		if stage.Table != nil {

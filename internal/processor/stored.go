@@ -8,8 +8,8 @@ import (
 
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // An app's commits say which version has made them. These checks hold the present one against that.
@@ -60,7 +60,7 @@ func (s *session) checkDeploy(ctx context.Context) error {
 // findAppConflict says why the app may not run beside the members that its group has, or returns "".
 func (s *session) findAppConflict(commits []record.Commit) string {
 	// A removed stage's commits stay. It is out of use once the inputs that remain no longer feed it.
-	inUse := s.inAllStages((*plan.Plan).InputNames)
+	inUse := s.inAllStages((*topology.Plan).InputNames)
 	for i := 0; i < len(inUse); i++ {
 		for _, c := range commits {
 			if c.Topic == inUse[i] {

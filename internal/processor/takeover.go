@@ -7,8 +7,8 @@ import (
 
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // takeOver looks at a group in which no task has a commit. It comes before the
@@ -48,13 +48,13 @@ func (s *session) warnOfFirstStart(ctx context.Context) error {
 	if len(s.inAllStages(ownNames)) > 0 {
 		return nil
 	}
-	warn := func(in plan.Input) {
-		result := map[plan.Start]string{plan.Earliest: "handled", plan.Latest: "skipped"}[in.Start]
+	warn := func(in topology.Input) {
+		result := map[topology.Start]string{topology.Earliest: "handled", topology.Latest: "skipped"}[in.Start]
 		s.cfg.Logger.Warn("the group starts with no commit: either it is new, or the brokers have forgotten it, "+
 			"as they do by default after seven days", "topic", in.Name, "whatItHoldsIs", result)
 	}
 	for _, in := range s.plan.InputPatterns {
-		if in.Start == plan.Earliest { // findFirstMatches warns of the others
+		if in.Start == topology.Earliest { // findFirstMatches warns of the others
 			warn(in)
 		}
 	}
@@ -84,7 +84,7 @@ func (s *session) completeCommits(ctx context.Context, group *kafka.Group, commi
 	}
 	var starts []record.Commit
 	for _, in := range s.stages[0].plan.Inputs {
-		if in.Inner() || in.Start == plan.Latest {
+		if in.Inner() || in.Start == topology.Latest {
 			continue
 		}
 		logs, err := s.logsOf(ctx, in.Name)

@@ -10,8 +10,8 @@ import (
 
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wait"
 )
 
@@ -130,7 +130,7 @@ func (s *session) createTopics(ctx context.Context) error {
 }
 
 // createTopic sizes a topic like those that it must fit. The first of an app's stage is like the largest source.
-func (s *session) createTopic(ctx context.Context, p *plan.Plan, name string) error {
+func (s *session) createTopic(ctx context.Context, p *topology.Plan, name string) error {
 	found := s.topics.described
 	topic := kafka.Topic{Name: name}
 	for _, input := range s.stages[0].plan.InputNames() {
@@ -167,7 +167,7 @@ func (s *session) createTopic(ctx context.Context, p *plan.Plan, name string) er
 }
 
 // firstCopartitioned returns the first of them that exists, if any.
-func (s *session) firstCopartitioned(p *plan.Plan) kafka.Topic {
+func (s *session) firstCopartitioned(p *topology.Plan) kafka.Topic {
 	for _, name := range copartitionedNames(p) {
 		if t := s.topics.described[name]; t.Partitions > 0 {
 			return t
@@ -176,7 +176,7 @@ func (s *session) firstCopartitioned(p *plan.Plan) kafka.Topic {
 	return kafka.Topic{}
 }
 
-func (s *session) checkCopartitioned(p *plan.Plan) error {
+func (s *session) checkCopartitioned(p *topology.Plan) error {
 	first := s.firstCopartitioned(p)
 	for _, name := range copartitionedNames(p) {
 		if t := s.topics.described[name]; t.Partitions != 0 && t.Partitions != first.Partitions {

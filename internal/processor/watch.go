@@ -11,8 +11,8 @@ import (
 	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wait"
 )
 
@@ -51,7 +51,7 @@ func (s *session) checkTopics(ctx context.Context) error {
 	_ = s.dropDeleted(found) // which the others have nothing to do with
 	s.askForDeletedOutputs(ctx, found)
 	var passing error
-	for _, name := range slices.Concat(s.inAllStages((*plan.Plan).InputNames), s.stages[0].backlogNames(), s.inAllStages(copartitionedNames)) {
+	for _, name := range slices.Concat(s.inAllStages((*topology.Plan).InputNames), s.stages[0].backlogNames(), s.inAllStages(copartitionedNames)) {
 		if err := s.checkTopic(found[name]); record.IsTransient(err) {
 			passing = err
 		} else if err != nil {
@@ -131,7 +131,7 @@ func (w *worker) hasLeaders(found map[string]kafka.Topic) bool {
 	lacks := func(topic string) bool {
 		return found[topic].Partitions == 0 || slices.Contains(found[topic].Leaderless, w.partition.Number)
 	}
-	return !lacks(w.partition.Topic) && !slices.ContainsFunc(w.inputs, func(in plan.Input) bool { return lacks(in.Name) })
+	return !lacks(w.partition.Topic) && !slices.ContainsFunc(w.inputs, func(in topology.Input) bool { return lacks(in.Name) })
 }
 
 // readEnds tells workers where their topics end, and returns that.

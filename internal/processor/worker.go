@@ -9,9 +9,9 @@ import (
 
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wait"
 )
 
@@ -21,7 +21,7 @@ type worker struct {
 	session   *session
 	stage     *stage
 	partition kafka.Partition // of the topic that the group subscribes to
-	inputs    []plan.Input
+	inputs    []topology.Input
 	log       *slog.Logger
 	meter     *stats.Meter
 	announced string       // the latest state
@@ -74,14 +74,14 @@ func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
 		w.busySince = previous.busySince
 	}
 	if in, matches := st.plan.Match(p.Topic); matches {
-		w.inputs, w.log = []plan.Input{in}, w.log.With("input", in.Name)
+		w.inputs, w.log = []topology.Input{in}, w.log.With("input", in.Name)
 	} else if st.plan.Table == nil {
 		// Without a table nothing ties the inputs together.
 		in := w.inputs[w.indexOf(p.Topic)]
 		if s.isAdded(p) {
-			in.Start = plan.Earliest // all of it is new
+			in.Start = topology.Earliest // all of it is new
 		}
-		w.inputs, w.log = []plan.Input{in}, w.log.With("input", in.Name)
+		w.inputs, w.log = []topology.Input{in}, w.log.With("input", in.Name)
 	} else if s.plan.IsApp() {
 		w.log = w.log.With("stage", w.inputs[0].Stage.Name)
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/localstore"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wait"
 	"github.com/goka/goka/storage"
 )
@@ -30,7 +30,7 @@ const (
 type Copy struct {
 	Clients
 	Config    config.Config
-	Topic     plan.Topic
+	Topic     topology.Topic
 	Store     storage.Store
 	Whole     bool
 	OnChanges OnChanges // called by one goroutine at a time

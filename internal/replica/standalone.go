@@ -15,9 +15,9 @@ import (
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/localstore"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wait"
 	"github.com/goka/goka/storage"
 )
@@ -50,7 +50,7 @@ const maxRebuilds = 3
 // A Standalone is a whole copy with clients and a store of its own.
 type Standalone struct {
 	Config config.Config
-	Topic  plan.Topic
+	Topic  topology.Topic
 
 	onChanges      OnChanges
 	calling        sync.Mutex // held while onChanges runs

@@ -9,8 +9,8 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/localstore"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // ErrNotOwned is the error of asking a processor for a key that belongs in another instance.
@@ -29,7 +29,7 @@ type PartialTable interface {
 // A Typed is a table with what it takes to find and decode its values.
 type Typed[T any] struct {
 	Table
-	Topic plan.Topic
+	Topic topology.Topic
 	Codec codec.Codec[T]
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 // A group is one graph's deployment, and its consumer group.
 type group struct {
 	world       *world
-	plan        plan.Plan
+	plan        topology.Plan
 	options     config.Config
 	exactlyOnce bool
 	partitions  int32
@@ -47,7 +47,7 @@ type group struct {
 }
 
 // deploy creates a graph's topics. No instance runs yet.
-func (w *world) deploy(p plan.Plan, partitions int32) *group {
+func (w *world) deploy(p topology.Plan, partitions int32) *group {
 	g := &group{
 		world: w, plan: p, partitions: partitions, maxRecordBytes: 1 << 20,
 		owners: make([]*process, partitions), formers: make([]*process, partitions),
@@ -57,7 +57,7 @@ func (w *world) deploy(p plan.Plan, partitions int32) *group {
 		Logger: slog.New(slog.DiscardHandler), Memory: 64 << 20,
 		CommitInterval: time.Second, DeferTimeout: 3 * time.Second, ShutdownTimeout: 20 * time.Second, OutageDeadline: time.Hour,
 	}
-	for _, name := range append(p.InputNames(), plan.Names(p.Outputs...)...) {
+	for _, name := range append(p.InputNames(), topology.Names(p.Outputs...)...) {
 		w.createTopic(name, partitions)
 	}
 	if p.Table != nil {

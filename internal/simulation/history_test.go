@@ -10,8 +10,8 @@ import (
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/graph"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // TestHistories plays the scripts in testdata, on one partition of a graph that counts
@@ -47,7 +47,7 @@ func newScript(t *testing.T, story *strings.Builder) *script {
 		ctx.Emit(counts.Message(ctx.Key(), ctx.Value()))
 		return nil
 	}
-	p, err := plan.Of(graph.Define("count", graph.NewTable("table", codec.String())).
+	p, err := topology.Of(graph.Define("count", graph.NewTable("table", codec.String())).
 		Input(graph.On(graph.NewStream("in", codec.String()), count)).Output(counts))
 	must(t, err)
 	return &script{world: w, group: w.deploy(p, 1), machines: map[string]*machine{}}

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/engine"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/topology"
 )
 
 const (
@@ -28,7 +28,7 @@ type worker struct {
 	partition *engine.Partition
 	cancel    context.CancelFunc
 	meter     *stats.Meter
-	inputs    []plan.Input
+	inputs    []topology.Input
 	logs      []*log // of the inputs
 	changelog *log   // nil for a stateless graph
 

@@ -13,8 +13,8 @@ import (
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // In the baskets workload, each message makes some changes to its key's map and list, and leaves a
@@ -61,7 +61,7 @@ func newBaskets(w *world) workload {
 			w.require(errors.Is(f.Err, errInjected), "a handler has failed: %w", f.Err)
 			return graph.Retry(30 * time.Millisecond)
 		})
-	p, err := plan.Of(g)
+	p, err := topology.Of(g)
 	w.must(err)
 	b.group = w.deploy(p, anyOf[int32](w, 1, 2))
 	b.group.maxRecordBytes, b.group.visitor = basketRecordBytes, b.newVisit

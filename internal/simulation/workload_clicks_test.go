@@ -10,8 +10,8 @@ import (
 	handler "github.com/goka/goka/context"
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/graph"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/window"
 )
 
@@ -94,12 +94,12 @@ func (s *clickWindows) deployGraphs(partitions int32) *group {
 			ctx.Emit(clicksByPage.Message(s.clicks[name].page, name))
 			return nil
 		}
-		p, err := plan.Of(graph.Stateless("relay").Input(graph.On(clicks, relay).EventTime(s.timeOf)).Output(clicksByPage).EmitIDs().IdleTimeout(time.Hour))
+		p, err := topology.Of(graph.Stateless("relay").Input(graph.On(clicks, relay).EventTime(s.timeOf)).Output(clicksByPage).EmitIDs().IdleTimeout(time.Hour))
 		w.must(err)
 		w.deploy(p, partitions).startAtRandom()
 		input = graph.On(clicksByPage, aggregator.OnMessage).EventTime(s.timeOf).AlignWith("relay").Dedup(time.Hour)
 	}
-	p, err := plan.Of(graph.Define("windows", windowTable).Input(input).OnTimer(aggregator.OnTimer).Output(closedWindows).IdleTimeout(time.Hour))
+	p, err := topology.Of(graph.Define("windows", windowTable).Input(input).OnTimer(aggregator.OnTimer).Output(closedWindows).IdleTimeout(time.Hour))
 	w.must(err)
 	g := w.deploy(p, partitions)
 	g.startAtRandom()

@@ -7,8 +7,8 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/collections"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // In the corrections workload, each message adds to its key's list, and most also add a stroke to
@@ -34,7 +34,7 @@ var (
 
 func newCorrections(w *world) workload {
 	c := &corrections{world: w, sent: map[string]int{}, latest: map[string]string{}, deleted: map[string]bool{}, strokes: map[string]int{}}
-	p, err := plan.Of(graph.Define("corrected", correctedTable).Keep(correctedList).Input(graph.On(entriesToAdd, c.onMessage)))
+	p, err := topology.Of(graph.Define("corrected", correctedTable).Keep(correctedList).Input(graph.On(entriesToAdd, c.onMessage)))
 	w.must(err)
 	partitions := anyOf[int32](w, 1, 2)
 	g := w.deploy(p, partitions)
@@ -59,7 +59,7 @@ func newCorrections(w *world) workload {
 func (c *corrections) deployMirror(partitions int32) {
 	keep := func(ctx *textContext, value string) error { ctx.SetValue(value); return nil }
 	drop := func(ctx *textContext) error { ctx.Delete(); return nil }
-	p, err := plan.Of(graph.Define("mirror", mirrorTable).Input(graph.On(correctedTable, keep).OnNull(drop)))
+	p, err := topology.Of(graph.Define("mirror", mirrorTable).Input(graph.On(correctedTable, keep).OnNull(drop)))
 	c.world.must(err)
 	c.mirror = c.world.deploy(p, partitions)
 	c.mirror.startAtRandom()

@@ -13,8 +13,8 @@ import (
 	handler "github.com/goka/goka/context"
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // In the journal workload, a key's value lists all that has happened to it, after the
@@ -74,7 +74,7 @@ func newJournal(w *world) workload {
 			w.require(errors.Is(f.Err, errInjected), "a handler has failed: %w", f.Err)
 			return graph.Retry(30 * time.Millisecond)
 		})
-	p, err := plan.Of(g)
+	p, err := topology.Of(g)
 	w.must(err)
 	j.group = w.deploy(p, anyOf[int32](w, 1, 2, 3))
 	j.group.onCommit, j.group.visitor = j.checkCommit, j.newVisit
@@ -268,7 +268,7 @@ func (j *journal) deployReader() {
 		return nil
 	}
 	input := graph.On(journalTable, func(ctx *handler.Context[graph.None], _ string) error { return read(ctx) }).OnNull(read)
-	p, err := plan.Of(graph.Stateless("reader").Input(input))
+	p, err := topology.Of(graph.Stateless("reader").Input(input))
 	w.must(err)
 	w.deploy(p, j.group.partitions).startAtRandom()
 }

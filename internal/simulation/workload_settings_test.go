@@ -6,8 +6,8 @@ import (
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/graph"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // In the settings workload, each message replaces or deletes its key's value, which may also
@@ -42,7 +42,7 @@ func newSettings(w *world) workload {
 	if w.oneIn(2) {
 		g.Input(graph.On(graph.NewStream("never-reset", codec.String()), s.onMessage))
 	}
-	p, err := plan.Of(g)
+	p, err := topology.Of(g)
 	w.must(err)
 	s.group = w.deploy(p, anyOf[int32](w, 1, 2))
 	s.group.onRedeployment = s.redeploy

@@ -10,8 +10,8 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/graph"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // In the shop workload an app joins orders to customers by foreign key, and counts them by
@@ -33,7 +33,7 @@ var (
 
 // deployApp runs each stage on machines of its own, which allows all that a shared instance could do.
 func (w *world) deployApp(app *flow.App, partitions int32) {
-	whole, err := plan.Of(app)
+	whole, err := topology.Of(app)
 	w.must(err)
 	for _, p := range whole.Separately() {
 		w.deploy(p, partitions).startAtRandom()

@@ -9,8 +9,8 @@ import (
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/graph"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // In the sink workload, batches go to a database that fails now and then, and never takes a bad
@@ -32,7 +32,7 @@ func isBad(row string) bool { return strings.HasPrefix(row, "bad") }
 
 func newSink(w *world) workload {
 	s := &sink{world: w, size: anyOf(w, 1, 4, 50), sent: map[*log][]string{}, ids: map[string]string{}, letters: map[string]bool{}}
-	p, err := plan.Of(graph.Stateless("sink").Input(graph.OnBatch(rows, s.size, anyOf(w, 0, 50*time.Millisecond, 5*time.Second), s.write)).
+	p, err := topology.Of(graph.Stateless("sink").Input(graph.OnBatch(rows, s.size, anyOf(w, 0, 50*time.Millisecond, 5*time.Second), s.write)).
 		Output(refusedRows).OnError(s.policy))
 	w.must(err)
 	g := w.deploy(p, anyOf[int32](w, 1, 3))

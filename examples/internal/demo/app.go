@@ -11,8 +11,8 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/internal/kafka"
-	"github.com/goka/goka/internal/plan"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wait"
 )
 
@@ -22,7 +22,7 @@ func (c *Cluster) RunApp(ctx context.Context, app *flow.App) error {
 	if err != nil {
 		return err
 	}
-	whole, _ := plan.Of(app) // which NewProcessor has checked
+	whole, _ := topology.Of(app) // which NewProcessor has checked
 	return during(ctx, p.Run, func(ctx context.Context) error {
 		err := p.WaitReady(ctx)
 		for lags := true; lags && err == nil; {
@@ -34,7 +34,7 @@ func (c *Cluster) RunApp(ctx context.Context, app *flow.App) error {
 }
 
 // lags reads the commits first. All that their transactions have sent on then lies below the ends.
-func (c *Cluster) lags(ctx context.Context, app *plan.Plan, group *kafka.Group) (bool, error) {
+func (c *Cluster) lags(ctx context.Context, app *topology.Plan, group *kafka.Group) (bool, error) {
 	var commits []record.Commit
 	err := c.admin.Persist(ctx, func() (err error) {
 		commits, err = group.LatestCommits(ctx)

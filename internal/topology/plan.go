@@ -1,5 +1,5 @@
-// Package plan is a validated graph with its types erased.
-package plan
+// Package topology is a validated graph with its types erased.
+package topology
 
 import (
 	"cmp"
