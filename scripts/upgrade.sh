@@ -14,6 +14,8 @@ rm -r "$earlier/internal/chaos"
 for package in internal/{chaos,standin,wait}; do
 	[ -e "$earlier/$package" ] || cp -r "$package" "$earlier/internal"
 done
-go build -C "$earlier" -tags earlier -o chaos ./internal/chaos
+# Where at-least-once is the default, it has no option.
+grep -q 'func WithAtLeastOnce' "$earlier/options.go" || echo 'func WithAtLeastOnce() Option { return Option{} }' >>"$earlier/options.go"
+go build -C "$earlier" -o chaos ./internal/chaos
 
 go run ./internal/chaos -workload transfers -from "$earlier/chaos" "${@:2}"

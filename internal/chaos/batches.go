@@ -1,4 +1,4 @@
-//go:build unix && !earlier
+//go:build unix
 
 package main
 

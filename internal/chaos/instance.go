@@ -40,7 +40,7 @@ type instanceSettings struct {
 	Properties []string
 }
 
-var modeOptions = map[string]goka.Option{defaultMode: {}, exactlyOnceMode: goka.WithExactlyOnce()}
+var modeOptions = map[string]goka.Option{defaultMode: {}, atLeastOnceMode: goka.WithAtLeastOnce(), exactlyOnceMode: goka.WithExactlyOnce()}
 
 // A history is what one input has done to one key. Each input numbers a key's
 // messages from 1, so the state itself shows what went wrong.

@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"maps"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,9 +28,6 @@ import (
 const (
 	sections   = 7
 	windowSize = 2 * time.Second
-
-	// upgradeGrace covers the difference between partitions, which format 1 does not wait for.
-	upgradeGrace = 20 * time.Second
 )
 
 // fees are what some payments also send to two busy accounts. One by a timer has none,
@@ -81,14 +77,9 @@ func (s instanceSettings) bank() *goka.Graph[state] {
 		}
 		ctx.Emit(credits.Message(e.payee(), credit{cents, &e}))
 		ctx.Emit(events(s.Output).Message(e.Key, e))
-		fees := e.fees()
-		collectors := slices.Collect(maps.Keys(fees)) // in another order each time
-		if s.Upgrade {
-			slices.Sort(collectors)
-		}
-		for _, collector := range collectors {
-			ctx.Emit(credits.Message(collector, credit{Cents: fees[collector]}))
-			cents += fees[collector]
+		for collector, fee := range e.fees() { // in another order each time
+			ctx.Emit(credits.Message(collector, credit{Cents: fee}))
+			cents += fee
 		}
 		account.Cents -= cents
 		ctx.SetValue(account)
@@ -99,9 +90,6 @@ func (s instanceSettings) bank() *goka.Graph[state] {
 			return pay(ctx, e)
 		}
 		due := ctx.Now().Add(2 * time.Second / keyCount * time.Duration(e.account()))
-		if s.Upgrade {
-			due = e.time() // format 1 fires timers that are not stored, so a replay must set the same
-		}
 		ctx.SetTimer(fmt.Sprintf("%9d", e.Number), due)
 		return nil
 	}
@@ -129,18 +117,10 @@ func (t topics) openWindows() goka.Table[window.State[int64]] {
 	return goka.NewTable(t.Group+"-sections-table", window.Codec(codec.Int64()))
 }
 
-func grace(upgrade bool) time.Duration {
-	if upgrade {
-		return upgradeGrace
-	}
-	return 0
-}
-
 func (s instanceSettings) sections() (*goka.Graph[window.State[int64]], error) {
 	results := goka.NewStream(s.Results, codec.Int64())
 	counts, err := window.NewAggregator(window.Aggregation[event, int64]{
 		Windows: window.Tumbling(windowSize),
-		Grace:   grace(s.Upgrade),
 		Add:     func(n int64, _ event) int64 { return n + 1 },
 		OnClose: func(ctx goka.Event, r window.Result[int64]) error {
 			ctx.Emit(results.Message(windowKey(ctx.Key(), r.Start), r.Value))
@@ -183,7 +163,7 @@ func auditTransfers(ctx context.Context, g *group, table map[string]state) (repo
 		}
 	}
 	wrongWindows, open, err := g.compareWindows(ctx, g.openWindows(), counts)
-	mostOpen := sections * int(2+grace(g.from != "")/windowSize)
+	const mostOpen = 2 * sections
 	report = fmt.Sprintf("  %d accounts: the sum is off by %d, and %d are wrong; %d windows: %d wrong, %d still open\n",
 		len(balances), sum, wrongBalances, len(counts), wrongWindows, open)
 	return report, sum == 0 && wrongBalances == 0 && wrongWindows == 0 && open <= mostOpen, err

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"syscall"
-	"time"
 )
 
 // upgrades are the ways to go from one program to the next, by the signal that ends the instances.
@@ -22,7 +21,7 @@ var upgrades = map[string]struct {
 // upgrade lets the earlier program work until it has closed some windows, and then replaces it under load.
 func (g *group) upgrade(ctx context.Context) error {
 	way := upgrades[g.upgradeBy]
-	sleep(ctx, upgradeGrace+5*time.Second)
+	sleep(ctx, 5*windowSize)
 	fmt.Printf("%s mode: the earlier program has delivered %d outputs; upgrade by %s\n", g.mode, g.traffic.delivered(), g.upgradeBy)
 	if !way.rolling {
 		for _, in := range g.instances {

@@ -40,10 +40,13 @@ const rounds = 2 * keyCount // messages in a second of event time
 var keptForGood = map[string]*string{"retention.ms": new("-1")}
 
 var workloads = map[string]workload{
-	"count":     {build: counting},
-	"timers":    {build: timers, trailing: 2 * rounds},
-	"windows":   {build: windows, trailing: 3 * rounds, chained: true, hasHazards: true},
-	"transfers": {build: transfers, trailing: rounds, chained: true, hasHazards: true, pause: 250 * time.Millisecond, audit: auditTransfers},
+	"count":       {build: counting},
+	"timers":      {build: timers, trailing: 2 * rounds},
+	"windows":     {build: windows, trailing: 3 * rounds, chained: true, hasHazards: true},
+	"transfers":   {build: transfers, trailing: rounds, chained: true, hasHazards: true, pause: 250 * time.Millisecond, audit: auditTransfers},
+	"batches":     {build: batching},
+	"collections": {build: collecting, tableSettings: eagerCompaction, audit: auditCollections},
+	"pipeline":    {build: pipeline, onlyExactlyOnce: true, trailing: rounds, tableSettings: keptForGood, audit: auditPipeline},
 }
 
 // alwaysTransacts reports whether a graph with hazards has transactions throughout. An earlier release has them only if asked.
