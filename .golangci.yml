@@ -73,7 +73,7 @@ linters:
           deny:
             - pkg: github.com/prometheus
         franz-go:
-          files: ["$all", "!$test", "!${config-path}/{bench,examples}/**", "!${config-path}/{gokatest,internal/kafkatest,internal/standin,internal/chaos}/**"]
+          files: ["$all", "!$test", "!${config-path}/{bench,examples}/**", "!${config-path}/{demo,gokatest,internal/kafkatest,internal/standin,internal/chaos}/**"]
           deny:
             - pkg: github.com/twmb/franz-go
     misspell:

@@ -5,10 +5,11 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
-	"github.com/goka/goka/examples/internal/demo"
+	"github.com/goka/goka/demo"
 )
 
 // An order is keyed by its account. Without To it is a deposit.
@@ -53,18 +54,23 @@ var sample = []goka.Message{
 	orders.Message("savings", order{To: "holiday", Cents: 200}),
 }
 
+func run(ctx context.Context, c *demo.Cluster) error {
+	if err := c.Send(ctx, []string{orders.Name(), refusals.Name()}, sample); err != nil {
+		return err
+	}
+	p, err := goka.NewProcessor(c.Brokers, graph(), c.With()...)
+	if err != nil {
+		return err
+	}
+	if err := c.RunUntilCaughtUp(ctx, p.Run, "bank", orders.Name(), credits.Name()); err != nil {
+		return err
+	}
+	return demo.Each(ctx, c, balances, func(account string, cents int64) { fmt.Println(account, cents) })
+}
+
 func main() {
-	demo.Main(func(ctx context.Context, c *demo.Cluster) error {
-		if err := c.Send(ctx, []string{orders.Name(), refusals.Name()}, sample); err != nil {
-			return err
-		}
-		p, err := goka.NewProcessor(c.Brokers, graph(), c.With()...)
-		if err != nil {
-			return err
-		}
-		if err := c.RunUntilCaughtUp(ctx, p.Run, "bank", orders.Name(), credits.Name()); err != nil {
-			return err
-		}
-		return demo.Each(ctx, c, balances, func(account string, cents int64) { fmt.Println(account, cents) })
-	})
+	if err := demo.Run(nil, run); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
 }

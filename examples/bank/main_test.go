@@ -4,11 +4,12 @@ import (
 	"maps"
 	"testing"
 
+	"go.uber.org/goleak"
+
 	"github.com/goka/goka/gokatest"
-	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { kafkatest.Main(m, main) }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestNoMoneyIsMadeOrLost(t *testing.T) {
 	tt := gokatest.New(t, gokatest.WithPartitions(4))
@@ -20,4 +21,10 @@ func TestNoMoneyIsMadeOrLost(t *testing.T) {
 	}
 }
 
-func TestTheProgram(t *testing.T) { kafkatest.Prints(t, "holiday 200\nrent 700\nsavings 100\n") }
+func Example() {
+	main()
+	// Output:
+	// holiday 200
+	// rent 700
+	// savings 100
+}

@@ -16,8 +16,8 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
-	"github.com/goka/goka/examples/internal/accesslog"
-	"github.com/goka/goka/examples/internal/demo"
+	"github.com/goka/goka/demo"
+	"github.com/goka/goka/demo/accesslog"
 	"github.com/goka/goka/window"
 )
 
@@ -66,7 +66,11 @@ func run[S any](ctx context.Context, c *demo.Cluster, g *goka.Graph[S], group, i
 	return c.RunUntilCaughtUp(ctx, p.Run, group, input)
 }
 
-func printPeaks(ctx context.Context, c *demo.Cluster, log []accesslog.Request) error {
+func printPeaks(ctx context.Context, c *demo.Cluster) error {
+	log, err := accesslog.Load(flag.Args())
+	if err != nil {
+		return err
+	}
 	g, err := rateGraph()
 	if err != nil {
 		return err
@@ -90,11 +94,8 @@ func main() {
 Prints the clients with the most requests within ten seconds. FILE is in Common Log Format, and "-" is standard input.`)
 	}
 	flag.Parse()
-	demo.Main(func(ctx context.Context, c *demo.Cluster) error {
-		log, err := accesslog.Load(flag.Args())
-		if err != nil {
-			return err
-		}
-		return printPeaks(ctx, c, log)
-	})
+	if err := demo.Run(nil, printPeaks); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
 }

@@ -77,7 +77,7 @@ func serve(ctx context.Context, s settings) error {
 	return processor.Run(ctx)
 }
 
-func run(ctx context.Context) error {
+func run() error {
 	var s settings
 	flag.Func("brokers", "comma-separated `addresses` (default: an embedded broker)", func(list string) error {
 		s.brokers = strings.Split(list, ",")
@@ -107,20 +107,16 @@ func run(ctx context.Context) error {
 		fmt.Fprintf(os.Stderr, "counter: serving http://%s\n", s.listener.Addr())
 	}
 
-	switch {
-	case flag.NArg() > 1:
-		return fmt.Errorf("want at most one FILE, after the flags, but got %q", flag.Args())
-	case flag.NArg() == 0 && s.brokers != nil:
-		return serve(ctx, s)
-	default:
-		return countFile(ctx, s, flag.Arg(0))
+	if flag.NArg() > 0 || s.brokers == nil {
+		return countFile(s, flag.Args())
 	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills
+	return serve(ctx, s)
 }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal kills
-	if err := run(ctx); err != nil {
+	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "counter:", err)
 		os.Exit(1)
 	}

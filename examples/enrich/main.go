@@ -6,11 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
-	"github.com/goka/goka/examples/internal/demo"
+	"github.com/goka/goka/demo"
 )
 
 // An order is keyed by its customer.
@@ -59,21 +60,26 @@ var sample = []goka.Message{
 	orders.Message("customer-2", order{"order-2", "tea", 1}),
 }
 
+func run(ctx context.Context, c *demo.Cluster) error {
+	if err := c.Send(ctx, []string{orders.Name(), countries.Name(), prices.Name(), invoices.Name(), deadLetters.Name()}, sample); err != nil {
+		return err
+	}
+	p, err := goka.NewProcessor(c.Brokers, graph(), c.With()...)
+	if err != nil {
+		return err
+	}
+	if err := c.RunUntilCaughtUp(ctx, p.Run, "enrich", orders.Name()); err != nil {
+		return err
+	}
+	show := func(label, topic string) error {
+		return demo.Each(ctx, c, goka.NewTable(topic, codec.String()), func(key, text string) { fmt.Println(label, key, text) })
+	}
+	return errors.Join(show("invoice:", invoices.Name()), show("set aside:", deadLetters.Name()))
+}
+
 func main() {
-	demo.Main(func(ctx context.Context, c *demo.Cluster) error {
-		if err := c.Send(ctx, []string{orders.Name(), countries.Name(), prices.Name(), invoices.Name(), deadLetters.Name()}, sample); err != nil {
-			return err
-		}
-		p, err := goka.NewProcessor(c.Brokers, graph(), c.With()...)
-		if err != nil {
-			return err
-		}
-		if err := c.RunUntilCaughtUp(ctx, p.Run, "enrich", orders.Name()); err != nil {
-			return err
-		}
-		show := func(label, topic string) error {
-			return demo.Each(ctx, c, goka.NewTable(topic, codec.String()), func(key, text string) { fmt.Println(label, key, text) })
-		}
-		return errors.Join(show("invoice:", invoices.Name()), show("set aside:", deadLetters.Name()))
-	})
+	if err := demo.Run(nil, run); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
 }

@@ -4,11 +4,12 @@ import (
 	"strings"
 	"testing"
 
+	"go.uber.org/goleak"
+
 	"github.com/goka/goka/gokatest"
-	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { kafkatest.Main(m, main) }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestBadBytesAreSetAsideAtOnce(t *testing.T) {
 	tt := gokatest.New(t)
@@ -19,6 +20,9 @@ func TestBadBytesAreSetAsideAtOnce(t *testing.T) {
 	}
 }
 
-func TestTheProgram(t *testing.T) {
-	kafkatest.Prints(t, "invoice: order-1 700 cents to NO\n"+`set aside: customer-2 {"ID":"order-2","Product":"tea","Quantity":1}`+"\n")
+func Example() {
+	main()
+	// Output:
+	// invoice: order-1 700 cents to NO
+	// set aside: customer-2 {"ID":"order-2","Product":"tea","Quantity":1}
 }

@@ -14,8 +14,8 @@ import (
 	"os"
 
 	"github.com/goka/goka/codec"
-	"github.com/goka/goka/examples/internal/accesslog"
-	"github.com/goka/goka/examples/internal/demo"
+	"github.com/goka/goka/demo"
+	"github.com/goka/goka/demo/accesslog"
 	"github.com/goka/goka/flow"
 )
 
@@ -28,25 +28,30 @@ func pipeline() (*flow.App, *flow.Table[int64]) {
 		func(clients int64, _ string) int64 { return clients - 1 }, codec.Int64())
 }
 
+func run(ctx context.Context, c *demo.Cluster) error {
+	log, err := accesslog.Lines(flag.Args())
+	if err != nil {
+		return err
+	}
+	if err := accesslog.Send(ctx, c, log); err != nil {
+		return err
+	}
+	app, clients := pipeline()
+	if err := c.RunApp(ctx, app); err != nil {
+		return err
+	}
+	_, err = demo.PrintTop(ctx, c, clients.Topic())
+	return err
+}
+
 func main() {
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, `usage: lastseen [FILE]
 Prints the ten paths that were the last of the most clients. FILE is in Common Log Format, and "-" is standard input.`)
 	}
 	flag.Parse()
-	demo.Main(func(ctx context.Context, c *demo.Cluster) error {
-		log, err := accesslog.Lines(flag.Args())
-		if err != nil {
-			return err
-		}
-		if err := accesslog.Send(ctx, c, log); err != nil {
-			return err
-		}
-		app, clients := pipeline()
-		if err := c.RunApp(ctx, app); err != nil {
-			return err
-		}
-		_, err = demo.PrintTop(ctx, c, clients.Topic())
-		return err
-	})
+	if err := demo.Run(nil, run); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
 }

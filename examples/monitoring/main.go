@@ -7,21 +7,24 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
+	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/goka/goka"
-	"github.com/goka/goka/examples/internal/demo"
+	"github.com/goka/goka/demo"
 	"github.com/goka/goka/metrics"
 	"github.com/goka/goka/web"
 )
 
 const maxRunTime = 30 * time.Minute
 
-var address = flag.String("http", demo.AnyPort, "the `address` to serve on")
+var address = flag.String("http", "127.0.0.1:0", "the `address` to serve on")
 
 func routes(processor *goka.Processor, view *goka.View[takings], emitter *goka.Emitter) (http.Handler, error) {
 	collector, registry := metrics.NewCollector(), prometheus.NewRegistry()
@@ -55,13 +58,27 @@ func run(ctx context.Context, c *demo.Cluster) error {
 	if err != nil {
 		return err
 	}
+	listener, err := net.Listen("tcp", *address)
+	if err != nil {
+		return err
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	defer time.AfterFunc(maxRunTime, stop).Stop()
-	return demo.Serve(ctx, *address, handler, emitter, processor.Run, view.Run, func(ctx context.Context) error { return sell(ctx, emitter) })
+	return demo.Serve(ctx, listener, handler, emitter, processor.Run, view.Run, func(ctx context.Context) error { return sell(ctx, emitter) })
 }
 
 func main() {
-	demo.ParseFlags("monitoring", "runs a busy pipeline for half an hour, and serves its inspector, /metrics, /healthz and /readyz.")
-	demo.Main(run)
+	flag.Usage = func() {
+		fmt.Fprintln(os.Stderr, "Usage: monitoring [flags]\nIt runs a busy pipeline for half an hour, and serves its inspector, /metrics, /healthz and /readyz.")
+		flag.PrintDefaults()
+	}
+	if flag.Parse(); flag.NArg() > 0 {
+		flag.Usage()
+		os.Exit(2)
+	}
+	if err := demo.Run(nil, run); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
 }

@@ -16,19 +16,23 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
-	"github.com/goka/goka/examples/internal/demo"
+	"github.com/goka/goka/demo"
 	"github.com/goka/goka/web"
 )
 
+const anyPort = "127.0.0.1:0"
+
 var (
 	brokers = flag.String("brokers", "", "comma-separated `addresses`; run one instance on them, in place of three on an embedded broker")
-	address = flag.String("http", demo.AnyPort, "the `address` that the first instance serves and advertises")
+	address = flag.String("http", anyPort, "the `address` that the first instance serves and advertises")
 	input   = flag.String("input", "clicks", "the `topic` of the clicks; the group is TOPIC-counter, and its table TOPIC-counts")
 )
 
@@ -79,13 +83,13 @@ func runInstance(ctx context.Context, c *demo.Cluster, address, stateDir string)
 		}
 	})
 	mux.Handle("/{$}", web.NewInspector(processor, emitter))
-	return demo.ServeOn(ctx, listener, mux, emitter, processor.Run)
+	return demo.Serve(ctx, listener, mux, emitter, processor.Run)
 }
 
 func run(ctx context.Context, c *demo.Cluster) error {
 	addresses := []string{*address}
 	if *brokers == "" {
-		addresses = append(addresses, demo.AnyPort, demo.AnyPort)
+		addresses = append(addresses, anyPort, anyPort)
 	}
 	if err := c.CreateTopics(ctx, *input); err != nil {
 		return err
@@ -98,6 +102,16 @@ func run(ctx context.Context, c *demo.Cluster) error {
 }
 
 func main() {
-	demo.ParseFlags("sharded", "counts clicks on several instances, of which any answers for any page.")
-	demo.MainOn(*brokers, run)
+	flag.Usage = func() {
+		fmt.Fprintln(os.Stderr, "Usage: sharded [flags]\nIt counts clicks on several instances, of which any answers for any page.")
+		flag.PrintDefaults()
+	}
+	if flag.Parse(); flag.NArg() > 0 {
+		flag.Usage()
+		os.Exit(2)
+	}
+	if err := demo.Run(strings.Fields(strings.ReplaceAll(*brokers, ",", " ")), run); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
 }

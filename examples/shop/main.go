@@ -5,10 +5,11 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
-	"github.com/goka/goka/examples/internal/demo"
+	"github.com/goka/goka/demo"
 	"github.com/goka/goka/flow"
 )
 
@@ -51,21 +52,26 @@ var story = []struct {
 	{"ann moves south:", []goka.Message{customers.Message("ann", customer{"south"})}},
 }
 
-func main() {
-	demo.Main(func(ctx context.Context, c *demo.Cluster) error {
-		app, totals := pipeline()
-		for _, chapter := range story {
-			if err := c.Send(ctx, []string{orders.Name(), customers.Name()}, chapter.changes); err != nil {
-				return err
-			}
-			if err := c.RunApp(ctx, app); err != nil {
-				return err
-			}
-			fmt.Println(chapter.title)
-			if _, err := demo.PrintTop(ctx, c, totals.Topic()); err != nil {
-				return err
-			}
+func run(ctx context.Context, c *demo.Cluster) error {
+	app, totals := pipeline()
+	for _, chapter := range story {
+		if err := c.Send(ctx, []string{orders.Name(), customers.Name()}, chapter.changes); err != nil {
+			return err
 		}
-		return nil
-	})
+		if err := c.RunApp(ctx, app); err != nil {
+			return err
+		}
+		fmt.Println(chapter.title)
+		if _, err := demo.PrintTop(ctx, c, totals.Topic()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func main() {
+	if err := demo.Run(nil, run); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
 }

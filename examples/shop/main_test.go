@@ -3,11 +3,17 @@ package main
 import (
 	"testing"
 
-	"github.com/goka/goka/internal/kafkatest"
+	"go.uber.org/goleak"
 )
 
-func TestMain(m *testing.M) { kafkatest.Main(m, main) }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func TestACustomerWhoMovesTakesTheSalesAlong(t *testing.T) {
-	kafkatest.Prints(t, "three orders:\nnorth 750\nsouth 100\nann moves south:\nsouth 850\n")
+func Example() {
+	main()
+	// Output:
+	// three orders:
+	// north 750
+	// south 100
+	// ann moves south:
+	// south 850
 }

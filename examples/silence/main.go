@@ -6,13 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
-	"github.com/goka/goka/examples/internal/demo"
+	"github.com/goka/goka/demo"
 )
 
 const (
@@ -76,4 +77,9 @@ func untilFirstAlert(ctx context.Context, c *demo.Cluster) error {
 	return parts.Wait()
 }
 
-func main() { demo.Main(untilFirstAlert) }
+func main() {
+	if err := demo.Run(nil, untilFirstAlert); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}

@@ -5,11 +5,12 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"github.com/goka/goka/gokatest"
-	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { kafkatest.Main(m, main) }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestEachSilenceRaisesOneAlert(t *testing.T) {
 	tt := gokatest.New(t, gokatest.WithPartitions(2))
@@ -38,6 +39,8 @@ func TestEachSilenceRaisesOneAlert(t *testing.T) {
 	after(patience, "pump", "fan", "pump")
 }
 
-func TestTheProgram(t *testing.T) {
-	kafkatest.Prints(t, "freezer: silent for 2s, after reporting \"-11 C\"\n")
+func Example() {
+	main()
+	// Output:
+	// freezer: silent for 2s, after reporting "-11 C"
 }

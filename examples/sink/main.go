@@ -13,14 +13,16 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/mattn/go-sqlite3"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
-	"github.com/goka/goka/examples/internal/demo"
+	"github.com/goka/goka/demo"
 )
 
 var (
@@ -111,6 +113,16 @@ func run(ctx context.Context, c *demo.Cluster) (err error) {
 }
 
 func main() {
-	demo.ParseFlags("sink", "writes orders to SQLite in batches.")
-	demo.MainOn(*brokers, run)
+	flag.Usage = func() {
+		fmt.Fprintln(os.Stderr, "Usage: sink [flags]\nIt writes orders to SQLite in batches.")
+		flag.PrintDefaults()
+	}
+	if flag.Parse(); flag.NArg() > 0 {
+		flag.Usage()
+		os.Exit(2)
+	}
+	if err := demo.Run(strings.Fields(strings.ReplaceAll(*brokers, ",", " ")), run); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
 }

@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/propagation"
@@ -12,7 +13,7 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
-	"github.com/goka/goka/examples/internal/demo"
+	"github.com/goka/goka/demo"
 )
 
 // traced gives each message a span, as a child of the one in its headers, and
@@ -58,16 +59,21 @@ func graph(tracer trace.Tracer) *goka.Graph[goka.None] {
 	return goka.Stateless("tracing").Input(goka.On(requests, reply), goka.On(replies, report)).Output(replies).Use(traced(tracer))
 }
 
+func run(ctx context.Context, c *demo.Cluster) error {
+	if err := c.Send(ctx, []string{requests.Name(), replies.Name()}, []goka.Message{sample}); err != nil {
+		return err
+	}
+	provider := sdk.NewTracerProvider() // a real service gives it an exporter
+	p, err := goka.NewProcessor(c.Brokers, graph(provider.Tracer("example")), c.Options...)
+	if err != nil {
+		return err
+	}
+	return c.RunUntilCaughtUp(ctx, p.Run, "tracing", requests.Name(), replies.Name())
+}
+
 func main() {
-	demo.Main(func(ctx context.Context, c *demo.Cluster) error {
-		if err := c.Send(ctx, []string{requests.Name(), replies.Name()}, []goka.Message{sample}); err != nil {
-			return err
-		}
-		provider := sdk.NewTracerProvider() // a real service gives it an exporter
-		p, err := goka.NewProcessor(c.Brokers, graph(provider.Tracer("example")), c.Options...)
-		if err != nil {
-			return err
-		}
-		return c.RunUntilCaughtUp(ctx, p.Run, "tracing", requests.Name(), replies.Name())
-	})
+	if err := demo.Run(nil, run); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
 }

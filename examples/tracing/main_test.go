@@ -5,12 +5,12 @@ import (
 
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	"go.uber.org/goleak"
 
 	"github.com/goka/goka/gokatest"
-	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { kafkatest.Main(m, main) }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestEachSpanIsTheChildOfTheOneBefore(t *testing.T) {
 	recorder := tracetest.NewSpanRecorder()
@@ -23,6 +23,9 @@ func TestEachSpanIsTheChildOfTheOneBefore(t *testing.T) {
 	}
 }
 
-func TestTheProgram(t *testing.T) {
-	kafkatest.Prints(t, "requests is in trace 0123456789abcdef0123456789abcdef\nreplies is in trace 0123456789abcdef0123456789abcdef\n")
+func Example() {
+	main()
+	// Output:
+	// requests is in trace 0123456789abcdef0123456789abcdef
+	// replies is in trace 0123456789abcdef0123456789abcdef
 }

@@ -23,8 +23,8 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
-	"github.com/goka/goka/examples/internal/accesslog"
-	"github.com/goka/goka/examples/internal/demo"
+	"github.com/goka/goka/demo"
+	"github.com/goka/goka/demo/accesslog"
 	"github.com/goka/goka/window"
 )
 
@@ -94,7 +94,11 @@ func graph(q question) (*goka.Graph[window.State[int64]], error) {
 	return goka.Define(group, openWindows).Input(input).OnTimer(counts.OnTimer).Output(closedWindows).IdleTimeout(time.Second), nil
 }
 
-func count(ctx context.Context, c *demo.Cluster, log []request, q question) (map[keyWindow]int64, error) {
+func count(ctx context.Context, c *demo.Cluster, q question) (map[keyWindow]int64, error) {
+	log, err := accesslog.Load(flag.Args())
+	if err != nil {
+		return nil, err
+	}
 	if err := accesslog.Send(ctx, c, log, closedWindows.Name()); err != nil {
 		return nil, err
 	}
@@ -154,16 +158,15 @@ Counts requests by UTC hour or by day in a location, and by client or path. FILE
 		return err
 	})
 	flag.Parse()
-	log, err := accesslog.Load(flag.Args())
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	demo.Main(func(ctx context.Context, c *demo.Cluster) error {
-		counts, err := count(ctx, c, log, q)
+	run := func(ctx context.Context, c *demo.Cluster) error {
+		counts, err := count(ctx, c, q)
 		if err == nil {
 			report(q, counts)
 		}
 		return err
-	})
+	}
+	if err := demo.Run(nil, run); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
 }

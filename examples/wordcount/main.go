@@ -19,7 +19,7 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
-	"github.com/goka/goka/examples/internal/demo"
+	"github.com/goka/goka/demo"
 	"github.com/goka/goka/flow"
 )
 
@@ -41,7 +41,7 @@ const (
 
 // send cuts the text between words, since a line may be longer than a Kafka record.
 func send(ctx context.Context, emitter *goka.Emitter, text io.Reader) (err error) {
-	words := bufio.NewScanner(demo.Decode(text))
+	words := bufio.NewScanner(text)
 	words.Buffer(nil, maxWordBytes)
 	words.Split(bufio.ScanWords)
 	var passage []byte
@@ -82,11 +82,19 @@ func count(ctx context.Context, c *demo.Cluster, text io.Reader) error {
 	if err := c.RunApp(ctx, app); err != nil {
 		return err
 	}
-	distinct, err := demo.PrintTop(ctx, c, counts.Topic())
+	words, err := demo.PrintTop(ctx, c, counts.Topic())
 	if err == nil {
-		fmt.Println("words:", distinct)
+		fmt.Println("words:", len(words))
 	}
 	return err
+}
+
+func run(ctx context.Context, c *demo.Cluster) error {
+	file, err := demo.Open(flag.Args(), sample)
+	if err != nil {
+		return err
+	}
+	return errors.Join(count(ctx, c, file), file.Close())
 }
 
 func main() {
@@ -95,17 +103,8 @@ func main() {
 Prints the ten most frequent words of FILE, and the number of distinct ones. "-" is standard input.`)
 	}
 	flag.Parse()
-	demo.Main(func(ctx context.Context, c *demo.Cluster) error {
-		switch {
-		case flag.NArg() == 0:
-			return count(ctx, c, strings.NewReader(sample))
-		case flag.NArg() > 1:
-			return fmt.Errorf("want at most one FILE, but got %q", flag.Args())
-		}
-		file, err := demo.Open(flag.Arg(0))
-		if err != nil {
-			return err
-		}
-		return errors.Join(count(ctx, c, file), file.Close())
-	})
+	if err := demo.Run(nil, run); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
 }

@@ -17,7 +17,7 @@ const asProgram = "GOKA_TEST_AS_PROGRAM"
 //
 // If program is not nil, the test binary also serves as that program, for
 // [Program]. That spares each test run a second link.
-func Main(m *testing.M, program func()) {
+func Main(m *testing.M, program func(), options ...goleak.Option) {
 	if os.Getenv(asProgram) != "" {
 		program()
 		return
@@ -29,5 +29,5 @@ func Main(m *testing.M, program func()) {
 	if err := flag.Set("test.parallel", parallel); err != nil {
 		panic(err)
 	}
-	goleak.VerifyTestMain(m)
+	goleak.VerifyTestMain(m, options...)
 }

@@ -17,8 +17,15 @@ type Process struct {
 
 // Program returns the program under test, not yet started.
 func Program(t testing.TB, args ...string) *Process {
-	p := &Process{Cmd: exec.CommandContext(t.Context(), os.Args[0], args...), t: t, exited: make(chan struct{})}
-	p.Env, p.Stdout, p.Stderr = append(os.Environ(), asProgram+"=1"), &p.Out, &p.Log
+	p := Command(t, os.Args[0], args...)
+	p.Env = append(p.Env, asProgram+"=1")
+	return p
+}
+
+// Command returns any other program, not yet started.
+func Command(t testing.TB, path string, args ...string) *Process {
+	p := &Process{Cmd: exec.CommandContext(t.Context(), path, args...), t: t, exited: make(chan struct{})}
+	p.Env, p.Stdout, p.Stderr = os.Environ(), &p.Out, &p.Log
 	return p
 }
 
@@ -75,12 +82,4 @@ func (p *Process) Signal(signal os.Signal) int {
 	p.t.Helper()
 	Must(p.t, p.Process.Signal(signal))
 	return p.ExitCode()
-}
-
-// Prints runs the program under test, which must succeed with the given output.
-func Prints(t testing.TB, want string) {
-	t.Helper()
-	if p := Program(t).Launch(); p.ExitCode() != 0 || p.Out.String() != want {
-		t.Errorf("it printed:\n%s\nand should print:\n%s", p.Out.String(), want)
-	}
 }

@@ -1,18 +1,15 @@
-package main
+package examples_test
 
 import (
 	"net/http"
 	"os"
 	"strings"
 	"testing"
-
-	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { kafkatest.Main(m, main) }
-
-func TestTheProgram(t *testing.T) {
-	p := kafkatest.Program(t, "-dir", t.TempDir()).Launch()
+func TestAPaidOrderIsShippedAndShown(t *testing.T) {
+	t.Parallel()
+	p := example(t, "orders", "-dir", t.TempDir()).Launch()
 	want := func(status int, method, path, body string) {
 		t.Helper()
 		if got, answer := p.Ask(method, path, body); got != status {

@@ -1,4 +1,4 @@
-package main
+package examples_test
 
 import (
 	"bytes"
@@ -48,7 +48,7 @@ func startPrometheus(t *testing.T, target string) string {
 
 func TestPrometheusHasDataForEveryQueryOfTheDashboard(t *testing.T) {
 	promtool := kafkatest.Tool(t, "promtool")
-	example := kafkatest.Program(t).Launch()
+	example := example(t, "monitoring").Launch()
 	var address *url.URL
 	kafkatest.Eventually(t, "the example has printed its address", func() bool {
 		line, _, whole := strings.Cut(example.Out.String(), "\n")

@@ -1,19 +1,15 @@
-package main
+package examples_test
 
 import (
 	"net/http"
 	"os"
 	"regexp"
 	"testing"
-
-	"github.com/goka/goka/internal/kafkatest"
 )
-
-func TestMain(m *testing.M) { kafkatest.Main(m, main) }
 
 func TestThereIsSomethingToWatch(t *testing.T) {
 	t.Parallel()
-	p := kafkatest.Program(t).Launch()
+	p := example(t, "monitoring").Launch()
 	shows := func(path, pattern string) {
 		p.Until(path+" shows "+pattern, func() bool {
 			status, body := p.Ask(http.MethodGet, path, "")

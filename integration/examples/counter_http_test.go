@@ -1,4 +1,4 @@
-package main
+package examples_test
 
 import (
 	"net"
@@ -13,7 +13,7 @@ import (
 
 func TestHTTPShowsTheService(t *testing.T) {
 	t.Parallel()
-	s := newService(t, kafkatest.New(t), 1)
+	s := newCounter(t, kafkatest.New(t), 1)
 	s.Produce(kafkatest.Record(s.input, 0, "a", ""), kafkatest.Record(s.input, 0, "b", ""))
 	p := s.launch("-http", "127.0.0.1:0")
 	var printed []string
@@ -40,7 +40,7 @@ func TestHTTPRefusesAnAddressThatItCannotHave(t *testing.T) {
 	kafkatest.Must(t, err)
 	defer func() { kafkatest.Must(t, busy.Close()) }()
 	for address, want := range map[string]string{busy.Addr().String(): "in use", "8080": "missing port", "127.0.0.1:99999": "invalid port"} {
-		if p := kafkatest.Program(t, "-http", address).Launch(); p.ExitCode() == 0 || !p.Log.Has("-http: ") || !p.Log.Has(want) {
+		if p := example(t, "counter", "-http", address).Launch(); p.ExitCode() == 0 || !p.Log.Has("-http: ") || !p.Log.Has(want) {
 			t.Errorf("%s: want a failure about %q", address, want)
 		}
 	}

@@ -1,4 +1,4 @@
-package main
+package examples_test
 
 import (
 	"strings"
@@ -7,10 +7,8 @@ import (
 	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { kafkatest.Main(m, main) }
-
 func countText(t *testing.T, text string, args ...string) *kafkatest.Process {
-	p := kafkatest.Program(t, append(args, "-")...)
+	p := example(t, "counter", append(args, "-")...)
 	p.Stdin = strings.NewReader(text)
 	return p.Launch()
 }
@@ -31,7 +29,7 @@ func TestAFileIsCountedHoweverItWasSaved(t *testing.T) {
 
 func TestTheSampleNeedsNoBroker(t *testing.T) {
 	t.Parallel()
-	p := kafkatest.Program(t).Launch()
+	p := example(t, "counter").Launch()
 	if p.ExitCode() != 0 || strings.Count(p.Out.String(), "user-") != 10 || !p.Out.Has("total: 1000 lines") {
 		t.Error(p.Out.String())
 	}
@@ -43,7 +41,7 @@ func TestBadInputIsNamed(t *testing.T) {
 		"line 2 is longer":               countText(t, "a\n"+strings.Repeat("b", 600_000)),
 		"line 1 holds a carriage return": countText(t, "a\rb\r"),
 		"acks=0 is refused":              countText(t, "a", "-X", "acks=0"),
-		"no such file":                   kafkatest.Program(t, "missing.log").Launch(),
+		"no such file":                   example(t, "counter", "missing.log").Launch(),
 	} {
 		if p.ExitCode() == 0 || !p.Log.Has(want) {
 			t.Errorf("want a failure about %q", want)

@@ -1,4 +1,4 @@
-package main
+package examples_test
 
 import (
 	"database/sql"
@@ -8,16 +8,18 @@ import (
 	"strings"
 	"testing"
 
+	_ "github.com/mattn/go-sqlite3"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { kafkatest.Main(m, main) }
-
-func TestTheSample(t *testing.T) {
+func TestTheSinkSavesItsSample(t *testing.T) {
 	t.Parallel()
-	kafkatest.Prints(t, "rows: 999\nset aside: customer-0 {\"Number\":0,\"Cents\":0}\n")
+	p := example(t, "sink").Launch()
+	if p.ExitCode() != 0 || p.Out.String() != "rows: 999\nset aside: customer-0 {\"Number\":0,\"Cents\":0}\n" {
+		t.Error(p.Out.String())
+	}
 }
 
 func TestEachOrderHasOneRowAfterTwentyKills(t *testing.T) {
@@ -26,17 +28,20 @@ func TestEachOrderHasOneRowAfterTwentyKills(t *testing.T) {
 	c, file := kafkatest.New(t), filepath.Join(t.TempDir(), "orders.db")
 	input := c.Create(c.Name("orders"), 4)
 	setAside := c.Create(c.Own(input+"-dead"), 1)
+	if example(t, "sink", "-db", file).Launch().ExitCode() != 0 {
+		t.Fatal("the sample did not create the database")
+	}
 	db, err := sql.Open("sqlite3", file+"?_journal_mode=WAL")
 	kafkatest.Must(t, err)
 	defer func() { kafkatest.Must(t, db.Close()) }()
-	_, err = db.ExecContext(t.Context(), schema)
+	_, err = db.ExecContext(t.Context(), "DELETE FROM orders")
 	kafkatest.Must(t, err)
 	count := func(what string) (n int) {
 		kafkatest.Must(t, db.QueryRowContext(t.Context(), "SELECT "+what+" FROM orders").Scan(&n))
 		return n
 	}
 	launch := func() *kafkatest.Process {
-		p := kafkatest.Program(t, "-brokers", strings.Join(c.Brokers, ","), "-input", input, "-db", file)
+		p := example(t, "sink", "-brokers", strings.Join(c.Brokers, ","), "-input", input, "-db", file)
 		p.Env = append(p.Env, "SINK_KAFKA_GROUP_INSTANCE_ID=sink") // so that the group does not wait for the dead one
 		return p.Launch()
 	}

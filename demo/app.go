@@ -3,12 +3,8 @@ package demo
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"maps"
-	"slices"
 	"time"
 
-	"github.com/goka/goka"
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
@@ -56,19 +52,4 @@ func (c *Cluster) lags(ctx context.Context, app *topology.Plan, group *kafka.Gro
 		}
 	}
 	return false, err
-}
-
-// PrintTop prints a table's ten highest counts, ties by key, and returns how many keys it has.
-func PrintTop(ctx context.Context, c *Cluster, table goka.Table[int64]) (keys int, err error) {
-	counts := map[string]int64{}
-	if err := Each(ctx, c, table, func(key string, count int64) { counts[key] = count }); err != nil {
-		return 0, err
-	}
-	ranked := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
-		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
-	})
-	for _, key := range ranked[:min(10, len(ranked))] {
-		fmt.Println(key, counts[key])
-	}
-	return len(counts), nil
 }

@@ -1,14 +1,10 @@
-package main
+package examples_test
 
 import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/goka/goka/internal/kafkatest"
 )
-
-func TestMain(m *testing.M) { kafkatest.Main(m, main) }
 
 func line(client, at string) string {
 	return fmt.Sprintf("%s - - [%s] \"GET / HTTP/1.1\" 200 5\n", client, at)
@@ -21,7 +17,7 @@ func TestEveryLineIsCountedOrNamed(t *testing.T) {
 		line("ann", "01/Mar/2020:11:00:00 +0000") +
 		line("ann", "05/Mar/2020:00:00:00 +0000") +
 		line("bob", "01/Mar/2020:16:00:00 +0530")
-	p := kafkatest.Program(t, "-")
+	p := example(t, "windows", "-")
 	p.Stdin = strings.NewReader(log + "\nnonsense\n" + log + line("bob", "01/Mar/2020:10:00:00 +0000"))
 	want := `bob 2020-03-01T10:00:00Z 3
 ann 2020-03-01T10:00:00Z 2
@@ -42,7 +38,7 @@ func TestRequestsAreCountedBySection(t *testing.T) {
 		at := fmt.Sprintf("%02d/Mar/2020:10:%02d:00 +0000", 1+i/300, i%60)
 		log.WriteString(strings.Replace(line(fmt.Sprint("client-", i%17), at), "GET / ", []string{"GET /a ", "GET /a ", "GET /b\xff "}[i%3], 1))
 	}
-	p := kafkatest.Program(t, "-by", "section", "-")
+	p := example(t, "windows", "-by", "section", "-")
 	p.Stdin = strings.NewReader(log.String() + `ann - - [01/Mar/2020:10:00:00 +0000] "" 400 -`)
 	want := "/a 2020-03-01T10:00:00Z 200\n/a 2020-03-02T10:00:00Z 200\n/b\ufffd 2020-03-01T10:00:00Z 100\n/b\ufffd 2020-03-02T10:00:00Z 100\n" +
 		"- 2020-03-01T10:00:00Z 1\nwindows: 5\n"
@@ -53,7 +49,7 @@ func TestRequestsAreCountedBySection(t *testing.T) {
 
 func TestTheSampleNeedsNoFile(t *testing.T) {
 	t.Parallel()
-	p := kafkatest.Program(t).Launch()
+	p := example(t, "windows").Launch()
 	if p.ExitCode() != 0 || strings.Count(p.Out.String(), "client-") != 10 || !p.Out.Has("windows: ") {
 		t.Error(p.Out.String())
 	}
@@ -61,7 +57,7 @@ func TestTheSampleNeedsNoFile(t *testing.T) {
 
 func TestDaysEndAtLocalMidnight(t *testing.T) {
 	t.Parallel()
-	p := kafkatest.Program(t, "-days", "America/Los_Angeles", "-")
+	p := example(t, "windows", "-days", "America/Los_Angeles", "-")
 	p.Stdin = strings.NewReader(line("ann", "14/Mar/2021:08:00:00 +0000") + line("ann", "15/Mar/2021:06:59:59 +0000") + line("ann", "15/Mar/2021:07:00:00 +0000"))
 	if p.Launch().ExitCode() != 0 || p.Out.String() != "ann 2021-03-14 2\nann 2021-03-15 1\nwindows: 2\n" {
 		t.Error(p.Out.String())

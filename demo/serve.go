@@ -13,21 +13,9 @@ import (
 	"github.com/goka/goka"
 )
 
-// AnyPort is an address on loopback that the system chooses.
-const AnyPort = "127.0.0.1:0"
-
-// Serve prints the URL of an address and serves it, beside the parts of a service, until
+// Serve prints a listener's URL and serves it, beside the parts of a service, until
 // ctx ends or one of them fails. It then closes the emitter.
-func Serve(ctx context.Context, address string, handler http.Handler, emitter *goka.Emitter, parts ...func(context.Context) error) error {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return err
-	}
-	return ServeOn(ctx, listener, handler, emitter, parts...)
-}
-
-// ServeOn is Serve for a service that must know its address beforehand.
-func ServeOn(ctx context.Context, listener net.Listener, handler http.Handler, emitter *goka.Emitter, parts ...func(context.Context) error) error {
+func Serve(ctx context.Context, listener net.Listener, handler http.Handler, emitter *goka.Emitter, parts ...func(context.Context) error) error {
 	fmt.Printf("http://%s\n", listener.Addr())
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
 	running, ctx := errgroup.WithContext(ctx)

@@ -17,7 +17,7 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
-	"github.com/goka/goka/examples/internal/demo"
+	"github.com/goka/goka/demo"
 )
 
 const (
@@ -50,13 +50,7 @@ func Load(args []string) ([]Request, error) {
 
 // Lines reads the file that a command line names, which is standard input for "-", or else a generated sample.
 func Lines(args []string) ([]Request, error) {
-	switch {
-	case len(args) == 0:
-		return read(sample(), os.Stderr)
-	case len(args) > 1:
-		return nil, fmt.Errorf("want at most one FILE, but got %q", args)
-	}
-	file, err := demo.Open(args[0])
+	file, err := demo.Open(args, sample())
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +102,7 @@ func sectionOf(requestLine string) string {
 
 // read names each line that it cannot parse, and carries on. It fails if that is all of them.
 func read(text io.Reader, complaints io.Writer) (log []Request, err error) {
-	lines := bufio.NewReader(demo.Decode(text))
+	lines := bufio.NewReader(text)
 	skipped := 0
 	for number := 1; err == nil; number++ {
 		var line string
@@ -134,7 +128,7 @@ func read(text io.Reader, complaints io.Writer) (log []Request, err error) {
 }
 
 // sample is six hours of requests, most of them by a few clients.
-func sample() io.Reader {
+func sample() string {
 	clients := rand.NewZipf(rand.New(rand.NewPCG(1, 1)), 1.2, 1, 49)
 	start := time.Date(2024, time.March, 11, 9, 0, 0, 0, time.UTC)
 	paths := []string{"/", "/blog", "/images", "/about"}
@@ -143,5 +137,5 @@ func sample() io.Reader {
 		at := start.Add(time.Duration(i) * 10 * time.Second)
 		fmt.Fprintf(&text, "client-%02d - - [%s] \"GET %s HTTP/1.1\" 200 512\n", clients.Uint64()+1, at.Format(timeLayout), paths[i%7%len(paths)])
 	}
-	return strings.NewReader(text.String())
+	return text.String()
 }

@@ -1,4 +1,4 @@
-package main
+package examples_test
 
 import (
 	"fmt"
@@ -19,14 +19,18 @@ import (
 	"github.com/goka/goka/internal/kafkatest"
 )
 
-type service struct {
+type counter struct {
 	*kafkatest.Cluster
 	t *testing.T
-	settings
+
+	input, group, output, dir string
 }
 
-func newService(t *testing.T, c *kafkatest.Cluster, partitions int32) *service {
-	s := &service{Cluster: c, t: t}
+func (s *counter) table() string { return s.group + "-table" }
+
+func newCounter(t *testing.T, c *kafkatest.Cluster, partitions int32) *counter {
+	build(t, "counter") // before any load begins
+	s := &counter{Cluster: c, t: t}
 	s.group, s.dir = c.Name("counter"), t.TempDir()
 	s.input, s.output = c.Create(c.Name("in"), partitions), c.Create(c.Name("out"), 2)
 	c.Own(s.table())
@@ -34,12 +38,12 @@ func newService(t *testing.T, c *kafkatest.Cluster, partitions int32) *service {
 }
 
 // launch uses static membership, so that a successor need not wait out the session of a killed process.
-func (s *service) launch(args ...string) *kafkatest.Process {
-	return kafkatest.Program(s.t, append(args, "-brokers", strings.Join(s.Brokers, ","), "-group", s.group,
+func (s *counter) launch(args ...string) *kafkatest.Process {
+	return example(s.t, "counter", append(args, "-brokers", strings.Join(s.Brokers, ","), "-group", s.group,
 		"-input", s.input, "-output", s.output, "-dir", s.dir, "-X", "group.instance.id=only", "-X", "session.timeout.ms=6000")...).Launch()
 }
 
-func (s *service) catchUp(args ...string) *kafkatest.Process {
+func (s *counter) catchUp(args ...string) *kafkatest.Process {
 	s.t.Helper()
 	p := s.launch(args...)
 	p.Until("the input is committed", func() bool { return s.Lag(s.group, s.input) == 0 })
@@ -49,7 +53,7 @@ func (s *service) catchUp(args ...string) *kafkatest.Process {
 	return p
 }
 
-func (s *service) wantCounts(times int) {
+func (s *counter) wantCounts(times int) {
 	s.t.Helper()
 	counts := map[string]int{}
 	for _, r := range s.Read(s.input) {
@@ -69,7 +73,7 @@ func total(offsets map[int32]int64) (sum int64) {
 
 func TestCountsStayExactThroughTwentyKills(t *testing.T) {
 	t.Parallel()
-	s := newService(t, kafkatest.New(t), 4)
+	s := newCounter(t, kafkatest.New(t), 4)
 	s.Create(s.table(), 4, "cleanup.policy=compact")
 	stopLoad := s.Load(s.input, 4)
 	random, withWork := rand.New(rand.NewPCG(20, 20)), 0
@@ -105,7 +109,7 @@ func TestCountsStayExactThroughTwentyKills(t *testing.T) {
 
 func TestAResetCountsAgainAndLostOffsetsStop(t *testing.T) {
 	t.Parallel()
-	s := newService(t, kafkatest.New(t), 2)
+	s := newCounter(t, kafkatest.New(t), 2)
 	for i := range 30 {
 		s.Produce(kafkatest.Keyed(s.input, 2, fmt.Sprint("key-", i%7), ""))
 	}
@@ -127,7 +131,7 @@ func TestAnInterruptedRestoreResumes(t *testing.T) {
 	for _, signal := range []os.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
-			s := newService(t, kafkatest.NewFake(t), 1)
+			s := newCounter(t, kafkatest.NewFake(t), 1)
 			s.Create(s.table(), 1, "cleanup.policy=compact")
 			var records []*kgo.Record
 			want := map[string]string{}

@@ -1,4 +1,4 @@
-package main
+package examples_test
 
 import (
 	"fmt"
@@ -12,11 +12,9 @@ import (
 	"github.com/goka/goka/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { kafkatest.Main(m, main) }
-
 func TestThreeInstancesStartOnAnEmbeddedBroker(t *testing.T) {
 	t.Parallel()
-	p := kafkatest.Program(t).Launch()
+	p := example(t, "sharded").Launch()
 	p.Until("it prints three addresses", func() bool { return strings.Count(p.Out.String(), "\n") == 3 })
 	urls := strings.Fields(p.Out.String())
 	kafkatest.Ask(t, http.MethodPost, urls[0]+"/clicks/a%2Fb", "")
@@ -30,8 +28,8 @@ func TestThreeInstancesStartOnAnEmbeddedBroker(t *testing.T) {
 
 const pages = 24
 
-// A service is three processes on pages of which the nth has n clicks. So page 0 is absent.
-type service struct {
+// A sharded service is three processes on pages of which the nth has n clicks. So page 0 is absent.
+type sharded struct {
 	t         *testing.T
 	cluster   *kafkatest.Cluster
 	input     string
@@ -39,14 +37,14 @@ type service struct {
 	answers   map[int]int // by status
 }
 
-func (s *service) launch(i int, address string) {
-	p := kafkatest.Program(s.t, "-brokers", strings.Join(s.cluster.Brokers, ","), "-input", s.input, "-http", address)
+func (s *sharded) launch(i int, address string) {
+	p := example(s.t, "sharded", "-brokers", strings.Join(s.cluster.Brokers, ","), "-input", s.input, "-http", address)
 	p.Env = append(p.Env, "SHARDED_KAFKA_SESSION_TIMEOUT_MS=4000", "TMPDIR="+s.t.TempDir())
 	s.instances[i] = p.Launch()
 }
 
 // askAll asks each living instance for each page, and reports whether none said to try again.
-func (s *service) askAll() (answered bool) {
+func (s *sharded) askAll() (answered bool) {
 	answered = true
 	for _, p := range s.instances {
 		for page := 0; page < pages && !p.Exited(); page++ {
@@ -64,7 +62,7 @@ func (s *service) askAll() (answered bool) {
 	return answered
 }
 
-func (s *service) askUntilEachRunsAPartition() {
+func (s *sharded) askUntilEachRunsAPartition() {
 	kafkatest.Eventually(s.t, "each instance runs a partition, and answers for all pages", func() bool {
 		settled := s.askAll()
 		for _, p := range s.instances {
@@ -79,8 +77,9 @@ func (s *service) askUntilEachRunsAPartition() {
 
 func TestNoAnswerIsWrongWhileAnInstanceIsKilledAndComesBack(t *testing.T) {
 	t.Parallel()
+	build(t, "sharded")
 	c := kafkatest.New(t)
-	s := &service{t: t, cluster: c, input: c.Create(c.Name("clicks"), 6), answers: map[int]int{}}
+	s := &sharded{t: t, cluster: c, input: c.Create(c.Name("clicks"), 6), answers: map[int]int{}}
 	c.Own(s.input + "-counts")
 	var clicks []*kgo.Record
 	for page := range pages {
