@@ -30,6 +30,7 @@
 //
 // Package flow builds pipelines of several stages, gokatest runs graphs in memory,
 // window has windowed aggregates and joins, and metrics and web report on a running service.
+// Package demo runs a program on a broker of its own, to try things without Kafka.
 //
 // # Compatibility
 //

@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/codec/java"
+	"github.com/goka/goka/demo"
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/gokatest"
 	"github.com/goka/goka/metrics"

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -43,6 +44,9 @@ func example(t *testing.T, name string, args ...string) *kafkatest.Process {
 // build returns the path of an example's program, which it builds once.
 func build(t *testing.T, name string) string {
 	t.Helper()
+	if os.Getenv("GOKA_BROKERS") != "" && !slices.Contains([]string{"counter", "sharded", "sink"}, name) {
+		t.Skip("is tested on its embedded broker")
+	}
 	path := filepath.Join(programs.dir, name)
 	once, _ := programs.builds.LoadOrStore(name, sync.OnceValues(func() ([]byte, error) {
 		goFiles(t, root) // go test reuses a result until something changes that the test itself has looked at
