@@ -42,11 +42,11 @@ linters:
             - pkg: github.com/goka/goka/context
             - pkg: github.com/goka/goka/graph
         decisions:
-          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,lossless,versioned,hidden,collections,wait,stats,localstore,state,frame,topology,config,backoff,oauth}/**"]
+          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,lossless,versioned,hidden,collections,wait,stats,localstore,state,frame,topology,config,backoff,oauth,wiring}/**"]
           deny:
             - pkg: github.com/goka/goka/internal/engine
         clients:
-          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,lossless,versioned,hidden,collections,wait,stats,localstore,state,frame,topology,config,backoff,oauth,engine}/**"]
+          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,lossless,versioned,hidden,collections,wait,stats,localstore,state,frame,topology,config,backoff,oauth,wiring,engine}/**"]
           deny:
             - pkg: github.com/goka/goka/internal/kafka
             - pkg: github.com/goka/goka/internal/replica

@@ -2,15 +2,13 @@ package graph
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/collections"
-	"github.com/goka/goka/internal/topology"
+	"github.com/goka/goka/internal/wiring"
 )
 
 // An EntryKey is what a [Map] is ordered by. Strings are ordered by their bytes. A time
@@ -22,8 +20,13 @@ type EntryKey interface {
 // A Collection is a [Map] or a [List] of any type.
 type Collection interface {
 	Name() string
-	declaration() collections.Declaration
+	anyKept
 }
+
+type (
+	anyKept = wiring.AnyKept
+	kept    = wiring.Kept
+)
 
 // A Map gives each key of a table an ordered map from K to V, of any size.
 // A message pays only for the entries that it touches.
@@ -79,26 +82,9 @@ func (g *Graph[S]) Keep(kept ...Collection) *Graph[S] {
 	return g
 }
 
-func addCollections(p *topology.Plan, kept []Collection) error {
-	var problems []error
-	for _, c := range kept {
-		switch {
-		case c == nil:
-			problems = append(problems, errors.New("a collection is nil"))
-		case p.Table == nil:
-			problems = append(problems, fmt.Errorf("collection %s needs a table, and the graph is stateless", c.Name()))
-		case slices.ContainsFunc(p.Collections, func(d collections.Declaration) bool { return d.Name == c.Name() }):
-			problems = append(problems, fmt.Errorf("collection %s is kept twice", c.Name()))
-		default:
-			p.Collections, problems = append(p.Collections, c.declaration()), append(problems, c.declaration().Err)
-		}
-	}
-	return errors.Join(problems...)
-}
-
 type collection[K EntryKey, V any] struct {
-	declared collections.Declaration
-	codec    codec.Codec[V]
+	kept
+	codec codec.Codec[V]
 }
 
 func declareCollection[K EntryKey, V any](name string, kind collections.Type, c codec.Codec[V], options []CollectionOption) collection[K, V] {
@@ -114,26 +100,19 @@ func declareCollection[K EntryKey, V any](name string, kind collections.Type, c 
 	case c == nil:
 		declared.Err = fmt.Errorf("collection %s has no codec", name)
 	}
-	return collection[K, V]{declared, c}
+	return collection[K, V]{wiring.NewKept(declared), c}
 }
 
 // Name returns the collection's name.
-func (c collection[K, V]) Name() string { return c.declared.Name }
+func (c collection[K, V]) Name() string { return c.declaration().Name }
 
-var errUndeclaredCollection = errors.New("a collection was not made by NewMap or NewList")
-
-func (c collection[K, V]) declaration() collections.Declaration {
-	if c.declared.Type == 0 {
-		return collections.Declaration{Err: errUndeclaredCollection}
-	}
-	return c.declared
-}
+func (c collection[K, V]) declaration() collections.Declaration { return wiring.DeclarationOf(c.kept) }
 
 // decode copies the bytes, since a codec may return them as they are.
 func (c collection[K, V]) decode(key string, data []byte) (V, error) {
 	value, err := decodeStored(c.codec, bytes.Clone(data))
 	if err != nil {
-		err = fmt.Errorf("entry %.100q of collection %s: %w", c.declared.Type.FormatKey(key), c.declared.Name, err)
+		err = fmt.Errorf("entry %.100q of collection %s: %w", c.declaration().Type.FormatKey(key), c.declaration().Name, err)
 	}
 	return value, err
 }

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
+	"github.com/goka/goka/internal/wiring"
 )
 
 func compile[S any](graph any) (topology.Plan, error) {
@@ -22,37 +22,21 @@ func compile[S any](graph any) (topology.Plan, error) {
 		p.Table = new(topology.TopicOf(g.table))
 		problems = append(problems, p.Table.Err)
 	}
-	if len(g.inputs) == 0 {
-		problems = append(problems, errors.New("there is no input"))
-	}
-	if slices.ContainsFunc(g.middleware, func(m context.Middleware) bool { return m == nil }) {
-		problems = append(problems, errors.New("a middleware is nil"))
-	}
-	problems = append(problems,
-		declareAll(&p.Outputs, g.outputs, "an output"), declareAll(&p.Joins, g.joins, "a join"),
-		declareAll(&p.Lookups, g.lookups, "a lookup"), addInputs(p, g), addTime(p, g), addCollections(p, g.collections))
+	problems = append(problems, wiring.CheckHandlers(len(g.inputs), g.middleware),
+		wiring.AddTopics(&p.Outputs, g.outputs, "an output"), wiring.AddTopics(&p.Joins, g.joins, "a join"),
+		wiring.AddTopics(&p.Lookups, g.lookups, "a lookup"), addInputs(p, g), addTime(p, g), wiring.AddCollections(p, g.collections))
 	for _, pattern := range g.patterns {
 		compiled, err := compilePattern(pattern)
 		p.Patterns, problems = append(p.Patterns, compiled), append(problems, err)
 	}
 	err := errors.Join(problems...)
 	if err == nil {
-		err = cmp.Or(checkRoles(p), separatePatterns(p))
+		err = cmp.Or(wiring.CheckRoles(p), separatePatterns(p))
 	}
 	if err != nil {
 		return topology.Plan{}, fmt.Errorf("graph %q: %w", g.group, err)
 	}
 	return *p, nil
-}
-
-func declareAll[T context.Topic](declared *[]topology.Topic, topics []T, role string) (err error) {
-	for _, t := range topics {
-		if any(t) == nil {
-			return fmt.Errorf("%s is nil", role)
-		}
-		*declared, err = append(*declared, topology.TopicOf(t)), errors.Join(err, topology.TopicOf(t).Err)
-	}
-	return err
 }
 
 func compileEdge[S any](g *Graph[S], input Edge[S]) (edge, error) {
@@ -93,40 +77,4 @@ func addInputs[S any](p *topology.Plan, g *Graph[S]) (err error) {
 		p.Inputs[0].CheckKeys = false // nothing has to meet, so any partitioner works
 	}
 	return err
-}
-
-// checkRoles lets a topic be read in one way only, and written in one way only.
-func checkRoles(p *topology.Plan) error {
-	type use struct {
-		role  string
-		names []string
-	}
-	var table []string
-	if p.Table != nil {
-		table = []string{p.Table.Name}
-		checksums := map[record.InputID]string{}
-		for _, name := range p.InputNames() {
-			if other := checksums[record.IDOf(name)]; other != "" && other != name {
-				return fmt.Errorf("the changelog cannot tell inputs %s and %s apart, since their names have one checksum", other, name)
-			}
-			checksums[record.IDOf(name)] = name
-		}
-	}
-	for _, uses := range [][]use{
-		{{"the group's table", table}, {"an input", p.InputNames()}, {"a join", topology.Names(p.Joins...)}, {"a lookup", topology.Names(p.Lookups...)}},
-		{{"the group's table", table}, {"an output", topology.Names(p.Outputs...)}},
-	} {
-		roles := map[string]string{}
-		for _, u := range uses {
-			for _, name := range u.names {
-				if earlier := roles[name]; earlier == u.role {
-					return fmt.Errorf("topic %s is %s twice", name, u.role)
-				} else if earlier != "" {
-					return fmt.Errorf("topic %s is both %s and %s", name, earlier, u.role)
-				}
-				roles[name] = u.role
-			}
-		}
-	}
-	return nil
 }

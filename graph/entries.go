@@ -73,7 +73,7 @@ func (e *Entries[K, V]) use(method string, use func(*frame.Frame) error) (ok boo
 }
 
 func (e *Entries[K, V]) decode(f *frame.Frame, key string, data []byte) (V, error) {
-	if e.query.Topic == f.Targets.Table && e.of.declared.Type != collections.List { // or the handler cannot put it back
+	if e.query.Topic == f.Targets.Table && e.of.declaration().Type != collections.List { // or the handler cannot put it back
 		f.UnknownFields.Note(e.of.Name(), key, e.of.codec, data)
 	}
 	return e.of.decode(key, data)
@@ -154,7 +154,7 @@ func (e *Entries[K, V]) write(method string, replaces *string, value V, write fu
 		if err != nil {
 			return fmt.Errorf("encode an entry of collection %s: %w", e.of.Name(), err)
 		}
-		write(data, f.ExpiryIn(e.of.declared))
+		write(data, f.ExpiryIn(e.of.declaration()))
 		return f.CollectionsChanged()
 	})
 }

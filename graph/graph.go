@@ -10,6 +10,7 @@ import (
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/topology"
+	"github.com/goka/goka/internal/wiring"
 )
 
 // None is the state type of a graph without a table.
@@ -45,7 +46,7 @@ type Graph[S any] struct {
 type compiler = hidden.Part[topology.Compiler]
 
 func newGraph[S any](group string, table context.Topic, state codec.Codec[S]) *Graph[S] {
-	return &Graph[S]{compiler: hidden.New(compile[S]), group: group, table: table, state: state, time: defaultTime()}
+	return &Graph[S]{compiler: hidden.New(compile[S]), group: group, table: table, state: state, time: wiring.DefaultTime()}
 }
 
 func (g *Graph[S]) setOnce(method string, wasSet, isNil bool) {

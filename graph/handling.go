@@ -1,8 +1,6 @@
 package graph
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -10,6 +8,7 @@ import (
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/wiring"
 )
 
 func withoutRepeats(window time.Duration, handle func(*frame.Frame) error) func(*frame.Frame) error {
@@ -30,14 +29,10 @@ type handling[S, T any] struct {
 
 func (h *handling[S, T]) decode(r *record.Record) (message T, err error) {
 	if r.Value == nil {
-		return message, fmt.Errorf("%w: it is null, and the input has no OnNull handler", ErrUndecodable)
+		return message, wiring.ErrNull
 	}
-	if message, err = h.values.Decode(r.Value); errors.Is(err, codec.ErrUnavailable) {
-		err = fmt.Errorf("decode the value: %w", err)
-	} else if err != nil {
-		err = fmt.Errorf("%w: %w", ErrUndecodable, err)
-	}
-	return message, err
+	message, err = h.values.Decode(r.Value)
+	return message, wiring.DecodingFailure(err)
 }
 
 func (h *handling[S, T]) makeCall(source *frame.InputPartition, r *record.Record) frame.Call {
@@ -76,7 +71,7 @@ func (h *handling[S, T]) handle(f *frame.Frame) (err error) {
 			return err
 		}
 	}
-	return run(h.runner, f, handler, message)
+	return wiring.Run(f, h.runner.state, h.runner.middleware, handler, message)
 }
 
 // sendToLoop lets a null value keep its key, since there is nothing to make another from.
@@ -114,25 +109,7 @@ type runner[S any] struct {
 
 func (g *Graph[S]) runner() runner[S] { return runner[S]{g.state, slices.Clone(g.middleware)} }
 
-func run[S, T any](r runner[S], f *frame.Frame, handler func(*context.Context[S], T) error, message T) error {
-	if len(r.middleware) == 0 {
-		return frame.Handle(f, r.state, handler, message)
-	}
-	return frame.Handle(f, r.state, func(c *context.Context[S], message T) error {
-		return through(r.middleware, c, func() error {
-			return frame.Try(c, func() error { return handler(c, message) })
-		})
-	}, message)
-}
-
 // runWithout runs a handler that takes no message.
 func (r runner[S]) runWithout(f *frame.Frame, handler func(*context.Context[S]) error) error {
-	return run(r, f, func(c *context.Context[S], _ None) error { return handler(c) }, None{})
-}
-
-func through(middleware []context.Middleware, e context.Event, last func() error) error {
-	if len(middleware) == 0 {
-		return last()
-	}
-	return middleware[0](e, func() error { return through(middleware[1:], e, last) })
+	return wiring.Run(f, r.state, r.middleware, func(c *context.Context[S], _ None) error { return handler(c) }, None{})
 }

@@ -1,13 +1,12 @@
 package graph
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/goka/goka/context"
-	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/topology"
+	"github.com/goka/goka/internal/wiring"
 )
 
 // A Failure is a message or firing whose handler or codec has failed. None of its effects
@@ -29,17 +28,19 @@ type Failure struct {
 }
 
 // An Action is what becomes of a [Failure].
-type Action struct{ decision topology.Decision }
+type Action wiring.Action
 
 // Stop stops the processor with the failure, as it does without a policy.
 func Stop() Action { return Action{} }
 
 // Skip passes the message over.
-func Skip() Action { return Action{topology.Decision{Skip: true}} }
+func Skip() Action { return Action(wiring.NewAction(topology.Decision{Skip: true})) }
 
 // Retry handles the message again after a delay. Its partition waits; the
 // others go on.
-func Retry(delay time.Duration) Action { return Action{topology.Decision{Retry: true, Delay: delay}} }
+func Retry(delay time.Duration) Action {
+	return Action(wiring.NewAction(topology.Decision{Retry: true, Delay: delay}))
+}
 
 // DeadLetter sends the record as it came to one of the graph's outputs, and then
 // passes it over. Its offset is marked only once that is acknowledged.
@@ -51,7 +52,7 @@ func Retry(delay time.Duration) Action { return Action{topology.Decision{Retry: 
 // A dead letter that is too large for its topic has an empty value instead, and the header
 // goka-cut says where the original is. If no input has the original, the processor stops.
 func DeadLetter(to Stream[[]byte]) Action {
-	return Action{topology.Decision{DeadLetter: new(topology.TopicOf(to))}}
+	return Action(wiring.NewAction(topology.Decision{DeadLetter: new(topology.TopicOf(to))}))
 }
 
 // OnError sets the graph's error policy. It is called on the partition's
@@ -63,15 +64,13 @@ func DeadLetter(to Stream[[]byte]) Action {
 // the processor. Nor is it asked about [codec.ErrUnavailable], which is retried.
 func (g *Graph[S]) OnError(policy func(Failure) Action) *Graph[S] {
 	g.setOnce("OnError", g.decide != nil, policy == nil)
-	g.decide = func(f *frame.Frame, attempt int, err error) topology.Decision {
-		return policy(Failure{f.Input.Topic, f.Input.Partition, f.Record.Offset, f.Key, firingOf(f), attempt, err}).decision
-	}
+	g.decide = wiring.Decide(func(f wiring.Failure) wiring.Action { return wiring.Action(policy(Failure(f))) })
 	return g
 }
 
 // ErrUndecodable is wrapped by the failure of a message that its codec refuses,
 // or that is null with no OnNull handler. Trying it again will not help.
-var ErrUndecodable = errors.New("cannot decode the value")
+var ErrUndecodable = wiring.ErrUndecodable
 
 // A TopicError says that a topic on the brokers does not fit the graph, in its
 // partition count or its configuration, or is no longer the one that the group

@@ -10,6 +10,7 @@ import (
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
+	"github.com/goka/goka/internal/wiring"
 )
 
 // ErrFuture is wrapped by the failure of a message that [RejectFuture] refuses.
@@ -89,20 +90,14 @@ func TimeToLive(d time.Duration) TopicOption {
 	}}
 }
 
-func defaultTime() topology.Time {
-	return topology.Time{IdleTimeout: time.Minute, FutureBound: time.Minute}
-}
-
 // addTime follows addInputs.
 func addTime[S any](p *topology.Plan, g *Graph[S]) error {
 	p.Time = g.time
 	p.Time.RejectFuture = g.futurePolicy == RejectFuture
 	p.Time.Ordered = g.onTimer != nil || slices.ContainsFunc(p.Inputs, func(in topology.Input) bool { return in.EventTime != nil && !in.Internal })
-	switch {
-	case g.time.IdleTimeout <= 0:
-		return fmt.Errorf("the idle timeout %s is not positive", g.time.IdleTimeout)
-	case g.time.FutureBound < 0:
-		return fmt.Errorf("the future bound %s is negative", g.time.FutureBound)
+	switch err := wiring.CheckTime(g.time); {
+	case err != nil:
+		return err
 	case g.futurePolicy != AcceptFuture && g.futurePolicy != RejectFuture:
 		return errors.New("the policy for future messages must be AcceptFuture or RejectFuture")
 	case g.onTimer == nil:
@@ -112,17 +107,9 @@ func addTime[S any](p *topology.Plan, g *Graph[S]) error {
 	}
 	runner, handler := g.runner(), g.onTimer
 	p.Time.OnTimer = func(f *frame.Frame) error {
-		return run(runner, f, handler, *firingOf(f))
+		return wiring.Run(f, runner.state, runner.middleware, handler, *wiring.Firing(f))
 	}
 	return nil
-}
-
-func firingOf(f *frame.Frame) *context.Timer {
-	t := f.Firing
-	if t == nil {
-		return nil
-	}
-	return &context.Timer{Name: t.Name, Due: record.Time(t.Due), EventTime: t.Clock == record.EventClock}
 }
 
 func (h *handling[S, T]) timeOf(r *record.Record) topology.Timed {
@@ -133,9 +120,5 @@ func (h *handling[S, T]) timeOf(r *record.Record) topology.Timed {
 	if err != nil {
 		return topology.Timed{Err: err}
 	}
-	at := h.eventTime(message)
-	if at.Year() < 1970 || at.Year() > 9999 || at.UnixMilli() <= 0 {
-		return topology.Timed{Err: fmt.Errorf("the event time %s is not between 1970 and 9999", at)}
-	}
-	return topology.Timed{Message: message, At: at.UnixMilli()}
+	return wiring.Timed(message, h.eventTime(message))
 }

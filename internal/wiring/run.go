@@ -1,0 +1,81 @@
+// Package wiring has what packages graph and flow share in building a plan: how a handler is
+// run under middleware and an error policy, and which declarations are refused.
+package wiring
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/context"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
+)
+
+// Run gives a handler a context with the key's state, and calls it under middleware.
+func Run[S, T any](f *frame.Frame, state codec.Codec[S], middleware []context.Middleware, handler func(*context.Context[S], T) error, message T) error {
+	if len(middleware) == 0 {
+		return frame.Handle(f, state, handler, message)
+	}
+	return frame.Handle(f, state, func(c *context.Context[S], message T) error {
+		return through(middleware, c, func() error { return handler(c, message) })
+	}, message)
+}
+
+// RunOnFrame is [Run] for a handler that works on the frame itself, and leaves any failure there. Only the middleware gets a context.
+func RunOnFrame(f *frame.Frame, middleware []context.Middleware, handler func()) error {
+	return Run(f, unreadState{}, middleware, func(_ *context.Context[struct{}], handler func()) error {
+		handler()
+		return nil
+	}, handler)
+}
+
+// unreadState is for a context that only middleware sees, which cannot reach the state.
+type unreadState struct{}
+
+func (unreadState) Encode(struct{}) ([]byte, error) { return nil, errors.ErrUnsupported }
+func (unreadState) Decode([]byte) (struct{}, error) { return struct{}{}, nil }
+
+func through(middleware []context.Middleware, e context.Event, handler func() error) error {
+	if len(middleware) == 0 {
+		return frame.Try(e, handler)
+	}
+	return middleware[0](e, func() error { return through(middleware[1:], e, handler) })
+}
+
+// ErrUndecodable is the public error of that name.
+var ErrUndecodable = errors.New("cannot decode the value")
+
+// ErrNull is the failure of a null value in an input that takes none.
+var ErrNull = fmt.Errorf("%w: it is null, and the input has no OnNull handler", ErrUndecodable)
+
+// DecodingFailure returns the failure of a message for which its codec has returned err, which may be nil.
+func DecodingFailure(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, codec.ErrUnavailable):
+		return fmt.Errorf("decode the value: %w", err)
+	default:
+		return fmt.Errorf("%w: %w", ErrUndecodable, err)
+	}
+}
+
+// Timed gives a decoded message the event time that it holds.
+func Timed(message any, at time.Time) topology.Timed {
+	if at.Year() < 1970 || at.Year() > 9999 || at.UnixMilli() <= 0 {
+		return topology.Timed{Err: fmt.Errorf("the event time %s is not between 1970 and 9999", at)}
+	}
+	return topology.Timed{Message: message, At: at.UnixMilli()}
+}
+
+// Firing returns the timer that is being handled, or nil for a message.
+func Firing(f *frame.Frame) *context.Timer {
+	t := f.Firing
+	if t == nil {
+		return nil
+	}
+	return &context.Timer{Name: t.Name, Due: record.Time(t.Due), EventTime: t.Clock == record.EventClock}
+}
