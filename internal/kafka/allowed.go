@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,46 +28,74 @@ func changeResult(e ck.Error) error {
 	return result(e)
 }
 
-// CreateAsAllowed is [Admin.Create] with as much of the settings as the brokers allow, and returns
-// those. Only compaction is never given up. A limit that is too high is lowered.
-func (a *Admin) CreateAsAllowed(ctx context.Context, t Topic, wanted Settings) (Settings, error) {
-	refusal := a.Create(ctx, t, wanted)
-	if !errors.Is(refusal, errForbidden) {
-		return wanted, refusal
-	}
-	allowed, err := allowedPart(wanted, RecordBytes(0), func(s Settings) error { return a.create(ctx, t, s, true) })
+// CreateAsAllowed is [Admin.Create] for many topics, with as much of their settings as the brokers allow.
+// It returns those by topic. Only compaction is never given up. A limit that is too high is lowered.
+func (a *Admin) CreateAsAllowed(ctx context.Context, topics []NewTopic) (allowed map[string]Settings, err error) {
+	forbidden, err := a.create(ctx, false, topics)
 	if err != nil {
 		return nil, err
 	}
-	if policy := wanted["cleanup.policy"]; policy != allowed["cleanup.policy"] && policy != "delete" {
-		return nil, refusal
+	allowed = map[string]Settings{}
+	var again []NewTopic
+	for i, t := range topics {
+		if allowed[t.Name] = t.Settings; forbidden[t.Name] == nil {
+			continue
+		}
+		twin := slices.IndexFunc(topics[:i], func(other NewTopic) bool {
+			return forbidden[other.Name] != nil && maps.Equal(other.Settings, t.Settings)
+		})
+		if twin >= 0 {
+			allowed[t.Name] = allowed[topics[twin].Name]
+		} else if allowed[t.Name], err = allowedPart(t.Settings, RecordBytes(0), func(s Settings) error {
+			return a.createOrFail(ctx, true, NewTopic{t.Topic, s})
+		}); err != nil {
+			return nil, err
+		}
+		if policy := t.Settings["cleanup.policy"]; policy != allowed[t.Name]["cleanup.policy"] && policy != "delete" {
+			return nil, forbidden[t.Name]
+		}
+		again = append(again, NewTopic{t.Topic, allowed[t.Name]})
 	}
-	return allowed, a.Create(ctx, t, allowed)
+	return allowed, a.createOrFail(ctx, false, again...)
 }
 
-// ChangeSettings sets as much of the wanted configuration as the brokers allow, and leaves the rest. It returns
-// what it has set, and an error unless that is all. The topic's limit is never set below its present one.
-//
-// The controller answers before the brokers have the change, so it also waits a while for them to show it.
-func (a *Admin) ChangeSettings(ctx context.Context, topic string, wanted Settings, presentLimit int) (changed Settings, err error) {
-	alter := func(s Settings) error { return a.alterSettings(ctx, topic, s) }
-	if err = alter(wanted); err == nil {
-		changed = wanted
-	} else if errors.Is(err, errForbidden) {
-		var failure error
-		changed, failure = allowedPart(wanted, presentLimit, alter)
-		err = errors.Join(err, failure)
+// A Change is what came of asking for other settings of a topic.
+type Change struct {
+	Made Settings
+	Err  error // nil only if that is all that was wanted
+}
+
+// ChangeSettings sets as much of each topic's wanted settings as the brokers allow, and leaves the rest.
+// A topic's limit is never set below its present one.
+func (a *Admin) ChangeSettings(ctx context.Context, wanted map[string]Settings, present map[string]Configuration) map[string]Change {
+	changes := map[string]Change{}
+	for topic, err := range a.alterSettings(ctx, wanted) {
+		change := Change{Err: err}
+		if err == nil {
+			change.Made = wanted[topic]
+		} else if errors.Is(err, errForbidden) {
+			made, failure := allowedPart(wanted[topic], present[topic].MaxBatchBytes(), func(s Settings) error {
+				return a.alterSettings(ctx, map[string]Settings{topic: s})[topic]
+			})
+			change = Change{made, errors.Join(err, failure)}
+		}
+		changes[topic] = change
 	}
+	a.awaitChanges(ctx, changes)
+	return changes
+}
+
+// awaitChanges waits a while for the brokers to show them, since the controller answers before they do.
+func (a *Admin) awaitChanges(ctx context.Context, changes map[string]Change) {
+	topics := slices.DeleteFunc(slices.Collect(maps.Keys(changes)), func(topic string) bool { return len(changes[topic].Made) == 0 })
 	patience, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	_ = wait.Until(patience, func() bool { // the change is made, whether or not it shows
-		if len(changed) == 0 {
-			return true
-		}
-		actual, err := a.Settings(patience, topic)
-		return err != nil || len(changed.Beyond(actual)) == 0
+	_ = wait.Until(patience, func() bool { // the changes are made, whether or not they show
+		actual, err := a.configurations(patience, topics)
+		return err != nil || !slices.ContainsFunc(topics, func(topic string) bool {
+			return actual[topic].denial == nil && len(changes[topic].Made.Beyond(actual[topic].Settings)) > 0
+		})
 	})
-	return changed, errors.Join(err, ctx.Err())
 }
 
 // Beyond returns those of the settings that others lack, or have with another value.
@@ -101,16 +130,29 @@ func allowedPart(wanted Settings, lowestLimit int, try func(Settings) error) (Se
 	return allowed, nil
 }
 
-func (a *Admin) alterSettings(ctx context.Context, topic string, settings Settings) error {
-	resource := ck.ConfigResource{Type: ck.ResourceTopic, Name: topic}
-	for name, value := range settings {
-		resource.Config = append(resource.Config, ck.ConfigEntry{Name: name, Value: value, IncrementalOperation: ck.AlterConfigOpTypeSet})
+// alterSettings returns the result for each topic.
+func (a *Admin) alterSettings(ctx context.Context, wanted map[string]Settings) map[string]error {
+	if len(wanted) == 0 {
+		return nil
 	}
-	return a.request(ctx, "change the configuration of topic "+topic, func(ctx context.Context) error {
-		results, err := a.admin.IncrementalAlterConfigs(ctx, []ck.ConfigResource{resource})
-		if err != nil {
-			return err
+	topics, results := slices.Sorted(maps.Keys(wanted)), map[string]error{}
+	resources := topicResources(topics)
+	for i, topic := range topics {
+		for name, value := range wanted[topic] {
+			resources[i].Config = append(resources[i].Config, ck.ConfigEntry{Name: name, Value: value, IncrementalOperation: ck.AlterConfigOpTypeSet})
 		}
-		return changeResult(results[0].Error)
+	}
+	err := a.request(ctx, "change the configuration of "+nameTopics(topics), func(ctx context.Context) error {
+		answers, err := a.admin.IncrementalAlterConfigs(ctx, resources)
+		for _, answer := range answers {
+			if failure := changeResult(answer.Error); failure != nil {
+				results[answer.Name] = fmt.Errorf("change the configuration of topic %s: %w", answer.Name, failure)
+			}
+		}
+		return err
 	})
+	for _, topic := range topics {
+		results[topic] = cmp.Or(err, results[topic])
+	}
+	return results
 }

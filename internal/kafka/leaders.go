@@ -3,7 +3,7 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -35,16 +35,30 @@ func (a *Admin) requestForPartition(ctx context.Context, what string, call func(
 }
 
 // askLeaders calls ask with those partitions that have a leader, and fails if any has none. It runs within a request.
-func (a *Admin) askLeaders(ctx context.Context, name string, partitions []int32, ask func(led []int32) error) error {
-	cached, _ := a.described.Load(name)
-	topic, _ := cached.(description)
-	led, leaderless := topic.led(partitions)
-	if leaderless != nil || time.Since(topic.at) > leadersTrusted {
-		topics := map[string]Topic{name: {Name: name}}
-		if err := a.describe(ctx, topics); err != nil {
+func (a *Admin) askLeaders(ctx context.Context, partitions []Partition, ask func(led []Partition) error) error {
+	partitions = slices.Compact(slices.SortedFunc(slices.Values(partitions), Partition.compare)) // librdkafka refuses a repeat
+	topics, stale := map[string]Topic{}, map[string]Topic{}
+	for _, p := range partitions {
+		cached, _ := a.described.Load(p.Topic)
+		topic, _ := cached.(description)
+		if topics[p.Topic] = topic.Topic; topic.checkLeader(p) != nil || time.Since(topic.at) > leadersTrusted {
+			stale[p.Topic] = Topic{Name: p.Topic}
+		}
+	}
+	if len(stale) > 0 {
+		if err := a.describe(ctx, stale); err != nil {
 			return err
 		}
-		led, leaderless = topics[name].led(partitions)
+		maps.Copy(topics, stale)
+	}
+	var led []Partition
+	var leaderless error
+	for _, p := range partitions {
+		if err := topics[p.Topic].checkLeader(p); err != nil {
+			leaderless = err
+		} else {
+			led = append(led, p)
+		}
 	}
 	if len(led) == 0 {
 		return leaderless
@@ -56,17 +70,13 @@ func (a *Admin) askLeaders(ctx context.Context, name string, partitions []int32,
 	return cmp.Or(leaderless, err)
 }
 
-// led returns those partitions that have a leader, and an error about one that has none.
-func (t Topic) led(partitions []int32) (led []int32, err error) {
-	for _, p := range partitions {
-		switch {
-		case p >= t.Partitions:
-			err = fmt.Errorf("partition %d: %w", p, ck.NewError(ck.ErrUnknownTopicOrPart, "", false))
-		case slices.Contains(t.Leaderless, p):
-			err = fmt.Errorf("partition %d: %w", p, ck.NewError(ck.ErrLeaderNotAvailable, "", false))
-		default:
-			led = append(led, p)
-		}
+// checkLeader returns an error unless one of the topic's partitions has a leader.
+func (t Topic) checkLeader(p Partition) error {
+	switch {
+	case p.Number >= t.Partitions:
+		return p.failure(ck.ErrUnknownTopicOrPart, "")
+	case slices.Contains(t.Leaderless, p.Number):
+		return p.failure(ck.ErrLeaderNotAvailable, "")
 	}
-	return led, err
+	return nil
 }

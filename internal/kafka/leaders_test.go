@@ -108,7 +108,7 @@ func TestAnOldDescriptionIsNotTrusted(t *testing.T) {
 	kafkatest.Must(t, err)
 	defer a.Close()
 	a.described.Store("gone", description{Topic{Name: "gone", Partitions: 1}, time.Now().Add(-2 * leadersTrusted)})
-	err = a.askLeaders(t.Context(), "gone", []int32{0}, func([]int32) error {
+	err = a.askLeaders(t.Context(), []Partition{{"gone", 0}}, func([]Partition) error {
 		t.Error("it asked about a leader that librdkafka may have forgotten")
 		return nil
 	})

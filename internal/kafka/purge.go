@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -9,16 +10,16 @@ import (
 	"github.com/goka/goka/internal/record"
 )
 
-// DeleteRecords removes the records below each of the given offsets, which are of one topic.
+// DeleteRecords removes the records below each of the given offsets. It sends each leader one request.
 func (a *Admin) DeleteRecords(ctx context.Context, below []record.Commit) error {
-	topic, partitions := below[0].Topic, make([]int32, len(below))
-	for i, c := range below {
-		partitions[i] = c.Partition
+	offsets := map[Partition]int64{}
+	for _, c := range below {
+		offsets[partitionOf(c)] = c.Offset
 	}
-	return a.request(ctx, "delete records of topic "+topic, func(ctx context.Context) error {
-		return a.askLeaders(ctx, topic, partitions, func(led []int32) error {
-			reachable := slices.DeleteFunc(slices.Clone(below), func(c record.Commit) bool { return !slices.Contains(led, c.Partition) })
-			return a.leaders.DeleteRecords(ctx, reachable)
+	partitions := slices.Collect(maps.Keys(offsets))
+	return a.request(ctx, "delete records of "+nameTopics(topicsOf(partitions)), func(ctx context.Context) error {
+		return a.askLeaders(ctx, partitions, func(led []Partition) error {
+			return a.leaders.DeleteRecords(ctx, withOffsets(led, func(p Partition) int64 { return offsets[p] }))
 		})
 	})
 }

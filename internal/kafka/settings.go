@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"strconv"
 	"time"
@@ -61,30 +62,43 @@ func (s Settings) duration(name string, fallbackMillis int64) time.Duration {
 	return time.Duration(millis) * time.Millisecond
 }
 
+// A Configuration is a topic's settings. It has none if the brokers will not tell.
+type Configuration struct {
+	Settings          // those in force
+	Own      Settings // those that are set on the topic itself, without the brokers' defaults
+	denial   error
+}
+
 // Settings returns a topic's configuration.
 func (a *Admin) Settings(ctx context.Context, topic string) (Settings, error) {
-	return a.settings(ctx, topic, true)
+	found, err := a.configurations(ctx, []string{topic})
+	return found[topic].Settings, cmp.Or(err, found[topic].denial)
 }
 
 // OwnSettings returns what is set on a topic itself, without the brokers' defaults.
 func (a *Admin) OwnSettings(ctx context.Context, topic string) (Settings, error) {
-	return a.settings(ctx, topic, false)
+	found, err := a.configurations(ctx, []string{topic})
+	return found[topic].Own, cmp.Or(err, found[topic].denial)
 }
 
-func (a *Admin) settings(ctx context.Context, topic string, withDefaults bool) (Settings, error) {
-	settings := Settings{}
-	return settings, a.request(ctx, "read the configuration of topic "+topic, func(ctx context.Context) error {
-		results, err := a.admin.DescribeConfigs(ctx, []ck.ConfigResource{{Type: ck.ResourceTopic, Name: topic}})
-		if err != nil {
-			return err
+// SettingsIfAllowed is Settings, but returns none if the brokers will not tell.
+func (a *Admin) SettingsIfAllowed(ctx context.Context, topic string) (Settings, error) {
+	found, err := a.Configurations(ctx, topic)
+	return found[topic].Settings, err
+}
+
+// Configurations reads those of any number of topics in one request. It warns once if the brokers will not tell.
+func (a *Admin) Configurations(ctx context.Context, topics ...string) (map[string]Configuration, error) {
+	found, err := a.configurations(ctx, topics)
+	for _, topic := range topics {
+		if denial := found[topic].denial; denial != nil {
+			a.noSettings.Do(func() {
+				a.outage.Log.Warn("cannot read the configuration of a topic (DescribeConfigs); for this and any other such topic, "+
+					"batches are kept small, and a table's cleanup.policy is not checked", "topic", topic, "error", denial)
+			})
 		}
-		for name, entry := range results[0].Config {
-			if withDefaults || entry.Source == ck.ConfigSourceDynamicTopic {
-				settings[name] = entry.Value
-			}
-		}
-		return result(results[0].Error)
-	})
+	}
+	return found, err
 }
 
 // unreadable lists how brokers deny DescribeConfigs, or say that they lack it.
@@ -93,17 +107,49 @@ var unreadable = []ck.ErrorCode{
 	ck.ErrUnsupportedFeature, ck.ErrUnsupportedVersion, ck.ErrInvalidRequest,
 }
 
-// SettingsIfAllowed is Settings, but returns none if the brokers will not tell. It warns of that once.
-func (a *Admin) SettingsIfAllowed(ctx context.Context, topic string) (Settings, error) {
-	settings, err := a.Settings(ctx, topic)
-	if !hasCode(err, unreadable...) {
-		return settings, err
+func (a *Admin) configurations(ctx context.Context, topics []string) (map[string]Configuration, error) {
+	found, topics := map[string]Configuration{}, distinct(topics)
+	if len(topics) == 0 {
+		return found, nil
 	}
-	a.noSettings.Do(func() {
-		a.outage.Log.Warn("cannot read the configuration of a topic (DescribeConfigs); for this and any other such topic, "+
-			"batches are kept small, and a table's cleanup.policy is not checked", "topic", topic, "error", err)
+	err := a.request(ctx, "read the configuration of "+nameTopics(topics), func(ctx context.Context) error {
+		answers, err := a.admin.DescribeConfigs(ctx, topicResources(topics))
+		for _, answer := range answers {
+			c := configurationOf(answer)
+			if hasCode(answer.Error, unreadable...) {
+				c.denial = fmt.Errorf("read the configuration of topic %s: %w", answer.Name, classify(answer.Error))
+			} else {
+				err = cmp.Or(err, blame(answer.Name, topics, result(answer.Error)))
+			}
+			found[answer.Name] = c
+		}
+		return err
 	})
-	return Settings{}, nil
+	if !hasCode(err, unreadable...) {
+		return found, err
+	}
+	for _, topic := range topics {
+		found[topic] = Configuration{Settings{}, Settings{}, err}
+	}
+	return found, nil
+}
+
+func configurationOf(answer ck.ConfigResourceResult) Configuration {
+	c := Configuration{Settings: Settings{}, Own: Settings{}}
+	for name, entry := range answer.Config {
+		if c.Settings[name] = entry.Value; entry.Source == ck.ConfigSourceDynamicTopic {
+			c.Own[name] = entry.Value
+		}
+	}
+	return c
+}
+
+func topicResources(topics []string) []ck.ConfigResource {
+	resources := make([]ck.ConfigResource, len(topics))
+	for i, topic := range topics {
+		resources[i] = ck.ConfigResource{Type: ck.ResourceTopic, Name: topic}
+	}
+	return resources
 }
 
 // Output returns a topic that is to be written to, and its settings if they may be read.

@@ -1,7 +1,9 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,12 +11,6 @@ import (
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 )
-
-// A Partition names one partition of a topic.
-type Partition struct {
-	Topic  string
-	Number int32
-}
 
 // A Topic is what the brokers say of a topic. One that does not exist has no partitions.
 type Topic struct {
@@ -93,21 +89,63 @@ func (a *Admin) Await(ctx context.Context, names ...string) (map[string]Topic, e
 	}
 }
 
-// Create makes a topic, unless it exists. Zero replicas means the brokers' default.
-func (a *Admin) Create(ctx context.Context, t Topic, settings map[string]string) error {
-	return a.create(ctx, t, settings, false)
+// A NewTopic is one that is to be created. Zero replicas means the brokers' default.
+type NewTopic struct {
+	Topic
+	Settings Settings
 }
 
-func (a *Admin) create(ctx context.Context, t Topic, settings Settings, validateOnly bool) error {
-	return a.request(ctx, "create topic "+t.Name, func(ctx context.Context) error {
-		results, err := a.admin.CreateTopics(ctx, []ck.TopicSpecification{
-			{Topic: t.Name, NumPartitions: int(t.Partitions), ReplicationFactor: t.Replicas, Config: settings},
-		}, ck.SetAdminValidateOnly(validateOnly))
-		if err == nil && !hasCode(results[0].Error, ck.ErrTopicAlreadyExists) {
-			err = changeResult(results[0].Error)
+// maxCreatedRecords bounds what one request has the controller write: a record for each
+// topic, partition and setting. Apache Kafka refuses more than 10,000.
+const maxCreatedRecords = 5000
+
+// Create makes a topic, unless it exists. Zero replicas means the brokers' default.
+func (a *Admin) Create(ctx context.Context, t Topic, settings map[string]string) error {
+	return a.createOrFail(ctx, false, NewTopic{t, settings})
+}
+
+func (a *Admin) createOrFail(ctx context.Context, validateOnly bool, topics ...NewTopic) error {
+	forbidden, err := a.create(ctx, validateOnly, topics)
+	for _, t := range topics {
+		err = cmp.Or(err, forbidden[t.Name])
+	}
+	return err
+}
+
+// create returns the brokers' answer for each topic that they forbid, and any other failure as its error.
+func (a *Admin) create(ctx context.Context, validateOnly bool, topics []NewTopic) (forbidden map[string]error, err error) {
+	forbidden = map[string]error{}
+	for _, some := range split(topics, maxCreatedRecords, func(t NewTopic) int { return 1 + int(t.Partitions) + len(t.Settings) }, nil) {
+		var names []string
+		var specs []ck.TopicSpecification
+		for _, t := range some {
+			names = append(names, t.Name)
+			specs = append(specs, ck.TopicSpecification{Topic: t.Name, NumPartitions: int(t.Partitions), ReplicationFactor: t.Replicas, Config: t.Settings})
 		}
+		if err := a.request(ctx, "create "+nameTopics(names), func(ctx context.Context) error {
+			results, err := a.admin.CreateTopics(ctx, specs, ck.SetAdminValidateOnly(validateOnly))
+			for _, r := range results {
+				switch failure := changeResult(r.Error); {
+				case errors.Is(failure, errForbidden):
+					forbidden[r.Topic] = fmt.Errorf("create topic %s: %w", r.Topic, failure)
+				case failure != nil && !hasCode(failure, ck.ErrTopicAlreadyExists):
+					err = cmp.Or(err, blame(r.Topic, names, failure))
+				}
+			}
+			return err
+		}); err != nil {
+			return nil, err
+		}
+	}
+	return forbidden, nil
+}
+
+// blame names the topic that has failed, if a request was about several.
+func blame(topic string, asked []string, err error) error {
+	if err == nil || len(asked) == 1 {
 		return err
-	})
+	}
+	return fmt.Errorf("topic %s: %w", topic, err)
 }
 
 // Delete removes topics. Those that do not exist are no error.

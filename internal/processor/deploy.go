@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/wait"
@@ -20,7 +22,8 @@ const (
 // awaitOldVersion holds the join back while the group has members that this instance may not run beside.
 func (s *session) awaitOldVersion(ctx context.Context) error {
 	defer s.conflict.Store(nil)
-	for logged := (time.Time{}); ; {
+	warning := rate.Sometimes{Interval: oldVersionLog}
+	for {
 		var conflict string
 		err := s.admin.Persist(ctx, func() (err error) {
 			conflict, err = s.prepareJoin(ctx)
@@ -34,10 +37,7 @@ func (s *session) awaitOldVersion(ctx context.Context) error {
 		}
 		conflict += ": stop all instances of the old version"
 		s.conflict.Store(&conflict)
-		if time.Since(logged) > oldVersionLog {
-			logged = time.Now()
-			s.cfg.Logger.Warn("waiting to join the group", "reason", conflict)
-		}
+		warning.Do(func() { s.cfg.Logger.Warn("waiting to join the group", "reason", conflict) })
 		if err := wait.Sleep(ctx, oldVersionPoll); err != nil {
 			return err
 		}

@@ -182,29 +182,27 @@ func (d *driver) handle() (changed bool) {
 func (d *driver) survey() error {
 	s, w, p := d.session, d.worker, d.worker.stage.plan
 	survey, names := engine.Surveyed{DeleteRetention: w.stage.deleteRetention, CompactionLag: w.stage.compactionLag}, ownNames(p)
+	var partitions []kafka.Partition // the inputs, and then any table
 	for _, in := range w.inputs {
 		survey.Commits, names = append(survey.Commits, record.Commit{Topic: in.Name, Partition: w.partition.Number}), append(names, in.Name)
+		partitions = append(partitions, kafka.Partition{Topic: in.Name, Number: w.partition.Number})
+	}
+	if p.Table != nil {
+		partitions = append(partitions, w.partition)
 	}
 	if err := w.readCommits(survey.Commits); err != nil {
 		return err
 	}
-	for _, in := range w.inputs {
-		logs, err := s.admin.Logs(w.stopAsked, s.topics.described[in.Name], w.partition.Number)
-		if err != nil {
-			return err
-		}
-		survey.Inputs = append(survey.Inputs, logs[0])
+	logs, err := s.admin.LogsOf(w.stopAsked, s.topics.described, partitions)
+	if err != nil {
+		return err
+	}
+	if survey.Inputs = logs[:len(w.inputs)]; p.Table != nil {
+		survey.Changelog = logs[len(w.inputs)]
 	}
 	s.topics.noticeExpiry(survey.Commits, survey.Inputs)
-	if p.Table != nil {
-		logs, err := s.admin.Logs(w.stopAsked, s.topics.described[p.Table.Name], w.partition.Number)
-		if err != nil {
-			return err
-		}
-		survey.Changelog = logs[0]
-	}
 	// This comes last, since the logs were given the ids that the session began with.
-	err := s.verifyTopics(w.stopAsked, names...)
+	err = s.verifyTopics(w.stopAsked, names...)
 	if err == nil && p.Table != nil {
 		err = s.checkTableAgainst(w.stopAsked, p, survey.Commits)
 	}

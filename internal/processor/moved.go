@@ -16,13 +16,9 @@ import (
 // else. After the tool has moved the table, their keys are checked, and they may have backlogs.
 func (s *session) findInputs(ctx context.Context) error {
 	st := s.stages[0] // an app's others are never moved
-	commits, err := s.inputCommits(st.plan)
-	if err != nil {
-		return err
-	}
 	inputs, backlogs := slices.Clone(st.plan.Inputs), map[string]topology.Input{}
 	s.topics.formerCounts = map[string]int32{}
-	for _, c := range commits {
+	for _, c := range s.ofInputs(st.plan, s.topics.commits) {
 		m, _, _ := record.ParseMetadata(c.Metadata) // a task reports what cannot be read
 		if m.Unfinished != nil {                    // the tool may yet add a backlog
 			return m.Unfinished.Refusal(s.plan.Group)

@@ -49,14 +49,10 @@ func (s *session) listMatching(ctx context.Context) ([]string, error) {
 
 // findFirstMatches notes the topics that start at their end. Those are the ones that match when the group first reads its pattern.
 func (s *session) findFirstMatches(ctx context.Context) error {
-	commits, err := s.allCommits(ctx)
-	if err != nil {
-		return err
-	}
 	names, err := s.listMatching(ctx)
 	names = slices.DeleteFunc(names, func(name string) bool {
 		in, _ := s.plan.Match(name)
-		return in.Start == topology.Earliest || slices.ContainsFunc(commits, func(c record.Commit) bool {
+		return in.Start == topology.Earliest || slices.ContainsFunc(s.topics.commits, func(c record.Commit) bool {
 			read, _ := s.plan.Match(c.Topic)
 			return read.Pattern == in.Pattern
 		})

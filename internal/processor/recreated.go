@@ -59,19 +59,30 @@ func (s *session) verifyTable(ctx context.Context, p *topology.Plan) error {
 	if err := s.verifyTopics(ctx, p.Table.Name); err != nil {
 		return err
 	}
-	return s.checkTable(ctx, p)
-}
-
-// checkTable holds the table's topic, which may be missing, against all of the group's commits.
-func (s *session) checkTable(ctx context.Context, p *topology.Plan) error {
-	if p.Table == nil {
-		return nil
-	}
 	commits, err := s.inputCommits(p)
 	if err != nil {
 		return err
 	}
 	return s.checkTableAgainst(ctx, p, commits)
+}
+
+// checkTable holds the table's topic, which may be missing, against all of the group's commits.
+func (s *session) checkTable(ctx context.Context, p *topology.Plan, commits []record.Commit) error {
+	if p.Table == nil {
+		return nil
+	}
+	return s.checkTableAgainst(ctx, p, s.ofInputs(p, commits))
+}
+
+// ofInputs returns those of the commits that are in a partition of an input.
+func (s *session) ofInputs(p *topology.Plan, commits []record.Commit) (own []record.Commit) {
+	names := p.InputNames()
+	for _, c := range commits {
+		if slices.Contains(names, c.Topic) && c.Partition < s.topics.described[c.Topic].Partitions {
+			own = append(own, c)
+		}
+	}
+	return own
 }
 
 // checkTableAgainst catches a table that lacks what the committed messages have
@@ -164,8 +175,8 @@ func commitsOf(topic kafka.Topic) (commits []record.Commit) {
 // recordLostOffsets makes the stop at a recreated input last. Brokers drop the
 // commits with the topic. Without a table to show that there were some, the next
 // start would pass for a new group, and skip to the latest message.
-func (s *session) recordLostOffsets(deadline time.Time) {
-	misfit, ok := errors.AsType[*graph.TopicError](s.failure)
+func (s *session) recordLostOffsets(failure error, deadline time.Time) {
+	misfit, ok := errors.AsType[*graph.TopicError](failure)
 	if !ok || !s.wouldSkip(misfit.Topic) {
 		return
 	}

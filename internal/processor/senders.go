@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/kafka"
@@ -31,16 +33,17 @@ type senderWatch struct {
 	plan    *topology.Plan
 	input   topology.Input
 
-	senderWaits               bool // on any instance, a sender may have paused for this input
-	slowest, pace             int64
-	slowestAt, paceAt, warned time.Time // when those last changed
+	senderWaits       bool // on any instance, a sender may have paused for this input
+	slowest, pace     int64
+	slowestAt, paceAt time.Time // when those last changed
+	warning           rate.Sometimes
 }
 
 // watchSenders starts what a graph with a loop, inboxes or aligned inputs needs.
 func (s *session) watchSenders(st *stage) {
 	for _, in := range st.plan.Inputs {
 		if in.Watched() {
-			s.loop((&senderWatch{session: s, plan: st.plan, input: in}).run)
+			s.loop((&senderWatch{session: s, plan: st.plan, input: in, warning: rate.Sometimes{Interval: time.Minute}}).run)
 		}
 	}
 }
@@ -135,17 +138,15 @@ func (b brokers) Ends(topic string, partitions []int32) ([]int64, error) {
 
 // awaitUpstream tells a join of a stream when the stages before its table have caught up.
 func (w *worker) awaitUpstream(ctx context.Context, upstream *engine.Upstream) error {
-	outage, logged := backoff.New(w.session.cfg), time.Now()
+	outage, notice := backoff.New(w.session.cfg), rate.Sometimes{Interval: upstreamLog}
+	notice.Do(func() {}) // a short wait needs none
 	for {
 		caughtUp, behind, err := upstream.Look(brokers{ctx, w.session})
 		if behind == "" {
 			w.post(caughtUp)
 			return nil
 		}
-		if time.Since(logged) > upstreamLog {
-			logged = time.Now()
-			w.log.Info("the join waits until its table has caught up", "behind", behind)
-		}
+		notice.Do(func() { w.log.Info("the join waits until its table has caught up", "behind", behind) })
 		if err := outage.Tolerate(ctx, err); err != nil || wait.Sleep(ctx, upstreamPoll) != nil {
 			return err
 		}
@@ -160,10 +161,13 @@ func (w *senderWatch) warnIfHeld(senders engine.Senders) {
 	}
 	waitedFor := w.plan.Time.Ordered || w.input.Inbox != nil && w.input.Inbox.LeadsToTimers
 	patience := w.plan.Time.IdleTimeout + 2*watchInterval + 2*s.cfg.CommitInterval
-	if !waitedFor || now.Sub(w.slowestAt) < patience || now.Sub(w.warned) < time.Minute {
-		return
+	if waitedFor && now.Sub(w.slowestAt) >= patience {
+		w.warning.Do(func() { w.warnOfStraggler(senders) })
 	}
-	w.warned = now
+}
+
+func (w *senderWatch) warnOfStraggler(senders engine.Senders) {
+	s := w.session
 	if straggler := senders.Straggler; straggler.Topic == "" {
 		s.cfg.Logger.Warn("the watermark waits for a group that has no commits", "input", w.input.Name, "groups", w.input.Writers)
 	} else if senders.Slowest < senders.Fastest || senders.Fastest == 0 {

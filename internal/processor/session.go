@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,14 +76,15 @@ type session struct {
 	// need their share of the budget, untouched bytes stand in for them.
 	ballast atomic.Pointer[[]byte]
 
-	failOnce sync.Once
-	failed   chan struct{}
-	failure  error
+	// fail stops the session, and its first cause is the one that Run returns. It leaves ctx alone, which the drain needs.
+	fail   context.CancelCauseFunc
+	failed context.Context
 }
 
 func newSession(ctx context.Context, p *Processor) *session {
-	s := &session{cfg: p.cfg, plan: &p.plan, mode: p.mode, meters: &p.meters, failed: make(chan struct{}), due: wait.NewSignal()}
+	s := &session{cfg: p.cfg, plan: &p.plan, mode: p.mode, meters: &p.meters, due: wait.NewSignal()}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	s.failed, s.fail = context.WithCancelCause(context.Background())
 	s.counts.wanted = wait.NewSignal()
 	s.hurry, s.committing = wait.NewSignal(), make(chan struct{}, 1)
 	s.overdraft.LimitBytes, s.overdraft.BeforeLarge = s.cfg.Memory.Cache()/4, s.collectCopies
@@ -91,14 +93,6 @@ func newSession(ctx context.Context, p *Processor) *session {
 		s.stages = append(s.stages, &stage{plan: graph, inputs: graph.Inputs})
 	}
 	return s
-}
-
-// fail stops the session. The first cause is the one that Run returns.
-func (s *session) fail(err error) {
-	s.failOnce.Do(func() {
-		s.failure = err
-		close(s.failed)
-	})
 }
 
 func (s *session) run(ctx context.Context) error {
@@ -114,15 +108,16 @@ func (s *session) run(ctx context.Context) error {
 	if err := s.admin.Persist(ctx, func() error { return s.checkTableTakesTransactions(ctx) }); err != nil {
 		return s.abandonStart(ctx, err)
 	}
+	s.topics.commits = nil
 	s.loop(s.watch)
 	s.loop(s.readCounts)
 	s.loop(s.removeDroppedCopies)
 	s.watchStores()
 	s.loop(s.answerDue)
+	s.loop(s.purgeInner)
 	for _, st := range s.stages {
 		s.runCopies(st)
 		s.watchSenders(st)
-		s.purgeInner(st)
 		s.tendAll(st)
 	}
 	s.loop(func(ctx context.Context) error {
@@ -147,12 +142,13 @@ func (s *session) run(ctx context.Context) error {
 	})
 	select {
 	case <-ctx.Done():
-	case <-s.failed:
+	case <-s.failed.Done():
 	}
 	deadline := time.Now().Add(s.cfg.ShutdownTimeout)
-	s.fail(s.drainAll()) // also keeps what goes wrong while closing from being reported
-	s.recordLostOffsets(deadline)
-	return errors.Join(s.explainMisplaced(s.failure), s.close(deadline))
+	undrained := s.drainAll()
+	failure := cmp.Or(context.Cause(s.failed), undrained) // what goes wrong from here on is not reported
+	s.recordLostOffsets(failure, deadline)
+	return errors.Join(s.explainMisplaced(failure), s.close(deadline))
 }
 
 func (s *session) abandonStart(ctx context.Context, cause error) error {

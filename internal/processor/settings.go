@@ -3,7 +3,9 @@ package processor
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,32 +14,76 @@ import (
 	"github.com/goka/goka/internal/record"
 )
 
+// configurations are those of some topics, by name.
+type configurations = map[string]kafka.Configuration
+
+// inspectTopics reads the settings of all topics in one request, and changes those of our own in another.
 func (s *session) inspectTopics(ctx context.Context) error {
-	s.topics.limits, s.topics.times = map[string]int{}, map[string]record.TimeLimits{}
-	for _, name := range s.inAllStages(outputNames) {
-		settings, err := s.admin.SettingsIfAllowed(ctx, name)
-		if err != nil {
-			return err
-		}
-		s.topics.limits[name], s.topics.times[name] = settings.Limit(), settings.TimeLimits()
+	outputs, own := s.inAllStages(outputNames), s.inAllStages(ownNames)
+	names := slices.Concat(outputs, own)
+	if len(own) > 0 {
+		names = append(names, s.sourceNames()...)
+	}
+	found, err := s.admin.Configurations(ctx, names...)
+	if err != nil {
+		return err
 	}
 	for _, st := range s.stages {
-		if err := s.inspectTable(ctx, st); err != nil {
+		if err := s.inspectTable(st, found); err != nil {
 			return err
 		}
 	}
-	return s.inspectInner(ctx)
+	if inner := s.inAllStages(innerNames); len(inner) > 0 {
+		if s.topics.neverPurged, err = s.admin.LacksDeleteRecords(ctx, s.topics.described[inner[0]]); err != nil {
+			return err
+		}
+	}
+	if err := s.configureOwnTopics(ctx, found); err != nil {
+		return err
+	}
+	s.topics.limits, s.topics.times = map[string]int{}, map[string]record.TimeLimits{}
+	for _, name := range slices.Concat(outputs, own) {
+		s.topics.limits[name] = found[name].Limit()
+	}
+	for _, name := range outputs {
+		s.topics.times[name] = found[name].TimeLimits()
+	}
+	s.inspectInner(found)
+	return nil
 }
 
-func (s *session) inspectTable(ctx context.Context, st *stage) error {
+// configureOwnTopics changes the settings that they need, or warns if it may not. It updates found.
+func (s *session) configureOwnTopics(ctx context.Context, found configurations) error {
+	inner, wanted := s.inAllStages(innerNames), map[string]kafka.Settings{}
+	for _, name := range s.inAllStages(ownNames) {
+		if slices.Contains(inner, name) {
+			wanted[name] = s.innerChanges(name, found)
+		} else {
+			wanted[name] = s.tableChanges(name, found)
+		}
+	}
+	maps.DeleteFunc(wanted, func(_ string, changes kafka.Settings) bool { return len(changes) == 0 })
+	changes := s.admin.ChangeSettings(ctx, wanted, found)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	for name, change := range changes {
+		maps.Copy(found[name].Settings, change.Made)
+		if slices.Contains(inner, name) {
+			s.logInnerChange(name, wanted[name], change)
+		} else {
+			s.logTableChange(name, wanted[name], found[name].Limit(), change.Err)
+		}
+	}
+	return nil
+}
+
+func (s *session) inspectTable(st *stage, found configurations) error {
 	table := st.plan.Table
 	if table == nil {
 		return nil
 	}
-	settings, err := s.admin.SettingsIfAllowed(ctx, table.Name)
-	if err != nil {
-		return err
-	}
+	settings := found[table.Name].Settings
 	if policy := settings["cleanup.policy"]; strings.Contains(policy, "delete") && !table.AllowDeletion {
 		return &graph.TopicError{Topic: table.Name, Reason: fmt.Sprintf(
 			"has cleanup.policy=%s, so the brokers would drop old keys: set it to compact, or declare the table with AllowDeletePolicy", policy)}
@@ -48,11 +94,7 @@ func (s *session) inspectTable(ctx context.Context, st *stage) error {
 				"topic", table.Name, "setting", name, "is", ms, "advised", wanted.Milliseconds())
 		}
 	}
-	if err := s.growTable(ctx, table.Name, settings); err != nil {
-		return err
-	}
 	st.deleteRetention, st.compactionLag = settings.DeleteRetention(), settings.CompactionLag()
-	s.topics.limits[table.Name] = settings.Limit()
 	return nil
 }
 

@@ -30,11 +30,7 @@ func (s *session) allCommits(ctx context.Context) ([]record.Commit, error) {
 }
 
 // checkDeploy refuses a version that would misread what an earlier one has stored, or do without it.
-func (s *session) checkDeploy(ctx context.Context) error {
-	commits, err := s.allCommits(ctx)
-	if err != nil {
-		return err
-	}
+func (s *session) checkDeploy(ctx context.Context, commits []record.Commit) error {
 	stored := map[string]record.Stage{}
 	for _, c := range commits {
 		_, seen := stored[c.Topic]

@@ -115,9 +115,8 @@ func (s *session) checkTableTakesTransactions(ctx context.Context) error {
 	if len(s.mode.hazards) == 0 || s.plan.Table == nil {
 		return nil
 	}
-	commits, err := s.inputCommits(s.plan)
-	if err != nil || !slices.ContainsFunc(commits, exists) || slices.ContainsFunc(commits, hasEpoch) {
-		return err // a table without a group was only seeded
+	if commits := s.topics.commits; !slices.ContainsFunc(commits, exists) || slices.ContainsFunc(commits, hasEpoch) {
+		return nil // a table without a group was only seeded
 	}
 	if foreign, err := s.isUnstamped(ctx, s.plan.Table.Name); !foreign {
 		return err

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/kafka"
@@ -29,6 +32,7 @@ const (
 // topics is what the brokers said of the graph's topics when the session began.
 type topics struct {
 	described    map[string]kafka.Topic
+	commits      []record.Commit              // of the group, for the checks of the start, after which they are dropped
 	firstMatches map[string]kafka.Topic       // see findFirstMatches
 	formerCounts map[string]int32             // of the inputs whose commits name one; see isAdded
 	limits       map[string]int               // of the topics that we write
@@ -39,10 +43,14 @@ type topics struct {
 
 // prepareTopics waits for the inputs and outputs, creates the processor's own topics, and checks that they fit.
 func (s *session) prepareTopics(ctx context.Context) error {
-	for logged := (time.Time{}); ; {
+	warning := rate.Sometimes{Interval: missingTopicLog}
+	for {
 		var missing []string
 		err := s.admin.Persist(ctx, func() (err error) {
 			if missing, err = s.findTopics(ctx); err != nil || len(missing) > 0 {
+				return err
+			}
+			if s.topics.commits, err = s.allCommits(ctx); err != nil {
 				return err
 			}
 			return s.createTopics(ctx)
@@ -54,10 +62,7 @@ func (s *session) prepareTopics(ctx context.Context) error {
 		if len(missing) == 0 {
 			return s.admin.Persist(ctx, func() error { return s.inspectTopics(ctx) })
 		}
-		if time.Since(logged) > missingTopicLog {
-			logged = time.Now()
-			s.cfg.Logger.Warn("waiting for topics that do not exist", "topics", missing)
-		}
+		warning.Do(func() { s.cfg.Logger.Warn("waiting for topics that do not exist", "topics", missing) })
 		if err := wait.Sleep(ctx, missingTopicPoll); err != nil {
 			return err
 		}
@@ -76,32 +81,35 @@ func (s *session) findTopics(ctx context.Context) (missing []string, err error) 
 			missing = append(missing, name)
 		}
 	}
+	var coming []string
 	own := s.inAllStages(ownNames)
 	for _, name := range s.inAllStages(outputNames) {
-		if found[name].Partitions > 0 || slices.Contains(own, name) || slices.Contains(missing, name) {
+		if found[name].Partitions > 0 || slices.Contains(own, name) || slices.Contains(missing, name) || slices.Contains(coming, name) {
 			continue
 		}
-		exists, err := s.admin.AutoCreate(ctx, name)
-		if err != nil {
+		switch exists, err := s.admin.AutoCreate(ctx, name); {
+		case err != nil:
 			return nil, err
-		}
-		if !exists {
+		case exists:
+			coming = append(coming, name)
+		default:
 			missing = append(missing, name)
-			continue
 		}
-		created, err := s.admin.Await(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		found[name] = created[name]
 	}
-	return missing, nil
+	return missing, s.awaitTopics(ctx, coming)
+}
+
+// awaitTopics describes topics that were just created.
+func (s *session) awaitTopics(ctx context.Context, names []string) error {
+	created, err := s.admin.Await(ctx, names...)
+	maps.Copy(s.topics.described, created)
+	return err
 }
 
 // createTopics makes all its checks first, so that a start which is refused leaves nothing behind.
 func (s *session) createTopics(ctx context.Context) error {
 	if s.plan.IsApp() {
-		if err := s.checkDeploy(ctx); err != nil {
+		if err := s.checkDeploy(ctx, s.topics.commits); err != nil {
 			return err
 		}
 	}
@@ -109,19 +117,14 @@ func (s *session) createTopics(ctx context.Context) error {
 		if err := s.checkCopartitioned(st.plan); err != nil {
 			return err
 		}
-		if err := s.checkTable(ctx, st.plan); err != nil {
+		if err := s.checkTable(ctx, st.plan, s.topics.commits); err != nil {
 			return err
 		}
 	}
+	if err := s.createOwnTopics(ctx); err != nil {
+		return err
+	}
 	for _, st := range s.stages {
-		for _, name := range ownNames(st.plan) {
-			if s.topics.described[name].Partitions > 0 {
-				continue
-			}
-			if err := s.createTopic(ctx, st.plan, name); err != nil {
-				return err
-			}
-		}
 		if err := s.checkCopartitioned(st.plan); err != nil { // someone else may have been first
 			return err
 		}
@@ -129,41 +132,64 @@ func (s *session) createTopics(ctx context.Context) error {
 	return nil
 }
 
-// createTopic sizes a topic like those that it must fit. The first of an app's stage is like the largest source.
-func (s *session) createTopic(ctx context.Context, p *topology.Plan, name string) error {
-	found := s.topics.described
+// createOwnTopics creates those that are missing, all together.
+func (s *session) createOwnTopics(ctx context.Context) error {
+	missing := slices.DeleteFunc(s.inAllStages(ownNames), func(name string) bool { return s.topics.described[name].Partitions > 0 })
+	if len(missing) == 0 {
+		return nil
+	}
+	sources, err := s.admin.Configurations(ctx, s.sourceNames()...)
+	if err != nil {
+		return err
+	}
+	var topics []kafka.NewTopic
+	for _, st := range s.stages {
+		for _, name := range ownNames(st.plan) {
+			if s.topics.described[name].Partitions == 0 {
+				topic := s.newTopic(st.plan, name, sources)
+				topics, s.topics.described[name] = append(topics, topic), topic.Topic // a later one may have to fit it
+			}
+		}
+	}
+	allowed, err := s.admin.CreateAsAllowed(ctx, topics)
+	if err != nil {
+		return err
+	}
+	for _, t := range topics {
+		if refused := t.Settings.Beyond(allowed[t.Name]); len(refused) > 0 {
+			s.cfg.Logger.Warn("the brokers do not allow some settings of a new topic", "topic", t.Name, "refused", refused, "allowed", allowed[t.Name])
+		}
+		s.cfg.Logger.Info("created a topic", "topic", t.Name, "partitions", t.Partitions, "replicas", t.Replicas)
+	}
+	return s.awaitTopics(ctx, missing)
+}
+
+// newTopic sizes a topic like those that it must fit. The first of an app's stage is like the largest source.
+func (s *session) newTopic(p *topology.Plan, name string, sources configurations) kafka.NewTopic {
 	topic := kafka.Topic{Name: name}
 	for _, input := range s.stages[0].plan.InputNames() {
 		// The brokers' default is often one replica, which would make our topic the weakest link.
-		topic.Replicas = max(topic.Replicas, found[input].Replicas)
-		topic.Partitions = max(topic.Partitions, found[input].Partitions)
+		topic.Replicas = max(topic.Replicas, s.topics.described[input].Replicas)
+		topic.Partitions = max(topic.Partitions, s.topics.described[input].Partitions)
 	}
 	topic.Partitions = cmp.Or(s.firstCopartitioned(p).Partitions, topic.Partitions)
+	if name == p.Table.Name {
+		return kafka.NewTopic{Topic: topic, Settings: s.tableSettings(sources)}
+	}
+	return kafka.NewTopic{Topic: topic, Settings: s.innerSettings(sources)}
+}
+
+// tableSettings returns those of a new table. A graph's starts with the brokers' own limit, which may well be more than its inputs need.
+func (s *session) tableSettings(sources configurations) kafka.Settings {
 	settings := kafka.Settings{
 		"cleanup.policy":        "compact",
 		"min.compaction.lag.ms": strconv.FormatInt(compactionLag.Milliseconds(), 10),
 		"delete.retention.ms":   strconv.FormatInt(tombstoneRetention.Milliseconds(), 10),
 	}
-	var err error
-	if name == p.Table.Name {
-		err = s.sizeNewTable(ctx, settings)
-	} else {
-		settings, err = s.innerSettings(ctx)
+	if s.plan.IsApp() {
+		settings["max.message.bytes"] = strconv.Itoa(s.plan.OwnRecordBytes(max(s.largestInput(sources, false), kafka.RecordBytes(0))))
 	}
-	if err != nil {
-		return err
-	}
-	allowed, err := s.admin.CreateAsAllowed(ctx, topic, settings)
-	if err != nil {
-		return err
-	}
-	if refused := settings.Beyond(allowed); len(refused) > 0 {
-		s.cfg.Logger.Warn("the brokers do not allow some settings of a new topic", "topic", name, "refused", refused, "allowed", allowed)
-	}
-	s.cfg.Logger.Info("created a topic", "topic", name, "partitions", topic.Partitions, "replicas", topic.Replicas)
-	created, err := s.admin.Await(ctx, name)
-	found[name] = created[name]
-	return err
+	return settings
 }
 
 // firstCopartitioned returns the first of them that exists, if any.

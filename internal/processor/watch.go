@@ -61,15 +61,20 @@ func (s *session) checkTopics(ctx context.Context) error {
 	if err := s.readEachEnd(ctx, found); err != nil || passing != nil {
 		return cmp.Or(err, passing)
 	}
-	for _, st := range s.stages {
-		if table := st.plan.Table; table == nil || found[table.Name].ID != "" {
-			continue
-		}
-		if err := s.checkTable(ctx, st.plan); err != nil { // only its offsets can show that it was created anew
-			return err
-		}
+	return s.checkTablesWithoutIDs(ctx, found)
+}
+
+// checkTablesWithoutIDs is for brokers that give topics none. Only its offsets can then show that a table was created anew.
+func (s *session) checkTablesWithoutIDs(ctx context.Context, found map[string]kafka.Topic) error {
+	stages := slices.DeleteFunc(slices.Clone(s.stages), func(st *stage) bool { return st.plan.Table == nil || found[st.plan.Table.Name].ID != "" })
+	if len(stages) == 0 {
+		return nil
 	}
-	return nil
+	commits, err := s.allCommits(ctx)
+	for i := 0; err == nil && i < len(stages); i++ {
+		err = s.checkTable(ctx, stages[i].plan, commits)
+	}
+	return err
 }
 
 // checkCopies fails while partitions wait for a join or lookup that is out of

@@ -46,7 +46,7 @@ func (l Leaders) ListOffsets(ctx context.Context, wanted []record.Commit, level 
 	answers := C.rd_kafka_ListOffsets_result_infos(event, &count)
 	for _, answer := range unsafe.Slice(answers, count) {
 		if p := C.rd_kafka_ListOffsetsResultInfo_topic_partition(answer); p.err != 0 {
-			err = fmt.Errorf("partition %d: %w", p.partition, codeError(p.err))
+			err = fmt.Errorf("topic %s partition %d: %w", C.GoString(p.topic), p.partition, codeError(p.err))
 		} else {
 			found = append(found, readPartition(p))
 		}
