@@ -35,7 +35,9 @@ type workload interface {
 	missing() error
 }
 
-var workloads = []func(*world) workload{newJournal, newJournal, newClickWindows, newSettings, newBaskets, newShop, newSink, newCorrections}
+var workloads = []func(*world) workload{
+	newJournal, newJournal, newClickWindows, newSettings, newBaskets, newShop, newSink, newCorrections, newRandomApp, newRandomApp,
+}
 
 type textContext = handler.Context[string]
 
@@ -55,6 +57,12 @@ func (w *world) inBursts(count int, send func(n int)) {
 	}
 }
 
+// start chooses a seed's faults and its workload.
+func (w *world) start(seed uint64) workload {
+	w.chooseFaults()
+	return workloads[seed%uint64(len(workloads))](w)
+}
+
 func simulate(seed uint64, story io.Writer) (w *world) {
 	w = newWorld(seed, story)
 	defer func() {
@@ -62,8 +70,7 @@ func simulate(seed uint64, story io.Writer) (w *world) {
 			w.require(false, "panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	w.chooseFaults()
-	load := workloads[seed%uint64(len(workloads))](w)
+	load := w.start(seed)
 	w.disturb()
 	w.run(stormTime)
 	w.tell("the faults end")

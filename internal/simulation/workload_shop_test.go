@@ -11,7 +11,6 @@ import (
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/topology"
 )
 
 // In the shop workload an app joins orders to customers by foreign key, and counts them by
@@ -30,15 +29,6 @@ var (
 	visits      = graph.NewStream("visits", codec.String())
 	greetings   = graph.NewStream("greetings", codec.String())
 )
-
-// deployApp runs each stage on machines of its own, which allows all that a shared instance could do.
-func (w *world) deployApp(app *flow.App, partitions int32) {
-	whole, err := topology.Of(app)
-	w.must(err)
-	for _, p := range whole.Separately() {
-		w.deploy(p, partitions).startAtRandom()
-	}
-}
 
 func newShop(w *world) workload {
 	s := &shop{orders: map[string]string{}, regions: map[string]string{}, counts: map[string]int64{}}

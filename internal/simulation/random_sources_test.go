@@ -1,0 +1,100 @@
+package simulation
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/flow"
+	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/record"
+)
+
+// A source is an input of a random app.
+type source struct {
+	batch
+	topic       string
+	codec       codec.Codec[item]
+	partitions  int32
+	partitionOf []int32 // each event
+	timeInValue bool    // and not in the record's timestamp
+}
+
+func (d *drawing) newStreamSource(n need) *streamNode {
+	s := d.drawSource(n)
+	s.timeInValue = d.oneIn(3)
+	d.sources = append(d.sources, s)
+	topic := graph.NewStream(s.topic, s.codec)
+	if !s.timeInValue {
+		return d.addStream(flow.From(d.app, topic), s.batch)
+	}
+	times := map[uint32]time.Time{}
+	for _, e := range s.events {
+		times[e.n] = dayBefore.Add(e.at)
+	}
+	return d.addStream(flow.FromTimed(d.app, topic, func(v item) time.Time { return times[v.n()] }), s.batch)
+}
+
+func (d *drawing) newTableSource(n need) *tableNode {
+	n.ordered = true
+	s := d.drawSource(n)
+	s.batch = s.mapped(func(e event) event {
+		e.deleted = e.at < endOfTime && d.oneIn(5)
+		return e
+	})
+	d.sources = append(d.sources, s)
+	return d.addTable(flow.FromTable(d.app, graph.NewTable(s.topic, s.codec)), s.batch)
+}
+
+// drawSource mostly draws one that is partitioned as the stages are, and in the order of its times.
+func (d *drawing) drawSource(n need) source {
+	s := source{topic: fmt.Sprint("source", len(d.sources)+1), codec: d.codec(), partitions: d.partitions}
+	s.ordered, s.timed, s.settled = n.ordered || !d.oneIn(6), n.timed || !n.disordered && !d.oneIn(8), n.settled || d.oneIn(5)
+	if d.oneIn(4) {
+		s.partitions = pick[int32](d, 1, 2, 3, 4)
+	}
+	add := func(key string, at time.Duration, partition int32) {
+		s.events, s.partitionOf = append(s.events, event{key: key, at: at, n: d.dice.Uint32()}), append(s.partitionOf, partition)
+	}
+	partitioner, at := pick(d, record.Murmur2, record.Murmur2, record.CRC32, record.FNV1a), time.Hour
+	for range 10 + d.dice.IntN(15) {
+		key := pick(d, keys...)
+		partition, _ := partitioner.Partition([]byte(key), s.partitions)
+		if !s.ordered {
+			partition = d.dice.Int32N(s.partitions)
+		}
+		at += pick(d, 0, 30*time.Second, time.Minute, 2*time.Minute) // which often meet each other, and the bounds of windows
+		if s.timed || !d.oneIn(3) {
+			add(key, at, partition)
+		} else {
+			add(key, at-20*time.Minute, partition)
+		}
+	}
+	for partition := range s.partitions {
+		add(fmt.Sprint("last", partition), endOfTime, partition)
+	}
+	d.lines = append(d.lines, fmt.Sprintf("%s has %d partitions by %s: ordered %t, timed %t, settled %t", s.topic, s.partitions, partitioner, s.ordered, s.timed, s.settled))
+	return s
+}
+
+// produce writes a settled source at once, and any other during the storm.
+func (s source) produce(w *world) {
+	write := func(i int) {
+		e := s.events[i]
+		r := record.Record{Key: []byte(e.key)}
+		if !e.deleted {
+			r.Value, _ = s.codec.Encode(newItem(e.n)) // it never fails
+		}
+		if !s.timeInValue {
+			r.Timestamp = dayBefore.Add(e.at)
+		}
+		w.topics[s.topic][s.partitionOf[i]].append(r)
+	}
+	if !s.settled {
+		w.inBursts(len(s.events), write)
+		return
+	}
+	for i := range s.events {
+		write(i)
+	}
+}
