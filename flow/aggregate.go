@@ -1,29 +1,49 @@
 package flow
 
 import (
-	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/frame"
 )
 
 // Count is a stage that counts each key's events.
-func Count[T any](name string, s *Stream[T]) *Table[int64] {
-	keys := Map(s, func(string, T) nothing { return nothing{} }, nothingCodec{})
-	return aggregate("Count", name, keys, func(count int64, _ nothing) int64 { return count + 1 }, codec.Int64())
+func Count[T any](name string, s *Stream[T]) *Table[int64] { return count(name, s.node) }
+
+var (
+	// nothing is the format of an event that is only counted.
+	nothing = &format{description: "nothing as nothing"}
+	numbers = formatOf(codec.Int64())
+)
+
+func count(name string, events *node) *Table[int64] {
+	keys := &node{lineage: events.lineage, format: nothing}
+	events.then(func(f *frame.Frame, m message) {
+		m.payload = payload{encoded: []byte{}, format: nothing}
+		keys.push(f, m)
+	})
+	return tableOf[int64](aggregate("Count", name, keys, func(count, _ any) any { return as[int64](count) + 1 }, numbers))
 }
 
 // Aggregate is a stage that sums up each key's events, from A's zero value on. add may change the aggregate in place.
 func Aggregate[T, A any](name string, s *Stream[T], add func(aggregate A, event T) A, c codec.Codec[A]) *Table[A] {
-	return aggregate("Aggregate", name, s, add, c)
+	s.node.needs(add)
+	return tableOf[A](aggregate("Aggregate", name, s.node, eraseFold(add), formatOf(c)))
 }
 
-func aggregate[T, A any](operator, name string, s *Stream[T], add func(A, T) A, c codec.Codec[A]) *Table[A] {
-	s.node.needs(add)
-	stage := newStage(s.node.app, name, c, operator, describe(c))
-	in := streamInbox(stage.stage, "in", s)
-	out := resultOf(stage, in.input)
-	bind(stage, in, func(ctx *goka.Context[A], m message[T]) error {
-		out.set(ctx, new(add(ctx.Value(), m.value)))
-		return nil
+// A fold returns an aggregate with one more value, or one fewer.
+type fold func(aggregate, value any) any
+
+func eraseFold[A, T any](f func(A, T) A) fold {
+	return func(aggregate, value any) any { return f(as[A](aggregate), as[T](value)) }
+}
+
+func aggregate(operator, name string, events *node, add fold, c *format) result {
+	s := newStage(events.app, name, operator, c.description)
+	in := s.takeStream("in", events)
+	out := s.result(c, in)
+	in.bind(func(f *frame.Frame, m message) {
+		if sum, ok := out.row(f); ok {
+			out.update(f, add(sum, m.value))
+		}
 	})
 	return out
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/topology"
+	"github.com/goka/goka/internal/wiring"
 )
 
 // An App is a pipeline: its sources, and all steps that follow from them.
@@ -18,7 +19,7 @@ import (
 type App struct {
 	compiler
 	name    string
-	sources typedStage[goka.None]
+	sources *stage
 	stages  []*stage // the sources first
 
 	idleTimeout     time.Duration
@@ -39,10 +40,11 @@ var legalName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,100}$`)
 
 // NewApp starts a pipeline. Its name is that of its consumer group, and begins those of its inner topics.
 func NewApp(name string) *App {
-	app := &App{name: name, idleTimeout: time.Minute}
+	app := &App{name: name, idleTimeout: wiring.DefaultTime().IdleTimeout}
 	app.compiler = hidden.New(func(any) (topology.Plan, error) { return app.compile() })
 	app.checkName(name)
-	app.sources = addStage(app, &stage{name: "sources", followsPolicy: true}, goka.Stateless(name))
+	app.sources = &stage{app: app, name: "sources", followsPolicy: true}
+	app.stages = []*stage{app.sources}
 	return app
 }
 

@@ -2,122 +2,141 @@ package flow
 
 import (
 	"bytes"
+	"errors"
+	"time"
 
-	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/window"
 )
 
-// These are stored formats, and docs/formats.md lists them.
+// What the stages keep and send each other are rows of fields. These are stored formats, and docs/formats.md lists them.
+// They hold the user's values as bytes, nil for a missing one, so a value is decoded only when a function needs it.
 
-// nothing is the value of an event that is only counted, and of a subscriber.
-type nothing struct{}
+var errMalformed = errors.New("flow: the value was not written by this kind of stage")
 
-type nothingCodec struct{}
-
-func (nothingCodec) Encode(nothing) ([]byte, error) { return nil, nil }
-func (nothingCodec) Decode([]byte) (nothing, error) { return nothing{}, nil }
-
-func changeCodec[T any](c codec.Codec[T]) codec.Codec[Change[T]] {
-	return fieldCodec[Change[T]]{
-		"changes of " + describe(c),
-		func(w *writer, v Change[T]) {
-			write(w, c, v.Before)
-			write(w, c, v.After)
-		},
-		func(r *reader) Change[T] { return Change[T]{readOptional(r, c), readOptional(r, c)} },
+func finish(r *record.Reader) error {
+	if rest, ok := r.Rest(); !ok || len(rest) > 0 {
+		return errMalformed
 	}
+	return nil
 }
 
-func referringCodec[T any](c codec.Codec[T]) codec.Codec[referring[T]] {
-	return fieldCodec[referring[T]]{
-		"keys with " + describe(c),
-		func(w *writer, v referring[T]) {
-			w.bytes([]byte(v.to))
-			write(w, c, &v.row)
-		},
-		func(r *reader) referring[T] { return referring[T]{r.text(), read(r, c)} },
-	}
+// roomFor returns a buffer for some bytes and the lengths of a few fields.
+func roomFor(bytes int) []byte { return make([]byte, 0, bytes+16) }
+
+// A change has a row before and after.
+type change struct{ before, after []byte }
+
+func (c change) encode() []byte {
+	return record.AppendOptional(record.AppendOptional(roomFor(len(c.before)+len(c.after)), c.before), c.after)
 }
 
-func datedCodec[T any](c codec.Codec[T]) codec.Codec[dated[T]] {
-	return fieldCodec[dated[T]]{
-		"times with " + describe(c),
-		func(w *writer, v dated[T]) {
-			w.time(v.at)
-			write(w, c, &v.event)
-		},
-		func(r *reader) dated[T] { return dated[T]{r.time(), read(r, c)} },
-	}
+func parseChange(data []byte) (change, error) {
+	r := record.NewReader(data)
+	c := change{r.Optional(), r.Optional()}
+	return c, finish(&r)
 }
 
-func resultCodec[A any](c codec.Codec[A]) codec.Codec[window.Result[A]] {
-	return fieldCodec[window.Result[A]]{
-		"windows of " + describe(c),
-		func(w *writer, v window.Result[A]) {
-			write(w, c, &v.Value)
-			for _, span := range append([]window.Span{v.Span}, v.Replaces...) {
-				w.time(span.Start)
-				w.time(span.End)
-			}
-		},
-		func(r *reader) window.Result[A] {
-			v := window.Result[A]{Value: read(r, c), Span: window.Span{Start: r.time(), End: r.time()}}
-			for r.fields.More() && r.err == nil {
-				v.Replaces = append(v.Replaces, window.Span{Start: r.time(), End: r.time()})
-			}
-			return v
-		},
-	}
+// A keyedRow is a row with the key of its group or of its partner in another table. As an
+// answer in a join by foreign key it is a right row with its own key, and the row may be missing.
+type keyedRow struct {
+	key string
+	row []byte
 }
 
-func requestCodec() codec.Codec[request] {
-	return fieldCodec[request]{
-		"requests",
-		func(w *writer, v request) {
-			w.bytes([]byte{byte(v.kind)})
-			w.bytes([]byte(v.leftKey))
-		},
-		func(r *reader) request { return request{requestKind(r.bytes(1)[0]), r.text()} },
-	}
+func (k keyedRow) encode() []byte {
+	return record.AppendOptional(record.AppendPresent(roomFor(len(k.key)+len(k.row)), k.key), k.row)
 }
 
-func answerCodec[R any](c codec.Codec[R]) codec.Codec[answer[R]] {
-	return fieldCodec[answer[R]]{
-		"answers with " + describe(c),
-		func(w *writer, v answer[R]) {
-			w.bytes([]byte(v.key))
-			write(w, c, v.row)
-		},
-		func(r *reader) answer[R] { return answer[R]{r.text(), readOptional(r, c)} },
-	}
+func parseAnswer(data []byte) (keyedRow, error) {
+	r := record.NewReader(data)
+	k := keyedRow{string(r.Present()), r.Optional()}
+	return k, finish(&r)
 }
 
-func publicationCodec[R any](c codec.Codec[R]) codec.Codec[publication[R]] {
-	return fieldCodec[publication[R]]{
-		"publications of " + describe(c),
-		func(w *writer, v publication[R]) {
-			if v.storedRow != nil {
-				w.bytes(v.storedRow)
-			} else {
-				write(w, c, v.row)
-			}
-			write(w, codec.String(), v.next)
-			w.flag(v.again)
-			for _, key := range v.few {
-				w.bytes([]byte(key))
-			}
-		},
-		func(r *reader) publication[R] {
-			ahead := *r
-			v := publication[R]{row: readOptional(r, c), next: readOptional(r, codec.String())}
-			if stored, present := ahead.optionalBytes(); present {
-				v.storedRow = bytes.Clone(stored)
-			}
-			_, v.again = r.optionalBytes()
-			for r.fields.More() && r.err == nil {
-				v.few = append(v.few, r.text())
-			}
-			return v
-		},
+func parseKeyedRow(data []byte) (keyedRow, error) {
+	k, err := parseAnswer(data)
+	if k.row == nil {
+		err = errMalformed
 	}
+	return k, err
+}
+
+func (q request) encode() []byte {
+	return record.AppendPresent(record.AppendPresent(roomFor(len(q.leftKey)), []byte{byte(q.kind)}), q.leftKey)
+}
+
+func parseRequest(data []byte) (request, error) {
+	r := record.NewReader(data)
+	q := request{requestKind(r.Sized(1)[0]), string(r.Present())}
+	return q, finish(&r)
+}
+
+func (p publication) encode() []byte {
+	var next, again []byte
+	if p.next != nil {
+		next = []byte(*p.next)
+	}
+	if p.again {
+		again = []byte{}
+	}
+	data := roomFor(len(p.row) + len(next) + p.fewBytes())
+	for _, field := range [][]byte{p.row, next, again} {
+		data = record.AppendOptional(data, field)
+	}
+	for _, key := range p.few {
+		data = record.AppendPresent(data, key)
+	}
+	return data
+}
+
+func parsePublication(data []byte) (publication, error) {
+	r := record.NewReader(data)
+	p := publication{row: r.Optional()}
+	if next := r.Optional(); next != nil {
+		p.next = new(string(next))
+	}
+	p.again = r.Optional() != nil
+	for r.More() {
+		p.few = append(p.few, string(r.Present()))
+	}
+	return p, finish(&r)
+}
+
+// A dated event waits for its partners in a join of streams.
+type dated struct {
+	at      time.Time
+	encoded []byte
+	value   any // nil unless the event has just arrived
+}
+
+type datedCodec struct{}
+
+func (datedCodec) Encode(d dated) ([]byte, error) {
+	return record.AppendPresent(record.AppendTime(roomFor(len(d.encoded)), d.at), d.encoded), nil
+}
+
+func (datedCodec) Decode(data []byte) (dated, error) {
+	r := record.NewReader(data)
+	d := dated{at: r.Time(), encoded: bytes.Clone(r.Present())}
+	return d, finish(&r)
+}
+
+func encodeResult(aggregate []byte, span window.Span, replaces []window.Span) []byte {
+	const spanBytes = 18
+	appendSpan := func(b []byte, s window.Span) []byte { return record.AppendTime(record.AppendTime(b, s.Start), s.End) }
+	data := appendSpan(record.AppendPresent(roomFor(len(aggregate)+spanBytes), aggregate), span)
+	for _, replaced := range replaces {
+		data = appendSpan(data, replaced)
+	}
+	return data
+}
+
+func parseResult(data []byte) (aggregate []byte, span window.Span, replaces []window.Span, err error) {
+	r := record.NewReader(data)
+	aggregate, span = r.Present(), window.Span{Start: r.Time(), End: r.Time()}
+	for r.More() {
+		replaces = append(replaces, window.Span{Start: r.Time(), End: r.Time()})
+	}
+	return aggregate, span, replaces, finish(&r)
 }

@@ -7,17 +7,19 @@ import (
 	"github.com/goka/goka/codec"
 )
 
-func survivesARoundTrip[T any](t *testing.T, c codec.Codec[T], data []byte) {
+func survivesARoundTrip[T any](t *testing.T, decode func([]byte) (T, error), encode func(T) ([]byte, error), data []byte) {
 	t.Helper()
-	decoded, err := c.Decode(data)
+	decoded, err := decode(data)
 	if err != nil {
 		return
 	}
-	encoded, err := c.Encode(decoded)
-	if again, decodeErr := c.Decode(encoded); err != nil || decodeErr != nil || !reflect.DeepEqual(decoded, again) {
-		t.Errorf("%s: %+v comes back as %+v: %v, %v", describe(c), decoded, again, err, decodeErr)
+	encoded, err := encode(decoded)
+	if again, decodeErr := decode(encoded); err != nil || decodeErr != nil || !reflect.DeepEqual(decoded, again) {
+		t.Errorf("%T: %+v comes back as %+v: %v, %v", decoded, decoded, again, err, decodeErr)
 	}
 }
+
+func encodeFields[T interface{ encode() []byte }](v T) ([]byte, error) { return v.encode(), nil }
 
 func FuzzFields(f *testing.F) {
 	const time = "\x09\x00\x00\x00\x00\x00\x00\x00\x07"
@@ -25,14 +27,14 @@ func FuzzFields(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		text := codec.String()
-		survivesARoundTrip(t, changeCodec(text), data)
-		survivesARoundTrip(t, referringCodec(text), data)
-		survivesARoundTrip(t, datedCodec(text), data)
-		survivesARoundTrip(t, resultCodec(text), data)
-		survivesARoundTrip(t, requestCodec(), data)
-		survivesARoundTrip(t, answerCodec(text), data)
-		survivesARoundTrip(t, publicationCodec(text), data)
+		text := formatOf(codec.String())
+		survivesARoundTrip(t, changeCodec[string]{text}.Decode, changeCodec[string]{text}.Encode, data)
+		survivesARoundTrip(t, resultCodec[string]{text}.Decode, resultCodec[string]{text}.Encode, data)
+		survivesARoundTrip(t, datedCodec{}.Decode, datedCodec{}.Encode, data)
+		survivesARoundTrip(t, parseKeyedRow, encodeFields, data)
+		survivesARoundTrip(t, parseRequest, encodeFields, data)
+		survivesARoundTrip(t, parseAnswer, encodeFields, data)
+		survivesARoundTrip(t, parsePublication, encodeFields, data)
 	})
 }
 
@@ -41,9 +43,9 @@ func TestCodecsKeepTheirDescriptions(t *testing.T) {
 	type Order struct{ Item string }
 	upgrade := func(item string) (Order, error) { return Order{item}, nil }
 	for want, got := range map[string]string{
-		"Order as json":      describe(codec.JSON[Order]()),
-		"Order as exactJSON": describe(codec.ExactJSON[Order]()),
-		"Order as versioned": describe(codec.Versioned(1, codec.JSON[Order](), codec.String(), upgrade)),
+		"Order as json":      formatOf(codec.JSON[Order]()).description,
+		"Order as exactJSON": formatOf(codec.ExactJSON[Order]()).description,
+		"Order as versioned": formatOf(codec.Versioned(1, codec.JSON[Order](), codec.String(), upgrade)).description,
 	} {
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)

@@ -21,12 +21,12 @@ func (app *App) compile() (topology.Plan, error) {
 	return *app.compiled, nil
 }
 
-// link compiles the stages' graphs, and tells each input how it hangs together with the others.
+// link makes the stages' plans, and tells each input how it hangs together with the others.
 func (app *App) link() (*topology.Plan, error) {
 	whole := &topology.Plan{Group: app.name, Changeable: slices.Clone(app.changeable)}
 	planned := map[*input]*topology.Input{}
 	for _, s := range app.stages {
-		p, err := s.compile()
+		p, err := s.plan()
 		if err != nil {
 			return nil, fmt.Errorf("stage %s: %w", s.name, err)
 		}
@@ -46,7 +46,7 @@ func (app *App) link() (*topology.Plan, error) {
 	}
 	for in := range planned {
 		if in.goesFirst { // a source that paused for the join's results would never catch up
-			for _, before := range upstream(in.senders, true) {
+			for _, before := range upstream(in.senders(), true) {
 				planned[before].PacedBy = nil
 			}
 		}
@@ -59,30 +59,38 @@ func (in *input) describeIn(planned *topology.Input, table *topology.Topic) {
 	if table == nil {
 		return
 	}
-	planned.Stage.Table, planned.Stage.Keeps, planned.Stage.Reads = table.Name, in.stage.keeps, in.reads
+	planned.Stage.Table, planned.Stage.Keeps, planned.Stage.Reads = table.Name, in.stage.keeps, in.format.description
 	planned.Stage.Branch = in.branch
 	planned.Inbox = &topology.Inbox{TakesRows: in.takesRows}
-	for _, sender := range in.senders {
+	for _, sender := range in.senders() {
 		if sender.isSource() {
-			planned.Inbox.Sources = append(planned.Inbox.Sources, sender.topic)
+			planned.Inbox.Sources = append(planned.Inbox.Sources, sender.name())
 		} else {
-			planned.Inbox.Inboxes = append(planned.Inbox.Inboxes, sender.topic)
+			planned.Inbox.Inboxes = append(planned.Inbox.Inboxes, sender.name())
 		}
 	}
 	if in.goesFirst {
-		planned.Inbox.Upstream = topicsOf(upstream(in.senders, true))
+		planned.Inbox.Upstream = topicsOf(upstream(in.senders(), true))
 	}
 	// A message keeps its event time in its timestamp, but only the senders' commits move the watermark.
 	planned.Paces, planned.EventTime = false, func(*record.Record) topology.Timed { return topology.Timed{} }
 }
 
-func (in *input) isSource() bool { return in.stage == in.stage.app.sources.stage }
+// senders returns the inputs that an inlet's event time follows.
+func (in *input) senders() (senders []*input) {
+	for _, e := range in.edges {
+		if !e.timeless {
+			senders = append(senders, e.sender)
+		}
+	}
+	return senders
+}
 
 // pace keeps the sources of a stage with timers from running far ahead of it, or all windows in between would be open at once.
 func (s *stage) pace(planned map[*input]*topology.Input) {
 	for _, in := range upstream(s.inputs, false) {
 		if p := planned[in]; in.isSource() {
-			p.PacedBy = append(p.PacedBy, s.inputs[0].topic)
+			p.PacedBy = append(p.PacedBy, s.inputs[0].name())
 		} else {
 			p.Inbox.LeadsToTimers = true
 		}
@@ -96,7 +104,7 @@ func upstream(last []*input, withTables bool) (all []*input) {
 	add = func(inputs []*input) {
 		for _, in := range inputs {
 			if !slices.Contains(all, in) && (withTables || !in.goesFirst) {
-				add(in.senders)
+				add(in.senders())
 				all = append(all, in)
 			}
 		}
@@ -107,7 +115,7 @@ func upstream(last []*input, withTables bool) (all []*input) {
 
 func topicsOf(inputs []*input) (topics []string) {
 	for _, in := range inputs {
-		topics = append(topics, in.topic)
+		topics = append(topics, in.name())
 	}
 	return topics
 }

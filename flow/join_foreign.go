@@ -1,8 +1,8 @@
 package flow
 
 import (
-	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/frame"
 )
 
 // JoinForeign has a row for each left row whose foreign key is a key of the right table. The result has the
@@ -12,60 +12,63 @@ import (
 func JoinForeign[L, R, T any](name string, left *Table[L], right *Table[R],
 	foreignKey func(key string, row L) string, combine func(L, R) T, c codec.Codec[T],
 ) *Table[T] {
-	return joinForeign(name, withReference(left, foreignKey), right, innerJoiner(combine), c)
+	left.node.needs(foreignKey)
+	return tableOf[T](joinForeign(name, left.node, right.node, erase(foreignKey), innerJoiner(combine, c)))
 }
 
 // LeftJoinForeign is [JoinForeign] with a row for each left row. combine is given nil for a missing right one.
 func LeftJoinForeign[L, R, T any](name string, left *Table[L], right *Table[R],
 	foreignKey func(key string, row L) string, combine func(L, *R) T, c codec.Codec[T],
 ) *Table[T] {
-	return joinForeign(name, withReference(left, foreignKey), right, leftJoiner(combine), c)
+	left.node.needs(foreignKey)
+	return tableOf[T](joinForeign(name, left.node, right.node, erase(foreignKey), leftJoiner(combine, c)))
 }
 
 // joinForeign has three stages. One keeps the left rows, and subscribes each to its right row. The next
 // answers with that row, at once and whenever it changes. The first then joins them, and the last keeps the results.
-func joinForeign[L, R, T any](name string, l *Table[referring[L]], r *Table[R], j joiner[L, R, T], c codec.Codec[T]) *Table[T] {
-	l.node.needs(j.given)
-	last := newStage(l.node.app, name, c, string(j.kind)+"Foreign", describe(c))
-	stage := newHelperStage(last.stage, "left", l.node.codec, "JoinForeign", l.describe())
-	lefts, answers := tableInbox(stage.stage, "in", l), newInbox(stage.stage, "answers", answerCodec(r.node.codec))
-	requests := addPublisher(last.stage, r, answers)
-	requests.writtenBy(lefts.input)
-	results := newInbox(last.stage, "in", c)
-	results.writtenBy(lefts.input, answers.input)
-	last.lateBy = max(l.node.lateBy, r.node.lateBy)
+func joinForeign(name string, l, r *node, foreignKey func(string, any) string, j joiner) result {
+	l.needs(j.given)
+	last := newStage(l.app, name, string(j.kind)+"Foreign", j.format.description)
+	keyedRows := l.withKeys(foreignKey, last)
+	s := last.addHelper("left", "JoinForeign", keyedRows.describeRows())
+	lefts, answers := s.takeTable("in", keyedRows), s.addInlet("answers", &format{description: "answers with " + r.format.description})
+	requests := addPublisher(last, r, lefts, answers)
+	results := last.addInlet("in", j.format)
+	results.sentBy(edgesFrom(edge{key: keySame}, lefts, answers)...)
+	last.lateBy = max(l.lateBy, r.lateBy)
 
-	sendResult := func(e goka.Event, l *L, r *R) {
-		if result := j.join(l, r); result != nil {
-			results.send(e, messageOf(e, *result))
+	sendResult := func(f *frame.Frame, leftRow, rightRow side) {
+		if j.joins(leftRow, rightRow) {
+			results.send(f, messageOf(f, payload{value: j.combine(leftRow, rightRow)}))
 		} else {
-			results.send(e, deletionOf[T](e))
+			results.send(f, deletionOf(f))
 		}
 	}
-	bind(stage, lefts, func(ctx *goka.Context[referring[L]], m message[referring[L]]) error {
-		ask := func(kind requestKind, rightKey string) {
-			requests.send(ctx, message[request]{key: rightKey, at: m.at, value: request{kind, m.key}})
+	lefts.bind(func(f *frame.Frame, m message) {
+		before, after, ok := replaceKeyedRow(f, m)
+		if !ok {
+			return
 		}
-		if former := ctx.Value().to; former != "" && former != m.value.to {
-			ask(unsubscribe, former)
+		if before.key != "" && before.key != after.key {
+			requests.sendBytes(f, before.key, m.at, request{unsubscribe, m.key}.encode())
 		}
-		setRow(ctx, m.row())
-		switch {
-		case m.deleted:
-			sendResult(ctx, nil, nil)
-		case m.value.to == "":
-			sendResult(ctx, &m.value.row, nil)
-		default:
-			ask(subscribe, m.value.to) // the result stays as it is until the answer comes
+		if after.key != "" { // the result stays as it is until the answer comes
+			requests.sendBytes(f, after.key, m.at, request{subscribe, m.key}.encode())
+		} else if leftRow, ok := l.format.receivedSide(f, after.row); ok {
+			sendResult(f, leftRow, side{})
 		}
-		return nil
 	})
-	bind(stage, answers, func(ctx *goka.Context[referring[L]], m message[answer[R]]) error {
+	answers.bind(func(f *frame.Frame, m message) {
+		answer, err := parseAnswer(m.encoded)
+		stored, ok := parseState(f, parseKeyedRow)
 		// One right key's answers come in order. Those of a key that the row has left may come at any time.
-		if row := valueOf(ctx); row != nil && row.to == m.value.key {
-			sendResult(ctx, &row.row, m.value.row)
+		if !decoded(f, err) || !ok || stored.row == nil || stored.key != answer.key {
+			return
 		}
-		return nil
+		leftRow, hasLeft := l.format.storedSide(f, stored.row)
+		if rightRow, hasRight := r.format.receivedSide(f, answer.row); hasLeft && hasRight {
+			sendResult(f, leftRow, rightRow)
+		}
 	})
-	return keepRows(last, results)
+	return last.keepRows(results)
 }

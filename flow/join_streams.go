@@ -5,6 +5,7 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/window"
 )
@@ -14,31 +15,27 @@ import (
 //
 // When a partition starts, its events wait until the table has caught up with all that its sources hold.
 func JoinStreamTable[L, R, T any](name string, events *Stream[L], rows *Table[R], combine func(L, R) T, c codec.Codec[T]) *Stream[T] {
-	return joinStreamTable(name, events, rows, innerJoiner(combine), c)
+	return &Stream[T]{joinStreamTable(name, events.node, rows.node, innerJoiner(combine, c))}
 }
 
 // LeftJoinStreamTable is [JoinStreamTable] with a result for each event. combine is given nil for a missing row.
 func LeftJoinStreamTable[L, R, T any](name string, events *Stream[L], rows *Table[R], combine func(L, *R) T, c codec.Codec[T]) *Stream[T] {
-	return joinStreamTable(name, events, rows, leftJoiner(combine), c)
+	return &Stream[T]{joinStreamTable(name, events.node, rows.node, leftJoiner(combine, c))}
 }
 
-func joinStreamTable[L, R, T any](name string, l *Stream[L], r *Table[R], j joiner[L, R, T], c codec.Codec[T]) *Stream[T] {
-	l.node.needs(j.given)
-	stage := newStage(l.node.app, name, r.node.codec, "JoinStreamTable", r.describe())
-	events, rows := streamInbox(stage.stage, "left", l), tableInbox(stage.stage, "right", r)
-	rows.goesFirst, stage.lateBy = true, l.node.lateBy
-	out := newNode(stage.lineage(events.input), c)
-	bind(stage, events, func(ctx *goka.Context[R], m message[L]) error {
-		if result := j.join(&m.value, valueOf(ctx)); result != nil {
-			out.push(ctx, withValue(m, *result))
+func joinStreamTable(name string, l, r *node, j joiner) *node {
+	l.needs(j.given)
+	s := newStage(l.app, name, "JoinStreamTable", r.describeRows())
+	events, rows := s.takeStream("left", l), s.takeTable("right", r)
+	rows.goesFirst, s.lateBy = true, l.lateBy
+	out := newNode(s.lineage(events), j.format)
+	events.bind(func(f *frame.Frame, m message) {
+		if row, ok := r.format.storedSide(f, f.State); ok && j.joins(m.side(), row) {
+			out.push(f, m.withValue(j.combine(m.side(), row)))
 		}
-		return nil
 	})
-	bind(stage, rows, func(ctx *goka.Context[R], m message[R]) error {
-		setRow(ctx, m.row())
-		return nil
-	})
-	return &Stream[T]{out}
+	rows.bind(func(f *frame.Frame, m message) { storeAsRead(f, m) })
+	return out
 }
 
 // Within says which events of two streams are partners, if they have the same key.
@@ -52,70 +49,74 @@ type Within struct {
 
 // JoinStreams is a stage with a result for each pair of partners, which has the later one's event time.
 func JoinStreams[L, R, T any](name string, left *Stream[L], right *Stream[R], within Within, combine func(L, R) T, c codec.Codec[T]) *Stream[T] {
-	return joinStreams(name, left, right, within, innerJoiner(combine), c)
+	return &Stream[T]{joinStreams(name, left.node, right.node, within, innerJoiner(combine, c))}
 }
 
 // LeftJoinStreams is [JoinStreams], and also has a result for each left event that can no longer find a partner. combine is then given nil.
 func LeftJoinStreams[L, R, T any](name string, left *Stream[L], right *Stream[R], within Within, combine func(L, *R) T, c codec.Codec[T]) *Stream[T] {
-	return joinStreams(name, left, right, within, leftJoiner(combine), c)
+	return &Stream[T]{joinStreams(name, left.node, right.node, within, leftJoiner(combine, c))}
 }
 
 // OuterJoinStreams is [LeftJoinStreams] for the events of both sides.
 func OuterJoinStreams[L, R, T any](name string, left *Stream[L], right *Stream[R], within Within, combine func(*L, *R) T, c codec.Codec[T]) *Stream[T] {
-	return joinStreams(name, left, right, within, outerJoiner(combine), c)
+	return &Stream[T]{joinStreams(name, left.node, right.node, within, outerJoiner(combine, c))}
 }
 
-// A dated event waits for its partners.
-type dated[T any] struct {
-	at    time.Time
-	event T
-}
-
-func joinStreams[L, R, T any](name string, l *Stream[L], r *Stream[R], within Within, j joiner[L, R, T], c codec.Codec[T]) *Stream[T] {
-	type state = window.JoinState[dated[L], dated[R]]
-	l.node.needs(j.given)
-	app := l.node.app
-	stage := newStage(app, name, window.JoinCodec(datedCodec(l.node.codec), datedCodec(r.node.codec)),
-		string(j.kind)+"Streams", within.Before.String(), within.After.String(), describe(l.node.codec), describe(r.node.codec))
-	lefts, rights := streamInbox(stage.stage, "left", l), streamInbox(stage.stage, "right", r)
+func joinStreams(name string, l, r *node, within Within, j joiner) *node {
+	l.needs(j.given)
+	s := newStage(l.app, name, string(j.kind)+"Streams", within.Before.String(), within.After.String(), l.format.description, r.format.description)
+	lefts, rights := s.takeStream("left", l), s.takeStream("right", r)
 	if within.Grace >= 0 {
-		within.Grace += stage.lateBy
+		within.Grace += s.lateBy
 	}
-	stage.lateBy = within.Grace
+	s.lateBy = within.Grace
 	if j.kind != inner { // an event is known to have no partner only when its time is long past
-		stage.lateBy += max(within.Before, within.After) + time.Millisecond
+		s.lateBy += max(within.Before, within.After) + time.Millisecond
 	}
-	out := newNode(stage.lineage(lefts.input, rights.input), c)
+	out := newNode(s.lineage(lefts, rights).with(edge{fansOut: true}), j.format)
 
-	push := func(e goka.Event, at time.Time, l *L, r *R) error {
-		out.push(e, message[T]{key: e.Key(), at: at, value: j.combine(l, r)})
+	// A missing event is zero.
+	push := func(e goka.Event, leftEvent, rightEvent dated) error {
+		at := rightEvent.at
+		if leftEvent.at.After(at) {
+			at = leftEvent.at
+		}
+		frame.Use(e, "Emit", func(f *frame.Frame) error {
+			leftSide, hasLeft := leftEvent.side(f, l.format)
+			if rightSide, hasRight := rightEvent.side(f, r.format); hasLeft && hasRight {
+				out.push(f, message{key: f.Key, at: at}.withValue(j.combine(leftSide, rightSide)))
+			}
+			return nil
+		})
 		return nil
 	}
-	spec := window.Join[dated[L], dated[R]]{Before: within.Before, After: within.After, Grace: within.Grace}
-	spec.OnMatch = func(e goka.Event, l dated[L], r dated[R]) error {
-		if l.at.After(r.at) {
-			return push(e, l.at, &l.event, &r.event)
-		}
-		return push(e, r.at, &l.event, &r.event)
-	}
+	spec := window.Join[dated, dated]{Before: within.Before, After: within.After, Grace: within.Grace, OnMatch: push}
 	if j.kind != inner {
-		spec.OnUnmatchedLeft = func(e goka.Event, l dated[L]) error { return push(e, l.at, &l.event, nil) }
+		spec.OnUnmatchedLeft = func(e goka.Event, event dated) error { return push(e, event, dated{}) }
 	}
 	if j.kind == outer {
-		spec.OnUnmatchedRight = func(e goka.Event, r dated[R]) error { return push(e, r.at, nil, &r.event) }
+		spec.OnUnmatchedRight = func(e goka.Event, event dated) error { return push(e, dated{}, event) }
 	}
 
 	buffers, err := window.NewJoiner(spec)
-	app.require(err == nil, "stage %s: %w", name, err)
+	s.app.require(err == nil, "stage %s: %w", name, err)
 	if err == nil {
 		hidden.Set(buffers, true) // an event that is too late to wait for a partner is passed on too
 	}
-	bind(stage, lefts, func(ctx *goka.Context[state], m message[L]) error {
-		return buffers.OnLeft(ctx, dated[L]{m.at, m.value})
+	state := window.JoinCodec(datedCodec{}, datedCodec{})
+	bindContext(lefts, state, func(ctx *goka.Context[window.JoinState[dated, dated]], m message) error {
+		return buffers.OnLeft(ctx, dated{m.at, m.encoded, m.value})
 	})
-	bind(stage, rights, func(ctx *goka.Context[state], m message[R]) error {
-		return buffers.OnRight(ctx, dated[R]{m.at, m.value})
+	bindContext(rights, state, func(ctx *goka.Context[window.JoinState[dated, dated]], m message) error {
+		return buffers.OnRight(ctx, dated{m.at, m.encoded, m.value})
 	})
-	stage.graph.OnTimer(buffers.OnTimer)
-	return &Stream[T]{out}
+	bindTimers(s, state, buffers.OnTimer)
+	return out
+}
+
+func (d dated) side(f *frame.Frame, c *format) (_ side, ok bool) {
+	if d.value != nil {
+		return side{d.value, true}, true
+	}
+	return c.storedSide(f, d.encoded)
 }

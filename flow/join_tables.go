@@ -1,8 +1,8 @@
 package flow
 
 import (
-	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/frame"
 )
 
 // A joinKind says which rows or events give a result without a partner.
@@ -14,63 +14,70 @@ const (
 	outer joinKind = "OuterJoin"
 )
 
-// A joiner is any kind of join's function, in the shape of an outer one's.
-type joiner[L, R, T any] struct {
+// A joiner is any kind of join's function, with the format of its results.
+type joiner struct {
 	kind    joinKind
 	given   any // the user's function
-	combine func(*L, *R) T
+	combine func(l, r side) any
+	format  *format
 }
 
-func innerJoiner[L, R, T any](combine func(L, R) T) joiner[L, R, T] {
-	return joiner[L, R, T]{inner, combine, func(l *L, r *R) T { return combine(*l, *r) }}
+func innerJoiner[L, R, T any](combine func(L, R) T, c codec.Codec[T]) joiner {
+	return joiner{inner, combine, func(l, r side) any { return combine(as[L](l.value), as[R](r.value)) }, formatOf(c)}
 }
 
-func leftJoiner[L, R, T any](combine func(L, *R) T) joiner[L, R, T] {
-	return joiner[L, R, T]{left, combine, func(l *L, r *R) T { return combine(*l, r) }}
+func leftJoiner[L, R, T any](combine func(L, *R) T, c codec.Codec[T]) joiner {
+	return joiner{left, combine, func(l, r side) any { return combine(as[L](l.value), pointerTo[R](r)) }, formatOf(c)}
 }
 
-func outerJoiner[L, R, T any](combine func(*L, *R) T) joiner[L, R, T] {
-	return joiner[L, R, T]{outer, combine, combine}
+func outerJoiner[L, R, T any](combine func(*L, *R) T, c codec.Codec[T]) joiner {
+	return joiner{outer, combine, func(l, r side) any { return combine(pointerTo[L](l), pointerTo[R](r)) }, formatOf(c)}
 }
 
-// join returns nil if the two give no result.
-func (j joiner[L, R, T]) join(l *L, r *R) *T {
-	if l != nil && (r != nil || j.kind != inner) || r != nil && j.kind == outer {
-		return new(j.combine(l, r))
-	}
-	return nil
+// joins reports whether two sides give a result.
+func (j joiner) joins(l, r side) bool {
+	return l.present && (r.present || j.kind != inner) || r.present && j.kind == outer
 }
 
 // JoinTables is a stage with a row for each key that both tables have.
 func JoinTables[L, R, T any](name string, left *Table[L], right *Table[R], combine func(L, R) T, c codec.Codec[T]) *Table[T] {
-	return joinTables(name, left, right, innerJoiner(combine), c)
+	return tableOf[T](joinTables(name, left.node, right.node, innerJoiner(combine, c)))
 }
 
 // LeftJoinTables is [JoinTables] with a row for each key of the left table. combine is given nil for a missing row.
 func LeftJoinTables[L, R, T any](name string, left *Table[L], right *Table[R], combine func(L, *R) T, c codec.Codec[T]) *Table[T] {
-	return joinTables(name, left, right, leftJoiner(combine), c)
+	return tableOf[T](joinTables(name, left.node, right.node, leftJoiner(combine, c)))
 }
 
 // OuterJoinTables is [JoinTables] with a row for each key of either table. combine is given nil for a missing row.
 func OuterJoinTables[L, R, T any](name string, left *Table[L], right *Table[R], combine func(*L, *R) T, c codec.Codec[T]) *Table[T] {
-	return joinTables(name, left, right, outerJoiner(combine), c)
+	return tableOf[T](joinTables(name, left.node, right.node, outerJoiner(combine, c)))
 }
 
-func joinTables[L, R, T any](name string, l *Table[L], r *Table[R], j joiner[L, R, T], c codec.Codec[T]) *Table[T] {
-	l.node.needs(j.given)
-	stage := newStage(l.node.app, name, c, string(j.kind)+"Tables", l.describe(), r.describe(), describe(c))
-	lefts, rights := tableInbox(stage.stage, "left", l), tableInbox(stage.stage, "right", r)
-	leftRow, rightRow := newSlot(stage, "left", l.node.codec), newSlot(stage, "right", r.node.codec)
-	out := resultOf(stage, lefts.input, rights.input)
-	bind(stage, lefts, func(ctx *goka.Context[T], m message[L]) error {
-		leftRow.set(ctx, m.row())
-		out.set(ctx, j.join(m.row(), rightRow.get(ctx)))
-		return nil
+func joinTables(name string, l, r *node, j joiner) result {
+	l.needs(j.given)
+	s := newStage(l.app, name, string(j.kind)+"Tables", l.describeRows(), r.describeRows(), j.format.description)
+	lefts, rights := s.takeTable("left", l), s.takeTable("right", r)
+	leftRow, rightRow := s.keepSlot("left", l.format), s.keepSlot("right", r.format)
+	out := s.result(j.format, lefts, rights)
+	join := func(f *frame.Frame, l, r side) {
+		if j.joins(l, r) {
+			out.replace(f, j.combine(l, r))
+		} else {
+			out.delete(f)
+		}
+	}
+	lefts.bind(func(f *frame.Frame, m message) {
+		leftRow.set(f, m.encoded)
+		if partner, ok := rightRow.get(f); ok {
+			join(f, m.side(), partner)
+		}
 	})
-	bind(stage, rights, func(ctx *goka.Context[T], m message[R]) error {
-		rightRow.set(ctx, m.row())
-		out.set(ctx, j.join(leftRow.get(ctx), m.row()))
-		return nil
+	rights.bind(func(f *frame.Frame, m message) {
+		rightRow.set(f, m.encoded)
+		if partner, ok := leftRow.get(f); ok {
+			join(f, partner, m.side())
+		}
 	})
 	return out
 }

@@ -1,10 +1,13 @@
 package flow
 
 import (
+	"slices"
 	"time"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/wiring"
 )
 
 // A Handler is a stage that does what it likes with a full context. It keeps state of
@@ -26,22 +29,49 @@ type Handler[S, T, U any] struct {
 // Process adds a [Handler]. It returns what that sends, and the topic of its state, for a view, goka.Local or goka.Visit.
 func Process[S, T, U any](name string, s *Stream[T], h Handler[S, T, U]) (*Stream[U], goka.Table[S]) {
 	s.node.needs(h.OnMessage)
-	stage := newStage(s.node.app, name, h.State, "Process", describe(h.State))
-	in := streamInbox(stage.stage, "in", s)
-	out := newNode(stage.lineage(in.input), h.Output)
+	in, out := process(name, s.node, formatOf(h.State), formatOf(h.Output), h.Keep, h.Lookup)
 	sender := func(e goka.Event, at time.Time) func(string, U) {
-		return func(key string, event U) { out.push(e, message[U]{key: key, at: at, value: event}) }
+		return func(key string, event U) { out.pushFrom(e, message{key: key, at: at}.withValue(event)) }
 	}
-	bind(stage, in, func(ctx *goka.Context[S], m message[T]) error { return h.OnMessage(ctx, m.value, sender(ctx, m.at)) })
+	bindContext(in, h.State, func(ctx *goka.Context[S], m message) error {
+		return h.OnMessage(ctx, as[T](m.value), sender(ctx, m.at))
+	})
 	if h.OnTimer != nil {
-		stage.graph.OnTimer(func(ctx *goka.Context[S], timer goka.Timer) error {
-			at := timer.Due
-			if !timer.EventTime && ctx.Watermark().After(at) { // event time has not waited for it
-				at = ctx.Watermark()
-			}
-			return h.OnTimer(ctx, timer, sender(ctx, at))
+		bindTimers(in.stage, h.State, func(ctx *goka.Context[S], timer goka.Timer) error {
+			return h.OnTimer(ctx, timer, sender(ctx, firingTime(ctx, timer)))
 		})
 	}
-	stage.graph.Keep(h.Keep...).Lookup(h.Lookup...)
-	return &Stream[U]{out}, stage.table
+	return &Stream[U]{out}, goka.NewTable(in.stage.table(), h.State)
+}
+
+func process(name string, events *node, state, output *format, keep []goka.Collection, lookups []goka.TableTopic) (*input, *node) {
+	s := newStage(events.app, name, "Process", state.description)
+	s.needsCodec(state)
+	s.lookups, s.gathers = slices.Clone(lookups), len(keep) > 0
+	for _, c := range keep {
+		s.collections = append(s.collections, c)
+	}
+	in := s.takeStream("in", events)
+	return in, newNode(s.lineage(in).with(edge{key: keyUnknown, fansOut: true}), output)
+}
+
+func firingTime(e goka.Event, timer goka.Timer) time.Time {
+	if !timer.EventTime && e.Watermark().After(timer.Due) { // event time has not waited for it
+		return e.Watermark()
+	}
+	return timer.Due
+}
+
+// bindContext gives an inlet a handler that needs a context with the key's state.
+func bindContext[S any](in *input, state codec.Codec[S], handler func(*goka.Context[S], message) error) {
+	in.handle = func(f *frame.Frame, middleware []goka.Middleware, m message) error {
+		return wiring.Run(f, state, middleware, handler, m)
+	}
+}
+
+func bindTimers[S any](s *stage, state codec.Codec[S], handler func(*goka.Context[S], goka.Timer) error) {
+	s.gathers = true
+	s.onTimer = func(f *frame.Frame, middleware []goka.Middleware) error {
+		return wiring.Run(f, state, middleware, handler, *wiring.Firing(f))
+	}
 }

@@ -1,10 +1,12 @@
 package flow
 
 import (
-	"iter"
 	"slices"
+	"time"
 
-	"github.com/goka/goka"
+	"github.com/goka/goka/internal/collections"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/record"
 )
 
 // A changed row is sent to its subscribers in pieces of at most these sizes, so that each fits a transaction.
@@ -30,149 +32,144 @@ const (
 	nextPiece   requestKind = 'n' // which the right side sends to itself
 )
 
-// An answer tells a left row of the right one with a key. row is nil if there is none.
-type answer[R any] struct {
-	key string
-	row *R
+// A publication is the state of a right key. A pass sends its row to all subscribers, piece by piece.
+type publication struct {
+	row   []byte
+	few   []string // the subscribers, in order, unless they are in the map
+	next  *string  // the subscriber that the pass goes on with; nil unless one is under way
+	again bool     // the row has changed during the pass. To start over at once could starve the last subscribers
 }
 
-// A publication is the state of a right key. A pass sends its row to all subscribers, piece by piece.
-type publication[R any] struct {
-	row       *R
-	storedRow []byte   // is written back as it is, since it may have fields that R lacks
-	few       []string // the subscribers, in order, unless they are in the map
-	next      *string  // the subscriber that the pass goes on with; nil unless one is under way
-	again     bool     // the row has changed during the pass. To start over at once could starve the last subscribers
+func (p publication) fewBytes() int {
+	bytes := len(p.few)
+	for _, key := range p.few {
+		bytes += len(key)
+	}
+	return bytes
+}
+
+func (p publication) store(f *frame.Frame) {
+	if p.row == nil && p.next == nil && len(p.few) == 0 {
+		f.Fail(f.Put(nil))
+	} else {
+		f.Fail(f.Put(p.encode()))
+	}
 }
 
 // A publisher is the stage that keeps the right rows of a join by foreign key, and who refers to each.
-type publisher[R any] struct {
-	many     goka.Map[string, nothing] // the subscribers of a key that has, or has had, more than a few
-	requests inbox[request]
-	answers  inbox[answer[R]]
+type publisher struct {
+	many              keptMap // the subscribers of a key that has, or has had, more than a few
+	requests, answers *input
 }
 
-func addPublisher[R any](join *stage, rows *Table[R], answers inbox[answer[R]]) inbox[request] {
-	stage := newHelperStage(join, "right", publicationCodec(rows.node.codec), "JoinForeign", rows.describe())
-	p := publisher[R]{goka.NewMap[string]("subscribers", nothingCodec{}), newInbox(stage.stage, "requests", requestCodec()), answers}
-	in := tableInbox(stage.stage, "in", rows)
-	answers.writtenBy(in.input, p.requests.input)
-	stage.addOutput(p.requests.stream) // but not as a sender, whose event time would wait for itself
-	stage.graph.Keep(p.many)
-	bind(stage, in, p.onRow)
-	bind(stage, p.requests, p.onRequest)
-	return p.requests
+func addPublisher(join *stage, rows *node, lefts, answers *input) (requests *input) {
+	s := join.addHelper("right", "JoinForeign", rows.describeRows())
+	s.gathers = true
+	in := s.takeTable("in", rows)
+	requests = s.addInlet("requests", &format{description: "requests"})
+	answers.sentBy(edgesFrom(edge{key: keyChanged, fansOut: true}, in, requests)...)
+	requests.sentBy(edge{sender: lefts, key: keyChanged}, edge{sender: requests, key: keyChanged, timeless: true})
+	p := publisher{s.keepMap("subscribers"), requests, answers}
+	in.bind(p.onRow)
+	requests.bind(p.onRequest)
+	return requests
 }
 
-func (p publisher[R]) onRow(ctx *goka.Context[publication[R]], m message[R]) error {
-	state := ctx.Value()
-	if state.row == nil && m.deleted {
-		return nil
-	}
-	state.row, state.storedRow, state.again = m.row(), nil, state.next != nil
-	if state.again {
-		ctx.SetValue(state)
-		return nil
-	}
-	state.next = new("")
-	return p.sendPiece(ctx, state, withValue(m, request{}))
-}
-
-func (p publisher[R]) onRequest(ctx *goka.Context[publication[R]], m message[request]) error {
-	state := ctx.Value()
-	switch m.value.kind {
-	case subscribe:
-		p.subscribe(ctx, state, m.value.leftKey)
-		p.answers.send(ctx, message[answer[R]]{key: m.value.leftKey, at: m.at, value: answer[R]{m.key, state.row}})
-	case unsubscribe:
-		if i, found := slices.BinarySearch(state.few, m.value.leftKey); found {
-			state.few = slices.Delete(state.few, i, i+1)
-			state.store(ctx)
-		} else {
-			p.many.Of(ctx).Delete(m.value.leftKey)
-		}
-	case nextPiece:
-		if watermark := ctx.Watermark(); watermark.After(m.at) { // it has not waited for the pass
-			m.at = watermark
-		}
-		if state.next != nil {
-			return p.sendPiece(ctx, state, m)
-		}
-	}
-	return nil
-}
-
-func (p publisher[R]) subscribe(ctx *goka.Context[publication[R]], state publication[R], leftKey string) {
-	if many := p.many.Of(ctx); many.Len() > 0 {
-		if _, known := many.Get(leftKey); !known {
-			many.Put(leftKey, nothing{})
-		}
+func (p publisher) onRow(f *frame.Frame, m message) {
+	state, ok := parseState(f, parsePublication)
+	if !ok || state.row == nil && m.deleted {
 		return
 	}
+	state.row, state.again = m.encoded, state.next != nil
+	if state.again {
+		state.store(f)
+	} else {
+		p.sendPiece(f, state, "", m.at)
+	}
+}
+
+func (p publisher) onRequest(f *frame.Frame, m message) {
+	q, err := parseRequest(m.encoded)
+	state, ok := parseState(f, parsePublication)
+	if !decoded(f, err) || !ok {
+		return
+	}
+	switch q.kind {
+	case subscribe:
+		p.subscribe(f, state, q.leftKey)
+		p.answers.sendBytes(f, q.leftKey, m.at, keyedRow{m.key, state.row}.encode())
+	case unsubscribe:
+		if i, found := slices.BinarySearch(state.few, q.leftKey); found {
+			state.few = slices.Delete(state.few, i, i+1)
+			state.store(f)
+		} else {
+			p.many.change(f, func(many collections.Collection) { many.Delete(q.leftKey) })
+		}
+	case nextPiece:
+		if state.next != nil { // the watermark has not waited for the pass
+			p.sendPiece(f, state, *state.next, record.Time(max(f.EventTime, f.Watermark)))
+		}
+	}
+}
+
+func (p publisher) subscribe(f *frame.Frame, state publication, leftKey string) {
+	hasMany := false
+	p.many.change(f, func(many collections.Collection) {
+		if hasMany = many.Len() > 0; hasMany && many.Get(leftKey) == nil {
+			many.Put(leftKey, nil, 0)
+		}
+	})
 	i, known := slices.BinarySearch(state.few, leftKey)
-	if known {
+	if hasMany || known {
 		return
 	}
 	state.few = slices.Insert(state.few, i, leftKey)
-	bytes := len(state.few)
-	for _, key := range state.few {
-		bytes += len(key)
-	}
-	if bytes > maxFewBytes {
-		for _, key := range state.few {
-			p.many.Of(ctx).Put(key, nothing{})
-		}
+	if state.fewBytes() > maxFewBytes {
+		p.many.change(f, func(many collections.Collection) {
+			for _, key := range state.few {
+				many.Put(key, nil, 0)
+			}
+		})
 		state.few = nil
 	}
-	state.store(ctx)
+	state.store(f)
 }
 
-// subscribers returns them in order, from one on.
-func (p publisher[R]) subscribers(e goka.Event, state publication[R], from string) iter.Seq[string] {
+// eachSubscriber visits them in order, from one on, until visit returns false.
+func (p publisher) eachSubscriber(f *frame.Frame, state publication, from string, visit func(leftKey string) bool) {
 	if len(state.few) > 0 {
 		i, _ := slices.BinarySearch(state.few, from)
-		return slices.Values(state.few[i:])
+		slices.Values(state.few[i:])(visit)
+		return
 	}
-	return func(yield func(string) bool) {
-		p.many.Of(e).From(from)(func(key string, _ nothing) bool { return yield(key) })
-	}
+	p.many.read(f, func(many collections.Collection) {
+		many.Scan(collections.Keys{From: from, Unbounded: true}, false)(func(key string, _ []byte) bool { return visit(key) })
+	})
 }
 
-func (state publication[R]) store(ctx *goka.Context[publication[R]]) {
-	if state.row == nil && state.next == nil && len(state.few) == 0 {
-		ctx.Delete()
-	} else {
-		ctx.SetValue(state)
-	}
-}
-
-// sendPiece goes on with the pass, and stores the state.
-func (p publisher[R]) sendPiece(ctx *goka.Context[publication[R]], state publication[R], cause message[request]) error {
-	reply := answer[R]{cause.key, state.row}
-	encoded, err := p.answers.stream.Codec().Encode(reply)
-	if err != nil {
-		return err
-	}
-	answerBytes := len(encoded)
-	for _, h := range ctx.Headers() { // which each answer carries
+// sendPiece goes on with the pass from a subscriber, and stores the state.
+func (p publisher) sendPiece(f *frame.Frame, state publication, from string, at time.Time) {
+	answer := keyedRow{f.Key, state.row}.encode()
+	answerBytes := len(answer)
+	for _, h := range f.Record.Headers { // which each answer carries
 		answerBytes += len(h.Key) + len(h.Value)
 	}
-	from, sent, bytes := *state.next, 0, 0
+	sent, bytes := 0, 0
 	state.next = nil
-	for leftKey := range p.subscribers(ctx, state, from) {
+	p.eachSubscriber(f, state, from, func(leftKey string) bool {
 		if sent == maxPieceAnswers || bytes >= maxPieceBytes {
-			state.next = &leftKey
-			break
+			state.next = new(leftKey)
+			return false
 		}
-		p.answers.send(ctx, message[answer[R]]{key: leftKey, at: cause.at, value: reply})
+		p.answers.sendBytes(f, leftKey, at, answer)
 		sent, bytes = sent+1, bytes+len(leftKey)+answerBytes
-	}
+		return f.Err == nil
+	})
 	if state.next == nil && state.again {
 		state.next, state.again = new(""), false
 	}
 	if state.next != nil {
-		p.requests.send(ctx, message[request]{key: cause.key, at: cause.at, value: request{kind: nextPiece}})
+		p.requests.sendBytes(f, f.Key, at, request{kind: nextPiece}.encode())
 	}
-	state.store(ctx)
-	return nil
+	state.store(f)
 }

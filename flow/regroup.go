@@ -1,8 +1,10 @@
 package flow
 
 import (
-	"github.com/goka/goka"
+	"strconv"
+
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/frame"
 )
 
 // Regroup sums up a table's rows under a new key, from A's zero value on. When a row changes or is deleted,
@@ -12,71 +14,92 @@ import (
 func Regroup[T, A any](name string, t *Table[T], groupOf func(key string, row T) string,
 	add, subtract func(aggregate A, row T) A, c codec.Codec[A],
 ) *Table[A] {
-	t.node.needs(add, subtract)
-	groups := newStage(t.node.app, name, c, "Regroup", describe(c))
-	changes := newInbox(groups.stage, "in", changeCodec(t.node.codec))
-	rememberRows(groups.stage, withReference(t, groupOf), changes)
+	t.node.needs(groupOf, add, subtract)
+	return tableOf[A](regroup(name, t.node, erase(groupOf), eraseFold(add), eraseFold(subtract), formatOf(c)))
+}
 
-	out, sizes := resultOf(groups, changes.input), newSlot(groups, "rows", codec.Int64())
-	bind(groups, changes, func(ctx *goka.Context[A], m message[Change[T]]) error {
-		sum, size := ctx.Value(), int64(0)
-		if stored := sizes.get(ctx); stored != nil {
-			size = *stored
+func regroup(name string, rows *node, groupOf func(string, any) string, add, subtract fold, c *format) result {
+	groups := newStage(rows.app, name, "Regroup", c.description)
+	changes := groups.addInlet("in", &format{description: describeChanges(rows.format)})
+	rememberRows(groups, rows.withKeys(groupOf, groups), changes)
+
+	out, sizes := groups.result(c, changes), groups.keepSlot("rows", numbers)
+	changes.bind(func(f *frame.Frame, m message) {
+		before, after, err := rows.format.decodeChange(m.encoded)
+		sum, hasSum := out.row(f)
+		stored, hasSize := sizes.get(f)
+		if !decoded(f, err) || !hasSum || !hasSize {
+			return
 		}
-		if row := m.value.Before; row != nil {
-			sum, size = subtract(sum, *row), size-1
+		size := as[int64](stored.value)
+		if before.present {
+			sum, size = subtract(sum, before.value), size-1
 		}
-		if row := m.value.After; row != nil {
-			sum, size = add(sum, *row), size+1
+		if after.present {
+			sum, size = add(sum, after.value), size+1
 		}
 		if size == 0 {
-			sizes.set(ctx, nil)
-			out.set(ctx, nil)
+			sizes.set(f, nil)
+			out.delete(f)
 		} else {
-			sizes.set(ctx, &size)
-			out.set(ctx, &sum)
+			sizes.set(f, strconv.AppendInt(make([]byte, 0, 20), size, 10))
+			out.update(f, sum)
 		}
-		return nil
 	})
 	return out
 }
 
 // rememberRows adds a stage that keeps each row as it was added, with its group. To work
 // that out anew from the former row would go wrong once a step before it has changed.
-func rememberRows[T any](groups *stage, t *Table[referring[T]], changes inbox[Change[T]]) {
-	rows := newHelperStage(groups, "rows", t.node.codec, "Regroup", t.describe())
-	in := tableInbox(rows.stage, "in", t)
-	changes.writtenBy(in.input)
-	groups.lateBy = rows.lateBy
-	bind(rows, in, func(ctx *goka.Context[referring[T]], m message[referring[T]]) error {
-		send := func(group string, change Change[T]) {
-			changes.send(ctx, message[Change[T]]{key: group, at: m.at, value: change})
+func rememberRows(groups *stage, keyedRows *node, changes *input) {
+	s := groups.addHelper("rows", "Regroup", keyedRows.describeRows())
+	in := s.takeTable("in", keyedRows)
+	changes.sentBy(edge{sender: in, key: keyChanged})
+	groups.lateBy = s.lateBy
+	in.bind(func(f *frame.Frame, m message) {
+		before, after, ok := replaceKeyedRow(f, m)
+		if !ok {
+			return
 		}
-		before, after := valueOf(ctx), m.row()
-		setRow(ctx, after)
-		if before != nil && after != nil && before.to == after.to {
-			send(after.to, Change[T]{&before.row, &after.row})
-			return nil
+		if before.row != nil && after.row != nil && before.key == after.key {
+			changes.sendBytes(f, after.key, m.at, change{before.row, after.row}.encode())
+			return
 		}
-		if before != nil {
-			send(before.to, Change[T]{Before: &before.row})
+		if before.row != nil {
+			changes.sendBytes(f, before.key, m.at, change{before: before.row}.encode())
 		}
-		if after != nil {
-			send(after.to, Change[T]{After: &after.row})
+		if after.row != nil {
+			changes.sendBytes(f, after.key, m.at, change{after: after.row}.encode())
 		}
-		return nil
 	})
 }
 
-// A referring row has the key of its group, or of its partner in another table.
-type referring[T any] struct {
-	to  string
-	row T
+// withKeys makes a [keyedRow] of each row, for an operator's stage.
+func (n *node) withKeys(keyOf func(key string, row any) string, s *stage) *node {
+	out := &node{lineage: n.lineage, format: &format{description: "keys with " + n.format.description}}
+	table := s.table()
+	n.then(func(f *frame.Frame, m message) {
+		row, ok := m.bytesIn(f, n.format, table)
+		if !ok {
+			return
+		}
+		if !m.deleted {
+			m.payload = payload{encoded: keyedRow{keyOf(m.key, m.value), row}.encode(), format: out.format}
+		}
+		out.push(f, m)
+	})
+	return out
 }
 
-func withReference[T any](t *Table[T], keyOf func(key string, row T) string) *Table[referring[T]] {
-	t.node.needs(keyOf)
-	out := MapTable(t, func(key string, row T) referring[T] { return referring[T]{keyOf(key, row), row} }, referringCodec(t.node.codec))
-	out.node.branch = t.node.branch // the step is not the user's
-	return out
+// replaceKeyedRow stores the one that a message holds. A missing one is returned as zero.
+func replaceKeyedRow(f *frame.Frame, m message) (before, after keyedRow, ok bool) {
+	if before, ok = parseState(f, parseKeyedRow); ok && !m.deleted {
+		var err error
+		after, err = parseKeyedRow(m.encoded)
+		ok = decoded(f, err)
+	}
+	if ok {
+		storeAsRead(f, m)
+	}
+	return before, after, ok
 }

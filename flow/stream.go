@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"slices"
 	"time"
 
 	"github.com/goka/goka"
@@ -10,101 +9,117 @@ import (
 )
 
 // A Stream is a series of events of type T, each with a key and an event time. Any number of steps may follow it.
-type Stream[T any] struct{ node *node[T] }
+type Stream[T any] struct{ node *node }
 
 // From brings a topic into an app. An event's time is its record's timestamp, and a null value is an error.
 func From[T any](app *App, topic goka.Stream[T]) *Stream[T] {
-	from, input := addSource(app, topic)
-	app.sources.graph.Input(input)
-	return &Stream[T]{from}
+	return &Stream[T]{app.addStream(topic, formatOf(topic.Codec()), nil)}
 }
 
 // FromTimed is [From] for events that hold their own time.
 func FromTimed[T any](app *App, topic goka.Stream[T], timeOf func(T) time.Time) *Stream[T] {
-	from, input := addSource(app, topic)
-	from.needs(timeOf)
-	app.sources.graph.Input(input.EventTime(timeOf))
-	return &Stream[T]{from}
+	events := app.addStream(topic, formatOf(topic.Codec()), func(value any) time.Time { return timeOf(as[T](value)) })
+	events.needs(timeOf)
+	return &Stream[T]{events}
 }
 
-func addSource[T any](app *App, topic goka.Source[T]) (*node[T], goka.Input[goka.None, T]) {
-	known := slices.ContainsFunc(app.sources.inputs, func(in *input) bool { return in.topic == topic.Name() })
-	app.require(!known, "topic %s is brought into the app twice: use the first stream or table for all that needs it", topic.Name())
-	in := &input{stage: app.sources.stage, topic: topic.Name()}
-	app.sources.inputs = append(app.sources.inputs, in)
-	from := &node[T]{lineage: lineage{app: app, origin: in.topic, inputs: []*input{in}}, codec: topic.Codec()}
-	return from, goka.On(topic, func(ctx *goka.Context[goka.None], value T) error {
-		from.push(ctx, decodedMessage(ctx, value, from.codec))
-		return nil
-	})
+func (app *App) addStream(topic goka.Topic, c *format, timeOf func(any) time.Time) *node {
+	in, events := app.addSource(topic, c)
+	in.timeOf, in.refusesNull = timeOf, true
+	return events
 }
 
 // Filter keeps the events for which keep returns true.
 func (s *Stream[T]) Filter(keep func(key string, value T) bool) *Stream[T] {
-	kept, _ := s.Split(keep)
-	return kept
+	kept, _ := s.node.split(keep, erase(keep))
+	return &Stream[T]{kept}
 }
 
 // Split parts the events for which a test holds from the others.
 func (s *Stream[T]) Split(test func(key string, value T) bool) (passed, others *Stream[T]) {
-	tested := s.node.through(test)
-	yes, no := newNode(tested, s.node.codec), newNode(tested.along("others"), s.node.codec)
-	s.node.then(func(e goka.Event, m message[T]) {
-		if test(m.key, m.value) {
-			yes.push(e, m)
-		} else {
-			no.push(e, m)
-		}
-	}, test)
+	yes, no := s.node.split(test, erase(test))
 	return &Stream[T]{yes}, &Stream[T]{no}
+}
+
+func (n *node) split(given any, test func(string, any) bool) (yes, no *node) {
+	tested := n.through(given)
+	yes, no = newNode(tested, n.format), newNode(tested.along("others"), n.format)
+	n.then(func(f *frame.Frame, m message) {
+		if test(m.key, m.value) {
+			yes.push(f, m)
+		} else {
+			no.push(f, m)
+		}
+	}, given)
+	return yes, no
 }
 
 // KeyBy gives each event a new key, by which later stages keep their state. A null key is given as "", and
 // stays null if newKey returns "" for it but not for another key, which it is called with to find out.
 func (s *Stream[T]) KeyBy(newKey func(key string, value T) string) *Stream[T] {
-	out := newNode(s.node.through(newKey), s.node.codec)
-	s.node.then(func(e goka.Event, m message[T]) {
-		m.key = newKey(m.key, m.value)
-		m.keyless = m.keyless && frame.StaysNull(newKey, m.value, m.key)
-		out.push(e, m)
-	}, newKey)
-	return &Stream[T]{out}
+	return &Stream[T]{s.node.keyBy(newKey, erase(newKey))}
 }
 
-// Merge returns the events of both streams, with the codec of s.
-func (s *Stream[T]) Merge(other *Stream[T]) *Stream[T] {
-	a, b := s.node, other.node
+func (n *node) keyBy(given any, newKey func(string, any) string) *node {
+	out := newNode(n.through(given).with(edge{key: keyChanged}), n.format)
+	n.then(func(f *frame.Frame, m message) {
+		m.key = newKey(m.key, m.value)
+		m.keyless = m.keyless && frame.StaysNull(newKey, m.value, m.key)
+		out.push(f, m)
+	}, given)
+	return out
+}
+
+// Merge returns the events of both streams, with the codec of s. If other has another, a stage gets its events encoded anew.
+func (s *Stream[T]) Merge(other *Stream[T]) *Stream[T] { return &Stream[T]{merge(s.node, other.node)} }
+
+func merge(a, b *node) *node {
 	a.app.require(a.app == b.app, "%s is merged with %s, which belongs to app %s", a.origin, b.origin, b.app.name)
-	out := newNode(lineage{a.app, a.origin, slices.Concat(a.inputs, b.inputs), max(a.lateBy, b.lateBy), a.branch}, a.codec)
+	out := newNode(lineage{a.app, a.origin, joinEdges(a.edges, b.edges...), max(a.lateBy, b.lateBy), a.branch}, a.format)
 	a.then(out.push)
 	b.then(out.push)
-	return &Stream[T]{out}
+	return out
 }
+
+// Unchain returns the same events, but the next stage gets them through Kafka even if
+// their key has not changed. That is for a stage that is heavy enough to want a goroutine of its own.
+func (s *Stream[T]) Unchain() *Stream[T] { return &Stream[T]{s.node.unchain()} }
 
 // To writes each event to a topic, which must exist, with its event time as the record's timestamp.
 // A time for which the topic would refuse the record, or delete it early, goes into the header goka-timestamp.
-func (s *Stream[T]) To(topic goka.Stream[T]) { s.node.writeTo(topic) }
+func (s *Stream[T]) To(topic goka.Stream[T]) { s.node.writeTo(topic, formatOf(topic.Codec())) }
 
 // ToTable is a stage that keeps each key's latest event, in the order of their arrival.
-func (s *Stream[T]) ToTable(name string) *Table[T] {
-	stage := newStage(s.node.app, name, s.node.codec, "ToTable", describe(s.node.codec))
-	return keepRows(stage, streamInbox(stage.stage, "in", s))
+func (s *Stream[T]) ToTable(name string) *Table[T] { return tableOf[T](s.node.toTable(name)) }
+
+func (n *node) toTable(name string) result {
+	s := newStage(n.app, name, "ToTable", n.format.description)
+	return s.keepRows(s.takeStream("in", n))
 }
 
 // Map turns each event's value into another.
 func Map[T, U any](s *Stream[T], convert func(key string, value T) U, c codec.Codec[U]) *Stream[U] {
-	out := newNode(s.node.through(convert), c)
-	s.node.then(func(e goka.Event, m message[T]) { out.push(e, withValue(m, convert(m.key, m.value))) }, convert)
-	return &Stream[U]{out}
+	return &Stream[U]{s.node.mapValues(convert, func(key string, value any) any { return convert(key, as[T](value)) }, formatOf(c))}
 }
 
 // FlatMap turns each event into any number, which have its key and time.
 func FlatMap[T, U any](s *Stream[T], convert func(key string, value T) []U, c codec.Codec[U]) *Stream[U] {
-	out := newNode(s.node.through(convert), c)
-	s.node.then(func(e goka.Event, m message[T]) {
-		for _, value := range convert(m.key, m.value) {
-			out.push(e, withValue(m, value))
+	return &Stream[U]{s.node.flatMap(convert, func(key string, value any) []any {
+		typed := convert(key, as[T](value))
+		values := make([]any, len(typed))
+		for i := range typed {
+			values[i] = typed[i]
 		}
-	}, convert)
-	return &Stream[U]{out}
+		return values
+	}, formatOf(c))}
+}
+
+func (n *node) flatMap(given any, convert func(string, any) []any, c *format) *node {
+	out := newNode(n.through(given).with(edge{fansOut: true}), c)
+	n.then(func(f *frame.Frame, m message) {
+		for _, value := range convert(m.key, m.value) {
+			out.push(f, m.withValue(value))
+		}
+	}, given)
+	return out
 }

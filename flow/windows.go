@@ -1,15 +1,16 @@
 package flow
 
 import (
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/window"
 )
 
-// Windowed holds the results of [AggregateWindows].
+// Windowed holds the results of [AggregateWindows]. Those that no step takes are not computed.
 type Windowed[T, A any] struct {
 	// Updates has a result for each window that an event was added to, with that event's time.
 	Updates *Stream[window.Result[A]]
@@ -27,36 +28,97 @@ type Windowed[T, A any] struct {
 // AggregateWindows is a stage that sums up each key's events in windows. [window.Count] makes the
 // aggregation for counting. Its On handlers must be nil, since the streams of [Windowed] take their place.
 func AggregateWindows[T, A any](name string, s *Stream[T], spec window.Aggregation[T, A], c codec.Codec[A]) Windowed[T, A] {
-	app := s.node.app
-	app.require(spec.OnUpdate == nil && spec.OnClose == nil && spec.OnLate == nil,
+	s.node.app.require(spec.OnUpdate == nil && spec.OnClose == nil && spec.OnLate == nil,
 		"stage %s: use the streams Updates, Final and Late in place of the aggregation's On handlers", name)
-	stage := newStage(app, name, window.Codec(c), "AggregateWindows", spec.Windows.String(), describe(c))
-	in := streamInbox(stage.stage, "in", s)
-	byArrival := hidden.Get[bool](spec.Windows) // such windows take no grace
-	if !byArrival && spec.Grace >= 0 {
-		spec.Grace += stage.lateBy
-		stage.lateBy = spec.Grace
+	w := windowing{windows: spec.Windows, grace: spec.Grace, maxOpen: spec.MaxOpen, aggregates: formatOf(c)}
+	w.results = formatOf(resultCodec[A]{w.aggregates})
+	w.newResult = func(span window.Span, aggregate any, replaces []window.Span) any {
+		return window.Result[A]{Span: span, Value: as[A](aggregate), Replaces: replaces}
 	}
-	from, results := stage.lineage(in.input), resultCodec(c)
-	updates, final, late := newNode(from, results), newNode(from.along("final"), results), newNode(from.along("late"), s.node.codec)
-
-	spec.OnUpdate, spec.OnLate = pushTo(updates), pushTo(late)
-	spec.OnClose = func(e goka.Event, result window.Result[A]) error {
-		final.push(e, message[window.Result[A]]{key: e.Key(), at: result.End.Add(-time.Millisecond), value: result})
-		return nil
+	if spec.Add != nil {
+		w.add = eraseFold(spec.Add)
 	}
-	aggregator, err := window.NewAggregator(spec)
-	app.require(err == nil, "stage %s: %w", name, err)
-	bind(stage, in, func(ctx *goka.Context[window.State[A]], m message[T]) error {
-		return aggregator.OnMessage(ctx, m.value)
-	})
-	stage.graph.OnTimer(aggregator.OnTimer)
-	return Windowed[T, A]{&Stream[window.Result[A]]{updates}, &Stream[window.Result[A]]{final}, &Stream[T]{late}, stage.table}
+	if spec.Merge != nil {
+		w.merge = eraseFold(spec.Merge)
+	}
+	updates, final, late, table := w.addStage(name, s.node)
+	return Windowed[T, A]{&Stream[window.Result[A]]{updates}, &Stream[window.Result[A]]{final}, &Stream[T]{late}, goka.NewTable(table, window.Codec(c))}
 }
 
-func pushTo[T any](to *node[T]) func(goka.Event, T) error {
-	return func(e goka.Event, value T) error {
-		to.push(e, messageOf(e, value))
+// A windowing is an aggregation with its types erased.
+type windowing struct {
+	windows             window.Windows
+	grace               time.Duration
+	maxOpen             int
+	add, merge          fold
+	aggregates, results *format
+	newResult           func(span window.Span, aggregate any, replaces []window.Span) any
+}
+
+func (w windowing) addStage(name string, events *node) (updates, final, late *node, table string) {
+	s := newStage(events.app, name, "AggregateWindows", w.windows.String(), w.aggregates.description)
+	s.needsCodec(w.aggregates)
+	in := s.takeStream("in", events)
+	kind, _, _ := strings.Cut(w.windows.String(), "(") // these words are stored, so they cannot change
+	if takesGrace := kind != "EveryN" && kind != "LastN"; takesGrace && w.grace >= 0 {
+		w.grace += s.lateBy
+		s.lateBy = w.grace
+	}
+	from := s.lineage(in)
+	updates = newNode(from.with(edge{fansOut: kind == "Hopping" || kind == "Sliding"}), w.results)
+	// Sliding windows close in bulk while no step takes them, so the first firing after a deploy that adds one can report many.
+	final = newNode(from.with(edge{fansOut: kind == "Sliding"}).along("final"), w.results)
+	late = newNode(from.along("late"), events.format)
+
+	_, err := w.aggregator(updates, final, late)
+	s.app.require(err == nil, "stage %s: %w", name, err)
+	inUse := sync.OnceValue(func() *window.Aggregator[message, any] { // by then all steps have been added
+		aggregator, _ := w.aggregator(updates, final, late)
+		return aggregator
+	})
+	state := window.Codec[any](w.aggregates)
+	bindContext(in, state, func(ctx *goka.Context[window.State[any]], m message) error { return inUse().OnMessage(ctx, m) })
+	bindTimers(s, state, func(ctx *goka.Context[window.State[any]], timer goka.Timer) error { return inUse().OnTimer(ctx, timer) })
+	return updates, final, late, s.table()
+}
+
+// aggregator computes only the results that some step takes. One event that is out of order can update thousands of sliding windows.
+func (w windowing) aggregator(updates, final, late *node) (*window.Aggregator[message, any], error) {
+	spec := window.Aggregation[message, any]{Windows: w.windows, Grace: w.grace, MaxOpen: w.maxOpen, Merge: w.merge}
+	if w.add != nil {
+		spec.Add = func(aggregate any, m message) any { return w.add(aggregate, m.value) }
+	}
+	push := func(to *node, e goka.Event, at time.Time, r window.Result[any]) error {
+		to.pushFrom(e, message{key: e.Key(), at: at}.withValue(w.newResult(r.Span, r.Value, r.Replaces)))
 		return nil
 	}
+	if len(updates.steps) > 0 {
+		spec.OnUpdate = func(e goka.Event, r window.Result[any]) error { return push(updates, e, e.EventTime(), r) }
+	}
+	if len(final.steps) > 0 {
+		spec.OnClose = func(e goka.Event, r window.Result[any]) error { return push(final, e, r.End.Add(-time.Millisecond), r) }
+	}
+	spec.OnLate = func(e goka.Event, m message) error {
+		late.pushFrom(e, m)
+		return nil
+	}
+	return window.NewAggregator(spec)
+}
+
+type resultCodec[A any] struct{ aggregates *format }
+
+func (c resultCodec[A]) describe() string { return "windows of " + c.aggregates.description }
+
+func (c resultCodec[A]) Encode(r window.Result[A]) ([]byte, error) {
+	aggregate, err := c.aggregates.Encode(r.Value)
+	return encodeResult(aggregate, r.Span, r.Replaces), err
+}
+
+func (c resultCodec[A]) Decode(data []byte) (window.Result[A], error) {
+	encoded, span, replaces, err := parseResult(data)
+	if err != nil {
+		return window.Result[A]{}, err
+	}
+	aggregate, err := c.aggregates.Decode(encoded)
+	return window.Result[A]{Span: span, Value: as[A](aggregate), Replaces: replaces}, err
 }

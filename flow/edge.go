@@ -1,0 +1,58 @@
+package flow
+
+import "slices"
+
+// An edge says how messages get from the handler of one input to an inlet. Where there are several paths, the strongest counts.
+type edge struct {
+	sender  *input
+	key     keyChange
+	fansOut bool // one event can turn into many
+	broken  bool // the user has broken the chain
+
+	// timeless is set for the publisher's message to itself. Event time does not follow it, since it would wait for itself.
+	timeless bool
+}
+
+// A keyChange says how a message's key relates to the partition of its sender. The later ones are the stronger.
+type keyChange int
+
+const (
+	keySame    keyChange = iota
+	keyUnknown           // a source may have any partitioner, and Process may send any key
+	keyChanged           // by KeyBy, or by an operator itself
+)
+
+// and returns the edge with the stronger of each property.
+func (e edge) and(other edge) edge {
+	return edge{e.sender, max(e.key, other.key), e.fansOut || other.fansOut, e.broken || other.broken, e.timeless || other.timeless}
+}
+
+// joinEdges returns one edge for each sender.
+func joinEdges(edges []edge, more ...edge) []edge {
+	edges = slices.Clone(edges)
+	for _, e := range more {
+		if i := slices.IndexFunc(edges, func(other edge) bool { return other.sender == e.sender }); i >= 0 {
+			edges[i] = edges[i].and(e)
+		} else {
+			edges = append(edges, e)
+		}
+	}
+	return edges
+}
+
+// edgesFrom returns an edge of one kind for each of some senders.
+func edgesFrom(kind edge, senders ...*input) (edges []edge) {
+	for _, kind.sender = range senders {
+		edges = append(edges, kind)
+	}
+	return edges
+}
+
+// with is the lineage behind a step that does something to all paths through it.
+func (l lineage) with(effect edge) lineage {
+	l.edges = slices.Clone(l.edges)
+	for i, e := range l.edges {
+		l.edges[i] = e.and(effect)
+	}
+	return l
+}
