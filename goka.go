@@ -8,7 +8,6 @@ import (
 	"github.com/goka/goka/emitter"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/processor"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
@@ -51,7 +50,7 @@ func NewProcessor[S any](brokers []string, g *Graph[S], options ...Option) (*Pro
 		return nil, errors.New("option WithAtLeastOnce does not apply to an app, whose stages need transactions")
 	}
 	engine := processor.New(cfg, p)
-	return &Processor{hidden.New(engine.Snapshot), engine}, nil
+	return &Processor{stats.NewSnapshotter(engine.Snapshot), engine}, nil
 }
 
 // Run waits for the input and output topics, creates the table's topic if it
@@ -94,9 +93,7 @@ func Local[S any](p *Processor, t Table[S]) (*Reader[S], error) {
 	if err = cmp.Or(declared.Err, err); err != nil {
 		return nil, err
 	}
-	r := new(Reader[S])
-	hidden.Set(r, replica.Typed[S]{Table: source, Topic: declared, Codec: t.Codec()})
-	return r, nil
+	return new(Reader[S](replica.NewReader(replica.Typed[S]{Table: source, Topic: declared, Codec: t.Codec()}))), nil
 }
 
 // NewView validates the table and the options. It does no I/O.

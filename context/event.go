@@ -64,7 +64,7 @@ type Middleware func(e Event, next func() error) error
 // delivered, to make a write outside Kafka idempotent. If the sender gave the
 // message an id, its repeats share that. A reset of the group's offsets gives
 // other messages new ids. A timer's firing has one too, and a visit has none.
-func (c *Context[S]) ID() string {
+func (c *untyped) ID() string {
 	h := c.handling()
 	if sent := record.FindHeader(h.Record.Headers, record.IDHeader); sent != nil {
 		id, _, _ := strings.Cut(string(sent), "/")
@@ -78,7 +78,7 @@ func (c *Context[S]) ID() string {
 
 // SetContext replaces what [Context.Context] returns for this message. It is
 // for middleware, and ctx should derive from the context that it replaces.
-func (c *Context[S]) SetContext(ctx stdcontext.Context) {
+func (c *untyped) SetContext(ctx stdcontext.Context) {
 	h := c.handling()
 	if h.Running("SetContext") {
 		source := *h.Input
@@ -89,8 +89,8 @@ func (c *Context[S]) SetContext(ctx stdcontext.Context) {
 
 // SetHeader puts a header on all that this message emits or forwards from now
 // on, in place of any with the same key.
-func (c *Context[S]) SetHeader(key string, value []byte) {
-	frame.Use(c, "SetHeader", func(f *frame.Frame) error {
+func (c *untyped) SetHeader(key string, value []byte) {
+	c.handling().Use("SetHeader", func(f *frame.Frame) error {
 		f.Headers = slices.DeleteFunc(f.Headers, func(h record.Header) bool { return h.Key == key })
 		f.Headers = append(f.Headers, record.Header{Key: key, Value: slices.Clone(value)})
 		return checkHeaderKey(key)
@@ -112,7 +112,7 @@ func OriginOf(ctx stdcontext.Context) (Origin, bool) {
 	if !ok {
 		return Origin{}, false
 	}
-	var c Context[struct{}]
+	var c untyped
 	c.handling().Input, c.handling().Record = o.Input, o.Record
 	return Origin{c.ID(), c.Topic(), c.Partition(), c.Offset(), c.Headers()}, true
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -24,14 +23,14 @@ type Header struct {
 // the message reports it. Its methods return a changed copy.
 type Message record.Message
 
-func (m *Message) draft() *record.Draft { return hidden.In((*record.Message)(m)) }
+func (m Message) draft() record.Draft { return record.Message(m).Draft() }
 
 // WithHeader adds a header. A key may be repeated.
 func (m Message) WithHeader(key string, value []byte) Message {
 	d := m.draft()
 	d.Err = cmp.Or(d.Err, checkHeaderKey(key))
 	d.Headers = append(slices.Clip(d.Headers), record.Header{Key: key, Value: slices.Clone(value)})
-	return m
+	return Message(d.Message())
 }
 
 func checkHeaderKey(key string) error {
@@ -53,11 +52,12 @@ func (m Message) WithTimestamp(t time.Time) Message {
 		d.Err = fmt.Errorf("timestamp %s is not between 1970 and the last millisecond that 64 bits can count", t)
 	}
 	d.Timestamp = t
-	return m
+	return Message(d.Message())
 }
 
 // WithoutKey makes the key null. Such messages spread over all partitions.
 func (m Message) WithoutKey() Message {
-	m.draft().Key = nil
-	return m
+	d := m.draft()
+	d.Key = nil
+	return Message(d.Message())
 }

@@ -14,7 +14,6 @@ import (
 
 	gokacontext "github.com/goka/goka/context"
 	"github.com/goka/goka/internal/config"
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
@@ -71,7 +70,7 @@ func New(brokers []string, options ...config.Option) (*Emitter, error) {
 		return nil, err
 	}
 	snapshot := func() stats.Snapshot { return stats.Snapshot{Emitter: &stats.Emitter{Writes: cfg.Writes.Read()}} }
-	return &Emitter{observable: hidden.New(snapshot), clients: newClients(cfg), unflushed: map[*flushGroup]bool{}, flushes: map[*flush]bool{}}, nil
+	return &Emitter{observable: stats.NewSnapshotter(snapshot), clients: newClients(cfg), unflushed: map[*flushGroup]bool{}, flushes: map[*flush]bool{}}, nil
 }
 
 // Emit queues m. It waits only for room in the buffer, and for the brokers at
@@ -151,7 +150,7 @@ func (e *Emitter) Close(ctx context.Context) error {
 }
 
 func (e *Emitter) emit(ctx context.Context, m gokacontext.Message, d *delivery) error {
-	draft := hidden.Get(record.Message(m))
+	draft := record.Message(m).Draft()
 	if draft.Err != nil {
 		return draft.Err
 	}

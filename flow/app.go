@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/goka/goka"
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wiring"
 )
@@ -33,7 +32,7 @@ type App struct {
 	compiled *topology.Plan
 }
 
-type compiler = hidden.Part[topology.Compiler]
+type compiler = topology.Compiler
 
 // legalName has no dots, which part the names in those of topics.
 var legalName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,100}$`)
@@ -41,7 +40,7 @@ var legalName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,100}$`)
 // NewApp starts a pipeline. Its name is that of its consumer group, and begins those of its inner topics.
 func NewApp(name string) *App {
 	app := &App{name: name, idleTimeout: wiring.DefaultTime().IdleTimeout}
-	app.compiler = hidden.New(func(any) (topology.Plan, error) { return app.compile() })
+	app.compiler = topology.NewCompiler((*App).compile)
 	app.checkName(name)
 	app.sources = &stage{app: app, name: "sources", followsPolicy: true}
 	app.stages = []*stage{app.sources}
@@ -55,7 +54,7 @@ func NewProcessor(brokers []string, app *App, options ...goka.Option) (*goka.Pro
 		return nil, errors.New("the app was not made by NewApp")
 	}
 	whole := new(goka.Graph[goka.None])
-	hidden.Set(whole, hidden.Get[topology.Compiler](app))
+	topology.Delegate(whole, app)
 	return goka.NewProcessor(brokers, whole, options...)
 }
 

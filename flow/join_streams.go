@@ -6,7 +6,6 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/window"
 )
 
@@ -98,11 +97,9 @@ func joinStreams(name string, l, r *node, within Within, j joiner) *node {
 		spec.OnUnmatchedRight = func(e goka.Event, event dated) error { return push(e, dated{}, event) }
 	}
 
+	spec.ReportAllUnmatched = true
 	buffers, err := window.NewJoiner(spec)
 	s.app.require(err == nil, "stage %s: %w", name, err)
-	if err == nil {
-		hidden.Set(buffers, true) // an event that is too late to wait for a partner is passed on too
-	}
 	state := window.JoinCodec(datedCodec{}, datedCodec{})
 	bindContext(lefts, state, func(ctx *goka.Context[window.JoinState[dated, dated]], m message) error {
 		return buffers.OnLeft(ctx, dated{m.at, m.encoded, m.value})

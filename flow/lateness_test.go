@@ -10,7 +10,6 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/gokatest"
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/window"
 )
@@ -135,9 +134,9 @@ func TestAnEventWithoutATimeFailsAtAWindowAsInAGraph(t *testing.T) {
 				behind(flow.From(app, clicks))
 				tt := gokatest.New(t)
 				gokatest.StartApp(tt, app)
-				draft := hidden.Get(record.Message(clicks.Message("k", "v")))
+				draft := record.Message(clicks.Message("k", "v")).Draft()
 				draft.Timestamp = time.UnixMilli(timestamp) // as only another client writes it
-				failsWith(t, tt.Try(goka.Message(hidden.New(draft))), "the message has no event time")
+				failsWith(t, tt.Try(goka.Message(draft.Message())), "the message has no event time")
 			})
 		}
 	}

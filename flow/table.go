@@ -6,7 +6,6 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/topology"
 )
 
@@ -32,7 +31,7 @@ func FromTable[T any](app *App, topic goka.Table[T]) *Table[T] {
 func (t *Table[T]) Topic() goka.Table[T] {
 	topic := t.topic
 	if topic.Name() == "" {
-		hidden.Set(&topic, t.node.missingTopic())
+		topology.Refuse(&topic, t.node.missingTopic().Err)
 	}
 	return topic
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/collections"
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
@@ -81,7 +80,7 @@ func View[T any](tt *Tester, t goka.Table[T]) *goka.View[T] {
 	view, err := goka.NewView([]string{"unused"}, t)
 	tt.must(err)
 	declared := topology.TopicOf(t)
-	hidden.Set(&view.Reader, replica.Typed[T]{Table: tt.newCopy(declared), Topic: declared, Codec: t.Codec()})
+	view.Reader = goka.Reader[T](replica.NewReader(replica.Typed[T]{Table: tt.newCopy(declared), Topic: declared, Codec: t.Codec()}))
 	return view
 }
 

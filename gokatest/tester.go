@@ -21,7 +21,6 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wait"
@@ -129,7 +128,7 @@ func (tt *Tester) topic(name string) *topic {
 func Raw(to goka.Topic, key, value []byte) goka.Message {
 	d := topology.TopicOf(to).Draft(key)
 	d.Value = value
-	return goka.Message(hidden.New(d))
+	return goka.Message(d.Message())
 }
 
 // Send writes messages, and returns when all graphs have handled them and all
@@ -192,7 +191,7 @@ func Visit[S any](tt *Tester, table goka.Table[S], visit func(*goka.Context[S]) 
 
 func (tt *Tester) deliver(messages []goka.Message) error {
 	for _, m := range messages {
-		d := hidden.Get(record.Message(m))
+		d := record.Message(m).Draft()
 		for _, w := range tt.workers {
 			if p := &w.graph.plan; p.Table != nil && p.Table.Name == d.Topic {
 				d.Partitioner = p.Inputs[len(p.Inputs)-1].Partitioner // state lies where its messages go

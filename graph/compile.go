@@ -11,8 +11,7 @@ import (
 	"github.com/goka/goka/internal/wiring"
 )
 
-func compile[S any](graph any) (topology.Plan, error) {
-	g := graph.(*Graph[S])
+func compile[S any](g *Graph[S]) (topology.Plan, error) {
 	p := &topology.Plan{Group: g.group, IDs: g.ids, Decide: g.decide}
 	problems := slices.Clone(g.mistakes)
 	if g.group == "" {

@@ -8,7 +8,6 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wiring"
 )
@@ -43,10 +42,10 @@ type Graph[S any] struct {
 	mistakes []error
 }
 
-type compiler = hidden.Part[topology.Compiler]
+type compiler = topology.Compiler
 
 func newGraph[S any](group string, table context.Topic, state codec.Codec[S]) *Graph[S] {
-	return &Graph[S]{compiler: hidden.New(compile[S]), group: group, table: table, state: state, time: wiring.DefaultTime()}
+	return &Graph[S]{compiler: topology.NewCompiler(compile[S]), group: group, table: table, state: state, time: wiring.DefaultTime()}
 }
 
 func (g *Graph[S]) setOnce(method string, wasSet, isNil bool) {

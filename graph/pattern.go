@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/goka/goka/codec"
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/topology"
 )
 
@@ -27,7 +26,7 @@ func NewStreamPattern[T any](pattern string, c codec.Codec[T]) Stream[T] {
 	default:
 		declared.Pattern = compiled
 	}
-	return Stream[T]{topic[T]{hidden.New(declared), c}}
+	return Stream[T]{topic[T]{topology.Declare(declared), c}}
 }
 
 func compilePattern(pattern string) (*regexp.Regexp, error) {

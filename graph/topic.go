@@ -8,7 +8,6 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
 )
@@ -43,7 +42,7 @@ type topic[T any] struct {
 	codec codec.Codec[T]
 }
 
-type declaration = hidden.Part[topology.Topic]
+type declaration = topology.Declaration
 
 var legalTopicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
@@ -62,7 +61,7 @@ func declare[T any](name string, c codec.Codec[T], isTable bool, options []Topic
 	case !isTable && (declared.TimeToLive != 0 || declared.AllowDeletion):
 		declared.Err = fmt.Errorf("topic %s is a stream, and TimeToLive and AllowDeletePolicy apply only to a table", name)
 	}
-	return topic[T]{hidden.New(declared), c}
+	return topic[T]{topology.Declare(declared), c}
 }
 
 // Name returns the topic's name.
@@ -82,12 +81,12 @@ func (t topic[T]) Message(key string, v T) context.Message {
 	if d.Value == nil {
 		d.Value = []byte{}
 	}
-	return context.Message(hidden.New(d))
+	return context.Message(d.Message())
 }
 
 // Tombstone returns a record for this topic with a null value.
 func (t topic[T]) Tombstone(key string) context.Message {
-	return context.Message(hidden.New(t.draft(key)))
+	return context.Message(t.draft(key).Message())
 }
 
 func (t topic[T]) draft(key string) record.Draft {
@@ -176,7 +175,7 @@ func (k Keyed[K, T]) Tombstone(key K) context.Message { return k.build(key, k.to
 func (k Keyed[K, T]) build(key K, message func(raw string) context.Message) context.Message {
 	raw, err := k.Raw(key)
 	if err != nil {
-		return context.Message(hidden.New(record.Draft{Outgoing: record.Outgoing{Topic: k.topic.Name()}, Err: err}))
+		return context.Message(record.Draft{Outgoing: record.Outgoing{Topic: k.topic.Name()}, Err: err}.Message())
 	}
 	return message(raw)
 }

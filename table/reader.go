@@ -9,9 +9,7 @@ import (
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/graph"
-	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/engine"
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/replica"
 )
@@ -31,11 +29,9 @@ var (
 )
 
 // A Reader reads a local copy of a table. It is safe for concurrent use.
-type Reader[T any] struct{ typed[T] }
+type Reader[T any] replica.Reader[T]
 
-type typed[T any] = collections.ReaderPart[replica.Typed[T]]
-
-func (r *Reader[T]) source() replica.Typed[T] { return hidden.Get[replica.Typed[T]](r.typed) }
+func (r *Reader[T]) source() replica.Typed[T] { return (*replica.Reader[T])(r).Typed() }
 
 // An Entry is a key with its value.
 type Entry[T any] struct {

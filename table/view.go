@@ -10,7 +10,6 @@ import (
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/engine"
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/stats"
@@ -37,8 +36,8 @@ func NewView[T any](brokers []string, table graph.Table[T], options ...config.Op
 	}
 	cfg.Logger = cfg.Logger.With("view", declared.Name)
 	v := new(View[T])
-	hidden.Set(&v.Reader, replica.Typed[T]{Table: &replica.Standalone{Config: cfg, Topic: declared}, Topic: declared, Codec: table.Codec()})
-	v.observable = hidden.New(v.observe)
+	v.Reader = Reader[T](replica.NewReader(replica.Typed[T]{Table: &replica.Standalone{Config: cfg, Topic: declared}, Topic: declared, Codec: table.Codec()}))
+	v.observable = stats.NewSnapshotter(v.observe)
 	return v, nil
 }
 

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/goka/goka"
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/kafkatest"
 	"github.com/goka/goka/internal/stats"
 )
@@ -24,7 +23,9 @@ const (
 	hostileShown = `<img src=x onerror=alert(1)></script>\xff\x00\u202eé`
 )
 
-func fixed(s stats.Snapshot) stats.Snapshotter { return hidden.New(func() stats.Snapshot { return s }) }
+func fixed(s stats.Snapshot) stats.Snapshotter {
+	return stats.NewSnapshotter(func() stats.Snapshot { return s })
+}
 
 // run starts a processor, which must last until the test ends.
 func run[S any](t *testing.T, brokers []string, g *goka.Graph[S], options ...goka.Option) *goka.Processor {

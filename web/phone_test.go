@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/web"
 )
@@ -21,7 +20,7 @@ type flakyServer struct {
 
 func newFlakyServer() *flakyServer {
 	s := new(flakyServer)
-	s.inspector = web.NewInspector(hidden.New(func() stats.Snapshot {
+	s.inspector = web.NewInspector(stats.NewSnapshotter(func() stats.Snapshot {
 		p := shop(4)
 		p.Commits = s.reports.Add(1)
 		p.Partitions[3].State = stats.Restoring

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/goka/goka"
+	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -127,7 +128,7 @@ func (a *Aggregator[T, A]) addToValue(ctx *goka.Context[State[A]], record T, ms 
 	if hasWindowsInParts(ctx) {
 		return otherKind(ctx)
 	}
-	state, closed := lazyValue(ctx), limitsOf(ctx, a.rule)
+	state, closed := frame.LazyValue(ctx), limitsOf(ctx, a.rule)
 	limit := max(a.spec.MaxOpen, len(state.open)) // windows from before MaxOpen was lowered still take records
 
 	var c change[A]
@@ -180,7 +181,7 @@ func (a *Aggregator[T, A]) OnTimer(ctx *goka.Context[State[A]], timer goka.Timer
 		}
 		return a.closeSliding(ctx, startMs, horizon, report)
 	}
-	state := lazyValue(ctx)
+	state := frame.LazyValue(ctx)
 	closed := state.takeClosed(horizon)
 	a.store(ctx, state)
 	if n := len(closed.open); n > 0 && a.spec.Windows.kind == sessions {

@@ -3,6 +3,7 @@ package window
 import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/collections"
+	"github.com/goka/goka/internal/frame"
 )
 
 // A key with windows of a number of records has the newest in its value, and its count of records among its parts.
@@ -12,7 +13,7 @@ const (
 )
 
 func (a *Aggregator[T, A]) addToEveryN(ctx *goka.Context[State[A]], record T, ms int64) error {
-	p, state := partsOf(ctx, everyNParts), lazyValue(ctx)
+	p, state := partsOf(ctx, everyNParts), frame.LazyValue(ctx)
 	count, found := p.number(nextKey)
 	w := window[A]{bounds: instant(ms)}
 	switch {

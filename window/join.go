@@ -9,7 +9,6 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/collections"
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -36,6 +35,10 @@ type Join[L, R any] struct {
 	// A record that arrives after that time is only reported as late.
 	OnUnmatchedLeft  func(goka.Event, L) error
 	OnUnmatchedRight func(goka.Event, R) error
+
+	// ReportAllUnmatched has such a record reported as unmatched too, at once, if no
+	// stored one matches it. An outer join then has a result for every record.
+	ReportAllUnmatched bool
 
 	// These are called for a late record, which may have missed a partner, after its
 	// matches. It may still be matched later on, or be reported as unmatched.
@@ -67,11 +70,7 @@ type Joiner[L, R any] struct {
 	spec                       Join[L, R]
 	beforeMs, afterMs, graceMs int64
 	rule                       record.WindowRule
-	losesNone                  //nolint:unused // package hidden reads it
 }
-
-// losesNone has a record reported as unmatched even if it arrives after the time for that. Package flow sets it.
-type losesNone = hidden.Part[bool] //nolint:unused // as above
 
 // NewJoiner checks a join, and returns its handlers.
 func NewJoiner[L, R any](spec Join[L, R]) (*Joiner[L, R], error) {
@@ -152,7 +151,7 @@ func arrive[L, R, T, P any](j *Joiner[L, R], ctx *goka.Context[JoinState[L, R]],
 		if err = own.insert(buffered[T]{ms: ms, matched: matched, record: arrived}, b.valueHasRoom()); err == nil {
 			err = j.storeArrival(ctx, b, lastMs)
 		}
-	case hidden.Get[bool](j) && as.onUnmatched != nil:
+	case j.spec.ReportAllUnmatched && as.onUnmatched != nil:
 		err = as.onUnmatched(ctx, arrived)
 	}
 	for i := 0; i < len(partners) && err == nil && j.spec.OnMatch != nil; i++ {

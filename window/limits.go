@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/goka/goka"
+	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -15,14 +16,10 @@ type limits struct {
 }
 
 // limitsOf also has the partition store the rule, for the next deploy.
-func limitsOf[S any](ctx *goka.Context[S], rule record.WindowRule) limits {
-	h := handlingOf(ctx)
-	if !h.Running("a window's handler") {
-		return limits{noWatermark, noWatermark, noWatermark}
-	}
-	closed := h.Frame.ClosedWindows(rule)
+func limitsOf(ctx goka.Event, rule record.WindowRule) limits {
+	watermarkMs, closed := frame.WindowHostOf(ctx).Closed(rule)
 	formerMs := cmp.Or(closed.Horizon, noWatermark)
-	return limits{max(cmp.Or(h.Frame.Watermark, noWatermark)-rule.Grace, formerMs), formerMs, cmp.Or(closed.Start, noWatermark)}
+	return limits{max(cmp.Or(watermarkMs, noWatermark)-rule.Grace, formerMs), formerMs, cmp.Or(closed.Start, noWatermark)}
 }
 
 func (w Windows) rule(graceMs int64) record.WindowRule {

@@ -14,7 +14,7 @@ import (
 // is the aggregate of a run of positions, which are milliseconds or numbers of records. One of
 // level 0 has a single position, and each further level has panes that are 16 times as wide.
 type panes[T, A any] struct {
-	parts[State[A]]
+	valueParts[State[A]]
 	spec   *Aggregation[T, A]
 	levels int
 }
@@ -29,7 +29,7 @@ const (
 
 // panesOf keeps a key's number of levels, since its earlier records would be missing from a new one.
 func panesOf[T, A any](ctx *goka.Context[State[A]], spec *Aggregation[T, A], name string, size int64) panes[T, A] {
-	p := panes[T, A]{parts: partsOf(ctx, name), spec: spec, levels: 1 + (bits.Len64(uint64(size))-2)/bitsPerLevel}
+	p := panes[T, A]{valueParts: valuePartsOf(ctx, name), spec: spec, levels: 1 + (bits.Len64(uint64(size))-2)/bitsPerLevel}
 	if levels, found := p.number(levelsKey); found {
 		p.levels = int(levels)
 	}
@@ -59,7 +59,7 @@ func (p *panes[T, A]) add(position int64, record T, ms int64) error {
 			}
 		}
 		pane.bounds, pane.value = pane.with(instant(ms)), p.spec.Add(pane.value, record)
-		data, err := p.encode(State[A]{open: []window[A]{pane}})
+		data, err := p.codec.Encode(State[A]{open: []window[A]{pane}})
 		if err != nil {
 			return err
 		}

@@ -29,13 +29,13 @@ const (
 type side[S, T any] struct {
 	ctx      *goka.Context[S]
 	inValue  *buffer[T]
-	parts    parts[S]
+	parts    valueParts[S]
 	loneName string
 	in       func(*S) *buffer[T]
 }
 
 func sideOf[S, T any](ctx *goka.Context[S], state *S, name, loneName string, in func(*S) *buffer[T]) side[S, T] {
-	return side[S, T]{ctx, in(state), partsOf(ctx, name), loneName, in}
+	return side[S, T]{ctx, in(state), valuePartsOf(ctx, name), loneName, in}
 }
 
 func (s *side[S, T]) size() int64 { return int64(len(*s.inValue)) + s.parts.Len() }
@@ -51,7 +51,7 @@ func (s *side[S, T]) insert(entry buffered[T], inValue bool) error {
 	}
 	var part S
 	*s.in(&part) = buffer[T]{entry}
-	data, err := s.parts.encode(part)
+	data, err := s.parts.codec.Encode(part)
 	if err == nil {
 		s.parts.change(func(c collections.Collection) { c.Append(collections.Int64Key(entry.ms), data, 0) })
 	}
@@ -118,7 +118,7 @@ func (s *side[S, T]) noteDropped(taken buffer[T]) {
 	}
 	lastMs := taken[len(taken)-1].ms
 	if dropped := partsOf(s.ctx, droppedParts); !s.droppedFrom(lastMs) {
-		dropped.setNumber(s.parts.declared.Name, lastMs)
+		dropped.setNumber(s.parts.name, lastMs)
 	}
 	s.removeLone(math.MinInt64, lastMs)
 }
@@ -126,7 +126,7 @@ func (s *side[S, T]) noteDropped(taken buffer[T]) {
 // droppedFrom reports whether the side has dropped a record from a time on, since the key has had parts.
 func (s *side[S, T]) droppedFrom(ms int64) bool {
 	dropped := partsOf(s.ctx, droppedParts)
-	droppedMs, found := dropped.number(s.parts.declared.Name)
+	droppedMs, found := dropped.number(s.parts.name)
 	return found && droppedMs >= ms
 }
 

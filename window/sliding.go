@@ -98,7 +98,7 @@ func (a *Aggregator[T, A]) addToLaterWindows(ctx *goka.Context[State[A]], p *sli
 
 // newestMs returns the last millisecond of the window in the key's value.
 func newestMs[A any](ctx *goka.Context[State[A]]) int64 {
-	if open := lazyValue(ctx).open; len(open) > 0 {
+	if open := frame.LazyValue(ctx).open; len(open) > 0 {
 		return open[0].endMs - 1
 	}
 	return noWatermark
@@ -165,9 +165,8 @@ func (a *Aggregator[T, A]) closeSliding(ctx *goka.Context[State[A]], startMs, ho
 }
 
 // hasWindowsInParts reports whether the key has the state of Sliding, EveryN or LastN.
-func hasWindowsInParts[A any](ctx *goka.Context[State[A]]) bool {
-	h := handlingOf(ctx)
-	return h.Running("a window's handler") && h.Frame.Collections != nil &&
+func hasWindowsInParts(ctx goka.Event) bool {
+	return frame.WindowHostOf(ctx).HasCollections() &&
 		(!partsOf(ctx, slidingParts).Empty() || !partsOf(ctx, everyNParts).Empty() || !partsOf(ctx, lastNParts).Empty())
 }
 

@@ -31,9 +31,9 @@ type Result[A any] struct {
 type State[A any] struct {
 	open []window[A] // by end, then start, which is the order of closing
 
-	// In this package's handlers, an aggregate is decoded only when it is needed. A failure then goes to the frame.
+	// In this package's handlers, an aggregate is decoded only when it is needed. A failure then fails the message.
 	codec *stateCodec[A]
-	frame *frame.Frame
+	host  frame.WindowHost
 }
 
 // Open returns the key's windows that have not been closed, ordered by their ends.
@@ -77,7 +77,7 @@ type window[A any] struct {
 func (s State[A]) decoded(i int) *window[A] {
 	w := &s.open[i]
 	if w.encoded != nil {
-		w.value, _ = frame.DecodeState(s.frame, s.codec.aggregate, w.encoded)
+		w.value, _ = frame.DecodePart(s.host, s.codec.aggregate, w.encoded)
 		w.unknown, w.encoded = unknownFieldsIn(s.codec.aggregate, w.encoded), nil
 	}
 	return w
@@ -133,7 +133,7 @@ func (c *stateCodec[A]) Encode(s State[A]) ([]byte, error) {
 }
 
 func (c *stateCodec[A]) Decode(data []byte) (State[A], error) {
-	s, err := c.DecodeLazily(data, nil)
+	s, err := c.DecodeLazily(data, frame.WindowHost{})
 	for i := range s.open {
 		w := &s.open[i]
 		if w.value, err = c.aggregate.Decode(w.encoded); err != nil {
@@ -145,7 +145,7 @@ func (c *stateCodec[A]) Decode(data []byte) (State[A], error) {
 }
 
 // DecodeLazily implements [frame.LazyCodec].
-func (c *stateCodec[A]) DecodeLazily(data []byte, f *frame.Frame) (State[A], error) {
+func (c *stateCodec[A]) DecodeLazily(data []byte, host frame.WindowHost) (State[A], error) {
 	r := newReader(data, kindWindows)
 	count := r.beginList()
 	open := make([]window[A], 0, roomFor(count))
@@ -163,5 +163,5 @@ func (c *stateCodec[A]) DecodeLazily(data []byte, f *frame.Frame) (State[A], err
 	if err := r.finish(); err != nil {
 		return State[A]{}, err
 	}
-	return State[A]{open, c, f}, nil
+	return State[A]{open, c, host}, nil
 }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"math"
 	"time"
-
-	"github.com/goka/goka/internal/hidden"
 )
 
 // Windows says which windows a record belongs to. Make one with [Tumbling], [Hopping],
@@ -18,11 +16,7 @@ type Windows struct {
 	records       int64
 	calendar      calendar
 	err           error
-	byArrival
 }
-
-// byArrival is true of [EveryN] and [LastN], which take no grace. Package flow reads it.
-type byArrival = hidden.Part[bool]
 
 type kind int
 
@@ -76,8 +70,12 @@ func counted(k kind, n int) Windows {
 	if n < 1 || n > math.MaxInt32 {
 		return Windows{kind: k, err: fmt.Errorf("a window of %d records is asked for, and it must have from 1 to %d", n, math.MaxInt32)}
 	}
-	return Windows{kind: k, records: int64(n), byArrival: hidden.New(true)}
+	return Windows{kind: k, records: int64(n)}
 }
+
+// ByArrival reports whether these are the windows of [EveryN] or [LastN]. Those go by
+// the order of arrival, so they take no grace and no record is late for them.
+func (w Windows) ByArrival() bool { return w.kind == everyN || w.kind == lastN }
 
 // String says which windows these are, in the words of the call that made them.
 func (w Windows) String() string {

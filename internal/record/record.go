@@ -4,8 +4,6 @@ package record
 
 import (
 	"time"
-
-	"github.com/goka/goka/internal/hidden"
 )
 
 // A Header is one record header. A nil Value is null.
@@ -97,5 +95,11 @@ type Draft struct {
 	Err         error // why it cannot be sent
 }
 
-// A Message hides a Draft. The public message type is defined as this one.
-type Message = hidden.Part[Draft]
+// A Message is what the public message is defined as.
+type Message struct{ draft Draft }
+
+// Message returns d in the form that applications hold.
+func (d Draft) Message() Message { return Message{d} }
+
+// Draft returns a copy of what m holds.
+func (m Message) Draft() Draft { return m.draft }

@@ -2,20 +2,21 @@
 // metrics and the inspector. Taking a snapshot never waits for a handler or a broker.
 package stats
 
-import (
-	"time"
-
-	"github.com/goka/goka/internal/hidden"
-)
+import "time"
 
 // An Observable is a processor, a view or an emitter.
-type Observable interface{ hidden.Holder[func() Snapshot] }
+type Observable interface{ snapshot() Snapshot }
 
-// A Snapshotter makes the type that embeds it an Observable.
-type Snapshotter = hidden.Part[func() Snapshot]
+// A Snapshotter makes the public type that embeds it an [Observable].
+type Snapshotter struct{ take func() Snapshot }
+
+// NewSnapshotter takes the function that [Of] will call.
+func NewSnapshotter(take func() Snapshot) Snapshotter { return Snapshotter{take} }
+
+func (s Snapshotter) snapshot() Snapshot { return s.take() }
 
 // Of returns a snapshot.
-func Of(o Observable) Snapshot { return hidden.Get(o)() }
+func Of(o Observable) Snapshot { return o.snapshot() }
 
 // A Snapshot has one of its first three fields set.
 type Snapshot struct {

@@ -3,7 +3,6 @@ package topology
 
 import (
 	"cmp"
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/hidden"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -27,19 +25,6 @@ type Topic struct {
 
 	// Pattern is set for one that stands for all topics that match, and for each of those.
 	Pattern *regexp.Regexp
-}
-
-// A Declared is a public stream or table.
-type Declared = hidden.Holder[Topic]
-
-var errUndeclared = errors.New("a stream or table was not made by NewStream or NewTable")
-
-// TopicOf returns what a stream or table declares.
-func TopicOf[D Declared](d D) Topic {
-	if t := hidden.Get[Topic](d); t.Name != "" || t.Err != nil {
-		return t
-	}
-	return Topic{Err: errUndeclared}
 }
 
 // Draft starts a record for the topic.
@@ -182,20 +167,6 @@ type Plan struct {
 	Stages []*Plan
 	// Changeable names the stages that may differ from what they have stored.
 	Changeable []string
-}
-
-// A Compiler validates the graph that holds it.
-type Compiler = func(graph any) (Plan, error)
-
-// Of returns the plan of a public graph.
-func Of[G any, P interface {
-	*G
-	hidden.Holder[Compiler]
-}](graph P) (Plan, error) {
-	if graph == nil || hidden.Get[Compiler](graph) == nil {
-		return Plan{}, errors.New("the graph was not made by Define or Stateless")
-	}
-	return hidden.Get[Compiler](graph)(graph)
 }
 
 // NextInputs maps each input's name to the next one's, and the last to the first.

@@ -16,12 +16,19 @@ import (
 
 // Run gives a handler a context with the key's state, and calls it under middleware.
 func Run[S, T any](f *frame.Frame, state codec.Codec[S], middleware []context.Middleware, handler func(*context.Context[S], T) error, message T) error {
-	if len(middleware) == 0 {
-		return frame.Handle(f, state, handler, message)
+	c := new(context.Context[S])
+	h, ok := frame.Begin(c, f, state)
+	if !ok {
+		return nil // the failure is in the frame
 	}
-	return frame.Handle(f, state, func(c *context.Context[S], message T) error {
-		return through(middleware, c, func() error { return handler(c, message) })
-	}, message)
+	defer h.End()
+	if len(middleware) == 0 {
+		return handler(c, message)
+	}
+	captured := message // which may go to the heap, and must not take message along
+	return through(middleware, c, func() error {
+		return frame.Try(c, func() error { return handler(c, captured) })
+	})
 }
 
 // RunOnFrame is [Run] for a handler that works on the frame itself, and leaves any failure there. Only the middleware gets a context.
@@ -40,7 +47,7 @@ func (unreadState) Decode([]byte) (struct{}, error) { return struct{}{}, nil }
 
 func through(middleware []context.Middleware, e context.Event, handler func() error) error {
 	if len(middleware) == 0 {
-		return frame.Try(e, handler)
+		return handler()
 	}
 	return middleware[0](e, func() error { return through(middleware[1:], e, handler) })
 }
