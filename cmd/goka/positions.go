@@ -180,5 +180,7 @@ func (c *cluster) commit(ctx context.Context, all positions, milestone string) e
 		}
 		commits = append(commits, commit)
 	}
+	// Many commits take several requests, which keep neighbours of one partition number together.
+	slices.SortStableFunc(commits, func(a, b record.Commit) int { return cmp.Compare(a.Partition, b.Partition) })
 	return c.reach(ctx, milestone, func() error { return c.group.Commit(ctx, commits) })
 }

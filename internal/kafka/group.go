@@ -117,7 +117,17 @@ func (g *Group) commits(ctx context.Context, stable bool) (commits []record.Comm
 }
 
 // Commit sets offsets of a group without members. If it fails, it may have set some.
+// Like [Member.Commit], it never parts neighbours that belong to one partition of a table.
 func (g *Group) Commit(ctx context.Context, commits []record.Commit) error {
+	for _, some := range splitCommits(g.name, commits, shareATable) {
+		if err := g.commit(ctx, some); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *Group) commit(ctx context.Context, commits []record.Commit) error {
 	return g.request(ctx, "set the offsets of", func(ctx context.Context, client *ck.AdminClient) error {
 		found, err := client.AlterConsumerGroupOffsets(ctx, []ck.ConsumerGroupTopicPartitions{{Group: g.name, Partitions: offsetsOf(commits)}})
 		for _, group := range found.ConsumerGroupsTopicPartitions {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,16 +24,22 @@ import (
 type Member struct {
 	client
 	handle     *rdkafka.Consumer
+	group      string
 	owner      Owner                  // nil until Run
 	owned      []Partition            // touched only inside Run and Close
 	assignedTo atomic.Pointer[string] // the member id that owned was given to
 	renamed    atomic.Int64           // when that last changed, in Unix seconds
-	leaves     bool                   // a static member keeps its place when it closes
+	rebalances atomic.Int64           // how many steps of them it has served
+	static     bool                   // it keeps its place when it closes
+	classic    bool                   // the protocol
+
+	subscribing sync.Mutex
+	topics      []string // that it subscribes to
 }
 
 // An Owner is told which partitions are its own. The group waits for its methods.
 type Owner interface {
-	// Assign is given all of them, also those that it has already.
+	// Assign is given all of them, also those that it has already, but none of a topic that is not subscribed to.
 	Assign([]Partition)
 
 	// Revoke must not return while a commit for the partitions is under way:
@@ -49,12 +56,12 @@ func NewMember(cfg config.Config, group string) (*Member, error) {
 	// never answered holds the member up, which the default makes five minutes.
 	session := integer(cmp.Or(cfg.Properties["session.timeout.ms"], "45000"))
 	own["max.poll.interval.ms"] = max(session, int(min(cfg.ShutdownTimeout+cfg.ShutdownTimeout/2, 24*time.Hour).Milliseconds()))
-	if keyword(cfg.Properties["group.protocol"]) != "consumer" {
+	m := &Member{group: group, static: cfg.Properties["group.instance.id"] != "", classic: keyword(cfg.Properties["group.protocol"]) != "consumer"}
+	if m.classic {
 		own["group.protocol"] = "classic"
 		own["partition.assignment.strategy"] = "cooperative-sticky"
 		own["heartbeat.interval.ms"] = 500 // members learn of a rebalance only by heartbeat
 	}
-	m := &Member{leaves: cfg.Properties["group.instance.id"] == ""}
 	var err error
 	m.handle, err = open(&m.client, cfg, member, own, rdkafka.NewConsumer)
 	return m, err
@@ -62,12 +69,22 @@ func NewMember(cfg config.Config, group string) (*Member, error) {
 
 // Subscribe joins the group for some topics, in place of any earlier ones. Given none, it leaves.
 func (m *Member) Subscribe(topics []string) error {
+	m.subscribing.Lock()
+	defer m.subscribing.Unlock()
+	m.topics = slices.Sorted(slices.Values(topics))
 	return m.use(func() error {
 		if len(topics) == 0 {
 			return m.handle.Unsubscribe()
 		}
 		return m.handle.Subscribe(topics)
 	})
+}
+
+// subscription returns the topics in order.
+func (m *Member) subscription() []string {
+	m.subscribing.Lock()
+	defer m.subscribing.Unlock()
+	return m.topics
 }
 
 // ID returns the member id that partitions were last assigned to, or "".
@@ -107,6 +124,7 @@ func (m *Member) serve(e rdkafka.Event) error {
 }
 
 func (m *Member) rebalance(e rdkafka.Event) error {
+	m.rebalances.Add(1)
 	lost := m.handle.AssignmentLost()
 	identity, err := m.handle.Identity()
 	if was := m.assignedTo.Load(); was != nil && *was != identity.MemberID || err != nil {
@@ -122,10 +140,12 @@ func (m *Member) rebalance(e rdkafka.Event) error {
 	if e.Assigned {
 		m.assignedTo.Store(&identity.MemberID)
 		m.owned = append(m.owned, changed...)
-		m.owner.Assign(m.owned)
+		topics := m.subscription()
+		m.owner.Assign(slices.DeleteFunc(slices.Clone(m.owned), func(p Partition) bool { return !p.isOf(topics) }))
 	} else {
 		m.owner.Revoke(changed, lost)
-		m.owned = slices.DeleteFunc(m.owned, func(p Partition) bool { return slices.Contains(changed, p) })
+		revoked := SetOf(changed)
+		m.owned = slices.DeleteFunc(m.owned, func(p Partition) bool { return revoked[p] })
 	}
 	return errors.Join(err, m.handle.EndRebalance(e))
 }
@@ -159,7 +179,7 @@ func (m *Member) Close() {
 	m.close(func() {
 		// A cooperative member without partitions closes without a word, and the
 		// next rebalance waits out its session. Unsubscribing makes it leave.
-		if m.leaves {
+		if !m.static {
 			m.note(m.handle.Unsubscribe())
 		}
 		// A group that closes waits for the answer to only one rebalance. If it ends

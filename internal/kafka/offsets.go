@@ -10,13 +10,20 @@ import (
 	"github.com/goka/goka/internal/record"
 )
 
-// Commit makes one attempt. It can block for a session timeout, or longer on a
-// broker that has stopped answering.
+// Commit makes one attempt. It can block for a session timeout, or longer on a broker that has stopped answering.
+//
+// Many commits take several requests, so after a failure the first ones may be
+// made. Neighbours that belong to one partition of a table are never parted.
 func (m *Member) Commit(commits []record.Commit) error {
-	if _, err := m.identity(); err != nil {
-		return err
+	for _, some := range splitCommits(m.group, commits, shareATable) {
+		if _, err := m.identity(); err != nil {
+			return err
+		}
+		if err := m.use(func() error { return classifyCommit(m.explainFence(m.handle.Commit(some))) }); err != nil {
+			return err
+		}
 	}
-	return m.use(func() error { return classifyCommit(m.explainFence(m.handle.Commit(commits))) })
+	return nil
 }
 
 // identity returns the member's id and generation, by which the group fences a

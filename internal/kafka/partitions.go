@@ -21,6 +21,21 @@ func (p Partition) compare(other Partition) int {
 	return cmp.Or(strings.Compare(p.Topic, other.Topic), cmp.Compare(p.Number, other.Number))
 }
 
+// isOf is given topics in order.
+func (p Partition) isOf(topics []string) bool {
+	_, found := slices.BinarySearch(topics, p.Topic)
+	return found
+}
+
+// SetOf is for looking up thousands of partitions in a list of as many.
+func SetOf(partitions []Partition) map[Partition]bool {
+	set := make(map[Partition]bool, len(partitions))
+	for _, p := range partitions {
+		set[p] = true
+	}
+	return set
+}
+
 func (p Partition) failure(code ck.ErrorCode, text string) error {
 	return fmt.Errorf("topic %s partition %d: %w", p.Topic, p.Number, ck.NewError(code, text, false))
 }

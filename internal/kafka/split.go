@@ -1,23 +1,51 @@
 package kafka
 
-// split cuts items into requests, in their order. Each weighs at most limit, unless it holds a single run of
-// items that belong together. The function together is asked about neighbours, and may be nil.
-func split[T any](items []T, limit int, weigh func(T) int, together func(a, b T) bool) (requests [][]T) {
-	start, weight := 0, 0 // of the request that is being filled
-	run, runWeight := 0, 0
-	for i, item := range items {
-		if i > 0 && (together == nil || !together(items[i-1], item)) {
-			run, runWeight = i, 0
-		}
-		w := weigh(item)
-		weight, runWeight = weight+w, runWeight+w
-		if weight > limit && run > start {
-			requests = append(requests, items[start:run])
-			start, weight = run, runWeight
-		}
+import "github.com/goka/goka/internal/record"
+
+const (
+	// The brokers write a request's commits as one batch, and by default refuse one of more than 1 MiB.
+	maxCommitBytes = 512 << 10
+
+	// commitOverheadBytes is the most that a commit's record holds beside its group, topic and metadata.
+	commitOverheadBytes = 80
+)
+
+// splitCommits cuts a group's commits into requests that the brokers take.
+func splitCommits(group string, commits []record.Commit, together func(a, b record.Commit) bool) [][]record.Commit {
+	return split(commits, maxCommitBytes, func(c record.Commit) int {
+		return len(group) + len(c.Topic) + len(c.Metadata) + commitOverheadBytes
+	}, together)
+}
+
+// shareATable reports whether two commits may describe the same partition of a table.
+// Without a transaction they must be in one request, so that a crash leaves both or neither.
+func shareATable(a, b record.Commit) bool {
+	hasTable := func(c record.Commit) bool {
+		m, _, _ := record.ParseMetadata(c.Metadata)
+		return m.Partitions > 0 || m.Unfinished != nil
 	}
-	if start < len(items) {
-		requests = append(requests, items[start:])
+	return a.Partition == b.Partition && (hasTable(a) || hasTable(b))
+}
+
+// split cuts items into requests, in their order. It never cuts between neighbours that belong together,
+// and only a request that holds a single run of those weighs more than limit. If together is nil, none do.
+func split[T any](items []T, limit int, weigh func(T) int, together func(a, b T) bool) (requests [][]T) {
+	mayCut := func(at int) bool { return at == len(items) || together == nil || !together(items[at-1], items[at]) }
+	for len(items) > 0 {
+		fit := 1
+		for weight := weigh(items[0]); fit < len(items) && weight+weigh(items[fit]) <= limit; fit++ {
+			weight += weigh(items[fit])
+		}
+		end := fit
+		for end > 0 && !mayCut(end) {
+			end--
+		}
+		if end == 0 { // the first run is too heavy by itself
+			for end = fit; !mayCut(end); {
+				end++
+			}
+		}
+		requests, items = append(requests, items[:end]), items[end:]
 	}
 	return requests
 }

@@ -105,17 +105,8 @@ func (t *Transactor) Commit(ctx context.Context, write func(*Producer) error, co
 	if err == nil {
 		err = write(t.producer)
 	}
-	var identity rdkafka.Identity
 	if err == nil {
-		identity, err = t.member.identity()
-	}
-	if err == nil {
-		err = t.call(ctx, "send offsets to the transaction", t.timeout, func(timeout time.Duration) error {
-			return handle.SendOffsets(commits, identity, timeout)
-		})
-		if hasCode(err, ck.ErrFencedInstanceID) { // the member hears of it too, and knows whether by a twin
-			err = &record.TransientError{Err: fmt.Errorf("%w: %w", record.ErrNotMember, err)}
-		}
+		err = t.sendOffsets(ctx, commits)
 	}
 	if err == nil {
 		// librdkafka would commit a write that it only assumes to be there.
@@ -138,6 +129,26 @@ func (t *Transactor) Commit(ctx context.Context, write func(*Producer) error, co
 		t.producer.unreported.Wait()
 	}
 	return err
+}
+
+// sendOffsets adds commits to the open transaction. It names one generation of the group in all of its requests.
+func (t *Transactor) sendOffsets(ctx context.Context, commits []record.Commit) error {
+	handle := t.producer.handle
+	identity, err := t.member.identity()
+	if err != nil {
+		return err
+	}
+	for _, some := range splitCommits(t.member.group, commits, nil) {
+		err := t.call(ctx, "send offsets to the transaction", t.timeout, func(timeout time.Duration) error {
+			return handle.SendOffsets(some, identity, timeout)
+		})
+		if hasCode(err, ck.ErrFencedInstanceID) { // the member hears of it too, and knows whether by a twin
+			return &record.TransientError{Err: fmt.Errorf("%w: %w", record.ErrNotMember, err)}
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // call makes one attempt, and keeps the producer only if the result is clear.

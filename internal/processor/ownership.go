@@ -64,7 +64,8 @@ func (s *session) Assign(partitions []kafka.Partition) {
 
 // Revoke implements [kafka.Owner].
 func (s *session) Revoke(partitions []kafka.Partition, lost bool) {
-	workers := slices.DeleteFunc(s.owned(), func(w *worker) bool { return !slices.Contains(partitions, w.partition) })
+	revoked := kafka.SetOf(partitions)
+	workers := slices.DeleteFunc(s.owned(), func(w *worker) bool { return !revoked[w.partition] })
 	for _, w := range workers {
 		w.revoked.Store(true)
 		w.log.Info("giving up the partition", "lost", lost)

@@ -134,6 +134,9 @@ func (s *session) run(ctx context.Context) error {
 		} else if err := s.member.Subscribe(s.inAllStages(anchors)); err != nil {
 			return fmt.Errorf("group membership: %w", err)
 		}
+		s.loop(func(ctx context.Context) error {
+			return s.member.RenewStaleAssignment(ctx, kafka.NewGroup(s.plan.Group, s.admin))
+		})
 		if err := s.member.Run(ctx, s); err != nil {
 			s.fail(err)
 			s.disown(s.owned(), true)
