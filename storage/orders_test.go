@@ -54,7 +54,7 @@ func rowsOf(t *testing.T, scan func(from, to []byte, visit func(key, value []byt
 func wantSame(t *testing.T, s, model Store, from, to []byte) {
 	t.Helper()
 	want := rowsOf(t, model.Scan, from, to)
-	backward := rowsOf(t, s.(BackwardScanner).ScanBackward, from, to)
+	backward := rowsOf(t, s.ScanBackward, from, to)
 	slices.Reverse(backward)
 	if forward := rowsOf(t, s.Scan, from, to); !slices.EqualFunc(forward, want, bytes.Equal) || !slices.EqualFunc(backward, want, bytes.Equal) {
 		t.Fatalf("from %v to %v the store has %d rows forward and %d backward, which differ from the model's %d", from, to, len(forward), len(backward), len(want))

@@ -32,7 +32,7 @@ func TestAQueueReadsTheSameInBothDirections(t *testing.T) {
 				return func(key, _ []byte) bool { *keys = append(*keys, string(key)); return true }
 			}
 			err := errors.Join(store.Write(changes), store.Scan(key(0), key(back-1), into(&forward)),
-				store.(storage.BackwardScanner).ScanBackward(key(0), key(back-1), into(&backward)))
+				store.ScanBackward(key(0), key(back-1), into(&backward)))
 			for i := front; i < back-1; i++ {
 				want = append(want, string(key(i)))
 			}

@@ -23,6 +23,9 @@ type Store interface {
 	// valid only until visit returns, and visit must not call the store.
 	Scan(from, to []byte, visit func(key, value []byte) bool) error
 
+	// ScanBackward is Scan in descending order.
+	ScanBackward(from, to []byte, visit func(key, value []byte) bool) error
+
 	// Write applies all the changes, in order, or none. One call can have
 	// tens of megabytes, whose slices are only lent.
 	Write(changes []Change) error
@@ -33,13 +36,6 @@ type Store interface {
 	// Close saves what has been written. Later calls return an error, and
 	// so should those that are waiting, since that is how they are cancelled.
 	Close() error
-}
-
-// A BackwardScanner is a [Store] that can also scan in reverse. [Pebble] and [Memory] can. With
-// any other store, reading a collection backward takes time for all entries of the range.
-type BackwardScanner interface {
-	// ScanBackward is Scan in descending order.
-	ScanBackward(from, to []byte, visit func(key, value []byte) bool) error
 }
 
 // A Change sets a key. A nil Value deletes it.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/storage"
 )
 
 // Entries are those of one key's collections. They implement [collections.Stored].
@@ -61,21 +60,10 @@ func (e Entries) page(slots record.Interval, backward bool, limit int) (page []r
 		size += len(key) + len(value)
 		return len(page) < limit && size < pageBytes
 	}
-	store, scansBackward := e.Partition.Store.(storage.BackwardScanner)
-	switch {
-	case !backward:
+	if backward {
+		err = e.Partition.Store.ScanBackward(from, to, add)
+	} else {
 		err = e.Partition.Store.Scan(from, to, add)
-	case scansBackward:
-		err = store.ScanBackward(from, to, add)
-	default:
-		err = e.Partition.Store.Scan(from, to, func(key, value []byte) bool {
-			if !add(key, value) && len(page) > 1 {
-				size -= len(key) - len(page[len(page)-1].Slot) + len(page[0].Slot) + len(page[0].Value)
-				page = page[1:]
-			}
-			return true
-		})
-		slices.Reverse(page)
 	}
 	return page, err
 }

@@ -44,12 +44,7 @@ func NewMonitor(table string, store storage.Store) *Monitor {
 }
 
 // Store returns the store through which all calls must go.
-func (m *Monitor) Store() storage.Store {
-	if backward, ok := m.store.(storage.BackwardScanner); ok {
-		return monitoredBothWays{monitored{m}, backward}
-	}
-	return monitored{m}
-}
+func (m *Monitor) Store() storage.Store { return monitored{m} }
 
 // Damaged reports whether a call has found the store corrupt.
 func (m *Monitor) Damaged() bool { return m.damage.Load() != nil }
@@ -168,6 +163,10 @@ func (s monitored) Scan(from, to []byte, visit func(key, value []byte) bool) err
 	return s.m.call(true, func() error { return s.m.store.Scan(from, to, visit) })
 }
 
+func (s monitored) ScanBackward(from, to []byte, visit func(key, value []byte) bool) error {
+	return s.m.call(true, func() error { return s.m.store.ScanBackward(from, to, visit) })
+}
+
 func (s monitored) Write(changes []storage.Change) error {
 	return s.m.call(false, func() error { return s.m.store.Write(changes) })
 }
@@ -184,13 +183,4 @@ func (s monitored) Measure() (stats.Store, bool) {
 		return measured[0], true
 	}
 	return stats.Store{}, false
-}
-
-type monitoredBothWays struct {
-	monitored
-	backward storage.BackwardScanner
-}
-
-func (s monitoredBothWays) ScanBackward(from, to []byte, visit func(key, value []byte) bool) error {
-	return s.m.call(true, func() error { return s.backward.ScanBackward(from, to, visit) })
 }
