@@ -9,10 +9,6 @@ import (
 	"github.com/goka/goka/internal/record"
 )
 
-// deployWindow is how long a firing's emit is also remembered as the first release knows it.
-// That matters only during a rolling deploy, and takes as much room again.
-const deployWindow = time.Hour
-
 // newIDs are the ids that a message will be remembered by, if it succeeds.
 type newIDs struct {
 	ids     []record.ID
@@ -52,13 +48,7 @@ func (f *Frame) RepeatsID(window time.Duration) (bool, error) {
 	if emit.Among(func(index int64) bool { return f.Seen.HasID(withIndex(index)) }) {
 		return true, nil
 	}
-	f.newIDs.idsFor = window
-	if !f.Seen.HasID(id) {
-		f.newIDs.ids = append(f.newIDs.ids, id)
-	}
-	if keyed, ok := emit.Keyed(); ok {
-		f.newIDs.ids = append(f.newIDs.ids, withIndex(keyed))
-	}
+	f.newIDs.ids, f.newIDs.idsFor = append(f.newIDs.ids, withIndex(emit.Remembered())), window
 	return false, nil
 }
 
@@ -71,13 +61,7 @@ func (f *Frame) repeatsFiring(firing string, emit record.EmitIndex, window time.
 	if record.FindHeader(f.Record.Headers, record.OnceHeader) != nil {
 		return false, nil
 	}
-	if keyed, ok := emit.Keyed(); ok {
-		if err := f.addDigest(digest(keyed), window); err != nil {
-			return true, err
-		}
-		window = min(window, deployWindow)
-	}
-	return false, f.addDigest(digest(emit.InMessage), window)
+	return false, f.addDigest(digest(emit.Remembered()), window)
 }
 
 // Repeats reports whether an id of the application's choice has been seen on an input.

@@ -131,9 +131,6 @@ func KeyIndex(index int) Header {
 }
 
 // An EmitIndex says which of its message's emits a record is.
-//
-// A receiver remembers both numbers. Senders and receivers of the first release know only
-// InMessage, and may take over from later ones in a rolling deploy.
 type EmitIndex struct {
 	InMessage int64
 	InKey     int64 // negative if the record does not say
@@ -149,20 +146,25 @@ func EmitIndexOf(inMessage int64, headers []Header) EmitIndex {
 	return EmitIndex{inMessage, -1}
 }
 
-// Keyed returns the second index to remember the emit by, if it has one.
-func (e EmitIndex) Keyed() (index int64, ok bool) { return keyedIndexes + e.InKey, e.InKey >= 0 }
+// Remembered returns the index that a receiver keeps.
+func (e EmitIndex) Remembered() int64 {
+	if e.InKey < 0 {
+		return e.InMessage
+	}
+	return keyedIndexes + e.InKey
+}
 
-// Among reports whether the emit is among those of its message that a key has seen.
+// Among reports whether the emit is among those of its message that a key has seen. What earlier releases
+// have stored counts too: the first kept only InMessage and sent no KeyIndexHeader, and the second kept both.
 func (e EmitIndex) Among(seen func(index int64) bool) bool {
-	keyed, ok := e.Keyed()
 	switch {
 	case e.InMessage == 0 || e.InKey == 0:
 		if seen(0) || seen(keyedIndexes) { // either is the first for its key
 			return true
 		}
-	case !ok:
+	case e.InKey < 0:
 		return seen(e.InMessage)
-	case seen(keyed):
+	case seen(e.Remembered()):
 		return true
 	}
 	// Only what came without a KeyIndexHeader is left to compare with.
