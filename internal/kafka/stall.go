@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/record"
@@ -70,7 +72,7 @@ func (d *Feed) StalledFor(now time.Time) time.Duration {
 func (f *Fetcher) watchStalls(ctx context.Context) {
 	patience := min(maxStallPatience, f.cfg.OutageDeadline/4)
 	var standstills map[*Feed]standstill
-	var logged time.Time
+	warning := rate.Sometimes{Interval: stallLogInterval}
 	for wait.Sleep(ctx, patience/2) == nil {
 		var longest standstill
 		standstills, longest = f.findStandstills(standstills)
@@ -84,10 +86,7 @@ func (f *Fetcher) watchStalls(ctx context.Context) {
 			f.stall.Store(nil)
 			continue
 		}
-		if time.Since(logged) > stallLogInterval {
-			logged = time.Now()
-			f.cfg.Logger.Warn("fetches keep failing", "error", err)
-		}
+		warning.Do(func() { f.cfg.Logger.Warn("fetches keep failing", "error", err) })
 		f.cfg.Errors.Add(err)
 		f.stall.Store(&err)
 		if _, err := longest.outage.Failed(time.Now(), err); err != nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+	"golang.org/x/time/rate"
 
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/wait"
@@ -21,7 +22,7 @@ type tokenTaker interface {
 func (c *client) keepToken(ctx context.Context, cfg config.Config, handle tokenTaker) {
 	const logInterval, maxSleep = 30 * time.Second, 10 * time.Second // a sleep misses the time that a machine is suspended
 	var given ck.OAuthBearerToken
-	var logged time.Time
+	warning := rate.Sometimes{Interval: logInterval}
 	for result := cfg.Tokens.Latest(); result != nil; result = cfg.Tokens.Current(ctx) {
 		err := result.Err
 		if token := result.Token; token.Expiry.After(time.Now()) && (token.Value != given.TokenValue || !token.Expiry.Equal(given.Expiration)) {
@@ -31,9 +32,8 @@ func (c *client) keepToken(ctx context.Context, cfg config.Config, handle tokenT
 			}
 		}
 		cfg.Errors.Add(err)
-		if err != nil && time.Since(logged) > logInterval {
-			logged = time.Now()
-			c.log.Warn("logins will fail without a new token", "error", err)
+		if err != nil {
+			warning.Do(func() { c.log.Warn("logins will fail without a new token", "error", err) })
 		}
 		if wait.Sleep(ctx, min(time.Until(result.RenewAt), maxSleep)) != nil {
 			return

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
@@ -39,14 +41,12 @@ func (c Clients) Restore(ctx context.Context, log *slog.Logger, p kafka.Partitio
 		return nil
 	}
 	log = log.With("topic", p.Topic)
-	log.Info("restoring", "from", from, "to", end)
-	began := time.Now()
-	logged := began
+	began, progress := time.Now(), rate.Sometimes{Interval: progressInterval}
+	progress.Do(func() { log.Info("restoring", "from", from, "to", end) })
 	err := c.Fetcher.Read(ctx, p, from, end, func(batch record.Batch) error {
-		if time.Since(logged) > progressInterval {
-			logged = time.Now()
+		progress.Do(func() {
 			log.Info("still restoring", "at", batch.Next, "to", end, "percent", min(100*(batch.Next-from)/(end-from), 100))
-		}
+		})
 		return apply(batch)
 	})
 	if err == nil {
