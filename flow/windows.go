@@ -60,7 +60,7 @@ func (w windowing) addStage(name string, events *node) (updates, final, late *no
 	s.needsCodec(w.aggregates)
 	in := s.takeStream("in", events)
 	kind, _, _ := strings.Cut(w.windows.String(), "(") // these words are stored, so they cannot change
-	if takesGrace := kind != "EveryN" && kind != "LastN"; takesGrace && w.grace >= 0 {
+	if !w.windows.ByArrival() && w.grace >= 0 {
 		w.grace += s.lateBy
 		s.lateBy = w.grace
 	}
