@@ -36,23 +36,31 @@ type Received[T any] struct {
 // If write fails and the graph has an error policy, the batch is halved until one message
 // fails by itself. The policy is asked about that one, and the others are written.
 func OnBatch[T any](source Source[T], size int, delay time.Duration, write func(ctx stdcontext.Context, batch []Received[T]) error) Input[None, T] {
-	in := Input[None, T]{source: source, start: Earliest, batch: topology.Batch{Size: size, Delay: delay}, write: write}
-	if size < 1 || size > maxBatchSize {
-		in.err = fmt.Errorf("has batches of %d messages, which is not between 1 and %d", size, maxBatchSize)
-	} else if delay < 0 {
-		in.err = fmt.Errorf("has a negative delay, %s", delay)
+	in := Input[None, T]{source: source, settings: batchSettings(size, delay)}
+	if write != nil {
+		in.settings.batch.Write = batchWriter[T]{source, write}.writeBatch
 	}
 	return in
 }
 
+func batchSettings(size int, delay time.Duration) settings {
+	s := settings{start: Earliest, batch: topology.Batch{Size: size, Delay: delay}}
+	if size < 1 || size > maxBatchSize {
+		s.err = fmt.Errorf("has batches of %d messages, which is not between 1 and %d", size, maxBatchSize)
+	} else if delay < 0 {
+		s.err = fmt.Errorf("has a negative delay, %s", delay)
+	}
+	return s
+}
+
 // checkBatch refuses all that would act on a single message, since that is written by then.
-func (in Input[S, T]) checkBatch(g *Graph[S]) error {
+func (in *boundInput) checkBatch(g *definition) error {
 	switch {
-	case in.write == nil:
+	case in.batch.Write == nil:
 		return nil
 	case g.table != nil:
 		return errors.New("takes batches, which needs a graph without a table")
-	case in.onNull != nil || in.eventTime != nil:
+	case in.hasOnNull || in.timeOf != nil:
 		return errors.New("takes batches, which does not go with OnNull or EventTime")
 	case len(g.middleware) > 0 || g.futurePolicy == RejectFuture:
 		return errors.New("takes batches, which does not go with middleware or RejectFuture")
@@ -60,11 +68,16 @@ func (in Input[S, T]) checkBatch(g *Graph[S]) error {
 	return nil
 }
 
+type batchWriter[T any] struct {
+	source Source[T]
+	write  func(stdcontext.Context, []Received[T]) error
+}
+
 // writeBatch implements [topology.Batch.Write]. It decodes anew for each attempt, since write may change what it is given.
-func (h *handling[S, T]) writeBatch(source *frame.InputPartition, records []*record.Record) (taken int, err error) {
+func (w batchWriter[T]) writeBatch(source *frame.InputPartition, records []*record.Record) (taken int, err error) {
 	batch := make([]Received[T], 0, len(records))
 	for _, r := range records {
-		message, err := h.receive(source, r)
+		message, err := w.receive(source, r)
 		if err != nil && len(batch) == 0 {
 			return 1, err
 		} else if err != nil {
@@ -72,16 +85,16 @@ func (h *handling[S, T]) writeBatch(source *frame.InputPartition, records []*rec
 		}
 		batch = append(batch, message)
 	}
-	return len(batch), h.write(source.Context, batch)
+	return len(batch), w.write(source.Context, batch)
 }
 
-func (h *handling[S, T]) receive(source *frame.InputPartition, r *record.Record) (m Received[T], err error) {
+func (w batchWriter[T]) receive(source *frame.InputPartition, r *record.Record) (m Received[T], err error) {
 	m = Received[T]{Key: string(r.Key), HasKey: r.Key != nil, Timestamp: r.Timestamp}
 	m.Origin, _ = context.OriginOf(source.CallContext(r))
 	switch {
 	case r.Value != nil:
-		m.Value, err = h.decode(r)
-	case topology.TopicOf(h.source).IsTable:
+		m.Value, err = decode(w.source.Codec(), r)
+	case topology.TopicOf(w.source).IsTable:
 		m.Deleted = true
 	default:
 		err = fmt.Errorf("%w: it is null, and the input is not a table", ErrUndecodable)

@@ -41,7 +41,7 @@ func NewMap[K EntryKey, V any](name string, c codec.Codec[V], options ...Collect
 	case time.Time:
 		kind = collections.TimeMap
 	}
-	return Map[K, V]{declareCollection[K](name, kind, c, options)}
+	return Map[K, V]{collection[K, V]{declareCollection(name, kind, c != nil, options), c}}
 }
 
 // Of returns the entries of the key that is being handled.
@@ -54,7 +54,7 @@ type List[V any] struct{ collection[int64, V] }
 
 // NewList declares a list, for [Graph.Keep]. A mistake in it is reported where it is used.
 func NewList[V any](name string, c codec.Codec[V], options ...CollectionOption) List[V] {
-	return List[V]{declareCollection[int64](name, collections.List, c, options)}
+	return List[V]{collection[int64, V]{declareCollection(name, collections.List, c != nil, options), c}}
 }
 
 // Of returns the entries of the key that is being handled.
@@ -78,7 +78,7 @@ func EntryTimeToLive(d time.Duration) CollectionOption {
 // Keep declares maps and lists that each key has beside its value. They live in the table's
 // own topic and store, and change atomically with the value.
 func (g *Graph[S]) Keep(kept ...Collection) *Graph[S] {
-	g.collections = append(g.collections, kept...)
+	g.def.collections = append(g.def.collections, kept...)
 	return g
 }
 
@@ -87,7 +87,7 @@ type collection[K EntryKey, V any] struct {
 	codec codec.Codec[V]
 }
 
-func declareCollection[K EntryKey, V any](name string, kind collections.Type, c codec.Codec[V], options []CollectionOption) collection[K, V] {
+func declareCollection(name string, kind collections.Type, hasCodec bool, options []CollectionOption) kept {
 	declared := collections.Declaration{Name: name, Type: kind}
 	for _, o := range options {
 		if o.apply != nil {
@@ -97,10 +97,10 @@ func declareCollection[K EntryKey, V any](name string, kind collections.Type, c 
 	switch {
 	case !legalTopicName.MatchString(name) || collections.IsOwn(name):
 		declared.Err = fmt.Errorf("%q is not a collection's name: use 1 to 249 ASCII letters, digits, '.', '_' and '-', and do not start with \"goka.\"", name)
-	case c == nil:
+	case !hasCodec:
 		declared.Err = fmt.Errorf("collection %s has no codec", name)
 	}
-	return collection[K, V]{wiring.NewKept(declared), c}
+	return wiring.NewKept(declared)
 }
 
 // Name returns the collection's name.

@@ -11,7 +11,8 @@ import (
 	"github.com/goka/goka/internal/wiring"
 )
 
-func compile[S any](g *Graph[S]) (topology.Plan, error) {
+func compile(graph anyGraph) (topology.Plan, error) {
+	g := graph.definition()
 	p := &topology.Plan{Group: g.group, IDs: g.ids, Decide: g.decide}
 	problems := slices.Clone(g.mistakes)
 	if g.group == "" {
@@ -38,19 +39,12 @@ func compile[S any](g *Graph[S]) (topology.Plan, error) {
 	return *p, nil
 }
 
-func compileEdge[S any](g *Graph[S], input Edge[S]) (edge, error) {
-	if input == nil {
-		return edge{}, errors.New("an input is nil")
-	}
-	return input.compile(g)
-}
-
-func addInputs[S any](p *topology.Plan, g *Graph[S]) (err error) {
+func addInputs(p *topology.Plan, g *definition) (err error) {
 	rekeyed := map[string]*topology.Input{}
 	meeting := slices.Clone(p.Joins) // the topics in which a key must have one partition number
 	shared := len(p.Joins) > 0 || p.Table != nil
 	for _, input := range g.inputs {
-		e, problem := compileEdge(g, input)
+		e, problem := input.compile(g)
 		err = errors.Join(err, problem)
 		if problem != nil {
 			continue

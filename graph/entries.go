@@ -16,64 +16,27 @@ import (
 // except for what it appends to a list, and what it adds once the collection has been empty.
 type Entries[K EntryKey, V any] struct {
 	of     collection[K, V]
-	event  context.Event
-	opened collections.Collection
-	query  frame.Query // which key of which table they are of
+	opened opened
 }
 
 func (c collection[K, V]) open(e context.Event) Entries[K, V] {
-	entries := Entries[K, V]{of: c, event: e}
-	frame.Use(e, "Of", func(f *frame.Frame) (err error) {
-		entries.query = frame.Query{Topic: f.Targets.Table, Key: f.Key}
-		entries.opened, err = f.Collection(c.declaration())
-		return err
-	})
-	return entries
+	return Entries[K, V]{c, openOwn(e, c.kept)}
 }
 
 // Join returns the entries that the message's key has in another group's table.
 // The graph must declare the table with [Graph.Join].
 func (c collection[K, V]) Join(e context.Event, table TableTopic) Entries[K, V] {
-	return c.read(e, "Join", frame.Query{Topic: table.Name(), Join: true})
+	return Entries[K, V]{c, openOthers(e, "Join", c.kept, frame.Query{Topic: table.Name(), Join: true})}
 }
 
 // Lookup returns the entries that any key has in another group's table.
 // The graph must declare the table with [Graph.Lookup].
 func (c collection[K, V]) Lookup(e context.Event, table TableTopic, key string) Entries[K, V] {
-	return c.read(e, "Lookup", frame.Query{Topic: table.Name(), Key: key})
-}
-
-func (c collection[K, V]) read(e context.Event, method string, q frame.Query) Entries[K, V] {
-	entries := Entries[K, V]{of: c, event: e, query: q}
-	frame.Use(e, method, func(f *frame.Frame) error {
-		set, err := f.CollectionsOf(&entries.query)
-		if err != nil {
-			return err
-		}
-		entries.opened, err = set.Open(c.declaration(), f.Input.Now().UnixMilli())
-		return entries.query.Explain(err)
-	})
-	return entries
-}
-
-// use does nothing once the message has failed, so a loop that cannot succeed does not fill the memory.
-func (e *Entries[K, V]) use(method string, use func(*frame.Frame) error) (ok bool) {
-	frame.Use(e.event, method, func(f *frame.Frame) error {
-		if f.Err != nil {
-			return f.Err
-		}
-		err := use(f)
-		if stored := e.opened.Err(); stored != nil {
-			err = e.query.Explain(stored)
-		}
-		ok = err == nil
-		return err
-	})
-	return ok
+	return Entries[K, V]{c, openOthers(e, "Lookup", c.kept, frame.Query{Topic: table.Name(), Key: key})}
 }
 
 func (e *Entries[K, V]) decode(f *frame.Frame, key string, data []byte) (V, error) {
-	if e.query.Topic == f.Targets.Table && e.of.declaration().Type != collections.List { // or the handler cannot put it back
+	if e.opened.query.Topic == f.Targets.Table && e.of.declaration().Type != collections.List { // or the handler cannot put it back
 		f.UnknownFields.Note(e.of.Name(), key, e.of.codec, data)
 	}
 	return e.of.decode(key, data)
@@ -81,20 +44,20 @@ func (e *Entries[K, V]) decode(f *frame.Frame, key string, data []byte) (V, erro
 
 // Get returns an entry's value, and whether there is such an entry.
 func (e Entries[K, V]) Get(key K) (value V, found bool) {
-	e.use("Get", func(f *frame.Frame) (err error) {
+	e.opened.use("Get", func(f *frame.Frame) (err error) {
 		encoded := encodeKey(key)
 		if data := e.opened.Get(encoded); data != nil {
 			value, err = e.decode(f, encoded, data)
 			found = err == nil
 		}
-		return e.query.Explain(err)
+		return e.opened.query.Explain(err)
 	})
 	return value, found
 }
 
 // Len returns the number of entries. It does not read them.
 func (e Entries[K, V]) Len() (length int64) {
-	e.use("Len", func(*frame.Frame) error {
+	e.opened.use("Len", func(*frame.Frame) error {
 		length = e.opened.Len()
 		return nil
 	})
@@ -122,13 +85,13 @@ func (e Entries[K, V]) RangeBackward(from, to K) iter.Seq2[K, V] {
 
 func (e Entries[K, V]) scan(method string, keys collections.Keys, backward bool) iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
-		e.use(method, func(f *frame.Frame) error {
+		e.opened.use(method, func(f *frame.Frame) error {
 			for key, data := range e.opened.Scan(keys, backward) {
 				value, err := e.decode(f, key, data)
 				if err != nil {
-					return e.query.Explain(err)
+					return e.opened.query.Explain(err)
 				}
-				if !yield(decodeKey[K](key), value) || !e.use(method, func(*frame.Frame) error { return nil }) {
+				if !yield(decodeKey[K](key), value) || !e.opened.use(method, func(*frame.Frame) error { return nil }) {
 					break
 				}
 			}
@@ -137,16 +100,9 @@ func (e Entries[K, V]) scan(method string, keys collections.Keys, backward bool)
 	}
 }
 
-func (e *Entries[K, V]) change(method string, change func()) {
-	e.use(method, func(f *frame.Frame) error {
-		change()
-		return f.CollectionsChanged()
-	})
-}
-
 // write is given the encoded key of the entry that it may replace, or nil.
 func (e *Entries[K, V]) write(method string, replaces *string, value V, write func(data []byte, expires int64)) {
-	e.use(method, func(f *frame.Frame) error {
+	e.opened.use(method, func(f *frame.Frame) error {
 		data, err := e.of.codec.Encode(value)
 		if err == nil && replaces != nil && f.UnknownFields.In(e.of.Name(), *replaces) {
 			data, err = frame.KeepUnknownFields(e.of.codec, e.opened.Get(*replaces), data)
@@ -171,16 +127,16 @@ func (m MapEntries[K, V]) Put(key K, value V) {
 
 // Delete removes an entry, if there is one.
 func (m MapEntries[K, V]) Delete(key K) {
-	m.change("Delete", func() { m.opened.Delete(encodeKey(key)) })
+	m.opened.change("Delete", func() { m.opened.Delete(encodeKey(key)) })
 }
 
 // DeleteRange removes the entries from one key, included, to another, excluded. It takes as long as counting them.
 func (m MapEntries[K, V]) DeleteRange(from, to K) {
-	m.change("DeleteRange", func() { m.opened.DeleteRange(keysBetween(from, to)) })
+	m.opened.change("DeleteRange", func() { m.opened.DeleteRange(keysBetween(from, to)) })
 }
 
 // Clear removes all entries. It is quick however many there are.
-func (m MapEntries[K, V]) Clear() { m.change("Clear", m.opened.Clear) }
+func (m MapEntries[K, V]) Clear() { m.opened.change("Clear", m.opened.Clear) }
 
 // ListEntries are [Entries] that a handler may change. It sees its own changes,
 // and they take effect only if it succeeds.
@@ -194,13 +150,13 @@ func (l ListEntries[V]) Append(value V) (index int64) {
 
 // KeepLast trims the front, so that at most n entries are left.
 func (l ListEntries[V]) KeepLast(n int64) {
-	l.change("KeepLast", func() { l.opened.DeleteRange(keysBetween(0, l.opened.NextIndex()-max(n, 0))) })
+	l.opened.change("KeepLast", func() { l.opened.DeleteRange(keysBetween(0, l.opened.NextIndex()-max(n, 0))) })
 }
 
 // DeleteBefore trims the front, up to the given index, which stays.
 func (l ListEntries[V]) DeleteBefore(index int64) {
-	l.change("DeleteBefore", func() { l.opened.DeleteRange(keysBetween(0, index)) })
+	l.opened.change("DeleteBefore", func() { l.opened.DeleteRange(keysBetween(0, index)) })
 }
 
 // Clear removes all entries. It is quick however many there are.
-func (l ListEntries[V]) Clear() { l.change("Clear", l.opened.Clear) }
+func (l ListEntries[V]) Clear() { l.opened.change("Clear", l.opened.Clear) }

@@ -21,11 +21,19 @@ type None struct{}
 // Its methods change it, and return it for chaining. Mistakes are reported by goka.NewProcessor.
 type Graph[S any] struct {
 	compiler
+	state codec.Codec[S]
+	def   definition
+}
+
+type compiler = topology.Compiler
+
+// A definition is a graph with its types erased. Go compiles generic code anew
+// for each type, so all that can do without S works on this.
+type definition struct {
 	group string
 	table context.Topic // nil for a stateless graph
-	state codec.Codec[S]
 
-	inputs, loops  []Edge[S]
+	inputs, loops  []erasedInput
 	outputs        []context.Topic
 	patterns       []string
 	joins, lookups []TableTopic
@@ -36,47 +44,55 @@ type Graph[S any] struct {
 	decide     func(*frame.Frame, int, error) topology.Decision
 
 	time         topology.Time
-	onTimer      func(*context.Context[S], context.Timer) error
+	onTimer      func(*frame.Frame, []context.Middleware) error
 	futurePolicy FuturePolicy
 
 	mistakes []error
 }
 
-type compiler = topology.Compiler
+// anyGraph is a Graph of any state type.
+type anyGraph interface{ definition() *definition }
 
-func newGraph[S any](group string, table context.Topic, state codec.Codec[S]) *Graph[S] {
-	return &Graph[S]{compiler: topology.NewCompiler(compile[S]), group: group, table: table, state: state, time: wiring.DefaultTime()}
+//lint:ignore U1000 it implements anyGraph, which the linter cannot see through the type parameter
+func (g *Graph[S]) definition() *definition { return &g.def }
+
+func define(group string, table context.Topic) (compiler, definition) {
+	return topology.NewCompiler(compile), definition{group: group, table: table, time: wiring.DefaultTime()}
 }
 
-func (g *Graph[S]) setOnce(method string, wasSet, isNil bool) {
+func (d *definition) setOnce(method string, wasSet, isNil bool) {
 	if wasSet {
-		g.mistakes = append(g.mistakes, fmt.Errorf("%s was called twice, but a graph has only one such function", method))
+		d.mistakes = append(d.mistakes, fmt.Errorf("%s was called twice, but a graph has only one such function", method))
 	} else if isNil {
-		g.mistakes = append(g.mistakes, fmt.Errorf("%s was given nil", method))
+		d.mistakes = append(d.mistakes, fmt.Errorf("%s was given nil", method))
 	}
 }
 
 // Define starts the graph of a group that keeps its state in table. No other
 // group may write to that table.
 func Define[S any](group string, table Table[S]) *Graph[S] {
-	return newGraph(group, table, table.codec)
+	c, def := define(group, table)
+	return &Graph[S]{c, table.codec, def}
 }
 
 // Stateless starts the graph of a group that has no table.
 func Stateless(group string) *Graph[None] {
-	return newGraph(group, nil, codec.JSON[None]())
+	c, def := define(group, nil)
+	return &Graph[None]{c, codec.JSON[None](), def}
 }
 
 // Input adds inputs, made by [On], [OnAsync] or [OnBatch]. In a graph with a table they must
 // have the same number of partitions and the same partitioner.
 func (g *Graph[S]) Input(inputs ...Edge[S]) *Graph[S] {
-	g.inputs = append(g.inputs, inputs...)
+	for _, input := range inputs {
+		g.def.inputs = append(g.def.inputs, erase(input, g.state))
+	}
 	return g
 }
 
 // Output declares topics that the handlers emit to.
 func (g *Graph[S]) Output(outputs ...context.Topic) *Graph[S] {
-	g.outputs = append(g.outputs, outputs...)
+	g.def.outputs = append(g.def.outputs, outputs...)
 	return g
 }
 
@@ -84,7 +100,7 @@ func (g *Graph[S]) Output(outputs ...context.Topic) *Graph[S] {
 // regular expression. Such a topic must exist, and is looked up when it is first
 // used. A processor uses at most 1,000 of them.
 func (g *Graph[S]) OutputPattern(pattern string) *Graph[S] {
-	g.patterns = append(g.patterns, pattern)
+	g.def.patterns = append(g.def.patterns, pattern)
 	return g
 }
 
@@ -92,6 +108,6 @@ func (g *Graph[S]) OutputPattern(pattern string) *Graph[S] {
 // handled again, so that a receiver can drop repeats with [Input.Dedup]. A graph
 // whose replay could send other messages then runs with transactions: see goka.WithAtLeastOnce.
 func (g *Graph[S]) EmitIDs() *Graph[S] {
-	g.ids = true
+	g.def.ids = true
 	return g
 }

@@ -1,82 +1,88 @@
 package graph
 
 import (
-	"slices"
-	"time"
-
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wiring"
 )
 
-func withoutRepeats(window time.Duration, handle func(*frame.Frame) error) func(*frame.Frame) error {
-	return func(f *frame.Frame) error {
-		if repeat, err := f.RepeatsID(window); repeat || err != nil {
-			return err
-		}
-		return handle(f)
-	}
+// Use adds middleware around all of the graph's handlers. The first is the outermost.
+func (g *Graph[S]) Use(middleware ...context.Middleware) *Graph[S] {
+	g.def.middleware = append(g.def.middleware, middleware...)
+	return g
 }
 
 // handling is an input at work.
 type handling[S, T any] struct {
-	Input[S, T]
-	values codec.Codec[T]
-	runner runner[S]
+	in         Input[S, T]
+	values     codec.Codec[T]
+	state      codec.Codec[S]
+	middleware []context.Middleware
 }
 
-func (h *handling[S, T]) decode(r *record.Record) (message T, err error) {
+//lint:ignore U1000 it implements Edge, which the linter cannot see through the type parameters
+func (in Input[S, T]) bind(state codec.Codec[S], middleware []context.Middleware) boundInput {
+	if in.source == nil {
+		return boundInput{}
+	}
+	h := &handling[S, T]{in, in.source.Codec(), state, middleware}
+	bound := boundInput{
+		settings: in.settings, source: in.source, handle: h.handle,
+		hasHandler: in.handler != nil, hasOnNull: in.onNull != nil, hasDedupID: in.dedupID != nil,
+	}
+	if in.eventTime != nil {
+		bound.timeOf = h.timeOf
+	}
+	if in.rekey != nil {
+		bound.sendToLoop = h.sendToLoop
+	}
+	return bound
+}
+
+func decode[T any](values codec.Codec[T], r *record.Record) (message T, err error) {
 	if r.Value == nil {
 		return message, wiring.ErrNull
 	}
-	message, err = h.values.Decode(r.Value)
+	message, err = values.Decode(r.Value)
 	return message, wiring.DecodingFailure(err)
 }
 
-func (h *handling[S, T]) makeCall(source *frame.InputPartition, r *record.Record) frame.Call {
-	message, err := h.decode(r)
-	call := frame.Call{Message: message, Err: err}
-	if err == nil {
-		call.Result, call.Err = h.call(source.CallContext(r), string(r.Key), message)
-	}
-	return call
-}
-
 func (h *handling[S, T]) handle(f *frame.Frame) (err error) {
-	if f.Record.Value == nil && h.onNull != nil {
-		return h.runner.runWithout(f, h.onNull)
-	}
 	var message T
-	handler := h.handler
-	if h.call == nil {
+	if f.Record.Value == nil && h.in.onNull != nil {
+		return wiring.Run(f, h.state, h.middleware, func(c *context.Context[S], _ T) error { return h.in.onNull(c) }, message)
+	}
+	handler := h.in.handler
+	if h.in.apply == nil {
 		var decoded bool
 		if message, decoded = f.Message.(T); !decoded {
-			message, err = h.decode(f.Record)
+			message, err = decode(h.values, f.Record)
 		}
 	} else {
 		call := f.Call
 		if call == nil {
-			call = new(h.makeCall(f.Input, f.Record))
+			call = new(h.in.settings.call(f.Input, f.Record))
 		}
 		message, _ = call.Message.(T)
-		handler, err = func(c *context.Context[S], message T) error { return h.apply(c, message, call.Result) }, call.Err
+		handler, err = func(c *context.Context[S], message T) error { return h.in.apply(c, message, call.Result) }, call.Err
 	}
 	if err != nil {
 		return err
 	}
-	if h.dedupID != nil {
-		if repeat, err := f.Repeats(h.source.Name(), h.dedupID(message), h.dedupWindow); repeat || err != nil {
+	if h.in.dedupID != nil {
+		if repeat, err := f.Repeats(h.in.source.Name(), h.in.dedupID(message), h.in.settings.dedupWindow); repeat || err != nil {
 			return err
 		}
 	}
-	return wiring.Run(f, h.runner.state, h.runner.middleware, handler, message)
+	return wiring.Run(f, h.state, h.middleware, handler, message)
 }
 
 // sendToLoop lets a null value keep its key, since there is nothing to make another from.
 func (h *handling[S, T]) sendToLoop(f *frame.Frame) (err error) {
-	if f.Record.Value == nil && h.onNull != nil {
+	if f.Record.Value == nil && h.in.onNull != nil {
 		if f.Record.Key == nil {
 			return h.handle(f) // it has no state in any partition
 		}
@@ -84,32 +90,24 @@ func (h *handling[S, T]) sendToLoop(f *frame.Frame) (err error) {
 	}
 	message, decoded := f.Message.(T)
 	if !decoded {
-		if message, err = h.decode(f.Record); err != nil {
+		if message, err = decode(h.values, f.Record); err != nil {
 			return err
 		}
 	}
-	key := h.rekey(f.Key, message)
-	if f.Record.Key == nil && frame.StaysNull(h.rekey, message, key) {
+	key := h.in.rekey(f.Key, message)
+	if f.Record.Key == nil && frame.StaysNull(h.in.rekey, message, key) {
 		return h.handle(f) // it has no state in any partition
 	}
 	return f.Rekey([]byte(key))
 }
 
-// Use adds middleware around all of the graph's handlers. The first is the outermost.
-func (g *Graph[S]) Use(middleware ...context.Middleware) *Graph[S] {
-	g.middleware = append(g.middleware, middleware...)
-	return g
-}
-
-// A runner gives handlers their state and their middleware.
-type runner[S any] struct {
-	state      codec.Codec[S]
-	middleware []context.Middleware
-}
-
-func (g *Graph[S]) runner() runner[S] { return runner[S]{g.state, slices.Clone(g.middleware)} }
-
-// runWithout runs a handler that takes no message.
-func (r runner[S]) runWithout(f *frame.Frame, handler func(*context.Context[S]) error) error {
-	return wiring.Run(f, r.state, r.middleware, func(c *context.Context[S], _ None) error { return handler(c) }, None{})
+func (h *handling[S, T]) timeOf(r *record.Record) topology.Timed {
+	if r.Value == nil {
+		return topology.Timed{}
+	}
+	message, err := decode(h.values, r)
+	if err != nil {
+		return topology.Timed{Err: err}
+	}
+	return wiring.Timed(message, h.in.eventTime(message))
 }

@@ -2,12 +2,13 @@ package graph
 
 import (
 	stdcontext "context"
-	"errors"
 	"fmt"
-	"slices"
 	"time"
 
+	"github.com/goka/goka/codec"
 	"github.com/goka/goka/context"
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
 )
 
@@ -28,41 +29,22 @@ const maxCalls = 10_000
 type Input[S, T any] struct {
 	source    Source[T]
 	handler   func(*context.Context[S], T) error
+	apply     func(c *context.Context[S], message T, result any) error // in place of handler, after an asynchronous call
 	onNull    func(*context.Context[S]) error
-	start     Start
 	rekey     func(key string, message T) string
 	eventTime func(T) time.Time
-	writers   []string
-
-	call      func(stdcontext.Context, string, T) (any, error)
-	apply     func(*context.Context[S], T, any) error
-	callLimit int
-
-	write func(stdcontext.Context, []Received[T]) error
-	batch topology.Batch
-
-	idWindow, dedupWindow time.Duration
-	dedupID               func(T) string
-	err                   error
+	dedupID   func(T) string
+	settings  settings
 }
 
 // An Edge is an [Input] of any message type.
 type Edge[S any] interface {
-	compile(*Graph[S]) (edge, error)
-}
-
-type edge struct {
-	topology.Input
-	dedups bool
-
-	// afterLoop handles the input's messages once they have their new key. It is
-	// nil unless the input is re-keyed.
-	afterLoop *topology.Input
+	bind(state codec.Codec[S], middleware []context.Middleware) boundInput
 }
 
 // On binds a stream or table to a handler.
 func On[S, T any](source Source[T], handler func(*context.Context[S], T) error) Input[S, T] {
-	return Input[S, T]{source: source, handler: handler, start: Earliest}
+	return Input[S, T]{source: source, handler: handler, settings: settings{start: Earliest}}
 }
 
 // OnAsync binds a stream or table to a handler in two parts, for messages that
@@ -78,18 +60,30 @@ func OnAsync[S, T, R any](source Source[T], limit int,
 	call func(ctx stdcontext.Context, key string, message T) (R, error),
 	apply func(ctx *context.Context[S], message T, result R) error,
 ) Input[S, T] {
-	in := Input[S, T]{source: source, start: Earliest, callLimit: limit}
-	if limit < 1 || limit > maxCalls {
-		in.err = fmt.Errorf("has a limit of %d calls, which is not between 1 and %d", limit, maxCalls)
-	}
+	in := Input[S, T]{source: source, settings: asyncSettings(limit)}
 	if call != nil && apply != nil {
-		in.call = func(ctx stdcontext.Context, key string, message T) (any, error) { return call(ctx, key, message) }
+		in.settings.call = func(from *frame.InputPartition, r *record.Record) frame.Call {
+			message, err := decode(source.Codec(), r)
+			made := frame.Call{Message: message, Err: err}
+			if err == nil {
+				made.Result, made.Err = call(from.CallContext(r), string(r.Key), message)
+			}
+			return made
+		}
 		in.apply = func(c *context.Context[S], message T, result any) error {
 			typed, _ := result.(R) // a nil interface value is no R
 			return apply(c, message, typed)
 		}
 	}
 	return in
+}
+
+func asyncSettings(limit int) settings {
+	s := settings{start: Earliest, callLimit: limit}
+	if limit < 1 || limit > maxCalls {
+		s.err = fmt.Errorf("has a limit of %d calls, which is not between 1 and %d", limit, maxCalls)
+	}
+	return s
 }
 
 // OnNull sets the handler for records with a null value, such as a table's
@@ -102,7 +96,7 @@ func (in Input[S, T]) OnNull(handler func(*context.Context[S]) error) Input[S, T
 // StartAt says where a group starts that has never read this input. The
 // default is [Earliest].
 func (in Input[S, T]) StartAt(start Start) Input[S, T] {
-	in.start = start
+	in.settings.start = start
 	return in
 }
 
@@ -120,7 +114,7 @@ func (in Input[S, T]) Rekey(newKey func(key string, message T) string) Input[S, 
 // key remembers a sender for window after its last message, which should be
 // longer than the sender can be down. Messages without an id pass.
 func (in Input[S, T]) Dedup(window time.Duration) Input[S, T] {
-	in.idWindow, in.err = window, errors.Join(in.err, checkWindow(window))
+	in.settings.idWindow = in.settings.checkWindow(window)
 	return in
 }
 
@@ -128,70 +122,6 @@ func (in Input[S, T]) Dedup(window time.Duration) Input[S, T] {
 // within window. A key's first 64 ids are stored in its changelog record, 24 bytes each.
 // More move to a collection, so a key can have millions.
 func (in Input[S, T]) DedupBy(window time.Duration, id func(message T) string) Input[S, T] {
-	in.dedupWindow, in.dedupID, in.err = window, id, errors.Join(in.err, checkWindow(window))
+	in.settings.dedupWindow, in.dedupID = in.settings.checkWindow(window), id
 	return in
-}
-
-func checkWindow(window time.Duration) error {
-	if window < time.Millisecond {
-		return fmt.Errorf("has a deduplication window of %s, which is under a millisecond", window)
-	}
-	return nil
-}
-
-func (in Input[S, T]) check(g *Graph[S]) error {
-	switch {
-	case in.err != nil:
-		return in.err
-	case in.handler == nil && in.call == nil && in.write == nil:
-		return errors.New("has no handler")
-	case in.start != Earliest && in.start != Latest:
-		return errors.New("must start at Earliest or Latest")
-	case in.dedupWindow > 0 && in.dedupID == nil:
-		return errors.New("has DedupBy without a function")
-	case g.table == nil && (in.idWindow > 0 || in.dedupWindow > 0 || in.rekey != nil):
-		return errors.New("needs a graph with a table, where seen ids are kept")
-	case in.rekey != nil && in.call != nil:
-		return errors.New("is re-keyed, which does not go with OnAsync")
-	case slices.Contains(in.writers, "") || slices.Contains(in.writers, g.group):
-		return errors.New("must be aligned with the name of another group")
-	}
-	return in.checkBatch(g)
-}
-
-//lint:ignore U1000 it implements Edge, which the linter cannot see through the type parameters
-func (in Input[S, T]) compile(g *Graph[S]) (edge, error) {
-	if in.source == nil {
-		return edge{}, errors.New("an input has no topic")
-	}
-	declared := topology.TopicOf(in.source)
-	if declared.Pattern != nil && g.table == nil { // which is the one use that a pattern has
-		declared.Err = nil
-	}
-	if declared.Err != nil {
-		return edge{}, declared.Err
-	}
-	if err := in.check(g); err != nil {
-		return edge{}, fmt.Errorf("input %s %w", declared.Name, err)
-	}
-	h := &handling[S, T]{Input: in, values: in.source.Codec(), runner: g.runner()}
-	e := edge{Input: topology.Input{Topic: declared, Start: topology.Start(in.start), Handle: h.handle, Paces: true, Writers: in.writers}, dedups: in.idWindow > 0 || in.dedupWindow > 0}
-	if in.call != nil {
-		e.Call, e.CallLimit = h.makeCall, in.callLimit
-	}
-	if in.write != nil {
-		in.batch.Write = h.writeBatch
-		e.Batch = &in.batch
-	}
-	if in.eventTime != nil {
-		e.EventTime = h.timeOf
-	}
-	if in.rekey != nil {
-		e.afterLoop = new(e.Input)
-		e.Handle, e.Rekeyed = h.sendToLoop, true
-	}
-	if in.idWindow > 0 {
-		e.Handle = withoutRepeats(in.idWindow, e.Handle)
-	}
-	return e, nil
 }

@@ -23,14 +23,14 @@ func (Table[T]) isTable() {}
 // partitions that it owns, and catches up on them before their first message.
 // If their keys show that another partitioner wrote them, it warns and copies all.
 func (g *Graph[S]) Join(tables ...TableTopic) *Graph[S] {
-	g.joins = append(g.joins, tables...)
+	g.def.joins = append(g.def.joins, tables...)
 	return g
 }
 
 // Lookup declares tables that handlers read with [Table.Lookup]. Each instance
 // copies them whole, and catches up before its first message.
 func (g *Graph[S]) Lookup(tables ...TableTopic) *Graph[S] {
-	g.lookups = append(g.lookups, tables...)
+	g.def.lookups = append(g.def.lookups, tables...)
 	return g
 }
 

@@ -24,12 +24,12 @@ func NewLoop[T any](group string, c codec.Codec[T]) Stream[T] {
 // Loop binds the stream that [NewLoop] returned to its handler, and lets all
 // handlers emit to it. The processor creates its topic, and drops repeats.
 func (g *Graph[S]) Loop(input Edge[S]) *Graph[S] {
-	g.loops = append(g.loops, input)
+	g.def.loops = append(g.def.loops, erase(input, g.state))
 	return g
 }
 
 // addLoop gives the plan a loop topic if the graph has a handler for it or re-keys an input.
-func addLoop[S any](p *topology.Plan, g *Graph[S], rekeyed map[string]*topology.Input, partitioner record.Partitioner) error {
+func addLoop(p *topology.Plan, g *definition, rekeyed map[string]*topology.Input, partitioner record.Partitioner) error {
 	if len(g.loops)+len(rekeyed) == 0 {
 		return nil
 	}
@@ -43,7 +43,7 @@ func addLoop[S any](p *topology.Plan, g *Graph[S], rekeyed map[string]*topology.
 		return errors.New("there are two loops")
 	}
 	for _, input := range g.loops {
-		e, err := compileEdge(g, input)
+		e, err := input.compile(g)
 		switch {
 		case err != nil:
 			return err

@@ -63,9 +63,13 @@ func DeadLetter(to Stream[[]byte]) Action {
 // that fails, or a handler that uses what the graph does not declare: those stop
 // the processor. Nor is it asked about [codec.ErrUnavailable], which is retried.
 func (g *Graph[S]) OnError(policy func(Failure) Action) *Graph[S] {
-	g.setOnce("OnError", g.decide != nil, policy == nil)
-	g.decide = wiring.Decide(func(f wiring.Failure) wiring.Action { return wiring.Action(policy(Failure(f))) })
+	g.def.onError(policy)
 	return g
+}
+
+func (d *definition) onError(policy func(Failure) Action) {
+	d.setOnce("OnError", d.decide != nil, policy == nil)
+	d.decide = wiring.Decide(func(f wiring.Failure) wiring.Action { return wiring.Action(policy(Failure(f))) })
 }
 
 // ErrUndecodable is wrapped by the failure of a message that its codec refuses,

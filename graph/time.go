@@ -8,7 +8,6 @@ import (
 
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wiring"
 )
@@ -30,15 +29,19 @@ const (
 // partition's goroutine, between messages, under the graph's middleware and
 // error policy. The timer is no longer pending then, and may be set again.
 func (g *Graph[S]) OnTimer(handler func(*context.Context[S], context.Timer) error) *Graph[S] {
-	g.setOnce("OnTimer", g.onTimer != nil, handler == nil)
-	g.onTimer = handler
+	g.def.setOnce("OnTimer", g.def.onTimer != nil, handler == nil)
+	if state := g.state; handler != nil {
+		g.def.onTimer = func(f *frame.Frame, middleware []context.Middleware) error {
+			return wiring.Run(f, state, middleware, handler, *wiring.Firing(f))
+		}
+	}
 	return g
 }
 
 // IdleTimeout sets how long an input's partition must have had no message with
 // an event time before it stops holding the watermark back. The default is one minute.
 func (g *Graph[S]) IdleTimeout(d time.Duration) *Graph[S] {
-	g.time.IdleTimeout = d
+	g.def.time.IdleTimeout = d
 	return g
 }
 
@@ -47,7 +50,7 @@ func (g *Graph[S]) IdleTimeout(d time.Duration) *Graph[S] {
 // stalls for longer than the idle timeout, what it sends afterwards can be late.
 // Without it the watermark rests at the highest event time.
 func (g *Graph[S]) AdvanceWhenIdle() *Graph[S] {
-	g.time.AdvanceWhenIdle = true
+	g.def.time.AdvanceWhenIdle = true
 	return g
 }
 
@@ -55,7 +58,7 @@ func (g *Graph[S]) AdvanceWhenIdle() *Graph[S] {
 // clock, or of its record's timestamp, before policy applies to it. The
 // defaults are one minute and [AcceptFuture].
 func (g *Graph[S]) FutureBound(bound time.Duration, policy FuturePolicy) *Graph[S] {
-	g.time.FutureBound, g.futurePolicy = bound, policy
+	g.def.time.FutureBound, g.def.futurePolicy = bound, policy
 	return g
 }
 
@@ -74,7 +77,7 @@ func (in Input[S, T]) EventTime(of func(message T) time.Time) Input[S, T] {
 // The group must be one of this library. Its outputs must carry the event time of
 // the messages that caused them, in their timestamps or for [Input.EventTime].
 func (in Input[S, T]) AlignWith(group string) Input[S, T] {
-	in.writers = append(slices.Clip(in.writers), group)
+	in.settings.writers = append(slices.Clip(in.settings.writers), group)
 	return in
 }
 
@@ -91,7 +94,7 @@ func TimeToLive(d time.Duration) TopicOption {
 }
 
 // addTime follows addInputs.
-func addTime[S any](p *topology.Plan, g *Graph[S]) error {
+func addTime(p *topology.Plan, g *definition) error {
 	p.Time = g.time
 	p.Time.RejectFuture = g.futurePolicy == RejectFuture
 	p.Time.Ordered = g.onTimer != nil || slices.ContainsFunc(p.Inputs, func(in topology.Input) bool { return in.EventTime != nil && !in.Internal })
@@ -105,20 +108,7 @@ func addTime[S any](p *topology.Plan, g *Graph[S]) error {
 	case g.table == nil:
 		return errors.New("timers need a graph with a table, where they are kept")
 	}
-	runner, handler := g.runner(), g.onTimer
-	p.Time.OnTimer = func(f *frame.Frame) error {
-		return wiring.Run(f, runner.state, runner.middleware, handler, *wiring.Firing(f))
-	}
+	onTimer, middleware := g.onTimer, slices.Clone(g.middleware)
+	p.Time.OnTimer = func(f *frame.Frame) error { return onTimer(f, middleware) }
 	return nil
-}
-
-func (h *handling[S, T]) timeOf(r *record.Record) topology.Timed {
-	if r.Value == nil {
-		return topology.Timed{}
-	}
-	message, err := h.decode(r)
-	if err != nil {
-		return topology.Timed{Err: err}
-	}
-	return wiring.Timed(message, h.eventTime(message))
 }

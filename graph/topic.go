@@ -26,7 +26,7 @@ type Stream[T any] struct{ topic[T] }
 
 // NewStream declares a stream. A mistake in it is reported where it is used.
 func NewStream[T any](name string, c codec.Codec[T], options ...TopicOption) Stream[T] {
-	return Stream[T]{declare(name, c, false, options)}
+	return Stream[T]{topic[T]{declare(name, c != nil, false, options), c}}
 }
 
 // A Table is a compacted topic that holds the latest T of each key.
@@ -34,7 +34,7 @@ type Table[T any] struct{ topic[T] }
 
 // NewTable declares a table. A mistake in it is reported where it is used.
 func NewTable[T any](name string, c codec.Codec[T], options ...TopicOption) Table[T] {
-	return Table[T]{declare(name, c, true, options)}
+	return Table[T]{topic[T]{declare(name, c != nil, true, options), c}}
 }
 
 type topic[T any] struct {
@@ -46,7 +46,7 @@ type declaration = topology.Declaration
 
 var legalTopicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
-func declare[T any](name string, c codec.Codec[T], isTable bool, options []TopicOption) topic[T] {
+func declare(name string, hasCodec, isTable bool, options []TopicOption) declaration {
 	declared := topology.Topic{Name: name, IsTable: isTable}
 	for _, o := range options {
 		if o.apply != nil {
@@ -56,12 +56,12 @@ func declare[T any](name string, c codec.Codec[T], isTable bool, options []Topic
 	switch {
 	case !legalTopicName.MatchString(name) || name == "." || name == "..":
 		declared.Err = fmt.Errorf("%q is not a topic name: Kafka allows 1 to 249 ASCII letters, digits, '.', '_' and '-'", name)
-	case c == nil:
+	case !hasCodec:
 		declared.Err = fmt.Errorf("topic %s has no codec", name)
 	case !isTable && (declared.TimeToLive != 0 || declared.AllowDeletion):
 		declared.Err = fmt.Errorf("topic %s is a stream, and TimeToLive and AllowDeletePolicy apply only to a table", name)
 	}
-	return topic[T]{topology.Declare(declared), c}
+	return topology.Declare(declared)
 }
 
 // Name returns the topic's name.
@@ -72,7 +72,7 @@ func (t topic[T]) Codec() codec.Codec[T] { return t.codec }
 
 // Message encodes a record for this topic.
 func (t topic[T]) Message(key string, v T) context.Message {
-	d := t.draft(key)
+	d := draft(t.declaration, key)
 	if d.Err == nil {
 		if d.Value, d.Err = t.codec.Encode(v); d.Err != nil {
 			d.Err = fmt.Errorf("encode the value of key %.100q for topic %s: %w", key, t.Name(), d.Err)
@@ -86,12 +86,10 @@ func (t topic[T]) Message(key string, v T) context.Message {
 
 // Tombstone returns a record for this topic with a null value.
 func (t topic[T]) Tombstone(key string) context.Message {
-	return context.Message(t.draft(key).Message())
+	return context.Message(draft(t.declaration, key).Message())
 }
 
-func (t topic[T]) draft(key string) record.Draft {
-	return topology.TopicOf(t.declaration).Draft([]byte(key))
-}
+func draft(to declaration, key string) record.Draft { return topology.TopicOf(to).Draft([]byte(key)) }
 
 // A TopicOption is a setting of a stream or table.
 type TopicOption struct{ apply func(*topology.Topic) }
