@@ -1,8 +1,6 @@
 package flow
 
 import (
-	"strconv"
-
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
 )
@@ -42,7 +40,9 @@ func regroup(name string, rows *node, groupOf func(string, any) string, add, sub
 			sizes.set(f, nil)
 			out.delete(f)
 		} else {
-			sizes.set(f, strconv.AppendInt(make([]byte, 0, 20), size, 10))
+			encoded, err := codec.Int64().Encode(size)
+			f.Fail(err)
+			sizes.set(f, encoded)
 			out.update(f, sum)
 		}
 	})

@@ -8,7 +8,7 @@ import (
 )
 
 // A stored value is a version, a kind, and lists of entries in order of time.
-// docs/windows.md gives the layout.
+// docs/windows.md gives the layout, and package record reads and writes the fields.
 const (
 	formatVersion = 1
 
@@ -33,15 +33,12 @@ func newWriter(kind byte, entries int) writer {
 }
 
 func (w *writer) beginList(count int) {
-	w.data, w.previousMs = binary.AppendUvarint(w.data, uint64(count)), 0
+	w.data, w.previousMs = record.AppendNumbers(w.data, int64(count)), 0
 }
 
 func (w *writer) entry(ms int64, detail uint64, value []byte) {
-	data := binary.AppendVarint(w.data, ms-w.previousMs)
-	data = binary.AppendUvarint(data, detail)
-	data = binary.AppendUvarint(data, uint64(len(value)))
-	data = append(data, value...)
-	w.data, w.previousMs = data, ms
+	w.data = binary.AppendUvarint(binary.AppendVarint(w.data, ms-w.previousMs), detail)
+	w.data, w.previousMs = record.AppendField(w.data, value), ms
 }
 
 // A reader keeps its first error, and reads zeros after it.
@@ -85,14 +82,13 @@ func (r *reader) beginList() (count int) {
 
 // entry returns a value that shares the reader's bytes.
 func (r *reader) entry() (ms int64, detail uint64, value []byte) {
-	zigzag := r.fields.Number()
-	r.previousMs += zigzag>>1 ^ -(zigzag & 1)
+	r.previousMs += r.fields.SignedNumber()
 	detail = uint64(r.fields.Number())
 	r.check("a number is cut short or out of range")
 	if r.previousMs < -maxStoredMs || r.previousMs > maxStoredMs {
 		r.fail("a time is out of range")
 	}
-	value = r.fields.Bytes(r.fields.Count(1))
+	value = r.fields.Field()
 	r.check("a value is cut short")
 	return r.previousMs, detail, value
 }
