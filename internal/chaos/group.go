@@ -23,6 +23,7 @@ import (
 const (
 	instanceCount = 3
 	partitions    = 6
+	oddPartitions = 4 // of an app's second input
 
 	// patience is how long a group may go without progress, or take to catch up.
 	patience = 3 * time.Minute
@@ -53,16 +54,10 @@ func runGroup(ctx context.Context, s settings, c *cluster, mode string, stream u
 	g.topics = topics{Group: mode, Table: mode + "-table", Output: mode + "-output", Results: mode + "-results", Inputs: [2]string{mode + "-a", mode + "-b"}}
 	ctx, g.fail = context.WithCancelCause(ctx)
 	defer g.fail(nil)
-	created, err := c.admin.CreateTopics(ctx, partitions, -1, keptForGood, g.Output, g.Results, g.Inputs[0], g.Inputs[1])
-	if err = errors.Join(err, created.Error()); err != nil {
+	if err := g.createTopics(ctx); err != nil {
 		return err
 	}
-	if settings := workloads[s.workload].tableSettings; settings != nil {
-		if _, err := c.admin.CreateTopic(ctx, partitions, -1, settings, g.Table); err != nil {
-			return err
-		}
-	}
-	if g.traffic, err = startTraffic(ctx, c, g.topics, cmp.Or(workloads[s.workload].pause, usualPause), g.fail); err != nil {
+	if g.traffic, err = startTraffic(ctx, c, g.topics, workloads[s.workload], g.fail); err != nil {
 		return err
 	}
 	defer g.traffic.close()
@@ -98,6 +93,32 @@ func runGroup(ctx context.Context, s settings, c *cluster, mode string, stream u
 	}
 	fmt.Print(g.summary(took, found))
 	return found.verdict(workloads[s.workload], mode == exactlyOnceMode || workloads[s.workload].hasHazards && alwaysTransacts(mode, s.from != ""))
+}
+
+func (g *group) createTopics(ctx context.Context) (err error) {
+	create := func(topic string, count int32, settings map[string]*string) {
+		if err == nil {
+			_, err = g.cluster.admin.CreateTopic(ctx, count, -1, settings, topic)
+		}
+	}
+	w := workloads[g.workload]
+	for _, topic := range []string{g.Output, g.Results, g.Inputs[0]} {
+		create(topic, partitions, keptForGood)
+	}
+	if w.isApp {
+		create(g.Inputs[1], oddPartitions, keptForGood)
+	} else {
+		create(g.Inputs[1], partitions, keptForGood)
+	}
+	if w.tableSettings != nil {
+		create(g.Table, partitions, w.tableSettings)
+	}
+	if g.uneven {
+		for stage, count := range unevenStages {
+			create(g.Group+"."+stage+".table", count, map[string]*string{"cleanup.policy": new("compact")})
+		}
+	}
+	return err
 }
 
 func (g *group) addInstance(number int) error {
@@ -214,11 +235,12 @@ func (g *group) settle(ctx context.Context) (found findings, err error) {
 	}
 	_ = await(ctx, patience/4, "", func() bool { // the verdict says what is left
 		found, err = g.check(ctx)
-		return err != nil || found.updates.lost == 0 && !found.faulty
+		return err != nil || found.updates.lost+found.outputs.lost == 0 && !found.faulty
 	})
 	return found, err
 }
 
+// catchUp goes by the inputs alone. How an app hands events on is its own matter, so only its results show when it is done.
 func (g *group) catchUp(ctx context.Context) error {
 	if err := g.traffic.producer.Flush(ctx); err != nil {
 		return context.Cause(ctx)

@@ -33,6 +33,7 @@ type settings struct {
 	modes           []string
 	kinds           []fault
 	apache, static  bool
+	uneven          bool
 	session         time.Duration
 	properties      []string
 	program         string // runs the instances
@@ -64,6 +65,7 @@ func parseFlags() (s settings, err error) {
 	only := flag.String("only", "", "use only the faults whose name holds this `text`")
 	flag.BoolVar(&s.apache, "apache", false, "run on Apache Kafka; needs Java and Maven, and the repository's root as the directory")
 	flag.BoolVar(&s.static, "static", false, "use static membership")
+	flag.BoolVar(&s.uneven, "uneven", false, "give an app's stages different partition counts")
 	flag.DurationVar(&s.session, "session", 6*time.Second, "the group's session timeout; freezes last longer")
 	flag.Func("X", "a librdkafka property of the instances, as `name=value`; may be repeated", func(p string) error {
 		s.properties = append(s.properties, p)
@@ -81,11 +83,14 @@ func parseFlags() (s settings, err error) {
 	if _, known := workloads[s.workload]; !known {
 		return s, fmt.Errorf("unknown workload %q", s.workload)
 	}
+	if s.uneven && !workloads[s.workload].isApp {
+		return s, fmt.Errorf("-uneven needs an app, and workload %s is none", s.workload)
+	}
 	if _, known := upgrades[s.upgradeBy]; !known {
 		return s, fmt.Errorf("unknown way to upgrade %q", s.upgradeBy)
 	}
 	s.modes = slices.Compact(strings.Split(*modes, ","))
-	if workloads[s.workload].onlyExactlyOnce {
+	if workloads[s.workload].isApp {
 		s.modes = []string{exactlyOnceMode}
 	}
 	for _, mode := range s.modes {

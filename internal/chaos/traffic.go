@@ -3,9 +3,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"sync"
 	"time"
 
@@ -33,9 +35,13 @@ type traffic struct {
 	seen map[event]bool
 }
 
-func startTraffic(ctx context.Context, c *cluster, names topics, pause time.Duration, fail func(error)) (t *traffic, err error) {
+func startTraffic(ctx context.Context, c *cluster, names topics, w workload, fail func(error)) (t *traffic, err error) {
 	t = &traffic{topics: names, fail: fail, seen: map[event]bool{}}
-	if t.producer, err = c.connect(kgo.MaxBufferedRecords(100_000), kgo.ProducerLinger(0)); err != nil {
+	options := []kgo.Opt{kgo.MaxBufferedRecords(100_000), kgo.ProducerLinger(0)}
+	if w.isApp {
+		options = append(options, kgo.RecordPartitioner(byChecksumIn(names.Inputs[1])))
+	}
+	if t.producer, err = c.connect(options...); err != nil {
 		return nil, err
 	}
 	if t.consumer, err = c.connect(kgo.ConsumeTopics(names.Output), kgo.FetchIsolationLevel(kgo.ReadCommitted())); err != nil {
@@ -44,6 +50,7 @@ func startTraffic(ctx context.Context, c *cluster, names topics, pause time.Dura
 	loading, cancel := context.WithCancel(ctx)
 	var load sync.WaitGroup
 	load.Go(func() {
+		pause := cmp.Or(w.pause, usualPause)
 		burst := int(messagesPerSecond * pause / time.Second)
 		for n := 0; loading.Err() == nil && n < maxMessages; n += burst {
 			t.send(ctx, burst)
@@ -53,6 +60,16 @@ func startTraffic(ctx context.Context, c *cluster, names topics, pause time.Dura
 	t.stopLoad = func() { cancel(); load.Wait() }
 	t.watching.Go(t.watch)
 	return t, nil
+}
+
+// byChecksumIn partitions one topic by the CRC32 of its keys, and the others as Java's client does.
+type byChecksumIn string
+
+func (odd byChecksumIn) ForTopic(topic string) kgo.TopicPartitioner {
+	if topic == string(odd) {
+		return kgo.StickyKeyPartitioner(kgo.SaramaHasher(crc32.ChecksumIEEE)).ForTopic(topic)
+	}
+	return kgo.StickyKeyPartitioner(nil).ForTopic(topic)
 }
 
 // eventAt returns the nth message. They go through all keys and inputs in turn.

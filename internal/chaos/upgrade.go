@@ -4,8 +4,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"syscall"
+	"time"
 )
 
 // upgrades are the ways to go from one program to the next, by the signal that ends the instances.
@@ -21,14 +23,15 @@ var upgrades = map[string]struct {
 // upgrade lets the earlier program work until it has closed some windows, and then replaces it under load.
 func (g *group) upgrade(ctx context.Context) error {
 	way := upgrades[g.upgradeBy]
-	sleep(ctx, 5*windowSize)
+	const enough = 5 * rounds * int(windowSize/time.Second)
+	if err := await(ctx, patience, "the earlier program has done some work", func() bool { return g.traffic.delivered() >= enough }); err != nil {
+		return err
+	}
 	fmt.Printf("%s mode: the earlier program has delivered %d outputs; upgrade by %s\n", g.mode, g.traffic.delivered(), g.upgradeBy)
 	if !way.rolling {
-		for _, in := range g.instances {
-			in.expected.Store(true)
-			in.signal(way.signal) // all at once, so that none takes over from another
+		if err := g.endAtOnce(ctx, way.signal); err != nil {
+			return err
 		}
-		g.endAll(way.signal)
 	}
 	for _, in := range g.instances {
 		in.end(way.signal)
@@ -41,4 +44,45 @@ func (g *group) upgrade(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// endAtOnce lets no instance take over from another. It kills an app only when each of its inboxes has messages.
+func (g *group) endAtOnce(ctx context.Context, signal syscall.Signal) error {
+	isApp := workloads[g.workload].isApp
+	mustBeFilled := isApp && signal == syscall.SIGKILL
+	if mustBeFilled {
+		if err := await(ctx, patience, "all inboxes have messages", func() bool { return g.freezeIfFilled(ctx) }); err != nil {
+			return err
+		}
+	}
+	for _, in := range g.instances {
+		in.expected.Store(true)
+		in.signal(signal)
+	}
+	g.endAll(signal)
+	if !isApp {
+		return nil
+	}
+	waiting, err := g.unhandled(ctx)
+	fmt.Printf("%s mode: it has left these messages in its inboxes: %v\n", g.mode, waiting)
+	if err == nil && mustBeFilled && !allFilled(waiting) {
+		err = errors.New("an inbox was empty at the kill")
+	}
+	return err
+}
+
+// freezeIfFilled freezes all instances, and lets them go on if an inbox is empty.
+func (g *group) freezeIfFilled(ctx context.Context) bool {
+	for _, in := range g.instances {
+		in.signal(syscall.SIGSTOP)
+	}
+	sleep(ctx, 300*time.Millisecond) // a commit may be on its way
+	if waiting, err := g.unhandled(ctx); err == nil && allFilled(waiting) {
+		return true
+	}
+	for _, in := range g.instances {
+		in.signal(syscall.SIGCONT)
+	}
+	sleep(ctx, 300*time.Millisecond)
+	return false
 }

@@ -26,8 +26,8 @@ type workload struct {
 	chained bool
 	// hasHazards says that the graph which writes the output has transactions by default.
 	hasHazards bool
-	// onlyExactlyOnce is for an app, which has no other mode.
-	onlyExactlyOnce bool
+	// isApp says that there is only the exactly-once mode, and that the second input is partitioned in its own way.
+	isApp bool
 	// pause is the time between two bursts of input, if that is not the usual one.
 	pause time.Duration
 	// audit returns what else the group's topics show to be right or wrong. It may be nil.
@@ -46,7 +46,7 @@ var workloads = map[string]workload{
 	"transfers":   {build: transfers, trailing: rounds, chained: true, hasHazards: true, pause: 250 * time.Millisecond, audit: auditTransfers},
 	"batches":     {build: batching},
 	"collections": {build: collecting, tableSettings: eagerCompaction, audit: auditCollections},
-	"pipeline":    {build: pipeline, onlyExactlyOnce: true, trailing: rounds, tableSettings: keptForGood, audit: auditPipeline},
+	"pipeline":    {build: pipeline, isApp: true, trailing: rounds, tableSettings: keptForGood, audit: auditPipeline},
 }
 
 // alwaysTransacts reports whether a graph with hazards has transactions throughout. An earlier release has them only if asked.
