@@ -37,9 +37,11 @@ func NewProcessor[S any](brokers []string, g *Graph[S], options ...Option) (*Pro
 		return nil, err
 	}
 	kind := config.Processor
-	if p.Table == nil && len(p.Copies()) > 0 {
+	switch graph := p.Nodes[0]; {
+	case p.IsApp() || graph.Table != nil:
+	case len(graph.Copies()) > 0:
 		kind = config.Joining
-	} else if p.Table == nil && !p.IsApp() {
+	default:
 		kind = config.Stateless
 	}
 	cfg, err := config.New(kind, brokers, options)
@@ -133,7 +135,7 @@ const (
 // A PartitionChange says that a partition has entered a state.
 type PartitionChange struct {
 	// Topic is the graph's table, which stands for that partition of all inputs
-	// too. In a stateless graph it is one input.
+	// too. In a stateless graph it is one input, and in an app a source or a stage's table.
 	Topic     string
 	Partition int32
 	State     PartitionState

@@ -22,7 +22,7 @@ func (c *Cluster) RunApp(ctx context.Context, app *flow.App) error {
 	return during(ctx, p.Run, func(ctx context.Context) error {
 		err := p.WaitReady(ctx)
 		for lags := true; lags && err == nil; {
-			lags, err = c.lags(ctx, &whole, kafka.NewGroup(whole.Group, c.admin))
+			lags, err = c.lags(ctx, whole, kafka.NewGroup(whole.Group, c.admin))
 			err = cmp.Or(err, wait.Sleep(ctx, 50*time.Millisecond))
 		}
 		return err
@@ -30,7 +30,7 @@ func (c *Cluster) RunApp(ctx context.Context, app *flow.App) error {
 }
 
 // lags reads the commits first. All that their transactions have sent on then lies below the ends.
-func (c *Cluster) lags(ctx context.Context, app *topology.Plan, group *kafka.Group) (bool, error) {
+func (c *Cluster) lags(ctx context.Context, app *topology.Topology, group *kafka.Group) (bool, error) {
 	var commits []record.Commit
 	err := c.admin.Persist(ctx, func() (err error) {
 		commits, err = group.LatestCommits(ctx)
@@ -40,8 +40,11 @@ func (c *Cluster) lags(ctx context.Context, app *topology.Plan, group *kafka.Gro
 	for _, commit := range commits {
 		committed[kafka.Partition{Topic: commit.Topic, Number: commit.Partition}] = commit.Offset
 	}
-	for _, stage := range app.Stages {
-		for _, topic := range stage.InputNames() {
+	for _, n := range app.Nodes {
+		for _, topic := range n.InputNames() {
+			if _, isRead := committed[kafka.Partition{Topic: topic}]; !isRead && n.Table != nil { // a chained stage has no inbox
+				continue
+			}
 			ends, endsErr := c.ends(ctx, topic)
 			for number, end := range ends {
 				if committed[kafka.Partition{Topic: topic, Number: int32(number)}] < end {

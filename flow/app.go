@@ -29,7 +29,7 @@ type App struct {
 	changeable      []string
 
 	mistakes []error
-	compiled *topology.Plan
+	compiled *topology.Topology
 }
 
 type compiler = topology.Compiler

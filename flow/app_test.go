@@ -68,12 +68,19 @@ func TestTopicsDescriptionsAndFormatsStayAsTheyAre(t *testing.T) {
 	flow.JoinStreamTable("t", events, flow.LeftJoinTables("j", table, flow.FromTable(app, orders), leftPair, codec.String()), byValue, codec.String())
 	flow.AggregateWindows("w", events, window.Count[string](window.Weeks(time.UTC, time.Monday), 0), codec.Int64()).Updates.ToTable("u")
 	flow.Count("c", flow.Changes("d", table))
+	whole, err := topology.Of(app)
+	kafkatest.Must(t, err)
+	for _, stage := range whole.Nodes {
+		for _, in := range stage.Inputs {
+			for i := range in.Takes.Edges {
+				in.Takes.Edges[i].Unchained = true // so that each inlet's bytes can be seen in its inbox
+			}
+		}
+	}
 	tt := gokatest.New(t)
 	gokatest.StartApp(tt, app)
 	tt.Send(regions.Message("k", "k"), clicks.Message("k", "v").WithTimestamp(epoch))
 
-	whole, err := topology.Of(app)
-	kafkatest.Must(t, err)
 	got := ""
 	last := func(topic string) (value string) {
 		for _, r := range gokatest.Records(tt, goka.NewStream(topic, codec.String())) {
@@ -81,10 +88,10 @@ func TestTopicsDescriptionsAndFormatsStayAsTheyAre(t *testing.T) {
 		}
 		return value
 	}
-	for _, stage := range whole.Stages[1:] {
-		got += fmt.Sprintf("%s: %s %q\n", stage.Table.Name, stage.Inputs[0].Stage.Keeps, last(stage.Table.Name))
+	for _, stage := range whole.Nodes[1:] {
+		got += fmt.Sprintf("%s: %s %q\n", stage.Table.Name, stage.Keeps, last(stage.Table.Name))
 		for _, in := range stage.Inputs {
-			got += fmt.Sprintf("  %s: %s %q\n", in.Name, in.Stage.Reads, last(in.Name))
+			got += fmt.Sprintf("  %s: %s %q\n", in.Name, in.Takes.Reads, last(in.Name))
 		}
 	}
 	want, err := os.ReadFile("testdata/stages.txt")

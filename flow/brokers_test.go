@@ -66,13 +66,11 @@ func (s *site) start(app *flow.App, options ...goka.Option) *instance {
 		goka.WithLogger(slog.New(slog.NewTextHandler(in.log, nil))), goka.WithProperty("group.protocol", "consumer"))...)
 	kafkatest.Must(s.t, err)
 	whole, _ := topology.Of(app)
-	for _, stage := range whole.Stages {
-		in.inputs = append(in.inputs, stage.InputNames()...)
-		if stage.Table != nil {
-			for _, name := range append(stage.InputNames(), stage.Table.Name) {
-				s.Own(name)
-			}
-		}
+	for _, n := range whole.Place(nil).Nodes {
+		in.inputs = append(in.inputs, n.InputNames()...)
+	}
+	for _, name := range whole.OwnTopics() {
+		s.Own(name)
 	}
 	ctx, cancel := context.WithCancel(s.t.Context())
 	in.Processor, in.cancel = p, cancel
@@ -256,7 +254,7 @@ func TestDeploysKeepStateOrAreRefusedByName(t *testing.T) {
 	in, names := s.stream("in", 1), s.table("names", 1)
 	version := func(build func(*flow.Stream[string], *flow.Table[string]), changeable ...string) *instance {
 		app := flow.NewApp(s.name).AllowChange(changeable...)
-		build(flow.From(app, in), flow.FromTable(app, names))
+		build(flow.From(app, in).Unchain(), flow.FromTable(app, names))
 		return s.start(app)
 	}
 	addLength := func(n int64, v string) int64 { return n + int64(len(v)) }
@@ -324,7 +322,7 @@ func TestAStageInTheMiddleIsRemovedOnlyOnceItsInboxIsEmpty(t *testing.T) {
 		app := flow.NewApp(s.name)
 		events := flow.From(app, in)
 		if middle != nil {
-			events = flow.Aggregate("middle", events, middle, codec.String()).Updates()
+			events = flow.Aggregate("middle", events.Unchain(), middle, codec.String()).Updates()
 		}
 		flow.Count("counts", events)
 		return s.start(app)

@@ -1,26 +1,21 @@
 package flow
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/goka/goka/internal/topology"
+)
 
 // An edge says how messages get from the handler of one input to an inlet. Where there are several paths, the strongest counts.
 type edge struct {
 	sender  *input
-	key     keyChange
+	key     topology.KeyChange
 	fansOut bool // one event can turn into many
 	broken  bool // the user has broken the chain
 
 	// timeless is set for the publisher's message to itself. Event time does not follow it, since it would wait for itself.
 	timeless bool
 }
-
-// A keyChange says how a message's key relates to the partition of its sender. The later ones are the stronger.
-type keyChange int
-
-const (
-	keySame    keyChange = iota
-	keyUnknown           // a source may have any partitioner, and Process may send any key
-	keyChanged           // by KeyBy, or by an operator itself
-)
 
 // and returns the edge with the stronger of each property.
 func (e edge) and(other edge) edge {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/window"
 )
 
@@ -33,7 +34,7 @@ func edgesOf(t *testing.T, app *App) (lines []string) {
 					}
 				}
 				lines = append(lines, line)
-				if e.key != keyChanged && slices.Index(app.stages, e.sender.stage) >= i {
+				if e.key != topology.NewKey && slices.Index(app.stages, e.sender.stage) >= i {
 					t.Errorf("%s: the sender's stage is not listed first", line)
 				}
 			}

@@ -126,15 +126,19 @@ func (r trial) play(app *flow.App, messages []goka.Message) {
 	r.t.Helper()
 	whole, err := topology.Of(app)
 	kafkatest.Must(r.t, err)
+	var written []string
+	for _, n := range whole.Place(nil).Nodes {
+		if written = append(written, topology.Names(n.Outputs...)...); n.Table != nil {
+			written = append(written, n.Table.Name)
+		}
+	}
 	backlog := r.IntN(len(messages)/2 + 1)
 	r.Send(messages[:backlog]...)
 	gokatest.StartApp(r.Tester, app)
 	for rest := messages[backlog:]; len(rest) > 0; {
 		run := rest[:min(1+r.IntN(20), len(rest))]
 		rest = rest[len(run):]
-		if stage := whole.Stages[r.IntN(len(whole.Stages))]; len(stage.Outputs) > 0 {
-			r.FailNextEmit(goka.NewStream(stage.Outputs[r.IntN(len(stage.Outputs))].Name, codec.Bytes()))
-		}
+		r.FailNextEmit(goka.NewStream(written[r.IntN(len(written))], codec.Bytes()))
 		if r.IntN(3) == 0 {
 			r.Send(run...)
 		} else {

@@ -37,7 +37,7 @@ func (app *App) addSource(topic goka.Topic, c *format) (*input, *node) {
 	known := slices.ContainsFunc(app.sources.inputs, func(other *input) bool { return other.name() == in.name() })
 	app.require(!known, "topic %s is brought into the app twice: use the first stream or table for all that needs it", in.name())
 	app.sources.inputs = append(app.sources.inputs, in)
-	out := &node{lineage: lineage{app: app, origin: in.name(), edges: []edge{{sender: in, key: keyUnknown}}}, format: c}
+	out := &node{lineage: lineage{app: app, origin: in.name(), edges: []edge{{sender: in, key: topology.UnknownKey}}}, format: c}
 	in.bind(out.push)
 	return in, out
 }
@@ -115,9 +115,18 @@ func (in *input) bind(handler step) {
 	}
 }
 
-func (in *input) plan(middleware []goka.Middleware) topology.Input {
-	planned := topology.Input{Topic: in.declared, Start: topology.Earliest, Paces: true, CheckKeys: !in.isSource() && len(in.stage.inputs) > 1}
-	planned.Handle = func(f *frame.Frame) error {
+func (in *input) erased(middleware []goka.Middleware) topology.Input {
+	erased := topology.Input{Topic: in.declared, Start: topology.Earliest, Dated: in.isSource(), Writes: in.writes}
+	if !in.isSource() {
+		erased.Kind, erased.CheckKeys = topology.Inlet, len(in.stage.inputs) > 1
+		erased.Takes = topology.Takes{Reads: in.format.description, Branch: in.branch, Rows: in.takesRows, First: in.goesFirst}
+	}
+	for _, e := range in.edges {
+		if !e.timeless {
+			erased.Takes.Edges = append(erased.Takes.Edges, topology.Edge{From: e.sender.name(), Key: e.key, FansOut: e.fansOut, Unchained: e.broken})
+		}
+	}
+	erased.Handle = func(f *frame.Frame) error {
 		m, err := in.read(f)
 		if err != nil {
 			return err
@@ -125,9 +134,9 @@ func (in *input) plan(middleware []goka.Middleware) topology.Input {
 		return in.handle(f, middleware, m)
 	}
 	if in.timeOf != nil {
-		planned.EventTime = in.eventTime
+		erased.EventTime = in.eventTime
 	}
-	return planned
+	return erased
 }
 
 // read takes a null value as the deletion of a row.

@@ -3,6 +3,7 @@ package flow
 import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/topology"
 )
 
 // JoinForeign has a row for each left row whose foreign key is a key of the right table. The result has the
@@ -34,7 +35,7 @@ func joinForeign(name string, l, r *node, foreignKey func(string, any) string, j
 	lefts, answers := s.takeTable("in", keyedRows), s.addInlet("answers", &format{description: "answers with " + r.format.description})
 	requests := addPublisher(last, r, lefts, answers)
 	results := last.addInlet("in", j.format)
-	results.sentBy(edgesFrom(edge{key: keySame}, lefts, answers)...)
+	results.sentBy(edgesFrom(edge{key: topology.SameKey}, lefts, answers)...)
 	last.lateBy = max(l.lateBy, r.lateBy)
 
 	sendResult := func(f *frame.Frame, leftRow, rightRow side) {

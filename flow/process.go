@@ -7,6 +7,7 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wiring"
 )
 
@@ -52,7 +53,7 @@ func process(name string, events *node, state, output *format, keep []goka.Colle
 		s.collections = append(s.collections, c)
 	}
 	in := s.takeStream("in", events)
-	return in, newNode(s.lineage(in).with(edge{key: keyUnknown, fansOut: true}), output)
+	return in, newNode(s.lineage(in).with(edge{key: topology.UnknownKey, fansOut: true}), output)
 }
 
 func firingTime(e goka.Event, timer goka.Timer) time.Time {

@@ -7,6 +7,7 @@ import (
 	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // A changed row is sent to its subscribers in pieces of at most these sizes, so that each fits a transaction.
@@ -67,8 +68,8 @@ func addPublisher(join *stage, rows *node, lefts, answers *input) (requests *inp
 	s.gathers = true
 	in := s.takeTable("in", rows)
 	requests = s.addInlet("requests", &format{description: "requests"})
-	answers.sentBy(edgesFrom(edge{key: keyChanged, fansOut: true}, in, requests)...)
-	requests.sentBy(edge{sender: lefts, key: keyChanged}, edge{sender: requests, key: keyChanged, timeless: true})
+	answers.sentBy(edgesFrom(edge{key: topology.NewKey, fansOut: true}, in, requests)...)
+	requests.sentBy(edge{sender: lefts, key: topology.NewKey}, edge{sender: requests, key: topology.NewKey, timeless: true})
 	p := publisher{s.keepMap("subscribers"), requests, answers}
 	in.bind(p.onRow)
 	requests.bind(p.onRequest)

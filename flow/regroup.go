@@ -3,6 +3,7 @@ package flow
 import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/topology"
 )
 
 // Regroup sums up a table's rows under a new key, from A's zero value on. When a row changes or is deleted,
@@ -54,7 +55,7 @@ func regroup(name string, rows *node, groupOf func(string, any) string, add, sub
 func rememberRows(groups *stage, keyedRows *node, changes *input) {
 	s := groups.addHelper("rows", "Regroup", keyedRows.describeRows())
 	in := s.takeTable("in", keyedRows)
-	changes.sentBy(edge{sender: in, key: keyChanged})
+	changes.sentBy(edge{sender: in, key: topology.NewKey})
 	groups.lateBy = s.lateBy
 	in.bind(func(f *frame.Frame, m message) {
 		before, after, ok := replaceKeyedRow(f, m)

@@ -19,19 +19,29 @@ func isPayment(_, value string) bool { return strings.HasPrefix(value, "payment"
 func deployAfter(t *testing.T, earlier, app *flow.App, branches bool) (refused string) {
 	before, err := topology.Of(earlier)
 	kafkatest.Must(t, err)
-	stored := map[string]record.Stage{}
-	for _, stage := range before.Stages {
-		for _, in := range stage.Inputs {
-			s := in.Stage
-			if !branches {
-				s = record.Stage{Name: s.Name, Table: s.Table, Keeps: s.Keeps, Reads: s.Reads, Feeds: s.Feeds}
+	var commits []record.Commit
+	counts := map[string]int32{}
+	for _, n := range before.Place(nil).Nodes {
+		for _, in := range n.Inputs {
+			m, topic := record.Metadata{Stage: record.Stage{Name: n.Stage, Keeps: n.Keeps, Reads: in.Takes.Reads}}, in.Name
+			for _, send := range in.Wiring.Sends {
+				m.Stage.Feeds += " " + send.To
 			}
-			stored[in.Name] = s
+			if n.Table != nil {
+				m.Stage.Table, counts[n.Table.Name] = n.Table.Name, 1
+			}
+			if branches && n.Table != nil {
+				n.Describe(nil, &m)
+				topic = n.Table.Name
+			} else if branches {
+				n.Describe(&in, &m)
+			}
+			commits = append(commits, record.Commit{Topic: topic, Metadata: m.Encode()})
 		}
 	}
 	after, err := topology.Of(app)
 	kafkatest.Must(t, err)
-	if _, refusal := after.CheckDeploy(stored, func(string) bool { return true }); refusal != nil {
+	if _, refusal := after.Place(counts).CheckDeploy(topology.Parse(commits)); refusal != nil {
 		return refusal.Reason
 	}
 	return ""

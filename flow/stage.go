@@ -74,27 +74,28 @@ func (s *stage) lineage(inputs ...*input) lineage {
 	return lineage{app: s.app, origin: s.name, edges: edgesFrom(edge{}, inputs...), lateBy: s.lateBy}
 }
 
-// plan returns all of the stage that does not depend on the others. Its inputs are in the order of the stage's own.
-func (s *stage) plan() (topology.Plan, error) {
+func (s *stage) node() (*topology.Node, error) {
 	app, middleware := s.app, slices.Clone(s.app.middleware)
-	p := topology.Plan{Group: app.name, Outputs: slices.Clone(s.outputs), Time: wiring.DefaultTime()}
+	p := &topology.Node{Stage: s.name, Keeps: s.keeps, Gathers: s.gathers, Outputs: slices.Clone(s.outputs), Time: wiring.DefaultTime()}
 	p.Time.IdleTimeout = app.idleTimeout
-	if s != app.sources {
+	if s == app.sources { // only they look at the wall clock, and the stages follow them
+		p.Time.AdvanceWhenIdle, p.Time.Ordered = app.advanceWhenIdle, app.advanceWhenIdle
+	} else {
 		p.Table = &topology.Topic{Name: s.table(), IsTable: true}
 	}
 	problems := []error{
 		wiring.CheckHandlers(len(s.inputs), middleware), wiring.CheckTime(p.Time),
-		wiring.AddTopics(&p.Lookups, s.lookups, "a lookup"), wiring.AddCollections(&p, s.collections),
+		wiring.AddTopics(&p.Lookups, s.lookups, "a lookup"), wiring.AddCollections(p, s.collections),
 	}
 	for _, in := range s.inputs {
-		p.Inputs, problems = append(p.Inputs, in.plan(middleware)), append(problems, in.declared.Err)
+		p.Inputs, problems = append(p.Inputs, in.erased(middleware)), append(problems, in.declared.Err)
 		p.Time.Ordered = p.Time.Ordered || in.timeOf != nil
 	}
 	for _, out := range s.outputs {
 		problems = append(problems, out.Err)
 	}
 	if s.onTimer != nil {
-		p.Time.OnTimer, p.Time.Ordered = func(f *frame.Frame) error { return s.onTimer(f, middleware) }, true
+		p.OnTimer, p.Time.Ordered = func(f *frame.Frame) error { return s.onTimer(f, middleware) }, true
 	}
 	if policy := app.policy; policy != nil && s.followsPolicy {
 		p.Decide = wiring.Decide(func(f wiring.Failure) wiring.Action { return wiring.Action(policy(goka.Failure(f))) })
@@ -107,5 +108,5 @@ func (s *stage) plan() (topology.Plan, error) {
 	if err := errors.Join(problems...); err != nil {
 		return p, err
 	}
-	return p, wiring.CheckRoles(&p)
+	return p, wiring.CheckRoles(p)
 }

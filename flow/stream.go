@@ -6,6 +6,7 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/topology"
 )
 
 // A Stream is a series of events of type T, each with a key and an event time. Any number of steps may follow it.
@@ -61,7 +62,7 @@ func (s *Stream[T]) KeyBy(newKey func(key string, value T) string) *Stream[T] {
 }
 
 func (n *node) keyBy(given any, newKey func(string, any) string) *node {
-	out := newNode(n.through(given).with(edge{key: keyChanged}), n.format)
+	out := newNode(n.through(given).with(edge{key: topology.NewKey}), n.format)
 	n.then(func(f *frame.Frame, m message) {
 		m.key = newKey(m.key, m.value)
 		m.keyless = m.keyless && frame.StaysNull(newKey, m.value, m.key)

@@ -22,7 +22,7 @@ func (tt *Tester) Advance(d time.Duration) {
 			return
 		}
 		for _, w := range tt.workers {
-			if !w.graph.stopped {
+			if !w.deployment.stopped {
 				step = min(step, w.wait)
 			}
 		}

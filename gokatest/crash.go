@@ -4,13 +4,14 @@ import (
 	"slices"
 
 	"github.com/goka/goka"
+	"github.com/goka/goka/internal/topology"
 )
 
-// A stage is how far a graph takes its work.
-type stage int
+// A reach is how far a graph takes its work.
+type reach int
 
 const (
-	emitted   stage = iota // its outputs are written
+	emitted   reach = iota // its outputs are written
 	logged                 // and its table
 	committed              // and its offsets
 )
@@ -21,18 +22,36 @@ const (
 // A graph whose outputs another one reads first crashes before it has written its
 // table, and so sends them twice. With [WithShuffledReplay] all graphs do.
 //
-// An app's stages crash one after the other, or with that option in any order.
+// An app crashes again after each trip through Kafka, or with that option in some of its partitions.
 func (tt *Tester) SendAndCrash(messages ...goka.Message) {
 	tt.t.Helper()
+	trips := 0
 	for _, w := range tt.workers {
-		w.upTo = logged
-		if w.graph.plan.IsStage() {
-			w.upTo -= tt.turnsBefore(w.graph)
-		} else if w.graph.plan.Table != nil && (tt.shuffle != nil || slices.ContainsFunc(tt.workers, w.feeds)) {
+		w.upTo, trips = logged, max(trips, len(w.task.Watches))
+		if !w.task.IsApp() && w.task.Nodes[0].Table != nil && (tt.shuffle != nil || slices.ContainsFunc(tt.workers, w.feeds)) {
 			w.upTo = emitted
 		}
 	}
 	tt.must(tt.deliver(messages))
+	for ; tt.crashUntilCommitted() && trips > 0; trips-- {
+		for _, w := range tt.workers {
+			if w.task.IsApp() && (tt.shuffle == nil || tt.shuffle.IntN(3) > 0) {
+				w.upTo = logged
+			}
+		}
+		tt.must(tt.settle())
+	}
+	tt.must(tt.settle())
+}
+
+// crashUntilCommitted has apps leave alone what they send to their inboxes meanwhile. It reports whether there is any.
+func (tt *Tester) crashUntilCommitted() (waiting bool) {
+	tt.t.Helper()
+	for _, w := range tt.workers {
+		if w.task.IsApp() {
+			w.fetchTo = w.ends().Inputs
+		}
+	}
 	for slices.ContainsFunc(tt.workers, func(w *worker) bool { return w.upTo < committed }) {
 		for _, w := range tt.workers {
 			if w.upTo < committed {
@@ -42,21 +61,17 @@ func (tt *Tester) SendAndCrash(messages ...goka.Message) {
 		}
 		tt.must(tt.settle())
 	}
-}
-
-// turnsBefore returns how many more times a partition of an app's stage crashes before it commits.
-func (tt *Tester) turnsBefore(g *graph) stage {
-	if tt.shuffle != nil {
-		return stage(tt.shuffle.IntN(g.place + 2))
+	for _, w := range tt.workers {
+		waiting, w.fetchTo = waiting || w.task.IsApp() && !slices.Equal(w.fetchTo, w.ends().Inputs), nil
 	}
-	return stage(g.place)
+	return waiting
 }
 
 // feeds reports whether another graph reads what this one emits.
 func (w *worker) feeds(other *worker) bool {
-	return other.graph != w.graph && slices.ContainsFunc(other.graph.plan.InputNames(), func(input string) bool {
-		_, declared := w.graph.targets.Outputs[input]
-		return declared || w.graph.plan.Allows(input)
+	return other.deployment != w.deployment && slices.ContainsFunc(other.inputs, func(input topology.Feed) bool {
+		_, declared := w.deployment.targets[0].Outputs[input.Name]
+		return declared || w.task.Nodes[0].Allows(input.Name)
 	})
 }
 

@@ -14,41 +14,63 @@ import (
 // Start adds a graph, which handles what its inputs hold already. After [Tester.Stop] it goes on where its group has stopped.
 func Start[S any](tt *Tester, g *goka.Graph[S]) {
 	tt.t.Helper()
-	p, err := topology.Of(g)
+	t, err := topology.Of(g)
 	tt.must(err)
-	if len(p.Inputs) > 0 {
-		tt.add(&graph{plan: p})
+	isNew := len(tt.commits[t.Group]) == 0
+	if layout := tt.place(t); len(t.Nodes[0].Inputs) > 0 {
+		tt.add(layout, layout.Task)
 	}
-	if len(p.InputPatterns) > 0 {
-		tt.matchers = append(tt.matchers, &matcher{plan: p, seen: map[string]bool{}, first: len(tt.kept[p.Group]) == 0})
+	if len(t.Nodes[0].InputPatterns) > 0 {
+		tt.matchers = append(tt.matchers, &matcher{topology: t, seen: map[string]bool{}, first: isNew})
 	}
 	tt.must(tt.settle())
 }
 
-// StartApp adds all stages of an app, which handle what its sources hold already. They run exactly-once, as they always do.
+// StartApp adds an app, which handles what its sources hold already. It runs exactly-once, as it always does.
 // After [Tester.Stop], the test fails if a processor would refuse this version of the app.
 func StartApp(tt *Tester, app *flow.App) {
 	tt.t.Helper()
-	p, err := topology.Of(app)
+	t, err := topology.Of(app)
 	tt.must(err)
-	stored := map[string]record.Stage{}
-	for _, c := range tt.kept[p.Group] {
-		if m, _, _ := record.ParseMetadata(c.Metadata); m.Stage.Name != "" {
-			stored[c.Topic] = m.Stage
+	commits, _ := brokers{tt}.Commits(t.Group) // these brokers never fail
+	layout, stored := tt.place(t), topology.Parse(commits)
+	_, refusal := layout.CheckDeploy(stored)
+	tt.mustAdmit(refusal)
+	for _, n := range layout.Nodes[1:] {
+		for _, own := range append(n.InputNames(), n.Table.Name) {
+			tt.topic(own).route.MaxRecordBytes = t.OwnRecordBytes(maxRecordBytes)
 		}
 	}
-	if _, refusal := p.CheckDeploy(stored, func(table string) bool { return tt.topics[table] != nil }); refusal != nil {
+	logs := map[string][]record.Log{}
+	for _, inbox := range layout.Inboxes(stored) {
+		for i := 0; tt.topics[inbox] != nil && i < int(tt.partitions); i++ {
+			logs[inbox] = append(logs[inbox], record.Log{End: int64(len(tt.topics[inbox].partitions[i]))})
+		}
+	}
+	due, refusal := layout.Admit(stored, logs)
+	tt.mustAdmit(refusal)
+	tt.commit(t.Group, due)
+	tt.add(layout, layout.Task)
+	tt.must(tt.settle())
+}
+
+func (tt *Tester) mustAdmit(refusal *topology.Refusal) {
+	tt.t.Helper()
+	if refusal != nil {
 		tt.must(&goka.TopicError{Topic: refusal.Topic, Reason: refusal.Reason})
 	}
-	for i, stage := range p.Separately() {
-		if stage.Table != nil {
-			for _, own := range append(stage.InputNames(), stage.Table.Name) {
-				tt.topic(own).route.MaxRecordBytes = p.OwnRecordBytes(maxRecordBytes)
-			}
-		}
-		tt.add(&graph{plan: stage, place: i})
+}
+
+// place takes all topics to exist, but for an app's own that no version has needed yet.
+func (tt *Tester) place(t *topology.Topology) *topology.Layout {
+	counts := map[string]int32{}
+	for _, name := range t.Nodes[0].InputNames() {
+		tt.topic(name)
 	}
-	tt.must(tt.settle())
+	for name := range tt.topics {
+		counts[name] = tt.partitions
+	}
+	return t.Place(counts)
 }
 
 // Stop shuts down the graph or app of a group, as the end of Run's context does. Its table and
@@ -57,12 +79,12 @@ func (tt *Tester) Stop(group string) {
 	tt.t.Helper()
 	tt.Wait()
 	count := len(tt.workers) + len(tt.matchers)
-	tt.matchers = slices.DeleteFunc(tt.matchers, func(m *matcher) bool { return m.plan.Group == group })
+	tt.matchers = slices.DeleteFunc(tt.matchers, func(m *matcher) bool { return m.topology.Group == group })
 	tt.workers = slices.DeleteFunc(tt.workers, func(w *worker) bool {
-		if w.graph.plan.Group == group {
+		if w.task.Group == group {
 			tt.must(w.shutDown())
 		}
-		return w.graph.plan.Group == group
+		return w.task.Group == group
 	})
 	if len(tt.workers)+len(tt.matchers) == count {
 		tt.t.Fatalf("Stop: group %q does not run", group)
@@ -73,7 +95,7 @@ func (tt *Tester) Stop(group string) {
 func (w *worker) shutDown() error {
 	defer w.cancel()
 	w.step(engine.Stop{})
-	for !w.graph.stopped && w.partition.Phase() != engine.Stopped {
+	for !w.deployment.stopped && w.partition.Phase() != engine.Stopped {
 		work := w.partition.Ready(w.now())
 		if work.Failure != nil {
 			return work.Failure
@@ -83,38 +105,25 @@ func (w *worker) shutDown() error {
 		}
 		w.handle()
 	}
-	group := w.graph.plan.Group
-	w.tester.kept[group] = append(w.tester.kept[group], w.commits...)
 	return nil
-}
-
-// keptCommit returns the latest that an earlier version of a group has left.
-func (tt *Tester) keptCommit(group, topic string, partition int32) record.Commit {
-	for _, c := range slices.Backward(tt.kept[group]) {
-		if c.Topic == topic && c.Partition == partition {
-			return c
-		}
-	}
-	return record.Commit{Topic: topic, Partition: partition, Offset: record.NoOffset}
 }
 
 // A matcher is a graph with inputs by pattern. Each topic that it finds runs as a graph of its own.
 type matcher struct {
-	plan  topology.Plan
-	seen  map[string]bool
-	first bool // the group is new, and has yet to look at the topics
+	topology *topology.Topology
+	seen     map[string]bool
+	first    bool // the group is new, and has yet to look at the topics
 }
 
 func (m *matcher) addNewTopics(tt *Tester) {
 	if len(m.seen) < len(tt.topics) {
 		for _, name := range slices.Sorted(maps.Keys(tt.topics)) {
-			if in, matches := m.plan.Match(name); matches && !m.seen[name] {
+			if in, matches := m.topology.Nodes[0].Match(name); matches && !m.seen[name] {
 				if !m.first {
 					in.Start = topology.Earliest
 				}
-				alone := m.plan
-				alone.Inputs = []topology.Input{in}
-				tt.add(&graph{plan: alone})
+				layout := tt.place(m.topology)
+				tt.add(layout, func(number int32) *topology.Task { return layout.InputTask(in, number) })
 			}
 			m.seen[name] = true
 		}

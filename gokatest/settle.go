@@ -3,6 +3,7 @@ package gokatest
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/goka/goka/internal/engine"
@@ -62,7 +63,8 @@ func (tt *Tester) next() (next head, waiting bool) {
 	var heads []head
 	for _, w := range tt.workers {
 		for i, offset := range w.fetched {
-			if waiting := w.records(w.graph.plan.Inputs[i].Name)[offset:]; len(waiting) > 0 && !w.graph.stopped && w.partition.Wants(i) {
+			waiting := w.records(w.inputs[i].Name)[offset:]
+			if len(waiting) > 0 && !w.deployment.stopped && (w.fetchTo == nil || offset < w.fetchTo[i]) && w.partition.Wants(i) {
 				heads = append(heads, head{w, i, waiting[0]})
 			}
 		}
@@ -77,39 +79,35 @@ func (tt *Tester) next() (next head, waiting bool) {
 	}
 }
 
-// align tells each partition how far its senders have come, and reports whether that was news to any.
+// align tells each partition how far its senders have come, and reports whether that may have been news to any.
 func (tt *Tester) align() (news bool) {
 	for _, w := range tt.workers {
-		for i, in := range w.graph.plan.Inputs {
-			if w.graph.stopped || !in.Aligned() {
-				continue
-			}
-			senders, _ := engine.ReadSenders(brokers{tt}, &w.graph.plan, in, []int32{w.number}) // these brokers never fail
-			if senders[0] != w.senders[i] {
-				w.senders[i], news = senders[0], true
-				w.step(engine.SendersSeen{Input: i, Senders: senders[0]})
-			}
+		d := w.deployment
+		if d.stopped || d.watcher == nil || w.alignedAt == tt.changes {
+			continue
 		}
+		if d.readAt != tt.changes || d.reading.Began.Before(tt.Now()) {
+			d.reading, _ = d.watcher.Read(tt.Now(), brokers{tt}) // these brokers never fail
+			d.readAt = tt.changes
+		}
+		w.alignedAt, news = tt.changes, true
+		w.step(engine.SendersSeen{Reading: d.reading})
 	}
 	return news
 }
 
-// brokers implements [engine.Brokers].
+// brokers implements [eventtime.Brokers].
 type brokers struct{ tester *Tester }
 
-func (b brokers) Commits(group string, topics ...string) (commits []record.Commit, _ error) {
-	for _, w := range b.tester.workers {
-		if w.graph.plan.Group == group {
-			commits = append(commits, w.commits...)
-		}
-	}
-	return slices.DeleteFunc(commits, func(c record.Commit) bool { return len(topics) > 0 && !slices.Contains(topics, c.Topic) }), nil
+func (b brokers) Commits(group string) ([]record.Commit, error) {
+	return slices.Collect(maps.Values(b.tester.commits[group])), nil
 }
 
-func (b brokers) Ends(topic string, partitions []int32) (ends []int64, _ error) {
-	for number, records := range b.tester.topic(topic).partitions {
-		if partitions == nil || slices.Contains(partitions, int32(number)) {
-			ends = append(ends, int64(len(records)))
+func (b brokers) Ends(topics []string) (map[string][]int64, error) {
+	ends := map[string][]int64{}
+	for _, name := range topics {
+		for _, records := range b.tester.topic(name).partitions {
+			ends[name] = append(ends[name], int64(len(records)))
 		}
 	}
 	return ends, nil

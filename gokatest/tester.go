@@ -20,6 +20,7 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/engine"
+	"github.com/goka/goka/internal/eventtime"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
@@ -46,11 +47,11 @@ type Tester struct {
 	partitions int32
 
 	topics   map[string]*topic
-	written  int64
+	changes  int64          // counts records and commits
 	failures map[string]int // emits that are still to fail, by topic
 	workers  []*worker
 	matchers []*matcher
-	kept     map[string][]record.Commit // by the groups that have been stopped, oldest first
+	commits  map[string]map[eventtime.Place]record.Commit // by group
 	wake     wait.Signal
 
 	mode      record.Mode // empty if each graph decides
@@ -97,7 +98,7 @@ func WithShuffledReplay(seed uint64) Option {
 // New returns a tester without graphs.
 func New(t testing.TB, options ...Option) *Tester {
 	t.Helper()
-	tt := &Tester{t: t, partitions: 1, topics: map[string]*topic{}, failures: map[string]int{}, kept: map[string][]record.Commit{}, wake: wait.NewSignal()}
+	tt := &Tester{t: t, partitions: 1, topics: map[string]*topic{}, failures: map[string]int{}, commits: map[string]map[eventtime.Place]record.Commit{}, wake: wait.NewSignal()}
 	tt.setClock(time.Now().Truncate(time.Millisecond))
 	for _, o := range options {
 		if o.apply != nil {
@@ -154,7 +155,7 @@ func (tt *Tester) Wait() {
 	timeout := time.After(jobPatience)
 	for {
 		tt.must(tt.settle())
-		if !slices.ContainsFunc(tt.workers, func(w *worker) bool { return !w.graph.stopped && w.partition.Busy() }) {
+		if !slices.ContainsFunc(tt.workers, func(w *worker) bool { return !w.deployment.stopped && w.partition.Busy() }) {
 			return
 		}
 		select {
@@ -170,11 +171,11 @@ func Visit[S any](tt *Tester, table goka.Table[S], visit func(*goka.Context[S]) 
 	err = fmt.Errorf("no graph that runs has table %s", table.Name())
 	var count atomic.Int64
 	for _, w := range tt.workers {
-		if w.graph.targets.Table != table.Name() || w.graph.stopped {
+		if w.task.Owner(table.Name()) == nil || w.deployment.stopped {
 			continue
 		}
 		done := false
-		w.step(engine.VisitAsked{Context: tt.t.Context(), Handle: frame.Visitor(table.Codec(), visit), Visited: &count, Done: func(result error) {
+		w.step(engine.VisitAsked{Context: tt.t.Context(), Table: table.Name(), Handle: frame.Visitor(table.Codec(), visit), Visited: &count, Done: func(result error) {
 			done, err = true, result
 		}})
 		for w.handle(); !done; w.handle() {
@@ -193,7 +194,7 @@ func (tt *Tester) deliver(messages []goka.Message) error {
 	for _, m := range messages {
 		d := record.Message(m).Draft()
 		for _, w := range tt.workers {
-			if p := &w.graph.plan; p.Table != nil && p.Table.Name == d.Topic {
+			if p := w.task.Owner(d.Topic); p != nil {
 				d.Partitioner = p.Inputs[len(p.Inputs)-1].Partitioner // state lies where its messages go
 			}
 		}
@@ -216,8 +217,8 @@ func (tt *Tester) write(o *record.Outgoing) (offset int64, err error) {
 		Key: bytes.Clone(o.Key), Value: bytes.Clone(o.Value), Headers: slices.Clone(o.Headers),
 		Offset: int64(len(to.partitions[o.Partition])), Timestamp: cmp.Or(o.Timestamp, tt.Now()).Truncate(time.Millisecond),
 	}
-	tt.written++
-	to.partitions[o.Partition] = append(to.partitions[o.Partition], stored{r, tt.written})
+	tt.changes++
+	to.partitions[o.Partition] = append(to.partitions[o.Partition], stored{r, tt.changes})
 	for _, c := range to.copies {
 		err = errors.Join(err, c.apply(o.Partition, r))
 	}

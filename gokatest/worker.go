@@ -9,6 +9,7 @@ import (
 
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/engine"
+	"github.com/goka/goka/internal/eventtime"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
@@ -21,120 +22,118 @@ const (
 	outageDeadline = 5 * time.Minute
 )
 
-// A graph is one that has been started.
-type graph struct {
-	plan    topology.Plan
-	targets frame.Targets
+// A deployment is a graph or app that has been started.
+type deployment struct {
+	targets []frame.Targets // of each node
 	stopped bool
-	place   int // among the stages of its app
+
+	watcher *eventtime.Watcher // nil if it has no senders
+	reading *eventtime.Reading
+	readAt  int64 // the tester's changes then
 }
 
-// A worker drives the engine of one partition of one graph, as an instance of its own.
+// A worker drives the engine of one partition of one deployment, as an instance of its own.
 type worker struct {
-	tester  *Tester
-	graph   *graph
-	number  int32
-	commits []record.Commit
-	upTo    stage
+	tester     *Tester
+	deployment *deployment
+	task       *topology.Task
+	inputs     []topology.Feed
+	tables     []topology.Part
+	upTo       reach
+	fetchTo    []int64 // where each input ends for now, or nil
 
 	partition *engine.Partition
 	committer *engine.Committer
 	cancel    context.CancelFunc
-	fetched   []int64          // the next offset to pass on, for each input
-	senders   []engine.Senders // what it was last told of each input's
-	upstream  *engine.Upstream // while it waits for that
-	tableEnd  int              // when that was last looked at
+	fetched   []int64 // the next offset to pass on, for each input
+	alignedAt int64   // the tester's changes when it was last told of its senders
+	tableEnds []int64 // when they were last looked at
 
 	wait    time.Duration // until its next wall-clock timer
 	skipped time.Duration // the delays of its retries, which the clock does not show
 }
 
-func (tt *Tester) add(started *graph) {
-	p := &started.plan
-	targets := p.Targets(func(name string) *record.Route { return tt.topic(name).route })
-	targets.Resolve = func(_ context.Context, name string) (*record.Route, error) {
-		if p.Allows(name) {
-			return tt.topic(name).route, nil
-		}
-		return nil, nil
+func (tt *Tester) add(layout *topology.Layout, taskOf func(number int32) *topology.Task) {
+	d := &deployment{watcher: eventtime.NewWatcher(layout.Group, layout.Watches), readAt: -1}
+	for _, n := range layout.Nodes {
+		d.targets = append(d.targets, tt.targetsOf(n))
 	}
-	for _, t := range p.Joins {
-		targets.Joins[t.Name] = tt.newCopy(t)
-	}
-	for _, t := range p.Lookups {
-		targets.Lookups[t.Name] = tt.newCopy(t)
-	}
-	started.targets = targets
 	for number := range tt.partitions {
-		w := &worker{tester: tt, graph: started, number: number, upTo: committed}
-		for _, name := range p.InputNames() {
-			w.commits = append(w.commits, tt.keptCommit(p.Group, name, number))
-		}
+		task := taskOf(number)
+		w := &worker{tester: tt, deployment: d, task: task, inputs: task.Feeds(), tables: task.Tables(), upTo: committed}
 		w.start()
 		tt.workers = append(tt.workers, w)
 	}
 }
 
+func (tt *Tester) targetsOf(n *topology.Node) frame.Targets {
+	targets := n.Targets(func(name string) *record.Route { return tt.topic(name).route })
+	targets.Resolve = func(_ context.Context, name string) (*record.Route, error) {
+		if n.Allows(name) {
+			return tt.topic(name).route, nil
+		}
+		return nil, nil
+	}
+	for _, t := range n.Joins {
+		targets.Joins[t.Name] = tt.newCopy(t)
+	}
+	for _, t := range n.Lookups {
+		targets.Lookups[t.Name] = tt.newCopy(t)
+	}
+	return targets
+}
+
 // start begins on an empty disk.
 func (w *worker) start() {
-	tt, p := w.tester, &w.graph.plan
+	tt := w.tester
 	options := config.Config{Logger: slog.New(slog.DiscardHandler), Memory: 1 << 40, DeferTimeout: never, OutageDeadline: outageDeadline}
 	durability := engine.AcknowledgedWrites(producer{w}, options)
-	if p.Mode(tt.mode) == record.ExactlyOnce {
+	if w.task.Mode(tt.mode) == record.ExactlyOnce {
 		durability = engine.Transactions(never, options)
 	}
 	w.committer = engine.NewCommitter(options, durability, func() {})
 	c := engine.Config{
-		Options: options, Plan: p, Inputs: p.Inputs, Targets: w.graph.targets, Partition: w.number, Partitions: tt.partitions,
-		Committer: w.committer, Meter: stats.NewMeter(len(p.Inputs), new(stats.Latency), nil), Immediate: true,
+		Options: options, Task: w.task, Meters: engine.NewMeters(w.task, new(stats.Latency), nil), Committer: w.committer, Immediate: true,
 		Now: tt.Now, Random: rand.Uint64, Wake: tt.wake.Notify, Woken: func() bool { return false },
 	}
 	c.Context, w.cancel = context.WithCancel(tt.t.Context())
-	if p.Table != nil {
-		c.Store, _ = storage.Memory(storage.Spec{}) // never fails
+	for _, targets := range w.deployment.targets {
+		store, _ := storage.Memory(storage.Spec{}) // never fails
+		c.Bindings = append(c.Bindings, engine.Binding{Targets: targets, Store: store})
 	}
-	w.partition, w.tableEnd, w.upstream = engine.New(c), len(w.changelog()), nil
+	w.partition, w.tableEnds = engine.New(c), w.ends().Changelogs
 }
 
 func (w *worker) crash() {
 	w.cancel()
-	w.graph.stopped = false
+	w.deployment.stopped = false
 	w.tester.replaying = true
 	w.start()
 }
 
-func (w *worker) records(topic string) []stored { return w.tester.topic(topic).partitions[w.number] }
-
-func (w *worker) changelog() []stored {
-	if w.graph.plan.Table == nil {
-		return nil
-	}
-	return w.records(w.graph.plan.Table.Name)
+func (w *worker) records(topic string) []stored {
+	return w.tester.topic(topic).partitions[w.task.Number]
 }
+
+func (w *worker) changelog(table int) []stored { return w.records(w.tables[table].Table.Name) }
 
 func (w *worker) now() time.Time { return w.tester.Now().Add(w.skipped) }
 
 func (w *worker) step(event engine.Event) { w.partition.Step(w.now(), event) }
 
-func (w *worker) handle() (changed bool) { return !w.graph.stopped && w.partition.Handle(w.now()) }
+func (w *worker) handle() (changed bool) { return !w.deployment.stopped && w.partition.Handle(w.now()) }
 
 // advance carries out the engine's work until there is none, and reports whether
 // it has committed anything. It returns the errors that would end Run.
 func (w *worker) advance() (progressed bool, err error) {
-	if w.seeded() && !w.graph.stopped {
+	if w.seeded() && !w.deployment.stopped {
 		w.crash()
 	}
 	w.step(w.ends())
-	if w.upstream != nil {
-		if caughtUp, behind, _ := w.upstream.Look(brokers{w.tester}); behind == "" { // these brokers never fail
-			w.upstream, progressed = nil, true
-			w.step(caughtUp)
-		}
-	}
-	for again := true; again && !w.graph.stopped; {
+	for again := true; again && !w.deployment.stopped; {
 		work := w.partition.Ready(w.now())
 		if work.Failure != nil {
-			w.graph.stopped = true
+			w.deployment.stopped = true
 			return false, work.Failure
 		}
 		if w.partition.Phase() == engine.Draining && w.upTo < committed {
@@ -155,19 +154,13 @@ func (w *worker) advance() (progressed bool, err error) {
 func (w *worker) carryOut(work engine.Work) {
 	switch {
 	case work.Survey:
-		ends := w.ends()
-		survey := engine.Surveyed{Commits: w.commits, Changelog: record.Log{End: ends.Changelog}, DeleteRetention: never, CompactionLag: never}
-		for _, end := range ends.Inputs {
-			survey.Inputs = append(survey.Inputs, record.Log{End: end})
-		}
-		w.step(survey)
+		w.step(w.survey())
 	case work.Restore != nil:
-		w.step(engine.Restored{Batch: batchOf(w.changelog()[work.Restore.From:])})
+		w.step(engine.Restored{Table: work.Restore.Table, Batch: batchOf(w.changelog(work.Restore.Table)[work.Restore.From:])})
 	case work.CatchUp:
 		w.step(engine.CaughtUp{Ends: w.ends()})
 	case work.Open != nil:
-		w.fetched, w.senders = slices.Clone(work.Open), make([]engine.Senders, len(work.Open))
-		w.upstream = engine.NewUpstream(&w.graph.plan, w.number)
+		w.fetched, w.alignedAt = slices.Clone(work.Open), -1
 	case work.Close:
 		w.tester.replaying = true
 	case work.Retrying:
@@ -179,6 +172,22 @@ func (w *worker) carryOut(work engine.Work) {
 	w.wait = work.Wait
 }
 
+func (w *worker) survey() engine.Surveyed {
+	survey, ends := engine.Surveyed{Commits: w.task.Commits()}, w.ends()
+	for i, c := range survey.Commits {
+		if found, committed := w.tester.commits[w.task.Group][eventtime.Place{Topic: c.Topic, Partition: c.Partition}]; committed {
+			survey.Commits[i] = found
+		}
+	}
+	for _, end := range ends.Inputs {
+		survey.Inputs = append(survey.Inputs, record.Log{End: end})
+	}
+	for _, end := range ends.Changelogs {
+		survey.Changelogs = append(survey.Changelogs, engine.Changelog{Log: record.Log{End: end}, DeleteRetention: never, CompactionLag: never})
+	}
+	return survey
+}
+
 func batchOf(records []stored) (batch record.Batch) {
 	for _, r := range records {
 		batch.Records, batch.Next = append(batch.Records, r.Record), r.Offset+1
@@ -187,16 +196,22 @@ func batchOf(records []stored) (batch record.Batch) {
 }
 
 func (w *worker) ends() engine.EndsSeen {
-	ends := engine.EndsSeen{At: w.tester.Now(), Changelog: int64(len(w.changelog()))}
-	for _, in := range w.graph.plan.Inputs {
+	ends := engine.EndsSeen{At: w.tester.Now()}
+	for _, in := range w.inputs {
 		ends.Inputs = append(ends.Inputs, int64(len(w.records(in.Name))))
+	}
+	for i := range w.tables {
+		ends.Changelogs = append(ends.Changelogs, int64(len(w.changelog(i))))
 	}
 	return ends
 }
 
-// seeded reports whether the test has written to the table since the last call.
-func (w *worker) seeded() bool {
-	unseen := w.changelog()[w.tableEnd:]
-	w.tableEnd += len(unseen)
-	return slices.ContainsFunc(unseen, func(s stored) bool { return record.FindStamp(s.Headers) == nil })
+// seeded reports whether the test has written to a table since the last call.
+func (w *worker) seeded() (seeded bool) {
+	for i, end := range w.tableEnds {
+		unseen := w.changelog(i)[end:]
+		w.tableEnds[i] += int64(len(unseen))
+		seeded = seeded || slices.ContainsFunc(unseen, func(s stored) bool { return record.FindStamp(s.Headers) == nil })
+	}
+	return seeded
 }

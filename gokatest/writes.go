@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/engine"
+	"github.com/goka/goka/internal/eventtime"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -15,7 +16,7 @@ type producer struct{ worker *worker }
 
 func (p producer) Write(_ context.Context, o *record.Outgoing, ack record.Acker) error {
 	tt := p.worker.tester
-	if p.worker.upTo < logged && o.Topic == p.worker.graph.targets.Table {
+	if p.worker.upTo < logged && p.worker.task.Owner(o.Topic) != nil {
 		return nil // the crash comes first
 	}
 	if err := tt.askedFailure(o.Topic); err != nil {
@@ -46,7 +47,7 @@ func (t *transaction) Write(_ context.Context, o *record.Outgoing, ack record.Ac
 	return nil
 }
 
-// commit carries out the committer's next round, if it has one and the worker's stage goes that far.
+// commit carries out the committer's next round, if it has one and the worker goes that far.
 func (w *worker) commit() (hadRound bool, err error) {
 	if w.upTo < committed && w.partition.Phase() != engine.Resuming {
 		return false, nil
@@ -82,6 +83,18 @@ func (w *worker) transact(round *engine.Round) error {
 		}
 		t.acks[i].Ack(offset, nil)
 	}
-	w.commits = round.Commits
+	tt.commit(w.task.Group, round.Commits)
 	return nil
+}
+
+func (tt *Tester) commit(group string, commits []record.Commit) {
+	if tt.commits[group] == nil {
+		tt.commits[group] = map[eventtime.Place]record.Commit{}
+	}
+	for _, c := range commits {
+		if place := (eventtime.Place{Topic: c.Topic, Partition: c.Partition}); tt.commits[group][place] != c {
+			tt.commits[group][place] = c
+			tt.changes++
+		}
+	}
 }

@@ -24,7 +24,7 @@ func (freeCodec[T]) Decode([]byte) (v T, err error) { return v, nil }
 func TestAMessageAllocatesOnlyItsContextAndItsOutputsKey(t *testing.T) {
 	out := graph.NewStream("out", freeCodec[bulky]{})
 	var made context.Message
-	plan, err := topology.Of(graph.Define("group", graph.NewTable("table", freeCodec[int64]{})).
+	built, err := topology.Of(graph.Define("group", graph.NewTable("table", freeCodec[int64]{})).
 		Input(graph.On(graph.NewStream("in", freeCodec[bulky]{}), func(ctx *context.Context[int64], v bulky) error {
 			ctx.SetValue(ctx.Value() + 1)
 			made = out.Message(ctx.Key(), v).WithTimestamp(ctx.Timestamp())
@@ -35,7 +35,7 @@ func TestAMessageAllocatesOnlyItsContextAndItsOutputsKey(t *testing.T) {
 	}
 	f := &frame.Frame{Targets: frame.Targets{Table: "table", MaxTableBytes: 1000}}
 	f.Input, f.Record, f.Key = &frame.InputPartition{Now: time.Now}, &record.Record{Key: []byte("key"), Value: encoded}, "key"
-	allocations := testing.AllocsPerRun(100, func() { err = plan.Inputs[0].Handle(f) })
+	allocations := testing.AllocsPerRun(100, func() { err = built.Nodes[0].Inputs[0].Handle(f) })
 	if allocations != 2 || err != nil || f.Err != nil || !f.Changed {
 		t.Errorf("%v allocations for %v, with the errors %v and %v", allocations, made, err, f.Err)
 	}

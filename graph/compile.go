@@ -11,9 +11,9 @@ import (
 	"github.com/goka/goka/internal/wiring"
 )
 
-func compile(graph anyGraph) (topology.Plan, error) {
+func compile(graph anyGraph) (*topology.Topology, error) {
 	g := graph.definition()
-	p := &topology.Plan{Group: g.group, IDs: g.ids, Decide: g.decide}
+	p := &topology.Node{IDs: g.ids, Decide: g.decide}
 	problems := slices.Clone(g.mistakes)
 	if g.group == "" {
 		problems = append(problems, errors.New("the group has no name"))
@@ -34,12 +34,12 @@ func compile(graph anyGraph) (topology.Plan, error) {
 		err = cmp.Or(wiring.CheckRoles(p), separatePatterns(p))
 	}
 	if err != nil {
-		return topology.Plan{}, fmt.Errorf("graph %q: %w", g.group, err)
+		return nil, fmt.Errorf("graph %q: %w", g.group, err)
 	}
-	return *p, nil
+	return &topology.Topology{Group: g.group, Nodes: []*topology.Node{p}}, nil
 }
 
-func addInputs(p *topology.Plan, g *definition) (err error) {
+func addInputs(p *topology.Node, g *definition) (err error) {
 	rekeyed := map[string]*topology.Input{}
 	meeting := slices.Clone(p.Joins) // the topics in which a key must have one partition number
 	shared := len(p.Joins) > 0 || p.Table != nil

@@ -85,7 +85,7 @@ func (bind erasedInput) compile(g *definition) (edge, error) {
 		return edge{}, fmt.Errorf("input %s %w", declared.Name, err)
 	}
 	e := edge{dedups: in.idWindow > 0 || in.dedupWindow > 0, Input: topology.Input{
-		Topic: declared, Start: topology.Start(in.start), Paces: true, Writers: in.writers,
+		Topic: declared, Start: topology.Start(in.start), Dated: true, Writers: in.writers,
 		Handle: in.handle, EventTime: in.timeOf, Call: in.call, CallLimit: in.callLimit,
 	}}
 	if in.batch.Write != nil {

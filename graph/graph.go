@@ -7,6 +7,7 @@ import (
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/context"
+	"github.com/goka/goka/internal/eventtime"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wiring"
@@ -43,7 +44,7 @@ type definition struct {
 	middleware []context.Middleware
 	decide     func(*frame.Frame, int, error) topology.Decision
 
-	time         topology.Time
+	time         eventtime.Settings
 	onTimer      func(*frame.Frame, []context.Middleware) error
 	futurePolicy FuturePolicy
 

@@ -28,8 +28,8 @@ func (g *Graph[S]) Loop(input Edge[S]) *Graph[S] {
 	return g
 }
 
-// addLoop gives the plan a loop topic if the graph has a handler for it or re-keys an input.
-func addLoop(p *topology.Plan, g *definition, rekeyed map[string]*topology.Input, partitioner record.Partitioner) error {
+// addLoop gives the node a loop topic if the graph has a handler for it or re-keys an input.
+func addLoop(p *topology.Node, g *definition, rekeyed map[string]*topology.Input, partitioner record.Partitioner) error {
 	if len(g.loops)+len(rekeyed) == 0 {
 		return nil
 	}
@@ -69,7 +69,7 @@ func addLoop(p *topology.Plan, g *definition, rekeyed map[string]*topology.Input
 		return in.Handle(f)
 	})
 	// Its messages have their senders' event times, unless it takes others from their values.
-	loop.Internal, loop.Paces = true, direct.EventTime != nil
+	loop.Kind, loop.Dated = topology.Loop, direct.EventTime != nil
 	loop.EventTime = func(r *record.Record) topology.Timed {
 		from := record.FindHeader(r.Headers, record.RekeyedHeader)
 		if in := rekeyed[string(from)]; in != nil {

@@ -34,7 +34,7 @@ func compilePattern(pattern string) (*regexp.Regexp, error) {
 }
 
 // separatePatterns leaves only the inputs with a name among the plan's Inputs.
-func separatePatterns(p *topology.Plan) error {
+func separatePatterns(p *topology.Node) error {
 	for _, in := range p.Inputs {
 		if in.Pattern == nil {
 			continue

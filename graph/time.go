@@ -94,10 +94,10 @@ func TimeToLive(d time.Duration) TopicOption {
 }
 
 // addTime follows addInputs.
-func addTime(p *topology.Plan, g *definition) error {
+func addTime(p *topology.Node, g *definition) error {
 	p.Time = g.time
 	p.Time.RejectFuture = g.futurePolicy == RejectFuture
-	p.Time.Ordered = g.onTimer != nil || slices.ContainsFunc(p.Inputs, func(in topology.Input) bool { return in.EventTime != nil && !in.Internal })
+	p.Time.Ordered = g.onTimer != nil || slices.ContainsFunc(p.Inputs, func(in topology.Input) bool { return in.EventTime != nil && in.Kind != topology.Loop })
 	switch err := wiring.CheckTime(g.time); {
 	case err != nil:
 		return err
@@ -109,6 +109,6 @@ func addTime(p *topology.Plan, g *definition) error {
 		return errors.New("timers need a graph with a table, where they are kept")
 	}
 	onTimer, middleware := g.onTimer, slices.Clone(g.middleware)
-	p.Time.OnTimer = func(f *frame.Frame) error { return onTimer(f, middleware) }
+	p.OnTimer = func(f *frame.Frame) error { return onTimer(f, middleware) }
 	return nil
 }

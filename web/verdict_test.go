@@ -23,7 +23,7 @@ func verdictOf(t *testing.T, inspector http.Handler) verdict {
 
 func TestDeadLettersStayInTheVerdictForAMinuteOrTwo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, meter := shop(1), stats.NewMeter(1, nil, nil)
+		p, meter := shop(1), stats.NewMeter(1, new(stats.TaskMeter))
 		meter.Inputs[0].Handled.Store(10_000_000)
 		inspector := web.NewInspector(fixed(stats.Snapshot{Processor: p}))
 		after := func(seconds int, handled, dead int64) (v verdict) {

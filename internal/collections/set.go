@@ -87,7 +87,7 @@ func (s *Set) Savepoint() int {
 
 // Rollback takes back the changes since a savepoint.
 func (s *Set) Rollback(savepoint int) {
-	if s.Savepoint() == savepoint {
+	if s.Savepoint() <= savepoint {
 		return
 	}
 	for _, undo := range slices.Backward(s.undo[savepoint:]) {

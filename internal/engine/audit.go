@@ -2,7 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/goka/goka/internal/record"
@@ -28,18 +27,18 @@ func newAudit(end int64) *audit { return &audit{clean: end, end: end} }
 
 // stored follows a checkpoint whose records reach the given offset. It returns how far the
 // store's position and the commit's tail may move, so that the next task meets what this one has missed.
-func (a *audit) stored(c *checkpoint, end int64) int64 {
-	if a == nil || c.heldRecords == 0 {
+func (a *audit) stored(records int64, round time.Time, end int64) int64 {
+	if a == nil || records == 0 {
 		return end
 	}
-	expected := a.end + c.heldRecords
-	if a.markerDue && !c.round.Equal(a.round) {
+	expected := a.end + records
+	if a.markerDue && !round.Equal(a.round) {
 		expected++
 	}
 	if end > expected {
 		a.suspect = end
 	}
-	a.end, a.round, a.markerDue = max(a.end, end), c.round, true
+	a.end, a.round, a.markerDue = max(a.end, end), round, true
 	a.settle()
 	return a.clean
 }
@@ -50,8 +49,8 @@ func (a *audit) settle() {
 	}
 }
 
-// sawEnd is given where the changelog has lately ended, and the checkpoints that are not stored yet.
-func (a *audit) sawEnd(end int64, open []*checkpoint) {
+// sawEnd is given where the changelog has lately ended, and whether records for it are on their way.
+func (a *audit) sawEnd(end int64, isWriting bool) {
 	if a == nil {
 		return
 	}
@@ -60,7 +59,6 @@ func (a *audit) sawEnd(end int64, open []*checkpoint) {
 	if a.markerDue {
 		expected++
 	}
-	isWriting := slices.ContainsFunc(open, func(c *checkpoint) bool { return c.heldRecords > 0 })
 	if end > expected && !isWriting {
 		a.end, a.suspect, a.markerDue = end, end, false
 	}
@@ -75,7 +73,7 @@ func (a *audit) next() *Span {
 	if !a.reading {
 		return nil
 	}
-	return &Span{a.clean, a.suspect}
+	return &Span{From: a.clean, To: a.suspect}
 }
 
 // done returns why the task must start again, or nil.
@@ -86,12 +84,12 @@ func (a *audit) done(e Audited) error {
 	if e.Err != nil {
 		return restartIfTransient(e.Err)
 	}
-	a.clean, a.reading = max(a.clean, e.To), false
+	a.clean, a.reading = max(a.clean, e.Span.To), false
 	a.settle()
 	return nil
 }
 
-// Audit is to be given each batch of a [Work.Audit]. It fails at a plain record.
+// Audit is to be given each batch of one of the [Work.Audits]. It fails at a plain record.
 func Audit(table string, partition int32, batch record.Batch) error {
 	for i := range batch.Records {
 		if r := &batch.Records[i]; r.Key != nil && record.FindStamp(r.Headers) == nil {

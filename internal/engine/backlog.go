@@ -24,7 +24,7 @@ func (t *task) awaitsBacklog(in *input) bool { return in.BacklogOf == "" && t.ha
 // isFormerBacklog goes by the commit of the backlog's input. Its own may have expired, since
 // an instance that was started after its end does not renew it.
 func (t *task) isFormerBacklog(in *input) bool {
-	return in.BacklogOf != "" && !slices.ContainsFunc(t.committed, func(c record.Commit) bool {
+	return in.BacklogOf != "" && !slices.ContainsFunc(t.ledger.committed, func(c record.Commit) bool {
 		m, _, _ := record.ParseMetadata(c.Metadata)
 		return m.Backlog == in.Name
 	})
@@ -42,13 +42,12 @@ func (t *task) backlogAt(in *input, offsets []int64) string {
 
 // passOnBacklogTimes lets each input go on from the event time that its backlog has reached, once all backlogs are done.
 func (t *task) passOnBacklogTimes() {
-	if t.inputs[len(t.inputs)-1].BacklogOf == "" || t.hasBacklog() {
+	if len(t.inputs) == 0 || t.inputs[len(t.inputs)-1].BacklogOf == "" || t.hasBacklog() {
 		return
 	}
-	for i, backlog := range t.inputs {
+	for _, backlog := range t.inputs {
 		if of := slices.IndexFunc(t.inputs, func(in *input) bool { return in.Name == backlog.BacklogOf }); of >= 0 {
-			t.times.inputs[of].highest = max(t.times.inputs[of].highest, t.times.inputs[i].highest)
+			backlog.node.clock.Inherit(of, backlog.index)
 		}
 	}
-	t.times.watermark = max(t.times.watermark, t.slowest())
 }

@@ -1,26 +1,22 @@
 package engine
 
 import (
-	"math/rand/v2"
 	"testing"
 	"time"
 
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/stats"
 	"github.com/goka/goka/internal/topology"
 )
 
 // locatedWithBacklog returns a task whose one input has the given commit, and a backlog of 7 messages that has none.
 func locatedWithBacklog(t *testing.T, committed record.Metadata) *task {
-	task := newTask(Config{
-		Context: t.Context(), Options: testOptions, Partitions: 1, Random: rand.Uint64, Now: time.Now, Plan: new(topology.Plan),
-		Committer: NewCommitter(testOptions, AcknowledgedWrites(nil, testOptions), func() {}),
-		Meter:     stats.NewMeter(2, new(stats.Latency), nil),
-		Inputs:    []topology.Input{{Topic: topology.Topic{Name: "in"}}, {Topic: topology.Topic{Name: "backlog"}, BacklogOf: "in", Start: topology.Earliest}},
-	})
+	task := newTask(configOf(t, topology.Node{
+		Table:  &topology.Topic{Name: "table"},
+		Inputs: []topology.Input{{Topic: topology.Topic{Name: "in"}}, {Topic: topology.Topic{Name: "backlog"}, BacklogOf: "in", Start: topology.Earliest}},
+	}, time.Now))
 	err := task.locate(Surveyed{
 		Commits: []record.Commit{{Topic: "in", Metadata: committed.Encode()}, {Topic: "backlog", Offset: record.NoOffset}},
-		Inputs:  []record.Log{{}, {End: 7}},
+		Inputs:  []record.Log{{}, {End: 7}}, Changelogs: make([]Changelog, 1),
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -39,7 +35,7 @@ func TestABacklogIsHandledOnlyWhileItsInputsCommitNamesIt(t *testing.T) {
 
 // The instance that replays after a crash may not know of the backlog, and its firings must have the same ids.
 func TestTheIDsOfTimersDoNotDependOnABacklog(t *testing.T) {
-	if got := locatedWithBacklog(t, record.Metadata{Backlog: "backlog", Lineage: 5}).frame.Lineages; got != 5 {
+	if got := locatedWithBacklog(t, record.Metadata{Backlog: "backlog", Lineage: 5}).nodes[0].frame.Lineages; got != 5 {
 		t.Errorf("timers have the cause %d, and would have 5 without the backlog", got)
 	}
 }

@@ -37,7 +37,7 @@ func (t *task) gather(in *input, now time.Time) {
 // batchIsFull leaves half of the partition's memory for the decoded messages.
 func (t *task) batchIsFull(in *input) bool {
 	q := in.queue.calls
-	return len(q.window) >= in.Batch.Size || q.bytes > t.limitBytes/2
+	return len(q.window) >= in.Batch.Size || q.bytes > t.memory.bytes/2
 }
 
 // batchWait returns how long it is until an input's next write. It is [forever] if the first message needs none.
@@ -92,12 +92,12 @@ func (t *task) writeBatch(in *input) {
 	case len(calls) == 1:
 		q.suspects, q.limit = 1, 1 // so a retry is of this one alone
 		first.done, first.result = true, &frame.Call{Err: err}
-	case t.config.Plan.Decide == nil || errors.Is(err, codec.ErrUnavailable) || t.config.Context.Err() != nil: // no policy is asked
+	case in.node.Decide == nil || errors.Is(err, codec.ErrUnavailable) || t.config.Context.Err() != nil: // no policy is asked
 		first.done, first.result = true, &frame.Call{Err: ofBatch}
 	default:
 		q.suspects, q.limit = len(calls), len(calls)/2
 		in.meter.Failures.Add(1)
-		t.meter.Errors.Add(origin{in, first.record.Offset}.explain(ofBatch))
+		t.config.meter().Errors.Add(origin{in, first.record.Offset}.explain(ofBatch))
 	}
 }
 
@@ -120,10 +120,10 @@ func (t *task) attempt(in *input, calls []*Call) ([]*Call, error) {
 	for i, c := range calls {
 		records[i] = record.AsInput(c.record)
 	}
-	t.arrive(calls[0].record)
+	t.ledger.arrive(calls[0].record)
 	var stopwatch stats.Stopwatch
 	stopwatch.Start()
-	defer stopwatch.Stop(t.meter.Handler)
+	defer stopwatch.Stop(t.config.meter().Handler)
 	err := Guard(func() error {
 		taken, err := in.Batch.Write(&in.partition, records)
 		calls = calls[:taken]
@@ -153,9 +153,9 @@ func (p *Partition) flush(now time.Time) (changed bool) {
 	if !t.flushing || t.blocked() || p.config.Context.Err() != nil {
 		return false
 	}
-	t.turnAt = now
+	t.retry.turnAt = now
 	_, err := t.handleQueued(now)
-	t.frame.Release()
+	t.releaseFrames()
 	t.flushing = err == nil && t.hasGathered()
 	if _, retry := asLater(err); !retry {
 		p.noteCause(err)

@@ -29,9 +29,9 @@ func (h *windowHistory) learn(rule record.WindowRule) (news bool) {
 	return rule != h.closed.Rule
 }
 
-// update returns what a commit is to say. The new rule takes over for all keys
+// update comes before a commit. The new rule takes over for all keys
 // once all that earlier tasks have logged is replayed, at their highest watermark.
-func (h *windowHistory) update(replayed bool, loggedWatermark int64) record.Closed {
+func (h *windowHistory) update(replayed bool, loggedWatermark int64) {
 	if !h.resumed && h.closed.Rule == (record.WindowRule{}) {
 		h.closed.Rule = record.NoRule
 	}
@@ -39,17 +39,16 @@ func (h *windowHistory) update(replayed bool, loggedWatermark int64) record.Clos
 	if h.rule != (record.WindowRule{}) && (replayed || h.closed.Rule == record.NoRule) {
 		h.closed = h.closed.Under(h.rule, h.watermark)
 	}
-	return h.closed
 }
 
 // closedWindows answers a window's handler for the key that is loaded.
-func (t *task) closedWindows(rule record.WindowRule) record.Closed {
-	h := &t.windows
+func (t *task) closedWindows(n *node, rule record.WindowRule) record.Closed {
+	h := &n.windows
 	if h.learn(rule) {
 		t.hurry() // or a crash could leave windows closed by a rule that no commit names
 	}
 	if h.closed.Rule == h.rule {
 		return h.closed
 	}
-	return h.closed.Under(h.rule, max(h.watermark, t.table.KeyWatermark(t.frame.Record.Key)))
+	return h.closed.Under(h.rule, max(h.watermark, n.table.KeyWatermark(n.frame.Record.Key)))
 }

@@ -47,8 +47,8 @@ func NewCommitter(options config.Config, durability Durability, wake func()) *Co
 
 // A Round is one commit. With [Transactions] it is a transaction, which must also hold what Write writes.
 type Round struct {
-	Commits []record.Commit
-	Began   time.Time // the driver may move it past work whose time says nothing of the round's size
+	Commits []record.Commit // those of one task are adjacent
+	Began   time.Time       // the driver may move it past work whose time says nothing of the round's size
 
 	members []*pendingCommit
 	bytes   int64
@@ -80,7 +80,7 @@ func (c *Committer) Ready(now time.Time) (round *Round, wait time.Duration) {
 	c.hurried = false
 	c.pending = slices.DeleteFunc(c.pending, func(p *pendingCommit) bool { return p.ctx.Err() != nil || p.failure != nil })
 	due := slices.DeleteFunc(slices.Clone(c.pending), func(p *pendingCommit) bool {
-		return (!withNews || p.upToDate()) && now.Sub(p.committedAt) <= idleInterval
+		return (!withNews || p.upToDate()) && now.Sub(p.renewedAt) <= idleInterval
 	})
 	if len(due) == 0 {
 		c.outage.Over()
@@ -124,7 +124,7 @@ func (c *Committer) fill(r *Round, due []*pendingCommit) *Round {
 		}
 		p.sent = new(p.latest)
 		r.members, r.bytes = append(r.members, p), r.bytes+bytes
-		r.Commits, r.held = append(r.Commits, p.latest.commits...), append(r.held, p.latest.held...)
+		r.Commits, r.held = append(r.Commits, p.toSend(r.Began)...), append(r.held, p.latest.held...)
 	}
 	return r
 }
@@ -158,7 +158,7 @@ func (c *Committer) Done(now time.Time, r *Round, err error) error {
 		} else if len(p.sent.held) > 0 && errors.Is(err, record.ErrInDoubt) {
 			p.fail(restart{err})
 		}
-		p.sent = nil
+		p.sent, p.unsure = nil, true
 	}
 	c.failure = err
 	if mayPass {

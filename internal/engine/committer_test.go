@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/stats"
+	"github.com/goka/goka/internal/topology"
 )
 
 func openPending(t *testing.T, c *Committer, partition int32) *pendingCommit {
-	return c.open(Config{Context: t.Context(), Meter: stats.NewMeter(1, nil, nil), Wake: func() {}}, []record.Commit{{Partition: partition}})
+	return c.open(new(configOf(t, topology.Node{Inputs: make([]topology.Input, 1)}, time.Now)), nil, []record.Commit{{Partition: partition}})
 }
 
 func TestCommitsThatKeepFailingEndAtTheOutageDeadline(t *testing.T) {

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -20,18 +19,13 @@ type Config struct {
 	Context context.Context
 	Options config.Config
 
-	Plan    *topology.Plan
-	Inputs  []topology.Input // all of the plan's, or one if it has no table
-	Targets frame.Targets
+	Task     *topology.Task
+	Bindings []Binding      // of each node of the topology
+	Meters   []*stats.Meter // of each part of the task; see [NewMeters]
+	Owner    record.Owner   // for its commits to name
 
-	Partition  int32
-	Partitions int32        // of the table, or else of the input
-	Owner      record.Owner // for its commits to name
-
-	Store     storage.Store // nil for a stateless graph
 	Committer *Committer
 	Overdraft *Overdraft // nil if memory does not matter
-	Meter     *stats.Meter
 
 	// Immediate is for a driver whose clock stands still. All is then sealed and
 	// committed at once, and no input waits for another's event time.
@@ -52,7 +46,27 @@ type Config struct {
 	Woken func() bool
 }
 
+// A Binding is what a node writes to and reads from, on this instance.
+type Binding struct {
+	Targets frame.Targets
+	Store   storage.Store // nil without a table
+}
+
+// NewMeters returns one for each part of a task.
+func NewMeters(task *topology.Task, handler *stats.Latency, errors *stats.ErrorLog) (meters []*stats.Meter) {
+	shared := &stats.TaskMeter{Handler: handler, Errors: errors}
+	for _, part := range task.Parts {
+		meters = append(meters, stats.NewMeter(len(part.Inputs), shared))
+	}
+	if len(meters) == 0 { // an app has more tasks than any of its topics has partitions
+		meters = append(meters, stats.NewMeter(0, shared))
+	}
+	return meters
+}
+
+func (c *Config) meter() *stats.TaskMeter { return c.Meters[0].TaskMeter }
+
 // Name says which partition this is, for errors.
 func (c *Config) Name() string {
-	return fmt.Sprintf("topic %s partition %d", cmp.Or(c.Targets.Table, c.Inputs[0].Name), c.Partition)
+	return fmt.Sprintf("topic %s partition %d", c.Task.Topic, c.Task.Number)
 }

@@ -17,14 +17,15 @@ func textHeader(key, format string, values ...any) record.Header {
 	return record.Header{Key: key, Value: fmt.Appendf(nil, format, values...)}
 }
 
-func sendDeadLetter(from origin, f *frame.Frame, to topology.Topic, cause error) error {
+func sendDeadLetter(in *input, attempts int, to topology.Topic, cause error) error {
+	f := &in.node.frame
 	r := f.Record
 	f.Headers = []record.Header{
-		textHeader("goka-source-topic", "%s", from.input.Name),
+		textHeader("goka-source-topic", "%s", in.Name),
 		textHeader("goka-source-partition", "%d", f.Input.Partition),
-		textHeader("goka-source-offset", "%d", from.offset),
+		textHeader("goka-source-offset", "%d", f.Record.Offset),
 		textHeader("goka-source-timestamp", "%d", r.TimestampMillis()),
-		textHeader("goka-attempts", "%d", from.input.attempts),
+		textHeader("goka-attempts", "%d", attempts),
 		textHeader("goka-error", "%.1000s", cause),
 	}
 	if rekeyed := record.FindHeader(r.Headers, record.RekeyedHeader); rekeyed != nil {
@@ -44,7 +45,7 @@ func sendDeadLetter(from origin, f *frame.Frame, to topology.Topic, cause error)
 		f.Headers = append(f.Headers, textHeader("goka-timer", "%s", f.Firing.Name))
 	}
 	err := f.Emit(letter)
-	original, kept := originalOf(from, f)
+	original, kept := originalOf(in, f)
 	if _, tooLarge := errors.AsType[*frame.TooLarge](err); !tooLarge || !kept {
 		return err
 	}
@@ -57,14 +58,14 @@ func sendDeadLetter(from origin, f *frame.Frame, to topology.Topic, cause error)
 
 // originalOf says where a message stays after it is passed over. The loop and the inboxes are
 // purged, so a message there stays only if it names its origin. A firing stays nowhere.
-func originalOf(from origin, f *frame.Frame) (place string, kept bool) {
+func originalOf(in *input, f *frame.Frame) (place string, kept bool) {
 	position := record.FindHeader(f.Record.Headers, record.OriginHeader)
 	switch {
-	case from.input.Internal:
+	case in.Kind == topology.Loop:
 		return fmt.Sprintf("topic %s %s", record.FindHeader(f.Record.Headers, record.RekeyedHeader), position), position != nil
-	case from.input.Inbox != nil:
+	case in.Kind == topology.Inlet:
 		return string(position), position != nil
 	default:
-		return fmt.Sprintf("topic %s partition %d offset %d", from.input.Name, f.Input.Partition, from.offset), f.Firing == nil
+		return fmt.Sprintf("topic %s partition %d offset %d", in.Name, f.Input.Partition, f.Record.Offset), f.Firing == nil
 	}
 }

@@ -11,8 +11,11 @@
 //		}
 //	}
 //
-// A [Partition] lasts while an instance owns the partition. It runs one task at a
-// time, each from the last commit, so a crash, a rebalance and a failed write all
-// recover in the same way. A [Committer] gathers what an instance's partitions have
-// to commit, and a [Durability] is how their records reach Kafka.
+// A [Partition] lasts while an instance owns partition N of a topology. It runs one task at a
+// time, each from the last commit, so a crash, a rebalance and a failed write all recover in the same way.
+//
+// A task has a node for a graph, or for each source partition and stage of an app. A message and all that it
+// causes in those are a unit, which takes effect as a whole. The task's ledger gathers units into checkpoints,
+// and takes those to their commit. A [Committer] gathers what an instance's partitions have to
+// commit, and a [Durability] is how their records reach Kafka.
 package engine

@@ -26,8 +26,8 @@ type Durability interface {
 	log(c *checkpoint) error
 	// mayLogAfter reports whether the next checkpoint may be logged while this one is not yet durable.
 	mayLogAfter(c *checkpoint) bool
-	// checkEnd is given an end of the changelog, and the one that the task's own records account for.
-	checkEnd(t *task, end, expected int64) error
+	// checkEnd is given an end of a changelog, and the one that the task's own records account for.
+	checkEnd(config *Config, end, expected int64) error
 	// mode is what the commits name.
 	mode() record.Mode
 
@@ -56,7 +56,7 @@ type acknowledgedWrites struct {
 func (a *acknowledgedWrites) emit(c *checkpoint, r *record.Outgoing, from origin) error {
 	ack := &emitAck{checkpoint: c, from: from, topic: r.Topic}
 	c.unacked.Add(1)
-	if err := a.writer.Write(c.task.config.Context, r, ack); err != nil {
+	if err := a.writer.Write(c.ledger.config.Context, r, ack); err != nil {
 		return writeFailure(from, ack.topic, err)
 	}
 	return nil
@@ -70,49 +70,55 @@ type emitAck struct {
 
 func (a *emitAck) Ack(_ int64, err error) {
 	if err != nil {
-		a.checkpoint.task.fail(writeFailure(a.from, a.topic, err))
+		a.checkpoint.ledger.failure.set(writeFailure(a.from, a.topic, err))
 		return
 	}
 	a.checkpoint.settle(&a.checkpoint.unacked)
 }
 
 func (a *acknowledgedWrites) log(c *checkpoint) error {
-	t := c.task
-	c.loggedTo.Store(t.logEnd)
 	c.unlogged.Store(1) // so that it cannot reach zero before the last is written
-	for r := range t.records(c) {
-		t.logEnd++
-		c.unlogged.Add(1)
-		if err := a.writer.Write(t.config.Context, r, changelogAck{c}); err != nil {
-			return writeFailure(c.first, r.Topic, err)
+	for i := range c.tables {
+		changes, table := &c.tables[i], c.tables[i].table
+		changes.loggedTo.Store(table.logEnd)
+		ack := &changelogAck{c, changes}
+		for r := range changes.records() {
+			table.logEnd++
+			c.unlogged.Add(1)
+			if err := a.writer.Write(c.ledger.config.Context, r, ack); err != nil {
+				return writeFailure(c.first, r.Topic, err)
+			}
 		}
+		changes.expectedTo = table.logEnd
 	}
-	c.expectedTo = t.logEnd
 	c.unlogged.Add(-1)
 	return nil
 }
 
-type changelogAck struct{ checkpoint *checkpoint }
+type changelogAck struct {
+	checkpoint *checkpoint
+	changes    *tableChanges
+}
 
-func (a changelogAck) Ack(offset int64, err error) {
+func (a *changelogAck) Ack(offset int64, err error) {
 	c := a.checkpoint
 	if err != nil {
-		c.task.fail(writeFailure(c.first, c.task.config.Targets.Table, err))
+		c.ledger.failure.set(writeFailure(c.first, a.changes.table.name, err))
 		return
 	}
-	c.noteLogged(offset)
+	a.changes.noteLogged(offset)
 	c.settle(&c.unlogged)
 }
 
 // mayLogAfter waits for the claim. Until that is in at the expected offset, a former
 // owner may have written something that our values know nothing of.
-func (*acknowledgedWrites) mayLogAfter(c *checkpoint) bool { return c.claim == nil }
+func (*acknowledgedWrites) mayLogAfter(c *checkpoint) bool { return !c.isClaim }
 
-func (*acknowledgedWrites) checkEnd(t *task, end, expected int64) error {
+func (*acknowledgedWrites) checkEnd(config *Config, end, expected int64) error {
 	if end == expected {
 		return nil
 	}
-	return restart{fmt.Errorf("%s reaches offset %d where its owner expected %d: someone else has written to it", t.config.Name(), end, expected)}
+	return restart{fmt.Errorf("%s reaches offset %d where its owner expected %d: someone else has written to it", config.Name(), end, expected)}
 }
 
 // A checkpoint with many keys costs more, and a key takes longer to come again.

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/goka/goka/internal/eventtime"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
 )
@@ -13,21 +14,21 @@ import (
 type Work struct {
 	// Survey asks for a [Surveyed].
 	Survey bool
-	// Restore asks for these offsets of the changelog, as [Restored] events while the phase is [Restoring].
+	// Restore asks for these offsets of a changelog, as [Restored] events while the phase is [Restoring].
 	Restore *Span
 	// CatchUp asks to bring joins and lookups up to date, and then for a [CaughtUp].
 	CatchUp bool
 
-	// Open has an offset for each input, from which to pass on [Fetched] events. Close ends that.
+	// Open has an offset for each of the task's feeds, from which to pass on [Fetched] events. Close ends that.
 	Open  []int64
 	Close bool
 
 	// ReadInputs asks for an [InputsSeen] soon. If none comes, timers wait for the next [EndsSeen].
 	ReadInputs bool
 
-	// Audit asks to read these offsets of the changelog in the background, to pass
+	// Audits ask to read these offsets of changelogs in the background, to pass
 	// each batch to [Audit], and then for an [Audited]. Close cancels that.
-	Audit *Span
+	Audits []Span
 
 	// Calls are to be run side by side.
 	Calls []*Call
@@ -41,28 +42,37 @@ type Work struct {
 	Retrying bool
 }
 
-// A Span is the offsets from From up to, but without, To.
-type Span struct{ From, To int64 }
+// A Span is the offsets from From up to, but without, To, in one of the task's tables.
+type Span struct {
+	Table    int
+	From, To int64
+}
 
 // An Event is something that has happened to a partition.
 type Event interface{ event() }
 
 // Surveyed is what the brokers say at the start of a task. The commits must be
-// fetched first: the changelog's end then covers all that they rely on.
+// fetched first: the changelogs' ends then cover all that they rely on.
 type Surveyed struct {
-	Commits []record.Commit // in the order of the inputs
-	Inputs  []record.Log
+	Commits    []record.Commit // as [topology.Task.Commits] lists them
+	Inputs     []record.Log    // of the feeds
+	Changelogs []Changelog     // of the tables
 
 	// Appeared is for an input that a pattern has found after the group began. All of it is new.
 	Appeared bool
-
-	Changelog       record.Log
-	DeleteRetention time.Duration
-	CompactionLag   time.Duration
 }
 
-// Restored is the next batch of the changelog.
-type Restored struct{ Batch record.Batch }
+// A Changelog is one partition of a table's topic.
+type Changelog struct {
+	record.Log
+	DeleteRetention, CompactionLag time.Duration
+}
+
+// Restored is the next batch of a [Work.Restore].
+type Restored struct {
+	Table int
+	Batch record.Batch
+}
 
 // CaughtUp has the ends as they are after the restore. Wall-clock timers wait for all below them.
 type CaughtUp struct{ Ends EndsSeen }
@@ -78,10 +88,10 @@ type Fetched struct {
 // EndsSeen is where the partition's topics ended at some moment. It must come every few
 // seconds. Idleness is judged by these alone, so an outage never passes for silence.
 type EndsSeen struct {
-	Inputs    []int64
-	Changelog int64
-	At        time.Time // when the brokers were asked
-	Since     time.Time // when the unbroken series began that this one belongs to
+	Inputs, Changelogs []int64
+
+	At    time.Time // when the brokers were asked
+	Since time.Time // when the unbroken series began that this one belongs to
 }
 
 // EndsLife is how long an [EndsSeen] shows that the inputs are within reach.
@@ -102,19 +112,13 @@ type InputsSeen struct {
 	At     time.Time // when the brokers were asked
 }
 
-// SendersSeen is a result of [ReadSenders].
-type SendersSeen struct {
-	Input   int
-	Senders Senders
-}
+// SendersSeen is a reading of the instance's [eventtime.Watcher].
+type SendersSeen struct{ Reading *eventtime.Reading }
 
-// UpstreamCaughtUp is the result of an [Upstream] that the driver has begun with [Work.Open]. End is that of the table's inbox.
-type UpstreamCaughtUp struct{ End int64 }
-
-// Audited is the end of a [Work.Audit].
+// Audited is the end of one of the [Work.Audits].
 type Audited struct {
-	To  int64
-	Err error
+	Span Span
+	Err  error
 }
 
 // CallDone is the end of one of the [Work.Calls].
@@ -127,9 +131,10 @@ type CommitAsked struct {
 	Done    func(error)
 }
 
-// VisitAsked wants a handler run for each key that is stored. With Commit, Done waits until the changes are committed.
+// VisitAsked wants a handler run for each key that a table has stored. With Commit, Done waits until the changes are committed.
 type VisitAsked struct {
 	Context context.Context
+	Table   string
 	Handle  func(*frame.Frame) error
 	Commit  bool
 	Visited *atomic.Int64 // counts the keys as it goes, since the asker may not wait for Done
@@ -146,18 +151,17 @@ type Failed struct{ Err error }
 // the group waits for this, and so will not take the instance back before it is over.
 type Stop struct{ Revoked bool }
 
-func (Surveyed) event()         {}
-func (Restored) event()         {}
-func (CaughtUp) event()         {}
-func (Fetched) event()          {}
-func (EndsSeen) event()         {}
-func (InputsSeen) event()       {}
-func (SendersSeen) event()      {}
-func (UpstreamCaughtUp) event() {}
-func (Audited) event()          {}
-func (CallDone) event()         {}
-func (CommitAsked) event()      {}
-func (VisitAsked) event()       {}
-func (Rebalanced) event()       {}
-func (Failed) event()           {}
-func (Stop) event()             {}
+func (Surveyed) event()    {}
+func (Restored) event()    {}
+func (CaughtUp) event()    {}
+func (Fetched) event()     {}
+func (EndsSeen) event()    {}
+func (InputsSeen) event()  {}
+func (SendersSeen) event() {}
+func (Audited) event()     {}
+func (CallDone) event()    {}
+func (CommitAsked) event() {}
+func (VisitAsked) event()  {}
+func (Rebalanced) event()  {}
+func (Failed) event()      {}
+func (Stop) event()        {}

@@ -24,38 +24,39 @@ type uncommittedIDs struct {
 	older  []int64 // the offsets at which the older one ends
 }
 
-// countID takes a message's own key to get ids from no other partition, and any other key from all.
-func (t *task) countID(key []byte, own bool) {
-	if t.ids.counts == nil {
-		t.ids.counts = make([]int32, keyBuckets)
+// count takes a message's own key to get ids from no other partition, and any other key from all.
+func (u *uncommittedIDs) count(key []byte, own bool, partitions int32) {
+	if u.counts == nil {
+		u.counts = make([]int32, keyBuckets)
 	}
-	count := &t.ids.counts[crc32.ChecksumIEEE(key)%keyBuckets]
+	count := &u.counts[crc32.ChecksumIEEE(key)%keyBuckets]
 	if own {
 		*count++
 	} else {
-		*count += min(t.config.Partitions, maxSharers)
+		*count += min(partitions, maxSharers)
 	}
 	if *count >= maxIDsOfAKey/2 {
-		t.ids.full = true
+		u.full = true
 	}
 }
 
-func (t *task) limitUncommittedIDs() {
-	if !t.ids.full {
-		return
+// startGeneration does so if it is due and allowed. The one that it ends must then be committed soon.
+func (u *uncommittedIDs) startGeneration(through []int64, committed []record.Commit) (started bool) {
+	if !u.full {
+		return false
 	}
-	for i, offset := range t.ids.older {
-		if t.committed[i].Offset < offset {
-			return
+	for i, offset := range u.older {
+		if committed[i].Offset < offset {
+			return false
 		}
 	}
-	clear(t.ids.counts)
-	t.ids.full, t.ids.older = false, slices.Clone(t.through)
-	t.hurry()
+	clear(u.counts)
+	u.full, u.older = false, slices.Clone(through)
+	return true
 }
 
 // repeatsOutputs reports whether a replay may send again what readers have seen.
-func (t *task) repeatsOutputs() bool { return t.durability.mode() == record.AtLeastOnce }
+func (t *task) repeatsOutputs() bool { return t.ledger.durability.mode() == record.AtLeastOnce }
 
 type destination struct{ topic, key string }
 
@@ -99,9 +100,9 @@ func (t *task) idOf(from origin, f *frame.Frame, index int) (header record.Heade
 	id := record.ID{Lineage: from.input.partition.Lineage, Emit: record.Emit{Offset: from.offset, Index: int64(index)}, Floor: from.offset}
 	if repeats {
 		// Any message above the commit may be replayed, and then emit what it did not before.
-		id.Floor = t.committed[from.input.index].Offset
+		id.Floor = t.ledger.committed[from.input.feed].Offset
 		if out.Key != nil {
-			t.countID(out.Key, string(out.Key) == f.Key)
+			t.ids.count(out.Key, string(out.Key) == f.Key, from.input.node.Partitions)
 		}
 	}
 	return id.Header(), true

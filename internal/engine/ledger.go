@@ -1,243 +1,196 @@
 package engine
 
 import (
-	"iter"
 	"slices"
 	"time"
 
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/topology"
 )
 
-// A checkpoint is sealed, waits for its emits and jobs and those of all before it,
-// is logged, is stored once that is durable, and is marked.
-
-// maxOpen is how many checkpoints may be on that way at once.
+// maxOpen is how many checkpoints may be on their way at once.
 const maxOpen = 8
 
-// pending reports whether there is anything to seal.
-func (t *task) pending() bool {
-	return t.filling.first.input != nil || t.table != nil && t.table.DirtyBytes() > 0
+// A ledger takes a task's checkpoints to their commit. A checkpoint is sealed, waits for its emits
+// and jobs and those of all before it, is logged, is stored once that is durable, and is marked.
+//
+// Invariant: every message below marked has all its writes and jobs acknowledged.
+type ledger struct {
+	config     *Config
+	durability Durability
+	failure    *firstFailure
+	tables     []*table
+
+	filling                *checkpoint
+	open                   []*checkpoint // sealed and not yet marked, oldest first
+	openBytes, bytesPerKey int64
+	sealed, marked         position
+	markedCount            int // of checkpoints
+
+	commitsAt func(position) []record.Commit
+	commit    *pendingCommit  // nil until the task has restored
+	committed []record.Commit // what the group is known to have
 }
 
+func newLedger(config *Config, failure *firstFailure, tables []*table, commitsAt func(position) []record.Commit) ledger {
+	durability := config.Committer.durability
+	return ledger{config: config, durability: durability, failure: failure, tables: tables, bytesPerKey: durability.bytesPerKey(), commitsAt: commitsAt}
+}
+
+// touch has the next checkpoint sealed although no message is in it.
+func (l *ledger) touch() { l.filling.touched = true }
+
+// pending reports whether there is anything to seal.
+func (l *ledger) pending() bool {
+	return l.filling.touched || slices.ContainsFunc(l.tables, func(t *table) bool { return t.DirtyBytes() > 0 })
+}
+
+// fillingBytes returns the memory that a seal would hold.
+func (l *ledger) fillingBytes() int64 {
+	bytes := l.filling.bytes
+	for _, t := range l.tables {
+		bytes += t.DirtyBytes() + t.DirtyKeys()*l.bytesPerKey
+	}
+	return bytes
+}
+
+func (l *ledger) heldBytes() int64 { return l.fillingBytes() + l.openBytes }
+
 // checkpointsSoFar returns how many hold all that has been done.
-func (t *task) checkpointsSoFar() int {
-	count := t.markedCount + len(t.open)
-	if t.pending() {
+func (l *ledger) checkpointsSoFar(through []int64) int {
+	count := l.markedCount + len(l.open)
+	if l.pending() {
 		count++
-		if t.needsClaim() {
+		if len(l.unclaimed(through)) > 0 {
 			count++
 		}
 	}
 	return count
 }
 
-// full reports whether a seal must come before another message.
-func (t *task) full() bool {
-	return t.fillingBytes() > t.checkpointLimitBytes/8*5 || t.counted() || t.hurried || t.spillWaits()
-}
-
-func (t *task) spillWaits() bool { return t.table != nil && t.table.WantsSeal() }
-
-// blocked reports whether the next message must wait: for a seal, a commit or a spill, or for
-// open checkpoints to be marked. Together they may take three quarters of the limit;
-// the rest is left for keys that are only read.
-func (t *task) blocked() bool {
-	return t.full() || t.ids.full || t.table != nil && t.table.Crowded() || t.fillingBytes()+t.openBytes > t.checkpointLimitBytes/4*3
-}
-
-// setLimits bounds the memory of the cache with the checkpoints, and of the checkpoints alone.
-func (t *task) setLimits(bytes, checkpointBytes int64) {
-	t.limitBytes, t.checkpointLimitBytes = bytes, min(bytes, checkpointBytes)
-	if t.table != nil {
-		t.table.Trim(bytes)
-		t.table.SetHeadLimit(t.headLimit())
-	}
-}
-
-// headLimit is how many bytes of pending changes make a key wait for its spill. Several
-// checkpoints may each hold them, and the rest of the record is for the value and one more message.
-func (t *task) headLimit() int {
-	return int(min(int64(t.config.Targets.MaxTableBytes/2), t.checkpointLimitBytes/16))
-}
-
-// touch has the next checkpoint sealed although no message is in it.
-func (t *task) touch() { t.filling.note(origin{t.inputs[0], t.through[0]}) }
-
-// hurry has all that is handled sealed and committed without delay.
-func (t *task) hurry() {
-	t.touch()
-	t.hurried = true
-}
-
-func (t *task) counted() bool {
-	every := t.config.Options.CommitEvery
-	return every > 0 && t.uncounted >= every
-}
-
-// fillingBytes returns the memory that a seal would hold.
-func (t *task) fillingBytes() int64 {
-	if t.table == nil {
-		return t.filling.bytes
-	}
-	return t.filling.bytes + t.table.DirtyBytes() + t.table.DirtyKeys()*t.bytesPerKey
-}
-
-// seal closes the checkpoint that is filling, unless too many are open.
-func (t *task) seal() bool {
-	if len(t.open) >= maxOpen {
-		return false
-	}
-	t.touch()
-	c, spillWaits := t.filling, t.spillWaits()
-	if t.needsClaim() {
-		claim := &checkpoint{task: t, first: c.first, claim: t.claim, changes: record.Changes{Through: t.marked}, times: t.markedTimes}
-		if len(t.open) > 0 {
-			claim.times = t.open[len(t.open)-1].times
+// unclaimed returns the tables whose claims must be logged before the next checkpoint.
+func (l *ledger) unclaimed(through []int64) (tables []*table) {
+	for _, t := range l.tables {
+		if t.claim != nil && t.needsClaim(!slices.Equal(through, l.marked.through)) {
+			tables = append(tables, t)
 		}
-		t.addOpen(claim)
-		t.claim = nil
 	}
-	t.updateTimes()
-	c.changes.Through, c.times = slices.Clone(t.through), t.times.clone()
-	if t.table != nil {
-		c.changes = t.table.Seal(c.changes.Through, c.times.watermark)
-	}
-	c.urgent, t.hurried = t.counted() || t.hurried || spillWaits || t.config.Immediate, false
-	if t.counted() {
-		t.uncounted = 0
-	}
-	c.bytes += c.changes.Bytes
-	t.addOpen(c)
-	t.startCheckpoint()
-	return true
+	return tables
 }
 
-func (t *task) addOpen(c *checkpoint) {
-	t.open, t.openBytes = append(t.open, c), t.openBytes+c.bytes
-	c.number = t.markedCount + len(t.open)
+// seal closes the checkpoint that is filling. The caller has seen to it that not too many are open.
+func (l *ledger) seal(at position, urgent bool) {
+	c := l.filling
+	if tables := l.unclaimed(at.through); len(tables) > 0 {
+		claim := &checkpoint{ledger: l, first: c.first, isClaim: true, at: l.sealed, tables: make([]tableChanges, len(tables))}
+		for i, t := range tables {
+			claim.tables[i] = tableChanges{table: t, claim: t.claim, changes: record.Changes{Through: t.cursors(l.sealed.through)}, earliestEventTimer: record.Never}
+			t.claim = nil
+		}
+		l.addOpen(claim)
+	}
+	c.at, c.urgent, c.tables = at, urgent, make([]tableChanges, len(l.tables))
+	for i, t := range l.tables {
+		c.tables[i] = tableChanges{table: t, changes: t.Seal(t.cursors(at.through), t.node.clock.Watermark()), earliestEventTimer: t.earliestEventTimer}
+		c.bytes, t.earliestEventTimer = c.bytes+c.tables[i].changes.Bytes, record.Never
+	}
+	l.addOpen(c)
+	l.sealed, l.filling = at, &checkpoint{ledger: l}
 }
 
-// needsClaim lets a quiet partition commit news of its time without writing to the changelog.
-func (t *task) needsClaim() bool {
-	return t.claim != nil && (t.table.DirtyBytes() > 0 || t.table.WantsClaim() || !slices.Equal(t.through, t.marked))
+func (l *ledger) addOpen(c *checkpoint) {
+	l.open, l.openBytes = append(l.open, c), l.openBytes+c.bytes
+	c.number = l.markedCount + len(l.open)
 }
-
-func (t *task) startCheckpoint() { t.filling = &checkpoint{task: t, earliestEventTimer: record.Never} }
 
 // advance moves the open checkpoints on as far as acknowledgements allow, and offers the
 // new marks for commit. After an error the task logs and marks nothing more.
-func (t *task) advance() (marked bool, err error) {
-	status := t.commit.status()
-	t.committed = status.commits
+func (l *ledger) advance() (marked bool, err error) {
+	status := l.commit.status()
+	l.committed = status.commits
 	if status.failure != nil && status.holdsRecords {
-		t.fail(status.failure)
+		l.failure.set(status.failure)
 	}
-	t.limitUncommittedIDs()
-
 	urgent := false
-	for t.failure.Load() == nil {
-		if c := t.loggable(); c != nil {
+	for l.failure.get() == nil {
+		if c := l.loggable(); c != nil {
 			c.logging = true
-			t.fail(t.durability.log(c))
+			l.failure.set(l.durability.log(c))
 			continue
 		}
-		if len(t.open) == 0 || !t.open[0].durable() {
-			t.fail(t.overdue())
+		if len(l.open) == 0 || !l.open[0].durable() {
+			l.failure.set(l.overdue())
 			break
 		}
-		c := t.open[0]
-		if err := t.mark(c); err != nil {
-			t.fail(err)
-		} else if c.claim == nil {
+		c := l.open[0]
+		if err := l.mark(c); err != nil {
+			l.failure.set(err)
+		} else if !c.isClaim {
 			marked, urgent = true, urgent || c.urgent
 		}
 	}
 	if marked {
-		t.reportMarks()
-		t.commit.offer(t.markedCount, t.commitsAt(t.marked, t.markedTimes), urgent)
+		l.commit.offer(l.markedCount, l.commitsAt(l.marked), urgent)
 	}
-	if failure := t.failure.Load(); failure != nil {
-		return marked, t.withSuspects(*failure)
-	}
-	return marked, nil
+	return marked, l.failure.get()
 }
 
 // loggable returns the next checkpoint to log, if its emits and jobs are done.
-func (t *task) loggable() *checkpoint {
-	for _, c := range t.open {
+func (l *ledger) loggable() *checkpoint {
+	for _, c := range l.open {
 		switch {
 		case !c.logging && c.unacked.Load() == 0:
 			return c
-		case !c.logging || !t.durability.mayLogAfter(c):
+		case !c.logging || !l.durability.mayLogAfter(c):
 			return nil
 		}
 	}
 	return nil
 }
 
-// records returns what a checkpoint adds to the changelog.
-func (t *task) records(c *checkpoint) iter.Seq[*record.Outgoing] {
-	switch {
-	case c.claim != nil:
-		return slices.Values([]*record.Outgoing{c.claim})
-	case t.table == nil:
-		return slices.Values([]*record.Outgoing(nil))
-	default:
-		return t.table.Records(c.changes)
-	}
-}
-
 // mark stores the oldest checkpoint, which is durable, and retires it.
-func (t *task) mark(c *checkpoint) error {
-	if t.table != nil {
-		end := c.loggedTo.Load()
-		if err := t.durability.checkEnd(t, end, c.expectedTo); err != nil {
+func (l *ledger) mark(c *checkpoint) error {
+	for i := range c.tables {
+		logged := &c.tables[i]
+		t, end := logged.table, logged.loggedTo.Load()
+		if err := l.durability.checkEnd(l.config, end, logged.expectedTo); err != nil {
 			return err
 		}
-		if err := t.table.Store(c.changes, t.audit.stored(c, end)); err != nil {
+		if err := t.Store(logged.changes, t.audit.stored(logged.heldRecords, c.round, end)); err != nil {
 			return err
 		}
 	}
-	t.marked, t.markedTimes, t.markedCount = c.changes.Through, c.times, c.number
-	t.open[0] = nil
-	t.open, t.openBytes = t.open[1:], t.openBytes-c.bytes
+	l.marked, l.markedCount = c.at, c.number
+	l.open[0] = nil
+	l.open, l.openBytes = l.open[1:], l.openBytes-c.bytes
 	return nil
 }
 
-func (t *task) commitsAt(offsets []int64, at times) []record.Commit {
-	commits, nextInputs := make([]record.Commit, len(t.inputs)), t.config.Plan.NextInputs()
-	for i, in := range t.inputs {
-		m := record.Metadata{Offset: offsets[i], TopicID: in.log.TopicID, Lineage: in.partition.Lineage, Watermark: at.watermark, EventTime: at.inputs[i].highest}
-		m.Idle, m.TimerLag, m.InputEpoch = at.inputs[i].idle, at.watermark-at.fired, at.inputs[i].epoch
-		m.NextInput, m.Stage, m.Owner, m.Mode = nextInputs[in.Name], in.Stage, t.config.Owner, t.durability.mode()
-		m.Reached, m.EventTimers = at.inputs[i].reached, at.pending && in.Internal
-		if t.table == nil && in.Start == topology.Latest {
-			m.InputPartitions = t.config.Partitions
+// unstored yields a table's changes that are sealed, and not yet in its store.
+func (l *ledger) unstored(t *table, visit func(*tableChanges)) {
+	for _, c := range l.open {
+		for i := range c.tables {
+			if c.tables[i].table == t {
+				visit(&c.tables[i])
+			}
 		}
-		if t.table != nil {
-			m.Rekeyed, m.MovedBy, m.Backlog = in.Rekeyed, in.MovedBy, t.backlogAt(in, offsets)
-			m.Closed, m.TimeToLive = at.closed, t.config.Targets.TimeToLive.Milliseconds()
-			m.Epoch, m.Tail, m.TableID, m.Partitions = t.epoch, t.table.Tail(offsets), t.tableID, t.config.Partitions
-		}
-		commits[i] = record.Commit{Topic: in.Name, Partition: t.config.Partition, Offset: m.Offset, Metadata: m.Encode()}
 	}
-	return commits
 }
 
-// checkChangelog is given where the changelog ended at some moment.
-func (t *task) checkChangelog(end int64, at time.Time) {
-	if err := t.durability.checkEnd(t, max(end, t.logEnd), t.logEnd); err != nil {
-		t.fail(err)
+// checkChangelog is given where a table's changelog ended at some moment.
+func (l *ledger) checkChangelog(t *table, end int64, at time.Time) {
+	if err := l.durability.checkEnd(l.config, max(end, t.logEnd), t.logEnd); err != nil {
+		l.failure.set(err)
 		return
 	}
-	t.audit.sawEnd(end, t.open)
+	isWriting := false
+	l.unstored(t, func(c *tableChanges) { isWriting = isWriting || c.heldRecords > 0 })
+	t.audit.sawEnd(end, isWriting)
 	// With transactions, only a commit shows that nobody else had taken the partition over.
-	if owned := t.commit.status().committedAt; owned.Before(at) {
+	if owned := l.commit.status().committedAt; owned.Before(at) {
 		at = owned
 	}
 	if at.Sub(t.verified) > time.Minute {
 		t.verified = at
-		t.fail(t.table.CaughtUp(at))
+		l.failure.set(t.CaughtUp(at))
 	}
 }

@@ -29,17 +29,17 @@ const (
 // forever is the wait of a partition that needs no alarm.
 const forever = time.Duration(math.MaxInt64)
 
-// A Partition is one instance's ownership of one partition of a graph. Only the
+// A Partition is one instance's ownership of one partition of a graph or an app. Only the
 // driver's goroutine calls its methods.
 type Partition struct {
 	config Config
 	phase  Phase
 	work   Work // that Ready has yet to return
 
-	task      *task // the latest, or nil
-	cause     error // why it ends
-	restoring Span
-	restoreAt time.Time // when that began
+	task      *task     // the latest, or nil
+	cause     error     // why it ends
+	restoring int       // the table that is being restored
+	restoreAt time.Time // when that last went on
 	calls     int       // that have not returned
 
 	sharers           int64 // the partitions among which the instance's memory is divided
@@ -82,11 +82,11 @@ func (p *Partition) Step(now time.Time, event Event) {
 			p.endOn(p.confirmLostOffsets(p.startTask(now, e)))
 		}
 	case Restored:
-		if p.phase == Restoring {
+		if p.phase == Restoring && e.Table == p.restoring {
 			p.endOn(p.restore(now, e.Batch))
 		}
 	case CaughtUp:
-		if p.phase == CatchingUp && !p.restoreOn(now, e.Ends.Changelog) {
+		if p.phase == CatchingUp && !p.restoreOn(now, e.Ends.Changelogs) {
 			p.endOn(p.confirmLostOffsets(p.resume(e.Ends)))
 		}
 	case Fetched:
@@ -103,15 +103,11 @@ func (p *Partition) Step(now time.Time, event Event) {
 		}
 	case SendersSeen:
 		if begun {
-			p.task.sawSenders(e.Input, e.Senders)
-		}
-	case UpstreamCaughtUp:
-		if begun {
-			p.task.upstreamEnd = e.End
+			p.task.sawSenders(e.Reading)
 		}
 	case Audited:
 		if p.phase == Running {
-			p.endOn(p.task.audit.done(e))
+			p.endOn(p.task.tables[e.Span.Table].audit.done(e))
 		}
 	case CallDone:
 		p.calls--
@@ -164,7 +160,7 @@ func (p *Partition) Ready(now time.Time) Work {
 func (p *Partition) stop(now time.Time, revoked bool) {
 	p.stopping = true
 	if revoked && !p.revoked && (p.phase == Running || p.phase == Draining) {
-		p.task.commit.forgetFailedRounds()
+		p.task.ledger.commit.forgetFailedRounds()
 	}
 	p.revoked = p.revoked || revoked
 	if p.phase == Restoring {
@@ -186,7 +182,7 @@ func (p *Partition) end(cause error) {
 		p.dropTask(cause)
 	case Running:
 		p.phase, p.work.Close = Draining, true
-		p.task.flushing = cause == nil && p.task.retrying == nil && p.task.hasGathered()
+		p.task.flushing = cause == nil && p.task.retry.input == nil && p.task.hasGathered()
 		if cause != nil {
 			p.abandoned = p.handled()
 			p.noteCause(cause) // now, since a failure starts the clock on the whole instance's drain
@@ -227,8 +223,8 @@ func (p *Partition) abandonInput(cause error) {
 // forgetProgress is for an input whose offsets begin anew.
 func (p *Partition) forgetProgress() {
 	p.abandoned = nil
-	p.config.Meter.UnmarkedSince.Store(0)
-	p.config.Meter.UnmarkedTimestamp.Store(0)
+	p.config.meter().UnmarkedSince.Store(0)
+	p.config.meter().UnmarkedTimestamp.Store(0)
 }
 
 // close waits for the task's calls, since the next must not call for a key beside them.
@@ -252,7 +248,7 @@ func (p *Partition) backOff(now time.Time) (wait time.Duration) {
 	case now.Before(p.restartAt):
 		p.work.Retrying = true
 		return p.restartAt.Sub(now)
-	case p.task == nil || p.task.commit == nil || !p.task.commit.status().underWay: // or the survey could miss that commit
+	case p.task == nil || p.task.ledger.commit == nil || !p.task.ledger.commit.status().underWay: // or the survey could miss that commit
 		p.phase, p.task, p.work.Survey = Surveying, nil, true
 	}
 	return forever

@@ -16,13 +16,16 @@ import (
 type pendingCommit struct {
 	committer *Committer
 	ctx       context.Context
-	meter     *stats.Meter
+	meters    []*stats.InputMeter // of the first commits, which are those of the feeds
+	isApp     bool
 	wake      func()
 
 	latest      offer
 	sent        *offer // in the round that is under way
 	committed   offer
 	committedAt time.Time
+	renewedAt   time.Time // when all of its commits were last sent
+	unsure      bool      // a round has failed since, and may yet have landed
 	waiters     []commitWaiter
 
 	failedRound error // the latest, of those after staleRounds
@@ -36,6 +39,7 @@ type offer struct {
 	checkpoint int // the number of the one that the offsets are of
 	commits    []record.Commit
 	held       []*checkpoint
+	whole      bool // all of the commits were sent
 }
 
 type commitWaiter struct {
@@ -61,10 +65,10 @@ func (o *offer) refusal() error {
 }
 
 // open has a task's first offsets committed without delay.
-func (c *Committer) open(task Config, commits []record.Commit) *pendingCommit {
+func (c *Committer) open(task *Config, meters []*stats.InputMeter, commits []record.Commit) *pendingCommit {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	p := &pendingCommit{committer: c, ctx: task.Context, meter: task.Meter, wake: task.Wake, failure: c.failure}
+	p := &pendingCommit{committer: c, ctx: task.Context, meters: meters, isApp: task.Task.IsApp(), wake: task.Wake, failure: c.failure}
 	p.latest = offer{version: 1, commits: commits}
 	c.pending = append(c.pending, p)
 	p.hurryLocked()
@@ -78,10 +82,25 @@ func (p *pendingCommit) offer(checkpoint int, commits []record.Commit, urgent bo
 	if checkpoint < p.latest.checkpoint {
 		return
 	}
-	p.latest = offer{p.latest.version + 1, checkpoint, commits, append(p.latest.held, held...)}
+	p.latest = offer{version: p.latest.version + 1, checkpoint: checkpoint, commits: commits, held: append(p.latest.held, held...)}
 	if urgent {
 		p.hurryLocked()
 	}
+}
+
+// toSend returns the commits of the sent offer. An app may have thousands, and leaves out those that the group has.
+// The last always goes, since a transaction without any is not checked against the group's members.
+func (p *pendingCommit) toSend(now time.Time) (commits []record.Commit) {
+	all := p.sent.commits
+	if p.sent.whole = !p.isApp || p.unsure || now.Sub(p.renewedAt) > idleInterval; p.sent.whole {
+		return all
+	}
+	for i, c := range all {
+		if c != p.committed.commits[i] || i == len(all)-1 {
+			commits = append(commits, c)
+		}
+	}
+	return commits
 }
 
 func (p *pendingCommit) hurry() {
@@ -144,8 +163,11 @@ func (p *pendingCommit) succeed(at time.Time) {
 	for _, c := range p.sent.held {
 		c.unlogged.Store(0)
 	}
-	for i, c := range p.sent.commits {
-		p.meter.Inputs[i].Committed.Store(c.Offset)
+	for i, meter := range p.meters {
+		meter.Committed.Store(p.sent.commits[i].Offset)
+	}
+	if p.sent.whole {
+		p.renewedAt, p.unsure = at, false
 	}
 	p.latest.held = slices.Clone(p.latest.held[len(p.sent.held):])
 	p.committed, p.committedAt, p.sent = offer{version: p.sent.version, commits: p.sent.commits}, at, nil

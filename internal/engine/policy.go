@@ -3,15 +3,19 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/backoff"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
 )
 
-// A later is the error of a message or firing that must wait. Nothing is handled
+// maxRoomsMade ends the waiting of a message that can never fit, while entries that expire keep bringing new changes.
+const maxRoomsMade = 3
+
+// A later is the error of a unit that must wait, and then begin again. Nothing is handled
 // for the delay, but checkpoints move on.
 type later struct {
 	delay time.Duration
@@ -26,65 +30,140 @@ func asLater(err error) (*later, bool) {
 	return l, ok
 }
 
-// discardToMakeRoom drops a failed handler's effects. It reports whether they may only have lacked the
-// room that earlier messages' changes take in the key's record. Nothing is then handled until those are spilled.
-func (t *task) discardToMakeRoom(f *frame.Frame) bool {
-	overfull := f.Overfull
-	f.Discard()
-	if t.roomFor != f.Key {
-		t.roomFor, t.roomsMade = strings.Clone(f.Key), 0
-	}
-	if !overfull || t.roomsMade == maxRoomsMade || !t.table.MakeRoom(f.Key) {
-		t.roomsMade = 0
-		return false
-	}
-	t.roomsMade++
-	return true
+// A retry is the wait of a task whose latest unit has ended in a [later].
+type retry struct {
+	turnAt time.Time // when handlers last had their turn
+	at     time.Time // until when nothing is handled
+	delay  time.Duration
+	input  *input  // whose message it was
+	firing *firing // that goes first
 }
 
-// maxRoomsMade ends the waiting of a message that can never fit, while entries that expire keep bringing new changes.
-const maxRoomsMade = 3
+// wait returns how long nothing is handled. A delay counts from here, since the handler may have taken long to fail.
+func (r *retry) wait(now time.Time) time.Duration {
+	if r.delay > 0 {
+		r.at, r.delay = now.Add(r.delay), 0
+	}
+	return max(r.at.Sub(now), 0)
+}
 
-// decide settles a failed message. If it returns nil, the frame holds what is
-// to be released in the message's place.
-func (t *task) decide(from origin, f *frame.Frame, cause error) error {
-	in := from.input
-	if t.discardToMakeRoom(f) {
-		return &later{err: from.explain(cause)}
+// A step is one handler's run in a unit. It is the same each time that the unit begins again.
+type step struct {
+	input    *input
+	position int // in the unit's queue, from 1; zero for the first handler
+}
+
+// failures are those of the unit that an input is at.
+type failures struct {
+	steps       map[step]*failedStep
+	unavailable backoff.Outage
+}
+
+type failedStep struct {
+	attempts, roomsMade int
+	passedOver          *topology.Decision // so that a later step's retry does not ask the policy again
+}
+
+func (f *failures) of(s step) *failedStep {
+	if f.steps == nil {
+		f.steps = map[step]*failedStep{}
+	}
+	if f.steps[s] == nil {
+		f.steps[s] = new(failedStep)
+	}
+	return f.steps[s]
+}
+
+func (f *failures) ongoing() bool {
+	for _, s := range f.steps {
+		if s.attempts > 0 {
+			return true
+		}
+	}
+	return f.unavailable.Ongoing()
+}
+
+func (f *failures) over() {
+	if f.steps != nil {
+		f.steps = nil
+		f.unavailable.Over()
+	}
+}
+
+// discardToMakeRoom drops a failed handler's effects. It reports whether they may only have lacked the room that earlier
+// messages' changes take in the key's record. The unit is then rolled back, and nothing is handled until those are spilled.
+func (t *task) discardToMakeRoom(n *node, failed *failedStep) bool {
+	f := &n.frame
+	overfull := f.Overfull
+	f.Discard()
+	if !overfull || failed.roomsMade == maxRoomsMade {
+		return false
+	}
+	failed.roomsMade++
+	if _, held := n.held[f.Key]; held { // the unit's own changes cannot be spilled
+		t.unit.end()
+		n.table.MakeRoom(f.Key)
+		return true
+	}
+	return n.table.MakeRoom(f.Key)
+}
+
+// decide settles a handler that has failed, in the unit that from has begun. If it returns
+// no error, the unit goes on without the handler's effects. Its frame then holds any dead letter.
+func (t *task) decide(from origin, at step, cause error) (deadLetter bool, _ error) {
+	in, n := at.input, at.input.node
+	f, failures := &n.frame, &from.input.failures
+	explain := func(err error) error {
+		if in != from.input {
+			err = fmt.Errorf("stage %s: %w", n.Stage, err)
+		}
+		return from.explain(err)
+	}
+	failed := failures.of(at)
+	if failed.passedOver != nil {
+		f.Discard()
+	} else if t.discardToMakeRoom(n, failed) {
+		return false, &later{err: explain(cause)}
 	}
 	if f.Firing != nil {
 		cause = fmt.Errorf("timer %q of key %.100q: %w", f.Firing.Name, f.Key, cause)
 	}
-	in.meter.Failures.Add(1)
-	t.meter.Errors.Add(from.explain(cause))
+	if in != from.input { // an event that was handed on has no offset of its own
+		f.Input, f.Record = &in.partition, new(*f.Record)
+		f.Record.Offset = record.NoOffset
+	}
+	if failed.passedOver == nil {
+		in.meter.Failures.Add(1)
+		t.config.meter().Errors.Add(explain(cause))
+	}
 	if errors.Is(cause, codec.ErrUnavailable) {
-		delay, err := in.unavailable.Failed(t.turnAt, cause)
+		delay, err := failures.unavailable.Failed(t.retry.turnAt, cause)
 		if err != nil {
-			return from.explain(err)
+			return false, explain(err)
 		}
-		return &later{delay, from.explain(cause)}
+		return false, &later{delay, explain(cause)}
 	}
-	if _, fatal := errors.AsType[*frame.Fatal](cause); fatal || t.config.Plan.Decide == nil || t.config.Context.Err() != nil {
-		return from.explain(cause)
+	if _, fatal := errors.AsType[*frame.Fatal](cause); fatal || n.Decide == nil || t.config.Context.Err() != nil {
+		return false, explain(cause)
 	}
-	in.attempts++
-	in.unavailable.Over()
-	var decision topology.Decision
-	if err := Guard(func() error { decision = t.config.Plan.Decide(f, in.attempts, cause); return nil }); err != nil {
-		return from.explain(fmt.Errorf("the error policy, asked about %w: %w", cause, err))
+	decision := failed.passedOver
+	if decision == nil {
+		failed.attempts++
+		failures.unavailable.Over()
+		if err := Guard(func() error { decision = new(n.Decide(f, failed.attempts, cause)); return nil }); err != nil {
+			return false, explain(fmt.Errorf("the error policy, asked about %w: %w", cause, err))
+		}
 	}
 	switch {
 	case decision.Retry:
-		return &later{decision.Delay, from.explain(cause)}
+		return false, &later{decision.Delay, explain(cause)}
 	case decision.DeadLetter != nil:
-		if err := sendDeadLetter(from, f, *decision.DeadLetter, cause); err != nil {
-			return from.explain(fmt.Errorf("%w; and its dead letter failed: %w", cause, err))
+		if err := sendDeadLetter(in, failed.attempts, *decision.DeadLetter, cause); err != nil {
+			return false, explain(fmt.Errorf("%w; and its dead letter failed: %w", cause, err))
 		}
-		in.meter.DeadLetters.Add(1)
-		return nil
-	case decision.Skip:
-		return nil
-	default:
-		return from.explain(cause)
+	case !decision.Skip:
+		return false, explain(cause)
 	}
+	failed.passedOver = decision
+	return decision.DeadLetter != nil, nil
 }

@@ -1,7 +1,7 @@
 package engine
 
-// A LoopPurge says how much of one partition of the loop may be deleted. The loop is the
-// only copy of its messages, so that is never more than the group has committed.
+// A LoopPurge says how much of one partition of the loop or an inbox may be deleted. That is the
+// only copy of its messages, so it is never more than the group has committed.
 type LoopPurge struct {
 	Purged    int64 // the driver sets it once all below is deleted
 	committed int64

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 const (
@@ -31,7 +32,7 @@ func (p *Partition) Wants(input int) bool {
 		return false
 	}
 	t, in := p.task, p.task.inputs[input]
-	return len(in.queue.batch.Records) == 0 && !t.awaitsBacklog(in) && !t.waitsForMemory()
+	return len(in.queue.batch.Records) == 0 && !t.awaitsBacklog(in) && !t.memory.mustWait()
 }
 
 func (t *task) enqueue(e Fetched) {
@@ -56,7 +57,7 @@ func (t *task) enqueue(e Fetched) {
 
 // maxRememberedKeys lets the inputs that are tables have a sixteenth of the partition's memory.
 func (t *task) maxRememberedKeys() int {
-	return int(min(t.limitBytes, int64(t.config.Options.Memory)) / 16 / record.RememberedKeyBytes / int64(len(t.inputs)))
+	return int(min(t.memory.bytes, int64(t.config.Options.Memory)) / 16 / record.RememberedKeyBytes / int64(len(t.inputs)))
 }
 
 // caughtUp reports whether more messages are not worth waiting for before a seal.
@@ -64,24 +65,35 @@ func (t *task) caughtUp() bool {
 	return !slices.ContainsFunc(t.inputs, func(in *input) bool { return !in.queue.caughtUp() && !t.paused(in) })
 }
 
+// paused reports whether an input's messages must wait: for other partitions' event time, for a table, or for a former inbox.
+func (t *task) paused(in *input) bool {
+	return in.node.clock.Paused(in.index) || t.waitsForTable(in) || t.waitsForInbox(in)
+}
+
 // handleQueued handles messages until the task or its driver needs attention.
 func (t *task) handleQueued(now time.Time) (worked bool, err error) {
-	if in := t.retrying; in != nil {
-		t.retrying = nil
+	if in := t.retry.input; in != nil {
+		t.retry.input = nil
 		if in.queue.calls.callAgain() {
 			return true, nil
 		}
 	}
-	wrote := t.writeBatches(now)
+	wrote, next := t.writeBatches(now), t.earliest
+	if len(t.inputs) == 1 || t.config.Task.IsApp() {
+		next = t.inTurn
+		t.turn++
+	}
 	for n := 0; n < maxRun && (n == 0 || !t.interrupted()); n++ {
-		in, r := t.next(now)
+		in, r := next(now)
 		if r == nil {
 			return n > 0 || wrote, nil
 		}
 		q := &in.queue
-		t.noteHandling(r)
+		if len(r.Value) >= largeValueBytes {
+			t.memory.beforeLarge(t.ledger.heldBytes(), len(r.Value))
+		}
 		if err := t.handle(in, r, q.calls.result()); err != nil {
-			t.retrying = in
+			t.retry.input = in
 			return n > 0, err
 		}
 		if q.calls != nil {
@@ -102,11 +114,22 @@ func (t *task) handleQueued(now time.Time) (worked bool, err error) {
 
 func (t *task) interrupted() bool { return t.config.Woken() || t.blocked() }
 
-// next returns the earliest of the inputs' next messages, or nil. Among equals they take turns.
-func (t *task) next(now time.Time) (from *input, next *record.Record) {
-	if len(t.inputs) == 1 && !t.paused(t.inputs[0]) {
-		return t.inputs[0], t.head(t.inputs[0])
+// inTurn returns the next message, or nil. It stays with one input for a run. An app's inputs have no
+// order among them, and one pipeline's history must not keep another's live events waiting.
+func (t *task) inTurn(time.Time) (*input, *record.Record) {
+	for n := range t.inputs {
+		if in := t.inputs[(t.turn+n)%len(t.inputs)]; !t.paused(in) {
+			if r := t.head(in); r != nil {
+				t.turn = in.feed
+				return in, r
+			}
+		}
 	}
+	return nil, nil
+}
+
+// earliest returns the earliest of a graph's inputs' next messages, or nil. Among equals they take turns.
+func (t *task) earliest(now time.Time) (from *input, next *record.Record) {
 	earliest, waiting := int64(record.Never), false
 	for n := range t.inputs {
 		in := t.inputs[(t.turn+n)%len(t.inputs)]
@@ -119,14 +142,14 @@ func (t *task) next(now time.Time) (from *input, next *record.Record) {
 			continue
 		}
 		in.queue.missedSince = time.Time{}
-		if at := t.order(in, r); at < earliest {
+		if at := in.order(r); at < earliest {
 			from, next, earliest = in, r, at
 		}
 	}
 	if waiting || next == nil {
 		return nil, nil
 	}
-	t.turn = from.index + 1
+	t.turn = from.feed + 1
 	return from, next
 }
 
@@ -134,7 +157,7 @@ func (t *task) next(now time.Time) (from *input, next *record.Record) {
 // it was fetched first. Its windows would all stay open meanwhile.
 func (t *task) worthWaitingFor(in *input, now time.Time) bool {
 	q := &in.queue
-	if !t.config.Plan.Time.Ordered || t.awaitsBacklog(in) || t.config.Immediate || in.Inner() || in.Batch != nil || q.caughtUp() && !q.calls.waiting() {
+	if !in.node.Time.Ordered || t.awaitsBacklog(in) || t.config.Immediate || in.Kind == topology.Loop || in.Batch != nil || q.caughtUp() && !q.calls.waiting() {
 		q.missedSince = time.Time{}
 		return false
 	}
@@ -151,7 +174,7 @@ func (t *task) head(in *input) *record.Record {
 	case q.calls.waiting():
 		first := q.calls.window[0]
 		if in.Batch == nil || first.done { // to wait for a batch is not to be stuck
-			t.arrive(first.record)
+			t.ledger.arrive(first.record)
 		}
 		if first.done {
 			return first.record

@@ -12,14 +12,14 @@ import (
 
 // metering is all that a message does for the metrics, and plain is the same without.
 func metering(tb testing.TB) (metered, plain func()) {
-	t := begunTask(tb, Config{Now: time.Now, Plan: new(topology.Plan), Inputs: make([]topology.Input, 1)})
+	t := begunTask(tb, topology.Node{Inputs: make([]topology.Input, 1)}, time.Now)
 	r, handler := new(record.Record), func(*frame.Frame) error { return nil }
 	metered = func() {
-		t.arrive(r)
-		_ = t.runTimed(handler, &t.frame)
+		t.ledger.arrive(r)
+		_ = t.runTimed(handler, &t.nodes[0].frame)
 		t.inputs[0].meter.Handled.Add(1)
 	}
-	return metered, func() { _ = run(handler, &t.frame) }
+	return metered, func() { _ = run(handler, &t.nodes[0].frame) }
 }
 
 func BenchmarkMetrics(b *testing.B) {

@@ -7,28 +7,25 @@ import (
 	"time"
 )
 
-// sweepInterval is how often a table with seen ids is walked for those that are due.
-const sweepInterval = time.Hour
-
 // A commitRequest waits until all that was handled when a task first saw it is marked.
 type commitRequest struct {
 	asked       CommitAsked
-	through     []int64 // nil until then
-	checkpoints int     // since offsets alone would not show a visit or a firing
+	seen        bool
+	through     []int64
+	checkpoints int // since offsets alone would not show a visit or a firing
 }
 
 func (p *Partition) answerCommitRequests() {
 	t := p.task
 	p.commitRequests = slices.DeleteFunc(p.commitRequests, func(r *commitRequest) bool {
-		if r.through == nil {
-			r.through, r.checkpoints, t.sealWanted = p.handled(), t.checkpointsSoFar(), t.pending()
+		if !r.seen {
+			r.seen = true
+			r.through, r.checkpoints, t.sealing.wanted = p.handled(), t.ledger.checkpointsSoFar(t.through), t.ledger.pending()
 		}
-		for i, offset := range t.marked {
-			if offset < r.through[i] || t.markedCount < r.checkpoints {
-				return r.asked.Context.Err() != nil
-			}
+		if t.ledger.markedCount < r.checkpoints || !(sighting{ends: r.through}).reachedBy(t.ledger.marked.through) {
+			return r.asked.Context.Err() != nil
 		}
-		t.commit.whenCommitted(r.asked.Done)
+		t.ledger.commit.whenCommitted(r.asked.Done)
 		return true
 	})
 }
@@ -36,10 +33,10 @@ func (p *Partition) answerCommitRequests() {
 // failRequests answers those that a task had begun with.
 func (p *Partition) failRequests() {
 	p.commitRequests = slices.DeleteFunc(p.commitRequests, func(r *commitRequest) bool {
-		if r.through != nil {
+		if r.seen {
 			r.asked.Done(p.stoppedEarly())
 		}
-		return r.through != nil
+		return r.seen
 	})
 	for _, v := range p.visits {
 		v.asked.Done(p.stoppedEarly())
@@ -49,6 +46,7 @@ func (p *Partition) failRequests() {
 
 type visit struct {
 	asked VisitAsked
+	node  *node
 	walk  walk
 }
 
@@ -57,35 +55,37 @@ func (p *Partition) askVisit(asked VisitAsked) {
 		asked.Done(p.stoppedEarly())
 		return
 	}
-	p.visits = append(p.visits, &visit{asked: asked})
+	if i := slices.IndexFunc(p.task.nodes, func(n *node) bool { return n.table != nil && n.table.name == asked.Table }); i >= 0 {
+		p.visits = append(p.visits, &visit{asked: asked, node: p.task.nodes[i]})
+	} else {
+		asked.Done(nil) // the stage has fewer partitions than the app has tasks
+	}
 }
 
-// walk takes some steps of the table's tending, a visit or a sweep, if one is due.
+// walk takes some steps of a table's tending, a visit or a sweep, if one is due.
 func (p *Partition) walk(now time.Time) (worked bool, err error) {
 	t := p.task
-	if t.table != nil && t.table.NeedsTending() {
-		return true, t.tend()
+	for _, table := range t.tables {
+		if table.NeedsTending() {
+			return true, t.tend(table)
+		}
 	}
 	if len(p.visits) > 0 {
 		p.continueVisit(p.visits[0])
 		return true, nil
 	}
-	if !p.config.Plan.Dedups || now.Before(t.sweepAt) {
-		return false, nil
+	for _, n := range t.nodes {
+		if n.Dedups && !now.Before(n.table.sweepAt) {
+			return true, t.sweep(n.table, now)
+		}
 	}
-	for n := 0; n < maxRun && err == nil && !t.sweep.done && !t.blocked(); n++ {
-		err = t.sweepNext()
-	}
-	if t.sweep.done {
-		t.sweep, t.sweepAt = walk{}, now.Add(sweepInterval)
-	}
-	return true, err
+	return false, nil
 }
 
 func (p *Partition) continueVisit(v *visit) {
 	err := v.asked.Context.Err()
 	for n := 0; n < maxRun && err == nil && !v.walk.done && (n == 0 || !p.task.interrupted()); n++ {
-		err = p.task.visitNext(&v.walk, v.asked)
+		err = p.task.visitNext(v)
 	}
 	if err == nil && !v.walk.done {
 		return

@@ -43,6 +43,7 @@ type heldWrite struct {
 	record     record.Outgoing
 	from       origin
 	checkpoint *checkpoint
+	changes    *tableChanges // nil for an output
 }
 
 // heldWrites grow by pages, since to copy them all each time took a tenth of a pipeline's time.
@@ -58,27 +59,30 @@ func (all *heldWrites) add(w heldWrite) {
 }
 
 func (*transactions) emit(c *checkpoint, r *record.Outgoing, from origin) error {
-	c.hold(r, from)
+	c.hold(r, from, nil)
 	return nil
 }
 
-func (c *checkpoint) hold(r *record.Outgoing, from origin) {
+func (c *checkpoint) hold(r *record.Outgoing, from origin, changes *tableChanges) {
 	size := int64(r.Size())
-	c.held.add(heldWrite{*r, from, c})
+	c.held.add(heldWrite{*r, from, c, changes})
 	c.heldBytes += size
 	c.bytes += size + heldWriteBytes
 }
 
 func (*transactions) log(c *checkpoint) error {
-	t := c.task
-	t.openBytes -= c.bytes
-	for r := range t.records(c) {
-		c.hold(r, c.first)
-		c.heldRecords++
+	l := c.ledger
+	l.openBytes -= c.bytes
+	for i := range c.tables {
+		changes := &c.tables[i]
+		for r := range changes.records() {
+			c.hold(r, c.first, changes)
+			changes.heldRecords++
+		}
 	}
-	t.openBytes += c.bytes
+	l.openBytes += c.bytes
 	c.unlogged.Store(1) // until its round has succeeded
-	t.commit.offer(c.number, t.commitsAt(c.changes.Through, c.times), true, c)
+	l.commit.offer(c.number, l.commitsAt(c.at), true, c)
 	return nil
 }
 
@@ -96,16 +100,16 @@ func (c *checkpoint) writeHeld(ctx context.Context, w Writer) error {
 
 func (w *heldWrite) Ack(offset int64, err error) {
 	c := w.checkpoint
-	if err == nil && w.record.Topic == c.task.config.Targets.Table {
-		c.noteLogged(offset)
+	if err == nil && w.changes != nil {
+		w.changes.noteLogged(offset)
 	} else if err != nil && !record.IsTransient(err) {
 		c.refusal.CompareAndSwap(nil, new(writeFailure(w.from, w.record.Topic, err)))
 	}
 }
 
 // The group fences former owners here, and an [audit] finds what others write.
-func (*transactions) mayLogAfter(*checkpoint) bool       { return true }
-func (*transactions) checkEnd(*task, int64, int64) error { return nil }
+func (*transactions) mayLogAfter(*checkpoint) bool         { return true }
+func (*transactions) checkEnd(*Config, int64, int64) error { return nil }
 
 // sealDelays never stretches, since the outputs would wait too.
 func (*transactions) sealDelays(int64) (soon time.Duration, periods int64) {

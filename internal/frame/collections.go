@@ -34,7 +34,7 @@ func (f *Frame) ExpiryIn(d collections.Declaration) int64 {
 
 // CollectionsChanged follows each change that a handler asks for.
 func (f *Frame) CollectionsChanged() error {
-	if f.Collections.Savepoint() == 0 {
+	if f.Collections.Savepoint() == f.savepoint {
 		return nil
 	}
 	f.Changed = true

@@ -29,7 +29,7 @@ func (f *Frame) Emit(d record.Draft) (err error) {
 		return fmt.Errorf("topic %q is not an output of the graph, and matches no OutputPattern, or also an input's pattern", d.Topic)
 	}
 	d.Headers = f.headersFor(d.Headers)
-	if output.IsInbox && d.Size() >= originBytes {
+	if output.IsInlet && d.Size() >= originBytes {
 		f.noteOrigin(&d.Outgoing)
 	}
 	f.date(&d.Outgoing, output)
@@ -47,7 +47,7 @@ func (f *Frame) Emit(d record.Draft) (err error) {
 // date gives a message for the loop or an inbox the event time of its cause, and moves a
 // timestamp that is not safe in its topic into a header.
 func (f *Frame) date(o *record.Outgoing, to Output) {
-	inner := o.Topic == f.Targets.Loop || to.IsInbox
+	inner := o.Topic == f.Targets.Loop || to.IsInlet
 	if inner && o.Timestamp.IsZero() && !f.Targets.LoopHasEventTime {
 		o.Timestamp = record.Time(f.EventTime)
 	}

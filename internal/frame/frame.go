@@ -43,7 +43,7 @@ func (s *InputPartition) CallContext(r *record.Record) context.Context {
 type Output struct {
 	Partitioner record.Partitioner
 	Route       *record.Route
-	IsInbox     bool // of a stage of the same app
+	IsInlet     bool // of a stage of the same app
 }
 
 // A Copy is a local copy of someone else's table.
@@ -121,6 +121,7 @@ type Frame struct {
 
 	// Collections is nil until the key has some, or the handler asks for them.
 	Collections *collections.Set
+	savepoint   int   // of those; the changes before it are earlier handlers'
 	WallTime    int64 // by which their entries expire
 	Overfull    bool  // the key's record has proved too small
 
@@ -147,7 +148,7 @@ func (f *Frame) Reset(source *InputPartition, r *record.Record, call *Call) {
 	f.Input, f.Record, f.Call, f.Firing, f.Message, f.EventTime = source, r, call, nil, nil, 0
 	f.Key, f.loaded = "", Keyed{}
 	f.Discard()
-	f.Collections, f.WallTime, f.DeadLetter, f.UnknownFields = nil, 0, nil, nil
+	f.Collections, f.savepoint, f.WallTime, f.DeadLetter, f.UnknownFields = nil, 0, 0, nil, nil
 }
 
 // Release lets go of the last message, its state and its effects, which may be large.
@@ -162,11 +163,32 @@ func (f *Frame) Release() {
 // Loaded notes the key's state as the one that Discard returns to.
 func (f *Frame) Loaded() { f.loaded = f.Keyed }
 
+// A Held is a key's state as a handler has left it, which is not in the table yet.
+type Held struct {
+	Keyed
+	Collections *collections.Set // their changes can still be rolled back
+	wallTime    int64
+}
+
+// Hold takes the key's state out of the frame.
+func (f *Frame) Hold() Held {
+	held := Held{f.Keyed, f.Collections, f.WallTime}
+	f.Collections, f.savepoint = nil, 0
+	return held
+}
+
+// LoadHeld is for a key's next event, which goes on from a state that is held.
+func (f *Frame) LoadHeld(held Held) {
+	f.Keyed, f.Collections, f.savepoint, f.WallTime = held.Keyed, held.Collections, held.Collections.Savepoint(), held.wallTime
+	f.Changed = false
+	f.Loaded()
+}
+
 // Discard drops the effects.
 func (f *Frame) Discard() {
 	clear(f.Emits)
 	clear(f.Jobs)
-	f.Collections.Rollback(0)
+	f.Collections.Rollback(f.savepoint)
 	f.Overfull, f.newIDs.moved = false, 0
 	f.Keyed, f.Emits, f.Headers, f.Jobs, f.Late, f.Err = f.loaded, f.Emits[:0], nil, f.Jobs[:0], false, nil
 	f.MovedTimestamp, f.newIDs.ids, f.newIDs.digests = false, f.newIDs.ids[:0], f.newIDs.digests[:0]

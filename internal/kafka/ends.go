@@ -31,6 +31,20 @@ func (a *Admin) LogsOf(ctx context.Context, described map[string]Topic, partitio
 	return logs, nil
 }
 
+// AllLogs is Logs for all partitions of some topics. One that does not exist has none.
+func (a *Admin) AllLogs(ctx context.Context, topics map[string]Topic) (map[string][]record.Log, error) {
+	var partitions []Partition
+	for _, topic := range topics {
+		partitions = append(partitions, topic.AllPartitions()...)
+	}
+	logs, err := a.LogsOf(ctx, topics, partitions)
+	byTopic := map[string][]record.Log{}
+	for i, log := range logs {
+		byTopic[partitions[i].Topic] = append(byTopic[partitions[i].Topic], log)
+	}
+	return byTopic, err
+}
+
 // Ends returns the true ends of a topic's partitions.
 func (a *Admin) Ends(ctx context.Context, topic string, numbers []int32) ([]int64, error) {
 	return a.offsets(ctx, topic, numbers, ck.LatestOffsetSpec)
@@ -53,12 +67,17 @@ func (e *EndOffsets) Of(topic string, partition int32) int64 {
 	return e.ends[Partition{topic, partition}]
 }
 
-// EndOffsets is [Admin.Ends] for any number of topics. It is given partition numbers by topic.
-func (a *Admin) EndOffsets(ctx context.Context, wanted map[string][]int32) (*EndOffsets, error) {
-	var partitions []Partition
-	for topic, numbers := range wanted {
-		partitions = append(partitions, partitionsOf(topic, numbers)...)
+// OfAll is Of for several.
+func (e *EndOffsets) OfAll(partitions []Partition) []int64 {
+	ends := make([]int64, len(partitions))
+	for i, p := range partitions {
+		ends[i] = e.ends[p]
 	}
+	return ends
+}
+
+// EndOffsets is [Admin.Ends] for partitions of any number of topics.
+func (a *Admin) EndOffsets(ctx context.Context, partitions []Partition) (*EndOffsets, error) {
 	asked := time.Now()
 	ends, err := a.trueEnds(ctx, partitions)
 	if err != nil {

@@ -30,6 +30,9 @@ func (t Topic) Numbers() []int32 {
 	return numbers
 }
 
+// AllPartitions returns all that it has.
+func (t Topic) AllPartitions() []Partition { return partitionsOf(t.Name, t.Numbers()) }
+
 // Describe returns the named topics.
 func (a *Admin) Describe(ctx context.Context, names ...string) (map[string]Topic, error) {
 	topics := map[string]Topic{}

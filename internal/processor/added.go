@@ -25,8 +25,8 @@ const (
 )
 
 // needsAnnouncing reports whether an input would lose messages in the partitions that do not read it yet.
-func needsAnnouncing(p *topology.Plan, in topology.Input) bool {
-	return p.Table != nil && !in.Inner() && (in.Start == topology.Latest || p.Time.Ordered)
+func needsAnnouncing(p *topology.Node, in topology.Input) bool {
+	return p.Table != nil && in.Kind == topology.External && (in.Start == topology.Latest || p.Time.Ordered)
 }
 
 func announcer(c record.Commit) string {
@@ -43,8 +43,8 @@ func (s *session) unannounced(commits []record.Commit, hasLeft func(member strin
 			hasRun[c.Partition] = hasRun[c.Partition] || hasEpoch(c)
 		}
 	}
-	for _, in := range s.plan.Inputs {
-		if !needsAnnouncing(s.plan, in) {
+	for _, in := range s.first().Inputs {
+		if !needsAnnouncing(s.first(), in) {
 			continue
 		}
 		for _, lacking := range commitsOf(s.topics.described[in.Name]) {
@@ -70,13 +70,13 @@ func (s *session) announceInputs(ctx context.Context) error {
 	s.announcing.Lock()
 	defer s.announcing.Unlock()
 	logs := map[string][]record.Log{}
-	for _, in := range s.plan.Inputs {
+	for _, in := range s.first().Inputs {
 		var err error
 		if logs[in.Name], err = s.logsOf(ctx, in.Name); err != nil {
 			return err
 		}
 	}
-	group := kafka.NewGroup(s.plan.Group, s.admin)
+	group := kafka.NewGroup(s.topology.Group, s.admin)
 	membership, _ := group.Membership(ctx) // one that is hidden may have anybody
 	commits, err := group.LatestCommits(ctx)
 	due := s.unannounced(commits, membership.Lacks)
@@ -84,16 +84,16 @@ func (s *session) announceInputs(ctx context.Context) error {
 		return err
 	}
 	for i, c := range due {
-		log, in := logs[c.Topic][c.Partition], s.plan.Inputs[slices.Index(s.plan.InputNames(), c.Topic)]
+		log, in := logs[c.Topic][c.Partition], s.first().Inputs[slices.Index(s.first().InputNames(), c.Topic)]
 		if !exists(c) {
 			due[i].Offset = in.Start.Offset(log)
 		}
 		due[i].Metadata = record.Metadata{
 			Offset: due[i].Offset, TopicID: log.TopicID, Mode: s.mode.Mode, AnnouncedBy: s.member.ID(),
-			Partitions: s.topics.described[s.plan.Table.Name].Partitions,
+			Partitions: s.topics.described[s.first().Table.Name].Partitions,
 		}.Encode()
 	}
-	if err := s.member.Commit(due); err != nil || !s.plan.Time.Ordered || len(membership.Members) == 1 {
+	if err := s.member.Commit(due); err != nil || !s.first().Time.Ordered || len(membership.Members) == 1 {
 		return err
 	}
 	return wait.Sleep(ctx, noticeTime)
@@ -103,7 +103,7 @@ func (s *session) announceInputs(ctx context.Context) error {
 func (s *session) holdTime(now time.Time, commits []record.Commit, membership kafka.Membership) {
 	var lacked string
 	for _, c := range commits {
-		if member := announcer(c); member != "" && s.plan.Time.Ordered && s.stageOf(c.Topic) == nil {
+		if member := announcer(c); member != "" && s.first().Time.Ordered && s.nodeOf(c.Topic) == nil {
 			lacked = c.Topic
 			if !membership.Lacks(member) {
 				s.announcerSeen = now

@@ -12,8 +12,8 @@ import (
 )
 
 func TestTheWatermarkWaitsForAnAddedInputThroughARestartOfItsAnnouncer(t *testing.T) {
-	s := &session{cfg: config.Config{CommitInterval: time.Second, Logger: slog.New(slog.DiscardHandler)}, plan: new(topology.Plan)}
-	s.plan.Time.Ordered = true
+	s := &session{cfg: config.Config{CommitInterval: time.Second, Logger: slog.New(slog.DiscardHandler)}, nodes: []*node{{Node: new(topology.Node)}}}
+	s.first().Time.Ordered = true
 	began := time.Now()
 	for _, step := range []struct {
 		what              string

@@ -27,7 +27,7 @@ func (s *session) openProducer() error {
 // openTransactor sends all rounds through transactions, also those without
 // records. A plain commit that timed out could otherwise land after a later one.
 func (s *session) openTransactor() error {
-	transactor, err := kafka.NewTransactor(s.cfg, s.topics.smallestLimit(), s.plan.Group, s.member)
+	transactor, err := kafka.NewTransactor(s.cfg, s.topics.smallestLimit(), s.topology.Group, s.member)
 	if err != nil {
 		return err
 	}

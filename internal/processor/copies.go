@@ -16,14 +16,14 @@ import (
 
 // openStores opens one store for each table, join and lookup.
 func (s *session) openStores() error {
-	count := len(s.inAllStages(copyNames))
-	for _, st := range s.stages {
-		if st.plan.Table != nil {
+	count := len(s.inAllNodes(copyNames))
+	for _, n := range s.nodes {
+		if n.Table != nil {
 			count++
 		}
 	}
-	for _, st := range s.stages {
-		if err := s.openStoresOf(st, int64(count)); err != nil {
+	for _, n := range s.nodes {
+		if err := s.openStoresOf(n, int64(count)); err != nil {
 			return err
 		}
 	}
@@ -31,7 +31,7 @@ func (s *session) openStores() error {
 }
 
 // openStoresOf is given how many stores share the budget.
-func (s *session) openStoresOf(st *stage, count int64) (err error) {
+func (s *session) openStoresOf(n *node, count int64) (err error) {
 	open := func(table, name string) (storage.Store, error) {
 		store, err := s.cfg.Storage(storage.Spec{
 			Dir: filepath.Join(s.cfg.StateDir, name), MemoryBytes: s.cfg.Memory.Store() / count, Logger: s.cfg.Logger,
@@ -43,18 +43,18 @@ func (s *session) openStoresOf(st *stage, count int64) (err error) {
 		s.stores = append(s.stores, monitor)
 		return monitor.Store(), nil
 	}
-	if st.plan.Table != nil {
-		s.checkTablePartitioner(st.plan)
-		if st.store, err = open(st.plan.Table.Name, st.plan.Table.Name); err != nil {
+	if n.Table != nil {
+		s.checkTablePartitioner(n.Node)
+		if n.store, err = open(n.Table.Name, n.Table.Name); err != nil {
 			return err
 		}
 	}
-	for i, topic := range st.plan.Copies() {
-		store, err := open(topic.Name, copyPrefix(s.plan.Group)+topic.Name)
+	for i, topic := range n.Copies() {
+		store, err := open(topic.Name, copyPrefix(s.topology.Group)+topic.Name)
 		if err != nil {
 			return err
 		}
-		st.copies = append(st.copies, replica.NewCopy(&replica.Copy{Config: s.cfg, Topic: topic, Store: store, Whole: i >= len(st.plan.Joins)}))
+		n.copies = append(n.copies, replica.NewCopy(&replica.Copy{Config: s.cfg, Topic: topic, Store: store, Whole: i >= len(n.Joins)}))
 	}
 	return nil
 }
@@ -65,13 +65,13 @@ func (s *session) watchStores() {
 	}
 }
 
-func (s *session) runCopies(st *stage) {
-	for _, c := range st.copies {
+func (s *session) runCopies(n *node) {
+	for _, c := range n.copies {
 		c.Clients = s.clients()
 		if c.Whole {
-			st.targets.Lookups[c.Topic.Name] = c
+			n.targets.Lookups[c.Topic.Name] = c
 		} else {
-			st.targets.Joins[c.Topic.Name], c.JoinedBy = c, s.topics.described[c.Topic.Name].Partitions
+			n.targets.Joins[c.Topic.Name], c.JoinedBy = c, s.topics.described[c.Topic.Name].Partitions
 		}
 		s.loop(c.Run)
 		s.loop(func(ctx context.Context) error { return s.watchCopy(ctx, c) })
@@ -101,7 +101,7 @@ func (s *session) clients() replica.Clients {
 // holdJoins has a partition of each joined table followed, until release is called.
 func (w *worker) holdJoins() (release func()) {
 	var releases []func()
-	for _, c := range w.stage.copies[:len(w.stage.plan.Joins)] {
+	for _, c := range w.session.nodes[0].copies[:len(w.session.first().Joins)] { // an app has none
 		releases = append(releases, c.Hold(w.partition.Number))
 	}
 	return func() {
@@ -113,9 +113,9 @@ func (w *worker) holdJoins() (release func()) {
 
 // placingInput returns an input whose partitioner places the table's keys, since state
 // is logged where its message was. The last is the loop, if a re-keyed input needs one.
-func placingInput(p *topology.Plan) *topology.Input { return &p.Inputs[len(p.Inputs)-1] }
+func placingInput(p *topology.Node) *topology.Input { return &p.Inputs[len(p.Inputs)-1] }
 
-func (s *session) checkTablePartitioner(p *topology.Plan) {
+func (s *session) checkTablePartitioner(p *topology.Node) {
 	if table, inputs := p.Table, placingInput(p).Partitioner; table.Partitioner != inputs {
 		s.cfg.Logger.Warn("the table is declared with another partitioner than the inputs, whose partitions its keys follow; "+
 			"handlers will miss what is seeded by the table's, so give both the same PartitionedBy",
@@ -135,18 +135,16 @@ func (p *Processor) Local(table topology.Topic) (replica.PartialTable, topology.
 	return source, table, nil
 }
 
-func (p *Processor) ownerOf(table string) (*topology.Plan, error) {
-	for _, graph := range p.plan.Graphs() {
-		if graph.Table != nil && graph.Table.Name == table {
-			return graph, nil
-		}
+func (p *Processor) ownerOf(table string) (*topology.Node, error) {
+	if n := p.topology.Owner(table); n != nil {
+		return n, nil
 	}
 	return nil, fmt.Errorf("table %s is not the processor's", table)
 }
 
 type local struct {
 	processor *Processor
-	owner     *topology.Plan
+	owner     *topology.Node
 	declared  record.Partitioner // for the table
 }
 
@@ -173,11 +171,13 @@ func (l local) partitions(forWalk bool) (all localstore.Partitions, partitions i
 	if !s.isAssigned() {
 		return nil, 0, replica.ErrRestoring
 	}
+	table := l.owner.Table.Name
+	store, partitions := s.nodeOf(table).store, s.topics.described[table].Partitions
 	for _, w := range s.owned() {
 		switch {
-		case w.stage.plan != l.owner:
+		case w.partition.Number >= partitions:
 		case w.running.Load():
-			all = append(all, localstore.Partition{Store: w.stage.store, Number: w.partition.Number})
+			all = append(all, localstore.Partition{Store: store, Number: w.partition.Number})
 			if forWalk {
 				all[len(all)-1].Era = localstore.OneEra(w.running.Load)
 			}
@@ -185,5 +185,5 @@ func (l local) partitions(forWalk bool) (all localstore.Partitions, partitions i
 			return nil, 0, fmt.Errorf("partition %d: %w", w.partition.Number, replica.ErrRestoring)
 		}
 	}
-	return all, s.topics.described[l.owner.Table.Name].Partitions, nil
+	return all, partitions, nil
 }

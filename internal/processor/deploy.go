@@ -3,7 +3,6 @@ package processor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wait"
 )
 
@@ -50,7 +50,7 @@ func (s *session) prepareJoin(ctx context.Context) (conflict string, err error) 
 	if err != nil {
 		return "", err
 	}
-	group := kafka.NewGroup(s.plan.Group, s.admin)
+	group := kafka.NewGroup(s.topology.Group, s.admin)
 	membership, err := group.Membership(ctx)
 	if err != nil && !record.IsTransient(err) && ctx.Err() == nil {
 		s.cfg.Logger.Warn("joining without a look at the group's members, which must run a graph with the same table", "error", err)
@@ -61,23 +61,26 @@ func (s *session) prepareJoin(ctx context.Context) (conflict string, err error) 
 		return "", err
 	}
 	otherMode := s.mode.check(commits)
-	switch {
-	case len(membership.Members) > 0:
-		if conflict = s.findConflict(membership, commits); conflict == "" && otherMode != nil {
+	if len(membership.Members) > 0 {
+		if conflict = s.layout.Join(topology.Parse(commits), membersOf(membership)); conflict == "" && otherMode != nil {
 			conflict = otherMode.Error()
 		}
 		return conflict, nil
-	case otherMode != nil:
+	}
+	if otherMode != nil {
 		if err := s.switchMode(ctx, group); err != nil {
 			return "", err
 		}
 	}
-	return "", s.checkInboxes(ctx, commits)
+	if s.topology.IsApp() {
+		return "", s.admit(ctx, group)
+	}
+	return "", nil
 }
 
 // watchVersions follows what the group's other members run. An app's versions have one mode, and its sources need no announcing.
 func (s *session) watchVersions(ctx context.Context) error {
-	for !s.plan.IsApp() && wait.Sleep(ctx, watchInterval) == nil {
+	for !s.topology.IsApp() && wait.Sleep(ctx, watchInterval) == nil {
 		if err := s.compareVersions(ctx); errors.Is(err, errOtherMode) { // an outage is for the committer to report
 			return err
 		}
@@ -86,7 +89,7 @@ func (s *session) watchVersions(ctx context.Context) error {
 }
 
 func (s *session) compareVersions(ctx context.Context) error {
-	group := kafka.NewGroup(s.plan.Group, s.admin)
+	group := kafka.NewGroup(s.topology.Group, s.admin)
 	commits, err := group.LatestCommits(ctx)
 	var membership kafka.Membership
 	if slices.ContainsFunc(commits, func(c record.Commit) bool { return announcer(c) != "" }) {
@@ -96,42 +99,11 @@ func (s *session) compareVersions(ctx context.Context) error {
 		return err
 	}
 	s.holdTime(time.Now(), commits, membership)
-	if err := s.mode.check(slices.DeleteFunc(slices.Clone(commits), func(c record.Commit) bool { return s.stageOf(c.Topic) == nil })); err != nil {
+	if err := s.mode.check(slices.DeleteFunc(slices.Clone(commits), func(c record.Commit) bool { return s.nodeOf(c.Topic) == nil })); err != nil {
 		return err
 	}
 	if s.member.ID() != "" && len(s.unannounced(commits, membership.Lacks)) > 0 {
 		return s.announceInputs(ctx)
 	}
 	return nil
-}
-
-// findConflict says how the group's members differ from us, or returns "".
-// If they subscribe to another kind of anchor, both versions would own every partition.
-func (s *session) findConflict(membership kafka.Membership, commits []record.Commit) string {
-	if s.plan.IsApp() {
-		return s.findAppConflict(commits)
-	}
-	const result = ", so both would handle every message"
-	hasTable := s.plan.Table != nil
-	changed := slices.ContainsFunc(commits, func(c record.Commit) bool {
-		m, ours, _ := record.ParseMetadata(c.Metadata)
-		return ours && hasTable != (m.Partitions > 0)
-	})
-	if !hasTable && !changed {
-		return "" // any other topics are inputs that we have dropped
-	}
-	hidden := !membership.Stable() // a rebalance hides who has what
-	for _, member := range membership.Members {
-		for _, p := range member.Assigned {
-			if p.Topic == "" { // some brokers give only its id
-				hidden = true
-			} else if !slices.Contains(anchors(s.plan), p.Topic) && !s.matches(p.Topic) {
-				return fmt.Sprintf("the graph has gained, lost or renamed its table, and a member on host %s still has topic %s", member.Host, p.Topic) + result
-			}
-		}
-	}
-	if changed && hidden {
-		return "the graph has gained or lost its table, and members of the group may still run the old graph" + result
-	}
-	return ""
 }

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"sync"
 	"time"
 
 	"github.com/goka/goka/internal/engine"
+	"github.com/goka/goka/internal/eventtime"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/stats"
@@ -23,17 +25,19 @@ type driver struct {
 	worker    *worker
 	partition *engine.Partition
 
-	calls        sync.WaitGroup
-	feeds        []*kafka.Feed
-	sources      []source           // the same, as the engine may take from them
-	stopWatching context.CancelFunc // the stages before a join's table
-	stopAudit    func()             // returns once the changelog's feed is closed
-	ends         *engine.EndsSeen   // the latest that was passed on
+	calls      sync.WaitGroup
+	feeds      []*kafka.Feed
+	sources    []source       // the same, as the engine may take from them
+	stopAudits map[int]func() // by table; each returns once the changelog's feed is closed
+
+	// These are the latest that were passed on.
+	ends    *engine.EndsSeen
+	senders *eventtime.Reading
 }
 
 // own runs the partition until it has stopped.
 func (w *worker) own() {
-	d := &driver{session: w.session, worker: w, partition: engine.New(w.engineConfig())}
+	d := &driver{session: w.session, worker: w, partition: engine.New(w.engineConfig()), stopAudits: map[int]func(){}}
 	defer w.holdJoins()()
 	defer d.closeFeeds()
 	defer func() {
@@ -79,12 +83,13 @@ func (w *worker) engineConfig() engine.Config {
 	s := w.session
 	options := s.cfg
 	options.Logger = w.log
-	partitions := max(s.topics.described[w.partition.Topic].Partitions, 1) // which is not known of a topic that a pattern has found
+	var bindings []engine.Binding
+	for _, n := range s.nodes {
+		bindings = append(bindings, engine.Binding{Targets: n.targets, Store: n.store})
+	}
 	return engine.Config{
-		Context: w.ctx, Options: options,
-		Plan: w.stage.plan, Inputs: w.inputs, Targets: w.stage.targets,
-		Partition: w.partition.Number, Partitions: partitions, Owner: w.signature,
-		Store: w.stage.store, Committer: s.committer, Overdraft: &s.overdraft, Meter: w.meter,
+		Context: w.ctx, Options: options, Task: w.task, Bindings: bindings, Meters: w.meters, Owner: w.signature,
+		Committer: s.committer, Overdraft: &s.overdraft,
 		Now: time.Now, Random: rand.Uint64, TimeHeld: s.timeHeld.Load,
 		Wake: w.wake.Notify, Woken: func() bool { return len(w.wake) > 0 },
 	}
@@ -96,7 +101,7 @@ func (d *driver) deliver(now time.Time) {
 	if w.stopAsked.Err() != nil { // first, since it also makes requests fail
 		p.Step(now, engine.Stop{Revoked: w.revoked.Load()})
 	}
-	p.Step(now, engine.Rebalanced{Partitions: int(d.session.assignedWeight.Load() / w.stage.weight())})
+	p.Step(now, engine.Rebalanced{Partitions: int(d.session.assignedTasks.Load())})
 	for _, event := range w.takeInbox() {
 		p.Step(now, event)
 	}
@@ -104,10 +109,11 @@ func (d *driver) deliver(now time.Time) {
 		d.ends = ends
 		p.Step(now, *ends)
 	}
+	if senders := d.session.senders.Load(); senders != d.senders {
+		d.senders = senders
+		p.Step(now, engine.SendersSeen{Reading: senders})
+	}
 	for i, feed := range d.sources {
-		if senders := w.senders[i].Swap(nil); senders != nil {
-			p.Step(now, engine.SendersSeen{Input: i, Senders: *senders})
-		}
 		for more := true; more && p.Wants(i); {
 			batch, taken, err := feed.Take()
 			if err != nil {
@@ -142,7 +148,7 @@ func (d *driver) carryOut(work engine.Work) {
 	switch {
 	case work.Failure != nil:
 		d.session.fail(work.Failure)
-	case work.Survey && d.worker.inputs[0].Pattern != nil:
+	case work.Survey && d.session.matches(d.worker.partition.Topic):
 		err = d.worker.surveyMatched()
 	case work.Survey:
 		err = d.survey()
@@ -153,7 +159,7 @@ func (d *driver) carryOut(work engine.Work) {
 		err = d.catchUp()
 	case work.Open != nil:
 		d.openFeeds(work.Open)
-		d.watchUpstream()
+		d.senders = nil // so that this task gets the latest too
 	}
 	if err != nil {
 		d.worker.post(engine.Failed{Err: err})
@@ -164,8 +170,8 @@ func (d *driver) carryOut(work engine.Work) {
 	if work.Close {
 		d.closeFeeds()
 	}
-	if work.Audit != nil {
-		d.audit(*work.Audit)
+	for _, span := range work.Audits {
+		d.audit(span)
 	}
 	for _, call := range work.Calls {
 		d.calls.Go(func() { call.Run(d.worker.post) })
@@ -180,36 +186,38 @@ func (d *driver) handle() (changed bool) {
 }
 
 func (d *driver) survey() error {
-	s, w, p := d.session, d.worker, d.worker.stage.plan
-	survey, names := engine.Surveyed{DeleteRetention: w.stage.deleteRetention, CompactionLag: w.stage.compactionLag}, ownNames(p)
-	var partitions []kafka.Partition // the inputs, and then any table
-	for _, in := range w.inputs {
-		survey.Commits, names = append(survey.Commits, record.Commit{Topic: in.Name, Partition: w.partition.Number}), append(names, in.Name)
-		partitions = append(partitions, kafka.Partition{Topic: in.Name, Number: w.partition.Number})
-	}
-	if p.Table != nil {
-		partitions = append(partitions, w.partition)
-	}
+	s, w := d.session, d.worker
+	survey := engine.Surveyed{Commits: w.task.Commits()}
 	if err := w.readCommits(survey.Commits); err != nil {
 		return err
 	}
-	logs, err := s.admin.LogsOf(w.stopAsked, s.topics.described, partitions)
+	logs, err := s.admin.LogsOf(w.stopAsked, s.topics.described, w.logs)
 	if err != nil {
 		return err
 	}
-	if survey.Inputs = logs[:len(w.inputs)]; p.Table != nil {
-		survey.Changelog = logs[len(w.inputs)]
+	survey.Inputs = logs[:len(w.inputs)]
+	s.topics.noticeExpiry(survey.Commits[:len(w.inputs)], survey.Inputs)
+	var names []string
+	for _, p := range w.logs {
+		names = append(names, p.Topic)
 	}
-	s.topics.noticeExpiry(survey.Commits, survey.Inputs)
 	// This comes last, since the logs were given the ids that the session began with.
-	err = s.verifyTopics(w.stopAsked, names...)
-	if err == nil && p.Table != nil {
-		err = s.checkTableAgainst(w.stopAsked, p, survey.Commits)
+	if err := s.verifyTopics(w.stopAsked, names...); err != nil {
+		return err
 	}
-	if err == nil {
-		w.post(survey)
+	for i, part := range w.task.Tables() {
+		n := s.nodes[part.Index]
+		survey.Changelogs = append(survey.Changelogs, engine.Changelog{Log: logs[len(w.inputs)+i], DeleteRetention: n.deleteRetention, CompactionLag: n.compactionLag})
+		commits := survey.Commits
+		if s.topology.IsApp() {
+			commits = s.ofNode(n.Node, commits)
+		}
+		if err := s.checkTableAgainst(w.stopAsked, n.Node, commits); err != nil {
+			return err
+		}
 	}
-	return err
+	w.post(survey)
+	return nil
 }
 
 // readCommits fills in those that a task starts from. An input that the task would be the first to read is announced before.
@@ -221,6 +229,9 @@ func (w *worker) readCommits(commits []record.Commit) error {
 			err = s.fetcher.StableCommitted(w.stopAsked, commits)
 		}
 	}
+	if err == nil && w.task.Displaced(commits) {
+		err = fmt.Errorf("%w: another version was admitted to the group at the same time", errOtherLayout)
+	}
 	return cmp.Or(err, s.mode.check(commits))
 }
 
@@ -228,8 +239,8 @@ func (d *driver) restore(span engine.Span) error {
 	if span.To-span.From > fewRecords {
 		d.session.ballast.Store(nil)
 	}
-	return d.session.clients().Restore(d.worker.stopAsked, d.worker.log, d.worker.partition, span.From, span.To, func(batch record.Batch) error {
-		d.partition.Step(time.Now(), engine.Restored{Batch: batch})
+	return d.session.clients().Restore(d.worker.stopAsked, d.worker.log, d.worker.table(span.Table), span.From, span.To, func(batch record.Batch) error {
+		d.partition.Step(time.Now(), engine.Restored{Table: span.Table, Batch: batch})
 		if d.partition.Phase() == engine.Closing {
 			return errors.New("the task has ended") // and knows why
 		}
@@ -239,7 +250,7 @@ func (d *driver) restore(span engine.Span) error {
 
 func (d *driver) catchUp() error {
 	w := d.worker
-	for _, c := range w.stage.copies {
+	for _, c := range d.session.allCopies() {
 		if err := c.CatchUp(w.stopAsked, w.partition.Number); err != nil {
 			return err
 		}
@@ -254,54 +265,35 @@ func (d *driver) catchUp() error {
 func (d *driver) openFeeds(offsets []int64) {
 	w := d.worker
 	for i, offset := range offsets {
-		d.feeds = append(d.feeds, d.session.fetcher.Open(kafka.Partition{Topic: w.inputs[i].Name, Number: w.partition.Number}, offset, w.data.Notify))
+		d.feeds = append(d.feeds, d.session.fetcher.Open(w.logs[i], offset, w.data.Notify))
 		d.sources = append(d.sources, w.guard(i, d.feeds[i]))
 	}
 	w.feeds.Store(new(d.feeds))
 }
 
-// watchUpstream lasts until the table of a join has caught up, or the feeds are closed.
-func (d *driver) watchUpstream() {
-	w := d.worker
-	upstream := engine.NewUpstream(w.stage.plan, w.partition.Number)
-	if upstream == nil {
-		return
-	}
-	ctx, cancel := context.WithCancel(w.stopAsked)
-	d.stopWatching = cancel
-	go func() {
-		if err := w.awaitUpstream(ctx, upstream); err != nil && ctx.Err() == nil {
-			d.session.fail(err)
-		}
-	}()
-}
-
 // audit reads a stretch of the changelog beside the handlers, since an open transaction can hold it up.
 func (d *driver) audit(span engine.Span) {
-	w := d.worker
+	w, table := d.worker, d.worker.table(span.Table)
 	ctx, cancel := context.WithCancel(w.stopAsked)
 	var reading sync.WaitGroup
 	reading.Go(func() {
 		defer cancel()
-		err := d.session.fetcher.Read(ctx, w.partition, span.From, span.To, func(batch record.Batch) error {
-			return engine.Audit(w.partition.Topic, w.partition.Number, batch)
+		err := d.session.fetcher.Read(ctx, table, span.From, span.To, func(batch record.Batch) error {
+			return engine.Audit(table.Topic, table.Number, batch)
 		})
 		if ctx.Err() == nil {
-			w.post(engine.Audited{To: span.To, Err: err})
+			w.post(engine.Audited{Span: span, Err: err})
 		}
 	})
-	d.stopAudit = func() {
+	d.stopAudits[span.Table] = func() {
 		cancel()
 		reading.Wait()
 	}
 }
 
 func (d *driver) closeFeeds() {
-	if d.stopAudit != nil {
-		d.stopAudit()
-	}
-	if d.stopWatching != nil {
-		d.stopWatching()
+	for _, stop := range d.stopAudits {
+		stop()
 	}
 	for _, feed := range d.feeds {
 		feed.Close()

@@ -24,8 +24,8 @@ func (s *session) removeDroppedCopies(ctx context.Context) error {
 		entries, err := os.ReadDir(s.cfg.StateDir)
 		left = err != nil && !errors.Is(err, fs.ErrNotExist)
 		for _, entry := range entries {
-			topic, ours := strings.CutPrefix(entry.Name(), copyPrefix(s.plan.Group))
-			if !ours || !entry.IsDir() || slices.Contains(s.inAllStages(copyNames), topic) {
+			topic, ours := strings.CutPrefix(entry.Name(), copyPrefix(s.topology.Group))
+			if !ours || !entry.IsDir() || slices.Contains(s.inAllNodes(copyNames), topic) {
 				continue
 			}
 			if err := s.removeStore(filepath.Join(s.cfg.StateDir, entry.Name())); err != nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/engine"
+	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/wait"
 )
 
@@ -27,26 +28,16 @@ func (s *session) answerDue(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 		asking := slices.DeleteFunc(s.owned(), func(w *worker) bool { return !w.wantsInputs.Swap(false) || w.outOfReach.Load() })
-		if ends, err := s.admin.EndOffsets(ctx, inputPartitions(asking)); err == nil {
+		var wanted []kafka.Partition
+		for _, w := range asking {
+			wanted = append(wanted, w.logs[:len(w.inputs)]...)
+		}
+		if ends, err := s.admin.EndOffsets(ctx, wanted); err == nil {
 			for _, w := range asking {
-				seen := engine.InputsSeen{At: ends.Asked}
-				for _, in := range w.inputs {
-					seen.Inputs = append(seen.Inputs, ends.Of(in.Name, w.partition.Number))
-				}
-				w.post(seen)
+				w.post(engine.InputsSeen{At: ends.Asked, Inputs: ends.OfAll(w.logs[:len(w.inputs)])})
 			}
 		}
 		_ = wait.Sleep(ctx, dueInterval)
 	}
 	return nil
-}
-
-func inputPartitions(workers []*worker) map[string][]int32 {
-	numbers := map[string][]int32{}
-	for _, w := range workers {
-		for _, in := range w.inputs {
-			numbers[in.Name] = append(numbers[in.Name], w.partition.Number)
-		}
-	}
-	return numbers
 }

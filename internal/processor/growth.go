@@ -16,7 +16,7 @@ import (
 
 // checkCounts returns an error if a topic has grown that must not.
 func (s *session) checkCounts(ctx context.Context) error {
-	names := s.inAllStages(copartitionedNames)
+	names := s.inAllNodes(copartitionedNames)
 	found, err := s.admin.Describe(ctx, names...)
 	for i := 0; err == nil && i < len(names); i++ {
 		err = s.checkGrowth(found[names[i]])
@@ -26,8 +26,14 @@ func (s *session) checkCounts(ctx context.Context) error {
 
 func (s *session) checkGrowth(is kafka.Topic) error {
 	was := s.topics.described[is.Name]
-	for _, st := range s.stages {
-		if p := st.plan; is.Partitions > was.Partitions && slices.Contains(copartitionedNames(p), is.Name) {
+	if is.Partitions <= was.Partitions {
+		return nil
+	}
+	if s.topology.IsApp() && (is.Name == s.topology.Tasks || s.nodeOf(is.Name) == s.nodes[0]) { // no state is in their partitions
+		return fmt.Errorf("%w: topic %s has grown to %d partitions", errOtherLayout, is.Name, is.Partitions)
+	}
+	for _, n := range s.nodes {
+		if p := n.Node; slices.Contains(copartitionedNames(p), is.Name) {
 			return &graph.TopicError{Topic: is.Name, Reason: fmt.Sprintf(
 				"has grown to %d partitions, but table %s was built on %d, so keys would miss their state",
 				is.Partitions, append(ownNames(p), topology.Names(p.Joins...)...)[0], was.Partitions) + s.wayOn(p, is)}
@@ -37,12 +43,12 @@ func (s *session) checkGrowth(is kafka.Topic) error {
 }
 
 // wayOn says how a group follows the largest of the topics that must have one count. It is empty before the group has a table.
-func (s *session) wayOn(p *topology.Plan, largest kafka.Topic) string {
+func (s *session) wayOn(p *topology.Node, largest kafka.Topic) string {
 	switch {
 	case p.Table == nil || s.topics.described[p.Table.Name].Partitions == 0:
 		return ""
-	case s.plan.IsApp():
-		return fmt.Sprintf(`. Stop all instances, and to build all stages again run "goka reset -to earliest -empty-app -execute %s"`, s.plan.Group)
+	case s.topology.IsApp():
+		return fmt.Sprintf(`. Stop all instances, and to build all stages again run "goka reset -to earliest -empty-app -execute %s"`, s.topology.Group)
 	}
 	// Where any partitioner works, the table's keys tell the tool more than the declaration does.
 	partitioner := ""
@@ -55,11 +61,11 @@ func (s *session) wayOn(p *topology.Plan, largest kafka.Topic) string {
 	} else if len(joins) > 0 {
 		before += ", give all joined tables that count"
 	}
-	return fmt.Sprintf(". %s, and run %q", before, record.RepartitionCommand(s.plan.Group, largest.Partitions, partitioner))
+	return fmt.Sprintf(". %s, and run %q", before, record.RepartitionCommand(s.topology.Group, largest.Partitions, partitioner))
 }
 
 // largestCopartitioned returns the first of those that have the most partitions.
-func (s *session) largestCopartitioned(p *topology.Plan) (largest kafka.Topic) {
+func (s *session) largestCopartitioned(p *topology.Node) (largest kafka.Topic) {
 	for _, name := range copartitionedNames(p) {
 		if t := s.topics.described[name]; t.Partitions > largest.Partitions {
 			largest = t
@@ -81,10 +87,10 @@ func (s *session) explainMisplaced(failure error) error {
 			return grown
 		}
 	}
-	for _, in := range s.stages[0].inputs {
+	for _, in := range s.nodes[0].reads {
 		if in.Name == message.Topic && in.MovedBy != "" {
 			return fmt.Errorf("%w. If a producer had not seen the added partitions yet, stop all instances once it has, and run %q", failure,
-				record.RepartitionCommand(s.plan.Group, s.topics.described[in.Name].Partitions, in.MovedBy))
+				record.RepartitionCommand(s.topology.Group, s.topics.described[in.Name].Partitions, in.MovedBy))
 		}
 	}
 	return failure

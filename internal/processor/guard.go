@@ -36,8 +36,8 @@ type source interface {
 
 // guard returns the source of one of the worker's inputs.
 func (w *worker) guard(input int, feed *kafka.Feed) source {
-	in, partitions := &w.inputs[input], w.session.topics.described[w.partition.Topic].Partitions
-	if w.stage.plan.Table == nil || in.CheckKeys || in.Rekeyed || in.BacklogOf != "" || partitions == 1 {
+	in, partitions := w.inputs[input], w.session.topics.described[w.partition.Topic].Partitions
+	if w.task.Nodes[0].Table == nil || in.CheckKeys || in.Rekeyed || in.BacklogOf != "" || partitions == 1 {
 		return feed
 	}
 	return &guardedFeed{Feed: feed, counts: &w.session.counts, wake: w.data, keys: newKnownKeys(w.partition.Number, partitions)}

@@ -25,7 +25,7 @@ const (
 // innerSettings returns what an inner topic needs. A record there keeps its old
 // timestamp and is the only copy once its input is committed, so only we may delete it.
 func (s *session) innerSettings(sources configurations) kafka.Settings {
-	limit := s.plan.OwnRecordBytes(s.largestInput(sources, true))
+	limit := s.topology.OwnRecordBytes(s.largestInput(sources, true))
 	return kafka.Settings{
 		"cleanup.policy":         "delete",
 		"retention.ms":           "-1",
@@ -39,7 +39,7 @@ func (s *session) innerSettings(sources configurations) kafka.Settings {
 // inspectInner notes which inner topics may expire, and which timestamps they take.
 func (s *session) inspectInner(found configurations) {
 	var unbounded []string
-	for _, name := range s.inAllStages(innerNames) {
+	for _, name := range s.inAllNodes(innerNames) {
 		inForce := found[name]
 		if s.topics.neverPurged || inForce.Expires() {
 			s.topics.expiring = append(s.topics.expiring, name)

@@ -26,10 +26,10 @@ type mode struct {
 	hazards []string // for which it has transactions that no option has asked for
 }
 
-func modeOf(cfg config.Config, p *topology.Plan) mode {
-	m := mode{Mode: p.Mode(cfg.Mode)}
-	if cfg.Mode == "" && !p.IsApp() {
-		m.hazards = p.ReplayHazards()
+func modeOf(cfg config.Config, t *topology.Topology) mode {
+	m := mode{Mode: t.Mode(cfg.Mode)}
+	if cfg.Mode == "" && !t.IsApp() {
+		m.hazards = t.Nodes[0].ReplayHazards()
 	}
 	return m
 }
@@ -75,7 +75,7 @@ func (s *session) switchMode(ctx context.Context, group *kafka.Group) error {
 	if err != nil {
 		return err
 	}
-	commits = slices.DeleteFunc(commits, func(c record.Commit) bool { return s.stageOf(c.Topic) == nil || !s.mode.differs(c) })
+	commits = slices.DeleteFunc(commits, func(c record.Commit) bool { return s.nodeOf(c.Topic) == nil || !s.mode.differs(c) })
 	if len(commits) == 0 {
 		return nil
 	}

@@ -15,19 +15,19 @@ import (
 // findInputs gives each stage the inputs that its tasks read. They are the graph's, as far as the commits say nothing
 // else. After the tool has moved the table, their keys are checked, and they may have backlogs.
 func (s *session) findInputs(ctx context.Context) error {
-	st := s.stages[0] // an app's others are never moved
-	inputs, backlogs := slices.Clone(st.plan.Inputs), map[string]topology.Input{}
+	n := s.nodes[0] // an app's others are never moved
+	inputs, backlogs := slices.Clone(n.Inputs), map[string]topology.Input{}
 	s.topics.formerCounts = map[string]int32{}
-	for _, c := range s.ofInputs(st.plan, s.topics.commits) {
+	for _, c := range s.ofNode(n.Node, s.topics.commits) {
 		m, _, _ := record.ParseMetadata(c.Metadata) // a task reports what cannot be read
 		if m.Unfinished != nil {                    // the tool may yet add a backlog
-			return m.Unfinished.Refusal(s.plan.Group)
+			return m.Unfinished.Refusal(s.topology.Group)
 		}
 		if former, known := s.topics.formerCounts[c.Topic]; m.InputPartitions > 0 && (!known || m.InputPartitions < former) {
 			s.topics.formerCounts[c.Topic] = m.InputPartitions
 		}
-		in := &inputs[slices.Index(st.plan.InputNames(), c.Topic)]
-		if partitioner, moved := record.PartitionerNamed(m.MovedBy); moved && st.plan.Table != nil && !in.Rekeyed {
+		in := &inputs[slices.Index(n.InputNames(), c.Topic)]
+		if partitioner, moved := record.PartitionerNamed(m.MovedBy); moved && n.Table != nil && !in.Rekeyed {
 			if in.MovedBy = m.MovedBy; !in.CheckKeys {
 				in.CheckKeys, in.Partitioner = true, partitioner
 			}
@@ -42,13 +42,13 @@ func (s *session) findInputs(ctx context.Context) error {
 		return err
 	}
 	for _, name := range names {
-		if st.plan.Table == nil || found[name].Partitions == 0 {
+		if n.Table == nil || found[name].Partitions == 0 {
 			return &graph.TopicError{Topic: name, Reason: fmt.Sprintf(`was given the unhandled messages of topic %s when the table was moved, `+
 				`and it or the graph's table is gone: choose new offsets with "goka reset"`, backlogs[name].BacklogOf)}
 		}
 		s.topics.described[name], inputs = found[name], append(inputs, backlogs[name])
 	}
-	st.inputs = inputs
+	n.reads = inputs
 	return nil
 }
 
@@ -64,8 +64,8 @@ func backlogOf(in topology.Input, topic string) topology.Input {
 	}
 }
 
-func (st *stage) backlogNames() (names []string) {
-	for _, in := range st.inputs {
+func (n *node) backlogNames() (names []string) {
+	for _, in := range n.reads {
 		if in.BacklogOf != "" {
 			names = append(names, in.Name)
 		}

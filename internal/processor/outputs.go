@@ -16,10 +16,10 @@ const maxChosenOutputs = 1000
 
 // setTargets is given the largest record that the producer takes.
 func (s *session) setTargets(maxRecordBytes int, batches *kafka.BatchLimits) {
-	for _, st := range s.stages {
-		st.targets = s.targetsOf(st.plan, maxRecordBytes, batches)
-		if st.plan.Table != nil {
-			st.targets.StampBytes = record.MaxStampBytes(len(st.inputs)) // backlogs count too
+	for _, n := range s.nodes {
+		n.targets = s.targetsOf(n.Node, maxRecordBytes, batches)
+		if n.Table != nil {
+			n.targets.StampBytes = record.MaxStampBytes(len(n.reads)) // backlogs count too
 		}
 	}
 }
@@ -28,7 +28,7 @@ func (s *session) setTargets(maxRecordBytes int, batches *kafka.BatchLimits) {
 // producer does not ask, since it would do so for the processor's own topics too.
 func (s *session) askForDeletedOutputs(ctx context.Context, found map[string]kafka.Topic) {
 	for name, topic := range found {
-		if topic.Partitions > 0 || slices.Contains(s.inAllStages(ownNames), name) || slices.Contains(s.inAllStages(readNames), name) {
+		if topic.Partitions > 0 || slices.Contains(s.topology.OwnTopics(), name) || slices.Contains(s.inAllNodes(readNames), name) {
 			continue
 		}
 		if route, _ := s.routes.Find(name); route != nil {
@@ -37,15 +37,22 @@ func (s *session) askForDeletedOutputs(ctx context.Context, found map[string]kaf
 	}
 }
 
-func (s *session) targetsOf(p *topology.Plan, maxRecordBytes int, batches *kafka.BatchLimits) frame.Targets {
+func (s *session) targetsOf(p *topology.Node, maxRecordBytes int, batches *kafka.BatchLimits) frame.Targets {
 	add := func(topic kafka.Topic, limit int, times record.TimeLimits) *record.Route {
 		return s.routes.Add(topic, min(maxRecordBytes, kafka.RecordBytes(limit)), times, nil).Route
 	}
+	own := s.topology.OwnTopics()
 	targets := p.Targets(func(topic string) *record.Route {
-		return add(s.topics.described[topic], s.topics.limits[topic], s.topics.times[topic])
+		described, limit, times := s.topics.described[topic], s.topics.limits[topic], s.topics.times[topic]
+		if !s.topology.IsApp() || !slices.Contains(own, topic) {
+			return add(described, limit, times)
+		}
+		route := record.NewRoute(described.Partitions, min(maxRecordBytes, kafka.RecordBytes(limit))) // which no growth changes, or keys would miss their state
+		route.Times = times
+		return route
 	})
 	targets.Resolve = func(ctx context.Context, topic string) (*record.Route, error) {
-		if !p.Allows(topic) || slices.Contains(s.inAllStages(ownNames), topic) {
+		if !p.Allows(topic) || slices.Contains(own, topic) {
 			return nil, nil
 		}
 		route, count := s.routes.Find(topic)

@@ -28,7 +28,7 @@ var ErrNoOwner = errors.New("no instance is known to run it now")
 // A directory is what the brokers have said of the group at one time.
 type directory struct {
 	asked  time.Time
-	owners map[kafka.Partition]record.Owner // by the table's partitions
+	owners map[kafka.Partition]record.Owner // by the partitions that the group subscribes to
 }
 
 // directories has one request at a time made for all who ask.
@@ -40,7 +40,7 @@ type directories struct {
 // Owner returns the address of the instance that runs a key's partition, and whether that is this one.
 func (p *Processor) Owner(ctx context.Context, table topology.Topic, key string) (address string, local bool, err error) {
 	s := p.current.Load()
-	stage, err := p.ownerOf(table.Name)
+	n, err := p.ownerOf(table.Name)
 	switch {
 	case err != nil:
 	case p.cfg.Advertise == "":
@@ -50,7 +50,7 @@ func (p *Processor) Owner(ctx context.Context, table topology.Topic, key string)
 	case !s.opened.Load():
 		err = fmt.Errorf("%w, since the processor is still starting", ErrNoOwner)
 	default:
-		address, local, err = s.ownerOfKey(ctx, stage, key)
+		address, local, err = s.ownerOfKey(ctx, n, key)
 	}
 	if err != nil {
 		err = fmt.Errorf("find the owner of key %.100q of table %s: %w", key, table.Name, err)
@@ -58,14 +58,13 @@ func (p *Processor) Owner(ctx context.Context, table topology.Topic, key string)
 	return address, local, err
 }
 
-func (s *session) ownerOfKey(ctx context.Context, stage *topology.Plan, key string) (address string, local bool, err error) {
+func (s *session) ownerOfKey(ctx context.Context, n *topology.Node, key string) (address string, local bool, err error) {
 	d, err := s.directory(ctx)
 	if err != nil {
 		return "", false, err
 	}
-	table := stage.Table.Name
-	number, _ := placingInput(stage).Partitioner.Partition([]byte(key), s.topics.described[table].Partitions)
-	partition := kafka.Partition{Topic: table, Number: number}
+	number, _ := placingInput(n).Partitioner.Partition([]byte(key), s.topics.described[n.Table.Name].Partitions)
+	partition := kafka.Partition{Topic: s.layout.Subscription()[0], Number: number}
 	s.mu.Lock()
 	w := s.workers[partition]
 	runsHere := w != nil && w.owner && w.running.Load()
@@ -102,7 +101,7 @@ func (s *session) directory(ctx context.Context) (*directory, error) {
 
 func (s *session) readDirectory() error {
 	d := &directory{time.Now(), map[kafka.Partition]record.Owner{}}
-	group := kafka.NewGroup(s.plan.Group, s.admin)
+	group := kafka.NewGroup(s.topology.Group, s.admin)
 	commits, err := group.LatestCommits(s.ctx)
 	if err != nil {
 		return err
@@ -111,28 +110,25 @@ func (s *session) readDirectory() error {
 	if err != nil {
 		return err
 	}
-	for _, st := range s.stages {
-		if st.plan.Table != nil {
-			d.addOwners(st.plan, commits, membership)
-		}
+	signed := s.first().InputNames()
+	if s.topology.IsApp() {
+		signed = s.tasksTopic()
 	}
+	d.addOwners(s.layout.Subscription()[0], slices.DeleteFunc(commits, func(c record.Commit) bool { return !slices.Contains(signed, c.Topic) }), membership)
 	s.directories.latest.Store(d)
 	return nil
 }
 
 // addOwners goes by the highest epoch, since during a deploy not all instances commit the same inputs.
-func (d *directory) addOwners(p *topology.Plan, commits []record.Commit, membership kafka.Membership) {
-	latest, inputs := map[int32]record.Metadata{}, p.InputNames()
+func (d *directory) addOwners(topic string, commits []record.Commit, membership kafka.Membership) {
+	latest := map[int32]record.Metadata{}
 	for _, c := range commits {
-		if !slices.Contains(inputs, c.Topic) {
-			continue
-		}
 		if m, _, _ := record.ParseMetadata(c.Metadata); m.Epoch > latest[c.Partition].Epoch { // a task reports what cannot be read
 			latest[c.Partition] = m
 		}
 	}
 	for number, m := range latest {
-		if partition := (kafka.Partition{Topic: p.Table.Name, Number: number}); membership.MayHave(m.Owner.Member, partition) {
+		if partition := (kafka.Partition{Topic: topic, Number: number}); membership.MayHave(m.Owner.Member, partition) {
 			d.owners[partition] = m.Owner
 		}
 	}

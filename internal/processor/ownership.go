@@ -50,14 +50,13 @@ func (s *session) Assign(partitions []kafka.Partition) {
 	}
 	s.assigned = true
 	s.meters.rebalances.Add(1)
-	weight := int64(0)
+	s.assignedTasks.Store(int64(len(partitions)))
 	for _, p := range partitions {
-		weight += s.stageOf(p.Topic).weight()
-	}
-	s.assignedWeight.Store(weight)
-	for _, p := range partitions {
-		if w := s.workers[p]; w == nil || !w.owner {
-			s.replaceWorker(p, (*worker).own).owner = true
+		if w := s.workers[p]; w != nil && w.owner {
+			continue
+		}
+		if task := s.taskOf(p); task != nil {
+			s.replaceWorker(task, (*worker).own).owner = true
 		}
 	}
 }
@@ -99,8 +98,8 @@ func (s *session) disown(workers []*worker, lost bool) {
 		}
 		w.owner = false
 		w.abort()
-		if !s.stopping && w.stage.plan.Table != nil {
-			s.replaceWorker(w.partition, (*worker).tend)
+		if !s.stopping && s.hasOwnTasks() {
+			s.replaceWorker(w.task, (*worker).tend)
 		}
 	}
 }

@@ -31,10 +31,10 @@ const (
 	assumedMatchingPartitions = 64
 )
 
-func (s *session) hasPatterns() bool { return len(s.plan.InputPatterns) > 0 }
+func (s *session) hasPatterns() bool { return len(s.first().InputPatterns) > 0 }
 
 func (s *session) matches(topic string) bool {
-	_, matches := s.plan.Match(topic)
+	_, matches := s.first().Match(topic)
 	return matches
 }
 
@@ -51,9 +51,9 @@ func (s *session) listMatching(ctx context.Context) ([]string, error) {
 func (s *session) findFirstMatches(ctx context.Context) error {
 	names, err := s.listMatching(ctx)
 	names = slices.DeleteFunc(names, func(name string) bool {
-		in, _ := s.plan.Match(name)
+		in, _ := s.first().Match(name)
 		return in.Start == topology.Earliest || slices.ContainsFunc(s.topics.commits, func(c record.Commit) bool {
-			read, _ := s.plan.Match(c.Topic)
+			read, _ := s.first().Match(c.Topic)
 			return read.Pattern == in.Pattern
 		})
 	})
@@ -88,11 +88,11 @@ func (s *session) followPatterns(ctx context.Context) error {
 
 func (s *session) subscribe(matching []string) error {
 	if len(matching) == 0 {
-		s.cfg.Logger.Warn("no topic matches the input patterns yet", "patterns", s.plan.InputPatternTexts())
+		s.cfg.Logger.Warn("no topic matches the input patterns yet", "patterns", s.first().InputPatternTexts())
 	} else {
 		s.cfg.Logger.Info("reading the topics that match", "topics", matching)
 	}
-	topics := append(s.plan.InputNames(), matching...)
+	topics := append(s.first().InputNames(), matching...)
 	s.readsNothing.Store(len(topics) == 0)
 	return s.member.Subscribe(topics)
 }

@@ -20,9 +20,9 @@ const maxReopens = 3
 
 // A Processor runs one graph or app, once.
 type Processor struct {
-	cfg  config.Config
-	plan topology.Plan
-	mode mode
+	cfg      config.Config
+	topology *topology.Topology
+	mode     mode
 
 	started, ended atomic.Bool
 	current        atomic.Pointer[session]
@@ -31,12 +31,12 @@ type Processor struct {
 }
 
 // New returns a processor that has not connected yet.
-func New(cfg config.Config, p topology.Plan) *Processor {
-	cfg.Logger = cfg.Logger.With("group", p.Group)
-	if cfg.Advertise != "" && !p.IsApp() {
-		placingInput(&p).CheckKeys = true // or a key could be asked for where it is not, and pass for absent
+func New(cfg config.Config, t *topology.Topology) *Processor {
+	cfg.Logger = cfg.Logger.With("group", t.Group)
+	if cfg.Advertise != "" && !t.IsApp() {
+		placingInput(t.Nodes[0]).CheckKeys = true // or a key could be asked for where it is not, and pass for absent
 	}
-	return &Processor{cfg: cfg, plan: p, mode: modeOf(cfg, &p)}
+	return &Processor{cfg: cfg, topology: t, mode: modeOf(cfg, t)}
 }
 
 // Run processes until ctx ends or something fails.
@@ -57,11 +57,11 @@ func (p *Processor) Run(ctx context.Context) (err error) {
 		p.current.Store(s)
 		err := s.run(ctx)
 		p.cfg.Errors.Add(err)
-		otherMode := errors.Is(err, errOtherMode)
-		if time.Since(began) > p.cfg.OutageDeadline || otherMode {
+		outdated := errors.Is(err, errOtherMode) || errors.Is(err, errOtherLayout)
+		if time.Since(began) > p.cfg.OutageDeadline || outdated {
 			reopens = 0
 		}
-		mendable := otherMode || errors.Is(err, storage.ErrCorrupt) || errors.Is(err, kafka.ErrBroken)
+		mendable := outdated || errors.Is(err, storage.ErrCorrupt) || errors.Is(err, kafka.ErrBroken)
 		if !mendable || ctx.Err() != nil || reopens == maxReopens {
 			return err
 		}

@@ -30,7 +30,7 @@ func (p purges) of(c record.Commit) *engine.LoopPurge {
 // purgeInner deletes what the group has committed of this instance's partitions of the inner topics and backlogs.
 func (s *session) purgeInner(ctx context.Context) error {
 	all := purges{}
-	for _, name := range append(s.inAllStages(innerNames), s.stages[0].backlogNames()...) {
+	for _, name := range append(s.inAllNodes(innerNames), s.nodes[0].backlogNames()...) {
 		for _, number := range s.topics.described[name].Numbers() {
 			all[kafka.Partition{Topic: name, Number: number}] = new(engine.LoopPurge)
 		}
@@ -63,7 +63,7 @@ func (s *session) purgeable(all purges) (below []record.Commit) {
 	var sent []record.Commit
 	for _, w := range s.owned() {
 		for i, in := range w.inputs {
-			c := record.Commit{Topic: in.Name, Partition: w.partition.Number, Offset: w.meter.Inputs[i].Committed.Load()}
+			c := record.Commit{Topic: in.Name, Partition: in.Partition, Offset: w.meterOf(i).Committed.Load()}
 			if purge := all.of(c); purge != nil && w.running.Load() && c.Offset > purge.Purged {
 				sent = append(sent, c)
 			}

@@ -25,7 +25,7 @@ func (s *session) verifyTopics(ctx context.Context, names ...string) error {
 
 // verifyFetched leaves joins and lookups to their copies, which start again on a new topic.
 func (s *session) verifyFetched(ctx context.Context, topic string) error {
-	if s.stageOf(topic) == nil {
+	if s.nodeOf(topic) == nil {
 		return nil
 	}
 	if !s.matches(topic) {
@@ -48,18 +48,18 @@ func (s *session) checkSame(is kafka.Topic) error {
 	case record.SameTopic(is.ID, s.topics.described[is.Name].ID):
 		return nil
 	}
-	if st := s.stageOf(is.Name); st != nil && st.plan.Table != nil && st.plan.Table.Name == is.Name {
+	if n := s.nodeOf(is.Name); n != nil && n.Table != nil && n.Table.Name == is.Name {
 		return s.tableLost(is.Name, "was deleted and created anew while the processor ran")
 	}
 	return &graph.TopicError{Topic: is.Name, Reason: "was deleted and created anew while the processor ran"}
 }
 
 // verifyTable returns an error unless the table's topic still holds what the group has built.
-func (s *session) verifyTable(ctx context.Context, p *topology.Plan) error {
+func (s *session) verifyTable(ctx context.Context, p *topology.Node) error {
 	if err := s.verifyTopics(ctx, p.Table.Name); err != nil {
 		return err
 	}
-	commits, err := s.inputCommits(p)
+	commits, err := s.commitsOfNode(p)
 	if err != nil {
 		return err
 	}
@@ -67,18 +67,26 @@ func (s *session) verifyTable(ctx context.Context, p *topology.Plan) error {
 }
 
 // checkTable holds the table's topic, which may be missing, against all of the group's commits.
-func (s *session) checkTable(ctx context.Context, p *topology.Plan, commits []record.Commit) error {
+func (s *session) checkTable(ctx context.Context, p *topology.Node, commits []record.Commit) error {
 	if p.Table == nil {
 		return nil
 	}
-	return s.checkTableAgainst(ctx, p, s.ofInputs(p, commits))
+	return s.checkTableAgainst(ctx, p, s.ofNode(p, commits))
 }
 
-// ofInputs returns those of the commits that are in a partition of an input.
-func (s *session) ofInputs(p *topology.Plan, commits []record.Commit) (own []record.Commit) {
-	names := p.InputNames()
+// committedNames returns the topics in which a node commits. Those of an app's stage include its table.
+func (s *session) committedNames(p *topology.Node) []string {
+	if p.Table != nil && s.topology.IsApp() {
+		return append(p.InputNames(), p.Table.Name)
+	}
+	return p.InputNames()
+}
+
+// ofNode returns those of the commits that are a node's.
+func (s *session) ofNode(p *topology.Node, commits []record.Commit) (own []record.Commit) {
+	names := s.committedNames(p)
 	for _, c := range commits {
-		if slices.Contains(names, c.Topic) && c.Partition < s.topics.described[c.Topic].Partitions {
+		if slices.Contains(names, c.Topic) && (s.topology.IsApp() || c.Partition < s.topics.described[c.Topic].Partitions) {
 			own = append(own, c)
 		}
 	}
@@ -87,7 +95,7 @@ func (s *session) ofInputs(p *topology.Plan, commits []record.Commit) (own []rec
 
 // checkTableAgainst catches a table that lacks what the committed messages have
 // built, and one that has grown together with its inputs.
-func (s *session) checkTableAgainst(ctx context.Context, p *topology.Plan, commits []record.Commit) error {
+func (s *session) checkTableAgainst(ctx context.Context, p *topology.Node, commits []record.Commit) error {
 	table := s.topics.described[p.Table.Name]
 	tails := map[int32]int64{}
 	for _, c := range commits {
@@ -141,22 +149,21 @@ func (s *session) tableMissing(ctx context.Context, table string) error {
 }
 
 func (s *session) tableLost(table, what string) error {
-	if s.plan.IsApp() {
-		return &graph.TopicError{Topic: table, Reason: fmt.Sprintf("%s, so keys would miss their state. Stop all instances, "+
-			`and to build all stages again run "goka reset -to earliest -empty-app -execute %s"`, what, s.plan.Group)}
+	if s.topology.IsApp() {
+		return &graph.TopicError{Topic: table, Reason: what + s.topology.AfterLostTable()}
 	}
 	return &graph.TopicError{Topic: table, Reason: fmt.Sprintf(
 		"%s, so keys would miss their state. The local copies are kept. Stop all instances, and to build the table again run "+
 			`"goka reset -to earliest -empty-table %s -execute %s"; after a rename, delete the old topic first. `+
 			`If it was renamed or mirrored on purpose and is not to be built again, keep the offsets with `+
 			`"kafka-consumer-groups.sh --group %[3]s --reset-offsets --all-topics --to-current --execute"`,
-		what, table, s.plan.Group)}
+		what, table, s.topology.Group)}
 }
 
-// inputCommits returns the group's commit in each partition of each input.
-func (s *session) inputCommits(p *topology.Plan) ([]record.Commit, error) {
+// commitsOfNode returns the group's commit in each partition that a node commits in.
+func (s *session) commitsOfNode(p *topology.Node) ([]record.Commit, error) {
 	var commits []record.Commit
-	for _, name := range p.InputNames() {
+	for _, name := range s.committedNames(p) {
 		commits = append(commits, commitsOf(s.topics.described[name])...)
 	}
 	if len(commits) == 0 { // a stage's inboxes are still to be created
@@ -192,7 +199,7 @@ func (s *session) recordLostOffsets(failure error, deadline time.Time) {
 
 // wouldSkip reports whether a start without commits would skip what a topic holds, without a word.
 func (s *session) wouldSkip(topic string) bool {
-	return s.plan.Table == nil && slices.ContainsFunc(s.plan.Inputs, func(in topology.Input) bool { return in.Name == topic && in.Start == topology.Latest })
+	return !s.hasOwnTasks() && slices.ContainsFunc(s.first().Inputs, func(in topology.Input) bool { return in.Name == topic && in.Start == topology.Latest })
 }
 
 // commitFormerTopic gives each partition without a commit one that names the deleted topic.

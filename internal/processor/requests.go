@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/replica"
 )
 
@@ -28,7 +30,7 @@ func (p *Processor) Visit(ctx context.Context, table string, handle func(*frame.
 	}
 	var visited atomic.Int64
 	err := p.eachOwner(func(w *worker) error {
-		if w.partition.Topic != table {
+		if !slices.Contains(w.logs, kafka.Partition{Topic: table, Number: w.partition.Number}) {
 			return nil
 		}
 		if !w.running.Load() {
@@ -38,7 +40,7 @@ func (p *Processor) Visit(ctx context.Context, table string, handle func(*frame.
 			return err
 		}
 		answer := make(chan error, 1)
-		w.post(engine.VisitAsked{Context: ctx, Handle: handle, Commit: true, Visited: &visited, Done: func(err error) { answer <- err }})
+		w.post(engine.VisitAsked{Context: ctx, Table: table, Handle: handle, Commit: true, Visited: &visited, Done: func(err error) { answer <- err }})
 		return w.await(ctx, answer)
 	})
 	return visited.Load(), err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/engine"
+	"github.com/goka/goka/internal/eventtime"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
@@ -27,13 +28,14 @@ const maxBallastBytes = 128 << 20
 
 // A session is one set of clients with the store, and the partitions that they serve.
 type session struct {
-	cfg     config.Config
-	plan    *topology.Plan
-	mode    mode
-	stages  []*stage
-	meters  *meters
-	opened  atomic.Bool              // the clients and stores are there
-	missing atomic.Pointer[[]string] // the topics that it waits for until then
+	cfg      config.Config
+	topology *topology.Topology
+	layout   *topology.Layout // once the topics are described
+	mode     mode
+	nodes    []*node
+	meters   *meters
+	opened   atomic.Bool              // the clients and stores are there
+	missing  atomic.Pointer[[]string] // the topics that it waits for until then
 	// conflict says why it may not join its group yet.
 	conflict atomic.Pointer[string]
 
@@ -54,7 +56,8 @@ type session struct {
 	directories  directories
 	readsNothing atomic.Bool // no topic matches its patterns, so it is in no group
 
-	due wait.Signal // a worker wants its inputs' ends
+	due     wait.Signal                       // a worker wants its inputs' ends
+	senders atomic.Pointer[eventtime.Reading] // the latest
 
 	announcing    sync.Mutex  // held until the other members know of an added input
 	timeHeld      atomic.Bool // for an input that another version has added
@@ -65,11 +68,11 @@ type session struct {
 	hurry      wait.Signal   // the committer wants a turn
 	committing chan struct{} // holds a value while a round is under way
 
-	mu             sync.Mutex
-	workers        map[kafka.Partition]*worker // the latest of each partition, which waits for those before it
-	assigned       bool                        // the group has spoken since we last lost everything
-	stopping       bool
-	assignedWeight atomic.Int64 // the sum of the partitions' weights
+	mu            sync.Mutex
+	workers       map[kafka.Partition]*worker // the latest of each partition, which waits for those before it
+	assigned      bool                        // the group has spoken since we last lost everything
+	stopping      bool
+	assignedTasks atomic.Int64
 
 	// The collector runs when the heap has doubled. With a small table that is every
 	// few thousand messages, and costs a quarter of the speed. So until the caches
@@ -82,15 +85,15 @@ type session struct {
 }
 
 func newSession(ctx context.Context, p *Processor) *session {
-	s := &session{cfg: p.cfg, plan: &p.plan, mode: p.mode, meters: &p.meters, due: wait.NewSignal()}
+	s := &session{cfg: p.cfg, topology: p.topology, mode: p.mode, meters: &p.meters, due: wait.NewSignal()}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.failed, s.fail = context.WithCancelCause(context.Background())
 	s.counts.wanted = wait.NewSignal()
 	s.hurry, s.committing = wait.NewSignal(), make(chan struct{}, 1)
 	s.overdraft.LimitBytes, s.overdraft.BeforeLarge = s.cfg.Memory.Cache()/4, s.collectCopies
 	s.workers = map[kafka.Partition]*worker{}
-	for _, graph := range s.plan.Graphs() {
-		s.stages = append(s.stages, &stage{plan: graph, inputs: graph.Inputs})
+	for _, n := range p.topology.Nodes {
+		s.nodes = append(s.nodes, &node{Node: n, reads: n.Inputs})
 	}
 	return s
 }
@@ -115,27 +118,27 @@ func (s *session) run(ctx context.Context) error {
 	s.watchStores()
 	s.loop(s.answerDue)
 	s.loop(s.purgeInner)
-	for _, st := range s.stages {
-		s.runCopies(st)
-		s.watchSenders(st)
-		s.tendAll(st)
+	for _, n := range s.nodes {
+		s.runCopies(n)
 	}
+	s.loop(s.watchSenders)
+	s.tendAll()
 	s.loop(func(ctx context.Context) error {
 		s.warmUp(ctx)
 		if err := s.awaitOldVersion(ctx); err != nil {
 			return err
 		}
-		if s.plan.Time.Ordered {
+		if s.first().Time.Ordered && !s.topology.IsApp() {
 			_ = s.compareVersions(ctx) // so that no task moves a watermark that must wait; the watch tries again
 		}
 		s.loop(s.watchVersions)
 		if s.hasPatterns() {
 			s.loop(s.followPatterns)
-		} else if err := s.member.Subscribe(s.inAllStages(anchors)); err != nil {
+		} else if err := s.member.Subscribe(s.layout.Subscription()); err != nil {
 			return fmt.Errorf("group membership: %w", err)
 		}
 		s.loop(func(ctx context.Context) error {
-			return s.member.RenewStaleAssignment(ctx, kafka.NewGroup(s.plan.Group, s.admin))
+			return s.member.RenewStaleAssignment(ctx, kafka.NewGroup(s.topology.Group, s.admin))
 		})
 		if err := s.member.Run(ctx, s); err != nil {
 			s.fail(err)
@@ -182,11 +185,11 @@ func (s *session) open(ctx context.Context) (err error) {
 		return err
 	}
 	// These come before any waiting, so that a wrong property shows at once.
-	if s.admin, err = kafka.NewAdmin(s.cfg, s.plan.Group); err != nil {
+	if s.admin, err = kafka.NewAdmin(s.cfg, s.topology.Group); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.admin.Close)
-	if s.member, err = kafka.NewMember(s.cfg, s.plan.Group); err != nil {
+	if s.member, err = kafka.NewMember(s.cfg, s.topology.Group); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.member.Close)
@@ -204,10 +207,10 @@ func (s *session) open(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	for _, name := range s.inAllStages((*topology.Plan).InputNames) {
+	for _, name := range s.inAllNodes((*topology.Node).InputNames) {
 		partitions += int(s.topics.described[name].Partitions)
 	}
-	if s.fetcher, err = kafka.NewFetcher(s.cfg, s.plan.Group, partitions); err != nil {
+	if s.fetcher, err = kafka.NewFetcher(s.cfg, s.topology.Group, partitions); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.fetcher.Close)

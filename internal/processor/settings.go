@@ -19,7 +19,7 @@ type configurations = map[string]kafka.Configuration
 
 // inspectTopics reads the settings of all topics in one request, and changes those of our own in another.
 func (s *session) inspectTopics(ctx context.Context) error {
-	outputs, own := s.inAllStages(outputNames), s.inAllStages(ownNames)
+	outputs, own := s.inAllNodes(outputNames), s.inAllNodes(ownNames)
 	names := slices.Concat(outputs, own)
 	if len(own) > 0 {
 		names = append(names, s.sourceNames()...)
@@ -28,12 +28,12 @@ func (s *session) inspectTopics(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, st := range s.stages {
-		if err := s.inspectTable(st, found); err != nil {
+	for _, n := range s.nodes {
+		if err := s.inspectTable(n, found); err != nil {
 			return err
 		}
 	}
-	if inner := s.inAllStages(innerNames); len(inner) > 0 {
+	if inner := s.inAllNodes(innerNames); len(inner) > 0 {
 		if s.topics.neverPurged, err = s.admin.LacksDeleteRecords(ctx, s.topics.described[inner[0]]); err != nil {
 			return err
 		}
@@ -54,8 +54,8 @@ func (s *session) inspectTopics(ctx context.Context) error {
 
 // configureOwnTopics changes the settings that they need, or warns if it may not. It updates found.
 func (s *session) configureOwnTopics(ctx context.Context, found configurations) error {
-	inner, wanted := s.inAllStages(innerNames), map[string]kafka.Settings{}
-	for _, name := range s.inAllStages(ownNames) {
+	inner, wanted := s.inAllNodes(innerNames), map[string]kafka.Settings{}
+	for _, name := range s.inAllNodes(ownNames) {
 		if slices.Contains(inner, name) {
 			wanted[name] = s.innerChanges(name, found)
 		} else {
@@ -78,8 +78,8 @@ func (s *session) configureOwnTopics(ctx context.Context, found configurations) 
 	return nil
 }
 
-func (s *session) inspectTable(st *stage, found configurations) error {
-	table := st.plan.Table
+func (s *session) inspectTable(n *node, found configurations) error {
+	table := n.Table
 	if table == nil {
 		return nil
 	}
@@ -94,7 +94,7 @@ func (s *session) inspectTable(st *stage, found configurations) error {
 				"topic", table.Name, "setting", name, "is", ms, "advised", wanted.Milliseconds())
 		}
 	}
-	st.deleteRetention, st.compactionLag = settings.DeleteRetention(), settings.CompactionLag()
+	n.deleteRetention, n.compactionLag = settings.DeleteRetention(), settings.CompactionLag()
 	return nil
 }
 

@@ -4,12 +4,13 @@ import (
 	"strconv"
 
 	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/topology"
 )
 
 // sourceNames returns the inputs whose limits decide those of the processor's own topics.
 func (s *session) sourceNames() (names []string) {
-	for _, in := range s.stages[0].plan.Inputs {
-		if !in.Internal {
+	for _, in := range s.first().Inputs {
+		if in.Kind != topology.Loop {
 			names = append(names, in.Name)
 		}
 	}
@@ -18,8 +19,8 @@ func (s *session) sourceNames() (names []string) {
 
 // largestInput returns the largest record that an input or a source allows. For an inner topic, only those that can send to it count.
 func (s *session) largestInput(sources configurations, forInner bool) (bytes int) {
-	for _, in := range s.stages[0].plan.Inputs {
-		if !in.Internal && (!forInner || in.Sends || s.plan.IsApp()) {
+	for _, in := range s.first().Inputs {
+		if in.Kind != topology.Loop && (!forInner || in.Sends || s.topology.IsApp()) {
 			bytes = max(bytes, sources[in.Name].MaxBatchBytes())
 		}
 	}
@@ -29,10 +30,10 @@ func (s *session) largestInput(sources configurations, forInner bool) (bytes int
 // tableChanges returns a higher limit for a table that could not hold what its inputs allow, or nothing.
 func (s *session) tableChanges(table string, found configurations) kafka.Settings {
 	limit, largest := found[table].Limit(), s.largestInput(found, false)
-	wanted := s.plan.OwnRecordBytes(largest)
+	wanted := s.topology.OwnRecordBytes(largest)
 	switch {
 	case limit == 0: // it is not known, and might be lowered
-	case limit >= wanted, limit >= largest && !s.plan.IsApp():
+	case limit >= wanted, limit >= largest && !s.topology.IsApp():
 	case limit < kafka.RecordBytes(0) && found[table].Own.Limit() > 0: // an operator has capped it
 	default:
 		return kafka.Settings{"max.message.bytes": strconv.Itoa(wanted)}

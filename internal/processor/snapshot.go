@@ -28,7 +28,7 @@ type meters struct {
 // Snapshot says how the processor stands.
 func (p *Processor) Snapshot() stats.Snapshot {
 	described := &stats.Processor{
-		Group: p.plan.Group, Graph: describe(&p.plan), ExactlyOnce: p.mode.Mode == record.ExactlyOnce,
+		Group: p.topology.Group, Graph: describe(p.topology), ExactlyOnce: p.mode.Mode == record.ExactlyOnce,
 		Commits: p.meters.commits.Load(), FailedCommits: p.meters.failedCommits.Load(), Rebalances: p.meters.rebalances.Load(),
 		Writes: p.cfg.Writes.Read(), HandlerLatency: p.meters.handler.Histogram(), Errors: p.cfg.Errors.Latest(),
 	}
@@ -52,10 +52,11 @@ func (p *Processor) Snapshot() stats.Snapshot {
 	return snapshot
 }
 
-func describe(p *topology.Plan) stats.Graph {
-	if p.IsApp() {
-		return describeApp(p)
+func describe(t *topology.Topology) stats.Graph {
+	if t.IsApp() {
+		return describeApp(t)
 	}
+	p := t.Nodes[0]
 	withoutLoop := func(names []string) []string {
 		return slices.DeleteFunc(names, func(name string) bool { return name == p.Loop })
 	}
@@ -74,32 +75,35 @@ func describe(p *topology.Plan) stats.Graph {
 }
 
 // describeApp names the topics that are not the app's own, and the stages.
-func describeApp(p *topology.Plan) (app stats.Graph) {
-	for _, stage := range p.Separately() {
-		described := stats.Stage{Name: stage.Inputs[0].Name, Topic: anchors(&stage)[0], Reads: innerNames(&stage)}
-		if stage.Table != nil {
-			described.Name = strings.TrimSuffix(strings.TrimPrefix(stage.Table.Name, p.Group+"."), ".table")
-		}
-		for _, in := range stage.Inputs {
-			described.Writes = append(described.Writes, in.Writes...)
-		}
-		app.Stages, app.Lookups = append(app.Stages, described), append(app.Lookups, copyNames(&stage)...)
-		for _, out := range stage.Outputs {
-			if !out.IsInbox && !slices.Contains(app.Outputs, out.Name) {
-				app.Outputs = append(app.Outputs, out.Name)
+func describeApp(t *topology.Topology) stats.Graph {
+	app, own := stats.Graph{Inputs: t.Nodes[0].InputNames()}, t.OwnTopics()
+	for _, source := range t.Nodes[0].Inputs {
+		app.Stages = append(app.Stages, stats.Stage{Name: source.Name, Topic: source.Name, Writes: source.Writes})
+	}
+	for _, n := range t.Nodes {
+		for _, out := range outputNames(n) {
+			if !slices.Contains(own, out) && !slices.Contains(app.Outputs, out) {
+				app.Outputs = append(app.Outputs, out)
 			}
 		}
+		if n.Table == nil {
+			continue
+		}
+		stage := stats.Stage{Name: strings.TrimSuffix(strings.TrimPrefix(n.Table.Name, t.Group+"."), ".table"), Topic: n.Table.Name, Reads: n.InputNames()}
+		for _, in := range n.Inputs {
+			stage.Writes = append(stage.Writes, in.Writes...)
+		}
+		app.Stages, app.Lookups = append(app.Stages, stage), append(app.Lookups, copyNames(n)...)
 	}
-	app.Inputs = p.Stages[0].InputNames()
 	return app
 }
 
 func (s *session) observe(snapshot *stats.Snapshot) {
 	p, now := snapshot.Processor, time.Now()
 	p.FetchedBytes, p.CommitWait = s.fetcher.HeldBytes(), s.committer.Wait(now)
-	for _, st := range s.stages {
-		if table := st.plan.Table; table != nil {
-			p.Stores = append(p.Stores, stats.OfStore(table.Name, st.store)...)
+	for _, n := range s.nodes {
+		if table := n.Table; table != nil {
+			p.Stores = append(p.Stores, stats.OfStore(table.Name, n.store)...)
 		}
 	}
 	for _, c := range s.allCopies() {
@@ -113,16 +117,15 @@ func (s *session) observe(snapshot *stats.Snapshot) {
 		if busy := stats.Age(now, w.busySince.Load()); busy > s.cfg.OutageDeadline {
 			snapshot.Unhealthy = fmt.Sprintf("a handler of partition %d has not returned for %s", w.partition.Number, busy.Round(time.Second))
 		}
-		if !w.owner {
-			if s.cfg.Standby && w.ctx.Err() == nil {
-				p.Partitions = append(p.Partitions, stats.Partition{Topic: w.partition.Topic, Number: w.partition.Number, State: stats.Standby})
+		if w.owner {
+			p.Partitions = append(p.Partitions, w.observe(now)...)
+			if !w.running.Load() {
+				restoring++
 			}
-			continue
-		}
-		observed := w.observe(now)
-		p.Partitions = append(p.Partitions, observed)
-		if observed.State == stats.Restoring {
-			restoring++
+		} else if s.cfg.Standby && w.ctx.Err() == nil {
+			for _, table := range w.logs[len(w.inputs):] {
+				p.Partitions = append(p.Partitions, stats.Partition{Topic: table.Topic, Number: table.Number, State: stats.Standby})
+			}
 		}
 	}
 	slices.SortFunc(p.Partitions, func(a, b stats.Partition) int {
@@ -172,31 +175,37 @@ func heldUp(partitions []stats.Partition) string {
 	return ""
 }
 
-func (w *worker) observe(now time.Time) stats.Partition {
-	p := w.meter.Read(now)
-	p.Topic, p.Number, p.State = w.partition.Topic, w.partition.Number, stats.Restoring
-	if w.running.Load() {
-		p.State, p.HeldBack = stats.Running, w.paused.Load()
-	}
-	// The worker cannot say so itself while it is held up.
-	if stats.Age(now, w.busySince.Load()) > 2*engine.SealLate && p.UnmarkedFor > 0 {
-		p.WaitingFor = stats.ForHandler
-		if w.session.cfg.Writes.Blocked.Load() > 0 {
-			p.WaitingFor = stats.ForOutputs
+// observe describes each of the task's parts.
+func (w *worker) observe(now time.Time) (parts []stats.Partition) {
+	for i, part := range w.task.Parts {
+		p := w.meters[i].Read(now)
+		p.Topic, p.Number, p.State = part.Topic(), part.Partition, stats.Restoring
+		if w.running.Load() {
+			p.State, p.HeldBack = stats.Running, w.paused.Load()
 		}
-	}
-	if seen := w.ends.Load(); seen != nil {
-		p.Silence = max(now.Sub(seen.At), 0)
+		// The worker cannot say so itself while it is held up.
+		if stats.Age(now, w.busySince.Load()) > 2*engine.SealLate && p.UnmarkedFor > 0 {
+			p.WaitingFor = stats.ForHandler
+			if w.session.cfg.Writes.Blocked.Load() > 0 {
+				p.WaitingFor = stats.ForOutputs
+			}
+		}
+		if seen := w.ends.Load(); seen != nil {
+			p.Silence = max(now.Sub(seen.At), 0)
+		}
+		for j := range p.Inputs {
+			p.Inputs[j].Topic, p.Inputs[j].Fetched = part.Inputs[j].Name, p.Inputs[j].Marked
+		}
+		parts = append(parts, p)
 	}
 	feeds := w.feeds.Load()
-	for i := range p.Inputs {
-		in := &p.Inputs[i]
-		in.Topic, in.Fetched = w.inputs[i].Name, in.Marked
+	for i, feed := range w.inputs {
+		in := &parts[feed.Part].Inputs[feed.Index]
 		if feeds != nil {
 			in.Fetched, in.Paused = (*feeds)[i].Position()
 			in.StalledFor = (*feeds)[i].StalledFor(now)
 		}
 		in.End = max(in.End, in.Fetched) // the brokers are asked only now and then
 	}
-	return p
+	return parts
 }

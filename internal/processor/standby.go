@@ -2,9 +2,10 @@ package processor
 
 import (
 	"context"
+	"sync"
+	"sync/atomic"
 
 	"github.com/goka/goka/internal/backoff"
-	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/replica"
@@ -13,51 +14,66 @@ import (
 	"github.com/goka/goka/storage"
 )
 
-// tendAll gives each of the table's partitions a worker, before any is owned.
-func (s *session) tendAll(st *stage) {
-	table := st.plan.Table
-	if table == nil {
+// tendAll gives each task a worker, before any is owned.
+func (s *session) tendAll() {
+	if !s.hasOwnTasks() {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, number := range s.topics.described[table.Name].Numbers() {
-		s.replaceWorker(kafka.Partition{Topic: table.Name, Number: number}, (*worker).tend)
+	for _, p := range s.topics.described[s.layout.Subscription()[0]].AllPartitions() {
+		s.replaceWorker(s.taskOf(p), (*worker).tend)
 	}
 }
 
-// tend keeps a copy warm, or else removes it once it is unlikely to come back.
+// tend keeps the copies of a task's tables warm, or else removes them once they are unlikely to come back.
 func (w *worker) tend() {
+	s, tables := w.session, w.task.Tables()
+	if !s.cfg.Standby && wait.Sleep(w.ctx, s.cfg.CleanupDelay) != nil {
+		return
+	}
+	var cold atomic.Int64
+	cold.Store(int64(len(tables)))
+	w.warm.Store(len(tables) == 0)
+	var tending sync.WaitGroup
+	for _, part := range tables {
+		tending.Go(func() {
+			err := w.tendTable(s.nodes[part.Index], sync.OnceFunc(func() {
+				if cold.Add(-1) == 0 {
+					w.warm.Store(true)
+					w.announce(stats.Standby)
+				}
+			}))
+			if err != nil && w.ctx.Err() == nil {
+				s.fail(err)
+			}
+		})
+	}
+	tending.Wait()
+}
+
+func (w *worker) tendTable(n *node, caughtUp func()) error {
 	s := w.session
-	store, outage := guardedStore{w.stage.store, func() error { return s.verifyTable(w.ctx, w.stage.plan) }}, backoff.New(s.cfg)
+	store, outage := guardedStore{n.store, func() error { return s.verifyTable(w.ctx, n.Node) }}, backoff.New(s.cfg)
 	outage.Log = w.log
 	follower := &replica.Follower{
-		Clients: s.clients(), Log: w.log, Store: store, Topic: s.topics.described[w.partition.Topic],
-		Partition: w.partition.Number, DeleteRetention: w.stage.deleteRetention,
-		CompactionLag: w.stage.compactionLag, TimeToLive: w.stage.plan.Table.TimeToLive,
+		Clients: s.clients(), Log: w.log, Store: store, Topic: s.topics.described[n.Table.Name], Partition: w.partition.Number,
+		DeleteRetention: n.deleteRetention, CompactionLag: n.compactionLag, TimeToLive: n.Table.TimeToLive,
 		OnCaughtUp: func() {
-			w.warm.Store(true)
-			w.announce(stats.Standby)
+			caughtUp()
 			outage.Over()
 		},
 	}
-	job := follower.Run
-	if !s.cfg.Standby {
-		if wait.Sleep(w.ctx, s.cfg.CleanupDelay) != nil {
-			return
+	return outage.Retry(w.ctx, record.MayPass, func() error {
+		if s.cfg.Standby {
+			return follower.Run(w.ctx)
 		}
-		job = func(context.Context) error {
-			removed, err := localstore.Partition{Store: store, Number: w.partition.Number}.Clear()
-			if removed && err == nil {
-				w.log.Info("removed the local copy of a partition that has left")
-			}
-			return err
+		removed, err := localstore.Partition{Store: store, Number: w.partition.Number}.Clear()
+		if removed && err == nil {
+			w.log.Info("removed the local copy of a partition that has left", "topic", n.Table.Name)
 		}
-	}
-	err := outage.Retry(w.ctx, record.MayPass, func() error { return job(w.ctx) })
-	if err != nil && w.ctx.Err() == nil {
-		s.fail(err)
-	}
+		return err
+	})
 }
 
 // A guardedStore asks before it removes a copy, which may be the last if the table's topic is gone.

@@ -15,6 +15,8 @@ import (
 // join, since the first task's commit would make the group look like any other.
 func (s *session) takeOver(ctx context.Context, group *kafka.Group, commits []record.Commit) error {
 	switch {
+	case !slices.ContainsFunc(commits, exists) && s.topology.IsApp() && len(s.nodes) > 1:
+		return s.checkForgotten(ctx, group)
 	case !slices.ContainsFunc(commits, exists):
 		return s.warnOfFirstStart(ctx)
 	case slices.ContainsFunc(commits, isForeign) && !slices.ContainsFunc(commits, showsARun):
@@ -45,7 +47,7 @@ func showsARun(c record.Commit) bool {
 
 // warnOfFirstStart is for a group that has no table to show whether it has run before.
 func (s *session) warnOfFirstStart(ctx context.Context) error {
-	if len(s.inAllStages(ownNames)) > 0 {
+	if len(s.inAllNodes(ownNames)) > 0 {
 		return nil
 	}
 	warn := func(in topology.Input) {
@@ -53,12 +55,12 @@ func (s *session) warnOfFirstStart(ctx context.Context) error {
 		s.cfg.Logger.Warn("the group starts with no commit: either it is new, or the brokers have forgotten it, "+
 			"as they do by default after seven days", "topic", in.Name, "whatItHoldsIs", result)
 	}
-	for _, in := range s.plan.InputPatterns {
+	for _, in := range s.first().InputPatterns {
 		if in.Start == topology.Earliest { // findFirstMatches warns of the others
 			warn(in)
 		}
 	}
-	for _, in := range s.stages[0].plan.Inputs {
+	for _, in := range s.first().Inputs {
 		logs, err := s.logsOf(ctx, in.Name)
 		if err != nil {
 			return err
@@ -68,6 +70,55 @@ func (s *session) warnOfFirstStart(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// checkForgotten is for an app without commits. A task cannot tell by itself whether the
+// brokers have forgotten those, since all that it has read may have gone to other partitions.
+func (s *session) checkForgotten(ctx context.Context, group *kafka.Group) error {
+	topics := map[string]kafka.Topic{}
+	for _, name := range append(s.inAllNodes(ownNames), s.first().InputNames()...) {
+		topics[name] = s.topics.described[name]
+	}
+	logs, err := s.admin.AllLogs(ctx, topics)
+	if err != nil {
+		return err
+	}
+	written, err := s.findWritten(ctx, logs)
+	if written == "" || err != nil {
+		return err
+	}
+	if commits, err := group.LatestCommits(ctx); len(commits) > 0 || err != nil { // another instance has just begun
+		return err
+	}
+	if s.cfg.LostOffsets == 0 {
+		return &graph.LostOffsetsError{Group: s.topology.Group, Topic: s.first().Inputs[0].Name, Reason: fmt.Sprintf(
+			"there is no commit, although the app has written to topic %s (brokers forget a group that stays stopped, by default after seven days)", written)}
+	}
+	var starts []record.Commit
+	for _, name := range s.inAllNodes((*topology.Node).InputNames) {
+		for number, log := range logs[name] {
+			starts = append(starts, record.Commit{Topic: name, Partition: int32(number), Offset: s.cfg.LostOffsets.Offset(log)})
+		}
+	}
+	s.cfg.Logger.Warn("the group has lost its offsets, so its sources and inboxes start where WithLostOffsets says")
+	return group.Commit(ctx, starts)
+}
+
+// findWritten returns one of an app's own topics that a task has written to, or "". A table may only have been seeded.
+func (s *session) findWritten(ctx context.Context, logs map[string][]record.Log) (topic string, err error) {
+	for _, name := range s.inAllNodes(ownNames) {
+		seeded := false
+		if !slices.ContainsFunc(logs[name], func(log record.Log) bool { return log.End > 0 }) {
+			continue
+		}
+		if s.topology.Owner(name) != nil {
+			seeded, err = s.isUnstamped(ctx, name)
+		}
+		if !seeded {
+			return name, err
+		}
+	}
+	return "", nil
 }
 
 func (s *session) logsOf(ctx context.Context, name string) ([]record.Log, error) {
@@ -83,8 +134,8 @@ func (s *session) completeCommits(ctx context.Context, group *kafka.Group, commi
 		committed[kafka.Partition{Topic: c.Topic, Number: c.Partition}] = exists(c)
 	}
 	var starts []record.Commit
-	for _, in := range s.stages[0].plan.Inputs {
-		if in.Inner() || in.Start == topology.Latest {
+	for _, in := range s.first().Inputs {
+		if in.Kind != topology.External || in.Start == topology.Latest {
 			continue
 		}
 		logs, err := s.logsOf(ctx, in.Name)
@@ -95,7 +146,7 @@ func (s *session) completeCommits(ctx context.Context, group *kafka.Group, commi
 			switch number := int32(i); {
 			case committed[kafka.Partition{Topic: in.Name, Number: number}] || log.Empty():
 			case s.cfg.LostOffsets == 0:
-				return &graph.LostOffsetsError{Group: s.plan.Group, Topic: in.Name, Partition: number, Reason: "another program has " +
+				return &graph.LostOffsetsError{Group: s.topology.Group, Topic: in.Name, Partition: number, Reason: "another program has " +
 					"committed some of the group's partitions but not this one, where it may have passed over old messages on purpose"}
 			default:
 				starts = append(starts, record.Commit{Topic: in.Name, Partition: number, Offset: s.cfg.LostOffsets.Offset(log)})
@@ -112,16 +163,16 @@ func (s *session) completeCommits(ctx context.Context, group *kafka.Group, commi
 // checkTableTakesTransactions refuses to bring transactions, unasked, to a table that only another library has
 // written. The readers of lovoo/goka wait for a record at the log's last offset, which would then be a marker.
 func (s *session) checkTableTakesTransactions(ctx context.Context) error {
-	if len(s.mode.hazards) == 0 || s.plan.Table == nil {
+	if len(s.mode.hazards) == 0 || s.first().Table == nil {
 		return nil
 	}
 	if commits := s.topics.commits; !slices.ContainsFunc(commits, exists) || slices.ContainsFunc(commits, hasEpoch) {
 		return nil // a table without a group was only seeded
 	}
-	if foreign, err := s.isUnstamped(ctx, s.plan.Table.Name); !foreign {
+	if foreign, err := s.isUnstamped(ctx, s.first().Table.Name); !foreign {
 		return err
 	}
-	return &graph.TopicError{Topic: s.plan.Table.Name, Reason: fmt.Sprintf("was written by another library, such as lovoo/goka, whose readers hang on transactions. "+
+	return &graph.TopicError{Topic: s.first().Table.Name, Reason: fmt.Sprintf("was written by another library, such as lovoo/goka, whose readers hang on transactions. "+
 		"The processor would be %s. Move the table's readers first and use WithExactlyOnce, or else use WithAtLeastOnce", s.mode)}
 }
 

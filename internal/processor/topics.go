@@ -71,19 +71,20 @@ func (s *session) prepareTopics(ctx context.Context) error {
 
 // findTopics returns the topics that someone else must create.
 func (s *session) findTopics(ctx context.Context) (missing []string, err error) {
-	found, err := s.admin.Describe(ctx, s.inAllStages(topicNames)...)
+	found, err := s.admin.Describe(ctx, append(s.inAllNodes(topicNames), s.topology.OwnTopics()...)...)
 	if err != nil {
 		return nil, err
 	}
 	s.topics.described = found
-	for _, name := range s.inAllStages(readNames) {
+	s.place()
+	for _, name := range s.inAllNodes(readNames) {
 		if found[name].Partitions == 0 {
 			missing = append(missing, name)
 		}
 	}
 	var coming []string
-	own := s.inAllStages(ownNames)
-	for _, name := range s.inAllStages(outputNames) {
+	own := s.inAllNodes(ownNames)
+	for _, name := range s.inAllNodes(outputNames) {
 		if found[name].Partitions > 0 || slices.Contains(own, name) || slices.Contains(missing, name) || slices.Contains(coming, name) {
 			continue
 		}
@@ -103,38 +104,50 @@ func (s *session) findTopics(ctx context.Context) (missing []string, err error) 
 func (s *session) awaitTopics(ctx context.Context, names []string) error {
 	created, err := s.admin.Await(ctx, names...)
 	maps.Copy(s.topics.described, created)
+	s.place()
 	return err
 }
 
 // createTopics makes all its checks first, so that a start which is refused leaves nothing behind.
 func (s *session) createTopics(ctx context.Context) error {
-	if s.plan.IsApp() {
-		if err := s.checkDeploy(ctx, s.topics.commits); err != nil {
+	if s.topology.IsApp() {
+		if err := s.checkDeploy(s.topics.commits); err != nil {
 			return err
 		}
 	}
-	for _, st := range s.stages {
-		if err := s.checkCopartitioned(st.plan); err != nil {
+	for _, n := range s.nodes {
+		if err := s.checkCopartitioned(n.Node); err != nil {
 			return err
 		}
-		if err := s.checkTable(ctx, st.plan, s.topics.commits); err != nil {
+		if err := s.checkTable(ctx, n.Node, s.topics.commits); err != nil {
 			return err
 		}
 	}
 	if err := s.createOwnTopics(ctx); err != nil {
 		return err
 	}
-	for _, st := range s.stages {
-		if err := s.checkCopartitioned(st.plan); err != nil { // someone else may have been first
+	for _, n := range s.nodes {
+		if err := s.checkCopartitioned(n.Node); err != nil { // someone else may have been first
 			return err
 		}
 	}
-	return nil
+	return s.growTasks(ctx)
+}
+
+// growTasks gives an app as many tasks as its largest stage has partitions, if that stage's table was created for it.
+func (s *session) growTasks(ctx context.Context) error {
+	tasks := s.topics.described[s.topology.Tasks]
+	if !s.topology.IsApp() || tasks.Partitions >= s.layout.Count {
+		return nil
+	}
+	s.cfg.Logger.Info("adding partitions", "topic", tasks.Name, "to", s.layout.Count)
+	err := s.admin.Grow(ctx, tasks.Name, s.layout.Count)
+	return &record.TransientError{Err: cmp.Or(err, fmt.Errorf("topic %s has only just grown", tasks.Name))} // so all is described anew
 }
 
 // createOwnTopics creates those that are missing, all together.
 func (s *session) createOwnTopics(ctx context.Context) error {
-	missing := slices.DeleteFunc(s.inAllStages(ownNames), func(name string) bool { return s.topics.described[name].Partitions > 0 })
+	missing := slices.DeleteFunc(append(s.tasksTopic(), s.inAllNodes(ownNames)...), func(name string) bool { return s.topics.described[name].Partitions > 0 })
 	if len(missing) == 0 {
 		return nil
 	}
@@ -143,13 +156,8 @@ func (s *session) createOwnTopics(ctx context.Context) error {
 		return err
 	}
 	var topics []kafka.NewTopic
-	for _, st := range s.stages {
-		for _, name := range ownNames(st.plan) {
-			if s.topics.described[name].Partitions == 0 {
-				topic := s.newTopic(st.plan, name, sources)
-				topics, s.topics.described[name] = append(topics, topic), topic.Topic // a later one may have to fit it
-			}
-		}
+	for _, name := range missing {
+		topics = append(topics, s.newTopic(name, sources))
 	}
 	allowed, err := s.admin.CreateAsAllowed(ctx, topics)
 	if err != nil {
@@ -164,16 +172,18 @@ func (s *session) createOwnTopics(ctx context.Context) error {
 	return s.awaitTopics(ctx, missing)
 }
 
-// newTopic sizes a topic like those that it must fit. The first of an app's stage is like the largest source.
-func (s *session) newTopic(p *topology.Plan, name string, sources configurations) kafka.NewTopic {
-	topic := kafka.Topic{Name: name}
-	for _, input := range s.stages[0].plan.InputNames() {
+// newTopic sizes a topic like those that it must fit.
+func (s *session) newTopic(name string, sources configurations) kafka.NewTopic {
+	topic := kafka.Topic{Name: name, Partitions: s.layout.Count}
+	for _, input := range s.first().InputNames() {
 		// The brokers' default is often one replica, which would make our topic the weakest link.
 		topic.Replicas = max(topic.Replicas, s.topics.described[input].Replicas)
-		topic.Partitions = max(topic.Partitions, s.topics.described[input].Partitions)
 	}
-	topic.Partitions = cmp.Or(s.firstCopartitioned(p).Partitions, topic.Partitions)
-	if name == p.Table.Name {
+	n := s.nodeOf(name)
+	if n == nil { // the topic of an app's tasks, which never gets a record
+		return kafka.NewTopic{Topic: topic}
+	}
+	if topic.Partitions = s.layout.Partitions(n.Node); name == n.Table.Name {
 		return kafka.NewTopic{Topic: topic, Settings: s.tableSettings(sources)}
 	}
 	return kafka.NewTopic{Topic: topic, Settings: s.innerSettings(sources)}
@@ -186,14 +196,14 @@ func (s *session) tableSettings(sources configurations) kafka.Settings {
 		"min.compaction.lag.ms": strconv.FormatInt(compactionLag.Milliseconds(), 10),
 		"delete.retention.ms":   strconv.FormatInt(tombstoneRetention.Milliseconds(), 10),
 	}
-	if s.plan.IsApp() {
-		settings["max.message.bytes"] = strconv.Itoa(s.plan.OwnRecordBytes(max(s.largestInput(sources, false), kafka.RecordBytes(0))))
+	if s.topology.IsApp() {
+		settings["max.message.bytes"] = strconv.Itoa(s.topology.OwnRecordBytes(max(s.largestInput(sources, false), kafka.RecordBytes(0))))
 	}
 	return settings
 }
 
 // firstCopartitioned returns the first of them that exists, if any.
-func (s *session) firstCopartitioned(p *topology.Plan) kafka.Topic {
+func (s *session) firstCopartitioned(p *topology.Node) kafka.Topic {
 	for _, name := range copartitionedNames(p) {
 		if t := s.topics.described[name]; t.Partitions > 0 {
 			return t
@@ -202,7 +212,7 @@ func (s *session) firstCopartitioned(p *topology.Plan) kafka.Topic {
 	return kafka.Topic{}
 }
 
-func (s *session) checkCopartitioned(p *topology.Plan) error {
+func (s *session) checkCopartitioned(p *topology.Node) error {
 	first := s.firstCopartitioned(p)
 	for _, name := range copartitionedNames(p) {
 		if t := s.topics.described[name]; t.Partitions != 0 && t.Partitions != first.Partitions {

@@ -22,11 +22,13 @@ const watchInterval = 2 * time.Second
 // change, inputs that are idle, writes to an idle changelog,
 // and brokers that stay away.
 func (s *session) watch(ctx context.Context) error {
-	outage, first := backoff.New(s.cfg), s.stages[0].plan
+	outage, first := backoff.New(s.cfg), s.first()
 	interval := min(watchInterval, max(first.Time.IdleTimeout/2, watchInterval/20))
 	for wait.Sleep(ctx, interval) == nil {
 		for _, w := range s.owned() {
-			w.meter.Tick(time.Now())
+			for _, meter := range w.meters {
+				meter.Tick(time.Now())
+			}
 		}
 		err := s.checkTopics(ctx)
 		if err == nil {
@@ -44,14 +46,14 @@ func (s *session) watch(ctx context.Context) error {
 
 // checkTopics also reads the ends of all partitions that are within reach.
 func (s *session) checkTopics(ctx context.Context) error {
-	found, err := s.routes.Refresh(ctx, s.admin, slices.Concat(s.inAllStages(topicNames), s.stages[0].backlogNames(), s.ownedMatches())...)
+	found, err := s.routes.Refresh(ctx, s.admin, slices.Concat(s.inAllNodes(topicNames), s.tasksTopic(), s.nodes[0].backlogNames(), s.ownedMatches())...)
 	if err != nil {
 		return err
 	}
 	_ = s.dropDeleted(found) // which the others have nothing to do with
 	s.askForDeletedOutputs(ctx, found)
 	var passing error
-	for _, name := range slices.Concat(s.inAllStages((*topology.Plan).InputNames), s.stages[0].backlogNames(), s.inAllStages(copartitionedNames)) {
+	for _, name := range slices.Concat(s.inAllNodes((*topology.Node).InputNames), s.tasksTopic(), s.nodes[0].backlogNames(), s.inAllNodes(copartitionedNames)) {
 		if err := s.checkTopic(found[name]); record.IsTransient(err) {
 			passing = err
 		} else if err != nil {
@@ -66,13 +68,13 @@ func (s *session) checkTopics(ctx context.Context) error {
 
 // checkTablesWithoutIDs is for brokers that give topics none. Only its offsets can then show that a table was created anew.
 func (s *session) checkTablesWithoutIDs(ctx context.Context, found map[string]kafka.Topic) error {
-	stages := slices.DeleteFunc(slices.Clone(s.stages), func(st *stage) bool { return st.plan.Table == nil || found[st.plan.Table.Name].ID != "" })
-	if len(stages) == 0 {
+	nodes := slices.DeleteFunc(slices.Clone(s.nodes), func(n *node) bool { return n.Table == nil || found[n.Table.Name].ID != "" })
+	if len(nodes) == 0 {
 		return nil
 	}
 	commits, err := s.allCommits(ctx)
-	for i := 0; err == nil && i < len(stages); i++ {
-		err = s.checkTable(ctx, stages[i].plan, commits)
+	for i := 0; err == nil && i < len(nodes); i++ {
+		err = s.checkTable(ctx, nodes[i].Node, commits)
 	}
 	return err
 }
@@ -83,7 +85,7 @@ func (s *session) checkCopies(ctx context.Context) error {
 	if s.ready() {
 		return nil
 	}
-	for _, name := range s.inAllStages(copyNames) {
+	for _, name := range s.inAllNodes(copyNames) {
 		if _, err := s.admin.Ends(ctx, name, s.topics.described[name].Numbers()); err != nil {
 			return err
 		}
@@ -133,19 +135,16 @@ func (s *session) readEachEnd(ctx context.Context, found map[string]kafka.Topic)
 }
 
 func (w *worker) hasLeaders(found map[string]kafka.Topic) bool {
-	lacks := func(topic string) bool {
-		return found[topic].Partitions == 0 || slices.Contains(found[topic].Leaderless, w.partition.Number)
-	}
-	return !lacks(w.partition.Topic) && !slices.ContainsFunc(w.inputs, func(in topology.Input) bool { return lacks(in.Name) })
+	return !slices.ContainsFunc(w.logs, func(p kafka.Partition) bool {
+		return found[p.Topic].Partitions == 0 || slices.Contains(found[p.Topic].Leaderless, p.Number)
+	})
 }
 
 // readEnds tells workers where their topics end, and returns that.
 func (s *session) readEnds(ctx context.Context, workers ...*worker) ([]engine.EndsSeen, error) {
-	wanted := inputPartitions(workers)
+	var wanted []kafka.Partition
 	for _, w := range workers {
-		if w.stage.plan.Table != nil {
-			wanted[w.partition.Topic] = append(wanted[w.partition.Topic], w.partition.Number)
-		}
+		wanted = append(wanted, w.logs...)
 	}
 	ends, err := s.admin.EndOffsets(ctx, wanted)
 	if err != nil {
@@ -159,20 +158,23 @@ func (s *session) readEnds(ctx context.Context, workers ...*worker) ([]engine.En
 }
 
 func (w *worker) sawEnds(ends *kafka.EndOffsets) engine.EndsSeen {
-	seen := engine.EndsSeen{At: ends.Asked, Changelog: ends.Of(w.partition.Topic, w.partition.Number)}.Following(w.ends.Load())
-	behind, feeds := false, w.feeds.Load()
-	for i, in := range w.inputs {
-		end, meter := ends.Of(in.Name, w.partition.Number), &w.meter.Inputs[i]
+	all := ends.OfAll(w.logs)
+	seen := engine.EndsSeen{At: ends.Asked, Inputs: all[:len(w.inputs)], Changelogs: all[len(w.inputs):]}.Following(w.ends.Load())
+	behind, feeds := make([]bool, len(w.meters)), w.feeds.Load()
+	for i, end := range seen.Inputs {
+		meter, part := w.meterOf(i), w.inputs[i].Part
 		meter.End.Store(end)
 		if feeds != nil {
 			(*feeds)[i].Expect(end)
 		}
-		seen.Inputs, behind = append(seen.Inputs, end), behind || end > max(meter.Marked.Load(), meter.Committed.Load(), 0)
+		behind[part] = behind[part] || end > max(meter.Marked.Load(), meter.Committed.Load(), 0)
 	}
-	if behind {
-		w.meter.BehindSince.CompareAndSwap(0, ends.Asked.UnixMilli())
-	} else {
-		w.meter.BehindSince.Store(0)
+	for i, meter := range w.meters {
+		if behind[i] {
+			meter.BehindSince.CompareAndSwap(0, ends.Asked.UnixMilli())
+		} else {
+			meter.BehindSince.Store(0)
+		}
 	}
 	w.ends.Store(&seen)
 	w.wake.Notify()

@@ -19,13 +19,14 @@ import (
 // owner or to tend the local copy while someone else owns it.
 type worker struct {
 	session   *session
-	stage     *stage
+	task      *topology.Task
 	partition kafka.Partition // of the topic that the group subscribes to
-	inputs    []topology.Input
+	inputs    []topology.Feed
+	logs      []kafka.Partition // of those, and then of the tables
 	log       *slog.Logger
-	meter     *stats.Meter
-	announced string       // the latest state
-	signature record.Owner // for its commits, if the instance advertises an address
+	meters    []*stats.Meter // of the task's parts
+	announced string         // the latest state
+	signature record.Owner   // for its commits, if the instance advertises an address
 
 	// When stopAsked ends, the worker drains and commits. When ctx ends, it drops everything.
 	ctx, stopAsked context.Context
@@ -37,8 +38,7 @@ type worker struct {
 	inboxMu    sync.Mutex
 	inbox      []engine.Event
 	ends       atomic.Pointer[engine.EndsSeen]
-	senders    []atomic.Pointer[engine.Senders] // of each input
-	wake, data wait.Signal                      // the first also interrupts a run of handlers
+	wake, data wait.Signal // the first also interrupts a run of handlers
 
 	// And they read these.
 	running, hasRun, paused atomic.Bool
@@ -58,12 +58,21 @@ type worker struct {
 }
 
 // replaceWorker ends a partition's worker and starts another. The caller holds the mutex.
-func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
-	st := s.stageOf(p.Topic)
+func (s *session) replaceWorker(task *topology.Task, job func(*worker)) *worker {
+	p := kafka.Partition{Topic: task.Topic, Number: task.Number}
 	w := &worker{
-		session: s, stage: st, partition: p, inputs: st.inputs, log: s.cfg.Logger.With("partition", p.Number),
-		wake: wait.NewSignal(), data: wait.NewSignal(), busySince: new(atomic.Int64),
+		session: s, task: task, partition: p, inputs: task.Feeds(), log: s.cfg.Logger.With("partition", p.Number),
+		meters: engine.NewMeters(task, &s.meters.handler, s.cfg.Errors), wake: wait.NewSignal(), data: wait.NewSignal(), busySince: new(atomic.Int64),
 		engineStopped: make(chan struct{}), done: make(chan struct{}),
+	}
+	for _, in := range w.inputs {
+		w.logs = append(w.logs, kafka.Partition{Topic: in.Name, Number: in.Partition})
+	}
+	for _, part := range task.Tables() {
+		w.logs = append(w.logs, kafka.Partition{Topic: part.Table.Name, Number: part.Partition})
+	}
+	if !s.hasOwnTasks() {
+		w.log = w.log.With("input", p.Topic)
 	}
 	if s.cfg.Advertise != "" {
 		w.signature = record.Owner{Address: s.cfg.Advertise, Member: s.member.ID()}
@@ -73,20 +82,6 @@ func (s *session) replaceWorker(p kafka.Partition, job func(*worker)) *worker {
 		previous.abort()
 		w.busySince = previous.busySince
 	}
-	if in, matches := st.plan.Match(p.Topic); matches {
-		w.inputs, w.log = []topology.Input{in}, w.log.With("input", in.Name)
-	} else if st.plan.Table == nil {
-		// Without a table nothing ties the inputs together.
-		in := w.inputs[w.indexOf(p.Topic)]
-		if s.isAdded(p) {
-			in.Start = topology.Earliest // all of it is new
-		}
-		w.inputs, w.log = []topology.Input{in}, w.log.With("input", in.Name)
-	} else if s.plan.IsApp() {
-		w.log = w.log.With("stage", w.inputs[0].Stage.Name)
-	}
-	w.senders = make([]atomic.Pointer[engine.Senders], len(w.inputs))
-	w.meter = stats.NewMeter(len(w.inputs), &s.meters.handler, s.cfg.Errors)
 	w.ctx, w.abort = context.WithCancel(s.ctx)
 	w.stopAsked, w.stop = context.WithCancel(w.ctx)
 	s.workers[p] = w
@@ -122,9 +117,23 @@ func (w *worker) takeInbox() (events []engine.Event) {
 	return events
 }
 
+// table returns the changelog of one of the task's tables.
+func (w *worker) table(index int) kafka.Partition { return w.logs[len(w.inputs)+index] }
+
+func (w *worker) meterOf(input int) *stats.InputMeter {
+	return &w.meters[w.inputs[input].Part].Inputs[w.inputs[input].Index]
+}
+
+// announce speaks of each of the task's parts, or of a standby's tables.
 func (w *worker) announce(state string) {
-	if onState := w.session.cfg.OnState; onState != nil && state != w.announced {
-		w.announced = state
-		onState(w.partition.Topic, w.partition.Number, state)
+	onState := w.session.cfg.OnState
+	if onState == nil || state == w.announced {
+		return
+	}
+	w.announced = state
+	for _, part := range w.task.Parts {
+		if part.Table != nil || state != stats.Standby {
+			onState(part.Topic(), part.Partition, state)
+		}
 	}
 }

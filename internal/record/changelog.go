@@ -28,8 +28,9 @@ type Changelog struct {
 	Whole       bool
 	Partitioner Partitioner // as declared; only for a whole copy
 
-	// Inputs and Watermark are what the owner has committed, and Tail the position
-	// from which records may be ahead of that. They are zero for a mere reader.
+	// Owned is set for the copy of a task. Inputs and Watermark are what that has committed, and Tail the position
+	// from which records may be ahead of that. A table of an app has no Inputs: its transactions leave nothing to fence.
+	Owned     bool
 	Inputs    []Cursor
 	Watermark int64
 	Tail      Position

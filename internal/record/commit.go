@@ -3,6 +3,7 @@ package record
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -76,8 +77,21 @@ type Metadata struct {
 	// tool finds an input whose commits the brokers hide. A list might not fit.
 	NextInput string `json:"nextInput,omitzero"`
 
-	// Stage is set in the commits of an app.
-	Stage Stage `json:"stage,omitzero"`
+	// OfApp is set in the commits of an app whose tasks run all its stages. They have version 2.
+	OfApp bool `json:"-"`
+
+	// Stage is set for an app's sources, inboxes and tables. A table has Inlets too.
+	Stage  Stage   `json:"stage,omitzero"`
+	Inlets []Inlet `json:"inlets,omitzero"`
+	// Sends is a source's, as in an [Inlet].
+	Sends string `json:"sends,omitzero"`
+	// DrainTo is for an inbox. Its messages below that offset come before any event that is handed on within a task.
+	DrainTo int64 `json:"drainTo,omitzero"`
+
+	// Tasks is set in the topic that an app subscribes to, and is how many it has.
+	// Rewired is a checksum of the version for which all its instances were last stopped.
+	Tasks   int32  `json:"tasks,omitzero"`
+	Rewired uint32 `json:"rewired,omitzero"`
 
 	// Owner is set by an instance that advertises an address.
 	Owner Owner `json:"owner,omitzero"`
@@ -101,17 +115,40 @@ type Owner struct {
 	Member  string `json:"member"` // its id in the group
 }
 
-// A Stage says which part of an app reads an input, and what it takes the stored bytes for.
-// That of a source has no table, and keeps and reads nothing.
+// A Stage says which part of an app a commit is of. That of a source has only its name.
 type Stage struct {
 	Name  string `json:"name"`
 	Table string `json:"table,omitzero"`
 	Keeps string `json:"keeps,omitzero"` // its operator, and the codecs of its table
-	Reads string `json:"reads,omitzero"` // the codecs of this input
-	Feeds string `json:"feeds,omitzero"` // the inboxes that its handler writes to, with spaces between
 
-	// Branch is a checksum of the steps that lead to an inbox. It tells apart two that have the same senders.
+	// Version 1 has no commit for a table, and these in place of an [Inlet]. Feeds has the names of inboxes, with spaces between.
+	Reads  string `json:"reads,omitzero"`
 	Branch uint32 `json:"branch,omitzero"`
+	Feeds  string `json:"feeds,omitzero"`
+}
+
+// An Inlet is one input of a stage.
+type Inlet struct {
+	Name  string `json:"name"`
+	Reads string `json:"reads"`          // the codecs of its events
+	Inbox bool   `json:"inbox,omitzero"` // some of them come through Kafka
+
+	// Branch is a checksum of the steps that lead to it. It tells apart two that have the same senders.
+	Branch uint32 `json:"branch,omitzero"`
+	// Sends has a word for each inlet that its handler sends to: a letter for the route, and the [IDOf] the name in hex.
+	Sends string `json:"sends,omitzero"`
+
+	// These are as in the [Metadata] of an input.
+	Reached int64 `json:"reached,omitzero"`
+	Idle    bool  `json:"idle,omitzero"`
+}
+
+// Inlet returns the one with a name, or the zero Inlet.
+func (m *Metadata) Inlet(name string) Inlet {
+	if i := slices.IndexFunc(m.Inlets, func(in Inlet) bool { return in.Name == name }); i >= 0 {
+		return m.Inlets[i]
+	}
+	return Inlet{}
 }
 
 // zeroTopicID is how a broker without topic ids describes every topic.
@@ -138,18 +175,23 @@ const (
 	// backlogMark follows the version while there is a backlog. A release that would pass over those messages cannot read it.
 	backlogMark = "+backlog"
 
-	metadataPrefix  = "goka/"
-	metadataVersion = 1
+	metadataPrefix = "goka/"
+
+	// A release that runs each stage as a graph of its own cannot read the second, and so stays away.
+	graphVersion, appVersion = 1, 2
 )
 
 // Encode returns m as commit metadata.
 func (m Metadata) Encode() string {
 	body, _ := json.Marshal(m) // numbers, strings and encoded JSON cannot fail
-	mark := ""
+	version, mark := graphVersion, ""
+	if m.OfApp {
+		version = appVersion
+	}
 	if m.Backlog != "" {
 		mark = backlogMark
 	}
-	return fmt.Sprintf("%s%d%s %s", metadataPrefix, metadataVersion, mark, body)
+	return fmt.Sprintf("%s%d%s %s", metadataPrefix, version, mark, body)
 }
 
 // ParseMetadata decodes commit metadata. It returns false for metadata that
@@ -161,10 +203,10 @@ func ParseMetadata(text string) (Metadata, bool, error) {
 	}
 	number, body, _ := strings.Cut(rest, " ")
 	version, err := strconv.Atoi(strings.TrimSuffix(number, backlogMark))
-	if err == nil && version != metadataVersion {
-		return Metadata{}, false, UnknownVersion("commit metadata", version, metadataVersion)
+	if err == nil && version != graphVersion && version != appVersion {
+		return Metadata{}, false, UnknownVersion("commit metadata", version, appVersion)
 	}
-	var m Metadata
+	m := Metadata{OfApp: version == appVersion}
 	if err == nil {
 		err = json.Unmarshal([]byte(body), &m)
 	}

@@ -57,7 +57,7 @@ func TestTheMetadataKeepsItsFormat(t *testing.T) {
 	if got := m.Encode(); got != want {
 		t.Fatal(got)
 	}
-	if got, ours, err := ParseMetadata(strings.Replace(want, "{", `{"later":1,`, 1)); got != m || !ours || err != nil {
+	if got, ours, err := ParseMetadata(strings.Replace(want, "{", `{"later":1,`, 1)); !reflect.DeepEqual(got, m) || !ours || err != nil {
 		t.Fatalf("got %+v, %t, %v", got, ours, err)
 	}
 	unfinished := Metadata{Unfinished: &Unfinished{Command: "goka reset", Job: []byte(`{"phase":1}`)}}.Encode()
@@ -69,7 +69,7 @@ func TestTheMetadataKeepsItsFormat(t *testing.T) {
 			t.Errorf("%q: %t, %v", foreign, ours, err)
 		}
 	}
-	for want, text := range map[string]string{"format version 2": "goka/2 {}", "malformed": "goka/1 {"} {
+	for want, text := range map[string]string{"format version 3": "goka/3 {}", "malformed": "goka/1 {"} {
 		if _, _, err := ParseMetadata(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want an error about %s, got %v", want, err)
 		}

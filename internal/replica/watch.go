@@ -50,7 +50,7 @@ func (c *Copy) fetchEnds(ctx context.Context, g *generation) (ends *kafka.EndOff
 	if err := c.verifyTopic(ctx, g); err != nil {
 		return nil, err
 	}
-	if ends, err = c.Admin.EndOffsets(ctx, map[string][]int32{g.topic.Name: g.topic.Numbers()}); err != nil {
+	if ends, err = c.Admin.EndOffsets(ctx, g.topic.AllPartitions()); err != nil {
 		return nil, err
 	}
 	for p, next := range stored {

@@ -82,7 +82,7 @@ func (d *disk) values(of *log) map[string]string {
 // follow does what a standby does: it reads the changelog up to some offset, without owning it.
 func (d *disk) follow(g *group, changelog *log, to int64) {
 	w := g.world
-	described := record.Changelog{Topic: changelog.topic, Partition: changelog.partition, Partitions: g.partitions, Log: changelog.Log, DeleteRetention: deleteRetention, CompactionLag: compactionLag}
+	described := record.Changelog{Topic: changelog.topic, Partition: changelog.partition, Partitions: int32(len(w.topics[changelog.topic])), Log: changelog.Log, DeleteRetention: deleteRetention, CompactionLag: compactionLag}
 	copied, err := state.Open(d, described, w.now, g.options.Logger)
 	for err == nil && copied.Next().Offset < to {
 		err = copied.Restore(changelog.read(copied.Next().Offset, to), 0, nil)
@@ -93,11 +93,10 @@ func (d *disk) follow(g *group, changelog *log, to int64) {
 	w.must(err)
 }
 
-func (p *process) standBy(number int32) {
-	if p.workers[number] == nil {
-		changelog := p.world.topics[p.group.plan.Table.Name][number]
+func (p *process) standBy(changelog *log) {
+	if p.workers[changelog.partition] == nil {
 		to := int64(p.world.some(int(changelog.End)))
-		p.world.tell("%s follows %s/%d up to %d", p.name, changelog.topic, number, to)
-		p.disk.follow(p.group, changelog, to)
+		p.world.tell("%s follows %s/%d up to %d", p.name, changelog.topic, changelog.partition, to)
+		p.diskOf(changelog).follow(p.group, changelog, to)
 	}
 }

@@ -41,6 +41,7 @@ const (
 	plainRecord       fault = "plain record"
 	audit             fault = "audit of a changelog"
 	spill             fault = "spilled entry"
+	rewiring          fault = "deploy that changes a route"
 	refusedGeneration fault = "commit of a former generation"
 )
 
@@ -56,7 +57,7 @@ var chances = []struct {
 	{failedHandler, 0.2}, {failedJob, 0.1}, {forgottenJob, 0.1},
 }
 
-var consequences = []fault{expulsion, staleRecord, lostStoreWrites, removedTombstone, plainRecord, audit, spill, refusedGeneration}
+var consequences = []fault{expulsion, staleRecord, lostStoreWrites, removedTombstone, plainRecord, audit, spill, rewiring, refusedGeneration}
 
 var (
 	errInjected = errors.New("injected")
@@ -102,15 +103,15 @@ func (w *world) disturb() {
 	if p := anyOf(w, g.machines...).process; p != nil && !p.frozen {
 		p.disturb()
 		switch {
-		case p.crashed || g.plan.Table == nil:
+		case p.crashed || len(g.changelogs()) == 0:
 		case w.strikes(standby):
-			p.standBy(w.random.Int32N(g.partitions))
+			p.standBy(anyOf(w, g.changelogs()...))
 		case g.visitor != nil && w.strikes(visit):
 			p.visit()
 		}
 	}
-	if g.plan.Table != nil && w.strikes(compaction) {
-		g.compact(w.random.Int32N(g.partitions))
+	if len(g.changelogs()) > 0 && w.strikes(compaction) {
+		g.compact(anyOf(w, g.changelogs()...))
 	}
 	if g.onRedeployment != nil && w.strikes(redeployment) {
 		g.redeploy()

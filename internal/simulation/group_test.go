@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -19,10 +20,10 @@ const (
 	maxCommitDelay    = 2500 * time.Millisecond // after its timeout
 )
 
-// A group is one graph's deployment, and its consumer group.
+// A group is one graph's or app's deployment, and its consumer group.
 type group struct {
 	world       *world
-	plan        topology.Plan
+	layout      *topology.Layout
 	options     config.Config
 	exactlyOnce bool
 	partitions  int32
@@ -35,9 +36,10 @@ type group struct {
 	moves      []int32    // that wait for a rebalance
 	revoking   map[int32]bool
 
-	commits     map[*log]record.Commit
-	lateCommits int // that are on their way
-	deployment  int
+	commits       map[*log]record.Commit
+	committedLogs []*log // in the order of their first commits, so that a seed replays
+	lateCommits   int    // that are on their way
+	deployment    int
 
 	// These are the workload's.
 	onCommit       func(l *log, offset int64)
@@ -46,41 +48,65 @@ type group struct {
 	visitor        func() (handle func(*frame.Frame) error, committed func())
 }
 
-// deploy creates a graph's topics. No instance runs yet.
-func (w *world) deploy(p topology.Plan, partitions int32) *group {
-	g := &group{
-		world: w, plan: p, partitions: partitions, maxRecordBytes: 1 << 20,
-		owners: make([]*process, partitions), formers: make([]*process, partitions),
-		revoking: map[int32]bool{}, commits: map[*log]record.Commit{},
-	}
+// deploy creates a topology's topics. No instance runs yet.
+func (w *world) deploy(t *topology.Topology, partitions int32) *group {
+	g := &group{world: w, maxRecordBytes: 1 << 20, revoking: map[int32]bool{}, commits: map[*log]record.Commit{}}
+	g.layOut(t, partitions)
+	g.owners, g.formers = make([]*process, g.partitions), make([]*process, g.partitions)
 	g.options = config.Config{
 		Logger: slog.New(slog.DiscardHandler), Memory: 64 << 20,
 		CommitInterval: time.Second, DeferTimeout: 3 * time.Second, ShutdownTimeout: 20 * time.Second, OutageDeadline: time.Hour,
-	}
-	for _, name := range append(p.InputNames(), topology.Names(p.Outputs...)...) {
-		w.createTopic(name, partitions)
-	}
-	if p.Table != nil {
-		w.createTopic(p.Table.Name, partitions)
-		for _, l := range w.topics[p.Table.Name] {
-			l.table = newTable()
-		}
 	}
 	w.groups = append(w.groups, g)
 	g.coordinate()
 	return g
 }
 
+// layOut creates the topics that are missing. Those that the layout has no say in get the given count.
+func (g *group) layOut(t *topology.Topology, partitions int32) {
+	w, own := g.world, t.OwnTopics()
+	for _, n := range t.Nodes {
+		for _, name := range append(n.InputNames(), topology.Names(n.Outputs...)...) {
+			if len(w.topics[name]) == 0 && !slices.Contains(own, name) {
+				w.createTopic(name, partitions)
+			}
+		}
+	}
+	g.layout = t.Place(w.partitionCounts())
+	for _, n := range g.layout.Nodes {
+		if n.Table == nil {
+			continue
+		}
+		for _, name := range append(n.InputNames(), n.Table.Name) {
+			w.createTopic(name, g.layout.Partitions(n))
+		}
+		for _, l := range w.topics[n.Table.Name] {
+			l.table = cmp.Or(l.table, newTable())
+		}
+	}
+	if g.partitions = g.layout.Count; t.IsApp() {
+		w.createTopic(t.Tasks, g.partitions)
+	}
+}
+
+func (w *world) partitionCounts() map[string]int32 {
+	counts := map[string]int32{}
+	for name, logs := range w.topics {
+		counts[name] = int32(len(logs))
+	}
+	return counts
+}
+
 // startAtRandom chooses the options and the number of instances.
 func (g *group) startAtRandom() {
 	w := g.world
-	g.exactlyOnce = w.oneIn(3) || g.plan.IsStage()
+	g.exactlyOnce = w.oneIn(3) || g.layout.IsApp()
 	g.options.Memory = anyOf[config.Budget](w, 16<<10, 64<<10, 64<<20)
 	g.options.CommitInterval = anyOf(w, 100*time.Millisecond, time.Second, 3*time.Second)
 	g.options.CommitEvery = anyOf(w, 0, 0, 1, 5)
-	w.tell("%s: exactly-once %t, memory %d, commits after %s or %d", g.plan.Group, g.exactlyOnce, g.options.Memory, g.options.CommitInterval, g.options.CommitEvery)
+	w.tell("%s: exactly-once %t, memory %d, commits after %s or %d", g.layout.Group, g.exactlyOnce, g.options.Memory, g.options.CommitInterval, g.options.CommitEvery)
 	for i := range anyOf(w, 1, 2, 2, 3) {
-		g.addMachine(fmt.Sprint(g.plan.Group, len(w.groups), "-", i)).boot()
+		g.addMachine(fmt.Sprint(g.layout.Group, len(w.groups), "-", i)).boot()
 	}
 }
 
@@ -156,7 +182,10 @@ func (g *group) commit(commits []record.Commit) {
 	for _, c := range commits {
 		l := g.world.topics[c.Topic][c.Partition]
 		if former := g.committed(l); former.Offset != c.Offset {
-			g.world.tell("%s commits %s/%d@%d", g.plan.Group, c.Topic, c.Partition, c.Offset)
+			g.world.tell("%s commits %s/%d@%d", g.layout.Group, c.Topic, c.Partition, c.Offset)
+		}
+		if _, found := g.commits[l]; !found {
+			g.committedLogs = append(g.committedLogs, l)
 		}
 		g.commits[l] = c
 		if g.onCommit != nil {
@@ -172,9 +201,27 @@ func (g *group) committed(l *log) record.Commit {
 	return record.Commit{Topic: l.topic, Partition: l.partition, Offset: record.NoOffset}
 }
 
+func (g *group) allCommits() (commits []record.Commit) {
+	for _, l := range g.committedLogs {
+		commits = append(commits, g.commits[l])
+	}
+	return commits
+}
+
 func (g *group) inputs() (logs []*log) {
-	for _, in := range g.plan.Inputs {
-		logs = append(logs, g.world.topics[in.Name]...)
+	for _, n := range g.layout.Nodes {
+		for _, name := range n.InputNames() {
+			logs = append(logs, g.world.topics[name]...)
+		}
+	}
+	return logs
+}
+
+func (g *group) changelogs() (logs []*log) {
+	for _, n := range g.layout.Nodes {
+		if n.Table != nil {
+			logs = append(logs, g.world.topics[n.Table.Name]...)
+		}
 	}
 	return logs
 }
@@ -192,7 +239,8 @@ func (g *group) redeploy() {
 }
 
 // compact leaves alone a changelog that is being restored, as min.compaction.lag.ms does its newest records.
-func (g *group) compact(number int32) {
+func (g *group) compact(changelog *log) {
+	number := changelog.partition
 	for _, m := range g.machines {
 		if p := m.process; p != nil && p.workers[number] != nil {
 			if phase := p.workers[number].partition.Phase(); phase == engine.Surveying || phase == engine.Restoring {
@@ -200,10 +248,12 @@ func (g *group) compact(number int32) {
 			}
 		}
 	}
-	changelog := g.changelogs()[number]
-	tail := changelog.End
-	for _, in := range g.plan.Inputs {
-		m, _, _ := record.ParseMetadata(g.committed(g.world.topics[in.Name][number]).Metadata)
+	tail, facts := changelog.End, g.layout.Nodes[0].InputNames()
+	if g.layout.IsApp() {
+		facts = []string{changelog.topic}
+	}
+	for _, name := range facts {
+		m, _, _ := record.ParseMetadata(g.committed(g.world.topics[name][number]).Metadata)
 		tail = min(tail, m.Tail.Offset)
 	}
 	if g.lateCommits > 0 {

@@ -2,11 +2,12 @@ package simulation
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/goka/goka/internal/engine"
-	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/eventtime"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -15,14 +16,21 @@ type machine struct {
 	world   *world
 	group   *group
 	name    string
-	disk    *disk
-	process *process // nil between two
+	disks   map[string]*disk // a store for each table
+	process *process         // nil between two
 }
 
 func (g *group) addMachine(name string) *machine {
-	m := &machine{world: g.world, group: g, name: name, disk: newDisk()}
+	m := &machine{world: g.world, group: g, name: name, disks: map[string]*disk{}}
 	g.machines = append(g.machines, m)
 	return m
+}
+
+func (m *machine) diskOf(changelog *log) *disk {
+	if m.disks[changelog.topic] == nil {
+		m.disks[changelog.topic] = newDisk()
+	}
+	return m.disks[changelog.topic]
 }
 
 // A process is one run of an instance.
@@ -31,7 +39,7 @@ type process struct {
 
 	*machine
 	deployment int
-	targets    frame.Targets
+	bindings   []engine.Binding
 	workers    []*worker // by partition
 	links      []*link
 
@@ -51,9 +59,18 @@ func (m *machine) boot() {
 	g := m.group
 	m.world.tell("%s starts", m.name)
 	p := &process{machine: m, deployment: g.deployment, workers: make([]*worker, g.partitions)}
-	p.targets = g.plan.Targets(func(topic string) *record.Route {
-		return record.NewRoute(int32(len(m.world.topics[topic])), g.maxRecordBytes)
-	})
+	for _, n := range g.layout.Nodes {
+		binding := engine.Binding{Targets: n.Targets(func(topic string) *record.Route {
+			return record.NewRoute(int32(len(m.world.topics[topic])), g.maxRecordBytes)
+		})}
+		if n.Table != nil {
+			binding.Store = m.diskOf(m.world.topics[n.Table.Name][0])
+		}
+		p.bindings = append(p.bindings, binding)
+	}
+	if watcher := eventtime.NewWatcher(g.layout.Group, g.layout.Watches); watcher != nil {
+		p.watchSenders(watcher)
+	}
 	durability := engine.AcknowledgedWrites(p, g.options)
 	if g.exactlyOnce {
 		durability = engine.Transactions(time.Minute, g.options)
@@ -101,9 +118,12 @@ func (p *process) crash() {
 	p.world.tell("%s crashes", p.name)
 	p.exit()
 	if p.world.strikes(lostDisk) {
-		p.disk = newDisk()
-	} else if p.world.oneIn(2) && p.disk.undo(p.world.some(len(p.disk.unsynced))) {
-		p.world.fired[lostStoreWrites]++
+		clear(p.disks)
+	}
+	for _, table := range slices.Sorted(maps.Keys(p.disks)) { // each store loses its own
+		if d := p.disks[table]; p.world.oneIn(2) && d.undo(p.world.some(len(d.unsynced))) {
+			p.world.fired[lostStoreWrites]++
+		}
 	}
 }
 

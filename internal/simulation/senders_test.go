@@ -5,39 +5,30 @@ import (
 	"time"
 
 	"github.com/goka/goka/internal/engine"
+	"github.com/goka/goka/internal/eventtime"
 	"github.com/goka/goka/internal/record"
 )
 
-// watchSenders reports now and then how far the senders of an aligned input have come.
-func (w *worker) watchSenders(input int) {
-	world := w.world
-	read := func(b *slowBrokers) []engine.Senders {
-		each, err := engine.ReadSenders(b, &w.group.plan, w.inputs[input], []int32{w.number})
-		world.must(err)
-		return each
-	}
+// watchSenders tells the process's partitions now and then how far their senders have come.
+func (p *process) watchSenders(watcher *eventtime.Watcher) {
+	world, began := p.world, p.world.now
 	// The world moves on between two of its questions. Since they cannot block here, the
 	// reading is done twice, and the second time its first questions get their old answers.
 	first := &slowBrokers{world: world}
-	read(first)
+	_, err := watcher.Read(began, first)
+	world.must(err)
 	questions := world.some(len(first.answers))
-	w.after(world.latency(), func() {
-		w.post(engine.SendersSeen{Input: input, Senders: read(&slowBrokers{world: world, old: first.answers[:questions]})[0]})
-		w.after(world.between(100*time.Millisecond, 2*time.Second), func() { w.watchSenders(input) })
-	})
-}
-
-func (w *worker) awaitUpstream(upstream *engine.Upstream) {
-	w.after(200*time.Millisecond, func() {
-		if caughtUp, behind, _ := upstream.Look(&slowBrokers{world: w.world}); behind == "" {
-			w.post(caughtUp)
-		} else {
-			w.awaitUpstream(upstream)
+	p.after(world.latency(), func() {
+		reading, err := watcher.Read(began, &slowBrokers{world: world, old: first.answers[:questions]})
+		world.must(err)
+		for _, w := range p.owned() {
+			w.post(engine.SendersSeen{Reading: reading})
 		}
+		p.after(world.between(100*time.Millisecond, 2*time.Second), func() { p.watchSenders(watcher) })
 	})
 }
 
-// slowBrokers implement [engine.Brokers].
+// slowBrokers implement [eventtime.Brokers].
 type slowBrokers struct {
 	world        *world
 	old, answers []any
@@ -53,21 +44,18 @@ func answer[T any](b *slowBrokers, present T) (T, error) {
 	return present, nil
 }
 
-func (b *slowBrokers) Commits(name string, topics ...string) (commits []record.Commit, err error) {
-	for _, g := range b.world.groups {
-		for _, l := range g.inputs() {
-			if _, found := g.commits[l]; g.plan.Group == name && (found && topics == nil || slices.Contains(topics, l.topic)) {
-				commits = append(commits, g.committed(l))
-			}
-		}
+func (b *slowBrokers) Commits(name string) (commits []record.Commit, err error) {
+	if i := slices.IndexFunc(b.world.groups, func(g *group) bool { return g.layout.Group == name }); i >= 0 {
+		commits = b.world.groups[i].allCommits()
 	}
 	return answer(b, commits)
 }
 
-func (b *slowBrokers) Ends(topic string, partitions []int32) (ends []int64, err error) {
-	for _, l := range b.world.topics[topic] {
-		if partitions == nil || slices.Contains(partitions, l.partition) {
-			ends = append(ends, l.End)
+func (b *slowBrokers) Ends(topics []string) (map[string][]int64, error) {
+	ends := map[string][]int64{}
+	for _, name := range topics {
+		for _, l := range b.world.topics[name] {
+			ends[name] = append(ends[name], l.End)
 		}
 	}
 	return answer(b, ends)

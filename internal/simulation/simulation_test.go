@@ -91,7 +91,7 @@ func (w *world) unrest() error {
 	for _, g := range w.groups {
 		for _, l := range g.inputs() {
 			if c := g.committed(l); c.Offset < l.End {
-				return fmt.Errorf("group %s stays at offset %d of %s/%d, which ends at %d", g.plan.Group, c.Offset, l.topic, l.partition, l.End)
+				return fmt.Errorf("group %s stays at offset %d of %s/%d, which ends at %d", g.layout.Group, c.Offset, l.topic, l.partition, l.End)
 			}
 		}
 		for _, l := range g.changelogs() {
@@ -103,21 +103,14 @@ func (w *world) unrest() error {
 	return nil
 }
 
-func (g *group) changelogs() []*log {
-	if g.plan.Table == nil {
-		return nil
-	}
-	return g.world.topics[g.plan.Table.Name]
-}
-
 // checkCopies brings every disk up to date, and an empty one too.
 func (w *world) checkCopies() {
 	for _, g := range w.groups {
 		g.addMachine("a new machine")
 		for _, m := range g.machines {
 			for _, l := range g.changelogs() {
-				m.disk.follow(g, l, l.End)
-				got := m.disk.values(l)
+				m.diskOf(l).follow(g, l, l.End)
+				got := m.diskOf(l).values(l)
 				w.require(maps.Equal(got, l.table.values), "%s restores %s/%d as %q, and should have %q", m.name, l.topic, l.partition, got, l.table.values)
 			}
 		}

@@ -25,12 +25,11 @@ type worker struct {
 	process *process
 	number  int32
 
-	partition *engine.Partition
-	cancel    context.CancelFunc
-	meter     *stats.Meter
-	inputs    []topology.Input
-	logs      []*log // of the inputs
-	changelog *log   // nil for a stateless graph
+	partition  *engine.Partition
+	cancel     context.CancelFunc
+	task       *topology.Task
+	logs       []*log // of the feeds
+	changelogs []*log
 
 	inbox   []engine.Event
 	woken   bool
@@ -46,26 +45,22 @@ type worker struct {
 
 func newWorker(p *process, number int32) *worker {
 	world, g := p.world, p.group
-	w := &worker{world: world, group: g, process: p, number: number, inputs: g.plan.Inputs, calling: map[string]bool{}}
-	w.meter = stats.NewMeter(len(w.inputs), new(stats.Latency), nil)
+	w := &worker{world: world, group: g, process: p, number: number, task: g.layout.Task(number), calling: map[string]bool{}}
 	config := engine.Config{
-		Options: g.options, Plan: &g.plan, Inputs: w.inputs, Targets: p.targets,
-		Partition: number, Partitions: g.partitions, Committer: p.committer, Overdraft: &p.overdraft, Meter: w.meter,
+		Options: g.options, Task: w.task, Bindings: p.bindings, Meters: engine.NewMeters(w.task, new(stats.Latency), nil),
+		Committer: p.committer, Overdraft: &p.overdraft,
 		Now: func() time.Time { return world.now }, Random: world.random.Uint64,
 		Wake: w.wake, Woken: func() bool { return world.oneIn(4) },
 	}
 	config.Context, w.cancel = context.WithCancel(context.Background())
-	if g.plan.Table != nil {
-		config.Store, w.changelog = p.disk, world.topics[g.plan.Table.Name][number]
+	for _, part := range w.task.Tables() {
+		w.changelogs = append(w.changelogs, world.topics[part.Table.Name][number])
 	}
 	w.partition = engine.New(config)
-	for i, in := range w.inputs {
-		w.logs = append(w.logs, world.topics[in.Name][number])
-		if in.Watched() {
-			w.after(0, func() { w.watchSenders(i) })
-		}
-		if in.Inner() {
-			w.purge(i, new(engine.LoopPurge))
+	for i, in := range w.task.Feeds() {
+		w.logs = append(w.logs, world.topics[in.Name][in.Partition])
+		if in.Kind != topology.External {
+			w.purge(w.logs[i], &config.Meters[in.Part].Inputs[in.Index], new(engine.LoopPurge))
 		}
 	}
 	w.watchEnds()
@@ -118,7 +113,9 @@ func (w *worker) turn() {
 		w.alarmAt = at
 		w.after(work.Wait, w.wake)
 	}
-	w.checkStore()
+	for _, changelog := range w.changelogs {
+		w.checkStore(changelog)
+	}
 	if w.partition.Phase() == engine.Stopped {
 		w.process.tidy()
 	}
@@ -156,9 +153,6 @@ func (w *worker) carryOut(work engine.Work) {
 		})
 	case work.Open != nil:
 		w.openFeeds(work.Open)
-		if upstream := engine.NewUpstream(&w.group.plan, w.number); upstream != nil {
-			w.awaitUpstream(upstream)
-		}
 	}
 	if work.ReadInputs {
 		w.readInputs()
@@ -167,8 +161,8 @@ func (w *worker) carryOut(work engine.Work) {
 		w.tasks++
 		w.closeFeeds()
 	}
-	if work.Audit != nil {
-		w.audit(*work.Audit)
+	for _, span := range work.Audits {
+		w.audit(span)
 	}
 	for _, call := range work.Calls {
 		call.Run(func(done engine.Event) {
@@ -196,17 +190,17 @@ func (w *worker) request(answer func()) {
 }
 
 func (w *worker) survey() {
-	survey := engine.Surveyed{DeleteRetention: deleteRetention, CompactionLag: compactionLag}
+	survey := engine.Surveyed{Commits: w.task.Commits()}
 	w.request(func() {
-		for _, l := range w.logs {
-			survey.Commits = append(survey.Commits, w.group.committed(l))
+		for i, c := range survey.Commits {
+			survey.Commits[i] = w.group.committed(w.world.topics[c.Topic][c.Partition])
 		}
 		w.request(func() {
 			for _, l := range w.logs {
 				survey.Inputs = append(survey.Inputs, l.Log)
 			}
-			if w.changelog != nil {
-				survey.Changelog = w.changelog.Log
+			for _, l := range w.changelogs {
+				survey.Changelogs = append(survey.Changelogs, engine.Changelog{Log: l.Log, DeleteRetention: deleteRetention, CompactionLag: compactionLag})
 			}
 			w.post(survey)
 		})
@@ -215,10 +209,10 @@ func (w *worker) survey() {
 
 func (w *worker) restore(span engine.Span) {
 	w.request(func() {
-		batch := w.changelog.read(span.From, span.To)
-		w.post(engine.Restored{Batch: batch})
+		batch := w.changelogs[span.Table].read(span.From, span.To)
+		w.post(engine.Restored{Table: span.Table, Batch: batch})
 		if batch.Next < span.To {
-			w.restore(engine.Span{From: batch.Next, To: span.To})
+			w.restore(engine.Span{Table: span.Table, From: batch.Next, To: span.To})
 		}
 	})
 }
@@ -226,11 +220,11 @@ func (w *worker) restore(span engine.Span) {
 func (w *worker) audit(span engine.Span) {
 	w.world.fired[audit]++
 	w.request(func() {
-		batch := w.changelog.read(span.From, span.To)
-		if err := engine.Audit(w.changelog.topic, w.number, batch); err != nil || batch.Next == span.To {
-			w.post(engine.Audited{To: span.To, Err: err})
+		batch := w.changelogs[span.Table].read(span.From, span.To)
+		if err := engine.Audit(w.changelogs[span.Table].topic, w.number, batch); err != nil || batch.Next == span.To {
+			w.post(engine.Audited{Span: span, Err: err})
 		} else {
-			w.audit(engine.Span{From: batch.Next, To: span.To})
+			w.audit(engine.Span{Table: span.Table, From: batch.Next, To: span.To})
 		}
 	})
 }
@@ -256,8 +250,8 @@ func (w *worker) readEnds() engine.EndsSeen {
 	for _, l := range w.logs {
 		ends.Inputs = append(ends.Inputs, l.End)
 	}
-	if w.changelog != nil {
-		ends.Changelog = w.changelog.End
+	for _, l := range w.changelogs {
+		ends.Changelogs = append(ends.Changelogs, l.End)
 	}
 	w.ends = new(ends.Following(w.ends))
 	return *w.ends
@@ -283,14 +277,14 @@ func (w *worker) watchEnds() {
 	})
 }
 
-func (w *worker) purge(input int, purge *engine.LoopPurge) {
+func (w *worker) purge(inner *log, meter *stats.InputMeter, purge *engine.LoopPurge) {
 	w.after(purgeInterval, func() {
-		w.purge(input, purge)
+		w.purge(inner, meter, purge)
 		if w.partition.Phase() != engine.Running {
 			return
 		}
-		if below, due := purge.Next(w.meter.Inputs[input].Committed.Load(), w.group.committed(w.logs[input]).Offset); due {
-			w.logs[input].deleteBelow(below)
+		if below, due := purge.Next(meter.Committed.Load(), w.group.committed(inner).Offset); due {
+			inner.deleteBelow(below)
 			purge.Purged = below
 		}
 	})
@@ -302,13 +296,13 @@ func (w *worker) beginCall(key string) {
 	w.calling[key], w.called = true, key
 }
 
-func (w *worker) checkStore() {
-	if d := w.process.disk; d.changed && w.changelog != nil {
+func (w *worker) checkStore(changelog *log) {
+	if d := w.process.diskOf(changelog); d.changed {
 		d.changed = false
-		for key, value := range d.values(w.changelog) {
+		for key, value := range d.values(changelog) {
 			// Read again after a crash, a plain record's value lies for a moment over the collections of a later one.
 			bare, _, _ := strings.Cut(value, collectionsFollow)
-			held := w.changelog.table.everHeld[[2]string{key, value}] || w.changelog.table.plain[[2]string{key, bare}]
+			held := changelog.table.everHeld[[2]string{key, value}] || changelog.table.plain[[2]string{key, bare}]
 			w.world.require(held, "%s has stored a value that the changelog has not acknowledged", w.process.name)
 		}
 	}
@@ -318,7 +312,7 @@ func (p *process) visit() {
 	workers := slices.DeleteFunc(p.owned(), func(w *worker) bool { return w.partition.Phase() != engine.Running })
 	for _, w := range workers {
 		handle, committed := p.group.visitor()
-		w.post(engine.VisitAsked{Context: context.Background(), Handle: handle, Commit: true, Visited: new(atomic.Int64), Done: func(err error) {
+		w.post(engine.VisitAsked{Context: context.Background(), Table: w.changelogs[0].topic, Handle: handle, Commit: true, Visited: new(atomic.Int64), Done: func(err error) {
 			if err == nil {
 				committed()
 			}

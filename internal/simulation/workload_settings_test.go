@@ -108,7 +108,7 @@ func (s *settings) missing() error {
 		if change := s.latest[key]; change != nil && s.timeToLive == 0 {
 			want = s.valueAfter(change)
 		}
-		if got := s.world.home(s.group.plan.Table.Name, key).table.values[key]; got != want {
+		if got := s.world.home(s.group.layout.Nodes[0].Table.Name, key).table.values[key]; got != want {
 			return fmt.Errorf("key %s ends as %q, and should be %q", key, got, want)
 		}
 	}

@@ -29,7 +29,7 @@ func claimed(t *testing.T) record.Record {
 
 func TestTheTailPassesPlainRecordsOnceNoneIsHidden(t *testing.T) {
 	t.Parallel()
-	p := restored(t, emptyStore(), record.Changelog{Inputs: oneInput}, noon,
+	p := restored(t, emptyStore(), record.Changelog{Owned: true, Inputs: oneInput}, noon,
 		claimed(t), plain(1, "z", "plain"), plain(2, "a", "plain"), plain(3, "b", "plain"), stamped(4, "z", "unaware", record.Stamp{Epoch: 1}))
 	if _, err := p.Claim(2); err != nil {
 		t.Fatal(err)
@@ -69,7 +69,7 @@ func TestAHiddenPlainRecordIsAdoptedAfterTheCommitsAreLost(t *testing.T) {
 			if had > 0 {
 				restored(t, store, record.Changelog{}, noon, records[:had]...)
 			}
-			p := restored(t, store, record.Changelog{Inputs: oneInput, Tail: record.Position{Offset: math.MaxInt64}}, noon, records...)
+			p := restored(t, store, record.Changelog{Owned: true, Inputs: oneInput, Tail: record.Position{Offset: math.MaxInt64}}, noon, records...)
 			if got, _, err := p.Get([]byte("k")); string(got) != want || err != nil {
 				t.Errorf("a disk that had %d records finds %q in place of %q: %v", had, got, want, err)
 			}
@@ -90,7 +90,7 @@ func (s *countedReads) Get(key []byte) ([]byte, error) {
 func TestANewDiskRestoresSeededValuesWithoutReadingItsRows(t *testing.T) {
 	t.Parallel()
 	store := &countedReads{Store: emptyStore()}
-	restored(t, store, record.Changelog{Inputs: oneInput}, noon, claimed(t), plain(1, "a", "1"), plain(2, "b", "2"), plain(3, "c", "3"))
+	restored(t, store, record.Changelog{Owned: true, Inputs: oneInput}, noon, claimed(t), plain(1, "a", "1"), plain(2, "b", "2"), plain(3, "c", "3"))
 	if store.reads > 1 { // of the bookmark
 		t.Errorf("it has read the store %d times", store.reads)
 	}

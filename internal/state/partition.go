@@ -221,7 +221,7 @@ func (p *Partition) DirtyKeys() int64 { return p.cache.dirtyKeys + p.sets.entryC
 func (p *Partition) Report(m *stats.Meter) {
 	m.CacheHits.Add(p.hits)
 	m.CacheMisses.Add(p.misses)
-	m.CacheBytes.Store(p.cache.size() + p.filter.bytes() + p.sets.bytes)
+	m.CacheBytes.Store(p.size())
 	m.Timers.Store(p.bookmark.Timers)
 	p.hits, p.misses = 0, 0
 }

@@ -39,7 +39,7 @@ func TestTheFenceOfAKeyThatIsWrittenFromOutsideOutlastsCompaction(t *testing.T) 
 	t.Parallel()
 	at := func(through int64) []record.Cursor { return []record.Cursor{{Input: 1, Lineage: 1, Through: through}} }
 	for _, value := range [][]byte{[]byte("plain"), nil} {
-		log := record.Changelog{Inputs: at(40)}
+		log := record.Changelog{Owned: true, Inputs: at(40)}
 		p := restored(t, emptyStore(), log, noon,
 			stamped(0, "k", "ahead", record.Stamp{Epoch: 1, Inputs: at(44)}),
 			record.Record{Key: []byte("k"), Value: value, Offset: 1})

@@ -55,11 +55,11 @@ func Open(store storage.Store, log record.Changelog, now time.Time, logger *slog
 	}
 	if p.lacksTail() {
 		p.guessTail(p.next.Offset)
-	} else if len(log.Inputs) > 0 {
+	} else if log.Owned {
 		p.plain.readBelow = log.Tail.Offset
 	}
 	// Fences are not stored, so an owner reads again the records that may be ahead of its commit.
-	if len(log.Inputs) > 0 && log.Tail.Offset < p.next.Offset {
+	if log.Owned && log.Tail.Offset < p.next.Offset {
 		p.next = log.Tail
 		p.next.Offset = max(p.next.Offset, log.Start)
 	}

@@ -10,24 +10,28 @@ import (
 	"github.com/goka/goka/internal/record"
 )
 
-// A Meter is written by one partition's owner, and read by snapshots. Times are
-// Unix milliseconds, and zero means none.
+// A Meter is that of one partition of a graph, a source or a stage. It is written by its
+// owner, and read by snapshots. Times are Unix milliseconds, and zero means none.
 type Meter struct {
+	*TaskMeter
 	Inputs  []InputMeter
 	Firings InputMeter // only its counts
-	Handler *Latency
-	Errors  *ErrorLog
 
-	Restored, ToRestore atomic.Int64
-
-	UnmarkedSince, UnmarkedTimestamp atomic.Int64 // of the oldest message that is not marked
-	BehindSince                      atomic.Int64 // since when unread messages have been known of
-	WaitingFor                       atomic.Value // a string
-
+	Restored, ToRestore                atomic.Int64
+	BehindSince                        atomic.Int64 // since when unread messages have been known of
 	CacheHits, CacheMisses, CacheBytes atomic.Int64
 	Timers, Watermark                  atomic.Int64
 
 	notes atomic.Pointer[notes]
+}
+
+// A TaskMeter is what the meters of one task have in common.
+type TaskMeter struct {
+	Handler *Latency
+	Errors  *ErrorLog
+
+	UnmarkedSince, UnmarkedTimestamp atomic.Int64 // of the oldest message that is not marked
+	WaitingFor                       atomic.Value // a string
 }
 
 // An InputMeter is the part of a Meter for one input.
@@ -37,8 +41,8 @@ type InputMeter struct {
 }
 
 // NewMeter returns a meter that knows no offsets yet.
-func NewMeter(inputs int, handler *Latency, errors *ErrorLog) *Meter {
-	m := &Meter{Inputs: make([]InputMeter, inputs), Handler: handler, Errors: errors}
+func NewMeter(inputs int, task *TaskMeter) *Meter {
+	m := &Meter{TaskMeter: task, Inputs: make([]InputMeter, inputs)}
 	m.notes.Store(new(notes))
 	for i := range m.Inputs {
 		m.Inputs[i].End.Store(-1)

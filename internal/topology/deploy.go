@@ -4,77 +4,126 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-
-	"github.com/goka/goka/internal/record"
 )
 
 // A Refusal says why a version of an app may not start. Its reason reads on from the topic's name.
 type Refusal struct{ Topic, Reason string }
 
-// CheckDeploy compares an app with the stages that its commits name, by input. exists says whether a table's topic does.
-func (p *Plan) CheckDeploy(stored map[string]record.Stage, exists func(table string) bool) (warnings []string, _ *Refusal) {
-	inputs, added := slices.Sorted(maps.Keys(stored)), ""
-	for _, stage := range p.Stages[1:] {
-		is := stage.Inputs[0].Stage
-		if !slices.ContainsFunc(inputs, func(input string) bool { return stored[input].Table == is.Table }) {
-			added = is.Name
+// A deploy is the present version of an app beside the stored one.
+type deploy struct {
+	*Layout
+	is, was version
+}
+
+func (l *Layout) deployOn(stored Stored) deploy {
+	present := l.present()
+	return deploy{l, present, stored.version(present)}
+}
+
+// CheckDeploy refuses a version of an app that would misread what an earlier one has stored, or do without it.
+func (l *Layout) CheckDeploy(stored Stored) (warnings []string, _ *Refusal) {
+	d, added := l.deployOn(stored), ""
+	inputs := d.was.names()
+	for _, n := range l.Nodes[1:] {
+		if !slices.ContainsFunc(inputs, func(input string) bool { return d.was[input].table == n.Table.Name }) {
+			added = n.Stage
 		}
-		if slices.Contains(p.Changeable, is.Name) {
+		if slices.Contains(l.Changeable, n.Stage) {
 			continue
 		}
+		if d.hasLostTable(n) {
+			return nil, &Refusal{n.Table.Name, "does not exist or was created anew, although the group has built that table" + l.AfterLostTable()}
+		}
 		for _, input := range inputs {
-			if was := stored[input]; was.Table == is.Table && was.Keeps != is.Keeps {
-				return nil, &Refusal{is.Table, fmt.Sprintf("holds the state of stage %s as %s, but the stage is now %s: give the stage another name "+
-					"to start it empty, or if it can go on from that state, say so with AllowChange(%[1]q)", is.Name, was.Keeps, is.Keeps)}
+			if was := d.was[input]; was.table == n.Table.Name && was.keeps != n.Keeps {
+				return nil, &Refusal{was.table, fmt.Sprintf("holds the state of stage %s as %s, but the stage is now %s: give the stage another name "+
+					"to start it empty, or if it can go on from that state, say so with AllowChange(%[1]q)", n.Stage, was.keeps, n.Keeps)}
 			}
 		}
-		if sender := stage.missedRows(stored, exists(is.Table)); sender != "" {
-			return nil, &Refusal{is.Table, fmt.Sprintf("is for stage %s, which would lack rows that the app has read from topic %s without it: "+
-				`build all stages again with "goka reset -to earliest -empty-app %s", or to go on with later rows only, say so with AllowChange(%[1]q)`, is.Name, sender, p.Group)}
+		if sender := d.missedRows(n); sender != "" {
+			return nil, &Refusal{n.Table.Name, fmt.Sprintf("is for stage %s, which would lack rows that the app has read from %s without it: "+
+				`build all stages again with "goka reset -to earliest -empty-app %s", or to go on with later rows only, say so with AllowChange(%[1]q)`, n.Stage, sender, l.Group)}
+		}
+		if refusal := d.checkSides(n); refusal != nil {
+			return nil, refusal
 		}
 	}
-	if refusal := p.checkSides(stored); refusal != nil {
-		return nil, refusal
-	}
 	for _, input := range inputs {
-		was := stored[input]
-		kept := slices.ContainsFunc(p.Stages[1:], func(stage *Plan) bool { return stage.Table.Name == was.Table })
-		if was.Table == "" || kept || slices.Contains(p.Changeable, was.Name) {
+		was := d.was[input]
+		if was.table == "" || l.Owner(was.table) != nil || slices.Contains(l.Changeable, was.stage) {
 			continue
 		}
 		if added != "" {
-			return nil, &Refusal{was.Table, fmt.Sprintf("holds the state of stage %s, which the app no longer has, while its stage %s would start empty: "+
-				"if that is a new name, restore the old one; if not, delete the old stage's topics, or say so with AllowChange(%[1]q)", was.Name, added)}
+			return nil, &Refusal{was.table, fmt.Sprintf("holds the state of stage %s, which the app no longer has, while its stage %s would start empty: "+
+				"if that is a new name, restore the old one; if not, delete the old stage's topics, or say so with AllowChange(%[1]q)", was.stage, added)}
 		}
-		warnings = append(warnings, fmt.Sprintf("the app no longer has stage %s, whose topics %s and %s stay until they are deleted", was.Name, was.Table, input))
+		warnings = append(warnings, fmt.Sprintf("the app no longer has stage %s, whose table %s and any inboxes stay until they are deleted", was.stage, was.table))
 	}
-	return warnings, nil
+	return slices.Compact(warnings), nil
+}
+
+// hasLostTable goes by the stage's senders, since the brokers drop a table's commits with its topic.
+func (d deploy) hasLostTable(n *Node) bool {
+	return slices.ContainsFunc(n.Inputs, func(in Input) bool {
+		_, ran := d.was[in.Name]
+		return !ran && slices.ContainsFunc(in.Takes.Edges, func(e Edge) bool { return d.was[e.From].sends[in.Name] != 0 && !d.was[e.From].ofVersion1 })
+	})
+}
+
+// AfterLostTable ends the error of an app whose table is gone.
+func (t *Topology) AfterLostTable() string {
+	return fmt.Sprintf(`, so keys would miss their state. Stop all instances, and to build all stages again run "goka reset -to earliest -empty-app -execute %s"`, t.Group)
 }
 
 // missedRows returns an input that has handled rows of one of the stage's tables, which the stage does not have.
-func (p *Plan) missedRows(stored map[string]record.Stage, hasState bool) string {
-	for _, in := range p.Inputs {
-		for _, sender := range slices.Concat(in.Inbox.Sources, in.Inbox.Inboxes) {
-			if was, ran := stored[sender]; ran && in.Inbox.TakesRows && (!hasState || !slices.Contains(strings.Fields(was.Feeds), in.Name)) {
-				return sender
+func (d deploy) missedRows(n *Node) string {
+	for _, in := range n.Inputs {
+		for _, e := range in.Takes.Edges {
+			if was, ran := d.was[e.From]; ran && in.Takes.Rows && (d.existing[n.Table.Name] == 0 || was.sends[in.Name] == 0) {
+				return e.From
 			}
 		}
 	}
 	return ""
 }
 
-// Strands says why the app cannot take over the messages that an earlier version has left in an inbox, or returns "".
-func (p *Plan) Strands(inbox string, was record.Stage) string {
-	is := p.Stage(inbox)
-	feedsOne := slices.ContainsFunc(strings.Fields(was.Feeds), func(fed string) bool { return p.Stage(fed).Name != "" })
+// checkSides refuses a version that sends to one side of a stage what was sent to the other. The
+// stage would pair what it has stored, or what waits in its inboxes, with more of the same kind.
+func (d deploy) checkSides(n *Node) *Refusal {
+	refuse := func(change string, args ...any) *Refusal {
+		return &Refusal{n.Table.Name, fmt.Sprintf("holds the state of stage %s, whose sides have changed: %s: put them back, give the stage "+
+			"another name to start it empty, or if it can go on from that state, say so with AllowChange(%[1]q)", n.Stage, fmt.Sprintf(change, args...))}
+	}
+	sidesFed := func(v version, sender string) []string {
+		return slices.DeleteFunc(v.reach(sender)[1:], func(inlet string) bool { return d.is[inlet].table != n.Table.Name })
+	}
+	for _, sender := range d.was.names() {
+		if from, to := sidesFed(d.was, sender), sidesFed(d.is, sender); len(from) == 1 && len(to) == 1 && from[0] != to[0] {
+			return refuse("what comes from %s went to %s, and would go to %s", sender, from[0], to[0])
+		}
+	}
+	for _, side := range n.Inputs {
+		for _, other := range d.was.names() {
+			was, otherWas := d.was[side.Name].branch, d.was[other].branch
+			if d.was[other].stage == n.Stage && was != otherWas && was == d.is[other].branch && otherWas == side.Takes.Branch {
+				return refuse("the steps before %s and %s have changed places", side.Name, other)
+			}
+		}
+	}
+	return nil
+}
+
+// strands says why the app cannot take over the messages that an earlier version has left in an inbox, or returns "".
+func (d deploy) strands(inbox string) string {
+	was, is := d.was[inbox], d.is[inbox]
+	feedsOne := slices.ContainsFunc(slices.Collect(maps.Keys(was.sends)), func(fed string) bool { return d.is[fed].stage != "" })
 	switch {
-	case was.Table == "" || slices.Contains(p.Changeable, was.Name):
+	case was.table == "" || slices.Contains(d.Changeable, was.stage):
 		return ""
-	case is.Name == "" && feedsOne:
-		return fmt.Sprintf("stage %s is gone, so they would never reach the stages after it", was.Name)
-	case is.Name != "" && is.Reads != was.Reads:
-		return fmt.Sprintf("stage %s was sent them as %s, and would read them as %s", was.Name, was.Reads, is.Reads)
+	case is.stage == "" && feedsOne:
+		return fmt.Sprintf("stage %s is gone, so they would never reach the stages after it", was.stage)
+	case is.stage != "" && is.reads != was.reads:
+		return fmt.Sprintf("stage %s was sent them as %s, and would read them as %s", was.stage, was.reads, is.reads)
 	}
 	return ""
 }

@@ -33,28 +33,28 @@ type Definition interface{ compiler() *Compiler }
 
 // A Compiler makes the public type that embeds it a [Definition].
 type Compiler struct {
-	compile func(Definition) (Plan, error)
+	compile func(Definition) (*Topology, error)
 }
 
 // NewCompiler takes the function that validates the definition which embeds the result.
-func NewCompiler[D any](compile func(D) (Plan, error)) Compiler {
-	return Compiler{func(d Definition) (Plan, error) { return compile(d.(D)) }}
+func NewCompiler[D any](compile func(D) (*Topology, error)) Compiler {
+	return Compiler{func(d Definition) (*Topology, error) { return compile(d.(D)) }}
 }
 
 func (c *Compiler) compiler() *Compiler { return c }
 
 // Delegate has a graph stand for an app, where only a graph is taken.
 func Delegate(graph, app Definition) {
-	graph.compiler().compile = func(Definition) (Plan, error) { return app.compiler().compile(app) }
+	graph.compiler().compile = func(Definition) (*Topology, error) { return app.compiler().compile(app) }
 }
 
-// Of returns the plan of a public graph or app.
+// Of returns the topology of a public graph or app.
 func Of[D any, P interface {
 	*D
 	Definition
-}](d P) (Plan, error) {
+}](d P) (*Topology, error) {
 	if d == nil || d.compiler().compile == nil {
-		return Plan{}, errors.New("the graph was not made by Define or Stateless")
+		return nil, errors.New("the graph was not made by Define or Stateless")
 	}
 	return d.compiler().compile(d)
 }

@@ -11,8 +11,8 @@ const (
 )
 
 // OwnRecordBytes returns how large a record the tables, the loop and the inboxes must take, given the largest of an input.
-func (p *Plan) OwnRecordBytes(inputBytes int) int {
-	if p.IsApp() {
+func (t *Topology) OwnRecordBytes(inputBytes int) int {
+	if t.IsApp() {
 		inputBytes *= rowsInAnAppsRecord
 	}
 	return min(inputBytes+headroomBytes, math.MaxInt32)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/collections"
+	"github.com/goka/goka/internal/eventtime"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
 )
@@ -57,8 +58,8 @@ func (k Kept) declaration() collections.Declaration {
 	return k.declared
 }
 
-// AddCollections has a plan keep some public maps and lists, and returns what is wrong with them.
-func AddCollections[K AnyKept](p *topology.Plan, kept []K) error {
+// AddCollections has a node keep some public maps and lists, and returns what is wrong with them.
+func AddCollections[K AnyKept](p *topology.Node, kept []K) error {
 	var problems []error
 	for _, c := range kept {
 		if any(c) == nil {
@@ -78,12 +79,12 @@ func AddCollections[K AnyKept](p *topology.Plan, kept []K) error {
 }
 
 // DefaultTime returns the settings that a graph or an app starts with.
-func DefaultTime() topology.Time {
-	return topology.Time{IdleTimeout: time.Minute, FutureBound: time.Minute}
+func DefaultTime() eventtime.Settings {
+	return eventtime.Settings{IdleTimeout: time.Minute, FutureBound: time.Minute}
 }
 
 // CheckTime refuses durations that make no sense.
-func CheckTime(t topology.Time) error {
+func CheckTime(t eventtime.Settings) error {
 	switch {
 	case t.IdleTimeout <= 0:
 		return fmt.Errorf("the idle timeout %s is not positive", t.IdleTimeout)
@@ -94,7 +95,7 @@ func CheckTime(t topology.Time) error {
 }
 
 // CheckRoles lets a topic be read in one way only, and written in one way only.
-func CheckRoles(p *topology.Plan) error {
+func CheckRoles(p *topology.Node) error {
 	type use struct {
 		role  string
 		names []string

@@ -1,17 +1,24 @@
-package engine
+package eventtime
 
 import (
 	"testing"
+	"time"
 
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/topology"
 )
 
 // oneGroup is brokers whose topics have two partitions, with one record each.
 type oneGroup []record.Commit
 
-func (g oneGroup) Commits(string, ...string) ([]record.Commit, error) { return g, nil }
-func (oneGroup) Ends(string, []int32) ([]int64, error)                { return []int64{1, 1}, nil }
+func (g oneGroup) Commits(string) ([]record.Commit, error) { return g, nil }
+
+func (oneGroup) Ends(topics []string) (map[string][]int64, error) {
+	ends := map[string][]int64{}
+	for _, topic := range topics {
+		ends[topic] = []int64{1, 1}
+	}
+	return ends, nil
+}
 
 func TestAnInputThatAWriterHasDroppedHoldsNoWatermarkBack(t *testing.T) {
 	present := record.Metadata{Epoch: 2, Watermark: 2000}
@@ -35,9 +42,12 @@ func TestAnInputThatAWriterHasDroppedHoldsNoWatermarkBack(t *testing.T) {
 				commits = append(commits, record.Commit{Topic: topic, Partition: int32(partition), Metadata: m.Encode()})
 			}
 		}
-		got, err := ReadSenders(commits, new(topology.Plan), topology.Input{Writers: []string{"writer"}}, nil)
-		if err != nil || got[0].Slowest != c.want {
-			t.Errorf("%s: the slowest sender is at %d, not %d; %v", name, got[0].Slowest, c.want, err)
+		reading, err := NewWatcher("reader", []Watch{{Topic: "in", Senders: []Sender{{Kind: Group, Name: "writer"}}}}).Read(time.Now(), commits)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, _ := reading.report("in", 0); got.Slowest != c.want {
+			t.Errorf("%s: the slowest sender is at %d, not %d", name, got.Slowest, c.want)
 		}
 	}
 }

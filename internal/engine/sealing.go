@@ -1,0 +1,98 @@
+package engine
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// A partition that has caught up seals soon, so that readers of the changelog are fresh.
+	sealSoon = 20 * time.Millisecond
+	// SealLate is for one with a backlog, so that many updates of a key become one record.
+	SealLate = time.Second
+)
+
+// sealing is what decides when the next seal is due, beside the memory.
+type sealing struct {
+	fillingSince, sealedAt time.Time
+
+	wanted    bool // by a request for a commit
+	hurried   bool // no more messages may be handled before it, and it is committed at once
+	uncounted int  // messages since the last that CommitEvery asked to commit
+}
+
+func (s *sealing) hasCounted(every int) bool { return every > 0 && s.uncounted >= every }
+
+// hurry has all that is handled sealed and committed without delay.
+func (t *task) hurry() {
+	t.ledger.touch()
+	t.sealing.hurried = true
+}
+
+// isUrgent reports whether a seal and its commit are awaited.
+func (t *task) isUrgent() bool {
+	return t.sealing.hurried || t.sealing.hasCounted(t.config.Options.CommitEvery) || slices.ContainsFunc(t.tables, (*table).WantsSeal)
+}
+
+// blocked reports whether the next message must wait: for a seal, a commit or a spill, or for open checkpoints to be marked.
+func (t *task) blocked() bool {
+	filling := t.ledger.fillingBytes()
+	return t.memory.isFull(filling) || t.memory.isExhausted(filling+t.ledger.openBytes) ||
+		t.isUrgent() || t.ids.full || slices.ContainsFunc(t.tables, (*table).Crowded)
+}
+
+// sealIfDue returns how soon it wants to be asked again.
+func (t *task) sealIfDue(now time.Time) (sealed bool, wait time.Duration) {
+	l, s := &t.ledger, &t.sealing
+	if t.config.Immediate {
+		return l.pending() && t.seal(), forever
+	}
+	late := max(min(SealLate, t.config.Options.CommitInterval), sealSoon)
+	if !l.pending() {
+		s.fillingSince = now
+		return false, late
+	}
+	filling := l.fillingBytes()
+	soon, stretch := l.durability.sealDelays(filling)
+	due := s.fillingSince.Add(late * time.Duration(stretch))
+	if len(l.open) == 0 && t.caughtUp() {
+		due = s.sealedAt.Add(soon)
+	}
+	if now.Before(due) && !t.memory.isFull(filling) && !t.isUrgent() && !s.wanted {
+		return false, min(due.Sub(now), late)
+	}
+	if !t.seal() {
+		return false, late
+	}
+	s.fillingSince, s.sealedAt, s.wanted = now, now, false
+	return true, late
+}
+
+// seal closes the checkpoint that is filling, unless too many are open.
+func (t *task) seal() bool {
+	if len(t.ledger.open) >= maxOpen {
+		return false
+	}
+	if len(t.inputs) > 0 {
+		t.ledger.filling.note(origin{t.inputs[0], t.through[0]})
+	}
+	at := t.position()
+	t.ledger.seal(at, t.isUrgent() || t.config.Immediate)
+	if t.sealing.hurried = false; t.sealing.hasCounted(t.config.Options.CommitEvery) {
+		t.sealing.uncounted = 0
+	}
+	return true
+}
+
+// position returns how far the task has come now.
+func (t *task) position() position {
+	t.updateTimes()
+	at := position{through: slices.Clone(t.through)}
+	for _, in := range t.inputs {
+		at.inputEpochs = append(at.inputEpochs, in.table.Epoch)
+	}
+	for _, n := range t.nodes {
+		at.times, at.closed = append(at.times, n.clock.Progress()), append(at.closed, n.windows.closed)
+	}
+	return at
+}

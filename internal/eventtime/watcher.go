@@ -1,0 +1,192 @@
+package eventtime
+
+import (
+	"log/slog"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/goka/goka/internal/record"
+)
+
+// Readings are taken once in a commit interval, within these bounds. They come sooner while a task is paused for them,
+// and as often as may be while that helps.
+const (
+	MinInterval    = 25 * time.Millisecond
+	pausedInterval = 200 * time.Millisecond
+	maxInterval    = time.Second
+)
+
+// Brokers answer what a [Watcher] asks.
+type Brokers interface {
+	// Commits returns all of a group's latest.
+	Commits(group string) ([]record.Commit, error)
+	// Ends returns those of all partitions of some topics.
+	Ends(topics []string) (map[string][]int64, error)
+}
+
+// A Watcher takes the readings for all tasks of an instance. One goroutine uses it.
+type Watcher struct {
+	group   string
+	watches []watched
+	parsed  map[string]*record.Metadata // most commits are the same as in the last reading
+	readAt  time.Time
+}
+
+// watched is a watch with what its readings have shown.
+type watched struct {
+	Watch
+	report          Report
+	pace            int64
+	movedAt, heldAt time.Time // when the pace or the slowest sender last moved, and since when that one has held the watermark
+	warnings        *rate.Sometimes
+}
+
+// NewWatcher returns nil if there is nothing to watch.
+func NewWatcher(group string, watches []Watch) *Watcher {
+	if len(watches) == 0 {
+		return nil
+	}
+	w := &Watcher{group: group}
+	for _, watch := range watches {
+		w.watches = append(w.watches, watched{Watch: watch, warnings: &rate.Sometimes{Interval: time.Minute}})
+	}
+	return w
+}
+
+// Due reports whether it is time for a reading. paused says that a task of this instance waits for one.
+func (w *Watcher) Due(now time.Time, commitInterval time.Duration, paused bool) bool {
+	interval := min(commitInterval, maxInterval)
+	if paused {
+		interval = min(interval, pausedInterval)
+	}
+	return now.Sub(w.readAt) >= interval || slices.ContainsFunc(w.watches, func(watch watched) bool {
+		// On any instance, a sender that reads history may have paused for this input.
+		isHistory := watch.HasTimers && len(watch.Senders) > 0 && watch.Senders[0].Kind != Group && now.Sub(record.Time(watch.report.Slowest)) > maxLead
+		return (paused || watch.report.WaitsForLoop || isHistory) && now.Sub(watch.movedAt) < maxInterval
+	})
+}
+
+// Read takes a reading.
+func (w *Watcher) Read(now time.Time, brokers Brokers) (*Reading, error) {
+	w.readAt = now
+	r := &Reading{Began: now, group: w.group, reports: map[string]Report{}, paces: map[string]int64{}}
+	var err error
+	if r.commits, err = w.readCommits(brokers); err != nil {
+		return nil, err
+	}
+	if r.ends, err = brokers.Ends(w.topics(r.commits)); err != nil {
+		return nil, err
+	}
+	for i := range w.watches {
+		watch := &w.watches[i]
+		report := r.sum(&watch.Watch)
+		r.pace(&watch.Watch, &report)
+		r.reports[watch.Topic] = report
+		watch.note(now, report, r.paceOf(&watch.Watch))
+	}
+	return r, nil
+}
+
+func (r *Reading) paceOf(w *Watch) int64 {
+	if len(w.Senders) > 0 && w.Senders[0].Kind == LoopInput {
+		return r.paces[w.Senders[0].Name]
+	}
+	return r.paces[w.Topic]
+}
+
+func (w *watched) note(now time.Time, report Report, pace int64) {
+	moved := report.Slowest != w.report.Slowest || w.movedAt.IsZero()
+	if moved || pace != w.pace {
+		w.movedAt = now
+	}
+	if moved || report.Idle {
+		w.heldAt = now
+	}
+	w.report, w.pace = report, pace
+}
+
+func (w *Watcher) readCommits(brokers Brokers) (map[string]map[Place]commit, error) {
+	all, parsed := map[string]map[Place]commit{}, make(map[string]*record.Metadata, len(w.parsed))
+	for _, group := range w.groups() {
+		commits, err := brokers.Commits(group)
+		if err != nil {
+			return nil, err
+		}
+		all[group] = make(map[Place]commit, len(commits))
+		for _, c := range commits {
+			m := w.parsed[c.Metadata]
+			if m == nil {
+				fresh, _, _ := record.ParseMetadata(c.Metadata) // what cannot be read is reported by the sender's own task
+				m = &fresh
+			}
+			if parsed[c.Metadata] = m; m.Offset != c.Offset {
+				m = noMetadata
+			}
+			p := Place{c.Topic, c.Partition}
+			all[group][p] = commit{Place: p, Metadata: m, offset: c.Offset}
+		}
+	}
+	w.parsed = parsed
+	return all, nil
+}
+
+func (w *Watcher) groups() (groups []string) {
+	for _, watch := range w.watches {
+		if len(watch.Senders) == 0 {
+			groups = append(groups, w.group)
+		}
+		for _, s := range watch.Senders {
+			if s.Kind == Group {
+				groups = append(groups, s.Name)
+			} else {
+				groups = append(groups, w.group)
+			}
+		}
+	}
+	slices.Sort(groups)
+	return slices.Compact(groups)
+}
+
+// topics returns those whose ends a reading needs.
+func (w *Watcher) topics(commits map[string]map[Place]commit) (topics []string) {
+	for _, watch := range w.watches {
+		topics = append(append(topics, watch.PacedBy...), watch.Awaits...)
+		for _, s := range watch.Senders {
+			switch topics = append(topics, watch.Topic); s.Kind {
+			case Inlet:
+				topics = append(topics, s.Roots...)
+			case Group:
+				topics = append(topics, inputsOf(commits[s.Name])...)
+			default:
+				topics = append(topics, s.Name)
+			}
+		}
+	}
+	slices.Sort(topics)
+	return slices.Compact(topics)
+}
+
+// WarnOfStragglers speaks up once a sender has stood still for longer than it takes to become idle.
+func (w *Watcher) WarnOfStragglers(log *slog.Logger, patience time.Duration) {
+	for _, watch := range w.watches {
+		report := watch.report
+		switch {
+		case !watch.Ordered || len(watch.Senders) == 0 || w.readAt.Sub(watch.heldAt) < patience:
+		case report.Straggler.Topic == "":
+			var groups []string
+			for _, s := range watch.Senders {
+				groups = append(groups, s.Name)
+			}
+			watch.warnings.Do(func() {
+				log.Warn("the watermark waits for a group that has no commits", "input", watch.Topic, "groups", groups)
+			})
+		case report.Slowest < report.Fastest || report.Fastest == 0:
+			watch.warnings.Do(func() {
+				log.Warn("the watermark waits for a sender that does not advance", "input", watch.Topic,
+					"senderTopic", report.Straggler.Topic, "senderPartition", report.Straggler.Partition, "eventTime", record.Time(report.Slowest))
+			})
+		}
+	}
+}
