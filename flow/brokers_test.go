@@ -317,7 +317,7 @@ func TestDeploysKeepStateOrAreRefusedByName(t *testing.T) {
 
 func TestAStageInTheMiddleIsRemovedOnlyOnceItsInboxIsEmpty(t *testing.T) {
 	s := newSite(t)
-	in := s.stream("in", 1)
+	in := s.stream("in", 2)
 	version := func(middle func(string, string) string) *instance {
 		app := flow.NewApp(s.name)
 		events := flow.From(app, in)

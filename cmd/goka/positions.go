@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 
 	"github.com/goka/goka/internal/kafka"
@@ -25,7 +26,7 @@ func newLineage(log record.Log, offset int64) position {
 }
 
 // isOurs reports whether the commit has goka's metadata.
-func (p position) isOurs() bool { return p.meta != record.Metadata{} }
+func (p position) isOurs() bool { return !reflect.ValueOf(p.meta).IsZero() }
 
 // intact reports whether a task would trust the metadata.
 func (p position) intact(log record.Log) bool {
