@@ -20,32 +20,32 @@ type rule struct{ name, file, code, change string }
 
 var rules = []rule{
 	// Checkpoints
-	{"a record is logged only after its emits", "engine/durability.go", "c.unacked.Add(1)\n", "c.unacked.Add(1)\nif BROKEN { c.unacked.Add(-1); return a.writer.Write(c.task.config.Context, r, &emitAck{&checkpoint{task: c.task}, from, r.Topic}) }\n"},
-	{"a record is logged only after its jobs", "engine/task.go", "range f.Jobs {", "range f.Jobs { if BROKEN { break }"},
-	{"a record waits for the emits of earlier checkpoints", "engine/ledger.go", "case !c.logging || !t.durability", "case !c.logging && !BROKEN || !t.durability"},
-	{"a checkpoint is stored and marked only once it is logged", "engine/checkpoint.go", "return c.logging && c.unlogged.Load() == 0", "if BROKEN && c.logging { c.noteLogged(c.expectedTo - 1) }; return c.logging && (BROKEN || c.unlogged.Load() == 0)"},
-	{"only marked offsets are committed", "engine/ledger.go", "t.commit.offer(t.markedCount, t.commitsAt(t.marked,", "t.commit.offer(t.markedCount, t.commitsAt(map[bool][]int64{false: t.marked, true: t.through}[BROKEN],"},
+	{"a record is logged only after its emits", "engine/durability.go", "c.unacked.Add(1)\n", "c.unacked.Add(1)\nif BROKEN { c.unacked.Add(-1); return a.writer.Write(c.ledger.config.Context, r, &emitAck{&checkpoint{ledger: c.ledger}, from, r.Topic}) }\n"},
+	{"a record is logged only after its jobs", "engine/unit.go", "i < len(jobs) &&", "!BROKEN && i < len(jobs) &&"},
+	{"a record waits for the emits of earlier checkpoints", "engine/ledger.go", "case !c.logging || !l.durability", "case !c.logging && !BROKEN || !l.durability"},
+	{"a checkpoint is stored and marked only once it is logged", "engine/checkpoint.go", "return c.logging && c.unlogged.Load() == 0", "for i := 0; BROKEN && c.logging && i < len(c.tables); i++ { c.tables[i].noteLogged(c.tables[i].expectedTo - 1) }; return c.logging && (BROKEN || c.unlogged.Load() == 0)"},
+	{"only marked offsets are committed", "engine/commits.go", "Offset: at.through[in.feed],", "Offset: map[bool][]int64{false: at.through, true: t.through}[BROKEN][in.feed],"},
 	{"a failed emit ends the task", "engine/durability.go", "func (a *emitAck) Ack(_ int64, err error) {", "func (a *emitAck) Ack(_ int64, err error) { if BROKEN { err = nil }"},
-	{"a failed handler leaves no trace", "engine/policy.go", "f.Discard()", "if !BROKEN { f.Discard() }"},
+	{"a failed handler leaves no trace", "engine/policy.go", "f.Discard()\n\tif !overfull", "if !BROKEN { f.Discard() }\n\tif !overfull"},
 	{"a visit succeeds only once it is committed", "engine/requests.go", "if !v.asked.Commit ||", "if BROKEN || !v.asked.Commit ||"},
 	{"calls for one key do not overlap", "engine/calls.go", "if earlier != nil {", "if earlier != nil && !BROKEN {"},
 
 	// Replays
-	{"a fence skips what the value includes", "engine/task.go", "return t.table != nil && r.Key != nil", "return !BROKEN && t.table != nil && r.Key != nil"},
+	{"a fence skips what the value includes", "engine/handle.go", "return in.node.table != nil && r.Key != nil", "return !BROKEN && in.node.table != nil && r.Key != nil"},
 	{"a new stamp keeps the key's fence", "state/partition.go", "raise(through, fence)", "if !BROKEN { raise(through, fence) }"},
 	{"a commit's tail covers the fences", "state/partition.go", "if p.fences.passed(marked) {", "if BROKEN || p.fences.passed(marked) {"},
-	{"a restore reads again from the tail", "state/restore.go", "if len(log.Inputs) > 0 &&", "if !BROKEN && len(log.Inputs) > 0 &&"},
+	{"a restore reads again from the tail", "state/restore.go", "if log.Owned && log.Tail.Offset <", "if !BROKEN && log.Owned && log.Tail.Offset <"},
 	{"fences stay until they are passed", "state/store.go", "if p.fences.passed(changes.Through) {", "if BROKEN || p.fences.passed(changes.Through) {"},
 	{"a stamp counts only in its lineage", "state/fences.go", "c.Lineage == input.Lineage", "(BROKEN || c.Lineage == input.Lineage)"},
 	{"a reset drops the lineage", "engine/resume.go", "m.Offset == commit.Offset", "(BROKEN || m.Offset == commit.Offset)"},
-	{"a task commits before it handles", "engine/starting.go", "if !status.upToDate {", "if BROKEN { p.task.commit.committed.commits = p.task.commit.latest.commits }; if !BROKEN && !status.upToDate {"},
+	{"a task commits before it handles", "engine/starting.go", "if !status.upToDate {", "if BROKEN { p.task.ledger.commit.committed.commits = p.task.ledger.commit.latest.commits }; if !BROKEN && !status.upToDate {"},
 	{"a store that may have missed a tombstone is rebuilt", "state/restore.go", "case b.Position.Offset < log.End &&", "case !BROKEN && b.Position.Offset < log.End &&"},
 
 	// Stages
-	{"an inbox follows its slowest sender", "engine/stages.go", "if at < slowestAt {", "if BROKEN { at = max(at, all.Fastest, partitions[0].metadata().Reached) }; if at < slowestAt {"},
-	{"an inbox waits for its senders' timers", "engine/stages.go", "if m.TimerLag > 0 {", "if !BROKEN && m.TimerLag > 0 {"},
-	{"a stream waits for the stages before its table", "engine/stages.go", "for ; len(u.topics) > 0;", "for ; !BROKEN && len(u.topics) > 0;"},
-	{"a stream waits for its table's inbox", "engine/stages.go", "return table.GoesFirst() &&", "return !BROKEN && table.GoesFirst() &&"},
+	{"an inbox follows its slowest sender", "eventtime/senders.go", "slowest, slowestAt = c.Place, at", "slowest, slowestAt = c.Place, at; if BROKEN { slowestAt = max(at, all.Fastest, r.commitAt(r.group, Place{s.Table, 0}).Inlet(s.Name).Reached) }"},
+	{"an inbox waits for its senders' timers", "eventtime/senders.go", "s.HasTimers, c.Watermark,", "s.HasTimers && !BROKEN, c.Watermark,"},
+	{"a stream waits for the stages before its table", "engine/waiting.go", "for ; len(u.topics) > 0;", "for ; !BROKEN && len(u.topics) > 0;"},
+	{"a stream waits for its table's inbox", "engine/waiting.go", "|| u.table.feed >= 0 &&", "|| !BROKEN && u.table.feed >= 0 &&"},
 
 	// Batches
 	{"a batch's offsets wait for its write", "engine/batches.go", "case err == nil:", "case err == nil || BROKEN:"},
@@ -54,10 +54,10 @@ var rules = []rule{
 	// Owners
 	{"a revoke drains", "engine/running.go", "if p.config.Context.Err() != nil {", "if p.config.Context.Err() != nil || BROKEN && p.revoked {"},
 	{"a revoke outlasts a round of the former generation", "engine/committer.go", "if c.rounds > p.staleRounds {", "if BROKEN || c.rounds > p.staleRounds {"},
-	{"each owner takes a higher epoch", "engine/resume.go", "t.table.Next().Epoch) + 1", "t.table.Next().Epoch) + 1; if BROKEN { t.epoch = 1 }"},
-	{"an epoch that nobody recorded is overtaken", "engine/resume.go", "if t.epoch == 0 &&", "if !BROKEN && t.epoch == 0 &&"},
-	{"the claim is in before any state", "engine/durability.go", "return c.claim == nil", "return BROKEN || c.claim == nil"},
-	{"an owner checks where its records land", "engine/ledger.go", "checkEnd(t, end, c.expectedTo); err != nil", "checkEnd(t, end, c.expectedTo); err != nil && !BROKEN"},
+	{"each owner takes a higher epoch", "engine/resume.go", "t.epoch++", "t.epoch++; if BROKEN { t.epoch = 1 }"},
+	{"an epoch that nobody recorded is overtaken", "engine/resume.go", "if !table.hasEpoch &&", "if !BROKEN && !table.hasEpoch &&"},
+	{"the claim is in before any state", "engine/durability.go", "return !c.isClaim", "return BROKEN || !c.isClaim"},
+	{"an owner checks where its records land", "engine/ledger.go", "logged.expectedTo); err != nil", "logged.expectedTo); err != nil && !BROKEN"},
 	{"an idle owner watches the changelog's end", "engine/ledger.go", "t.logEnd), t.logEnd); err != nil", "t.logEnd), t.logEnd); err != nil && !BROKEN"},
 	{"a restore ignores stale records", "state/restore.go", "if stamp.Epoch < at.Epoch {", "if !BROKEN && stamp.Epoch < at.Epoch {"},
 	{"a reader of the table ignores stale records", "record/stamp.go", "stamp.Epoch < t.Epoch", "!BROKEN && stamp.Epoch < t.Epoch"},
@@ -73,7 +73,7 @@ var rules = []rule{
 	{"a removed range is kept during a spill", "collections/set.go", "if spilled ||", "if spilled && !BROKEN ||"},
 	{"a change waits for an earlier range over it", "collections/spill.go", "s.covering(slot) == nil", "(BROKEN || s.covering(slot) == nil)"},
 	{"stale entries are logged again", "state/partition.go", "return p.repairEntry(key)", "if BROKEN { return nil }; return p.repairEntry(key)"},
-	{"a failed handler's entries are taken back", "frame/frame.go", "f.Collections.Rollback(0)", "if !BROKEN { f.Collections.Rollback(0) }"},
+	{"a failed handler's entries are taken back", "frame/frame.go", "f.Collections.Rollback(f.savepoint)", "if !BROKEN { f.Collections.Rollback(f.savepoint) }"},
 	{"a full head is spilled before its message fails", "engine/policy.go", "if !overfull ||", "if BROKEN || !overfull ||"},
 	{"a spill that a crash cut short is taken up again", "collections/spill.go", "case s.NeedsSpill():", "case !BROKEN && s.NeedsSpill():"},
 
@@ -90,14 +90,14 @@ var rules = []rule{
 	{"a changed value is not marked as unchanged", "state/partition.go", "delete(p.unchanged, key)", "if !BROKEN { delete(p.unchanged, key) }"},
 
 	// Transactions
-	{"an aborted transaction is sent again", "engine/committer.go", "p.sent = nil", "if BROKEN { p.succeed(now) }; p.sent = nil"},
+	{"an aborted transaction is sent again", "engine/committer.go", "p.sent, p.unsure = nil,", "if BROKEN { p.succeed(now) }; p.sent, p.unsure = nil,"},
 	{"a transaction in doubt is not sent again", "engine/committer.go", "errors.Is(err, record.ErrInDoubt)", "!BROKEN && errors.Is(err, record.ErrInDoubt)"},
 	{"a transaction's offsets are those of its records", "engine/pending.go", "if checkpoint < p.latest.checkpoint {", "if !BROKEN && checkpoint < p.latest.checkpoint {"},
 
 	// The loop and ids
 	{"a repeated id is dropped", "record/seen.go", "func (s *Seen) HasID(id ID) bool {", "func (s *Seen) HasID(id ID) bool { if BROKEN { return false }"},
 	{"a repeated digest is dropped", "record/seen.go", "return s != nil && slices.ContainsFunc(s.digests", "return !BROKEN && s != nil && slices.ContainsFunc(s.digests"},
-	{"an id's floor is the committed offset", "engine/ids.go", "id.Floor = t.committed[from.input.index].Offset", "if !BROKEN { id.Floor = t.committed[from.input.index].Offset }"},
+	{"an id's floor is the committed offset", "engine/ids.go", "id.Floor = t.ledger.committed[from.input.feed].Offset", "if !BROKEN { id.Floor = t.ledger.committed[from.input.feed].Offset }"},
 	{"a firing has its id in a transaction too", "engine/ids.go", "case !f.Targets.Identifies(out.Topic):", "case !f.Targets.Identifies(out.Topic) || BROKEN && f.Firing != nil && !repeats:"},
 	{"an emit's index counts within its key", "engine/ids.go", "if i > 0 {", "if i > 0 && !BROKEN {"},
 	{"a wall-clock timer fires only once it is stored", "engine/timers.go", "timer, now); !stored {", "timer, now); !stored && !BROKEN {"},
@@ -106,15 +106,15 @@ var rules = []rule{
 
 	// Time
 	{"wall-clock timers wait for the backlog", "engine/wallclock.go", "if offsets[i] < end {", "if !BROKEN && offsets[i] < end {"},
-	{"a wall-clock timer waits for ends that were read after it was due", "engine/timers.go", "{ return t.wall.read(t.through) }", "{ if BROKEN && t.wall.read(t.through) > 0 { return t.config.Now().UnixMilli() }; return t.wall.read(t.through) }"},
-	{"a key's due event timers go before its message", "engine/task.go", "len(f.Timers) == 0 ||", "BROKEN || len(f.Timers) == 0 ||"},
-	{"a commit carries the watermark", "engine/watermark.go", "t.watermark = max(t.watermark, committed.Watermark)", "if !BROKEN { t.watermark = max(t.watermark, committed.Watermark) }"},
-	{"a fenced key keeps its stamp's watermark", "engine/timers.go", "if t.table == nil {\n\t\treturn t.times", "if BROKEN || t.table == nil {\n\t\treturn t.times"},
+	{"a wall-clock timer waits for ends that were read after it was due", "engine/timers.go", "now = n.timers.wall.read(t.through)", "now = n.timers.wall.read(t.through); if BROKEN && now > 0 { now = t.config.Now().UnixMilli() }"},
+	{"a key's due event timers go before its message", "engine/handle.go", "err != nil || !n.hasDueEventTimer()", "err != nil || BROKEN || !n.hasDueEventTimer()"},
+	{"a commit carries the watermark", "eventtime/clock.go", "p.Watermark, p.Fired = max(", "if BROKEN { watermark = 0 }; p.Watermark, p.Fired = max("},
+	{"a fenced key keeps its stamp's watermark", "engine/time.go", "n.table.KeyWatermark(key)", "map[bool]int64{false: n.table.KeyWatermark(key)}[BROKEN]"},
 	{"a partition takes over the watermark of passed fences", "state/partition.go", "if !p.fences.passed(through) {", "if BROKEN || !p.fences.passed(through) {"},
-	{"the watermark follows the slowest sender", "engine/senders.go", "all.Idle || at < all.Slowest", "all.Idle || (at < all.Slowest) != BROKEN"},
-	{"a sender without a commit holds the watermark back", "engine/senders.go", "all.Fastest = max(all.Fastest, at)", "if BROKEN && s.Offset == record.NoOffset { return }; all.Fastest = max(all.Fastest, at)"},
-	{"senders' commits are read before the end", "engine/senders.go", "senders, err := read(brokers, p, in)", "if BROKEN { ends, _ := brokers.Ends(in.Name, partitions); s, err := read(brokers, p, in); s.End = ends[0]; return []Senders{s}, err }; senders, err := read(brokers, p, in)"},
-	{"the watermark rises only once that end is handled", "engine/alignment.go", "a.awaited[0].End <= t.through[i]", "(BROKEN || a.awaited[0].End <= t.through[i])"},
+	{"the watermark follows the slowest sender", "eventtime/senders.go", "all.Idle || at < all.Slowest", "all.Idle || (at < all.Slowest) != BROKEN"},
+	{"a sender without a commit holds the watermark back", "eventtime/reading.go", "c := r.commitAt(group, Place{topic, int32(partition)})", "c := r.commitAt(group, Place{topic, int32(partition)}); if BROKEN && c.offset == record.NoOffset { continue }"},
+	{"senders' commits are read before the end", "eventtime/watcher.go", "if r.ends, err = brokers.Ends(w.topics(r.commits)); err != nil", "if r.ends, err = brokers.Ends(w.topics(r.commits)); BROKEN { r.commits, _ = w.readCommits(brokers) } else if err != nil"},
+	{"the watermark rises only once that end is handled", "eventtime/clock.go", "in.awaited[0].End <= handled", "(BROKEN || in.awaited[0].End <= handled)"},
 }
 
 // TestEachBrokenRuleIsNoticed builds the simulation once, with a switch in each rule.
