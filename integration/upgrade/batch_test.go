@@ -57,6 +57,8 @@ func messagesOf(round int) (all []message) {
 			add(profiles.Name(), user, fmt.Sprint(user, " ", round, " ", []string{"north", "south", "west"}[round%3]), offset)
 		}
 	}
+	// Neither side of this order ever changes, so nothing would make up for a lost message of its join.
+	add(orders.Name(), fmt.Sprint("lasting-", round), guest(round)+" lasting", 0)
 	order := func(n int) string { return fmt.Sprint("order-", n) }
 	add(orders.Name(), order(round), fmt.Sprint(users[round%len(users)], " new"), 0)
 	switch {

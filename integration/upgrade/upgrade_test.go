@@ -257,20 +257,24 @@ func (u *upgrade) await(want results, topics ...string) {
 		}
 	}()
 	for _, topic := range topics {
-		var compared map[int32]int64
-		kafkatest.Eventually(u.t, topic+" equals the batch computation", func() bool {
-			for _, in := range u.instances {
-				select {
-				case <-in.ended:
-					u.t.Fatal("Run has ended:", in.err)
-				default:
-				}
-			}
-			if ends := u.Ends(topic); !maps.Equal(ends, compared) {
-				compared, text = ends, u.difference(topic, want)
-			}
-			return text == ""
-		})
+		// It waits for as long as the topic grows, since the inboxes take their time on a busy machine.
+		for compared := map[int32]int64(nil); compared == nil || text != ""; text = u.difference(topic, want) {
+			kafkatest.Eventually(u.t, topic+" equals the batch computation", func() bool {
+				u.wantRunning()
+				return !maps.Equal(u.Ends(topic), compared)
+			})
+			compared = u.Ends(topic)
+		}
+	}
+}
+
+func (u *upgrade) wantRunning() {
+	for _, in := range u.instances {
+		select {
+		case <-in.ended:
+			u.t.Fatal("Run has ended:", in.err)
+		default:
+		}
 	}
 }
 

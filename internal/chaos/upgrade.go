@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"syscall"
 	"time"
 )
@@ -77,12 +78,14 @@ func (g *group) freezeIfFilled(ctx context.Context) bool {
 		in.signal(syscall.SIGSTOP)
 	}
 	sleep(ctx, 300*time.Millisecond) // a commit may be on its way
-	if waiting, err := g.unhandled(ctx); err == nil && allFilled(waiting) {
+	waiting, err := g.unhandled(ctx)
+	if err == nil && allFilled(waiting) {
 		return true
 	}
+	fmt.Fprintf(os.Stderr, "%s %s: the kill waits, with %v in the inboxes (error: %v)\n", time.Now().Format(time.TimeOnly), g.mode, waiting, err)
 	for _, in := range g.instances {
 		in.signal(syscall.SIGCONT)
 	}
-	sleep(ctx, 300*time.Millisecond)
+	sleep(ctx, g.session/2) // they need time to get going again
 	return false
 }
