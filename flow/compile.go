@@ -34,7 +34,7 @@ func (app *App) build() (*topology.Topology, error) {
 	return topology.NewApp(app.name, nodes, slices.Clone(app.changeable))
 }
 
-// String returns a line for each way from a source or stage to a later stage or an output. It says which of them are calls, and
+// String returns a line for each way from a source or stage to a later stage or an output. It says which of them are direct, and
 // why the others need a trip through Kafka. It takes all stages to have one partition count. An app with mistakes gives those.
 func (app *App) String() string {
 	t, err := app.build()
