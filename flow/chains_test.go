@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -125,6 +126,24 @@ func TestAUnitThatOutgrowsItsLimitStopsAndNamesTheRemedy(t *testing.T) {
 	<-p.ended
 	failsWith(t, p.err, "stage large", "Unchain")
 	equal(t, "the source's commit", s.Committed(s.name, in.Name())[0], 0)
+}
+
+func TestTheStagesBeforeAnUnchainedOneGoOnWhileThatRetries(t *testing.T) {
+	s := newSite(t)
+	in := s.stream("in", 1)
+	var retries atomic.Int32
+	app := flow.NewApp(s.name).OnError(func(goka.Failure) goka.Action {
+		retries.Add(1)
+		return goka.Retry(time.Hour)
+	})
+	counts := flow.Count("counts", flow.From(app, in))
+	flow.Aggregate("stuck", counts.Updates().Unchain(), func(int64, int64) int64 { panic(errBad) }, codec.Int64())
+	s.send(in.Message("k", ""))
+	p := s.start(app)
+	p.until("the second stage waits", func() bool { return retries.Load() == 1 })
+	s.send(in.Message("k", ""))
+	p.until("the first has gone on", func() bool { return s.Table(counts.Topic().Name())["k"] == "2" })
+	equal(t, "the retries", retries.Load(), 1)
 }
 
 func TestWhatAFormerInboxHoldsGoesBeforeWhatIsHandedOn(t *testing.T) {

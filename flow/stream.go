@@ -83,7 +83,7 @@ func merge(a, b *node) *node {
 }
 
 // Unchain returns the same events, but the next stage gets them through Kafka even if
-// their key has not changed. That is for a stage that is heavy enough to want a goroutine of its own.
+// their key has not changed. The stages before it then go on while that one retries, and a failure there takes nothing of theirs back.
 func (s *Stream[T]) Unchain() *Stream[T] { return &Stream[T]{s.node.unchain()} }
 
 // To writes each event to a topic, which must exist, with its event time as the record's timestamp.

@@ -15,8 +15,7 @@ import (
 // maxRoomsMade ends the waiting of a message that can never fit, while entries that expire keep bringing new changes.
 const maxRoomsMade = 3
 
-// A later is the error of a unit that must wait, and then begin again. Nothing is handled
-// for the delay, but checkpoints move on.
+// A later is the error of a unit that must wait, and then begin again. Checkpoints move on meanwhile.
 type later struct {
 	delay time.Duration
 	err   error
@@ -30,21 +29,47 @@ func asLater(err error) (*later, bool) {
 	return l, ok
 }
 
-// A retry is the wait of a task whose latest unit has ended in a [later].
+// A retry is what a task does after a unit that has ended in a [later].
 type retry struct {
 	turnAt time.Time // when handlers last had their turn
-	at     time.Time // until when nothing is handled
-	delay  time.Duration
-	input  *input  // whose message it was
-	firing *firing // that goes first
+	pause  pause     // of the whole task
+	input  *input    // whose message it was
+	firing *firing   // that goes first
 }
 
-// wait returns how long nothing is handled. A delay counts from here, since the handler may have taken long to fail.
-func (r *retry) wait(now time.Time) time.Duration {
-	if r.delay > 0 {
-		r.at, r.delay = now.Add(r.delay), 0
+// A pause is the time before a unit begins again.
+type pause struct {
+	delay time.Duration // until it is known from when that counts
+	until time.Time
+}
+
+// left starts a delay only now, since the handler may have taken long to fail.
+func (p *pause) left(now time.Time) time.Duration {
+	if p.delay > 0 {
+		p.until, p.delay = now.Add(p.delay), 0
 	}
-	return max(r.at.Sub(now), 0)
+	return max(p.until.Sub(now), 0)
+}
+
+func (p *pause) lasts(now time.Time) bool { return p.delay > 0 || now.Before(p.until) }
+
+// postpone pauses a whole graph, whose inputs are merged in order. An app's have no order among them, so the others go on.
+func (t *task) postpone(delay time.Duration) {
+	if r := &t.retry; t.config.Task.IsApp() && r.input != nil && r.firing == nil && !t.config.Immediate {
+		r.input.failures.pause.delay = delay
+	} else {
+		r.pause.delay = delay
+	}
+}
+
+// nextRetry returns how long it is until an input's pause ends, but no more than limit.
+func (t *task) nextRetry(now time.Time, limit time.Duration) time.Duration {
+	for _, in := range t.inputs {
+		if left := in.failures.pause.left(now); left > 0 {
+			limit = min(limit, left)
+		}
+	}
+	return limit
 }
 
 // A step is one handler's run in a unit. It is the same each time that the unit begins again.
@@ -57,6 +82,7 @@ type step struct {
 type failures struct {
 	steps       map[step]*failedStep
 	unavailable backoff.Outage
+	pause       pause
 }
 
 type failedStep struct {
@@ -85,7 +111,7 @@ func (f *failures) ongoing() bool {
 
 func (f *failures) over() {
 	if f.steps != nil {
-		f.steps = nil
+		f.steps, f.pause = nil, pause{}
 		f.unavailable.Over()
 	}
 }

@@ -65,9 +65,9 @@ func (t *task) caughtUp() bool {
 	return !slices.ContainsFunc(t.inputs, func(in *input) bool { return !in.queue.caughtUp() && !t.paused(in) })
 }
 
-// paused reports whether an input's messages must wait: for other partitions' event time, for a table, or for a former inbox.
+// paused reports whether an input's messages must wait: for other partitions' event time, for a table, for a former inbox, or for a retry.
 func (t *task) paused(in *input) bool {
-	return in.node.clock.Paused(in.index) || t.waitsForTable(in) || t.waitsForInbox(in)
+	return in.node.clock.Paused(in.index) || t.waitsForTable(in) || t.waitsForInbox(in) || in.failures.pause.lasts(t.retry.turnAt)
 }
 
 // handleQueued handles messages until the task or its driver needs attention.

@@ -41,7 +41,7 @@ func (p *Partition) Handle(now time.Time) (changed bool) {
 
 // work handles a run of firings and a run of messages, unless a retry is awaited.
 func (t *task) work(now time.Time) (worked bool, err error) {
-	if now.Before(t.retry.at) {
+	if t.retry.pause.lasts(now) {
 		return false, nil
 	}
 	// Firings go first, or under a backlog timers could be set faster than they fire.
@@ -53,7 +53,7 @@ func (t *task) work(now time.Time) (worked bool, err error) {
 	}
 	if later, ok := asLater(err); ok {
 		t.config.Options.Logger.Debug("a message or firing will be tried again", "error", later.err, "in", later.delay)
-		t.retry.delay = later.delay
+		t.postpone(later.delay)
 		return true, nil
 	}
 	return worked, err
@@ -79,12 +79,12 @@ func (p *Partition) run(now time.Time) (wait time.Duration) {
 		p.outage.Over()
 	}
 	t.memory.hold(l.heldBytes())
-	wait = t.memory.poll(wait)
+	wait = t.nextRetry(now, t.memory.poll(wait))
 	p.work.ReadInputs, p.work.Audits, p.work.Calls = t.awaitsEnds(), t.startAudits(), t.startCalls()
 	p.calls += len(p.work.Calls)
 	untilBatch := t.gatherBatches(now, wait)
 
-	switch untilRetry := t.retry.wait(now); {
+	switch untilRetry := t.retry.pause.left(now); {
 	case untilRetry > 0:
 		p.work.Retrying = true
 		return min(wait, untilRetry)

@@ -85,6 +85,7 @@ type input struct {
 	awaited []Report // oldest first
 	passed  Report   // the latest whose End is handled
 	senders Report   // that one, with the callers counted in
+	leftOut Place    // the idle sender that the watermark has last passed
 
 	quietSince time.Time // since when it has been in reach and caught up, with no event time
 	active     bool      // it has had one since the ends were last seen
@@ -256,6 +257,9 @@ func (c *Clock) Follow(offsets func(input int) (handled, committed int64)) (awai
 		}
 		for handled, committed := offsets(i); len(in.awaited) > 0 && in.awaited[0].End <= handled; {
 			in.passed, in.awaited = in.awaited[0], in.awaited[1:]
+			if in.passed.LastIdle.Topic != "" || in.passed.Slowest > c.progress.Watermark { // one that has woken is still behind
+				in.leftOut = in.passed.LastIdle
+			}
 			awaited = awaited || in.passed.WaitsForLoop && committed < in.passed.End
 			c.followSenders(i)
 		}
@@ -313,4 +317,4 @@ func (c *Clock) Update(earliestTimer int64) (news bool) {
 }
 
 // IdleSender returns the one that the watermark has last left out for an input, if any.
-func (c *Clock) IdleSender(input int) Place { return c.inputs[input].passed.LastIdle }
+func (c *Clock) IdleSender(input int) Place { return c.inputs[input].leftOut }
