@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,96 +10,93 @@ import (
 	"strings"
 
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
-// stages returns the stages that an app's commits name, by inbox. Any other group has none.
-func (all positions) stages() map[string]record.Stage {
-	stages := map[string]record.Stage{}
+// inventory returns the zero one for a group that is no app.
+func (c *cluster) inventory(ctx context.Context, all positions) (topology.Inventory, error) {
+	stored := topology.Parse(all.commits())
+	if app := stored.Inventory(c.groupName, nil); !app.IsApp {
+		return app, nil
+	}
+	names, err := ask(ctx, c, func() ([]string, error) { return c.admin.TopicNames(ctx) })
+	return stored.Inventory(c.groupName, names), err
+}
+
+// hasMessages is false for a table and for the topic of the tasks, whose commits say nothing of lag.
+func hasMessages(app topology.Inventory, topic string) bool {
+	return !slices.Contains(app.Own, topic) || slices.ContainsFunc(app.Inlets, func(in topology.StoredInlet) bool { return in.Name == topic })
+}
+
+func printStages(out console, inlets []topology.StoredInlet, all positions) {
+	out.printf("\nSTAGE\tTABLE\tINLET\tINBOX\tWATERMARK\tKEEPS\n")
+	for _, in := range inlets {
+		inbox := "none"
+		if in.HasTrips {
+			inbox = "in use"
+		} else if in.HasCommits {
+			inbox = "former"
+		}
+		watermark := timeText(cmp.Or(all.lowestWatermark(in.Table), all.lowestWatermark(in.Name)))
+		out.printf("%s\t%s\t%s\t%s\t%s\t%s\n", in.Stage, in.Table, in.Name, inbox, cmp.Or(watermark, "-"), cmp.Or(in.Keeps, "-"))
+	}
+}
+
+// lowestWatermark leaves out the partitions that have none yet.
+func (all positions) lowestWatermark(topic string) (lowest int64) {
 	for partition, p := range all {
-		if p.meta.Stage.Table != "" {
-			stages[partition.Topic] = p.meta.Stage
+		if watermark := p.meta.Watermark; partition.Topic == topic && watermark > 0 {
+			lowest = min(cmp.Or(lowest, watermark), watermark)
 		}
 	}
-	return stages
-}
-
-func printStages(out console, stages map[string]record.Stage) {
-	out.printf("\nSTAGE\tINBOX\tTABLE\tKEEPS\n")
-	for _, inbox := range slices.Sorted(maps.Keys(stages)) {
-		s := stages[inbox]
-		out.printf("%s\t%s\t%s\t%s\n", s.Name, inbox, s.Table, s.Keeps)
-	}
-}
-
-// emptyApp needs no job. It deletes the tables first and the inboxes last. In between,
-// the inboxes' commits name tables that are gone, which keeps the app from starting and tells a rerun what is left.
-func (r *reset) emptyApp(ctx context.Context, c *cluster, before, after positions) error {
-	stages := before.stages()
-	var first []string
-	for _, s := range stages {
-		first = append(first, s.Table)
-	}
-	first, inboxes := slices.Compact(slices.Sorted(slices.Values(first))), slices.Sorted(maps.Keys(stages))
-	// An inbox can have messages before its stage has committed. Only its senders' commits name it, so it must go before those.
-	for _, p := range before {
-		for _, fed := range strings.Fields(p.meta.Stage.Feeds) {
-			if _, committed := stages[fed]; !committed && !slices.Contains(first, fed) {
-				first = append(first, fed)
-			}
-		}
-	}
-	c.printf("Plan: start app %s from nothing.\n", c.groupName)
-	if len(first) > 0 {
-		c.printf("  Delete its tables and inboxes: %s.\n", strings.Join(slices.Concat(first, inboxes), ", "))
-		c.printf("  The app creates them again. Local stores and views notice the new topics, and empty themselves.\n")
-	}
-	c.printf("  Move the offsets of its sources.\n")
-	printMoves(c.console, before, after)
-	if !c.planned(r.execute) {
-		return nil
-	}
-	after.keepNextInputs(before)
-	// The first commit changes nothing, but fails if the app has come alive.
-	err := c.commit(ctx, before, "made sure that the app is stopped")
-	if err == nil {
-		err = c.removeAll(ctx, first)
-	}
-	if err == nil {
-		err = c.commit(ctx, after, "moved the offsets")
-	}
-	if err == nil {
-		err = c.removeAll(ctx, inboxes)
-	}
-	if err != nil {
-		return fmt.Errorf("%w\nThe app may be unable to start until this is run again", err)
-	}
-	return nil
-}
-
-func (c *cluster) removeAll(ctx context.Context, topics []string) error {
-	for _, name := range topics {
-		if err := c.remove(ctx, name); err != nil {
-			return err
-		}
-	}
-	return nil
+	return lowest
 }
 
 // checkFor refuses flags that do not fit the kind of group.
-func (r *reset) checkFor(c *cluster, before positions) error {
-	stages := before.stages()
+func (r *reset) checkFor(c *cluster, app topology.Inventory, before positions) error {
 	switch {
-	case len(stages) > 0 && r.table != "":
+	case app.IsApp && r.table != "":
 		return fmt.Errorf("group %s is an app, whose stages can only be emptied together: use -empty-app", c.groupName)
-	case len(stages) == 0 && r.app && before.newest().Partitions > 0:
+	case len(app.Unclear) > 0 && len(r.inputs) == 0:
+		return fmt.Errorf("another program has set the offsets of app %s in %s, so nothing tells its own topics from its sources: "+
+			"run the app until it has committed, or delete its own topics yourself", c.groupName, strings.Join(app.Unclear, ", "))
+	case !app.IsApp && r.app && before.newest().Partitions > 0:
 		return fmt.Errorf("group %s is no app: use -empty-table", c.groupName)
 	case r.app && len(r.inputs) > 0:
 		return errors.New("-empty-app empties what all sources have built, and takes no -input")
 	}
 	for _, name := range r.inputs {
-		if s, inner := stages[name]; inner {
-			return fmt.Errorf("topic %s is an inbox of stage %s, and only the app's sources can be moved", name, s.Name)
+		if i := slices.IndexFunc(app.Inlets, func(in topology.StoredInlet) bool { return in.Name == name }); i >= 0 {
+			return fmt.Errorf("topic %s is an inbox of stage %s, and only the app's sources can be moved", name, app.Inlets[i].Stage)
+		}
+		if slices.Contains(app.Own, name) {
+			return fmt.Errorf("topic %s is the app's own, and only its sources can be moved", name)
 		}
 	}
 	return nil
+}
+
+// keepDescriptions gives the new commits of an app's sources what the former ones say of its version, for the checks of a deploy.
+// They stay in the format of their release: the next one must still find an upgrade to make, and the one before must stay away.
+func (all positions) keepDescriptions(former positions) {
+	described := map[string]record.Metadata{}
+	for _, partition := range former.partitions() {
+		if m := former[partition].meta; m.Stage.Name != "" {
+			described[partition.Topic] = m
+		}
+	}
+	upgraded := former.isUpgraded()
+	for partition, p := range all {
+		was := former[partition].meta
+		if was.Stage.Name == "" { // the partition is new, or another program has moved it
+			was = described[partition.Topic]
+		}
+		p.meta.Stage, p.meta.Sends, p.meta.OfApp = was.Stage, was.Sends, was.OfApp || was.Stage.Name == "" && upgraded
+		all[partition] = p
+	}
+}
+
+// isUpgraded reports whether some commit is of an app whose tasks run all its stages.
+func (all positions) isUpgraded() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(all)), func(p position) bool { return p.meta.OfApp })
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/goka/goka/internal/kafka"
+	"github.com/goka/goka/internal/topology"
 )
 
 type describe struct{}
@@ -29,13 +30,19 @@ func (*describe) run(ctx context.Context, c *cluster) error {
 	if len(all)+len(membership.Members) == 0 {
 		return fmt.Errorf("group %s has no members and no commits", c.groupName)
 	}
-	inputs, err := c.topics(ctx, all.withBacklogNames())
+	app, err := c.inventory(ctx, all)
 	if err != nil {
 		return err
 	}
-	table, err := describeTable(ctx, c, all)
+	inputs, err := c.topics(ctx, slices.DeleteFunc(all.withBacklogNames(), func(name string) bool { return !hasMessages(app, name) }))
 	if err != nil {
 		return err
+	}
+	table := "one for each stage of the app"
+	if !app.IsApp {
+		if table, err = describeTable(ctx, c, all); err != nil {
+			return err
+		}
 	}
 	j, err := all.unfinished()
 	if err != nil {
@@ -43,12 +50,15 @@ func (*describe) run(ctx context.Context, c *cluster) error {
 	}
 	c.columns(func(out console) {
 		out.printf("Group:\t%s\nState:\t%s\nTable:\t%s\n", c.groupName, membership.State, table)
+		if tasks := all[at(topology.TasksTopic(c.groupName), 0)].meta.Tasks; tasks > 0 {
+			out.printf("Tasks:\t%d\n", tasks)
+		}
 		if j != nil {
 			out.printf("Unfinished:\t%s\n", j.command)
 		}
 	})
-	if stages := all.stages(); len(stages) > 0 {
-		c.columns(func(out console) { printStages(out, stages) })
+	if len(app.Inlets) > 0 {
+		c.columns(func(out console) { printStages(out, app.Inlets, all) })
 	}
 	if len(membership.Members) > 0 {
 		c.columns(func(out console) { printMembers(out, membership.Members) })
@@ -58,9 +68,6 @@ func (*describe) run(ctx context.Context, c *cluster) error {
 }
 
 func describeTable(ctx context.Context, c *cluster, all positions) (string, error) {
-	if len(all.stages()) > 0 {
-		return "one for each stage of the app", nil
-	}
 	meta := all.newest()
 	if meta.Partitions == 0 {
 		return "none in the commits", nil

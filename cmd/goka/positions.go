@@ -171,9 +171,7 @@ func (c *cluster) stoppedPositions(ctx context.Context) (positions, error) {
 	return c.positions(ctx)
 }
 
-// commit fails if the group has come alive: the brokers then take no offsets from outside.
-func (c *cluster) commit(ctx context.Context, all positions, milestone string) error {
-	var commits []record.Commit
+func (all positions) commits() (commits []record.Commit) {
 	for _, p := range all.partitions() {
 		commit := record.Commit{Topic: p.Topic, Partition: p.Number, Offset: all[p].offset}
 		if all[p].isOurs() {
@@ -181,6 +179,12 @@ func (c *cluster) commit(ctx context.Context, all positions, milestone string) e
 		}
 		commits = append(commits, commit)
 	}
+	return commits
+}
+
+// commit fails if the group has come alive: the brokers then take no offsets from outside.
+func (c *cluster) commit(ctx context.Context, all positions, milestone string) error {
+	commits := all.commits()
 	// Many commits take several requests, which keep neighbours of one partition number together.
 	slices.SortStableFunc(commits, func(a, b record.Commit) int { return cmp.Compare(a.Partition, b.Partition) })
 	return c.reach(ctx, milestone, func() error { return c.group.Commit(ctx, commits) })

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 type repartition struct {
@@ -63,7 +64,7 @@ func (r *repartition) run(ctx context.Context, c *cluster) error {
 	if err != nil {
 		return err
 	}
-	if len(before.stages()) > 0 {
+	if app := topology.Parse(before.commits()).Inventory(c.groupName, nil); app.IsApp || len(app.Unclear) > 0 {
 		return fmt.Errorf(`group %s is an app, whose stages cannot be resized with their state: grow its sources, and build it again with "goka reset -empty-app"`, c.groupName)
 	}
 	m := &move{cluster: c, to: int32(r.partitions), candidates: record.Partitioners(), before: before}

@@ -35,7 +35,7 @@ func (r *reset) declare(flags *flag.FlagSet) {
 		}
 		return nil
 	})
-	flags.BoolVar(&r.app, "empty-app", false, "also delete the tables and inboxes of all stages of the group, which is an app")
+	flags.BoolVar(&r.app, "empty-app", false, "also delete the tables, the inboxes and the topic of the tasks of the group, which is an app")
 	flags.BoolVar(&r.execute, "execute", false, "carry out the plan")
 }
 
@@ -62,6 +62,9 @@ func (r *reset) commandLine(group string) string {
 	if r.table != "" {
 		words = append(words, "-empty-table", r.table)
 	}
+	if r.app {
+		words = append(words, "-empty-app")
+	}
 	return strings.Join(append(words, "-execute", group), " ")
 }
 
@@ -70,13 +73,17 @@ func (r *reset) run(ctx context.Context, c *cluster) error {
 	if err != nil {
 		return err
 	}
-	if err := r.checkFor(c, before); err != nil {
+	app, err := c.inventory(ctx, before)
+	if err != nil {
 		return err
 	}
-	command, stages := r.commandLine(c.groupName), before.stages()
+	if err := r.checkFor(c, app, before); err != nil {
+		return err
+	}
+	command := r.commandLine(c.groupName)
 	interrupted, err := before.toResume(command)
-	if other, _ := before.unfinished(); err != nil && other != nil && other.Table.Name == r.table {
-		r.abandons, err = other, nil // the way out of a job that cannot finish
+	if other, _ := before.unfinished(); err != nil && other != nil && other.Table.Name == r.table && (r.table != "" || r.app) {
+		r.abandons, err = other, nil // the way out of a job that cannot finish, or another -to for an app
 	}
 	if err != nil {
 		return err
@@ -84,22 +91,22 @@ func (r *reset) run(ctx context.Context, c *cluster) error {
 	if interrupted != nil {
 		return c.resume(ctx, interrupted, before, r.execute)
 	}
-	committed := slices.DeleteFunc(before.withoutBacklogs().topicNames(), func(name string) bool { return name == c.loopName() || stages[name].Table != "" })
+	committed := slices.DeleteFunc(before.withoutBacklogs().topicNames(), func(name string) bool { return name == c.loopName() || slices.Contains(app.Own, name) })
 	if len(r.inputs) == 0 {
 		r.inputs = committed
 	}
-	if len(r.inputs) == 0 {
+	if len(r.inputs) == 0 && (!r.app || !app.IsApp) {
 		return fmt.Errorf("group %s has no commits: check its name, or name its inputs with -input", c.groupName)
 	}
 	left := slices.DeleteFunc(slices.Clone(committed), func(name string) bool { return slices.Contains(r.inputs, name) })
-	after, err := r.targets(ctx, c, len(stages) == 0 && (r.table != "" || before.newest().Partitions > 0))
+	after, err := r.targets(ctx, c, !app.IsApp && (r.table != "" || before.newest().Partitions > 0))
 	switch {
 	case err != nil:
 		return err
 	case r.app:
-		return r.emptyApp(ctx, c, before, after)
+		return r.emptyApp(ctx, c, command, app, before, after)
 	case r.table == "":
-		return r.offsetsAlone(ctx, c, before, after, len(left) == 0)
+		return r.offsetsAlone(ctx, c, app.IsApp, before, after, len(left) == 0)
 	case len(left) > 0:
 		return fmt.Errorf("-empty-table empties what all inputs have built, but -input leaves out %s", strings.Join(left, ", "))
 	}
@@ -138,7 +145,7 @@ func (r *reset) targets(ctx context.Context, c *cluster, hasTable bool) (positio
 	return after, nil
 }
 
-func (r *reset) offsetsAlone(ctx context.Context, c *cluster, before, after positions, allInputs bool) error {
+func (r *reset) offsetsAlone(ctx context.Context, c *cluster, isApp bool, before, after positions, allInputs bool) error {
 	c.printf("Plan: move the offsets of group %s. Messages from there on are applied on top of its table, if it has one.\n", c.groupName)
 	printMoves(c.console, before, after)
 	if !c.planned(r.execute) {
@@ -156,22 +163,32 @@ func (r *reset) offsetsAlone(ctx context.Context, c *cluster, before, after posi
 		}
 		// What is known of the table stays true. Without a tail, a task would read all of it again.
 		known := before.inPartition(partition.Number).newest()
-		if stage := before[partition].meta.Stage; stage.Name != "" { // an app's source has no table
-			p.meta.Stage, known = stage, record.Metadata{}
+		if isApp { // its source has no table
+			known = record.Metadata{Epoch: before[partition].meta.Epoch}
 		}
 		p.meta.Epoch, p.meta.Tail, p.meta.TableID, p.meta.Partitions = known.Epoch, known.Tail, known.TableID, known.Partitions
 		p.meta.TimeToLive, p.meta.MovedBy = known.TimeToLive, before[partition].meta.MovedBy
 		after[partition] = p
 	}
+	after.keepDescriptions(before)
 	for partition, p := range before {
-		// A loop or inbox stays where it is, but its watermark would make the whole replay late.
-		if _, moved := after[partition]; allInputs && replays && !moved {
-			p.meta.Watermark, p.meta.EventTime, p.meta.TimerLag, p.meta.Reached = 0, 0, 0, 0
+		// The commits of a loop, an inbox or a table stay where they are, but their watermarks would make the whole replay late.
+		if _, moved := after[partition]; allInputs && replays && !moved && p.isOurs() {
+			p.meta = withoutEventTime(p.meta)
 			after[partition] = p
 		}
 	}
 	after.keepNextInputs(before)
 	return c.commit(ctx, after, "moved the offsets")
+}
+
+func withoutEventTime(m record.Metadata) record.Metadata {
+	m.Watermark, m.EventTime, m.TimerLag, m.Reached = 0, 0, 0, 0
+	m.Inlets = slices.Clone(m.Inlets)
+	for i := range m.Inlets {
+		m.Inlets[i].Reached = 0
+	}
+	return m
 }
 
 func printMoves(out console, before, after positions) {

@@ -160,6 +160,15 @@ func (c *cluster) remove(ctx context.Context, name string) error {
 	})
 }
 
+func (c *cluster) removeAll(ctx context.Context, topics []string) error {
+	for _, name := range topics {
+		if err := c.remove(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // recreate returns an empty topic with a new id, in place of any of its name.
 func (c *cluster) recreate(ctx context.Context, want topicSpec) (topic, error) {
 	if err := c.remove(ctx, want.Name); err != nil {

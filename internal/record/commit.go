@@ -73,8 +73,8 @@ type Metadata struct {
 	MovedBy string `json:"movedBy,omitzero"`
 	Backlog string `json:"backlog,omitzero"`
 
-	// NextInput leads from each of a graph's inputs to another, in a circle. By it the
-	// tool finds an input whose commits the brokers hide. A list might not fit.
+	// NextInput leads from each of a graph's inputs to another, in a circle that in an app includes
+	// the tables. By it the tool finds a topic whose commits the brokers hide. A list might not fit.
 	NextInput string `json:"nextInput,omitzero"`
 
 	// OfApp is set in the commits of an app whose tasks run all its stages. They have version 2.

@@ -22,6 +22,11 @@ func (l *Layout) deployOn(stored Stored) deploy {
 
 // CheckDeploy refuses a version of an app that would misread what an earlier one has stored, or do without it.
 func (l *Layout) CheckDeploy(stored Stored) (warnings []string, _ *Refusal) {
+	for _, c := range stored.all {
+		if u := c.meta.Unfinished; u != nil {
+			return nil, &Refusal{c.Topic, fmt.Sprintf("is being reset with all of group %s: wait for %q to finish, or if it has ended, run it again", l.Group, u.Command)}
+		}
+	}
 	d, added := l.deployOn(stored), ""
 	inputs := d.was.names()
 	for _, n := range l.Nodes[1:] {

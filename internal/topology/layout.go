@@ -83,18 +83,31 @@ func (t *Topology) Place(existing map[string]int32) *Layout {
 		l.wire(in)
 	}
 	for _, n := range l.Nodes {
-		if names := n.InputNames(); len(names) > 1 {
-			for i, name := range names {
-				l.places[name].input.Wiring.NextInput = names[(i+1)%len(names)]
-			}
-		}
 		n.Outputs = slices.DeleteFunc(n.Outputs, func(out Topic) bool {
 			to := l.places[out.Name].input
 			return to != nil && to.Kind == Inlet && !to.Wiring.HasTrips
 		})
 	}
+	l.linkCommits()
 	l.wireTime()
 	return l
+}
+
+// linkCommits has the commits of each topic name the next, in a circle. An app's tables are part of that, since nothing else names a chained one.
+func (l *Layout) linkCommits() {
+	var names []string
+	var links []*string
+	for _, n := range l.Nodes {
+		for _, name := range n.InputNames() {
+			names, links = append(names, name), append(links, &l.places[name].input.Wiring.NextInput)
+		}
+		if n.Table != nil && l.IsApp() {
+			names, links = append(names, n.Table.Name), append(links, &n.afterTable)
+		}
+	}
+	for i := 0; len(names) > 1 && i < len(names); i++ {
+		*links[i] = names[(i+1)%len(names)]
+	}
 }
 
 func (l *Layout) inputs() iter.Seq[*Input] {

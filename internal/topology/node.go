@@ -39,6 +39,8 @@ type Node struct {
 	Stage, Keeps string
 	// Gathers is set for a stage that has timers, or collections that grow with each event.
 	Gathers bool
+
+	afterTable string // the NextInput of its table's commits; set in a [Layout]
 }
 
 // A Decision is what an error policy says. The zero Decision stops the processor.

@@ -33,7 +33,7 @@ func (n *Node) Describe(in *Input, m *record.Metadata) {
 	case in != nil:
 		m.Stage.Table = n.Table.Name
 	default:
-		m.Stage.Table, m.Stage.Keeps = n.Table.Name, n.Keeps
+		m.Stage.Table, m.Stage.Keeps, m.NextInput = n.Table.Name, n.Keeps, n.afterTable
 		inlets := make([]record.Inlet, len(n.Inputs))
 		for i, in := range n.Inputs {
 			was := m.Inlet(in.Name)
