@@ -22,6 +22,7 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/internal/config"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wait"
 )
 
@@ -133,7 +134,11 @@ func awaitNoLag(ctx context.Context, j job) error {
 		if err != nil {
 			return err
 		}
-		ends, err := admin.ListEndOffsets(ctx, slices.Collect(maps.Keys(commits))...)
+		// An app also commits in its tables and in the topic of its tasks, which it reads no messages from.
+		read := slices.DeleteFunc(slices.Collect(maps.Keys(commits)), func(topic string) bool {
+			return strings.HasSuffix(topic, ".table") || topic == topology.TasksTopic(j.Group)
+		})
+		ends, err := admin.ListEndOffsets(ctx, read...)
 		lags := false
 		ends.Each(func(end kadm.ListedOffset) {
 			markers := int64(0)
