@@ -74,9 +74,12 @@ groups:
         annotations:
           summary: "Group {{ $labels.group }} keeps rebalancing."
           runbook_url: https://github.com/goka/goka/blob/main/docs/operations.md#rebalance-storms
+      # An app's task restores its tables in turn, and its sources wait for all of them.
       - alert: GokaRestoreStalled
         expr: >-
           goka_partition_state{state="restoring"} == 1 and ignoring (state) changes(goka_restore_read_records[5m]) == 0
+          unless ignoring (state, topic) changes(goka_restore_read_records[5m]) > 0
+          unless ignoring (state) (goka_restore_remaining_records == 0 and ignoring (topic, partition) changes(goka_restore_read_records[5m]) > 0)
         for: 5m
         labels: {severity: critical}
         annotations:

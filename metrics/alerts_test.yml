@@ -61,6 +61,16 @@ tests:
       - {series: 'goka_restore_read_records{group="bad",partition="3"}', values: 7x40}
       - {series: 'goka_partition_state{group="long",partition="3",state="restoring"}', values: 1x40}
       - {series: 'goka_restore_read_records{group="long",partition="3"}', values: 0+1000x40}
+      - {series: 'goka_restore_remaining_records{group="bad",partition="3"}', values: 5x40}
+      - {series: 'goka_restore_read_records{group="bad",partition="4"}', values: 0+1000x40}
+      - {series: 'goka_partition_state{group="app",topic="first",partition="3",state="restoring"}', values: 1x40}
+      - {series: 'goka_restore_read_records{group="app",topic="first",partition="3"}', values: 0+1000x40}
+      - {series: 'goka_partition_state{group="app",topic="next",partition="3",state="restoring"}', values: 1x40}
+      - {series: 'goka_restore_read_records{group="app",topic="next",partition="3"}', values: 0x40}
+      - {series: 'goka_restore_remaining_records{group="app",topic="next",partition="3"}', values: 5x40}
+      - {series: 'goka_partition_state{group="app",topic="source",partition="7",state="restoring"}', values: 1x40}
+      - {series: 'goka_restore_read_records{group="app",topic="source",partition="7"}', values: 0x40}
+      - {series: 'goka_restore_remaining_records{group="app",topic="source",partition="7"}', values: 0x40}
     alert_rule_test:
       - alertname: GokaRestoreStalled
         eval_time: 30m

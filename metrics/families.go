@@ -62,6 +62,9 @@ func reportInput(s scope, in stats.Input) {
 	s.count("messages_dead_lettered_total", in.DeadLetters, "Messages sent to a dead-letter topic.")
 	s.count("messages_late_total", in.Late, "Messages that came after their window had closed.")
 	s.count("messages_future_total", in.Future, "Messages dated too far ahead to move the watermark.")
+	if in.Chained {
+		return
+	}
 	s.count("end_offset", in.End, "Where the partition ends.")
 	s.count("fetched_offset", in.Fetched, "The next offset to fetch.")
 	s.count("marked_offset", in.Marked, "The next offset that is not safe to commit.")

@@ -57,6 +57,8 @@ type stageReport struct {
 	Topic  string   `json:"topic"`
 	Reads  []string `json:"reads"`
 	Writes []string `json:"writes"`
+
+	Routes map[string]string `json:"routes"` // by inlet, whose name is a topic's and so printable
 }
 
 type partitionReport struct {
@@ -83,6 +85,7 @@ type partitionReport struct {
 
 type inputReport struct {
 	Topic          string  `json:"topic"`
+	Chained        bool    `json:"chained,omitzero"`
 	End            *int64  `json:"end"`
 	Fetched        *int64  `json:"fetched"`
 	Marked         *int64  `json:"marked"`
@@ -175,7 +178,7 @@ func describeGraph(g stats.Graph) graphReport {
 		InputPatterns: each(g.InputPatterns, printable), Outputs: each(g.Outputs, printable), OutputPatterns: each(g.OutputPatterns, printable),
 		Table: printable(g.Table), Loop: printable(g.Loop),
 		Stages: each(g.Stages, func(s stats.Stage) stageReport {
-			return stageReport{printable(s.Name), printable(s.Topic), each(s.Reads, printable), each(s.Writes, printable)}
+			return stageReport{printable(s.Name), printable(s.Topic), each(s.Reads, printable), each(s.Writes, printable), s.Routes}
 		}),
 	}
 }
@@ -204,7 +207,7 @@ func describePartition(owner *stats.Processor, p stats.Partition, trends reading
 
 func describeInput(in stats.Input) inputReport {
 	return inputReport{
-		Topic: printable(in.Topic), Paused: in.Paused, StalledSeconds: in.StalledFor.Seconds(),
+		Topic: printable(in.Topic), Chained: in.Chained, Paused: in.Paused, StalledSeconds: in.StalledFor.Seconds(),
 		End: offset(in.End), Fetched: offset(in.Fetched), Marked: offset(in.Marked), Committed: offset(in.Committed),
 		Handled: in.Handled, Failures: in.Failures, DeadLetters: in.DeadLetters, Late: in.Late,
 	}

@@ -28,7 +28,7 @@ type meters struct {
 // Snapshot says how the processor stands.
 func (p *Processor) Snapshot() stats.Snapshot {
 	described := &stats.Processor{
-		Group: p.topology.Group, Graph: describe(p.topology), ExactlyOnce: p.mode.Mode == record.ExactlyOnce,
+		Group: p.topology.Group, Graph: describe(p.layout()), ExactlyOnce: p.mode.Mode == record.ExactlyOnce,
 		Commits: p.meters.commits.Load(), FailedCommits: p.meters.failedCommits.Load(), Rebalances: p.meters.rebalances.Load(),
 		Writes: p.cfg.Writes.Read(), HandlerLatency: p.meters.handler.Histogram(), Errors: p.cfg.Errors.Latest(),
 	}
@@ -52,7 +52,15 @@ func (p *Processor) Snapshot() stats.Snapshot {
 	return snapshot
 }
 
-func describe(t *topology.Topology) stats.Graph {
+// layout returns that of the running session, or else the one on new topics.
+func (p *Processor) layout() *topology.Layout {
+	if s := p.current.Load(); s != nil && s.opened.Load() {
+		return s.layout
+	}
+	return p.topology.Place(nil)
+}
+
+func describe(t *topology.Layout) stats.Graph {
 	if t.IsApp() {
 		return describeApp(t)
 	}
@@ -75,10 +83,10 @@ func describe(t *topology.Topology) stats.Graph {
 }
 
 // describeApp names the topics that are not the app's own, and the stages.
-func describeApp(t *topology.Topology) stats.Graph {
+func describeApp(t *topology.Layout) stats.Graph {
 	app, own := stats.Graph{Inputs: t.Nodes[0].InputNames()}, t.OwnTopics()
 	for _, source := range t.Nodes[0].Inputs {
-		app.Stages = append(app.Stages, stats.Stage{Name: source.Name, Topic: source.Name, Writes: source.Writes})
+		app.Stages = append(app.Stages, stats.Stage{Name: source.Name, Topic: source.Name, Writes: source.Writes, Routes: routesFrom(source)})
 	}
 	for _, n := range t.Nodes {
 		for _, out := range outputNames(n) {
@@ -89,13 +97,30 @@ func describeApp(t *topology.Topology) stats.Graph {
 		if n.Table == nil {
 			continue
 		}
-		stage := stats.Stage{Name: strings.TrimSuffix(strings.TrimPrefix(n.Table.Name, t.Group+"."), ".table"), Topic: n.Table.Name, Reads: n.InputNames()}
+		stage := stats.Stage{Name: strings.TrimSuffix(strings.TrimPrefix(n.Table.Name, t.Group+"."), ".table"), Topic: n.Table.Name, Routes: routesFrom(n.Inputs...)}
 		for _, in := range n.Inputs {
-			stage.Writes = append(stage.Writes, in.Writes...)
+			stage.Reads, stage.Writes = append(stage.Reads, in.Name), append(stage.Writes, in.Writes...)
 		}
 		app.Stages, app.Lookups = append(app.Stages, stage), append(app.Lookups, copyNames(n)...)
 	}
 	return app
+}
+
+var routeNames = map[topology.Route]string{topology.Call: stats.Call, topology.CallIfHome: stats.CallOrTrip, topology.Trip: stats.Trip}
+
+// routesFrom returns how the events of some inputs reach each inlet.
+func routesFrom(inputs ...topology.Input) map[string]string {
+	routes := map[string]string{}
+	for _, in := range inputs {
+		for _, send := range in.Wiring.Sends {
+			route := routeNames[send.Route]
+			if other, seen := routes[send.To]; seen && other != route {
+				route = stats.CallOrTrip
+			}
+			routes[send.To] = route
+		}
+	}
+	return routes
 }
 
 func (s *session) observe(snapshot *stats.Snapshot) {
@@ -194,7 +219,8 @@ func (w *worker) observe(now time.Time) (parts []stats.Partition) {
 			p.Silence = max(now.Sub(seen.At), 0)
 		}
 		for j := range p.Inputs {
-			p.Inputs[j].Topic, p.Inputs[j].Fetched = part.Inputs[j].Name, p.Inputs[j].Marked
+			in := &p.Inputs[j]
+			in.Topic, in.Chained, in.Fetched = part.Inputs[j].Name, part.Inputs[j].Wiring.NoTopic, in.Marked
 		}
 		parts = append(parts, p)
 	}

@@ -60,7 +60,16 @@ type Stage struct {
 	Name          string // a source's is its topic
 	Topic         string // that its partitions go by
 	Reads, Writes []string
+	// Routes has, for each inlet that it writes, how events get there.
+	Routes map[string]string
 }
+
+// The routes to an inlet.
+const (
+	Call       = "call"
+	CallOrTrip = "call_or_trip" // as the key's partition has it
+	Trip       = "trip"
+)
 
 // The states of a partition. Package goka describes them. A snapshot has only the first three.
 const (
@@ -113,9 +122,10 @@ type Partition struct {
 	Watermark                          time.Time // zero if there is none
 }
 
-// An Input is one partition of an input topic. Offsets are the next to read, and -1 until they are known.
+// An Input is one partition of an input topic, or of a stage's inlet. Offsets are the next to read, and -1 until they are known.
 type Input struct {
 	Topic                           string
+	Chained                         bool // it is an inlet without an inbox, and never has offsets
 	End, Fetched, Marked, Committed int64
 	Paused                          bool
 	StalledFor                      time.Duration // for how long it has had more records, and no fetch has brought any

@@ -26,7 +26,7 @@ function partitionDetail(p) {
 }
 
 function lagWithOffsets(p) {
-  const offsets = p.inputs.map((i) =>
+  const offsets = p.inputs.map((i) => i.chained ? `${i.topic}: no inbox, and so no offsets` :
     `${i.topic}: end ${count(i.end)}, fetched ${count(i.fetched)}, marked ${count(i.marked)}, committed ${count(i.committed)}`);
   return html("span", { title: offsets.join("\n") }, count(p.lag));
 }
