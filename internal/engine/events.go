@@ -16,6 +16,8 @@ type Work struct {
 	Survey bool
 	// Restore asks for these offsets of a changelog, as [Restored] events while the phase is [Restoring].
 	Restore *Span
+	// Ahead has those that will be asked for after that, which the driver may begin to fetch. Close ends that.
+	Ahead []Span
 	// CatchUp asks to bring joins and lookups up to date, and then for a [CaughtUp].
 	CatchUp bool
 

@@ -36,6 +36,11 @@ func (p *Partition) startTask(now time.Time, survey Surveyed) (err error) {
 		table.node.meter.ToRestore.Store(to - table.restoring.From)
 	}
 	p.restoreNext(now)
+	for _, table := range t.tables {
+		if table.left() > 0 && table.restoring.Table != p.restoring {
+			p.work.Ahead = append(p.work.Ahead, table.restoring)
+		}
+	}
 	return nil
 }
 

@@ -106,7 +106,7 @@ func (a *Admin) offsets(ctx context.Context, topic string, numbers []int32, spec
 	return offsets, err
 }
 
-// listOffsets sends each leader one request. It returns the answers that it got, and an error if any is missing.
+// listOffsets asks all leaders at once. It returns the answers that it got, and an error if any is missing.
 func (a *Admin) listOffsets(ctx context.Context, partitions []Partition, spec ck.OffsetSpec, level ck.IsolationLevel) (map[Partition]int64, error) {
 	offsets, byTime := map[Partition]int64{}, spec >= 0 // then there may be none
 	if len(partitions) == 0 {

@@ -59,19 +59,41 @@ func (f *Fetcher) Read(ctx context.Context, p Partition, from, to int64, visit f
 	if from >= to {
 		return nil
 	}
-	ready := wait.NewSignal()
-	feed := f.Open(p, from, ready.Notify)
-	defer feed.Close()
+	return f.Begin(p, from, to).Read(ctx, visit)
+}
+
+// A Stretch is some offsets of a partition, which are being fetched. It must be read or closed.
+type Stretch struct {
+	Partition Partition
+	From, To  int64
+
+	feed  *Feed
+	ready wait.Signal
+}
+
+// Begin starts to fetch what is to be read later.
+func (f *Fetcher) Begin(p Partition, from, to int64) *Stretch {
+	s := &Stretch{Partition: p, From: from, To: to, ready: wait.NewSignal()}
+	s.feed = f.Open(p, from, s.ready.Notify)
 	if to != math.MaxInt64 { // which stands for no end
-		feed.Expect(to)
+		s.feed.Expect(to)
 	}
-	for from < to {
+	return s
+}
+
+// Close stops the fetching.
+func (s *Stretch) Close() { s.feed.Close() }
+
+// Read passes the batches to visit, and closes the stretch.
+func (s *Stretch) Read(ctx context.Context, visit func(record.Batch) error) error {
+	defer s.Close()
+	for feed, from := s.feed, s.From; from < s.To; {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		leave := func() {}
 		if feed.nextBytes() > 2*maxBatchBytes { // a large message, which stays within the fetcher's budget meanwhile
-			leave = f.largeReads.enter(ctx)
+			leave = feed.fetcher.largeReads.enter(ctx)
 		}
 		batch, ok, err := feed.Take()
 		if ok {
@@ -80,7 +102,7 @@ func (f *Fetcher) Read(ctx context.Context, p Partition, from, to int64, visit f
 		leave()
 		if !ok && err == nil {
 			select {
-			case <-ready:
+			case <-s.ready:
 			case <-ctx.Done():
 			}
 		}

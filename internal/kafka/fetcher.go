@@ -210,46 +210,62 @@ func (f *Fetcher) notify(feed *Feed) {
 	f.handle.Wake()
 }
 
-func (f *Fetcher) reassign() (err error) {
+func (f *Fetcher) reassign() error {
 	f.mu.Lock()
 	changed := f.changed
 	f.changed = nil
 	f.attend.Store(false)
 	f.mu.Unlock()
+	var stopping, starting []*Feed
 	for _, feed := range changed {
 		closed, paused := feed.state()
 		current := f.feeds[feed.partition]
 		if current != nil && (current == feed) == closed { // it has closed, or is replaced
-			err = errors.Join(err, f.fetch(current, false))
+			stopping = append(stopping, current)
 			delete(f.feeds, feed.partition)
 		}
-		if !closed {
-			f.feeds[feed.partition] = feed
-			err = errors.Join(err, f.fetch(feed, !paused))
+		if closed {
+			continue
+		}
+		if f.feeds[feed.partition] = feed; paused {
+			stopping = append(stopping, feed)
+		} else {
+			starting = append(starting, feed)
 		}
 	}
+	starting = slices.DeleteFunc(starting, func(feed *Feed) bool { return f.feeds[feed.partition] != feed })
+	err := errors.Join(f.fetchAll(stopping, false), f.fetchAll(starting, true))
 	f.openFeeds.Store(new(slices.Collect(maps.Values(f.feeds))))
 	f.batchBytes = min(maxBatchBytes, f.budgetBytes/8/int64(len(f.feeds)+1))
 	return err
 }
 
-// fetch starts or stops a feed. It unassigns instead of pausing, since a pause
-// outlives the assignment.
-func (f *Fetcher) fetch(feed *Feed, on bool) error {
-	if feed.assigned == on {
+func (f *Fetcher) fetch(feed *Feed, on bool) error { return f.fetchAll([]*Feed{feed}, on) }
+
+// fetchAll starts or stops feeds in one call, since librdkafka goes through all of its partitions
+// for each. It unassigns instead of pausing, since a pause outlives the assignment.
+func (f *Fetcher) fetchAll(feeds []*Feed, on bool) error {
+	var partitions []record.Commit
+	for _, feed := range feeds {
+		if feed.assigned == on {
+			continue
+		}
+		feed.assigned = on
+		partitions = append(partitions, record.Commit{Topic: feed.partition.Topic, Partition: feed.partition.Number, Offset: feed.next})
+		if topic := feed.partition.Topic; !f.topics[topic] {
+			// librdkafka would look for a new topic's leaders only at its next scan, up to a second later.
+			f.topics[topic] = true
+			f.lookups.Go(func() { f.handle.Refresh(topic, 500*time.Millisecond) })
+		}
+	}
+	switch {
+	case len(partitions) == 0:
 		return nil
+	case on:
+		return f.handle.Start(partitions...)
+	default:
+		return f.handle.Stop(partitions...)
 	}
-	feed.assigned = on
-	at := record.Commit{Topic: feed.partition.Topic, Partition: feed.partition.Number, Offset: feed.next}
-	if topic := feed.partition.Topic; !f.topics[topic] {
-		// librdkafka would look for a new topic's leaders only at its next scan, up to a second later.
-		f.topics[topic] = true
-		f.lookups.Go(func() { f.handle.Refresh(topic, 500*time.Millisecond) })
-	}
-	if on {
-		return f.handle.Start(at)
-	}
-	return f.handle.Stop(at)
 }
 
 // HeldBytes returns the memory of the messages that wait in feeds.

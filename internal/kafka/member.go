@@ -27,6 +27,7 @@ type Member struct {
 	group      string
 	owner      Owner                  // nil until Run
 	owned      []Partition            // touched only inside Run and Close
+	heard      bool                   // the owner has been told of an assignment since it last lost one; as owned
 	assignedTo atomic.Pointer[string] // the member id that owned was given to
 	renamed    atomic.Int64           // when that last changed, in Unix seconds
 	rebalances atomic.Int64           // how many steps of them it has served
@@ -96,19 +97,38 @@ func (m *Member) ID() string {
 }
 
 // Run serves the group's rebalances, until ctx ends or the group cannot be joined.
-func (m *Member) Run(ctx context.Context, owner Owner) error {
+// Without group, an owner may never hear that it has been given nothing.
+func (m *Member) Run(ctx context.Context, owner Owner, group *Group) error {
 	return m.use(func() error {
 		defer context.AfterFunc(ctx, m.handle.Wake)()
 		m.owner = owner
 		var err error
 		for err == nil && ctx.Err() == nil {
-			err = m.serve(m.handle.Poll(time.Second))
+			e := m.handle.Poll(time.Second)
+			if err = m.serve(e); !m.classic && !m.heard && !e.Revoked && e.Err == nil && group != nil {
+				m.noticeEmptyAssignment(ctx, group)
+			}
 		}
 		if err != nil {
 			return fmt.Errorf("group membership: %w", explainProtocol(m.explainFence(err)))
 		}
 		return nil
 	})
+}
+
+// noticeEmptyAssignment is for the consumer protocol, under which librdkafka reports only an assignment that has changed.
+func (m *Member) noticeEmptyAssignment(ctx context.Context, group *Group) {
+	identity, err := m.handle.Identity()
+	if err != nil || len(m.owned) > 0 || len(m.subscription()) == 0 {
+		return
+	}
+	membership, err := group.Membership(ctx)
+	m.note(err) // it is asked again
+	if membership.Stable() && slices.ContainsFunc(membership.Members, func(p Participant) bool { return p.ID == identity.MemberID && len(p.Assigned) == 0 }) {
+		m.heard = true
+		m.assignedTo.Store(&identity.MemberID)
+		m.owner.Assign(nil)
+	}
 }
 
 func (m *Member) serve(e rdkafka.Event) error {
@@ -132,7 +152,9 @@ func (m *Member) rebalance(e rdkafka.Event) error {
 		// librdkafka takes no notice. Others may have had its partitions meanwhile.
 		m.renamed.Store(time.Now().Unix())
 		m.owner.Revoke(m.owned, true)
+		m.heard = false
 	}
+	m.heard = e.Assigned || m.heard && !lost
 	var changed []Partition
 	for _, p := range e.Partitions {
 		changed = append(changed, Partition{p.Topic, p.Partition})

@@ -54,7 +54,7 @@ func TestAMemberThatIsFencedDuringAnAssignmentStops(t *testing.T) {
 			}
 			c.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Err: kerr.FencedInstanceID})
 			t.Log(m.Commit([]record.Commit{{Topic: topic}}))
-		}})
+		}}, nil)
 		cancel()
 		m.Close()
 		if err == nil || !strings.Contains(err.Error(), "fenced") {

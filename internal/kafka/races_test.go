@@ -134,7 +134,7 @@ func TestClientsAreClosedPausedMovedAndRevokedWhileInUse(t *testing.T) {
 			kafkatest.Must(t, err)
 			closers = append(closers, m.Close)
 			users.Go(func() { _ = m.Subscribe([]string{topic}) })
-			users.Go(func() { _ = m.Run(ctx, owner{onRevoke: func() { revokes.Add(1) }}) })
+			users.Go(func() { _ = m.Run(ctx, owner{onRevoke: func() { revokes.Add(1) }}, nil) })
 			users.Go(func() {
 				for !errors.Is(m.Commit([]record.Commit{{Topic: topic, Metadata: "m"}}), ErrClosed) {
 					time.Sleep(5 * time.Millisecond)

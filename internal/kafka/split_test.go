@@ -139,7 +139,7 @@ func TestACommitMayBeLargerThanABatch(t *testing.T) {
 	defer running.Wait()
 	defer cancel()
 	kafkatest.Must(t, member.Subscribe(topics[:1]))
-	running.Go(func() { member.note(member.Run(ctx, owner{})) })
+	running.Go(func() { member.note(member.Run(ctx, owner{}, nil)) })
 	kafkatest.Eventually(t, "it has joined", func() bool { return member.ID() != "" })
 	check("as a member", member.Commit)
 	check("in a transaction", func(commits []record.Commit) error {

@@ -68,7 +68,7 @@ func TestATransactionWhoseWritesAreStalledEndsWithItsContext(t *testing.T) {
 	defer running.Wait()
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	running.Go(func() { _ = m.Run(ctx, owner{}) }) // the next line would fail
+	running.Go(func() { _ = m.Run(ctx, owner{}, nil) }) // the next line would fail
 	kafkatest.Eventually(t, "the member is in its group", func() bool { _, err := m.identity(); return err == nil })
 
 	stall := c.Stall(topic)

@@ -13,11 +13,16 @@ import (
 	"github.com/goka/goka/internal/eventtime"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/replica"
 	"github.com/goka/goka/internal/stats"
 )
 
 // fewRecords is how many a restore may have before it needs the memory that the ballast stands in for.
 const fewRecords = 100_000
+
+// maxOffsetsAhead is how short a restore must be to be fetched before its turn. Such a one takes
+// its time waiting for the brokers, which an app would otherwise do for each table after the other.
+const maxOffsetsAhead = 1000
 
 // A driver moves events into one partition's engine, and work out of it.
 type driver struct {
@@ -27,8 +32,9 @@ type driver struct {
 
 	calls      sync.WaitGroup
 	feeds      []*kafka.Feed
-	sources    []source       // the same, as the engine may take from them
-	stopAudits map[int]func() // by table; each returns once the changelog's feed is closed
+	sources    []source               // the same, as the engine may take from them
+	ahead      map[int]*kafka.Stretch // by table
+	stopAudits map[int]func()         // by table; each returns once the changelog's feed is closed
 
 	// These are the latest that were passed on.
 	ends    *engine.EndsSeen
@@ -37,7 +43,7 @@ type driver struct {
 
 // own runs the partition until it has stopped.
 func (w *worker) own() {
-	d := &driver{session: w.session, worker: w, partition: engine.New(w.engineConfig()), stopAudits: map[int]func(){}}
+	d := &driver{session: w.session, worker: w, partition: engine.New(w.engineConfig()), stopAudits: map[int]func(){}, ahead: map[int]*kafka.Stretch{}}
 	defer w.holdJoins()()
 	defer d.closeFeeds()
 	defer func() {
@@ -153,6 +159,7 @@ func (d *driver) carryOut(work engine.Work) {
 	case work.Survey:
 		err = d.survey()
 	case work.Restore != nil:
+		d.fetchAhead(work.Ahead)
 		err = d.restore(*work.Restore)
 		d.worker.wake.Notify() // its last batch has moved the partition on
 	case work.CatchUp:
@@ -197,12 +204,8 @@ func (d *driver) survey() error {
 	}
 	survey.Inputs = logs[:len(w.inputs)]
 	s.topics.noticeExpiry(survey.Commits[:len(w.inputs)], survey.Inputs)
-	var names []string
-	for _, p := range w.logs {
-		names = append(names, p.Topic)
-	}
 	// This comes last, since the logs were given the ids that the session began with.
-	if err := s.verifyTopics(w.stopAsked, names...); err != nil {
+	if err := w.verifyTopics(); err != nil {
 		return err
 	}
 	for i, part := range w.task.Tables() {
@@ -235,11 +238,27 @@ func (w *worker) readCommits(commits []record.Commit) error {
 	return cmp.Or(err, s.mode.check(commits))
 }
 
+func (d *driver) fetchAhead(spans []engine.Span) {
+	for _, span := range spans {
+		if span.To-span.From <= maxOffsetsAhead {
+			d.ahead[span.Table] = d.fetch(span)
+		}
+	}
+}
+
+func (d *driver) fetch(span engine.Span) *kafka.Stretch {
+	return d.session.fetcher.Begin(d.worker.table(span.Table), span.From, span.To)
+}
+
 func (d *driver) restore(span engine.Span) error {
 	if span.To-span.From > fewRecords {
 		d.session.ballast.Store(nil)
 	}
-	return d.session.clients().Restore(d.worker.stopAsked, d.worker.log, d.worker.table(span.Table), span.From, span.To, func(batch record.Batch) error {
+	changes := d.ahead[span.Table]
+	if delete(d.ahead, span.Table); changes == nil {
+		changes = d.fetch(span)
+	}
+	return replica.Restore(d.worker.stopAsked, d.worker.log, changes, func(batch record.Batch) error {
 		d.partition.Step(time.Now(), engine.Restored{Table: span.Table, Batch: batch})
 		if d.partition.Phase() == engine.Closing {
 			return errors.New("the task has ended") // and knows why
@@ -298,6 +317,10 @@ func (d *driver) closeFeeds() {
 	for _, feed := range d.feeds {
 		feed.Close()
 	}
+	for _, changes := range d.ahead {
+		changes.Close()
+	}
+	clear(d.ahead)
 	d.feeds, d.sources = nil, nil
 	d.worker.feeds.Store(nil)
 }

@@ -1,14 +1,12 @@
 package processor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/singleflight"
 
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
@@ -25,17 +23,8 @@ const maxDirectoryAge = 500 * time.Millisecond
 // ErrNoOwner is wrapped by the error of asking for the owner of a key that has none.
 var ErrNoOwner = errors.New("no instance is known to run it now")
 
-// A directory is what the brokers have said of the group at one time.
-type directory struct {
-	asked  time.Time
-	owners map[kafka.Partition]record.Owner // by the partitions that the group subscribes to
-}
-
-// directories has one request at a time made for all who ask.
-type directories struct {
-	latest  atomic.Pointer[directory]
-	reading singleflight.Group
-}
+// A directory has the owners of the partitions that the group subscribes to.
+type directory map[kafka.Partition]record.Owner
 
 // Owner returns the address of the instance that runs a key's partition, and whether that is this one.
 func (p *Processor) Owner(ctx context.Context, table topology.Topic, key string) (address string, local bool, err error) {
@@ -59,9 +48,9 @@ func (p *Processor) Owner(ctx context.Context, table topology.Topic, key string)
 }
 
 func (s *session) ownerOfKey(ctx context.Context, n *topology.Node, key string) (address string, local bool, err error) {
-	d, err := s.directory(ctx)
+	d, err := s.directory.since(ctx, time.Now().Add(-maxDirectoryAge), s.readDirectory)
 	if err != nil {
-		return "", false, err
+		return "", false, cmp.Or(ctx.Err(), fmt.Errorf("%w: %s", ErrNoOwner, s.cfg.Errors.Text(err)))
 	}
 	number, _ := placingInput(n).Partitioner.Partition([]byte(key), s.topics.described[n.Table.Name].Partitions)
 	partition := kafka.Partition{Topic: s.layout.Subscription()[0], Number: number}
@@ -71,7 +60,7 @@ func (s *session) ownerOfKey(ctx context.Context, n *topology.Node, key string) 
 	s.mu.Unlock()
 
 	why := ""
-	switch owner, known := d.owners[partition]; {
+	switch owner, known := d[partition]; {
 	case !known || owner.Member == s.member.ID() && !runsHere:
 	case owner.Member == s.member.ID():
 		return owner.Address, true, nil
@@ -83,44 +72,27 @@ func (s *session) ownerOfKey(ctx context.Context, n *topology.Node, key string) 
 	return "", false, fmt.Errorf("partition %d: %w%s", number, ErrNoOwner, why)
 }
 
-func (s *session) directory(ctx context.Context) (*directory, error) {
-	for oldest := time.Now().Add(-maxDirectoryAge); ; {
-		if d := s.directories.latest.Load(); d != nil && d.asked.After(oldest) {
-			return d, nil
-		}
-		select {
-		case read := <-s.directories.reading.DoChan("", func() (any, error) { return nil, s.readDirectory() }):
-			if read.Err != nil {
-				return nil, fmt.Errorf("%w: %s", ErrNoOwner, s.cfg.Errors.Text(read.Err))
-			}
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
-
-func (s *session) readDirectory() error {
-	d := &directory{time.Now(), map[kafka.Partition]record.Owner{}}
+func (s *session) readDirectory() (directory, error) {
 	group := kafka.NewGroup(s.topology.Group, s.admin)
 	commits, err := group.LatestCommits(s.ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	membership, err := group.Membership(s.ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	signed := s.first().InputNames()
 	if s.topology.IsApp() {
 		signed = s.tasksTopic()
 	}
+	d := directory{}
 	d.addOwners(s.layout.Subscription()[0], slices.DeleteFunc(commits, func(c record.Commit) bool { return !slices.Contains(signed, c.Topic) }), membership)
-	s.directories.latest.Store(d)
-	return nil
+	return d, nil
 }
 
 // addOwners goes by the highest epoch, since during a deploy not all instances commit the same inputs.
-func (d *directory) addOwners(topic string, commits []record.Commit, membership kafka.Membership) {
+func (d directory) addOwners(topic string, commits []record.Commit, membership kafka.Membership) {
 	latest := map[int32]record.Metadata{}
 	for _, c := range commits {
 		if m, _, _ := record.ParseMetadata(c.Metadata); m.Epoch > latest[c.Partition].Epoch { // a task reports what cannot be read
@@ -129,7 +101,7 @@ func (d *directory) addOwners(topic string, commits []record.Commit, membership 
 	}
 	for number, m := range latest {
 		if partition := (kafka.Partition{Topic: topic, Number: number}); membership.MayHave(m.Owner.Member, partition) {
-			d.owners[partition] = m.Owner
+			d[partition] = m.Owner
 		}
 	}
 }

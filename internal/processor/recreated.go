@@ -23,6 +23,18 @@ func (s *session) verifyTopics(ctx context.Context, names ...string) error {
 	return err
 }
 
+// verifyTopics is for a survey. Tasks that start together share one request, which describes all partitions of all their topics.
+func (w *worker) verifyTopics() error {
+	s := w.session
+	found, err := s.surveyed.since(w.stopAsked, time.Now(), func() (map[string]kafka.Topic, error) {
+		return s.admin.Describe(s.ctx, slices.Concat(s.inAllNodes((*topology.Node).InputNames), s.inAllNodes(ownNames), s.nodes[0].backlogNames())...)
+	})
+	for i := 0; err == nil && i < len(w.logs); i++ {
+		err = s.checkSame(found[w.logs[i].Topic])
+	}
+	return err
+}
+
 // verifyFetched leaves joins and lookups to their copies, which start again on a new topic.
 func (s *session) verifyFetched(ctx context.Context, topic string) error {
 	if s.nodeOf(topic) == nil {
@@ -43,6 +55,8 @@ func (s *session) checkSame(is kafka.Topic) error {
 	case is.Partitions == 0 && s.wouldSkip(is.Name): // brokers take no commit for it, so recordLostOffsets cannot help
 		return fmt.Errorf("%w. If it is created anew while the processor is stopped, "+
 			"reset the group's offsets before the next start, or that skips what the new topic holds", kafka.MissingTopic(is.Name))
+	case is.Partitions == 0 && s.isFormerInbox(is.Name):
+		return s.doWithoutInbox(is.Name)
 	case is.Partitions == 0:
 		return kafka.MissingTopic(is.Name)
 	case record.SameTopic(is.ID, s.topics.described[is.Name].ID):

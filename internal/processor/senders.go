@@ -17,12 +17,15 @@ import (
 func (s *session) watchSenders(ctx context.Context) error {
 	watcher, outage := eventtime.NewWatcher(s.topology.Group, s.layout.Watches), backoff.New(s.cfg)
 	patience := s.first().Time.IdleTimeout + 2*watchInterval + 2*s.cfg.CommitInterval
-	for watcher != nil && wait.Sleep(ctx, eventtime.MinInterval) == nil {
+	rest := resting{needsTime: slices.ContainsFunc(s.layout.Watches, func(w eventtime.Watch) bool { return w.Ordered })}
+	for watcher != nil && wait.Sleep(ctx, rest.nap) == nil {
 		workers := slices.DeleteFunc(s.owned(), func(w *worker) bool { return !w.running.Load() })
 		paused := slices.ContainsFunc(workers, func(w *worker) bool { return w.paused.Load() })
-		if len(workers) == 0 || !watcher.Due(time.Now(), s.cfg.CommitInterval, paused) {
+		rests := rest.update(time.Now(), s.meters.commits.Load(), paused || !s.ready())
+		if rests || len(workers) == 0 || !watcher.Due(time.Now(), s.cfg.CommitInterval, paused) {
 			continue
 		}
+		rest.readAt = time.Now()
 		reading, err := watcher.Read(time.Now(), brokers{ctx, s})
 		if err == nil {
 			s.senders.Store(reading)
@@ -36,6 +39,34 @@ func (s *session) watchSenders(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// An instance rests once it has committed nothing for restAfter. It then looks less often whether
+// a reading is due. If none of its stages acts on event time, it also takes one only every restInterval.
+const (
+	restAfter    = 2 * time.Second
+	restNap      = 8 * eventtime.MinInterval
+	restInterval = 5 * time.Second
+)
+
+type resting struct {
+	needsTime        bool
+	commits          int64
+	activeAt, readAt time.Time
+	nap              time.Duration
+}
+
+// update is given how many commits the instance has made, and whether a task waits or starts. It reports whether a reading can be done without.
+func (r *resting) update(now time.Time, commits int64, waits bool) (rests bool) {
+	if waits || commits != r.commits {
+		r.commits, r.activeAt = commits, now
+	}
+	if now.Sub(r.activeAt) < restAfter {
+		r.nap = eventtime.MinInterval
+		return false
+	}
+	r.nap = restNap
+	return !r.needsTime && now.Sub(r.readAt) < restInterval
 }
 
 // brokers implements [eventtime.Brokers].

@@ -53,8 +53,9 @@ type session struct {
 	topics  topics
 
 	counts       countReader
-	directories  directories
-	readsNothing atomic.Bool // no topic matches its patterns, so it is in no group
+	directory    sharedAnswer[directory]
+	surveyed     sharedAnswer[map[string]kafka.Topic] // see [worker.verifyTopics]
+	readsNothing atomic.Bool                          // no topic matches its patterns, so it is in no group
 
 	due     wait.Signal                       // a worker wants its inputs' ends
 	senders atomic.Pointer[eventtime.Reading] // the latest
@@ -140,7 +141,7 @@ func (s *session) run(ctx context.Context) error {
 		s.loop(func(ctx context.Context) error {
 			return s.member.RenewStaleAssignment(ctx, kafka.NewGroup(s.topology.Group, s.admin))
 		})
-		if err := s.member.Run(ctx, s); err != nil {
+		if err := s.member.Run(ctx, s, kafka.NewGroup(s.topology.Group, s.admin)); err != nil {
 			s.fail(err)
 			s.disown(s.owned(), true)
 		}
@@ -151,6 +152,10 @@ func (s *session) run(ctx context.Context) error {
 	case <-s.failed.Done():
 	}
 	deadline := time.Now().Add(s.cfg.ShutdownTimeout)
+	if errors.Is(context.Cause(s.failed), errInboxDeleted) { // no commit that names it would succeed
+		s.disown(s.owned(), true)
+		s.awaitRound()
+	}
 	undrained := s.drainAll()
 	failure := cmp.Or(context.Cause(s.failed), undrained) // what goes wrong from here on is not reported
 	s.recordLostOffsets(failure, deadline)

@@ -40,10 +40,16 @@ func (c Clients) Restore(ctx context.Context, log *slog.Logger, p kafka.Partitio
 	if from >= end {
 		return nil
 	}
-	log = log.With("topic", p.Topic)
+	return Restore(ctx, log, c.Fetcher.Begin(p, from, end), apply)
+}
+
+// Restore is [Clients.Restore] for offsets that are being fetched already.
+func Restore(ctx context.Context, log *slog.Logger, changes *kafka.Stretch, apply func(record.Batch) error) error {
+	from, end := changes.From, changes.To
+	log = log.With("topic", changes.Partition.Topic)
 	began, progress := time.Now(), rate.Sometimes{Interval: progressInterval}
 	progress.Do(func() { log.Info("restoring", "from", from, "to", end) })
-	err := c.Fetcher.Read(ctx, p, from, end, func(batch record.Batch) error {
+	err := changes.Read(ctx, func(batch record.Batch) error {
 		progress.Do(func() {
 			log.Info("still restoring", "at", batch.Next, "to", end, "percent", min(100*(batch.Next-from)/(end-from), 100))
 		})

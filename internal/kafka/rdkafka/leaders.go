@@ -4,10 +4,12 @@ package rdkafka
 import "C"
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -32,57 +34,60 @@ func LeadersOf(admin *ck.AdminClient) (Leaders, error) {
 	return Leaders{(*C.rd_kafka_t)(pointer.UnsafePointer())}, nil
 }
 
+// maxListed is how many partitions one request has, since librdkafka takes time by the square of that.
+const maxListed = 128
+
 // ListOffsets is given a [ck.OffsetSpec] as each partition's offset. It returns
 // the answers that it got, and an error if any partition has one.
 func (l Leaders) ListOffsets(ctx context.Context, wanted []record.Commit, level ck.IsolationLevel) (found []record.Commit, err error) {
-	event, err := await(ctx, wanted, func(list *C.rd_kafka_topic_partition_list_t) *C.rd_kafka_queue_t {
-		return C.goka_list_offsets(l.client, list, C.rd_kafka_IsolationLevel_t(level))
-	})
-	if err != nil {
-		return nil, err
+	var queues []*C.rd_kafka_queue_t
+	for some := range slices.Chunk(wanted, maxListed) {
+		err = cmp.Or(err, withList(some, func(list *C.rd_kafka_topic_partition_list_t) error {
+			queues = append(queues, C.goka_list_offsets(l.client, list, C.rd_kafka_IsolationLevel_t(level)))
+			return nil
+		}))
 	}
-	defer C.rd_kafka_event_destroy(event)
-	var count C.size_t
-	answers := C.rd_kafka_ListOffsets_result_infos(event, &count)
-	for _, answer := range unsafe.Slice(answers, count) {
-		if p := C.rd_kafka_ListOffsetsResultInfo_topic_partition(answer); p.err != 0 {
-			err = fmt.Errorf("topic %s partition %d: %w", C.GoString(p.topic), p.partition, codeError(p.err))
-		} else {
-			found = append(found, readPartition(p))
-		}
+	for _, queue := range queues {
+		err = cmp.Or(err, await(ctx, queue, func(event *C.rd_kafka_event_t) (err error) {
+			var count C.size_t
+			answers := C.rd_kafka_ListOffsets_result_infos(event, &count)
+			for _, answer := range unsafe.Slice(answers, count) {
+				if p := C.rd_kafka_ListOffsetsResultInfo_topic_partition(answer); p.err != 0 {
+					err = fmt.Errorf("topic %s partition %d: %w", C.GoString(p.topic), p.partition, codeError(p.err))
+				} else {
+					found = append(found, readPartition(p))
+				}
+			}
+			return err
+		}))
 	}
 	return found, err
 }
 
 // DeleteRecords removes the records below each of the given offsets.
 func (l Leaders) DeleteRecords(ctx context.Context, below []record.Commit) error {
-	event, err := await(ctx, below, func(list *C.rd_kafka_topic_partition_list_t) *C.rd_kafka_queue_t {
-		return C.goka_delete_records(l.client, list)
+	return withList(below, func(list *C.rd_kafka_topic_partition_list_t) error {
+		return await(ctx, C.goka_delete_records(l.client, list), func(event *C.rd_kafka_event_t) error {
+			_, err := readList(C.rd_kafka_DeleteRecords_result_offsets(event))
+			return err
+		})
 	})
-	if err != nil {
-		return err
-	}
-	defer C.rd_kafka_event_destroy(event)
-	_, err = readList(C.rd_kafka_DeleteRecords_result_offsets(event))
-	return err
 }
 
-// await returns the event of a request that has not failed as a whole. The caller destroys it.
-func await(ctx context.Context, partitions []record.Commit, begin func(*C.rd_kafka_topic_partition_list_t) *C.rd_kafka_queue_t) (event *C.rd_kafka_event_t, err error) {
+// await has the answer to a request read, unless that has failed as a whole. It destroys the request's queue.
+func await(ctx context.Context, queue *C.rd_kafka_queue_t, read func(*C.rd_kafka_event_t) error) error {
 	const contextPoll = 50 * time.Millisecond
-	err = withList(partitions, func(list *C.rd_kafka_topic_partition_list_t) error {
-		queue := begin(list)
-		defer C.rd_kafka_queue_destroy(queue)
-		for ctx.Err() == nil {
-			if event = C.rd_kafka_queue_poll(queue, milliseconds(contextPoll)); event != nil {
-				return eventError(event)
-			}
+	defer C.rd_kafka_queue_destroy(queue)
+	event := C.rd_kafka_queue_poll(queue, 0) // an earlier request may have used up the time
+	for event == nil {
+		if ctx.Err() != nil {
+			return ctx.Err()
 		}
-		return ctx.Err()
-	})
-	if err != nil && event != nil {
-		C.rd_kafka_event_destroy(event)
-		event = nil
+		event = C.rd_kafka_queue_poll(queue, milliseconds(contextPoll))
 	}
-	return event, err
+	defer C.rd_kafka_event_destroy(event)
+	if err := eventError(event); err != nil {
+		return err
+	}
+	return read(event)
 }
