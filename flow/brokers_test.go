@@ -29,6 +29,11 @@ type site struct {
 
 func newSite(t *testing.T) *site {
 	t.Parallel()
+	return newSiteAlone(t)
+}
+
+// newSiteAlone is for a measurement, beside which no other test may run.
+func newSiteAlone(t *testing.T) *site {
 	c := kafkatest.New(t)
 	return &site{c, t, c.Name("app")}
 }
@@ -62,8 +67,10 @@ type instance struct {
 
 func (s *site) start(app *flow.App, options ...goka.Option) *instance {
 	in := &instance{site: s, log: new(kafkatest.Log), ended: make(chan struct{})}
-	p, err := flow.NewProcessor(s.Brokers, app, append(options, goka.WithStateDir(s.t.TempDir()), goka.WithCommitInterval(100*time.Millisecond),
-		goka.WithLogger(slog.New(slog.NewTextHandler(in.log, nil))), goka.WithProperty("group.protocol", "consumer"))...)
+	p, err := flow.NewProcessor(s.Brokers, app, append([]goka.Option{
+		goka.WithStateDir(s.t.TempDir()), goka.WithCommitInterval(100 * time.Millisecond),
+		goka.WithLogger(slog.New(slog.NewTextHandler(in.log, nil))), goka.WithProperty("group.protocol", "consumer"),
+	}, options...)...)
 	kafkatest.Must(s.t, err)
 	whole, _ := topology.Of(app)
 	for _, n := range whole.Place(nil).Nodes {
@@ -72,10 +79,15 @@ func (s *site) start(app *flow.App, options ...goka.Option) *instance {
 	for _, name := range whole.OwnTopics() {
 		s.Own(name)
 	}
+	in.Processor = p
+	return s.run(in)
+}
+
+func (s *site) run(in *instance) *instance {
 	ctx, cancel := context.WithCancel(s.t.Context())
-	in.Processor, in.cancel = p, cancel
+	in.cancel = cancel
 	go func() {
-		in.err = p.Run(ctx)
+		in.err = in.Run(ctx)
 		close(in.ended)
 	}()
 	s.t.Cleanup(func() {
