@@ -87,11 +87,12 @@ func Connect(t testing.TB, brokers []string, options ...kgo.Opt) *Cluster {
 	c := &Cluster{Brokers: brokers, options: options, t: t, suffix: "-" + strings.ToLower(rand.Text()[:8])}
 	c.client = c.Client()
 	c.Admin = kadm.NewClient(c.client)
+	admin := c.Admin // one that Grow has made is closed before this cleanup
 	t.Cleanup(func() {
 		if c.Fake == nil && len(c.names) > 0 {
 			ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 			defer cancel()
-			if _, err := c.Admin.DeleteTopics(ctx, c.names...); err != nil {
+			if _, err := admin.DeleteTopics(ctx, c.names...); err != nil {
 				t.Log("topics are left behind:", err)
 			}
 		}
