@@ -279,7 +279,7 @@ func TestAnEmptiedAppCountsOnTopOfNoTableWhereverTheToolIsInterrupted(t *testing
 		p.Grow(p.input, 3)
 		p.tool(p.reset("-empty-app")...)
 		p.tool("reset", "-to", "2020-01-01T00:00:00Z", "-empty-app", "-execute", p.name)
-		equal(p.t, "an earlier release stays away", p.positions()[at(p.input, 0)].meta.OfApp, history == "chained" || history == "once unchained")
+		equal(p.t, "an earlier release stays away", p.positions()[at(p.input, 0)].meta.OfApp, history != "version 1")
 		kafkatest.Must(p.t, p.run())
 		p.wantCounts("2", "1")
 		equal(p.t, "the chained stage's inboxes", p.existing("updates.in"), nil)

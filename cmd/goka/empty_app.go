@@ -67,10 +67,11 @@ func (c *cluster) ownTopics(ctx context.Context, app topology.Inventory) (names 
 }
 
 // markedBy returns a copy in which each commit names a command that has yet to finish.
+// All get the newest format among them, since the commits that have it may be deleted before a rerun.
 func (all positions) markedBy(command string) positions {
-	marked := maps.Clone(all)
+	marked, upgraded := maps.Clone(all), all.isUpgraded()
 	for partition, p := range marked {
-		p.meta.Unfinished = &record.Unfinished{Command: command, Job: json.RawMessage("{}")}
+		p.meta.Unfinished, p.meta.OfApp = &record.Unfinished{Command: command, Job: json.RawMessage("{}")}, upgraded
 		marked[partition] = p
 	}
 	return marked
