@@ -196,7 +196,7 @@ func (m *move) restore(ctx context.Context, s *snapshot, n int32) error {
 		}
 		changelog.Tail.Offset = min(changelog.Tail.Offset, p.meta.Tail.Offset)
 	}
-	changelog.Inputs = m.before.cursors(intact, n)
+	changelog.Owned, changelog.Inputs = true, m.before.cursors(intact, n)
 	restored, err := s.restore(ctx, changelog)
 	if err != nil {
 		return err
