@@ -22,8 +22,8 @@ const (
 // Cache is for the write-back caches and open checkpoints, on the Go heap.
 func (b Budget) Cache() int64 { return min(int64(b)/4, maxCacheBytes) }
 
-// Inboxes is for fetched messages that wait for their partition, on the Go heap.
-func (b Budget) Inboxes() int64 { return min(int64(b)/32, maxQueueBytes) }
+// Feeds is for fetched messages that wait for their partition, on the Go heap.
+func (b Budget) Feeds() int64 { return min(int64(b)/32, maxQueueBytes) }
 
 // Prefetch is for the fetched messages that librdkafka holds.
 func (b Budget) Prefetch() int64 { return min(int64(b)/8, maxQueueBytes) }

@@ -80,7 +80,7 @@ type Fetcher struct {
 // which is never joined. partitions is how many it may come to read at once, or zero if none of its readers is slow.
 func NewFetcher(cfg config.Config, group string, partitions int) (*Fetcher, error) {
 	prefetch := int(cfg.Memory.Prefetch())
-	f := &Fetcher{cfg: cfg, group: group, budgetBytes: cfg.Memory.Inboxes(), taken: wait.NewSignal(), feeds: map[Partition]*Feed{}, topics: map[string]bool{}}
+	f := &Fetcher{cfg: cfg, group: group, budgetBytes: cfg.Memory.Feeds(), taken: wait.NewSignal(), feeds: map[Partition]*Feed{}, topics: map[string]bool{}}
 	f.openFeeds.Store(new([]*Feed))
 	f.batchBytes, f.largeReads = maxBatchBytes, newGate(8, time.Second)
 	partitionBytes := min(max(f.budgetBytes/2/int64(max(partitions, 1)), minPartitionFetchBytes), maxPartitionFetchBytes)

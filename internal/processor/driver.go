@@ -108,7 +108,7 @@ func (d *driver) deliver(now time.Time) {
 		p.Step(now, engine.Stop{Revoked: w.revoked.Load()})
 	}
 	p.Step(now, engine.Rebalanced{Partitions: int(d.session.assignedTasks.Load())})
-	for _, event := range w.takeInbox() {
+	for _, event := range w.takePosted() {
 		p.Step(now, event)
 	}
 	if ends := w.ends.Load(); ends != d.ends {

@@ -13,7 +13,7 @@ func (s *session) collectCopies() {
 	goal := []metrics.Sample{{Name: "/gc/heap/goal:bytes"}}
 	metrics.Read(goal)
 	budget := s.cfg.Memory
-	if bytes := int64(goal[0].Value.Uint64()); bytes > 2*(budget.Cache()+budget.Inboxes()) && bytes/2 < int64(budget) {
+	if bytes := int64(goal[0].Value.Uint64()); bytes > 2*(budget.Cache()+budget.Feeds()) && bytes/2 < int64(budget) {
 		runtime.GC()
 	}
 }

@@ -35,8 +35,8 @@ type worker struct {
 	revoked        atomic.Bool
 
 	// Other goroutines leave events here. Of the watches' only the latest is kept.
-	inboxMu    sync.Mutex
-	inbox      []engine.Event
+	postedMu   sync.Mutex
+	posted     []engine.Event
 	ends       atomic.Pointer[engine.EndsSeen]
 	wake, data wait.Signal // the first also interrupts a run of handlers
 
@@ -104,16 +104,16 @@ func (s *session) replaceWorker(task *topology.Task, job func(*worker)) *worker 
 
 // post leaves an event for the partition. Any goroutine may call it.
 func (w *worker) post(event engine.Event) {
-	w.inboxMu.Lock()
-	defer w.inboxMu.Unlock()
-	w.inbox = append(w.inbox, event)
+	w.postedMu.Lock()
+	defer w.postedMu.Unlock()
+	w.posted = append(w.posted, event)
 	w.wake.Notify()
 }
 
-func (w *worker) takeInbox() (events []engine.Event) {
-	w.inboxMu.Lock()
-	defer w.inboxMu.Unlock()
-	events, w.inbox = w.inbox, nil
+func (w *worker) takePosted() (events []engine.Event) {
+	w.postedMu.Lock()
+	defer w.postedMu.Unlock()
+	events, w.posted = w.posted, nil
 	return events
 }
 
