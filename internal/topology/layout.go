@@ -184,7 +184,7 @@ func (l *Layout) route(e Edge, in *Input) Send {
 		return trip("Unchain")
 	case !in.Takes.First && slices.ContainsFunc(to.Inputs, func(other Input) bool { return other.Takes.First }):
 		return trip("the stream must be able to wait for the table") // and would hold up its whole task otherwise
-	case to.Gathers && (e.FansOut || from.input.Wiring.fannedOut):
+	case to.Gathers && (e.FansOut || l.fannedOut(e, in)):
 		return trip("one event may become many, which the stage gathers") // in one unit they would all have to fit their key's record
 	case from.node.Table != nil && l.Partitions(from.node) != l.Partitions(to):
 		return trip("the stages differ in their partition counts")
@@ -193,6 +193,16 @@ func (l *Layout) route(e Edge, in *Input) Send {
 	default:
 		return Send{To: in.Name, Route: Call}
 	}
+}
+
+// fannedOut reports whether one message may have become many before they get to an edge's sender. All edges from
+// one stage to an inlet get the same answer, or a key's results would overtake each other on their different routes.
+func (l *Layout) fannedOut(e Edge, in *Input) bool {
+	sender := l.places[e.From].node
+	return slices.ContainsFunc(in.Takes.Edges, func(other Edge) bool {
+		from := l.places[other.From]
+		return from.node == sender && from.input.Wiring.fannedOut
+	})
 }
 
 // upstream returns some inputs and all that lead to them, each after its senders.
