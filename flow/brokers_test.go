@@ -239,7 +239,12 @@ func TestASourceWaitsForItsWindowsAlsoAfterARestart(t *testing.T) {
 	s := newSite(t)
 	history, silent := s.stream("history", 1), s.stream("silent", 1)
 	app := flow.NewApp(s.name).IdleTimeout(time.Hour) // so the silent source holds the watermark back
-	flow.AggregateWindows("counts", flow.From(app, history).Merge(flow.From(app, silent)), window.Count[string](window.Tumbling(time.Minute), 0), codec.Int64())
+	const lead = 512
+	spec := window.Count[string](window.Tumbling(time.Minute), 0)
+	spec.MaxOpen = 2 + 3*2*lead // a third of those that are free is for the messages, which the two sources share
+	flow.AggregateWindows("counts", flow.From(app, history).Merge(flow.From(app, silent)), spec, codec.Int64())
+	longAgo := silent.Message("other", "").WithTimestamp(epoch.AddDate(-1, 0, 0)) // so all history is beyond the room's time
+	s.send(longAgo)
 	var records []*kgo.Record
 	for i := range 2000 {
 		records = append(records, kafkatest.Record(history.Name(), 0, "page", ""))
@@ -247,13 +252,12 @@ func TestASourceWaitsForItsWindowsAlsoAfterARestart(t *testing.T) {
 	}
 	s.Produce(records...)
 
-	const lead = 512
 	for range 2 {
 		p := s.start(app)
 		p.until("the source has used up its lead", func() bool { return s.Committed(s.name, history.Name())[0] >= lead })
 		kafkatest.Must(t, p.WaitReady(t.Context()))
 		for range 5 { // each gives the source a turn
-			s.send(silent.Message("other", "").WithTimestamp(epoch.Add(-time.Hour)))
+			s.send(longAgo)
 			p.until("the other source has moved", func() bool { return s.Lag(s.name, silent.Name()) == 0 })
 		}
 		p.stop()

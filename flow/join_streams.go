@@ -100,6 +100,9 @@ func joinStreams(name string, l, r *node, within Within, j joiner) *node {
 	spec.ReportAllUnmatched = true
 	buffers, err := window.NewJoiner(spec)
 	s.app.require(err == nil, "stage %s: %w", name, err)
+	if err == nil {
+		s.room = frame.RoomOf(buffers)
+	}
 	state := window.JoinCodec(datedCodec{}, datedCodec{})
 	bindContext(lefts, state, func(ctx *goka.Context[window.JoinState[dated, dated]], m message) error {
 		return buffers.OnLeft(ctx, dated{m.at, m.encoded, m.value})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/internal/wiring"
 )
@@ -27,6 +28,7 @@ type stage struct {
 	lookups     []goka.TableTopic
 	collections []wiring.AnyKept
 	onTimer     func(*frame.Frame, []goka.Middleware) error
+	room        record.Room // if its timers are those of windows or a join
 
 	lateBy        time.Duration // the most of what it takes
 	followsPolicy bool
@@ -77,7 +79,7 @@ func (s *stage) lineage(inputs ...*input) lineage {
 func (s *stage) node() (*topology.Node, error) {
 	app, middleware := s.app, slices.Clone(s.app.middleware)
 	p := &topology.Node{Stage: s.name, Keeps: s.keeps, Gathers: s.gathers, Outputs: slices.Clone(s.outputs), Time: wiring.DefaultTime()}
-	p.Time.IdleTimeout = app.idleTimeout
+	p.Time.IdleTimeout, p.Time.Room = app.idleTimeout, s.room
 	if s == app.sources { // only they look at the wall clock, and the stages follow them
 		p.Time.AdvanceWhenIdle, p.Time.Ordered = app.advanceWhenIdle, app.advanceWhenIdle
 	} else {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/window"
 )
 
@@ -70,8 +71,11 @@ func (w windowing) addStage(name string, events *node) (updates, final, late *no
 	final = newNode(from.with(edge{fansOut: kind == "Sliding"}).along("final"), w.results)
 	late = newNode(from.along("late"), events.format)
 
-	_, err := w.aggregator(updates, final, late)
+	checked, err := w.aggregator(updates, final, late)
 	s.app.require(err == nil, "stage %s: %w", name, err)
+	if err == nil {
+		s.room = frame.RoomOf(checked)
+	}
 	inUse := sync.OnceValue(func() *window.Aggregator[message, any] { // by then all steps have been added
 		aggregator, _ := w.aggregator(updates, final, late)
 		return aggregator

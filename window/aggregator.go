@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/goka/goka"
@@ -87,6 +88,8 @@ type Aggregator[T, A any] struct {
 	spec    Aggregation[T, A]
 	graceMs int64
 	rule    record.WindowRule
+	rooms   *rooms
+	roomy
 }
 
 // NewAggregator checks an aggregation, and returns its handlers.
@@ -96,12 +99,14 @@ func NewAggregator[T, A any](spec Aggregation[T, A]) (*Aggregator[T, A], error) 
 		return nil, fmt.Errorf("window.NewAggregator: %w", err)
 	}
 	graceMs := spec.Grace.Milliseconds()
-	return &Aggregator[T, A]{spec, graceMs, spec.Windows.rule(graceMs)}, nil
+	rooms := newRooms(spec.Windows, graceMs, spec.MaxOpen)
+	return &Aggregator[T, A]{spec, graceMs, spec.Windows.rule(graceMs), rooms, frame.NewRoomy(rooms.atFirst())}, nil
 }
 
 // A change is what a record did to its key's windows.
 type change[A any] struct {
 	added, late bool
+	aggregate   A           // one that it was added to
 	updates     []Result[A] // left empty without OnUpdate, to spare the allocation
 }
 
@@ -111,6 +116,7 @@ func (a *Aggregator[T, A]) OnMessage(ctx *goka.Context[State[A]], record T) erro
 	if err != nil {
 		return err
 	}
+	frame.WindowHostOf(ctx).StateRoom(a.rooms.byCount)
 	switch a.spec.Windows.kind {
 	case sliding:
 		return a.addToSliding(ctx, record, ms)
@@ -128,8 +134,8 @@ func (a *Aggregator[T, A]) addToValue(ctx *goka.Context[State[A]], record T, ms 
 	if hasWindowsInParts(ctx) {
 		return otherKind(ctx)
 	}
-	state, closed := frame.LazyValue(ctx), limitsOf(ctx, a.rule)
-	limit := max(a.spec.MaxOpen, len(state.open)) // windows from before MaxOpen was lowered still take records
+	state, closed := windowsEnding(ctx, ms+1, a.spec.Windows.lastEndMs(ms)), limitsOf(ctx, a.rule)
+	limit := max(a.spec.MaxOpen, state.count()) // windows from before MaxOpen was lowered still take records
 
 	var c change[A]
 	switch windows := &a.spec.Windows; windows.kind {
@@ -146,14 +152,15 @@ func (a *Aggregator[T, A]) addToValue(ctx *goka.Context[State[A]], record T, ms 
 			a.addToWindow(&state, &c, record, ms, bounds{start, start + windows.sizeMs}, closed)
 		}
 	}
-	if len(state.open) > limit {
-		return fmt.Errorf("window: key %.100q would have %d open windows, but MaxOpen is %d", ctx.Key(), len(state.open), a.spec.MaxOpen)
+	if state.count() > limit {
+		return fmt.Errorf("window: key %.100q would have %d open windows, but MaxOpen is %d", ctx.Key(), state.count(), a.spec.MaxOpen)
 	}
 	if failed(ctx) {
 		return nil
 	}
 	if c.added {
 		a.store(ctx, state) // before any handler can change an aggregate
+		stateRoomFor(a.rooms, ctx, c.aggregate, state.count())
 	}
 
 	for _, update := range c.updates {
@@ -181,7 +188,7 @@ func (a *Aggregator[T, A]) OnTimer(ctx *goka.Context[State[A]], timer goka.Timer
 		}
 		return a.closeSliding(ctx, startMs, horizon, report)
 	}
-	state := frame.LazyValue(ctx)
+	state := windowsEnding(ctx, math.MinInt64, horizon)
 	closed := state.takeClosed(horizon)
 	a.store(ctx, state)
 	if n := len(closed.open); n > 0 && a.spec.Windows.kind == sessions {
@@ -210,18 +217,19 @@ func (a *Aggregator[T, A]) addToWindow(state *State[A], c *change[A], record T, 
 	b.startMs = max(b.startMs, closed.startMs)
 	w := state.ensure(b)
 	w.value, c.added = a.spec.Add(w.value, record), true
+	c.aggregate = w.value
 	if a.spec.OnUpdate != nil {
 		c.updates = append(c.updates, w.result())
 	}
 }
 
 func (a *Aggregator[T, A]) store(ctx *goka.Context[State[A]], state State[A]) {
-	if len(state.open) == 0 {
+	if state.count() == 0 {
 		forget(ctx)
 		return
 	}
 	ctx.SetValue(state)
-	wakeAt(ctx, state.open[0].endMs+a.graceMs)
+	wakeAt(ctx, state.nextEndMs()+a.graceMs)
 }
 
 func reportLate[T any](e goka.Event, onLate func(goka.Event, T) error, record T) error {

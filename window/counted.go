@@ -3,7 +3,6 @@ package window
 import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/collections"
-	"github.com/goka/goka/internal/frame"
 )
 
 // A key with windows of a number of records has the newest in its value, and its count of records among its parts.
@@ -13,7 +12,7 @@ const (
 )
 
 func (a *Aggregator[T, A]) addToEveryN(ctx *goka.Context[State[A]], record T, ms int64) error {
-	p, state := partsOf(ctx, everyNParts), frame.LazyValue(ctx)
+	p, state := partsOf(ctx, everyNParts), allWindows(ctx)
 	count, found := p.number(nextKey)
 	w := window[A]{bounds: instant(ms)}
 	switch {

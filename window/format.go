@@ -74,10 +74,45 @@ func (r *reader) check(why string) {
 	}
 }
 
+func (r *reader) rest() []byte {
+	rest, _ := r.fields.Rest()
+	return rest
+}
+
 func (r *reader) beginList() (count int) {
 	count, r.previousMs = r.fields.Count(minEntryBytes), 0
 	r.check("it is too short for its count")
 	return count
+}
+
+// entries are a part of a list, in their encoding.
+type entries struct {
+	data            []byte
+	count           int
+	firstMs, lastMs int64
+}
+
+// skipBefore passes over a list's first entries, as long as they are before some time. It is several times
+// as quick as [reader.entry], to which it leaves any that is cut short.
+func (r *reader) skipBefore(ms int64, count int) (skipped entries) {
+	data, at := r.rest(), 0
+	for ; skipped.count < count; skipped.count++ {
+		step, stepBytes := binary.Varint(data[at:])
+		if stepBytes <= 0 || skipped.lastMs+step >= ms {
+			break
+		}
+		_, detailBytes := binary.Uvarint(data[at+stepBytes:])
+		sizeAt := at + stepBytes + max(detailBytes, 0)
+		size, sizeBytes := binary.Uvarint(data[sizeAt:])
+		if detailBytes <= 0 || sizeBytes <= 0 || size > uint64(len(data)-sizeAt-sizeBytes) {
+			break
+		}
+		if at, skipped.lastMs = sizeAt+sizeBytes+int(size), skipped.lastMs+step; skipped.count == 0 {
+			skipped.firstMs = skipped.lastMs
+		}
+	}
+	skipped.data, r.previousMs = r.fields.Bytes(at), skipped.lastMs
+	return skipped
 }
 
 // entry returns a value that shares the reader's bytes.

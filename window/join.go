@@ -9,6 +9,7 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/collections"
+	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -70,6 +71,7 @@ type Joiner[L, R any] struct {
 	spec                       Join[L, R]
 	beforeMs, afterMs, graceMs int64
 	rule                       record.WindowRule
+	roomy
 }
 
 // NewJoiner checks a join, and returns its handlers.
@@ -81,7 +83,7 @@ func NewJoiner[L, R any](spec Join[L, R]) (*Joiner[L, R], error) {
 	graceMs := spec.Grace.Milliseconds()
 	return &Joiner[L, R]{
 		spec: spec, beforeMs: spec.Before.Milliseconds(), afterMs: spec.After.Milliseconds(), graceMs: graceMs,
-		rule: record.WindowRule{Windows: "Join", Grace: graceMs},
+		rule: record.WindowRule{Windows: "Join", Grace: graceMs}, roomy: frame.NewRoomy(bufferRoom(spec.MaxBuffered)),
 	}, nil
 }
 
@@ -139,6 +141,7 @@ func arrive[L, R, T, P any](j *Joiner[L, R], ctx *goka.Context[JoinState[L, R]],
 	if err != nil {
 		return err
 	}
+	frame.WindowHostOf(ctx).StateRoom(frame.RoomOf(j))
 	horizonMs, firstMs, lastMs := limitsOf(ctx, j.rule).horizonMs, ms-as.beforeMs, ms+as.afterMs
 	partners, err := other.match(firstMs, lastMs, j.partnersWanted())
 	switch matched := len(partners) > 0; {

@@ -61,7 +61,7 @@ func (a *Aggregator[T, A]) addToSession(state *State[A], record T, ms int64) cha
 	*state.ensure(merged.bounds) = merged
 
 	if a.spec.OnUpdate == nil {
-		return change[A]{added: true}
+		return change[A]{added: true, aggregate: merged.value}
 	}
 	update := merged.result()
 	for _, b := range touched {
@@ -69,5 +69,5 @@ func (a *Aggregator[T, A]) addToSession(state *State[A], record T, ms int64) cha
 			update.Replaces = append(update.Replaces, b.span())
 		}
 	}
-	return change[A]{added: true, updates: []Result[A]{update}}
+	return change[A]{added: true, aggregate: merged.value, updates: []Result[A]{update}}
 }

@@ -98,7 +98,7 @@ func (a *Aggregator[T, A]) addToLaterWindows(ctx *goka.Context[State[A]], p *sli
 
 // newestMs returns the last millisecond of the window in the key's value.
 func newestMs[A any](ctx *goka.Context[State[A]]) int64 {
-	if open := frame.LazyValue(ctx).open; len(open) > 0 {
+	if open := allWindows(ctx).open; len(open) > 0 {
 		return open[0].endMs - 1
 	}
 	return noWatermark

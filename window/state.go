@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sort"
 	"time"
 
+	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
 )
@@ -34,6 +36,37 @@ type State[A any] struct {
 	// In this package's handlers, an aggregate is decoded only when it is needed. A failure then fails the message.
 	codec *stateCodec[A]
 	host  frame.WindowHost
+
+	// There, open has only those that [windowsEnding] was asked for, and the next. The others stay as they are stored.
+	before, after entries
+}
+
+// windowsEnding returns the key's state, for a change of the windows that end from one time to another, both included.
+// So a message costs little more in a key that has a thousand windows open.
+func windowsEnding[A any](ctx *goka.Context[State[A]], fromMs, toMs int64) State[A] {
+	s := frame.LazyValue(ctx)
+	if s.codec == nil { // it is whole
+		return s
+	}
+	host := s.host
+	s, err := s.codec.read(host.Value(), fromMs, toMs)
+	host.Undecodable(err)
+	s.host = host
+	return s
+}
+
+func allWindows[A any](ctx *goka.Context[State[A]]) State[A] {
+	return windowsEnding(ctx, math.MinInt64, math.MaxInt64)
+}
+
+func (s State[A]) count() int { return s.before.count + len(s.open) + s.after.count }
+
+// nextEndMs is for a state that has some window.
+func (s State[A]) nextEndMs() int64 {
+	if s.before.count > 0 {
+		return s.before.firstMs
+	}
+	return s.open[0].endMs
 }
 
 // Open returns the key's windows that have not been closed, ordered by their ends.
@@ -115,7 +148,9 @@ type stateCodec[A any] struct{ aggregate codec.Codec[A] }
 
 func (c *stateCodec[A]) Encode(s State[A]) ([]byte, error) {
 	w := newWriter(kindWindows, len(s.open))
-	w.beginList(len(s.open))
+	w.data = slices.Grow(w.data, len(s.before.data)+len(s.open)*usualEntryBytes+len(s.after.data))
+	w.beginList(s.count())
+	w.data, w.previousMs = append(w.data, s.before.data...), s.before.lastMs
 	for _, open := range s.open {
 		value := open.encoded
 		if value == nil {
@@ -129,11 +164,11 @@ func (c *stateCodec[A]) Encode(s State[A]) ([]byte, error) {
 		}
 		w.entry(open.endMs, uint64(open.endMs-open.startMs), value)
 	}
-	return w.data, nil
+	return append(w.data, s.after.data...), nil
 }
 
 func (c *stateCodec[A]) Decode(data []byte) (State[A], error) {
-	s, err := c.DecodeLazily(data, frame.WindowHost{})
+	s, err := c.read(data, math.MinInt64, math.MaxInt64)
 	for i := range s.open {
 		w := &s.open[i]
 		if w.value, err = c.aggregate.Decode(w.encoded); err != nil {
@@ -144,24 +179,30 @@ func (c *stateCodec[A]) Decode(data []byte) (State[A], error) {
 	return State[A]{open: s.open}, err
 }
 
-// DecodeLazily implements [frame.LazyCodec].
+// DecodeLazily implements [frame.LazyCodec]. It leaves all windows for [windowsEnding].
 func (c *stateCodec[A]) DecodeLazily(data []byte, host frame.WindowHost) (State[A], error) {
-	r := newReader(data, kindWindows)
+	return State[A]{codec: c, host: host}, newReader(data, kindWindows).err
+}
+
+func (c *stateCodec[A]) read(data []byte, fromMs, toMs int64) (State[A], error) {
+	s, r := State[A]{codec: c}, newReader(data, kindWindows)
 	count := r.beginList()
-	open := make([]window[A], 0, roomFor(count))
-	for i := range count {
+	s.before = r.skipBefore(fromMs, count)
+	previous := bounds{endMs: math.MinInt64}
+	for left := count - s.before.count; left > 0 && r.err == nil; left-- {
+		if previous.endMs > toMs {
+			s.after = entries{data: r.rest(), count: left}
+			return s, nil
+		}
 		endMs, lengthMs, encoded := r.entry()
 		b := bounds{endMs - int64(lengthMs), endMs}
-		if lengthMs == 0 || lengthMs > 2*maxStoredMs || i > 0 && open[i-1].compare(b) >= 0 {
+		if lengthMs == 0 || lengthMs > 2*maxStoredMs || endMs <= previous.endMs && previous.compare(b) >= 0 {
 			r.fail("a window is empty, too long or out of order")
 		}
-		if r.err != nil {
-			break
-		}
-		open = append(open, window[A]{bounds: b, encoded: encoded})
+		s.open, previous = append(s.open, window[A]{bounds: b, encoded: encoded}), b
 	}
 	if err := r.finish(); err != nil {
 		return State[A]{}, err
 	}
-	return State[A]{open, c, host}, nil
+	return s, nil
 }

@@ -115,6 +115,17 @@ func (w Windows) check(maxOpen int) error {
 	return nil
 }
 
+// lastEndMs returns a time by which all windows end that a record can be added to.
+func (w Windows) lastEndMs(ms int64) int64 {
+	switch w.kind {
+	case fixed:
+		return ms + w.sizeMs
+	case byCalendar:
+		return ms + int64(w.calendar.days+31*w.calendar.months+2)*(24*time.Hour).Milliseconds()
+	}
+	return math.MaxInt64 // a session may be of any length
+}
+
 // firstStartAfter returns the start of the earliest fixed window that ends after ms.
 func (w Windows) firstStartAfter(ms int64) int64 {
 	before := ms - w.sizeMs

@@ -31,7 +31,7 @@ func (t *task) commitsAt(at position) []record.Commit {
 			continue
 		}
 		times := at.times[i]
-		m := &record.Metadata{Watermark: times.Watermark, TimerLag: times.Watermark - times.Fired, Idle: true}
+		m := &record.Metadata{Watermark: times.Watermark, TimerLag: times.Watermark - times.Fired, Idle: true, Room: times.Room}
 		for j, own := range times.Inputs {
 			m.Inlets = append(m.Inlets, record.Inlet{Name: n.Inputs[j].Name, Reached: own.Reached, Idle: own.Idle})
 			m.Idle = m.Idle && own.Idle
@@ -54,7 +54,10 @@ func (t *task) inputMetadata(in *input, node int, at position) *record.Metadata 
 		Watermark: times.Watermark, TimerLag: times.Watermark - times.Fired, Idle: own.Idle,
 	}
 	if in.Kind != topology.Inlet {
-		m.EventTime, m.Reached, m.EventTimers = own.Highest, own.Reached, times.Pending && in.Kind == topology.Loop
+		m.EventTime, m.Reached, m.Lead = own.Highest, own.Reached, own.Lead
+	}
+	if in.Kind == topology.Loop {
+		m.EventTimers, m.Room = times.Pending, times.Room
 	}
 	if m.Offset < in.drainTo {
 		m.DrainTo = in.drainTo

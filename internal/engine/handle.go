@@ -55,6 +55,7 @@ func (t *task) handle(in *input, r *record.Record, call *frame.Call) error {
 	}
 	t.through[in.feed] = r.Offset + 1
 	t.sealing.uncounted++
+	t.pace(in)
 	return nil
 }
 

@@ -45,7 +45,7 @@ func (t *task) newNode(part topology.Part, meter *stats.Meter) *node {
 		roles[i].Paced = roles[i].Paced && !t.config.Immediate
 	}
 	n.clock = eventtime.New(eventtime.Config{
-		Settings: part.Time, HasTimers: part.OnTimer != nil, Roles: roles, Partition: part.Partition, Partitions: part.Partitions,
+		Settings: part.Time, HasTimers: part.OnTimer != nil, Roles: roles, Partition: part.Partition,
 		Now: t.config.Now, Held: func() bool { return t.holdsTime(n) },
 	})
 	if part.Table != nil {

@@ -96,7 +96,7 @@ func (in *input) goOnFrom(m *record.Metadata) {
 	if m != nil {
 		in.partition.Lineage, in.table.Epoch, in.drainTo = m.Lineage, m.InputEpoch, m.DrainTo
 		if in.Kind != topology.Inlet {
-			in.node.clock.Resume(in.index, m.Watermark, m.TimerLag, eventtime.InputProgress{Highest: m.EventTime, Reached: m.Reached})
+			in.node.clock.Resume(in.index, m.Watermark, m.TimerLag, eventtime.InputProgress{Highest: m.EventTime, Reached: m.Reached, Lead: m.Lead})
 		}
 	}
 	if in.Call != nil || in.Batch != nil {

@@ -57,6 +57,7 @@ type node struct {
 
 	held               map[string]int // the keys that the unit has changed, with their places in that
 	warnedOfTimestamps bool
+	hasLooped          bool // it has handled a message from the loop
 }
 
 // An input is where a node's messages come from: a feed, other nodes of the task, or both.

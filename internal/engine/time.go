@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -57,10 +58,39 @@ func (t *task) observe(in *input, r *record.Record) topology.Timed {
 	case timed.At == 0:
 	case clock.IsFuture(timed.At, r):
 		t.sawFuture(in, r, &timed)
-	case clock.Observe(in.index, timed.At):
-		t.hurry() // it has paused, and the others may be waiting for this partition's commit
+	default:
+		clock.Observe(in.index, timed.At)
 	}
 	return timed
+}
+
+// pace follows a message that has been handled, and is still in its frame.
+func (t *task) pace(in *input) {
+	n := in.node
+	switch {
+	case in.Kind == topology.Loop:
+		n.hasLooped = n.hasLooped || n.frame.Changed || !t.repeatsOutputs() // a repeat is dropped before the handler, with no change
+	case in.Wiring.Time.Paced && n.hasSentOn() && n.clock.Sent(in.index):
+		t.hurry() // it has paused, and the others may be waiting for this partition's commit
+	}
+}
+
+// hasSentOn reports whether the last handler has sent anything to the loop, or in an app anywhere.
+func (n *node) hasSentOn() bool {
+	for i := range n.frame.Emits {
+		if n.Loop == "" || n.frame.Emits[i].Topic == n.Loop {
+			return true
+		}
+	}
+	return false
+}
+
+// room is what the handlers have stated. One that has had a message from the loop and stated none has plain timers.
+func (n *node) room() record.Room {
+	if n.hasLooped {
+		return cmp.Or(n.frame.Room, record.DefaultRoom)
+	}
+	return n.frame.Room
 }
 
 func (t *task) sawFuture(in *input, r *record.Record, timed *topology.Timed) {
@@ -122,27 +152,27 @@ func (t *task) updateTimes() {
 
 // updateTime has a checkpoint sealed if a node's next commit has news for other partitions. It follows that of the nodes that call it.
 func (t *task) updateTime(n *node) {
-	awaited := n.clock.Follow(func(input int) (handled, committed int64) {
+	n.clock.Follow(func(input int) (handled int64) {
 		if feed := n.inputs[input].feed; feed >= 0 {
-			return t.through[feed], t.ledger.committed[feed].Offset
+			return t.through[feed]
 		}
-		return 0, 0
+		return 0
 	})
-	if awaited {
-		t.hurry()
-	}
 	earliestTimer := int64(record.Never)
 	if table := n.table; table != nil {
 		// The fences are forgotten once they are passed, so their watermark must be taken over now.
 		former := table.FormerWatermark(table.cursors(t.through))
 		n.clock.Raise(former)
 		if n.OnTimer != nil {
+			n.clock.SetRoom(n.room())
 			n.windows.update(table.FencesPassed(table.cursors(t.through)), former)
 			earliestTimer = min(table.Earliest(record.EventClock), table.earliestEventTimer) // the index has only those that are stored
 			t.ledger.unstored(table, func(c *tableChanges) { earliestTimer = min(earliestTimer, c.earliestEventTimer) })
 		}
 	}
-	if n.clock.Update(earliestTimer) {
+	if news, urgent := n.clock.Update(earliestTimer); urgent {
+		t.hurry()
+	} else if news {
 		t.ledger.touch()
 	}
 }

@@ -25,6 +25,8 @@ type Settings struct {
 	AdvanceWhenIdle bool
 	FutureBound     time.Duration
 	RejectFuture    bool
+	// Room is that of a stage with timers, as far as it is known before its handlers run.
+	Room record.Room
 }
 
 // A Role says what part an input has in a clock.
@@ -34,7 +36,7 @@ type Role struct {
 	Dated, Watched bool
 	// Loop is set for the loop, and SendsToLoop for an input whose handler may send there.
 	Loop, SendsToLoop bool
-	// Paced is set if it leads to timers in other partitions, and must not run far ahead of them.
+	// Paced is set if it has a [Pacer].
 	Paced bool
 }
 
@@ -43,6 +45,7 @@ type Progress struct {
 	Watermark int64
 	Fired     int64 // event timers that are due by this time have fired
 	Pending   bool  // some event timers are
+	Room      record.Room
 	Inputs    []InputProgress
 }
 
@@ -51,15 +54,16 @@ type InputProgress struct {
 	Highest int64 // among its messages, or else its senders
 	Reached int64 // it has handled all that its senders had sent by this time
 	Idle    bool  // and so are they
+	Lead    record.Lead
 }
 
 // Config is what a clock is made from.
 type Config struct {
 	Settings
-	HasTimers             bool
-	Roles                 []Role
-	Partition, Partitions int32
-	Now                   func() time.Time
+	HasTimers bool
+	Roles     []Role
+	Partition int32
+	Now       func() time.Time
 
 	// Held reports whether messages of any age may yet come, which no input's time accounts for. The clock then stands still.
 	Held func() bool
@@ -70,10 +74,12 @@ type Clock struct {
 	config   Config
 	inputs   []input
 	progress Progress
-	news     bool // for other partitions, since the last update
+
+	news      bool // for other partitions, since the last update
+	unhurried bool // there has been news since the last urgent commit
+	awaited   bool // the latest reading has shown a sender that is paused, and no urgent commit has followed
 
 	lastNow   int64     // a recent reading of the wall clock
-	endsAt    time.Time // when the inputs' ends were last seen
 	idleSince time.Time // of all inputs, if the watermark advances meanwhile
 	idleFrom  int64     // the watermark then
 }
@@ -102,9 +108,9 @@ type caller struct {
 
 // New returns a clock that has seen no time.
 func New(config Config) *Clock {
-	c := &Clock{config: config, progress: Progress{Inputs: make([]InputProgress, len(config.Roles))}}
+	c := &Clock{config: config, lastNow: config.Now().UnixMilli(), progress: Progress{Inputs: make([]InputProgress, len(config.Roles))}}
 	for _, role := range config.Roles {
-		c.inputs = append(c.inputs, input{Role: role, lead: newLead(config.Partitions)})
+		c.inputs = append(c.inputs, input{Role: role})
 	}
 	return c
 }
@@ -118,10 +124,8 @@ func (c *Clock) CalledBy(input int, sender *Clock, senderInput int) {
 func (c *Clock) Resume(input int, watermark, timerLag int64, own InputProgress) {
 	p := &c.progress
 	p.Watermark, p.Fired = max(p.Watermark, watermark), max(p.Fired, watermark-timerLag)
-	p.Inputs[input] = InputProgress{Highest: own.Highest, Reached: own.Reached}
-	if in := &c.inputs[input]; in.Paced && own.Highest > 0 {
-		in.lead.useUp() // or each start would add to it
-	}
+	p.Inputs[input] = InputProgress{Highest: own.Highest, Reached: own.Reached, Lead: record.Lead{First: own.Lead.First}}
+	c.inputs[input].lead.beyond = slices.Clone(own.Lead.Beyond) // or each start would add to it
 }
 
 // Watermark returns how far event time has come.
@@ -131,6 +135,12 @@ func (c *Clock) Watermark() int64 { return c.progress.Watermark }
 func (c *Clock) Progress() Progress {
 	p := c.progress
 	p.Inputs = slices.Clone(p.Inputs)
+	for i := range p.Inputs {
+		own, beyond := &p.Inputs[i].Lead, c.inputs[i].lead.beyond
+		if own.Paused = c.Paused(i); slices.ContainsFunc(beyond, func(messages int64) bool { return messages > 0 }) {
+			own.Beyond = slices.Clone(beyond)
+		}
+	}
 	return p
 }
 
@@ -144,20 +154,18 @@ func (c *Clock) IsFuture(at int64, r *record.Record) bool {
 	return earliest > c.lastNow || written > 0 && earliest > written
 }
 
-// Observe takes the time of a message that is not from the future. It reports whether the input is now paused.
-func (c *Clock) Observe(input int, at int64) (paused bool) {
+// Observe takes the time of a message that is not from the future.
+func (c *Clock) Observe(input int, at int64) {
 	in, own := &c.inputs[input], &c.progress.Inputs[input]
 	in.active = true
 	if at > own.Highest || in.quiet {
 		in.quiet, c.idleSince = false, time.Time{}
+		if own.Highest == 0 && in.Paced {
+			own.Lead.First = at
+		}
 		own.Highest = max(own.Highest, at)
 		c.progress.Watermark = max(c.progress.Watermark, c.slowest())
 	}
-	if !in.Paced {
-		return false
-	}
-	in.lead.count(c.leads(input))
-	return c.Paused(input)
 }
 
 // Inherit lets an input go on from the time that another has reached.
@@ -209,7 +217,7 @@ func (c *Clock) isIdle(in *input) bool {
 
 // SawEnds judges which inputs are quiet. behind reports whether one had messages waiting, or was out of reach.
 func (c *Clock) SawEnds(at time.Time, behind func(input int) bool) {
-	c.endsAt = at
+	c.lastNow = max(c.lastNow, at.UnixMilli())
 	for i := range c.inputs {
 		in := &c.inputs[i]
 		if in.active || behind(i) { // messages that say nothing of the time, such as a loop's own, do not count
@@ -233,39 +241,37 @@ func (c *Clock) SawEnds(at time.Time, behind func(input int) bool) {
 
 // SawSenders takes a reading, and the progress as of the task's last mark.
 func (c *Clock) SawSenders(r *Reading, marked Progress) {
+	c.awaited = r.hasPaused
 	for i := range c.inputs {
 		in := &c.inputs[i]
 		if report, known := r.report(in.Topic, c.config.Partition); known && in.Watched {
 			in.awaited = append(in.awaited[:min(len(in.awaited), maxAwaited-1)], report)
 		}
-		if pace, known := r.paces[in.Topic]; known && in.Paced {
-			in.lead.from = min(pace, marked.Inputs[i].Highest)
-			if !c.leads(i) {
-				in.lead.count(false)
-			}
+		if in.Paced {
+			in.lead.grant(r.credits[in.Topic], marked.Inputs[i].Highest, c.progress.Inputs[i].Highest)
 		}
 	}
 }
 
-// Follow raises the watermark by the callers, and by the reports that the inputs have caught up with. offsets gives an
-// input's next offset to handle, and its commit. It reports whether a sender may have paused until that commit moves.
-func (c *Clock) Follow(offsets func(input int) (handled, committed int64)) (awaited bool) {
+// Follow raises the watermark by the callers, and by the reports that the inputs have caught up with.
+// handled gives an input's next offset to handle.
+func (c *Clock) Follow(handled func(input int) int64) {
 	for i := range c.inputs {
 		in := &c.inputs[i]
 		if !in.hasSenders() {
 			continue
 		}
-		for handled, committed := offsets(i); len(in.awaited) > 0 && in.awaited[0].End <= handled; {
+		for handled := handled(i); len(in.awaited) > 0 && in.awaited[0].End <= handled; {
+			// A loop without timers gives its senders more room as soon as it has caught up, whatever their time.
+			c.unhurried = c.unhurried || in.awaited[0].End > in.passed.End
 			in.passed, in.awaited = in.awaited[0], in.awaited[1:]
 			if in.passed.LastIdle.Topic != "" || in.passed.Slowest > c.progress.Watermark { // one that has woken is still behind
 				in.leftOut = in.passed.LastIdle
 			}
-			awaited = awaited || in.passed.WaitsForLoop && committed < in.passed.End
 			c.followSenders(i)
 		}
 		c.followSenders(i)
 	}
-	return awaited
 }
 
 func (c *Clock) followSenders(input int) {
@@ -296,7 +302,8 @@ func sentUpTo(in InputProgress, hasTimers bool, watermark, fired int64) (at int6
 
 // Update brings the progress up to date, given a time before which no event timer is pending. It reports whether
 // that has news for other partitions, which must be committed although no message may have been handled.
-func (c *Clock) Update(earliestTimer int64) (news bool) {
+// The commit is urgent if a sender may be paused for it, but only once for each reading.
+func (c *Clock) Update(earliestTimer int64) (news, urgent bool) {
 	p, held := &c.progress, c.config.Held()
 	fired := max(p.Fired, min(p.Watermark, earliestTimer-1))
 	news, c.news = c.news || fired != p.Fired, false
@@ -313,7 +320,11 @@ func (c *Clock) Update(earliestTimer int64) (news bool) {
 		news = news || own.Idle != idle || own.Reached != reached
 		own.Idle, own.Reached = idle, reached
 	}
-	return news
+	c.unhurried = c.unhurried || news
+	if urgent = c.unhurried && c.awaited; urgent {
+		c.unhurried, c.awaited = false, false
+	}
+	return news, urgent
 }
 
 // IdleSender returns the one that the watermark has last left out for an input, if any.

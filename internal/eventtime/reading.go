@@ -16,8 +16,10 @@ type Reading struct {
 	group   string
 	commits map[string]map[Place]commit // by group
 	ends    map[string][]int64
-	reports map[string]Report // by the watched input, and without their End
-	paces   map[string]int64
+	reports map[string]Report   // by the watched input, and without their End
+	credits map[string][]credit // by the paced input, with one for each of its pacers
+
+	hasPaused bool // the commit of some paced input says so
 }
 
 // A commit has empty metadata unless a task wrote that for its offset.

@@ -10,11 +10,9 @@ import (
 type Watch struct {
 	Topic   string
 	Senders []Sender // that hold its watermark back
-	PacedBy []string // the tables whose watermarks it must not lead by much
+	Pacers  []*Pacer // whose watermarks it must not lead by much
 	Awaits  []string // more topics that a reading must have the ends of
-
-	// HasTimers says that some wait for its time, here or in a later stage. Ordered says that anything does.
-	HasTimers, Ordered bool
+	Ordered bool     // something waits for its time, here or in a later stage
 }
 
 // A SenderKind says where a sender's time is in the commits.
@@ -64,10 +62,9 @@ type Report struct {
 	Fastest int64
 	Reached int64 // is Slowest without a loop's own partitions
 
-	WaitsForLoop bool  // a sender is far ahead of a partition of the loop, and may have paused for its commit
-	Straggler    Place // the one that decides Slowest
-	LastIdle     Place // of the idle ones that have had messages, the one that had come furthest
-	lastIdleAt   int64
+	Straggler  Place // the one that decides Slowest
+	LastIdle   Place // of the idle ones that have had messages, the one that had come furthest
+	lastIdleAt int64
 }
 
 // add counts a sender in. An idle one holds nothing back.
@@ -146,40 +143,6 @@ func (r *Reading) addInlet(all *Report, s Sender) {
 		}
 	}
 	all.add(slowest, slowestAt, allIdle && !slices.ContainsFunc(s.Roots, func(topic string) bool { return !r.HasCommitted(topic, r.ends[topic]) }))
-}
-
-// pace notes the times that the watched input, or the inputs that send to it if it is a loop, must not lead by much.
-func (r *Reading) pace(w *Watch, all *Report) {
-	pace := int64(record.Never)
-	for _, table := range w.PacedBy {
-		for c := range r.each(r.group, table) {
-			pace = min(pace, c.Watermark)
-		}
-		r.paces[w.Topic] = pace
-	}
-	senders := slices.DeleteFunc(slices.Clone(w.Senders), func(s Sender) bool { return s.Kind != LoopInput })
-	if len(senders) == 0 || !w.HasTimers {
-		return
-	}
-	// Without windows, nothing piles up while an input is slow or empty.
-	loop := slices.Collect(r.each(r.group, w.Topic))
-	if slices.ContainsFunc(loop, func(c commit) bool { return c.EventTimers }) {
-		for _, s := range senders {
-			for c := range r.each(r.group, s.Name) {
-				if at, idle := s.timeOf(c.Metadata); !idle {
-					pace = min(pace, at)
-				}
-			}
-		}
-	}
-	for _, c := range loop {
-		if !c.caughtUp && c.Reached < pace {
-			pace, all.WaitsForLoop = c.Reached, all.Fastest-c.Reached > maxLead.Milliseconds()
-		}
-	}
-	for _, s := range senders {
-		r.paces[s.Name] = pace
-	}
 }
 
 // inputsOf returns the topics that a group reads, and an app's tables. A task commits all of them

@@ -31,16 +31,17 @@ type Watcher struct {
 	group   string
 	watches []watched
 	parsed  map[string]*record.Metadata // most commits are the same as in the last reading
-	readAt  time.Time
+
+	// These say when the last reading was taken, and when one last showed a paused input, and a change in any commit.
+	readAt, pausedAt, movedAt time.Time
 }
 
 // watched is a watch with what its readings have shown.
 type watched struct {
 	Watch
-	report          Report
-	pace            int64
-	movedAt, heldAt time.Time // when the pace or the slowest sender last moved, and since when that one has held the watermark
-	warnings        *rate.Sometimes
+	report   Report
+	heldAt   time.Time // since when the slowest sender has held the watermark
+	warnings *rate.Sometimes
 }
 
 // NewWatcher returns nil if there is nothing to watch.
@@ -61,17 +62,15 @@ func (w *Watcher) Due(now time.Time, commitInterval time.Duration, paused bool) 
 	if paused {
 		interval = min(interval, pausedInterval)
 	}
-	return now.Sub(w.readAt) >= interval || slices.ContainsFunc(w.watches, func(watch watched) bool {
-		// On any instance, a sender that reads history may have paused for this input.
-		isHistory := watch.HasTimers && len(watch.Senders) > 0 && watch.Senders[0].Kind != Group && now.Sub(record.Time(watch.report.Slowest)) > maxLead
-		return (paused || watch.report.WaitsForLoop || isHistory) && now.Sub(watch.movedAt) < maxInterval
-	})
+	// An input of any instance may soon pause again, and then waits for this one's reading too.
+	isAwaited := paused || now.Sub(w.pausedAt) < maxInterval
+	return now.Sub(w.readAt) >= interval || isAwaited && now.Sub(w.movedAt) < maxInterval
 }
 
 // Read takes a reading.
 func (w *Watcher) Read(now time.Time, brokers Brokers) (*Reading, error) {
 	w.readAt = now
-	r := &Reading{Began: now, group: w.group, reports: map[string]Report{}, paces: map[string]int64{}}
+	r := &Reading{Began: now, group: w.group, reports: map[string]Report{}, credits: map[string][]credit{}}
 	var err error
 	if r.commits, err = w.readCommits(brokers); err != nil {
 		return nil, err
@@ -79,32 +78,27 @@ func (w *Watcher) Read(now time.Time, brokers Brokers) (*Reading, error) {
 	if r.ends, err = brokers.Ends(w.topics(r.commits)); err != nil {
 		return nil, err
 	}
+	credits := map[*Pacer]credit{}
 	for i := range w.watches {
 		watch := &w.watches[i]
 		report := r.sum(&watch.Watch)
-		r.pace(&watch.Watch, &report)
-		r.reports[watch.Topic] = report
-		watch.note(now, report, r.paceOf(&watch.Watch))
+		if report.Slowest != watch.report.Slowest || report.Idle || watch.heldAt.IsZero() {
+			watch.heldAt = now
+		}
+		r.reports[watch.Topic], watch.report = report, report
+		for _, p := range watch.Pacers {
+			if _, known := credits[p]; !known {
+				credits[p] = r.credit(p)
+			}
+			r.credits[watch.Topic] = append(r.credits[watch.Topic], credits[p])
+		}
+	}
+	for _, c := range r.commits[w.group] {
+		if _, isPaced := r.credits[c.Topic]; isPaced && c.Lead.Paused {
+			r.hasPaused, w.pausedAt = true, now
+		}
 	}
 	return r, nil
-}
-
-func (r *Reading) paceOf(w *Watch) int64 {
-	if len(w.Senders) > 0 && w.Senders[0].Kind == LoopInput {
-		return r.paces[w.Senders[0].Name]
-	}
-	return r.paces[w.Topic]
-}
-
-func (w *watched) note(now time.Time, report Report, pace int64) {
-	moved := report.Slowest != w.report.Slowest || w.movedAt.IsZero()
-	if moved || pace != w.pace {
-		w.movedAt = now
-	}
-	if moved || report.Idle {
-		w.heldAt = now
-	}
-	w.report, w.pace = report, pace
 }
 
 func (w *Watcher) readCommits(brokers Brokers) (map[string]map[Place]commit, error) {
@@ -119,7 +113,7 @@ func (w *Watcher) readCommits(brokers Brokers) (map[string]map[Place]commit, err
 			m := w.parsed[c.Metadata]
 			if m == nil {
 				fresh, _, _ := record.ParseMetadata(c.Metadata) // what cannot be read is reported by the sender's own task
-				m = &fresh
+				m, w.movedAt = &fresh, w.readAt
 			}
 			if parsed[c.Metadata] = m; m.Offset != c.Offset {
 				m = noMetadata
@@ -152,7 +146,10 @@ func (w *Watcher) groups() (groups []string) {
 // topics returns those whose ends a reading needs.
 func (w *Watcher) topics(commits map[string]map[Place]commit) (topics []string) {
 	for _, watch := range w.watches {
-		topics = append(append(topics, watch.PacedBy...), watch.Awaits...)
+		topics = append(topics, watch.Awaits...)
+		for _, p := range watch.Pacers {
+			topics = append(append(topics, p.Topic), p.Inputs...)
+		}
 		for _, s := range watch.Senders {
 			switch topics = append(topics, watch.Topic); s.Kind {
 			case Inlet:

@@ -106,6 +106,7 @@ type Frame struct {
 	Lineages        uint64                                // of all inputs, mixed
 	OpenCollections func(key string) *collections.Set     // of the key that is loaded
 	ClosedWindows   func(record.WindowRule) record.Closed // likewise, given the rule that its handler follows
+	Room            record.Room                           // the least that a window's handler has stated, for any key
 
 	Input                *InputPartition
 	Record               *record.Record

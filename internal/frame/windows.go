@@ -30,6 +30,47 @@ func (w WindowHost) Closed(rule record.WindowRule) (watermark int64, closed reco
 	return w.h.Frame.Watermark, w.h.Frame.ClosedWindows(rule)
 }
 
+// StateRoom says how far the table's senders may run ahead, by the present key.
+func (w WindowHost) StateRoom(room record.Room) {
+	if w.h.Running(windowHandler) {
+		w.h.Frame.Room = w.h.Frame.Room.Within(room)
+	}
+}
+
+// Value returns the key's value as it is stored.
+func (w WindowHost) Value() []byte {
+	if !w.h.Running(windowHandler) {
+		return nil
+	}
+	return w.h.Frame.State
+}
+
+// MaxValueBytes returns the most that a key's record can hold.
+func (w WindowHost) MaxValueBytes() int {
+	if !w.h.Running(windowHandler) {
+		return 0
+	}
+	return w.h.Frame.Targets.MaxTableBytes
+}
+
+// Undecodable fails the message if err is not nil, as when the value could not be decoded.
+func (w WindowHost) Undecodable(err error) {
+	if err != nil && w.h.Running(windowHandler) {
+		w.h.Frame.Fail(w.h.Frame.undecodable(err))
+	}
+}
+
+// Roomy is embedded in the handlers of windows and joins. It has their room as far as that is known before they run.
+type Roomy struct{ known record.Room }
+
+// NewRoomy returns one with a room.
+func NewRoomy(room record.Room) Roomy { return Roomy{room} }
+
+func (r Roomy) room() record.Room { return r.known }
+
+// RoomOf returns that of what embeds a [Roomy].
+func RoomOf(handlers interface{ room() record.Room }) record.Room { return handlers.room() }
+
 // SetDeadLetter has value called for the firing's dead letter, in place of the key's state.
 func (w WindowHost) SetDeadLetter(value func() ([]byte, error)) {
 	if w.h.Running(windowHandler) {

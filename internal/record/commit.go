@@ -50,6 +50,9 @@ type Metadata struct {
 	Reached  int64 `json:"reached,omitzero"`
 	// EventTimers says, in the loop's commit, that the partition has some.
 	EventTimers bool `json:"eventTimers,omitzero"`
+	// Room is in the commit of a loop or of an app's table, and Lead in those of the inputs that must keep to it.
+	Room Room `json:"room,omitzero"`
+	Lead Lead `json:"lead,omitzero"`
 
 	// Closed is set for a graph with timers, which may be those of windows or a join.
 	Closed Closed `json:"closed,omitzero"`

@@ -1,19 +1,25 @@
 package topology
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/goka/goka/internal/eventtime"
+	"github.com/goka/goka/internal/record"
 )
 
 // wireTime gives each input its role in event time, and lists what must be watched for them.
 func (l *Layout) wireTime() {
-	pacedBy, leadsToTimers := l.findTimers()
+	pacers, leadsToTimers := l.findTimers()
 	for in := range l.inputs() {
 		n := l.places[in.Name].node
-		watch := eventtime.Watch{Topic: in.Name, Senders: l.sendersOf(in), PacedBy: pacedBy[in.Name], HasTimers: leadsToTimers[in.Name]}
-		watch.Ordered = watch.HasTimers || n.Time.Ordered
-		in.Wiring.leadsToTimers = watch.HasTimers
+		in.Wiring.leadsToTimers = leadsToTimers[in.Name]
+		watch := eventtime.Watch{Topic: in.Name, Senders: l.sendersOf(in), Ordered: leadsToTimers[in.Name] || n.Time.Ordered}
+		for _, p := range pacers {
+			if slices.Contains(p.Inputs, in.Name) {
+				watch.Pacers = append(watch.Pacers, p)
+			}
+		}
 		if in.Takes.First {
 			for _, before := range l.upstream(true, in.Name) {
 				if !before.Wiring.NoTopic {
@@ -24,38 +30,54 @@ func (l *Layout) wireTime() {
 		}
 		in.Wiring.Time = eventtime.Role{
 			Topic: in.Name, Dated: in.Dated, Watched: len(watch.Senders) > 0, Loop: in.Kind == Loop, SendsToLoop: in.Sends,
-			Paced: in.Sends && n.OnTimer != nil || len(watch.PacedBy) > 0,
+			Paced: len(watch.Pacers) > 0,
 		}
-		if len(watch.Senders)+len(watch.PacedBy)+len(watch.Awaits) > 0 {
+		if len(watch.Senders)+len(watch.Pacers)+len(watch.Awaits) > 0 {
 			l.Watches = append(l.Watches, watch)
 		}
 	}
 }
 
-// findTimers returns the inputs that lead to some, and for an app's sources the tables that have those. A source
-// must not run far ahead of them, or all windows in between would be open at once.
-func (l *Layout) findTimers() (pacedBy map[string][]string, leadsToTimers map[string]bool) {
-	pacedBy, leadsToTimers = map[string][]string{}, map[string]bool{}
-	for in := range l.inputs() {
-		n := l.places[in.Name].node
+// findTimers returns a pacer for each table with timers that is sent events from other partitions, and all inputs that lead to timers.
+func (l *Layout) findTimers() (pacers []*eventtime.Pacer, leadsToTimers map[string]bool) {
+	leadsToTimers = map[string]bool{}
+	for _, n := range l.Nodes {
 		if n.OnTimer == nil {
 			continue
 		}
-		for _, before := range l.upstream(false, in.Name) {
-			leadsToTimers[before.Name] = true
-			if before.Kind == External && before != in && !slices.Contains(pacedBy[before.Name], n.Table.Name) {
-				pacedBy[before.Name] = append(pacedBy[before.Name], n.Table.Name)
+		p := &eventtime.Pacer{Topic: n.Loop}
+		if l.IsApp() {
+			p.Topic, p.Room = n.Table.Name, cmp.Or(n.Time.Room, record.DefaultRoom)
+		}
+		for _, in := range n.Inputs {
+			p.ByReached = p.ByReached || in.Kind == Loop && in.Dated
+			for _, before := range l.upstream(false, in.Name) {
+				leadsToTimers[before.Name] = true
+				if l.canPause(before) && !slices.Contains(p.Inputs, before.Name) {
+					p.Inputs = append(p.Inputs, before.Name)
+				}
 			}
 		}
-	}
-	for in := range l.inputs() {
-		if in.Takes.First { // a source that paused for the join's results would never catch up
-			for _, before := range l.upstream(true, in.Name) {
-				delete(pacedBy, before.Name)
-			}
+		if len(p.Inputs) > 0 {
+			pacers = append(pacers, p)
 		}
 	}
-	return pacedBy, leadsToTimers
+	return pacers, leadsToTimers
+}
+
+// canPause is true for an app's sources, and for a graph's inputs that send to the loop. It is false for one
+// whose pause would never end: an aligned input, whose time moves only once it has read to
+// its end, and the source of a table that a stream waits for.
+func (l *Layout) canPause(in *Input) bool {
+	if in.Kind != External || len(in.Writers) > 0 || !l.IsApp() && !in.Sends {
+		return false
+	}
+	for table := range l.inputs() {
+		if table.Takes.First && slices.Contains(l.upstream(true, table.Name), in) {
+			return false
+		}
+	}
+	return true
 }
 
 // sendersOf returns those that may write to an input from other partitions.
