@@ -1,45 +1,199 @@
 package simulation
 
 import (
+	"slices"
+	"strings"
+	"time"
+
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
 )
 
-// deployApp starts an app. A source or a stage's table that exists keeps its partition count. prepare is called before an instance starts.
-func (w *world) deployApp(app *flow.App, partitions int32, prepare ...func(*group)) {
+const (
+	joinPoll   = 500 * time.Millisecond
+	maxRollout = 5 * time.Second
+)
+
+func (w *world) topologyOf(app *flow.App) *topology.Topology {
 	t, err := topology.Of(app)
 	w.must(err)
+	return t
+}
+
+// deployApp starts an app. A source or a stage's table that exists keeps its partition count. prepare is called before an instance starts.
+func (w *world) deployApp(app *flow.App, partitions int32, prepare ...func(*group)) *group {
+	t := w.topologyOf(app)
 	w.createTopic(t.Tasks, partitions)
 	g := w.deploy(t, partitions)
+	g.app, g.facts = t, map[*log]record.Metadata{}
 	for _, change := range prepare {
 		change(g)
 	}
 	g.startAtRandom()
+	return g
 }
 
-// replaceApp is for onRedeployment. The instances that start from then on run another version of the app, after a processor's checks.
+// replaceApp is for onRedeployment. All machines start another version of the app from then on.
 func (g *group) replaceApp(app *flow.App) {
+	g.publish(app)
+	for _, m := range g.machines {
+		m.app = g.app
+	}
+}
+
+// rollOut replaces the app on one machine after another. Until its turn, a machine runs its former version, and starts that again after a crash.
+func (g *group) rollOut(app *flow.App) {
 	w := g.world
-	t, err := topology.Of(app)
-	w.must(err)
-	stored := topology.Parse(g.allCommits())
-	_, refusal := t.Place(w.partitionCounts()).CheckDeploy(stored)
+	g.publish(app)
+	for _, m := range g.machines {
+		turn := w.between(0, maxRollout)
+		if p := m.process; p != nil && !p.isSilent() && w.oneIn(3) { // it may come back after the new version was admitted
+			pause := w.between(sessionTimeout, 2*maxRollout)
+			p.freeze()
+			w.after(pause, p.thaw)
+			turn += pause
+		}
+		w.after(turn, func() {
+			m.app = g.app
+			if p := m.process; p != nil {
+				p.whenAwake(anyOf(w, p.shutDown, p.crash))
+			}
+		})
+	}
+}
+
+func (g *group) publish(app *flow.App) {
+	g.app = g.world.topologyOf(app)
+	g.layOut(g.app, g.partitions)
+}
+
+// startApp makes a processor's checks, and lays the app out on the topics as they are now.
+func (p *process) startApp() {
+	w := p.world
+	counts := w.partitionCounts()
+	p.layout = p.app.Place(counts)
+	_, refusal := p.layout.CheckDeploy(topology.Parse(p.group.allCommits()))
 	w.require(refusal == nil, "the deploy is refused: %v", refusal)
-	g.layOut(t, g.partitions)
-	logs := map[string][]record.Log{}
-	for _, inbox := range g.layout.Inboxes(stored) {
+	p.watchSources(counts)
+	p.awaitOldVersion()
+}
+
+// watchSources ends the process once one has grown. A processor would begin a new session.
+func (p *process) watchSources(counts map[string]int32) {
+	p.after(p.world.between(time.Second, 4*time.Second), func() {
+		if slices.ContainsFunc(p.layout.Nodes[0].InputNames(), func(name string) bool { return len(p.world.topics[name]) > int(counts[name]) }) {
+			p.shutDown()
+		} else {
+			p.watchSources(counts)
+		}
+	})
+}
+
+// awaitOldVersion joins some time after its look at the group, so another version may be admitted in between.
+func (p *process) awaitOldVersion() {
+	w, g := p.world, p.group
+	if len(g.members) == 0 {
+		p.admit()
+	} else if conflict := p.layout.Join(topology.Parse(g.allCommits()), topology.Members{}); conflict != "" {
+		w.tell("%s waits: %s", p.name, conflict)
+		w.fired[heldBack]++
+		p.after(joinPoll, p.awaitOldVersion)
+		return
+	} else if slices.ContainsFunc(g.members, func(other *process) bool { return !other.crashed && len(other.layout.Nodes) != len(p.layout.Nodes) }) {
+		w.fired[sideBySide]++
+	}
+	p.after(w.latency(), p.join)
+}
+
+func (p *process) admit() {
+	w, g := p.world, p.group
+	stored, logs := topology.Parse(g.allCommits()), map[string][]record.Log{}
+	for _, inbox := range p.layout.Inboxes(stored) {
 		for _, l := range w.topics[inbox] {
 			logs[inbox] = append(logs[inbox], l.Log)
 		}
-	}
-	due, refusal := g.layout.Admit(stored, logs)
-	w.require(refusal == nil, "the deploy is refused: %v", refusal)
-	if len(due) > 0 {
-		w.fired[rewiring]++
-		g.commit(due[:w.some(len(due))]) // an instance may die between two requests
-		if due, _ = g.layout.Admit(topology.Parse(g.allCommits()), logs); len(due) > 0 {
-			g.commit(due)
+		if len(logs[inbox]) > 0 && !slices.ContainsFunc(p.layout.Nodes, func(n *topology.Node) bool { return slices.Contains(n.InputNames(), inbox) }) {
+			w.tell("%s finds that another version has created %s", p.name, inbox)
+			p.shutDown()
+			return
 		}
 	}
+	due, refusal := p.layout.Admit(stored, logs)
+	w.require(refusal == nil, "the deploy is refused: %v", refusal)
+	if len(due) == 0 {
+		return
+	}
+	w.tell("%s rewires the commits", p.name)
+	w.fired[rewiring]++
+	if w.rates != nil && w.oneIn(4) { // it dies between two requests
+		g.commit(due[:w.random.IntN(len(due))])
+		p.crash()
+	} else {
+		g.commit(due)
+	}
+}
+
+// checkCommit holds one of an app's against the earlier ones. Nothing in them ever goes back, in whichever version they are written.
+func (g *group) checkCommit(l *log, c record.Commit) {
+	w := g.world
+	w.require(c.Offset >= g.committed(l).Offset, "the commit of %s/%d goes back from %d to %d", l.topic, l.partition, g.committed(l).Offset, c.Offset)
+	if l.table == nil {
+		return
+	}
+	is, _, err := record.ParseMetadata(c.Metadata)
+	w.must(err)
+	was := g.facts[l]
+	w.require(is.Epoch >= was.Epoch, "the epoch of %s/%d falls from %d to %d", l.topic, l.partition, was.Epoch, is.Epoch)
+	w.require(is.Watermark >= was.Watermark, "the watermark of %s/%d falls from %d to %d", l.topic, l.partition, was.Watermark, is.Watermark)
+	g.facts[l] = is
+}
+
+// unchainAll has an app that has not started send all events through inboxes, as it did with commits of version 1.
+func (g *group) unchainAll() {
+	for _, n := range g.app.Nodes {
+		for _, in := range n.Inputs {
+			for i := range in.Takes.Edges {
+				in.Takes.Edges[i].Unchained = true
+			}
+		}
+	}
+	g.layOut(g.app, g.partitions)
+}
+
+// rewriteAsVersion1 follows unchainAll, once no instance runs. Only sources and inboxes keep their commits, and the inboxes have their tables' facts.
+func (g *group) rewriteAsVersion1() {
+	w := g.world
+	w.fired[upgrade]++
+	rewritten := map[*log]record.Commit{}
+	for _, n := range g.layout.Nodes {
+		for _, in := range n.Inputs {
+			var feeds []string
+			for _, send := range in.Wiring.Sends {
+				feeds = append(feeds, send.To)
+			}
+			slices.Sort(feeds)
+			for _, l := range w.topics[in.Name] {
+				c, committed := g.commits[l]
+				if !committed {
+					continue
+				}
+				is, _, _ := record.ParseMetadata(c.Metadata)
+				was := record.Metadata{
+					Offset: is.Offset, TopicID: is.TopicID, Lineage: is.Lineage, InputEpoch: is.InputEpoch, NextInput: is.NextInput,
+					Watermark: is.Watermark, EventTime: is.EventTime, Idle: is.Idle, TimerLag: is.TimerLag,
+					Stage: record.Stage{Name: n.Stage, Feeds: strings.Join(feeds, " ")},
+				}
+				if n.Table != nil {
+					facts := g.facts[w.topics[n.Table.Name][l.partition]]
+					was.Stage.Table, was.Stage.Keeps, was.Stage.Reads = n.Table.Name, n.Keeps, in.Takes.Reads
+					was.Epoch, was.Tail, was.TableID, was.Partitions, was.Reached = facts.Epoch, facts.Tail, facts.TableID, facts.Partitions, facts.Inlet(in.Name).Reached
+				}
+				c.Metadata = was.Encode()
+				rewritten[l] = c
+			}
+		}
+	}
+	g.commits = rewritten
+	g.committedLogs = slices.DeleteFunc(g.committedLogs, func(l *log) bool { return rewritten[l].Topic == "" })
 }

@@ -42,6 +42,11 @@ const (
 	audit             fault = "audit of a changelog"
 	spill             fault = "spilled entry"
 	rewiring          fault = "deploy that changes a route"
+	heldBack          fault = "version that waits for another to stop"
+	sideBySide        fault = "versions that run side by side"
+	displacement      fault = "version that another has displaced"
+	upgrade           fault = "start from commits of version 1"
+	growth            fault = "source that grows"
 	refusedGeneration fault = "commit of a former generation"
 )
 
@@ -57,7 +62,10 @@ var chances = []struct {
 	{failedHandler, 0.2}, {failedJob, 0.1}, {forgottenJob, 0.1},
 }
 
-var consequences = []fault{expulsion, staleRecord, lostStoreWrites, removedTombstone, plainRecord, audit, spill, rewiring, refusedGeneration}
+var consequences = []fault{
+	expulsion, staleRecord, lostStoreWrites, removedTombstone, plainRecord, audit, spill, refusedGeneration,
+	rewiring, heldBack, sideBySide, displacement, upgrade, growth,
+}
 
 var (
 	errInjected = errors.New("injected")

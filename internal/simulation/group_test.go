@@ -23,7 +23,7 @@ const (
 // A group is one graph's or app's deployment, and its consumer group.
 type group struct {
 	world       *world
-	layout      *topology.Layout
+	layout      *topology.Layout // of the latest version; each process has its own
 	options     config.Config
 	exactlyOnce bool
 	partitions  int32
@@ -40,6 +40,10 @@ type group struct {
 	committedLogs []*log // in the order of their first commits, so that a seed replays
 	lateCommits   int    // that are on their way
 	deployment    int
+
+	// These are for an app.
+	app   *topology.Topology       // the latest version
+	facts map[*log]record.Metadata // the latest of each table
 
 	// These are the workload's.
 	onCommit       func(l *log, offset int64)
@@ -181,6 +185,9 @@ func (g *group) admits(p *process, generation int) error {
 func (g *group) commit(commits []record.Commit) {
 	for _, c := range commits {
 		l := g.world.topics[c.Topic][c.Partition]
+		if g.app != nil {
+			g.checkCommit(l, c)
+		}
 		if former := g.committed(l); former.Offset != c.Offset {
 			g.world.tell("%s commits %s/%d@%d", g.layout.Group, c.Topic, c.Partition, c.Offset)
 		}

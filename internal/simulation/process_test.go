@@ -9,6 +9,7 @@ import (
 	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/eventtime"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // A machine keeps its disk from one process to the next.
@@ -18,10 +19,12 @@ type machine struct {
 	name    string
 	disks   map[string]*disk // a store for each table
 	process *process         // nil between two
+
+	app *topology.Topology // the version that it starts; nil for a graph
 }
 
 func (g *group) addMachine(name string) *machine {
-	m := &machine{world: g.world, group: g, name: name, disks: map[string]*disk{}}
+	m := &machine{world: g.world, group: g, name: name, disks: map[string]*disk{}, app: g.app}
 	g.machines = append(g.machines, m)
 	return m
 }
@@ -39,6 +42,7 @@ type process struct {
 
 	*machine
 	deployment int
+	layout     *topology.Layout
 	bindings   []engine.Binding
 	workers    []*worker // by partition
 	links      []*link
@@ -58,8 +62,17 @@ type process struct {
 func (m *machine) boot() {
 	g := m.group
 	m.world.tell("%s starts", m.name)
-	p := &process{machine: m, deployment: g.deployment, workers: make([]*worker, g.partitions)}
-	for _, n := range g.layout.Nodes {
+	p := &process{machine: m, deployment: g.deployment, layout: g.layout, workers: make([]*worker, g.partitions)}
+	if m.process = p; m.app != nil {
+		p.startApp()
+	} else {
+		p.join()
+	}
+}
+
+func (p *process) join() {
+	m, g := p.machine, p.group
+	for _, n := range p.layout.Nodes {
 		binding := engine.Binding{Targets: n.Targets(func(topic string) *record.Route {
 			return record.NewRoute(int32(len(m.world.topics[topic])), g.maxRecordBytes)
 		})}
@@ -68,7 +81,7 @@ func (m *machine) boot() {
 		}
 		p.bindings = append(p.bindings, binding)
 	}
-	if watcher := eventtime.NewWatcher(g.layout.Group, g.layout.Watches); watcher != nil {
+	if watcher := eventtime.NewWatcher(p.layout.Group, p.layout.Watches); watcher != nil {
 		p.watchSenders(watcher)
 	}
 	durability := engine.AcknowledgedWrites(p, g.options)
@@ -76,7 +89,7 @@ func (m *machine) boot() {
 		durability = engine.Transactions(time.Minute, g.options)
 	}
 	p.committer = engine.NewCommitter(g.options, durability, func() { p.commitAfter(0) })
-	m.process, g.members = p, append(g.members, p)
+	g.members = append(g.members, p)
 	p.commitAfter(0)
 }
 

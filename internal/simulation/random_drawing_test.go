@@ -17,7 +17,7 @@ import (
 type drawing struct {
 	world   *world
 	dice    *rand.Rand // for the drawing alone; the app's functions use the world's
-	version int
+	version version
 	app     *flow.App
 
 	streams []*streamNode
@@ -67,10 +67,10 @@ const (
 	maxInputEvents = 60
 )
 
-// drawApp draws the same for the same seed. Its versions differ only in steps that key events by the key that they have.
-func drawApp(w *world, seed uint64, version int) *drawing {
+// drawApp draws the same for the same seed and version.
+func drawApp(w *world, seed uint64, v version) *drawing {
 	d := &drawing{
-		world: w, dice: rand.New(rand.NewPCG(seed, 0)), version: version, app: flow.NewApp(appName).IdleTimeout(endOfTime),
+		world: w, dice: rand.New(rand.NewPCG(seed, 0)), version: v, app: flow.NewApp(appName).IdleTimeout(endOfTime),
 		stagePartitions: map[string]int32{}, maxRecordBytes: 1 << 20,
 	}
 	d.partitions, d.branching = pick[int32](d, 1, 2, 2, 3), pick(d, 2, 4, 20)
@@ -89,6 +89,7 @@ func drawApp(w *world, seed uint64, version int) *drawing {
 			d.stagePartitions[pick(d, d.stages...)] = pick[int32](d, 1, 2, 3, 4)
 		}
 	}
+	d.drawTally()
 	return d
 }
 
@@ -165,14 +166,25 @@ func choose[T any](d *drawing, nodes []*node[T], n need, newSource func(need) *n
 	return chosen
 }
 
-func (d *drawing) table(n need) *tableNode { return choose(d, d.tables, n, d.newTableSource) }
+// table returns an input, which in some versions takes a detour.
+func (d *drawing) table(n need) *tableNode {
+	in := *choose(d, d.tables, n, d.newTableSource)
+	if d.drawDetour() <= unchained {
+		in.flow = in.flow.Unchain()
+		d.inputs[len(d.inputs)-1] += " unchained"
+	}
+	return &in
+}
 
-// stream returns an input, which in every other version may pass through a KeyBy that changes nothing but its route.
+// stream is table for a stream. Only one side of a join is ever keyed anew, or a deploy would seem to swap the two.
 func (d *drawing) stream(n need) *streamNode {
 	in := *choose(d, d.streams, n, d.newStreamSource)
-	if d.dice.IntN(8) == d.version%2 {
+	if way := d.drawDetour(); way == keyedAnew && !n.second {
 		in.flow = in.flow.KeyBy(func(key string, _ item) string { return key })
 		d.inputs[len(d.inputs)-1] += " keyed anew"
+	} else if way <= unchained {
+		in.flow = in.flow.Unchain()
+		d.inputs[len(d.inputs)-1] += " unchained"
 	}
 	return &in
 }

@@ -15,8 +15,8 @@ type source struct {
 	batch
 	topic       string
 	codec       codec.Codec[item]
-	partitions  int32
-	partitionOf []int32 // each event
+	partitions  int32   // at the start
+	partitionOf []int32 // each event; the first for a further partition adds that
 	timeInValue bool    // and not in the record's timestamp
 }
 
@@ -57,11 +57,19 @@ func (d *drawing) drawSource(n need) source {
 		s.events, s.partitionOf = append(s.events, event{key: key, at: at, n: d.dice.Uint32()}), append(s.partitionOf, partition)
 	}
 	partitioner, at := pick(d, record.Murmur2, record.Murmur2, record.CRC32, record.FNV1a), time.Hour
-	for range 10 + d.dice.IntN(15) {
+	count, partitions := 10+d.dice.IntN(15), s.partitions
+	growsAt := count
+	if !s.settled && d.oneIn(4) {
+		growsAt = d.dice.IntN(count)
+	}
+	for i := range count {
 		key := pick(d, keys...)
 		partition, _ := partitioner.Partition([]byte(key), s.partitions)
 		if !s.ordered {
 			partition = d.dice.Int32N(s.partitions)
+		}
+		if i == growsAt || i > growsAt && d.oneIn(3) { // no key moves, so each keeps its order
+			key, partition, partitions = "new", s.partitions, s.partitions+1
 		}
 		at += pick(d, 0, 30*time.Second, time.Minute, 2*time.Minute) // which often meet each other, and the bounds of windows
 		if s.timed || !d.oneIn(3) {
@@ -70,7 +78,7 @@ func (d *drawing) drawSource(n need) source {
 			add(key, at-20*time.Minute, partition)
 		}
 	}
-	for partition := range s.partitions {
+	for partition := range partitions {
 		add(fmt.Sprint("last", partition), endOfTime, partition)
 	}
 	d.lines = append(d.lines, fmt.Sprintf("%s has %d partitions by %s: ordered %t, timed %t, settled %t", s.topic, s.partitions, partitioner, s.ordered, s.timed, s.settled))
@@ -87,6 +95,10 @@ func (s source) produce(w *world) {
 		}
 		if !s.timeInValue {
 			r.Timestamp = dayBefore.Add(e.at)
+		}
+		if int(s.partitionOf[i]) == len(w.topics[s.topic]) {
+			w.fired[growth]++
+			w.createTopic(s.topic, s.partitionOf[i]+1)
 		}
 		w.topics[s.topic][s.partitionOf[i]].append(r)
 	}

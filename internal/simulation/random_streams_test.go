@@ -164,9 +164,14 @@ func drawToTable(d *drawing) {
 func (d *drawing) process(in *streamNode, h itemHandler, handle func(ctx *itemContext, n uint32, send func(string, item)), result func(batch) batch) {
 	rest, check := d.poison(in.batch)
 	h.State, h.Output = d.codec(), d.codec()
+	hasJobs := d.oneIn(3)
 	h.OnMessage = func(ctx *itemContext, v item, send func(string, item)) error {
 		n := d.consume(v)
 		handle(ctx, n, send)
+		if w := d.world; hasJobs && w.oneIn(3) {
+			done := ctx.Defer()
+			w.current.process.after(w.between(0, 300*time.Millisecond), func() { done(nil) })
+		}
 		if err := check(n); err != nil {
 			return err
 		}
@@ -187,10 +192,16 @@ func drawProcess(d *drawing, newKey func(key string, n uint32) string, oneToOne 
 	})
 }
 
+// watchdog is a timer whose name a handler knows, so that it can look for it.
+const watchdog = "watchdog"
+
 // drawDelay passes each event on when a timer of its own fires. The timer's name holds the value.
 func drawDelay(d *drawing, byEventTime bool) {
 	delay := pick(d, time.Millisecond, time.Minute, 5*time.Minute)
 	onTimer := func(ctx *itemContext, timer handler.Timer, send func(string, item)) error {
+		if timer.Name == watchdog {
+			return nil
+		}
 		n, err := strconv.ParseUint(strings.Fields(timer.Name)[0], 10, 32)
 		d.world.must(err)
 		send(ctx.Key(), newItem(uint32(n)))
@@ -199,7 +210,10 @@ func drawDelay(d *drawing, byEventTime bool) {
 	d.process(d.stream(need{timed: byEventTime}), itemHandler{OnTimer: onTimer}, func(ctx *itemContext, n uint32, _ func(string, item)) {
 		ctx.SetValue(newItem(ctx.Value().n() + 1))
 		if name := fmt.Sprint(n, " ", ctx.Value().n()); byEventTime {
+			former, pending := ctx.Timer(watchdog)
+			d.world.require(!pending || former.Due.After(ctx.Watermark()), "key %s gets an event before its timer that is due", ctx.Key())
 			ctx.SetEventTimer(name, ctx.EventTime().Add(delay))
+			ctx.SetEventTimer(watchdog, ctx.EventTime().Add(delay))
 		} else {
 			ctx.SetTimer(name, ctx.Now().Add(delay/100))
 		}

@@ -41,12 +41,6 @@ var rules = []rule{
 	{"a task commits before it handles", "engine/starting.go", "if !status.upToDate {", "if BROKEN { p.task.ledger.commit.committed.commits = p.task.ledger.commit.latest.commits }; if !BROKEN && !status.upToDate {"},
 	{"a store that may have missed a tombstone is rebuilt", "state/restore.go", "case b.Position.Offset < log.End &&", "case !BROKEN && b.Position.Offset < log.End &&"},
 
-	// Stages
-	{"an inbox follows its slowest sender", "eventtime/senders.go", "slowest, slowestAt = c.Place, at", "slowest, slowestAt = c.Place, at; if BROKEN { slowestAt = max(at, all.Fastest, r.commitAt(r.group, Place{s.Table, 0}).Inlet(s.Name).Reached) }"},
-	{"an inbox waits for its senders' timers", "eventtime/senders.go", "s.HasTimers, c.Watermark,", "s.HasTimers && !BROKEN, c.Watermark,"},
-	{"a stream waits for the stages before its table", "engine/waiting.go", "for ; len(u.topics) > 0;", "for ; !BROKEN && len(u.topics) > 0;"},
-	{"a stream waits for its table's inbox", "engine/waiting.go", "|| u.table.feed >= 0 &&", "|| !BROKEN && u.table.feed >= 0 &&"},
-
 	// Batches
 	{"a batch's offsets wait for its write", "engine/batches.go", "case err == nil:", "case err == nil || BROKEN:"},
 	{"a write settles only the messages that it took", "engine/batches.go", "for _, c := range calls {\n\t\t\tc.done", "if BROKEN { calls = q.window }; for _, c := range calls {\nc.done"},
@@ -87,6 +81,7 @@ var rules = []rule{
 	{"a busy owner counts its transactions' offsets", "engine/audit.go", "if end > expected {", "if !BROKEN && end > expected {"},
 	{"an idle owner with transactions watches the changelog's end", "engine/audit.go", "if end > expected && !isWriting {", "if !BROKEN && end > expected && !isWriting {"},
 	{"a store's position waits for the audit", "engine/audit.go", "return a.clean", "if BROKEN { return end }; return a.clean"},
+	{"a stage's tail comes from its own commit", "engine/resume.go", "tail := m.Tail\n", "tail := m.Tail; if BROKEN && !table.hasFences { tail.Offset = log.End }\n"},
 	{"a changed value is not marked as unchanged", "state/partition.go", "delete(p.unchanged, key)", "if !BROKEN { delete(p.unchanged, key) }"},
 
 	// Transactions

@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -21,6 +22,7 @@ import (
 var (
 	seeds    = flag.Uint64("seeds", 400, "how many seeds to run")
 	onlySeed = flag.Uint64("seed", 0, "run only this seed, and print its story")
+	onlyKind = flag.String("workload", "", "run only the seeds of workloads whose names match this")
 )
 
 // A run has faults and messages for stormTime. After that it must come to rest within calmTime.
@@ -35,9 +37,17 @@ type workload interface {
 	missing() error
 }
 
-var workloads = []func(*world) workload{
-	newJournal, newJournal, newClickWindows, newSettings, newBaskets, newShop, newSink, newCorrections, newRandomApp, newRandomApp,
+type workloadKind struct {
+	name  string
+	start func(*world) workload
 }
+
+var workloads = []workloadKind{
+	{"journal", newJournal}, {"journal", newJournal}, {"clicks", newClickWindows}, {"settings", newSettings}, {"baskets", newBaskets},
+	{"shop", newShop}, {"sink", newSink}, {"corrections", newCorrections}, {"random", newRandomApp}, {"random", newRandomApp},
+}
+
+func workloadOf(seed uint64) workloadKind { return workloads[seed%uint64(len(workloads))] }
 
 type textContext = handler.Context[string]
 
@@ -60,7 +70,7 @@ func (w *world) inBursts(count int, send func(n int)) {
 // start chooses a seed's faults and its workload.
 func (w *world) start(seed uint64) workload {
 	w.chooseFaults()
-	return workloads[seed%uint64(len(workloads))](w)
+	return workloadOf(seed).start(w)
 }
 
 func simulate(seed uint64, story io.Writer) (w *world) {
@@ -133,9 +143,14 @@ func TestSimulationKeepsThePromises(t *testing.T) {
 		first   uint64 // the lowest seed that fails
 		failure error
 	)
+	wanted, err := regexp.Compile(*onlyKind)
+	must(t, err)
 	for range runtime.GOMAXPROCS(0) {
 		running.Go(func() {
 			for seed, failed := next.Add(1), false; seed <= *seeds && !failed; seed = next.Add(1) {
+				if !wanted.MatchString(workloadOf(seed).name) {
+					continue
+				}
 				w := simulate(seed, nil)
 				mu.Lock()
 				for f, count := range w.fired {
@@ -159,7 +174,7 @@ func TestSimulationKeepsThePromises(t *testing.T) {
 		kinds = append(kinds, c.fault)
 	}
 	for _, f := range kinds {
-		if fired[f] == 0 {
+		if fired[f] == 0 && *onlyKind == "" {
 			t.Errorf("no run had a fault of the kind %q", f)
 		}
 	}

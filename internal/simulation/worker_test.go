@@ -45,7 +45,7 @@ type worker struct {
 
 func newWorker(p *process, number int32) *worker {
 	world, g := p.world, p.group
-	w := &worker{world: world, group: g, process: p, number: number, task: g.layout.Task(number), calling: map[string]bool{}}
+	w := &worker{world: world, group: g, process: p, number: number, task: p.layout.Task(number), calling: map[string]bool{}}
 	config := engine.Config{
 		Options: g.options, Task: w.task, Bindings: p.bindings, Meters: engine.NewMeters(w.task, new(stats.Latency), nil),
 		Committer: p.committer, Overdraft: &p.overdraft,
@@ -194,6 +194,11 @@ func (w *worker) survey() {
 	w.request(func() {
 		for i, c := range survey.Commits {
 			survey.Commits[i] = w.group.committed(w.world.topics[c.Topic][c.Partition])
+		}
+		if w.task.Displaced(survey.Commits) {
+			w.world.fired[displacement]++
+			w.process.shutDown()
+			return
 		}
 		w.request(func() {
 			for _, l := range w.logs {

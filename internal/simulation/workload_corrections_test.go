@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/goka/goka/codec"
+	"github.com/goka/goka/flow"
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/record"
@@ -14,8 +15,10 @@ import (
 // In the corrections workload, each message adds to its key's list, and most also add a stroke to
 // the value. Meanwhile an operator writes plain records to the table: new values, and for some keys
 // tombstones. A second group may read the table as its input, and keep each key's last message.
+// The table is a graph's, or that of an app's second stage.
 type corrections struct {
 	world  *world
+	table  graph.Table[string]
 	mirror *group
 
 	sent    map[string]int    // messages of each key
@@ -25,23 +28,23 @@ type corrections struct {
 }
 
 var (
-	entriesToAdd   = graph.NewStream("additions", codec.String())
-	correctedTable = graph.NewTable("corrected-table", codec.String())
-	mirrorTable    = graph.NewTable("mirror-table", codec.String())
-	correctedList  = graph.NewList("added", codec.String())
-	correctedKeys  = []string{"ann", "bob", "cat"}
+	entriesToAdd  = graph.NewStream("additions", codec.String())
+	mirrorTable   = graph.NewTable("mirror-table", codec.String())
+	correctedList = graph.NewList("added", codec.String())
+	correctedKeys = []string{"ann", "bob", "cat"}
 )
 
 func newCorrections(w *world) workload {
 	c := &corrections{world: w, sent: map[string]int{}, latest: map[string]string{}, deleted: map[string]bool{}, strokes: map[string]int{}}
-	p, err := topology.Of(graph.Define("corrected", correctedTable).Keep(correctedList).Input(graph.On(entriesToAdd, c.onMessage)))
-	w.must(err)
 	partitions := anyOf[int32](w, 1, 2)
-	g := w.deploy(p, partitions)
-	for _, l := range g.changelogs() {
+	if w.oneIn(4) {
+		c.deployApp(partitions)
+	} else {
+		c.deployGraph(partitions)
+	}
+	for _, l := range w.topics[c.table.Name()] {
 		l.onAppend = func(r record.Record) { c.checkRecord(l, r) }
 	}
-	g.startAtRandom()
 	if w.rates[compaction] == 0 { // which keeps no lag here
 		c.deployMirror(partitions)
 	}
@@ -56,10 +59,29 @@ func newCorrections(w *world) workload {
 	return c
 }
 
+func (c *corrections) deployGraph(partitions int32) {
+	c.table = graph.NewTable("corrected-table", codec.String())
+	p, err := topology.Of(graph.Define("corrected", c.table).Keep(correctedList).Input(graph.On(entriesToAdd, c.onMessage)))
+	c.world.must(err)
+	c.world.deploy(p, partitions).startAtRandom()
+}
+
+func (c *corrections) deployApp(partitions int32) {
+	app := flow.NewApp("corrected")
+	marked := flow.Map(flow.From(app, entriesToAdd), func(_, stroke string) string { return "+" + stroke }, codec.String()) // the model has no empty values
+	_, c.table = flow.Process("list", marked.ToTable("latest").Updates(), flow.Handler[string, string, string]{
+		State: codec.String(), Output: codec.String(), Keep: []graph.Collection{correctedList},
+		OnMessage: func(ctx *textContext, stroke string, _ func(string, string)) error {
+			return c.onMessage(ctx, stroke[1:])
+		},
+	})
+	c.world.deployApp(app, partitions)
+}
+
 func (c *corrections) deployMirror(partitions int32) {
 	keep := func(ctx *textContext, value string) error { ctx.SetValue(value); return nil }
 	drop := func(ctx *textContext) error { ctx.Delete(); return nil }
-	p, err := topology.Of(graph.Define("mirror", mirrorTable).Input(graph.On(correctedTable, keep).OnNull(drop)))
+	p, err := topology.Of(graph.Define("mirror", mirrorTable).Input(graph.On(c.table, keep).OnNull(drop)))
 	c.world.must(err)
 	c.mirror = c.world.deploy(p, partitions)
 	c.mirror.startAtRandom()
@@ -72,7 +94,7 @@ func (c *corrections) correct(n int) {
 		r.Value, c.deleted[key] = nil, true
 	}
 	c.latest[key] = string(r.Value)
-	c.world.home(correctedTable.Name(), key).append(r)
+	c.world.home(c.table.Name(), key).append(r)
 }
 
 func (c *corrections) onMessage(ctx *textContext, stroke string) error {
@@ -105,7 +127,7 @@ func (c *corrections) missing() error {
 }
 
 func (c *corrections) missingOf(key string) error {
-	l := c.world.home(correctedTable.Name(), key)
+	l := c.world.home(c.table.Name(), key)
 	value, set := l.table.state(c.world, key)
 	list, _ := set.Open(collections.Declaration{Name: correctedList.Name(), Type: collections.List}, 0)
 	var entries, strokes int

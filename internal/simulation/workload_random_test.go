@@ -18,8 +18,8 @@ type randomApp struct {
 }
 
 func newRandomApp(w *world) workload {
-	seed, version := w.random.Uint64(), 0
-	d := drawApp(w, seed, version)
+	seed := w.random.Uint64()
+	d := drawApp(w, seed, version{})
 	w.tell("the app has %d partitions, but for %v:\n%s", d.partitions, d.stagePartitions, strings.Join(d.lines, "\n"))
 	for _, s := range d.sources {
 		w.createTopic(s.topic, s.partitions)
@@ -27,14 +27,13 @@ func newRandomApp(w *world) workload {
 	for stage, partitions := range d.stagePartitions {
 		w.createTopic(appName+"."+stage+".table", partitions)
 	}
-	w.deployApp(d.app, d.partitions, func(g *group) {
+	g := w.deployApp(d.app, d.partitions, func(g *group) {
 		g.maxRecordBytes = d.maxRecordBytes
-		g.onRedeployment = func() {
-			version++
-			w.tell("version %d is deployed", version)
-			g.replaceApp(drawApp(w, seed, version).app)
-		}
+		planDeploys(g, seed)
 	})
+	for _, l := range g.changelogs() {
+		l.onAppend = l.checkHome
+	}
 	for _, o := range d.outputs {
 		for _, l := range w.topics[o.topic] {
 			l.onAppend = func(r record.Record) { w.must(o.take(r)) }
@@ -44,6 +43,13 @@ func newRandomApp(w *world) workload {
 		s.produce(w)
 	}
 	return randomApp{d}
+}
+
+// checkHome requires a row to be where a view would look for it.
+func (l *log) checkHome(r record.Record) {
+	if stamp, _ := record.ParseStamp(record.FindStamp(r.Headers)); !stamp.Claim && !stamp.Entry {
+		l.world.require(l.world.home(l.topic, string(r.Key)) == l, "key %s is in partition %d of %s", r.Key, l.partition, l.topic)
+	}
 }
 
 func (a randomApp) missing() error {

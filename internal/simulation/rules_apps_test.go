@@ -1,0 +1,62 @@
+package simulation
+
+// appRules are those of handing events on within a task. Random apps notice them.
+var appRules = []rule{
+	// Units
+	{"a retry rolls a unit back in all tables", "engine/unit.go", "if err = t.handOn(from); err == nil {", "err = t.handOn(from); if _, again := asLater(err); BROKEN && again { _ = t.keep(from) }; if err == nil {"},
+	{"a stop rolls a unit back in all tables", "engine/unit.go", "\t\tt.unit.end()\n", "if _, again := asLater(err); BROKEN && err != nil && !again { _ = t.keep(from) }; t.unit.end()\n"},
+	{"a unit's collections are rolled back too", "engine/unit.go", "c.Collections.Rollback(0)", "if !BROKEN { c.Collections.Rollback(0) }"},
+	{"a lack of room rolls a unit back", "engine/policy.go", "t.unit.end()", "if BROKEN { _ = t.keep(origin{n.inputs[0], 0}) }; t.unit.end()"},
+	{"a skip drops only the failed stage's effects", "engine/unit.go", "step{e.to, u.next}, err); err != nil {", "step{e.to, u.next}, err); BROKEN && err == nil && !deadLetter { u.end(); return nil } else if err != nil {"},
+	{"a dead letter drops only the failed stage's effects", "engine/unit.go", "t.prepareEffects(from, n)", "if BROKEN && deadLetter { u.end() }; t.prepareEffects(from, n)"},
+	{"a stage that was passed over leaves no trace when its unit begins again", "engine/policy.go", "f.Discard()\n\t} else", "if !BROKEN { f.Discard() }\n\t} else"},
+	{"a failed event leaves the entries of the unit's earlier ones", "frame/frame.go", "held.Collections.Savepoint(), held.wallTime", "held.Collections.Savepoint(), held.wallTime; if BROKEN { f.savepoint = 0 }"},
+	{"a key's second event in a unit sees the first one's changes", "engine/handle.go", "n.held[f.Key]; held {", "n.held[f.Key]; held && !BROKEN {"},
+	{"a unit's events are handed on in order", "engine/unit.go", "e := u.queue[u.next]", "if last := len(u.queue) - 1; BROKEN { u.queue[u.next], u.queue[last] = u.queue[last], u.queue[u.next] }; e := u.queue[u.next]"},
+	{"a key's due timers in a later stage fire first", "engine/unit.go", "!held && n.hasDueEventTimer()", "!BROKEN && !held && n.hasDueEventTimer()"},
+	{"a late claim has the latest sealed position", "engine/ledger.go", "at: l.sealed,", "at: map[bool]position{false: l.sealed, true: l.marked}[BROKEN],"},
+
+	// Routes
+	{"a new key makes a trip", "topology/layout.go", "case e.Key == NewKey:", "case e.Key == NewKey && !BROKEN:"},
+	{"an edge that fans out into a gathering stage keeps its inbox", "topology/layout.go", "to.Gathers && (e.FansOut ||", "to.Gathers && (e.FansOut && !BROKEN ||"},
+	{"events stay fanned out through chained stages", "topology/layout.go", "from.input.Wiring.fannedOut)", "from.input.Wiring.fannedOut && !BROKEN)"},
+	{"only stages with equal counts are chained", "topology/layout.go", "case from.node.Table != nil &&", "case !BROKEN && from.node.Table != nil &&"},
+	{"an app has as many tasks as its largest stage has partitions", "topology/layout.go", "count = max(count, l.existingCount(n))", "if !BROKEN { count = max(count, l.existingCount(n)) }"},
+	{"a source's partition belongs to the task that it is modulo the count", "topology/task.go", "partition += l.Count {", "partition += l.Count { if BROKEN && partition > number { break }"},
+	{"an event is handed on directly only at home", "engine/unit.go", "!c.ifHome ||", "BROKEN || !c.ifHome ||"},
+	{"a handler's events may have other keys", "../flow/process.go", "edge{key: topology.UnknownKey,", "edge{key: map[bool]topology.KeyChange{false: topology.UnknownKey}[BROKEN],"},
+	{"the stream of a join with a table has an inbox", "topology/layout.go", "case !in.Takes.First &&", "case !BROKEN && !in.Takes.First &&"},
+
+	// Values
+	{"a stage gets its own decoded copy", "../flow/input.go", "m.emit(f, &in.declared, data, false)", "if decode := in.format.decode; BROKEN && decode != nil && m.value != nil { in.format.decode = func(b []byte) (any, error) { if string(b) == string(data) { return m.value, nil }; return decode(b) } }; m.emit(f, &in.declared, data, false)"},
+	{"bytes pass through only between identical codecs", "../flow/message.go", "m.deleted || c.is(m.format)", "m.deleted || c.is(m.format) || BROKEN && m.format != nil"},
+
+	// Time
+	{"an inbox follows its slowest sender", "eventtime/senders.go", "slowest, slowestAt = c.Place, at", "slowest, slowestAt = c.Place, at; if BROKEN { slowestAt = max(at, all.Fastest, r.commitAt(r.group, Place{s.Table, 0}).Inlet(s.Name).Reached) }"},
+	{"an inbox waits for its senders' timers", "eventtime/senders.go", "s.HasTimers, c.Watermark,", "s.HasTimers && !BROKEN, c.Watermark,"},
+	{"a chained clock follows the time that its caller has fired", "eventtime/clock.go", "by.clock.config.HasTimers,", "by.clock.config.HasTimers && !BROKEN,"},
+	{"every partition of a source is a sender", "eventtime/senders.go", "range r.each(group, topic) {", "range r.each(group, topic) { if BROKEN && s.Kind == Source && c.Partition > 0 { break }"},
+	{"a source's partition that has no commit yet is a sender", "eventtime/reading.go", "c.caughtUp = c.offset >= end", "if BROKEN && partition > 0 && c.offset == record.NoOffset && r.commitAt(group, Place{topic, 0}).Epoch > 0 { continue }; c.caughtUp = c.offset >= end"},
+	{"a stream waits for the stages before its table", "engine/waiting.go", "for ; len(u.topics) > 0;", "for ; !BROKEN && len(u.topics) > 0;"},
+	{"a stream waits for its table's inbox", "engine/waiting.go", "|| u.table.feed >= 0 &&", "|| !BROKEN && u.table.feed >= 0 &&"},
+
+	// A table's facts
+	{"a table's watermark comes from its own commit", "engine/resume.go", "table.node.goOnFrom(facts[0])", "table.node.goOnFrom(map[bool]*record.Metadata{false: facts[0], true: kept[len(t.inputs)]}[BROKEN])"},
+	{"a table's epoch comes from its commit", "engine/resume.go", "if t.epoch = max(t.epoch, m.Epoch);", "if BROKEN && m.OfApp { m.Epoch = 0 }; if t.epoch = max(t.epoch, m.Epoch);"},
+	{"a table's epoch is seeded from commits of version 1", "topology/rewire.go", "Offset: was.Tail.Offset, Epoch: was.Epoch,", "Offset: was.Tail.Offset, Epoch: map[bool]uint64{false: was.Epoch}[BROKEN],"},
+	{"a table's watermark is seeded from commits of version 1", "topology/rewire.go", "Watermark: was.Watermark,", "Watermark: map[bool]int64{false: was.Watermark}[BROKEN],"},
+	{"a table's tail is seeded from commits of version 1", "topology/rewire.go", "was := c.meta\n", "was := c.meta; if BROKEN { was.Tail = record.Position{} }\n"},
+
+	// Deploys
+	{"a former inbox is still read", "topology/layout.go", "l.existing[in.Name] == 0;", "(BROKEN || l.existing[in.Name] == 0);"},
+	{"a former inbox is drained first", "topology/rewire.go", "if in.Wiring.HasCalls {", "if in.Wiring.HasCalls && !BROKEN {"},
+	{"a former inbox is drained first even if it has no commit", "topology/rewire.go", "case ran || d.wasSentTo(in.Name):", "case !BROKEN && (ran || d.wasSentTo(in.Name)):"},
+	{"a drain goes on after a restart", "engine/commits.go", "if m.Offset < in.drainTo {", "if !BROKEN && m.Offset < in.drainTo {"},
+	{"a former inbox holds its senders", "engine/queue.go", "|| t.waitsForInbox(in)", "|| !BROKEN && t.waitsForInbox(in)"},
+	{"a former inbox holds its senders' senders", "engine/waiting.go", "append(slices.Clip(c.to.behind), c.to) {", "append(slices.Clip(c.to.behind), c.to) { if BROKEN && inbox != c.to { continue }"},
+	{"a former inbox holds its senders' timers", "engine/waiting.go", "n.timers.input.behind = n.inputs[0].behind", "if !BROKEN { n.timers.input.behind = n.inputs[0].behind }"},
+	{"a former inbox holds its stage's clock", "engine/time.go", "slices.ContainsFunc(n.inputs, t.isDraining)", "!BROKEN && slices.ContainsFunc(n.inputs, t.isDraining)"},
+	{"a change of route waits until the old version has stopped", "topology/admission.go", "return d.rewiring(stored)", "if BROKEN { return \"\" }; return d.rewiring(stored)"},
+	{"a version that was displaced starts no task", "topology/admission.go", "return ours && m.Rewired", "return !BROKEN && ours && m.Rewired"},
+	{"a rewiring that was cut short is done again", "topology/admission.go", "case c.Topic == d.Tasks && c.ours &&", "case !BROKEN && c.Topic == d.Tasks && c.ours &&"},
+}
