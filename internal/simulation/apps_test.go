@@ -146,6 +146,7 @@ func (g *group) checkCommit(l *log, c record.Commit) {
 	was := g.facts[l]
 	w.require(is.Epoch >= was.Epoch, "the epoch of %s/%d falls from %d to %d", l.topic, l.partition, was.Epoch, is.Epoch)
 	w.require(is.Watermark >= was.Watermark, "the watermark of %s/%d falls from %d to %d", l.topic, l.partition, was.Watermark, is.Watermark)
+	w.require(is.Tail.Offset >= was.Tail.Offset, "the tail of %s/%d falls from %d to %d", l.topic, l.partition, was.Tail.Offset, is.Tail.Offset)
 	g.facts[l] = is
 }
 

@@ -24,6 +24,7 @@ const (
 
 	slowRequest   fault = "slow request"
 	failedRequest fault = "failed request"
+	slowInbox     fault = "inbox whose first fetch is slow"
 	lostWrite     fault = "lost write"      // later ones overtake it
 	timedOutWrite fault = "timed-out write" // it still arrives
 	failedCommit  fault = "failed commit"
@@ -57,7 +58,7 @@ var chances = []struct {
 }{
 	{crash, 0.2}, {lostDisk, 0.5}, {freeze, 0.2}, {cutOff, 0.3}, {shutdown, 0.1}, {move, 0.3},
 	{compaction, 0.8}, {standby, 0.5}, {visit, 0.3}, {redeployment, 0.08},
-	{slowRequest, 0.08}, {failedRequest, 0.1}, {lostWrite, 0.04}, {timedOutWrite, 0.04},
+	{slowRequest, 0.08}, {failedRequest, 0.1}, {slowInbox, 0.5}, {lostWrite, 0.04}, {timedOutWrite, 0.04},
 	{failedCommit, 0.3}, {lateCommit, 0.2}, {inDoubt, 0.1},
 	{failedHandler, 0.2}, {failedJob, 0.1}, {forgottenJob, 0.1},
 }

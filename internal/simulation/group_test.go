@@ -166,6 +166,13 @@ func (g *group) release(p *process, number int32) {
 	}
 }
 
+// enter gives an app's new member a partition, so that versions which may not meet would.
+func (g *group) enter(p *process) {
+	if g.members = append(g.members, p); g.app != nil && len(g.members) > 1 {
+		g.move(g.world.random.Int32N(g.partitions))
+	}
+}
+
 func (g *group) leave(p *process) {
 	g.members = slices.DeleteFunc(g.members, func(member *process) bool { return member == p })
 	for number := range g.partitions {

@@ -215,11 +215,14 @@ type feed struct {
 }
 
 func (f *feed) fetch() {
-	if f.fetching {
-		return
+	if !f.fetching {
+		f.fetchIn(f.log.world.latency())
 	}
+}
+
+func (f *feed) fetchIn(delay time.Duration) {
 	f.fetching = true
-	f.worker.after(f.log.world.latency(), func() {
+	f.worker.after(delay, func() {
 		f.fetching, f.end = false, f.log.End
 		f.worker.wake()
 	})

@@ -89,7 +89,7 @@ func (p *process) join() {
 		durability = engine.Transactions(time.Minute, g.options)
 	}
 	p.committer = engine.NewCommitter(g.options, durability, func() { p.commitAfter(0) })
-	g.members = append(g.members, p)
+	g.enter(p)
 	p.commitAfter(0)
 }
 
@@ -219,6 +219,7 @@ func (p *process) tidy() {
 		p.group.leave(p)
 		p.exit()
 	case p.lost:
-		p.lost, p.group.members = false, append(p.group.members, p)
+		p.lost = false
+		p.group.enter(p)
 	}
 }

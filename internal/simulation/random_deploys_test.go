@@ -3,6 +3,7 @@ package simulation
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/flow"
@@ -10,8 +11,12 @@ import (
 	"github.com/goka/goka/internal/record"
 )
 
-// A version is what may differ between two drawings of one app. All have the same results.
-type version struct {
+// A design is what an app is drawn from.
+type design struct {
+	seed   uint64
+	chains bool
+
+	// These differ between its versions, which all have the same results.
 	routes uint32 // decides which inputs pass through a step that changes only their route
 	counts bool   // it has one more stage, which may come and go while other versions run
 }
@@ -22,18 +27,22 @@ type detour int
 const (
 	keyedAnew detour = iota
 	unchained
-	detours = 10 // the others are none
+	noDetour
 )
 
 func (d *drawing) drawDetour() detour {
-	return detour(mix(d.dice.Uint32(), d.version.routes) % detours)
+	odds := uint32(10)
+	if d.design.chains {
+		odds = 5
+	}
+	return min(detour(mix(d.dice.Uint32(), d.design.routes)%odds), noDetour)
 }
 
 var tallies = graph.NewStream("tallies", codec.Int64())
 
 // drawTally comes last, and leaves the rest of the drawing as it is.
 func (d *drawing) drawTally() {
-	if d.version.counts && len(d.streams) > 0 {
+	if d.design.counts && len(d.streams) > 0 {
 		flow.Count("tally", pick(d, d.streams...).flow).Updates().To(tallies)
 	}
 }
@@ -51,17 +60,22 @@ func (w *world) checkTallies() {
 
 // deploys are those of one random app.
 type deploys struct {
-	group   *group
-	seed    uint64
-	version version
+	group  *group
+	design design
 
 	onVersion1 bool // the next is an upgrade from commits of that version
 	left       int  // of those that come when they hurt the most
 }
 
-func planDeploys(g *group, seed uint64) {
+func planDeploys(g *group, first design) {
 	w := g.world
-	d := &deploys{group: g, seed: seed, left: anyOf(w, 0, 0, 1, 2, 4)}
+	d := &deploys{group: g, design: first, left: anyOf(w, 0, 0, 1, 2, 4)}
+	if first.chains {
+		d.left += 2
+	}
+	if d.left > 0 && w.oneIn(4) {
+		g.crashBeforeItsFirstCommit()
+	}
 	if d.left > 0 && w.oneIn(3) {
 		d.onVersion1 = true
 		g.unchainAll()
@@ -82,7 +96,7 @@ func (d *deploys) onCommit(committed *log, _ int64) {
 	}
 	d.left--
 	w.after(0, func() {
-		if d.onVersion1 || w.oneIn(3) {
+		if d.onVersion1 || w.oneIn(2) {
 			g.redeploy()
 		} else {
 			g.rollOut(d.next())
@@ -101,10 +115,19 @@ func (d *deploys) whileStopped() {
 func (d *deploys) next() *flow.App {
 	w := d.group.world
 	if w.oneIn(3) {
-		d.version.counts = !d.version.counts
+		d.design.counts = !d.design.counts
 	} else {
-		d.version.routes = (d.version.routes + anyOf[uint32](w, 1, 2)) % 3 // so that some are rollbacks
+		d.design.routes = (d.design.routes + anyOf[uint32](w, 1, 2)) % 3 // so that some are rollbacks
 	}
-	w.tell("version %+v is deployed", d.version)
-	return drawApp(w, d.seed, d.version).app
+	w.tell("version %+v is deployed", d.design)
+	return drawApp(w, d.design).app
+}
+
+// crashBeforeItsFirstCommit leaves some partitions without one, while others write to their inboxes.
+func (g *group) crashBeforeItsFirstCommit() {
+	g.world.after(heartbeatInterval-time.Millisecond, func() {
+		if p := g.machines[0].process; p != nil {
+			p.crash()
+		}
+	})
 }

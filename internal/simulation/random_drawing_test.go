@@ -15,10 +15,10 @@ import (
 // To add an operator, list a function in streamOperators or tableOperators. It asks for inputs of which enough
 // is known, applies the operator to their flow values and to their batches, and adds the two results as a node.
 type drawing struct {
-	world   *world
-	dice    *rand.Rand // for the drawing alone; the app's functions use the world's
-	version version
-	app     *flow.App
+	world  *world
+	dice   *rand.Rand // for the drawing alone; the app's functions use the world's
+	design design
+	app    *flow.App
 
 	streams []*streamNode
 	tables  []*tableNode
@@ -67,20 +67,16 @@ const (
 	maxInputEvents = 60
 )
 
-// drawApp draws the same for the same seed and version.
-func drawApp(w *world, seed uint64, v version) *drawing {
+// drawApp draws the same for the same design.
+func drawApp(w *world, from design) *drawing {
 	d := &drawing{
-		world: w, dice: rand.New(rand.NewPCG(seed, 0)), version: v, app: flow.NewApp(appName).IdleTimeout(endOfTime),
+		world: w, dice: rand.New(rand.NewPCG(from.seed, 0)), design: from, app: flow.NewApp(appName).IdleTimeout(endOfTime),
 		stagePartitions: map[string]int32{}, maxRecordBytes: 1 << 20,
 	}
-	d.partitions, d.branching = pick[int32](d, 1, 2, 2, 3), pick(d, 2, 4, 20)
-	d.hasMiddleware, d.callsPerChance = !d.oneIn(3), pick(d, 3, 20, 100)
-	for stages := 2 + d.dice.IntN(maxStages-1); len(d.stages) < stages; {
-		operators := streamOperators
-		if d.endsInTable && !d.oneIn(3) || d.oneIn(10) {
-			operators = tableOperators
-		}
-		d.apply(pick(d, operators...))
+	if d.partitions = pick[int32](d, 1, 2, 2, 3); from.chains {
+		d.drawChain()
+	} else {
+		d.drawStages()
 	}
 	d.drawOutputs()
 	d.drawPolicy()
@@ -91,6 +87,17 @@ func drawApp(w *world, seed uint64, v version) *drawing {
 	}
 	d.drawTally()
 	return d
+}
+
+func (d *drawing) drawStages() {
+	d.branching, d.hasMiddleware, d.callsPerChance = pick(d, 2, 4, 20), !d.oneIn(3), pick(d, 3, 20, 100)
+	for stages := 2 + d.dice.IntN(maxStages-1); len(d.stages) < stages; {
+		operators := streamOperators
+		if d.endsInTable && !d.oneIn(3) || d.oneIn(10) {
+			operators = tableOperators
+		}
+		d.apply(pick(d, operators...))
+	}
 }
 
 func pick[T any](d *drawing, choices ...T) T { return choices[d.dice.IntN(len(choices))] }
@@ -169,7 +176,7 @@ func choose[T any](d *drawing, nodes []*node[T], n need, newSource func(need) *n
 // table returns an input, which in some versions takes a detour.
 func (d *drawing) table(n need) *tableNode {
 	in := *choose(d, d.tables, n, d.newTableSource)
-	if d.drawDetour() <= unchained {
+	if d.drawDetour() != noDetour {
 		in.flow = in.flow.Unchain()
 		d.inputs[len(d.inputs)-1] += " unchained"
 	}
@@ -182,7 +189,7 @@ func (d *drawing) stream(n need) *streamNode {
 	if way := d.drawDetour(); way == keyedAnew && !n.second {
 		in.flow = in.flow.KeyBy(func(key string, _ item) string { return key })
 		d.inputs[len(d.inputs)-1] += " keyed anew"
-	} else if way <= unchained {
+	} else if way != noDetour {
 		in.flow = in.flow.Unchain()
 		d.inputs[len(d.inputs)-1] += " unchained"
 	}

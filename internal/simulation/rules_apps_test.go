@@ -42,7 +42,7 @@ var appRules = []rule{
 
 	// A table's facts
 	{"a table's watermark comes from its own commit", "engine/resume.go", "table.node.goOnFrom(facts[0])", "table.node.goOnFrom(map[bool]*record.Metadata{false: facts[0], true: kept[len(t.inputs)]}[BROKEN])"},
-	{"a table's epoch comes from its commit", "engine/resume.go", "if t.epoch = max(t.epoch, m.Epoch);", "if BROKEN && m.OfApp { m.Epoch = 0 }; if t.epoch = max(t.epoch, m.Epoch);"},
+	{"a table's epoch comes from its commit", "engine/resume.go", "if t.epoch = max(t.epoch, m.Epoch);", "if t.epoch = max(t.epoch, m.Epoch); BROKEN { t.epoch = 0 }; if"},
 	{"a table's epoch is seeded from commits of version 1", "topology/rewire.go", "Offset: was.Tail.Offset, Epoch: was.Epoch,", "Offset: was.Tail.Offset, Epoch: map[bool]uint64{false: was.Epoch}[BROKEN],"},
 	{"a table's watermark is seeded from commits of version 1", "topology/rewire.go", "Watermark: was.Watermark,", "Watermark: map[bool]int64{false: was.Watermark}[BROKEN],"},
 	{"a table's tail is seeded from commits of version 1", "topology/rewire.go", "was := c.meta\n", "was := c.meta; if BROKEN { was.Tail = record.Position{} }\n"},

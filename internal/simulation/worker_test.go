@@ -37,6 +37,8 @@ type worker struct {
 	feeds   []*feed
 	tasks   int // an answer is dropped if its task is over
 
+	formerEpoch uint64 // of an app's first table, when the present task began
+
 	ends     *engine.EndsSeen
 	caughtUp []int64 // the ends when the present task began
 	calling  map[string]bool
@@ -116,6 +118,7 @@ func (w *worker) turn() {
 	for _, changelog := range w.changelogs {
 		w.checkStore(changelog)
 	}
+	w.checkEpoch()
 	if w.partition.Phase() == engine.Stopped {
 		w.process.tidy()
 	}
@@ -195,6 +198,9 @@ func (w *worker) survey() {
 		for i, c := range survey.Commits {
 			survey.Commits[i] = w.group.committed(w.world.topics[c.Topic][c.Partition])
 		}
+		if len(w.changelogs) > 0 {
+			w.formerEpoch = w.group.facts[w.changelogs[0]].Epoch
+		}
 		if w.task.Displaced(survey.Commits) {
 			w.world.fired[displacement]++
 			w.process.shutDown()
@@ -239,7 +245,11 @@ func (w *worker) openFeeds(offsets []int64) {
 	for i, l := range w.logs {
 		f := &feed{log: l, worker: w, next: offsets[i]}
 		w.feeds, l.feeds = append(w.feeds, f), append(l.feeds, f)
-		f.fetch()
+		if w.task.Feeds()[i].Kind == topology.Inlet && w.world.strikes(slowInbox) {
+			f.fetchIn(w.world.between(0, 4*time.Second))
+		} else {
+			f.fetch()
+		}
 	}
 }
 
@@ -299,6 +309,12 @@ func (w *worker) purge(inner *log, meter *stats.InputMeter, purge *engine.LoopPu
 func (w *worker) beginCall(key string) {
 	w.world.require(!w.calling[key], "two calls for key %s overlap", key)
 	w.calling[key], w.called = true, key
+}
+
+func (w *worker) checkEpoch() {
+	if w.formerEpoch > 0 && w.partition.Phase() == engine.Running {
+		w.world.require(w.group.facts[w.changelogs[0]].Epoch > w.formerEpoch, "%s runs partition %d with an epoch that was taken before", w.process.name, w.number)
+	}
 }
 
 func (w *worker) checkStore(changelog *log) {

@@ -17,9 +17,10 @@ type randomApp struct {
 	*drawing
 }
 
-func newRandomApp(w *world) workload {
-	seed := w.random.Uint64()
-	d := drawApp(w, seed, version{})
+func newRandomApp(w *world) workload { return startRandomApp(w, design{seed: w.random.Uint64()}) }
+
+func startRandomApp(w *world, first design) workload {
+	d := drawApp(w, first)
 	w.tell("the app has %d partitions, but for %v:\n%s", d.partitions, d.stagePartitions, strings.Join(d.lines, "\n"))
 	for _, s := range d.sources {
 		w.createTopic(s.topic, s.partitions)
@@ -29,7 +30,7 @@ func newRandomApp(w *world) workload {
 	}
 	g := w.deployApp(d.app, d.partitions, func(g *group) {
 		g.maxRecordBytes = d.maxRecordBytes
-		planDeploys(g, seed)
+		planDeploys(g, first)
 	})
 	for _, l := range g.changelogs() {
 		l.onAppend = l.checkHome
@@ -129,7 +130,7 @@ func TestTheSeedsDrawEveryOperator(t *testing.T) {
 		}
 	}
 	t.Logf("%d seeds draw these operators: %v", *seeds, drawn)
-	for _, o := range slices.Concat(streamOperators, tableOperators) {
+	for _, o := range slices.Concat(streamOperators, tableOperators, chainOperators) {
 		if drawn[o.name] == 0 {
 			t.Errorf("no seed has results of the operator %q", o.name)
 		}

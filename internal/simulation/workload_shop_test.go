@@ -39,7 +39,11 @@ func newShop(w *world) workload {
 		w.deployApp(app, 2)
 		s.changeRows(w)
 	} else {
-		flow.JoinStreamTable("greet", flow.From(app, visits), flow.FromTable(app, nameTable).Store("names"), value, codec.String()).To(greetings)
+		names := flow.FromTable(app, nameTable)
+		if w.oneIn(2) {
+			names = names.Unchain().Store("names").Unchain()
+		}
+		flow.JoinStreamTable("greet", flow.From(app, visits), names, value, codec.String()).To(greetings)
 		w.deployApp(app, 2)
 		s.visit(w)
 	}
