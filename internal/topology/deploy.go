@@ -28,7 +28,7 @@ func (l *Layout) CheckDeploy(stored Stored) (warnings []string, _ *Refusal) {
 		}
 	}
 	d, added := l.deployOn(stored), ""
-	inputs := d.was.names()
+	inputs, inFirstTask := d.was.names(), stored.ofPartition(0).version(d.is)
 	for _, n := range l.Nodes[1:] {
 		if !slices.ContainsFunc(inputs, func(input string) bool { return d.was[input].table == n.Table.Name }) {
 			added = n.Stage
@@ -36,7 +36,7 @@ func (l *Layout) CheckDeploy(stored Stored) (warnings []string, _ *Refusal) {
 		if slices.Contains(l.Changeable, n.Stage) {
 			continue
 		}
-		if d.hasLostTable(n) {
+		if d.hasLostTable(n, inFirstTask) {
 			return nil, &Refusal{n.Table.Name, "does not exist or was created anew, although the group has built that table" + l.AfterLostTable()}
 		}
 		for _, input := range inputs {
@@ -68,10 +68,11 @@ func (l *Layout) CheckDeploy(stored Stored) (warnings []string, _ *Refusal) {
 }
 
 // hasLostTable goes by the stage's senders, since the brokers drop a table's commits with its topic.
-func (d deploy) hasLostTable(n *Node) bool {
+// Only the first task is sure to have the stage, and so to have committed it together with them.
+func (d deploy) hasLostTable(n *Node, first version) bool {
 	return slices.ContainsFunc(n.Inputs, func(in Input) bool {
 		_, ran := d.was[in.Name]
-		return !ran && slices.ContainsFunc(in.Takes.Edges, func(e Edge) bool { return d.was[e.From].sends[in.Name] != 0 && !d.was[e.From].ofVersion1 })
+		return !ran && slices.ContainsFunc(in.Takes.Edges, func(e Edge) bool { return first[e.From].sends[in.Name] != 0 && !first[e.From].ofVersion1 })
 	})
 }
 

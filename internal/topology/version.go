@@ -109,6 +109,12 @@ func Parse(commits []record.Commit) Stored {
 	return s
 }
 
+// ofPartition returns the commits of one partition of each topic.
+func (s Stored) ofPartition(number int32) Stored {
+	s.all = slices.DeleteFunc(slices.Clone(s.all), func(c commit) bool { return c.Partition != number })
+	return s
+}
+
 // version returns the stored one. During a deploy there are two, and the one that is not the present counts.
 func (s Stored) version(present version) version {
 	names := map[string]string{}
