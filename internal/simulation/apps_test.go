@@ -47,20 +47,38 @@ func (g *group) rollOut(app *flow.App) {
 	w := g.world
 	g.publish(app)
 	for _, m := range g.machines {
-		turn := w.between(0, maxRollout)
-		if p := m.process; p != nil && !p.isSilent() && w.oneIn(3) { // it may come back after the new version was admitted
-			pause := w.between(sessionTimeout, 2*maxRollout)
+		if p := m.process; p != nil && !p.isSilent() && w.oneIn(3) {
 			p.freeze()
-			w.after(pause, p.thaw)
-			turn += pause
+			p.sleepThroughDeploy(w.now.Add(2 * maxRollout))
+		} else {
+			m.upgradeSoon()
 		}
-		w.after(turn, func() {
-			m.app = g.app
-			if p := m.process; p != nil {
-				p.whenAwake(anyOf(w, p.shutDown, p.crash))
-			}
-		})
 	}
+}
+
+func (m *machine) upgradeSoon() {
+	m.world.after(m.world.between(0, maxRollout), func() {
+		m.app = m.group.app
+		if p := m.process; p != nil {
+			p.whenAwake(anyOf(m.world, p.shutDown, p.crash))
+		}
+	})
+}
+
+// sleepThroughDeploy has a frozen process come back once another version has joined.
+func (p *process) sleepThroughDeploy(atMost time.Time) {
+	p.world.after(heartbeatInterval, func() {
+		if p.world.now.Before(atMost) && !p.meetsOtherVersion() {
+			p.sleepThroughDeploy(atMost)
+			return
+		}
+		p.thaw()
+		p.upgradeSoon()
+	})
+}
+
+func (p *process) meetsOtherVersion() bool {
+	return slices.ContainsFunc(p.group.members, func(other *process) bool { return !other.crashed && other.version != p.version })
 }
 
 func (g *group) publish(app *flow.App) {
@@ -72,7 +90,7 @@ func (g *group) publish(app *flow.App) {
 func (p *process) startApp() {
 	w := p.world
 	counts := w.partitionCounts()
-	p.layout = p.app.Place(counts)
+	p.version, p.layout = p.app, p.app.Place(counts)
 	_, refusal := p.layout.CheckDeploy(topology.Parse(p.group.allCommits()))
 	w.require(refusal == nil, "the deploy is refused: %v", refusal)
 	p.watchSources(counts)
@@ -100,7 +118,7 @@ func (p *process) awaitOldVersion() {
 		w.fired[heldBack]++
 		p.after(joinPoll, p.awaitOldVersion)
 		return
-	} else if slices.ContainsFunc(g.members, func(other *process) bool { return !other.crashed && len(other.layout.Nodes) != len(p.layout.Nodes) }) {
+	} else if p.meetsOtherVersion() {
 		w.fired[sideBySide]++
 	}
 	p.after(w.latency(), p.join)

@@ -42,8 +42,9 @@ type group struct {
 	deployment    int
 
 	// These are for an app.
-	app   *topology.Topology       // the latest version
-	facts map[*log]record.Metadata // the latest of each table
+	app     *topology.Topology       // the latest version
+	facts   map[*log]record.Metadata // the latest of each table
+	stalled bool                     // no inbox is fetched, so that a deploy finds messages there
 
 	// These are the workload's.
 	onCommit       func(l *log, offset int64)

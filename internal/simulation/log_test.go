@@ -212,6 +212,7 @@ type feed struct {
 	worker    *worker
 	next, end int64 // the records between have reached the worker
 	fetching  bool
+	isInbox   bool
 }
 
 func (f *feed) fetch() {
@@ -223,6 +224,10 @@ func (f *feed) fetch() {
 func (f *feed) fetchIn(delay time.Duration) {
 	f.fetching = true
 	f.worker.after(delay, func() {
+		if f.isInbox && f.worker.group.stalled {
+			f.fetchIn(heartbeatInterval)
+			return
+		}
 		f.fetching, f.end = false, f.log.End
 		f.worker.wake()
 	})

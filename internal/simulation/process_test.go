@@ -42,6 +42,7 @@ type process struct {
 
 	*machine
 	deployment int
+	version    *topology.Topology // nil for a graph
 	layout     *topology.Layout
 	bindings   []engine.Binding
 	workers    []*worker // by partition

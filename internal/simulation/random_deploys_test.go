@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"slices"
 	"strconv"
 	"time"
 
@@ -64,39 +63,35 @@ type deploys struct {
 	design design
 
 	onVersion1 bool // the next is an upgrade from commits of that version
-	left       int  // of those that come when they hurt the most
 }
 
 func planDeploys(g *group, first design) {
 	w := g.world
-	d := &deploys{group: g, design: first, left: anyOf(w, 0, 0, 1, 2, 4)}
+	d, count := &deploys{group: g, design: first}, anyOf(w, 0, 0, 1, 2)
 	if first.chains {
-		d.left += 2
+		count += 2
 	}
-	if d.left > 0 && w.oneIn(4) {
-		g.crashBeforeItsFirstCommit()
-	}
-	if d.left > 0 && w.oneIn(3) {
+	if count > 0 && w.oneIn(4) {
 		d.onVersion1 = true
 		g.unchainAll()
 	}
-	g.onRedeployment, g.onCommit = d.whileStopped, d.onCommit
+	if count > 0 && w.oneIn(4) {
+		g.crashBeforeItsFirstCommit()
+		d.deployIn(w.between(heartbeatInterval, sessionTimeout))
+	}
+	for range count {
+		d.deployIn(w.between(0, stormTime))
+	}
+	g.onRedeployment = d.whileStopped
 	w.checkTallies()
 }
 
-// onCommit may deploy while an inbox has messages.
-func (d *deploys) onCommit(committed *log, _ int64) {
+// deployIn lets the inboxes fill before it deploys.
+func (d *deploys) deployIn(delay time.Duration) {
 	g, w := d.group, d.group.world
-	if d.left == 0 || w.rates == nil || committed.topic != g.layout.Tasks || !w.oneIn(8) {
-		return
-	}
-	sources := g.layout.Nodes[0].InputNames()
-	if !slices.ContainsFunc(g.inputs(), func(l *log) bool { return !slices.Contains(sources, l.topic) && l.End > g.committed(l).Offset+1 }) && !w.oneIn(8) {
-		return
-	}
-	d.left--
-	w.after(0, func() {
-		if d.onVersion1 || w.oneIn(2) {
+	w.after(delay-min(delay, w.between(0, 5*time.Second)), func() { g.stalled = true })
+	w.after(delay, func() {
+		if g.stalled = false; d.onVersion1 || w.oneIn(2) {
 			g.redeploy()
 		} else {
 			g.rollOut(d.next())

@@ -243,9 +243,9 @@ func (w *worker) audit(span engine.Span) {
 func (w *worker) openFeeds(offsets []int64) {
 	w.world.tell("%s starts partition %d at %v", w.process.name, w.number, offsets)
 	for i, l := range w.logs {
-		f := &feed{log: l, worker: w, next: offsets[i]}
+		f := &feed{log: l, worker: w, next: offsets[i], isInbox: w.task.Feeds()[i].Kind == topology.Inlet}
 		w.feeds, l.feeds = append(w.feeds, f), append(l.feeds, f)
-		if w.task.Feeds()[i].Kind == topology.Inlet && w.world.strikes(slowInbox) {
+		if f.isInbox && w.world.strikes(slowInbox) {
 			f.fetchIn(w.world.between(0, 4*time.Second))
 		} else {
 			f.fetch()
