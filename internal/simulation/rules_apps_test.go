@@ -1,6 +1,8 @@
 package simulation
 
-// appRules are those of handing events on within a task. Random apps notice them.
+// appRules are those of handing events on within a task.
+//
+// One more is beyond any history, and has TestUnchangedCommitsAreSentAgainAfterAFailedRound in package engine.
 var appRules = []rule{
 	// Units
 	{"a retry rolls a unit back in all tables", "engine/unit.go", "if err = t.handOn(from); err == nil {", "err = t.handOn(from); if _, again := asLater(err); BROKEN && again { _ = t.keep(from) }; if err == nil {"},

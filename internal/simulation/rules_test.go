@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -18,7 +19,15 @@ var breakRules = flag.Uint64("break", 0, "break each rule in turn, and give the 
 // A rule is a piece of the library that a promise rests on. Its change breaks it wherever BROKEN is true.
 type rule struct{ name, file, code, change string }
 
-var rules = []rule{
+// Each list of rules is broken only under the workloads that can notice it, which saves most of the time.
+const (
+	graphWorkloads = "journal|clicks|settings|baskets|sink|corrections"
+	appWorkloads   = "shop|random|chains"
+)
+
+var rules = slices.Concat(graphRules, appRules)
+
+var graphRules = []rule{
 	// Checkpoints
 	{"a record is logged only after its emits", "engine/durability.go", "c.unacked.Add(1)\n", "c.unacked.Add(1)\nif BROKEN { c.unacked.Add(-1); return a.writer.Write(c.ledger.config.Context, r, &emitAck{&checkpoint{ledger: c.ledger}, from, r.Topic}) }\n"},
 	{"a record is logged only after its jobs", "engine/unit.go", "i < len(jobs) &&", "!BROKEN && i < len(jobs) &&"},
@@ -121,7 +130,11 @@ func TestEachBrokenRuleIsNoticed(t *testing.T) {
 	binary := buildWith(t, sources)
 	for i, r := range rules {
 		t.Run(r.name, func(t *testing.T) {
-			run := exec.CommandContext(t.Context(), binary, "-test.run=KeepsThePromises", fmt.Sprint("-seeds=", *breakRules))
+			kinds := graphWorkloads
+			if i >= len(graphRules) {
+				kinds = appWorkloads
+			}
+			run := exec.CommandContext(t.Context(), binary, "-test.run=KeepsThePromises", fmt.Sprint("-seeds=", *breakRules), "-workload="+kinds)
 			run.Env = append(os.Environ(), fmt.Sprint("BROKEN_RULE=", i))
 			output, _ := run.CombinedOutput() // it is meant to fail
 			if verdict := regexp.MustCompile(`seed \d+: .{1,150}`).Find(output); verdict != nil {
@@ -151,7 +164,7 @@ func switchableSources(t *testing.T) map[string]string {
 		change := strings.ReplaceAll(r.change, "BROKEN", "(brokenRule == "+strconv.Quote(strconv.Itoa(i))+")")
 		sources[path] = strings.Replace(sources[path], r.code, change, 1)
 		sources[filepath.Join(filepath.Dir(path), "broken.go")] = fmt.Sprintf(
-			"package %s\nimport \"os\"\nvar brokenRule = os.Getenv(\"BROKEN_RULE\")", filepath.Dir(r.file))
+			"package %s\nimport \"os\"\nvar brokenRule = os.Getenv(\"BROKEN_RULE\")", filepath.Base(filepath.Dir(path)))
 	}
 	return sources
 }
