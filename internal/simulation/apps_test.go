@@ -47,7 +47,7 @@ func (g *group) rollOut(app *flow.App) {
 	w := g.world
 	g.publish(app)
 	for _, m := range g.machines {
-		if p := m.process; p != nil && !p.isSilent() && w.oneIn(3) {
+		if p := m.process; p != nil && !p.isSilent() && w.oneIn(2) {
 			p.freeze()
 			p.sleepThroughDeploy(w.now.Add(2 * maxRollout))
 		} else {

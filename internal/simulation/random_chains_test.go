@@ -17,7 +17,8 @@ func newChains(w *world) workload {
 }
 
 var chainOperators = append(operatorsNamed(
-	"Aggregate", "ToTable", "Count", "Process with a value", "Process with event timers", "Process with a list", "Tumbling", "windows behind windows",
+	"Aggregate", "ToTable", "Count", "Process with a value", "Process with event timers", "Process that counts at its own pace",
+	"Process with a list", "Tumbling", "windows behind windows",
 ), operator{"two branches into a list", drawBranchesIntoList})
 
 func operatorsNamed(names ...string) (named []operator) {

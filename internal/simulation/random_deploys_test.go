@@ -71,11 +71,11 @@ func planDeploys(g *group, first design) {
 	if first.chains {
 		count += 2
 	}
-	if count > 0 && w.oneIn(4) {
-		d.onVersion1 = true
+	early := count > 0 && w.oneIn(4)
+	if d.onVersion1 = count > 0 && w.oneIn(5) || early && w.oneIn(2); d.onVersion1 {
 		g.unchainAll()
 	}
-	if count > 0 && w.oneIn(4) {
+	if early {
 		g.crashBeforeItsFirstCommit()
 		d.deployIn(w.between(heartbeatInterval, sessionTimeout))
 	}

@@ -27,6 +27,7 @@ var streamOperators = []operator{
 	{"Process that sends under other keys", func(d *drawing) { newKey, oneToOne := d.newKeys(); drawProcess(d, newKey, oneToOne) }},
 	{"Process with event timers", func(d *drawing) { drawDelay(d, true) }},
 	{"Process with wall-clock timers", func(d *drawing) { drawDelay(d, false) }},
+	{"Process that counts at its own pace", drawPacedCount},
 	{"Process with a list", func(d *drawing) { d.appendToList(d.stream(need{})) }},
 	{"FlatMap of hundreds into a list", drawBurst},
 	{"JoinStreamTable", func(d *drawing) { drawJoinStreamTable(d, innerJoin) }},
@@ -224,6 +225,26 @@ func drawDelay(d *drawing, byEventTime bool) {
 		})
 		return batch{events: delayed.filter(func(e event) bool { return !byEventTime || e.at <= endOfTime }).events, timed: byEventTime}
 	})
+}
+
+// drawPacedCount counts a key's events, one for each firing of a wall-clock timer. The state has the events above bit 16, and the firings below.
+func drawPacedCount(d *drawing) {
+	const event, pace = 1 << 16, time.Second
+	onTimer := func(ctx *itemContext, _ handler.Timer, send func(string, item)) error {
+		state := ctx.Value().n() + 1
+		ctx.SetValue(newItem(state))
+		send(ctx.Key(), newItem(state%event))
+		if state%event < state/event {
+			ctx.SetTimer("next", ctx.Now().Add(pace))
+		}
+		return d.mayFail()
+	}
+	d.process(d.stream(need{}), itemHandler{OnTimer: onTimer}, func(ctx *itemContext, _ uint32, _ func(string, item)) {
+		ctx.SetValue(newItem(ctx.Value().n() + event))
+		if _, pending := ctx.Timer("next"); !pending {
+			ctx.SetTimer("next", ctx.Now().Add(pace))
+		}
+	}, func(in batch) batch { return batch{events: in.counted().events, ordered: true} })
 }
 
 // The entries that one burst appends to a list take more than a small record. A few dozen do not.

@@ -21,7 +21,7 @@ var appRules = []rule{
 	// Routes
 	{"a new key makes a trip", "topology/layout.go", "case e.Key == NewKey:", "case e.Key == NewKey && !BROKEN:"},
 	{"an edge that fans out into a gathering stage keeps its inbox", "topology/layout.go", "to.Gathers && (e.FansOut ||", "to.Gathers && (e.FansOut && !BROKEN ||"},
-	{"events stay fanned out through chained stages", "topology/layout.go", "from.input.Wiring.fannedOut)", "from.input.Wiring.fannedOut && !BROKEN)"},
+	{"events stay fanned out through chained stages", "topology/layout.go", "l.fannedOut(e, in))", "l.fannedOut(e, in) && !BROKEN)"},
 	{"only stages with equal counts are chained", "topology/layout.go", "case from.node.Table != nil &&", "case !BROKEN && from.node.Table != nil &&"},
 	{"an app has as many tasks as its largest stage has partitions", "topology/layout.go", "count = max(count, l.existingCount(n))", "if !BROKEN { count = max(count, l.existingCount(n)) }"},
 	{"a source's partition belongs to the task that it is modulo the count", "topology/task.go", "partition += l.Count {", "partition += l.Count { if BROKEN && partition > number { break }"},
