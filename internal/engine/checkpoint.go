@@ -32,7 +32,7 @@ type checkpoint struct {
 	first   origin // that its failure is blamed on
 	bytes   int64  // of its jobs and held writes, and after the seal of its changes too
 
-	began, timestamp int64 // when its first message was taken up, and that record's own
+	oldest arrival // of its first message
 
 	// A failure never counts down, so zero always means success.
 	unacked atomic.Int64 // emits and jobs

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"time"
 
 	"github.com/goka/goka/codec"
@@ -56,7 +57,10 @@ func (p *pause) lasts(now time.Time) bool { return p.delay > 0 || now.Before(p.u
 // postpone pauses a whole graph, whose inputs are merged in order. An app's have no order among them, so the others go on.
 func (t *task) postpone(delay time.Duration) {
 	if r := &t.retry; t.config.Task.IsApp() && r.input != nil && r.firing == nil && !t.config.Immediate {
-		r.input.failures.pause.delay = delay
+		f := &r.input.failures
+		if f.pause.delay = delay; delay > 0 && f.setAside.at == 0 {
+			f.setAside = t.ledger.arrivalOf(t.head(r.input))
+		}
 	} else {
 		r.pause.delay = delay
 	}
@@ -72,7 +76,7 @@ func (t *task) nextRetry(now time.Time, limit time.Duration) time.Duration {
 	return limit
 }
 
-// A step is one handler's run in a unit. It is the same each time that the unit begins again.
+// A step is one handler's run in a unit. It keeps its attempts when the unit begins again.
 type step struct {
 	input    *input
 	position int // in the unit's queue, from 1; zero for the first handler
@@ -83,11 +87,20 @@ type failures struct {
 	steps       map[step]*failedStep
 	unavailable backoff.Outage
 	pause       pause
+	setAside    arrival // of the unit's message, once that has paused
 }
 
 type failedStep struct {
 	attempts, roomsMade int
 	passedOver          *topology.Decision // so that a later step's retry does not ask the policy again
+	event               uint32             // the checksum of the one that has last failed there
+}
+
+// fails notes the event of an attempt. Earlier handlers may send another each time, of which the policy has not heard.
+func (s *failedStep) fails(r *record.Record) {
+	if event := crc32.Update(crc32.ChecksumIEEE(r.Key), crc32.IEEETable, r.Value); event != s.event {
+		s.event, s.passedOver = event, nil
+	}
 }
 
 func (f *failures) of(s step) *failedStep {
@@ -111,7 +124,7 @@ func (f *failures) ongoing() bool {
 
 func (f *failures) over() {
 	if f.steps != nil {
-		f.steps, f.pause = nil, pause{}
+		f.steps, f.pause, f.setAside = nil, pause{}, arrival{}
 		f.unavailable.Over()
 	}
 }
@@ -146,6 +159,7 @@ func (t *task) decide(from origin, at step, cause error) (deadLetter bool, _ err
 		return from.explain(err)
 	}
 	failed := failures.of(at)
+	failed.fails(f.Record)
 	if failed.passedOver != nil {
 		f.Discard()
 	} else if t.discardToMakeRoom(n, failed) {

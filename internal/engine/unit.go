@@ -23,7 +23,7 @@ type unit struct {
 	emits    []record.Outgoing
 	jobs     []*frame.Job
 	outcomes []outcome
-	bytes    int64 // of the events and emits that wait
+	bytes    int64 // of the events, emits and values that wait
 }
 
 // A call is an edge whose events can stay within the task.
@@ -143,7 +143,9 @@ func (u *unit) take(in *input, offset int64, deadLetter bool) {
 	if !f.Changed {
 		return
 	}
+	u.bytes += int64(len(f.State))
 	if i, held := n.held[f.Key]; held {
+		u.bytes -= int64(len(u.changes[i].State))
 		u.changes[i].Held = f.Hold()
 	} else {
 		n.held[f.Key], u.changes = len(u.changes), append(u.changes, change{n, f.Key, f.Hold()})
