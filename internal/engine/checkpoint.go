@@ -27,7 +27,7 @@ type position struct {
 // A checkpoint is a run of units that is logged and marked as one.
 type checkpoint struct {
 	ledger  *ledger
-	number  int    // among the task's, once it is sealed
+	number  int    // among the task's, once it is sealed; a claim has that of the one before it
 	touched bool   // it has something to commit
 	first   origin // that its failure is blamed on
 	bytes   int64  // of its jobs and held writes, and after the seal of its changes too

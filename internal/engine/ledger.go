@@ -24,7 +24,8 @@ type ledger struct {
 	open                   []*checkpoint // sealed and not yet marked, oldest first
 	openBytes, bytesPerKey int64
 	sealed, marked         position
-	markedCount            int // of checkpoints
+
+	sealedCount, markedCount int // of checkpoints, without the claims
 
 	commitsAt func(position) []record.Commit
 	commit    *pendingCommit  // nil until the task has restored
@@ -56,15 +57,11 @@ func (l *ledger) fillingBytes() int64 {
 func (l *ledger) heldBytes() int64 { return l.fillingBytes() + l.openBytes }
 
 // checkpointsSoFar returns how many hold all that has been done.
-func (l *ledger) checkpointsSoFar(through []int64) int {
-	count := l.markedCount + len(l.open)
+func (l *ledger) checkpointsSoFar() int {
 	if l.pending() {
-		count++
-		if len(l.unclaimed(through)) > 0 {
-			count++
-		}
+		return l.sealedCount + 1
 	}
-	return count
+	return l.sealedCount
 }
 
 // unclaimed returns the tables whose claims must be logged before the next checkpoint.
@@ -93,13 +90,14 @@ func (l *ledger) seal(at position, urgent bool) {
 		c.tables[i] = tableChanges{table: t, changes: t.Seal(t.cursors(at.through), t.node.clock.Watermark()), earliestEventTimer: t.earliestEventTimer}
 		c.bytes, t.earliestEventTimer = c.bytes+c.tables[i].changes.Bytes, record.Never
 	}
+	l.sealedCount++
 	l.addOpen(c)
 	l.sealed, l.filling = at, &checkpoint{ledger: l}
 }
 
 func (l *ledger) addOpen(c *checkpoint) {
 	l.open, l.openBytes = append(l.open, c), l.openBytes+c.bytes
-	c.number = l.markedCount + len(l.open)
+	c.number = l.sealedCount
 }
 
 // advance moves the open checkpoints on as far as acknowledgements allow, and offers the

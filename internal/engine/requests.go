@@ -20,7 +20,7 @@ func (p *Partition) answerCommitRequests() {
 	p.commitRequests = slices.DeleteFunc(p.commitRequests, func(r *commitRequest) bool {
 		if !r.seen {
 			r.seen = true
-			r.through, r.checkpoints, t.sealing.wanted = p.handled(), t.ledger.checkpointsSoFar(t.through), t.ledger.pending()
+			r.through, r.checkpoints, t.sealing.wanted = p.handled(), t.ledger.checkpointsSoFar(), t.ledger.pending()
 		}
 		if t.ledger.markedCount < r.checkpoints || !(sighting{ends: r.through}).reachedBy(t.ledger.marked.through) {
 			return r.asked.Context.Err() != nil
