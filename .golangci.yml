@@ -23,13 +23,13 @@ linters:
         # The layers of docs/architecture.md. Each rule keeps one out of those before it.
         # The compiler does that for the last two, since package goka imports all others.
         stores:
-          files: ["!$test", "${config-path}/codec/**", "${config-path}/internal/{record,lossless,versioned,collections,wait,stats}/**"]
+          files: ["!$test", "${config-path}/codec/**", "${config-path}/internal/{record,lossless,versioned,collections,wait,stats,eventtime}/**"]
           deny:
             - pkg: github.com/goka/goka/storage
             - pkg: github.com/goka/goka/internal/localstore
             - pkg: github.com/goka/goka/internal/state
-        plans:
-          files: ["!$test", "${config-path}/{codec,storage}/**", "${config-path}/internal/{record,lossless,versioned,collections,wait,stats,localstore,state}/**"]
+        topologies:
+          files: ["!$test", "${config-path}/{codec,storage}/**", "${config-path}/internal/{record,lossless,versioned,collections,wait,stats,eventtime,localstore,state}/**"]
           deny:
             - pkg: github.com/goka/goka/internal/frame
             - pkg: github.com/goka/goka/internal/topology
@@ -37,16 +37,16 @@ linters:
             - pkg: github.com/goka/goka/internal/backoff
             - pkg: github.com/goka/goka/internal/oauth
         graphs:
-          files: ["!$test", "${config-path}/{codec,storage}/**", "${config-path}/internal/{record,lossless,versioned,collections,wait,stats,localstore,state,frame,topology,config,backoff,oauth}/**"]
+          files: ["!$test", "${config-path}/{codec,storage}/**", "${config-path}/internal/{record,lossless,versioned,collections,wait,stats,eventtime,localstore,state,frame,topology,config,backoff,oauth}/**"]
           deny:
             - pkg: github.com/goka/goka/context
             - pkg: github.com/goka/goka/graph
         decisions:
-          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,lossless,versioned,collections,wait,stats,localstore,state,frame,topology,config,backoff,oauth,wiring}/**"]
+          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,lossless,versioned,collections,wait,stats,eventtime,localstore,state,frame,topology,config,backoff,oauth,handlers}/**"]
           deny:
             - pkg: github.com/goka/goka/internal/engine
         clients:
-          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,lossless,versioned,collections,wait,stats,localstore,state,frame,topology,config,backoff,oauth,wiring,engine}/**"]
+          files: ["!$test", "${config-path}/{codec,storage,context,graph}/**", "${config-path}/internal/{record,lossless,versioned,collections,wait,stats,eventtime,localstore,state,frame,topology,config,backoff,oauth,handlers,engine}/**"]
           deny:
             - pkg: github.com/goka/goka/internal/kafka
             - pkg: github.com/goka/goka/internal/replica

@@ -6,7 +6,7 @@ import (
 )
 
 // Count is a stage that counts each key's events.
-func Count[T any](name string, s *Stream[T]) *Table[int64] { return count(name, s.node) }
+func Count[T any](name string, s *Stream[T]) *Table[int64] { return count(name, s.outlet) }
 
 var (
 	// nothing is the format of an event that is only counted.
@@ -14,8 +14,8 @@ var (
 	numbers = formatOf(codec.Int64())
 )
 
-func count(name string, events *node) *Table[int64] {
-	keys := &node{lineage: events.lineage, format: nothing}
+func count(name string, events *outlet) *Table[int64] {
+	keys := &outlet{provenance: events.provenance, format: nothing}
 	events.then(func(f *frame.Frame, m message) {
 		m.payload = payload{encoded: []byte{}, format: nothing}
 		keys.push(f, m)
@@ -25,8 +25,8 @@ func count(name string, events *node) *Table[int64] {
 
 // Aggregate is a stage that sums up each key's events, from A's zero value on. add may change the aggregate in place.
 func Aggregate[T, A any](name string, s *Stream[T], add func(aggregate A, event T) A, c codec.Codec[A]) *Table[A] {
-	s.node.needs(add)
-	return tableOf[A](aggregate("Aggregate", name, s.node, eraseFold(add), formatOf(c)))
+	s.outlet.needs(add)
+	return tableOf[A](aggregate("Aggregate", name, s.outlet, eraseFold(add), formatOf(c)))
 }
 
 // A fold returns an aggregate with one more value, or one fewer.
@@ -36,7 +36,7 @@ func eraseFold[A, T any](f func(A, T) A) fold {
 	return func(aggregate, value any) any { return f(as[A](aggregate), as[T](value)) }
 }
 
-func aggregate(operator, name string, events *node, add fold, c *format) result {
+func aggregate(operator, name string, events *outlet, add fold, c *format) result {
 	s := newStage(events.app, name, operator, c.description)
 	in := s.takeStream("in", events)
 	out := s.result(c, in)

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/goka/goka"
+	"github.com/goka/goka/internal/handlers"
 	"github.com/goka/goka/internal/topology"
-	"github.com/goka/goka/internal/wiring"
 )
 
 // An App is a pipeline: its sources, and all steps that follow from them.
@@ -39,7 +39,7 @@ var legalName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,100}$`)
 
 // NewApp starts a pipeline. Its name is that of its consumer group, and begins those of its inner topics.
 func NewApp(name string) *App {
-	app := &App{name: name, idleTimeout: wiring.DefaultTime().IdleTimeout}
+	app := &App{name: name, idleTimeout: handlers.DefaultTime().IdleTimeout}
 	app.compiler = topology.NewCompiler((*App).compile)
 	app.checkName(name)
 	app.sources = &stage{app: app, name: "sources", followsPolicy: true}

@@ -14,20 +14,20 @@ type branch string
 // literalName matches what the compiler calls a function literal, as in main.build.func2 or main.build.func2.1.
 var literalName = regexp.MustCompile(`\.(func)?\d+$`)
 
-// through is the lineage behind a step, which is known by the name of the user's function.
+// through is the provenance behind a step, which is known by the name of the user's function.
 // A literal has only a number, which changes places with another's when their lines do.
-func (l lineage) through(function any) lineage {
+func (p provenance) through(function any) provenance {
 	name := runtime.FuncForPC(reflect.ValueOf(function).Pointer()).Name()
 	if literalName.MatchString(name) {
-		return l
+		return p
 	}
-	return l.along(name)
+	return p.along(name)
 }
 
-// along is the lineage of one of a step's several results.
-func (l lineage) along(name string) lineage {
-	l.branch += branch(" " + name)
-	return l
+// along is the provenance of one of a step's several results.
+func (p provenance) along(name string) provenance {
+	p.branch += branch(" " + name)
+	return p
 }
 
-func (l lineage) checksum() uint32 { return crc32.ChecksumIEEE([]byte(l.origin + string(l.branch))) }
+func (p provenance) checksum() uint32 { return crc32.ChecksumIEEE([]byte(p.origin + string(p.branch))) }

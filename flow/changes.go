@@ -11,15 +11,15 @@ type Change[T any] struct{ Before, After *T }
 
 // Changes is a stage that keeps a table's rows, and returns an event for each change.
 func Changes[T any](name string, t *Table[T]) *Stream[Change[T]] {
-	return &Stream[Change[T]]{changes(name, t.node, formatOf(changeCodec[T]{t.node.format}), func(before, after side) any {
+	return &Stream[Change[T]]{changes(name, t.outlet, formatOf(changeCodec[T]{t.outlet.format}), func(before, after side) any {
 		return Change[T]{pointerTo[T](before), pointerTo[T](after)}
 	})}
 }
 
-func changes(name string, rows *node, c *format, newChange func(before, after side) any) *node {
+func changes(name string, rows *outlet, c *format, newChange func(before, after side) any) *outlet {
 	s := newStage(rows.app, name, "Changes", rows.describeRows())
 	in := s.takeTable("in", rows)
-	out := newNode(s.lineage(in), c)
+	out := newOutlet(s.provenance(in), c)
 	in.bind(func(f *frame.Frame, m message) {
 		before, ok := rows.format.storedSide(f, f.State)
 		encoded := change{f.State, m.encoded}.encode()

@@ -36,18 +36,19 @@ func joinEdges(edges []edge, more ...edge) []edge {
 }
 
 // edgesFrom returns an edge of one kind for each of some senders.
-func edgesFrom(kind edge, senders ...*input) (edges []edge) {
-	for _, kind.sender = range senders {
+func edgesFrom(kind edge, senders ...inlet) (edges []edge) {
+	for _, from := range senders {
+		kind.sender = from.input
 		edges = append(edges, kind)
 	}
 	return edges
 }
 
-// with is the lineage behind a step that does something to all paths through it.
-func (l lineage) with(effect edge) lineage {
-	l.edges = slices.Clone(l.edges)
-	for i, e := range l.edges {
-		l.edges[i] = e.and(effect)
+// with is the provenance behind a step that does something to all paths through it.
+func (p provenance) with(effect edge) provenance {
+	p.edges = slices.Clone(p.edges)
+	for i, e := range p.edges {
+		p.edges[i] = e.and(effect)
 	}
-	return l
+	return p
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/handlers"
 	"github.com/goka/goka/internal/lossless"
-	"github.com/goka/goka/internal/wiring"
 )
 
 // Go compiles a generic function, and every method of a generic type, anew for each shape of type that a program
@@ -71,7 +71,7 @@ func (c *format) is(other *format) bool {
 
 // decoded fails the message at hand if there was an error in decoding it.
 func decoded(f *frame.Frame, err error) (ok bool) {
-	f.Fail(wiring.DecodingFailure(err))
+	f.Fail(handlers.DecodingFailure(err))
 	return err == nil
 }
 

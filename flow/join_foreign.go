@@ -13,21 +13,21 @@ import (
 func JoinForeign[L, R, T any](name string, left *Table[L], right *Table[R],
 	foreignKey func(key string, row L) string, combine func(L, R) T, c codec.Codec[T],
 ) *Table[T] {
-	left.node.needs(foreignKey)
-	return tableOf[T](joinForeign(name, left.node, right.node, erase(foreignKey), innerJoiner(combine, c)))
+	left.outlet.needs(foreignKey)
+	return tableOf[T](joinForeign(name, left.outlet, right.outlet, erase(foreignKey), innerJoiner(combine, c)))
 }
 
 // LeftJoinForeign is [JoinForeign] with a row for each left row. combine is given nil for a missing right one.
 func LeftJoinForeign[L, R, T any](name string, left *Table[L], right *Table[R],
 	foreignKey func(key string, row L) string, combine func(L, *R) T, c codec.Codec[T],
 ) *Table[T] {
-	left.node.needs(foreignKey)
-	return tableOf[T](joinForeign(name, left.node, right.node, erase(foreignKey), leftJoiner(combine, c)))
+	left.outlet.needs(foreignKey)
+	return tableOf[T](joinForeign(name, left.outlet, right.outlet, erase(foreignKey), leftJoiner(combine, c)))
 }
 
 // joinForeign has three stages. One keeps the left rows, and subscribes each to its right row. The next
 // answers with that row, at once and whenever it changes. The first then joins them, and the last keeps the results.
-func joinForeign(name string, l, r *node, foreignKey func(string, any) string, j joiner) result {
+func joinForeign(name string, l, r *outlet, foreignKey func(string, any) string, j joiner) result {
 	l.needs(j.given)
 	last := newStage(l.app, name, string(j.kind)+"Foreign", j.format.description)
 	keyedRows := l.withKeys(foreignKey, last)

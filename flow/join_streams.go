@@ -14,20 +14,20 @@ import (
 //
 // When a partition starts, its events wait until the table has caught up with all that its sources hold.
 func JoinStreamTable[L, R, T any](name string, events *Stream[L], rows *Table[R], combine func(L, R) T, c codec.Codec[T]) *Stream[T] {
-	return &Stream[T]{joinStreamTable(name, events.node, rows.node, innerJoiner(combine, c))}
+	return &Stream[T]{joinStreamTable(name, events.outlet, rows.outlet, innerJoiner(combine, c))}
 }
 
 // LeftJoinStreamTable is [JoinStreamTable] with a result for each event. combine is given nil for a missing row.
 func LeftJoinStreamTable[L, R, T any](name string, events *Stream[L], rows *Table[R], combine func(L, *R) T, c codec.Codec[T]) *Stream[T] {
-	return &Stream[T]{joinStreamTable(name, events.node, rows.node, leftJoiner(combine, c))}
+	return &Stream[T]{joinStreamTable(name, events.outlet, rows.outlet, leftJoiner(combine, c))}
 }
 
-func joinStreamTable(name string, l, r *node, j joiner) *node {
+func joinStreamTable(name string, l, r *outlet, j joiner) *outlet {
 	l.needs(j.given)
 	s := newStage(l.app, name, "JoinStreamTable", r.describeRows())
 	events, rows := s.takeStream("left", l), s.takeTable("right", r)
 	rows.goesFirst, s.lateBy = true, l.lateBy
-	out := newNode(s.lineage(events), j.format)
+	out := newOutlet(s.provenance(events), j.format)
 	events.bind(func(f *frame.Frame, m message) {
 		if row, ok := r.format.storedSide(f, f.State); ok && j.joins(m.side(), row) {
 			out.push(f, m.withValue(j.combine(m.side(), row)))
@@ -48,20 +48,20 @@ type Within struct {
 
 // JoinStreams is a stage with a result for each pair of partners, which has the later one's event time.
 func JoinStreams[L, R, T any](name string, left *Stream[L], right *Stream[R], within Within, combine func(L, R) T, c codec.Codec[T]) *Stream[T] {
-	return &Stream[T]{joinStreams(name, left.node, right.node, within, innerJoiner(combine, c))}
+	return &Stream[T]{joinStreams(name, left.outlet, right.outlet, within, innerJoiner(combine, c))}
 }
 
 // LeftJoinStreams is [JoinStreams], and also has a result for each left event that can no longer find a partner. combine is then given nil.
 func LeftJoinStreams[L, R, T any](name string, left *Stream[L], right *Stream[R], within Within, combine func(L, *R) T, c codec.Codec[T]) *Stream[T] {
-	return &Stream[T]{joinStreams(name, left.node, right.node, within, leftJoiner(combine, c))}
+	return &Stream[T]{joinStreams(name, left.outlet, right.outlet, within, leftJoiner(combine, c))}
 }
 
 // OuterJoinStreams is [LeftJoinStreams] for the events of both sides.
 func OuterJoinStreams[L, R, T any](name string, left *Stream[L], right *Stream[R], within Within, combine func(*L, *R) T, c codec.Codec[T]) *Stream[T] {
-	return &Stream[T]{joinStreams(name, left.node, right.node, within, outerJoiner(combine, c))}
+	return &Stream[T]{joinStreams(name, left.outlet, right.outlet, within, outerJoiner(combine, c))}
 }
 
-func joinStreams(name string, l, r *node, within Within, j joiner) *node {
+func joinStreams(name string, l, r *outlet, within Within, j joiner) *outlet {
 	l.needs(j.given)
 	s := newStage(l.app, name, string(j.kind)+"Streams", within.Before.String(), within.After.String(), l.format.description, r.format.description)
 	lefts, rights := s.takeStream("left", l), s.takeStream("right", r)
@@ -72,7 +72,7 @@ func joinStreams(name string, l, r *node, within Within, j joiner) *node {
 	if j.kind != inner { // an event is known to have no partner only when its time is long past
 		s.lateBy += max(within.Before, within.After) + time.Millisecond
 	}
-	out := newNode(s.lineage(lefts, rights).with(edge{fansOut: true}), j.format)
+	out := newOutlet(s.provenance(lefts, rights).with(edge{fansOut: true}), j.format)
 
 	// A missing event is zero.
 	push := func(e goka.Event, leftEvent, rightEvent dated) error {

@@ -41,20 +41,20 @@ func (j joiner) joins(l, r side) bool {
 
 // JoinTables is a stage with a row for each key that both tables have.
 func JoinTables[L, R, T any](name string, left *Table[L], right *Table[R], combine func(L, R) T, c codec.Codec[T]) *Table[T] {
-	return tableOf[T](joinTables(name, left.node, right.node, innerJoiner(combine, c)))
+	return tableOf[T](joinTables(name, left.outlet, right.outlet, innerJoiner(combine, c)))
 }
 
 // LeftJoinTables is [JoinTables] with a row for each key of the left table. combine is given nil for a missing row.
 func LeftJoinTables[L, R, T any](name string, left *Table[L], right *Table[R], combine func(L, *R) T, c codec.Codec[T]) *Table[T] {
-	return tableOf[T](joinTables(name, left.node, right.node, leftJoiner(combine, c)))
+	return tableOf[T](joinTables(name, left.outlet, right.outlet, leftJoiner(combine, c)))
 }
 
 // OuterJoinTables is [JoinTables] with a row for each key of either table. combine is given nil for a missing row.
 func OuterJoinTables[L, R, T any](name string, left *Table[L], right *Table[R], combine func(*L, *R) T, c codec.Codec[T]) *Table[T] {
-	return tableOf[T](joinTables(name, left.node, right.node, outerJoiner(combine, c)))
+	return tableOf[T](joinTables(name, left.outlet, right.outlet, outerJoiner(combine, c)))
 }
 
-func joinTables(name string, l, r *node, j joiner) result {
+func joinTables(name string, l, r *outlet, j joiner) result {
 	l.needs(j.given)
 	s := newStage(l.app, name, string(j.kind)+"Tables", l.describeRows(), r.describeRows(), j.format.description)
 	lefts, rights := s.takeTable("left", l), s.takeTable("right", r)

@@ -7,8 +7,8 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/handlers"
 	"github.com/goka/goka/internal/topology"
-	"github.com/goka/goka/internal/wiring"
 )
 
 // A Handler is a stage that does what it likes with a full context. It keeps state of
@@ -29,8 +29,8 @@ type Handler[S, T, U any] struct {
 
 // Process adds a [Handler]. It returns what that sends, and the topic of its state, for a view, goka.Local or goka.Visit.
 func Process[S, T, U any](name string, s *Stream[T], h Handler[S, T, U]) (*Stream[U], goka.Table[S]) {
-	s.node.needs(h.OnMessage)
-	in, out := process(name, s.node, formatOf(h.State), formatOf(h.Output), h.Keep, h.Lookup)
+	s.outlet.needs(h.OnMessage)
+	in, out := process(name, s.outlet, formatOf(h.State), formatOf(h.Output), h.Keep, h.Lookup)
 	sender := func(e goka.Event, at time.Time) func(string, U) {
 		return func(key string, event U) { out.pushFrom(e, message{key: key, at: at}.withValue(event)) }
 	}
@@ -45,7 +45,7 @@ func Process[S, T, U any](name string, s *Stream[T], h Handler[S, T, U]) (*Strea
 	return &Stream[U]{out}, goka.NewTable(in.stage.table(), h.State)
 }
 
-func process(name string, events *node, state, output *format, keep []goka.Collection, lookups []goka.TableTopic) (*input, *node) {
+func process(name string, events *outlet, state, output *format, keep []goka.Collection, lookups []goka.TableTopic) (inlet, *outlet) {
 	s := newStage(events.app, name, "Process", state.description)
 	s.needsCodec(state)
 	s.lookups, s.gathers = slices.Clone(lookups), len(keep) > 0
@@ -53,7 +53,7 @@ func process(name string, events *node, state, output *format, keep []goka.Colle
 		s.collections = append(s.collections, c)
 	}
 	in := s.takeStream("in", events)
-	return in, newNode(s.lineage(in).with(edge{key: topology.UnknownKey, fansOut: true}), output)
+	return in, newOutlet(s.provenance(in).with(edge{key: topology.UnknownKey, fansOut: true}), output)
 }
 
 func firingTime(e goka.Event, timer goka.Timer) time.Time {
@@ -64,15 +64,15 @@ func firingTime(e goka.Event, timer goka.Timer) time.Time {
 }
 
 // bindContext gives an inlet a handler that needs a context with the key's state.
-func bindContext[S any](in *input, state codec.Codec[S], handler func(*goka.Context[S], message) error) {
+func bindContext[S any](in inlet, state codec.Codec[S], handler func(*goka.Context[S], message) error) {
 	in.handle = func(f *frame.Frame, middleware []goka.Middleware, m message) error {
-		return wiring.Run(f, state, middleware, handler, m)
+		return handlers.Run(f, state, middleware, handler, m)
 	}
 }
 
 func bindTimers[S any](s *stage, state codec.Codec[S], handler func(*goka.Context[S], goka.Timer) error) {
 	s.gathers = true
 	s.onTimer = func(f *frame.Frame, middleware []goka.Middleware) error {
-		return wiring.Run(f, state, middleware, handler, *wiring.Firing(f))
+		return handlers.Run(f, state, middleware, handler, *handlers.Firing(f))
 	}
 }

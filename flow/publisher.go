@@ -60,16 +60,16 @@ func (p publication) store(f *frame.Frame) {
 // A publisher is the stage that keeps the right rows of a join by foreign key, and who refers to each.
 type publisher struct {
 	many              keptMap // the subscribers of a key that has, or has had, more than a few
-	requests, answers *input
+	requests, answers inlet
 }
 
-func addPublisher(join *stage, rows *node, lefts, answers *input) (requests *input) {
+func addPublisher(join *stage, rows *outlet, lefts, answers inlet) (requests inlet) {
 	s := join.addHelper("right", "JoinForeign", rows.describeRows())
 	s.gathers = true
 	in := s.takeTable("in", rows)
 	requests = s.addInlet("requests", &format{description: "requests"})
 	answers.sentBy(edgesFrom(edge{key: topology.NewKey, fansOut: true}, in, requests)...)
-	requests.sentBy(edge{sender: lefts, key: topology.NewKey}, edge{sender: requests, key: topology.NewKey, timeless: true})
+	requests.sentBy(edge{sender: lefts.input, key: topology.NewKey}, edge{sender: requests.input, key: topology.NewKey, timeless: true})
 	p := publisher{s.keepMap("subscribers"), requests, answers}
 	in.bind(p.onRow)
 	requests.bind(p.onRequest)

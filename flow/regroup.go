@@ -13,11 +13,11 @@ import (
 func Regroup[T, A any](name string, t *Table[T], groupOf func(key string, row T) string,
 	add, subtract func(aggregate A, row T) A, c codec.Codec[A],
 ) *Table[A] {
-	t.node.needs(groupOf, add, subtract)
-	return tableOf[A](regroup(name, t.node, erase(groupOf), eraseFold(add), eraseFold(subtract), formatOf(c)))
+	t.outlet.needs(groupOf, add, subtract)
+	return tableOf[A](regroup(name, t.outlet, erase(groupOf), eraseFold(add), eraseFold(subtract), formatOf(c)))
 }
 
-func regroup(name string, rows *node, groupOf func(string, any) string, add, subtract fold, c *format) result {
+func regroup(name string, rows *outlet, groupOf func(string, any) string, add, subtract fold, c *format) result {
 	groups := newStage(rows.app, name, "Regroup", c.description)
 	changes := groups.addInlet("in", &format{description: describeChanges(rows.format)})
 	rememberRows(groups, rows.withKeys(groupOf, groups), changes)
@@ -52,10 +52,10 @@ func regroup(name string, rows *node, groupOf func(string, any) string, add, sub
 
 // rememberRows adds a stage that keeps each row as it was added, with its group. To work
 // that out anew from the former row would go wrong once a step before it has changed.
-func rememberRows(groups *stage, keyedRows *node, changes *input) {
+func rememberRows(groups *stage, keyedRows *outlet, changes inlet) {
 	s := groups.addHelper("rows", "Regroup", keyedRows.describeRows())
 	in := s.takeTable("in", keyedRows)
-	changes.sentBy(edge{sender: in, key: topology.NewKey})
+	changes.sentBy(edge{sender: in.input, key: topology.NewKey})
 	groups.lateBy = s.lateBy
 	in.bind(func(f *frame.Frame, m message) {
 		before, after, ok := replaceKeyedRow(f, m)
@@ -76,11 +76,11 @@ func rememberRows(groups *stage, keyedRows *node, changes *input) {
 }
 
 // withKeys makes a [keyedRow] of each row, for an operator's stage.
-func (n *node) withKeys(keyOf func(key string, row any) string, s *stage) *node {
-	out := &node{lineage: n.lineage, format: &format{description: "keys with " + n.format.description}}
+func (o *outlet) withKeys(keyOf func(key string, row any) string, s *stage) *outlet {
+	out := &outlet{provenance: o.provenance, format: &format{description: "keys with " + o.format.description}}
 	table := s.table()
-	n.then(func(f *frame.Frame, m message) {
-		row, ok := m.bytesIn(f, n.format, table)
+	o.then(func(f *frame.Frame, m message) {
+		row, ok := m.bytesIn(f, o.format, table)
 		if !ok {
 			return
 		}

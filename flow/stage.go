@@ -9,9 +9,9 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/handlers"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
-	"github.com/goka/goka/internal/wiring"
 )
 
 // A stage is a table with the handlers that change it. An app's first stage has no table, and reads all sources.
@@ -26,7 +26,7 @@ type stage struct {
 	inputs      []*input
 	outputs     []topology.Topic
 	lookups     []goka.TableTopic
-	collections []wiring.AnyKept
+	collections []handlers.AnyKept
 	onTimer     func(*frame.Frame, []goka.Middleware) error
 	room        record.Room // if its timers are those of windows or a join
 
@@ -71,14 +71,14 @@ func withOutput(outputs []topology.Topic, topic topology.Topic) []topology.Topic
 	return append(outputs, topic)
 }
 
-// lineage is that of the stage's results. They come from the handlers of the given inputs, under the same key.
-func (s *stage) lineage(inputs ...*input) lineage {
-	return lineage{app: s.app, origin: s.name, edges: edgesFrom(edge{}, inputs...), lateBy: s.lateBy}
+// provenance is that of the stage's results. They come from the handlers of the given inlets, under the same key.
+func (s *stage) provenance(inlets ...inlet) provenance {
+	return provenance{app: s.app, origin: s.name, edges: edgesFrom(edge{}, inlets...), lateBy: s.lateBy}
 }
 
 func (s *stage) node() (*topology.Node, error) {
 	app, middleware := s.app, slices.Clone(s.app.middleware)
-	p := &topology.Node{Stage: s.name, Keeps: s.keeps, Gathers: s.gathers, Outputs: slices.Clone(s.outputs), Time: wiring.DefaultTime()}
+	p := &topology.Node{Stage: s.name, Keeps: s.keeps, Gathers: s.gathers, Outputs: slices.Clone(s.outputs), Time: handlers.DefaultTime()}
 	p.Time.IdleTimeout, p.Time.Room = app.idleTimeout, s.room
 	if s == app.sources { // only they look at the wall clock, and the stages follow them
 		p.Time.AdvanceWhenIdle, p.Time.Ordered = app.advanceWhenIdle, app.advanceWhenIdle
@@ -86,8 +86,8 @@ func (s *stage) node() (*topology.Node, error) {
 		p.Table = &topology.Topic{Name: s.table(), IsTable: true}
 	}
 	problems := []error{
-		wiring.CheckHandlers(len(s.inputs), middleware), wiring.CheckTime(p.Time),
-		wiring.AddTopics(&p.Lookups, s.lookups, "a lookup"), wiring.AddCollections(p, s.collections),
+		handlers.CheckHandlers(len(s.inputs), middleware), handlers.CheckTime(p.Time),
+		handlers.AddTopics(&p.Lookups, s.lookups, "a lookup"), handlers.AddCollections(p, s.collections),
 	}
 	for _, in := range s.inputs {
 		p.Inputs, problems = append(p.Inputs, in.erased(middleware)), append(problems, in.declared.Err)
@@ -100,9 +100,9 @@ func (s *stage) node() (*topology.Node, error) {
 		p.OnTimer, p.Time.Ordered = func(f *frame.Frame) error { return s.onTimer(f, middleware) }, true
 	}
 	if policy := app.policy; policy != nil && s.followsPolicy {
-		p.Decide = wiring.Decide(func(f wiring.Failure) wiring.Action { return wiring.Action(policy(goka.Failure(f))) })
+		p.Decide = handlers.Decide(func(f handlers.Failure) handlers.Action { return handlers.Action(policy(goka.Failure(f))) })
 		var deadLetters []topology.Topic
-		problems = append(problems, wiring.AddTopics(&deadLetters, app.deadLetters, "an output"))
+		problems = append(problems, handlers.AddTopics(&deadLetters, app.deadLetters, "an output"))
 		for _, topic := range deadLetters {
 			p.Outputs = withOutput(p.Outputs, topic)
 		}
@@ -110,5 +110,5 @@ func (s *stage) node() (*topology.Node, error) {
 	if err := errors.Join(problems...); err != nil {
 		return p, err
 	}
-	return p, wiring.CheckRoles(p)
+	return p, handlers.CheckRoles(p)
 }

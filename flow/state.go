@@ -6,7 +6,7 @@ import (
 
 	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/wiring"
+	"github.com/goka/goka/internal/handlers"
 )
 
 // The operators work on the state of the frame's key, and leave any failure in the frame.
@@ -39,13 +39,13 @@ func parseState[T any](f *frame.Frame, parse func([]byte) (T, error)) (state T, 
 
 // A result is the table of a stage whose values are its rows.
 type result struct {
-	*node
+	*outlet
 	table string
 }
 
-func (s *stage) result(c *format, inputs ...*input) result {
+func (s *stage) result(c *format, inlets ...inlet) result {
 	s.needsCodec(c)
-	return result{newNode(s.lineage(inputs...), c), s.table()}
+	return result{newOutlet(s.provenance(inlets...), c), s.table()}
 }
 
 // row returns nil if the key has none.
@@ -83,7 +83,7 @@ func (r result) delete(f *frame.Frame) {
 }
 
 // keepRows has a stage store what an inlet is sent, as it comes.
-func (s *stage) keepRows(in *input) result {
+func (s *stage) keepRows(in inlet) result {
 	out := s.result(in.format, in)
 	in.bind(func(f *frame.Frame, m message) {
 		if storeAsRead(f, m) {
@@ -98,7 +98,7 @@ type keptMap struct{ declared collections.Declaration }
 
 func (s *stage) keepMap(name string) keptMap {
 	declared := collections.Declaration{Name: name, Type: collections.StringMap}
-	s.collections = append(s.collections, wiring.NewKept(declared))
+	s.collections = append(s.collections, handlers.NewKept(declared))
 	return keptMap{declared}
 }
 

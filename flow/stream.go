@@ -10,7 +10,7 @@ import (
 )
 
 // A Stream is a series of events of type T, each with a key and an event time. Any number of steps may follow it.
-type Stream[T any] struct{ node *node }
+type Stream[T any] struct{ outlet *outlet }
 
 // From brings a topic into an app. An event's time is its record's timestamp, and a null value is an error.
 func From[T any](app *App, topic goka.Stream[T]) *Stream[T] {
@@ -24,7 +24,7 @@ func FromTimed[T any](app *App, topic goka.Stream[T], timeOf func(T) time.Time) 
 	return &Stream[T]{events}
 }
 
-func (app *App) addStream(topic goka.Topic, c *format, timeOf func(any) time.Time) *node {
+func (app *App) addStream(topic goka.Topic, c *format, timeOf func(any) time.Time) *outlet {
 	in, events := app.addSource(topic, c)
 	in.timeOf, in.refusesNull = timeOf, true
 	return events
@@ -32,20 +32,20 @@ func (app *App) addStream(topic goka.Topic, c *format, timeOf func(any) time.Tim
 
 // Filter keeps the events for which keep returns true.
 func (s *Stream[T]) Filter(keep func(key string, value T) bool) *Stream[T] {
-	kept, _ := s.node.split(keep, erase(keep))
+	kept, _ := s.outlet.split(keep, erase(keep))
 	return &Stream[T]{kept}
 }
 
 // Split parts the events for which a test holds from the others.
 func (s *Stream[T]) Split(test func(key string, value T) bool) (passed, others *Stream[T]) {
-	yes, no := s.node.split(test, erase(test))
+	yes, no := s.outlet.split(test, erase(test))
 	return &Stream[T]{yes}, &Stream[T]{no}
 }
 
-func (n *node) split(given any, test func(string, any) bool) (yes, no *node) {
-	tested := n.through(given)
-	yes, no = newNode(tested, n.format), newNode(tested.along("others"), n.format)
-	n.then(func(f *frame.Frame, m message) {
+func (o *outlet) split(given any, test func(string, any) bool) (yes, no *outlet) {
+	tested := o.through(given)
+	yes, no = newOutlet(tested, o.format), newOutlet(tested.along("others"), o.format)
+	o.then(func(f *frame.Frame, m message) {
 		if test(m.key, m.value) {
 			yes.push(f, m)
 		} else {
@@ -58,12 +58,12 @@ func (n *node) split(given any, test func(string, any) bool) (yes, no *node) {
 // KeyBy gives each event a new key, by which later stages keep their state. A null key is given as "", and
 // stays null if newKey returns "" for it but not for another key, which it is called with to find out.
 func (s *Stream[T]) KeyBy(newKey func(key string, value T) string) *Stream[T] {
-	return &Stream[T]{s.node.keyBy(newKey, erase(newKey))}
+	return &Stream[T]{s.outlet.keyBy(newKey, erase(newKey))}
 }
 
-func (n *node) keyBy(given any, newKey func(string, any) string) *node {
-	out := newNode(n.through(given).with(edge{key: topology.NewKey}), n.format)
-	n.then(func(f *frame.Frame, m message) {
+func (o *outlet) keyBy(given any, newKey func(string, any) string) *outlet {
+	out := newOutlet(o.through(given).with(edge{key: topology.NewKey}), o.format)
+	o.then(func(f *frame.Frame, m message) {
 		m.key = newKey(m.key, m.value)
 		m.keyless = m.keyless && frame.StaysNull(newKey, m.value, m.key)
 		out.push(f, m)
@@ -72,11 +72,13 @@ func (n *node) keyBy(given any, newKey func(string, any) string) *node {
 }
 
 // Merge returns the events of both streams, with the codec of s. If other has another, a stage gets its events encoded anew.
-func (s *Stream[T]) Merge(other *Stream[T]) *Stream[T] { return &Stream[T]{merge(s.node, other.node)} }
+func (s *Stream[T]) Merge(other *Stream[T]) *Stream[T] {
+	return &Stream[T]{merge(s.outlet, other.outlet)}
+}
 
-func merge(a, b *node) *node {
+func merge(a, b *outlet) *outlet {
 	a.app.require(a.app == b.app, "%s is merged with %s, which belongs to app %s", a.origin, b.origin, b.app.name)
-	out := newNode(lineage{a.app, a.origin, joinEdges(a.edges, b.edges...), max(a.lateBy, b.lateBy), a.branch}, a.format)
+	out := newOutlet(provenance{a.app, a.origin, joinEdges(a.edges, b.edges...), max(a.lateBy, b.lateBy), a.branch}, a.format)
 	a.then(out.push)
 	b.then(out.push)
 	return out
@@ -84,28 +86,28 @@ func merge(a, b *node) *node {
 
 // Unchain returns the same events, but the next stage gets them through Kafka even if
 // their key has not changed. The stages before it then go on while that one retries, and a failure there takes nothing of theirs back.
-func (s *Stream[T]) Unchain() *Stream[T] { return &Stream[T]{s.node.unchain()} }
+func (s *Stream[T]) Unchain() *Stream[T] { return &Stream[T]{s.outlet.unchain()} }
 
 // To writes each event to a topic, which must exist, with its event time as the record's timestamp.
 // A time for which the topic would refuse the record, or delete it early, goes into the header goka-timestamp.
-func (s *Stream[T]) To(topic goka.Stream[T]) { s.node.writeTo(topic, formatOf(topic.Codec())) }
+func (s *Stream[T]) To(topic goka.Stream[T]) { s.outlet.writeTo(topic, formatOf(topic.Codec())) }
 
 // ToTable is a stage that keeps each key's latest event, in the order of their arrival.
-func (s *Stream[T]) ToTable(name string) *Table[T] { return tableOf[T](s.node.toTable(name)) }
+func (s *Stream[T]) ToTable(name string) *Table[T] { return tableOf[T](s.outlet.toTable(name)) }
 
-func (n *node) toTable(name string) result {
-	s := newStage(n.app, name, "ToTable", n.format.description)
-	return s.keepRows(s.takeStream("in", n))
+func (o *outlet) toTable(name string) result {
+	s := newStage(o.app, name, "ToTable", o.format.description)
+	return s.keepRows(s.takeStream("in", o))
 }
 
 // Map turns each event's value into another.
 func Map[T, U any](s *Stream[T], convert func(key string, value T) U, c codec.Codec[U]) *Stream[U] {
-	return &Stream[U]{s.node.mapValues(convert, func(key string, value any) any { return convert(key, as[T](value)) }, formatOf(c))}
+	return &Stream[U]{s.outlet.mapValues(convert, func(key string, value any) any { return convert(key, as[T](value)) }, formatOf(c))}
 }
 
 // FlatMap turns each event into any number, which have its key and time.
 func FlatMap[T, U any](s *Stream[T], convert func(key string, value T) []U, c codec.Codec[U]) *Stream[U] {
-	return &Stream[U]{s.node.flatMap(convert, func(key string, value any) []any {
+	return &Stream[U]{s.outlet.flatMap(convert, func(key string, value any) []any {
 		typed := convert(key, as[T](value))
 		values := make([]any, len(typed))
 		for i := range typed {
@@ -115,9 +117,9 @@ func FlatMap[T, U any](s *Stream[T], convert func(key string, value T) []U, c co
 	}, formatOf(c))}
 }
 
-func (n *node) flatMap(given any, convert func(string, any) []any, c *format) *node {
-	out := newNode(n.through(given).with(edge{fansOut: true}), c)
-	n.then(func(f *frame.Frame, m message) {
+func (o *outlet) flatMap(given any, convert func(string, any) []any, c *format) *outlet {
+	out := newOutlet(o.through(given).with(edge{fansOut: true}), c)
+	o.then(func(f *frame.Frame, m message) {
 		for _, value := range convert(m.key, m.value) {
 			out.push(f, m.withValue(value))
 		}

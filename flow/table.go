@@ -11,13 +11,13 @@ import (
 
 // A Table has one row of type T for each key, which can change or be deleted. Any number of steps may follow it.
 type Table[T any] struct {
-	node  *node
-	topic goka.Table[T] // zero unless it is a source or a stage's result
+	outlet *outlet
+	topic  goka.Table[T] // zero unless it is a source or a stage's result
 }
 
 func tableOf[T any](r result) *Table[T] {
 	c, _ := r.format.codec.(codec.Codec[T]) // a missing one has been reported
-	return &Table[T]{r.node, goka.NewTable(r.table, c)}
+	return &Table[T]{r.outlet, goka.NewTable(r.table, c)}
 }
 
 // FromTable brings a table into an app. A null value deletes its row.
@@ -31,23 +31,23 @@ func FromTable[T any](app *App, topic goka.Table[T]) *Table[T] {
 func (t *Table[T]) Topic() goka.Table[T] {
 	topic := t.topic
 	if topic.Name() == "" {
-		topology.Refuse(&topic, t.node.missingTopic().Err)
+		topology.Refuse(&topic, t.outlet.missingTopic().Err)
 	}
 	return topic
 }
 
-func (n *node) missingTopic() topology.Topic {
-	return topology.Topic{Err: fmt.Errorf("a table that is filtered or mapped from %s has no topic: give it one with Store", n.origin)}
+func (o *outlet) missingTopic() topology.Topic {
+	return topology.Topic{Err: fmt.Errorf("a table that is filtered or mapped from %s has no topic: give it one with Store", o.origin)}
 }
 
 // Filter keeps the rows for which keep returns true. A row that no longer passes is deleted.
 func (t *Table[T]) Filter(keep func(key string, row T) bool) *Table[T] {
-	return &Table[T]{node: t.node.filterRows(keep, erase(keep))}
+	return &Table[T]{outlet: t.outlet.filterRows(keep, erase(keep))}
 }
 
-func (n *node) filterRows(given any, keep func(string, any) bool) *node {
-	out := newNode(n.through(given), n.format)
-	n.then(func(f *frame.Frame, m message) {
+func (o *outlet) filterRows(given any, keep func(string, any) bool) *outlet {
+	out := newOutlet(o.through(given), o.format)
+	o.then(func(f *frame.Frame, m message) {
 		if !m.deleted && !keep(m.key, m.value) {
 			m = m.deletion()
 		}
@@ -58,30 +58,30 @@ func (n *node) filterRows(given any, keep func(string, any) bool) *node {
 
 // MapTable turns each row into another.
 func MapTable[T, U any](t *Table[T], convert func(key string, row T) U, c codec.Codec[U]) *Table[U] {
-	return &Table[U]{node: t.node.mapValues(convert, func(key string, row any) any { return convert(key, as[T](row)) }, formatOf(c))}
+	return &Table[U]{outlet: t.outlet.mapValues(convert, func(key string, row any) any { return convert(key, as[T](row)) }, formatOf(c))}
 }
 
 // Unchain is [Stream.Unchain] for a table's changes.
-func (t *Table[T]) Unchain() *Table[T] { return &Table[T]{t.node.unchain(), t.topic} }
+func (t *Table[T]) Unchain() *Table[T] { return &Table[T]{t.outlet.unchain(), t.topic} }
 
 // Store is a stage that keeps the rows, so that a view can read them.
-func (t *Table[T]) Store(name string) *Table[T] { return tableOf[T](t.node.store(name)) }
+func (t *Table[T]) Store(name string) *Table[T] { return tableOf[T](t.outlet.store(name)) }
 
-func (n *node) store(name string) result {
-	s := newStage(n.app, name, "Store", n.describeRows())
-	return s.keepRows(s.takeTable("in", n))
+func (o *outlet) store(name string) result {
+	s := newStage(o.app, name, "Store", o.describeRows())
+	return s.keepRows(s.takeTable("in", o))
 }
 
 // To writes each change to a topic, which must exist. A deletion is a null value.
-func (t *Table[T]) To(topic goka.Table[T]) { t.node.writeTo(topic, formatOf(topic.Codec())) }
+func (t *Table[T]) To(topic goka.Table[T]) { t.outlet.writeTo(topic, formatOf(topic.Codec())) }
 
 // Updates returns an event for each row that is added or changed, and none for a deletion.
 // It keeps no state. For deletions, or the row before, use [Changes].
-func (t *Table[T]) Updates() *Stream[T] { return &Stream[T]{t.node.updates()} }
+func (t *Table[T]) Updates() *Stream[T] { return &Stream[T]{t.outlet.updates()} }
 
-func (n *node) updates() *node {
-	out := newNode(n.lineage, n.format)
-	n.then(func(f *frame.Frame, m message) {
+func (o *outlet) updates() *outlet {
+	out := newOutlet(o.provenance, o.format)
+	o.then(func(f *frame.Frame, m message) {
 		if !m.deleted {
 			out.push(f, m)
 		}
@@ -90,4 +90,4 @@ func (n *node) updates() *node {
 }
 
 // describeRows includes where they come from, since a stage that has stored some must not go on with another table's.
-func (n *node) describeRows() string { return n.format.description + " from " + n.origin }
+func (o *outlet) describeRows() string { return o.format.description + " from " + o.origin }

@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"strings"
 	"sync"
 	"time"
 
@@ -29,7 +28,7 @@ type Windowed[T, A any] struct {
 // AggregateWindows is a stage that sums up each key's events in windows. [window.Count] makes the
 // aggregation for counting. Its On handlers must be nil, since the streams of [Windowed] take their place.
 func AggregateWindows[T, A any](name string, s *Stream[T], spec window.Aggregation[T, A], c codec.Codec[A]) Windowed[T, A] {
-	s.node.app.require(spec.OnUpdate == nil && spec.OnClose == nil && spec.OnLate == nil,
+	s.outlet.app.require(spec.OnUpdate == nil && spec.OnClose == nil && spec.OnLate == nil,
 		"stage %s: use the streams Updates, Final and Late in place of the aggregation's On handlers", name)
 	w := windowing{windows: spec.Windows, grace: spec.Grace, maxOpen: spec.MaxOpen, aggregates: formatOf(c)}
 	w.results = formatOf(resultCodec[A]{w.aggregates})
@@ -42,7 +41,7 @@ func AggregateWindows[T, A any](name string, s *Stream[T], spec window.Aggregati
 	if spec.Merge != nil {
 		w.merge = eraseFold(spec.Merge)
 	}
-	updates, final, late, table := w.addStage(name, s.node)
+	updates, final, late, table := w.addStage(name, s.outlet)
 	return Windowed[T, A]{&Stream[window.Result[A]]{updates}, &Stream[window.Result[A]]{final}, &Stream[T]{late}, goka.NewTable(table, window.Codec(c))}
 }
 
@@ -56,20 +55,19 @@ type windowing struct {
 	newResult           func(span window.Span, aggregate any, replaces []window.Span) any
 }
 
-func (w windowing) addStage(name string, events *node) (updates, final, late *node, table string) {
+func (w windowing) addStage(name string, events *outlet) (updates, final, late *outlet, table string) {
 	s := newStage(events.app, name, "AggregateWindows", w.windows.String(), w.aggregates.description)
 	s.needsCodec(w.aggregates)
 	in := s.takeStream("in", events)
-	kind, _, _ := strings.Cut(w.windows.String(), "(") // these words are stored, so they cannot change
 	if !w.windows.ByArrival() && w.grace >= 0 {
 		w.grace += s.lateBy
 		s.lateBy = w.grace
 	}
-	from := s.lineage(in)
-	updates = newNode(from.with(edge{fansOut: kind == "Hopping" || kind == "Sliding"}), w.results)
+	from := s.provenance(in)
+	updates = newOutlet(from.with(edge{fansOut: w.windows.Overlap()}), w.results)
 	// Sliding windows close in bulk while no step takes them, so the first firing after a deploy that adds one can report many.
-	final = newNode(from.with(edge{fansOut: kind == "Sliding"}).along("final"), w.results)
-	late = newNode(from.along("late"), events.format)
+	final = newOutlet(from.with(edge{fansOut: w.windows.Slide()}).along("final"), w.results)
+	late = newOutlet(from.along("late"), events.format)
 
 	checked, err := w.aggregator(updates, final, late)
 	s.app.require(err == nil, "stage %s: %w", name, err)
@@ -87,12 +85,12 @@ func (w windowing) addStage(name string, events *node) (updates, final, late *no
 }
 
 // aggregator computes only the results that some step takes. One event that is out of order can update thousands of sliding windows.
-func (w windowing) aggregator(updates, final, late *node) (*window.Aggregator[message, any], error) {
+func (w windowing) aggregator(updates, final, late *outlet) (*window.Aggregator[message, any], error) {
 	spec := window.Aggregation[message, any]{Windows: w.windows, Grace: w.grace, MaxOpen: w.maxOpen, Merge: w.merge}
 	if w.add != nil {
 		spec.Add = func(aggregate any, m message) any { return w.add(aggregate, m.value) }
 	}
-	push := func(to *node, e goka.Event, at time.Time, r window.Result[any]) error {
+	push := func(to *outlet, e goka.Event, at time.Time, r window.Result[any]) error {
 		to.pushFrom(e, message{key: e.Key(), at: at}.withValue(w.newResult(r.Span, r.Value, r.Replaces)))
 		return nil
 	}

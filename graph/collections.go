@@ -8,7 +8,7 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/collections"
-	"github.com/goka/goka/internal/wiring"
+	"github.com/goka/goka/internal/handlers"
 )
 
 // An EntryKey is what a [Map] is ordered by. Strings are ordered by their bytes. A time
@@ -24,8 +24,8 @@ type Collection interface {
 }
 
 type (
-	anyKept = wiring.AnyKept
-	kept    = wiring.Kept
+	anyKept = handlers.AnyKept
+	kept    = handlers.Kept
 )
 
 // A Map gives each key of a table an ordered map from K to V, of any size.
@@ -100,13 +100,15 @@ func declareCollection(name string, kind collections.Type, hasCodec bool, option
 	case !hasCodec:
 		declared.Err = fmt.Errorf("collection %s has no codec", name)
 	}
-	return wiring.NewKept(declared)
+	return handlers.NewKept(declared)
 }
 
 // Name returns the collection's name.
 func (c collection[K, V]) Name() string { return c.declaration().Name }
 
-func (c collection[K, V]) declaration() collections.Declaration { return wiring.DeclarationOf(c.kept) }
+func (c collection[K, V]) declaration() collections.Declaration {
+	return handlers.DeclarationOf(c.kept)
+}
 
 // decode copies the bytes, since a codec may return them as they are.
 func (c collection[K, V]) decode(key string, data []byte) (V, error) {

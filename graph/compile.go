@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/goka/goka/internal/handlers"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
-	"github.com/goka/goka/internal/wiring"
 )
 
 func compile(graph anyGraph) (*topology.Topology, error) {
@@ -22,16 +22,16 @@ func compile(graph anyGraph) (*topology.Topology, error) {
 		p.Table = new(topology.TopicOf(g.table))
 		problems = append(problems, p.Table.Err)
 	}
-	problems = append(problems, wiring.CheckHandlers(len(g.inputs), g.middleware),
-		wiring.AddTopics(&p.Outputs, g.outputs, "an output"), wiring.AddTopics(&p.Joins, g.joins, "a join"),
-		wiring.AddTopics(&p.Lookups, g.lookups, "a lookup"), addInputs(p, g), addTime(p, g), wiring.AddCollections(p, g.collections))
+	problems = append(problems, handlers.CheckHandlers(len(g.inputs), g.middleware),
+		handlers.AddTopics(&p.Outputs, g.outputs, "an output"), handlers.AddTopics(&p.Joins, g.joins, "a join"),
+		handlers.AddTopics(&p.Lookups, g.lookups, "a lookup"), addInputs(p, g), addTime(p, g), handlers.AddCollections(p, g.collections))
 	for _, pattern := range g.patterns {
 		compiled, err := compilePattern(pattern)
 		p.Patterns, problems = append(p.Patterns, compiled), append(problems, err)
 	}
 	err := errors.Join(problems...)
 	if err == nil {
-		err = cmp.Or(wiring.CheckRoles(p), separatePatterns(p))
+		err = cmp.Or(handlers.CheckRoles(p), separatePatterns(p))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("graph %q: %w", g.group, err)

@@ -9,8 +9,8 @@ import (
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/eventtime"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/handlers"
 	"github.com/goka/goka/internal/topology"
-	"github.com/goka/goka/internal/wiring"
 )
 
 // None is the state type of a graph without a table.
@@ -58,7 +58,7 @@ type anyGraph interface{ definition() *definition }
 func (g *Graph[S]) definition() *definition { return &g.def }
 
 func define(group string, table context.Topic) (compiler, definition) {
-	return topology.NewCompiler(compile), definition{group: group, table: table, time: wiring.DefaultTime()}
+	return topology.NewCompiler(compile), definition{group: group, table: table, time: handlers.DefaultTime()}
 }
 
 func (d *definition) setOnce(method string, wasSet, isNil bool) {

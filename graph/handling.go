@@ -4,9 +4,9 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/handlers"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
-	"github.com/goka/goka/internal/wiring"
 )
 
 // Use adds middleware around all of the graph's handlers. The first is the outermost.
@@ -44,16 +44,16 @@ func (in Input[S, T]) bind(state codec.Codec[S], middleware []context.Middleware
 
 func decode[T any](values codec.Codec[T], r *record.Record) (message T, err error) {
 	if r.Value == nil {
-		return message, wiring.ErrNull
+		return message, handlers.ErrNull
 	}
 	message, err = values.Decode(r.Value)
-	return message, wiring.DecodingFailure(err)
+	return message, handlers.DecodingFailure(err)
 }
 
 func (h *handling[S, T]) handle(f *frame.Frame) (err error) {
 	var message T
 	if f.Record.Value == nil && h.in.onNull != nil {
-		return wiring.Run(f, h.state, h.middleware, func(c *context.Context[S], _ T) error { return h.in.onNull(c) }, message)
+		return handlers.Run(f, h.state, h.middleware, func(c *context.Context[S], _ T) error { return h.in.onNull(c) }, message)
 	}
 	handler := h.in.handler
 	if h.in.apply == nil {
@@ -77,7 +77,7 @@ func (h *handling[S, T]) handle(f *frame.Frame) (err error) {
 			return err
 		}
 	}
-	return wiring.Run(f, h.state, h.middleware, handler, message)
+	return handlers.Run(f, h.state, h.middleware, handler, message)
 }
 
 // sendToLoop lets a null value keep its key, since there is nothing to make another from.
@@ -109,5 +109,5 @@ func (h *handling[S, T]) timeOf(r *record.Record) topology.Timed {
 	if err != nil {
 		return topology.Timed{Err: err}
 	}
-	return wiring.Timed(message, h.in.eventTime(message))
+	return handlers.Timed(message, h.in.eventTime(message))
 }

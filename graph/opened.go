@@ -4,7 +4,7 @@ import (
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/wiring"
+	"github.com/goka/goka/internal/handlers"
 )
 
 // opened is the part of [Entries] that needs no types.
@@ -19,7 +19,7 @@ func openOwn(e context.Event, c kept) opened {
 	o := opened{event: e}
 	frame.Use(e, "Of", func(f *frame.Frame) (err error) {
 		o.query = frame.Query{Topic: f.Targets.Table, Key: f.Key}
-		o.Collection, err = f.Collection(wiring.DeclarationOf(c))
+		o.Collection, err = f.Collection(handlers.DeclarationOf(c))
 		return err
 	})
 	return o
@@ -33,7 +33,7 @@ func openOthers(e context.Event, method string, c kept, q frame.Query) opened {
 		if err != nil {
 			return err
 		}
-		o.Collection, err = set.Open(wiring.DeclarationOf(c), f.Input.Now().UnixMilli())
+		o.Collection, err = set.Open(handlers.DeclarationOf(c), f.Input.Now().UnixMilli())
 		return o.query.Explain(err)
 	})
 	return o

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/goka/goka/context"
+	"github.com/goka/goka/internal/handlers"
 	"github.com/goka/goka/internal/topology"
-	"github.com/goka/goka/internal/wiring"
 )
 
 // A Failure is a message or firing whose handler or codec has failed. None of its effects
@@ -28,18 +28,18 @@ type Failure struct {
 }
 
 // An Action is what becomes of a [Failure].
-type Action wiring.Action
+type Action handlers.Action
 
 // Stop stops the processor with the failure, as it does without a policy.
 func Stop() Action { return Action{} }
 
 // Skip passes the message over.
-func Skip() Action { return Action(wiring.NewAction(topology.Decision{Skip: true})) }
+func Skip() Action { return Action(handlers.NewAction(topology.Decision{Skip: true})) }
 
 // Retry handles the message again after a delay. Its partition waits; the
 // others go on.
 func Retry(delay time.Duration) Action {
-	return Action(wiring.NewAction(topology.Decision{Retry: true, Delay: delay}))
+	return Action(handlers.NewAction(topology.Decision{Retry: true, Delay: delay}))
 }
 
 // DeadLetter sends the record as it came to one of the graph's outputs, and then
@@ -52,7 +52,7 @@ func Retry(delay time.Duration) Action {
 // A dead letter that is too large for its topic has an empty value instead, and the header
 // goka-cut says where the original is. If no input has the original, the processor stops.
 func DeadLetter(to Stream[[]byte]) Action {
-	return Action(wiring.NewAction(topology.Decision{DeadLetter: new(topology.TopicOf(to))}))
+	return Action(handlers.NewAction(topology.Decision{DeadLetter: new(topology.TopicOf(to))}))
 }
 
 // OnError sets the graph's error policy. It is called on the partition's
@@ -69,12 +69,12 @@ func (g *Graph[S]) OnError(policy func(Failure) Action) *Graph[S] {
 
 func (d *definition) onError(policy func(Failure) Action) {
 	d.setOnce("OnError", d.decide != nil, policy == nil)
-	d.decide = wiring.Decide(func(f wiring.Failure) wiring.Action { return wiring.Action(policy(Failure(f))) })
+	d.decide = handlers.Decide(func(f handlers.Failure) handlers.Action { return handlers.Action(policy(Failure(f))) })
 }
 
 // ErrUndecodable is wrapped by the failure of a message that its codec refuses,
 // or that is null with no OnNull handler. Trying it again will not help.
-var ErrUndecodable = wiring.ErrUndecodable
+var ErrUndecodable = handlers.ErrUndecodable
 
 // A TopicError says that a topic on the brokers does not fit the graph, in its
 // partition count or its configuration, or is no longer the one that the group

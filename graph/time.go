@@ -8,8 +8,8 @@ import (
 
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/handlers"
 	"github.com/goka/goka/internal/topology"
-	"github.com/goka/goka/internal/wiring"
 )
 
 // ErrFuture is wrapped by the failure of a message that [RejectFuture] refuses.
@@ -32,7 +32,7 @@ func (g *Graph[S]) OnTimer(handler func(*context.Context[S], context.Timer) erro
 	g.def.setOnce("OnTimer", g.def.onTimer != nil, handler == nil)
 	if state := g.state; handler != nil {
 		g.def.onTimer = func(f *frame.Frame, middleware []context.Middleware) error {
-			return wiring.Run(f, state, middleware, handler, *wiring.Firing(f))
+			return handlers.Run(f, state, middleware, handler, *handlers.Firing(f))
 		}
 	}
 	return g
@@ -98,7 +98,7 @@ func addTime(p *topology.Node, g *definition) error {
 	p.Time = g.time
 	p.Time.RejectFuture = g.futurePolicy == RejectFuture
 	p.Time.Ordered = g.onTimer != nil || slices.ContainsFunc(p.Inputs, func(in topology.Input) bool { return in.EventTime != nil && in.Kind != topology.Loop })
-	switch err := wiring.CheckTime(g.time); {
+	switch err := handlers.CheckTime(g.time); {
 	case err != nil:
 		return err
 	case g.futurePolicy != AcceptFuture && g.futurePolicy != RejectFuture:

@@ -77,6 +77,12 @@ func counted(k kind, n int) Windows {
 // the order of arrival, so they take no grace and no record is late for them.
 func (w Windows) ByArrival() bool { return w.kind == everyN || w.kind == lastN }
 
+// Overlap reports whether one record can update several of these windows. It can with [Sliding], and with [Hopping] unless the hop is the size.
+func (w Windows) Overlap() bool { return w.Slide() || w.kind == fixed && w.hopMs < w.sizeMs }
+
+// Slide reports whether these are the windows of [Sliding].
+func (w Windows) Slide() bool { return w.kind == sliding }
+
 // String says which windows these are, in the words of the call that made them.
 func (w Windows) String() string {
 	size, hop := time.Duration(w.sizeMs)*time.Millisecond, time.Duration(w.hopMs)*time.Millisecond

@@ -1,4 +1,4 @@
-package wiring
+package handlers
 
 import (
 	"github.com/goka/goka/context"
@@ -23,7 +23,7 @@ type Action struct{ decision topology.Decision }
 // NewAction returns the action that stands for a decision.
 func NewAction(d topology.Decision) Action { return Action{d} }
 
-// Decide returns a plan's function for an error policy.
+// Decide returns a node's function for an error policy.
 func Decide(policy func(Failure) Action) func(*frame.Frame, int, error) topology.Decision {
 	return func(f *frame.Frame, attempt int, err error) topology.Decision {
 		return policy(Failure{f.Input.Topic, f.Input.Partition, f.Record.Offset, f.Key, Firing(f), attempt, err}).decision

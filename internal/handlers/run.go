@@ -1,6 +1,6 @@
-// Package wiring has what packages graph and flow share in building a plan: how a handler is
+// Package handlers has what packages graph and flow share in building a topology: how a handler is
 // run under middleware and an error policy, and which declarations are refused.
-package wiring
+package handlers
 
 import (
 	"errors"
