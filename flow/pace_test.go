@@ -33,9 +33,9 @@ type pageCount struct {
 }
 
 func inAppAndGraph(t *testing.T, test func(t *testing.T, c pageCount)) {
-	for name, asApp := range map[string]bool{"app": true, "graph": false} {
+	for _, name := range []string{"app", "graph"} {
 		t.Run(name, func(t *testing.T) {
-			test(t, pageCount{asApp: asApp, spec: window.Count[string](window.Tumbling(time.Hour), 0), pages: 5})
+			test(t, pageCount{asApp: name == "app", spec: window.Count[string](window.Tumbling(time.Hour), 0), pages: 5})
 		})
 	}
 }
