@@ -91,7 +91,8 @@ func (all positions) keepDescriptions(former positions) {
 		if was.Stage.Name == "" { // the partition is new, or another program has moved it
 			was = described[partition.Topic]
 		}
-		p.meta.Stage, p.meta.Sends, p.meta.OfApp = was.Stage, was.Sends, was.OfApp || was.Stage.Name == "" && upgraded
+		p.meta.Stage, p.meta.Sends, p.meta.Version = was.Stage, was.Sends, was.Version
+		p.meta.OfApp = was.OfApp || was.Stage.Name == "" && upgraded
 		all[partition] = p
 	}
 }

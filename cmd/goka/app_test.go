@@ -218,7 +218,8 @@ func TestAResetOfAnAppsSourcesReplaysOnTopAndKeepsItsVersion(t *testing.T) {
 		equal(p.t, "where the group has commits", after.partitions(), before.partitions())
 		for partition, was := range before {
 			if is := after[partition]; partition.Topic == p.input {
-				equal(p.t, "what a source says of the version", []any{is.meta.OfApp, is.meta.Stage, is.meta.Sends}, []any{was.meta.OfApp, was.meta.Stage, was.meta.Sends})
+				equal(p.t, "what a source says of the version", []any{is.meta.OfApp, is.meta.Stage, is.meta.Sends, is.meta.Version},
+					[]any{was.meta.OfApp, was.meta.Stage, was.meta.Sends, was.meta.Version})
 			} else {
 				equal(p.t, "the commit of "+partition.Topic, is, position{offset: was.offset, meta: withoutEventTime(was.meta)})
 			}

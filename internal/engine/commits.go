@@ -41,7 +41,9 @@ func (t *task) commitsAt(at position) []record.Commit {
 		m.Offset = m.Tail.Offset
 		add(n.table.name, n.Partition, m)
 	}
-	add(task.Topic, task.Number, &record.Metadata{OfApp: true, Owner: t.config.Owner, Tasks: task.Count, Rewired: task.Rewired})
+	m := &record.Metadata{Owner: t.config.Owner}
+	task.DescribeTasks(m)
+	add(task.Topic, task.Number, m)
 	return commits
 }
 

@@ -116,13 +116,17 @@ func (g *Group) commits(ctx context.Context, stable bool) (commits []record.Comm
 	return commits, err
 }
 
-// Commit sets offsets of a group without members. If it fails, it may have set some.
+// Commit sets offsets of a group without members, in their order. If it fails, it may have set some.
 // Like [Member.Commit], it never parts neighbours that belong to one partition of a table.
 func (g *Group) Commit(ctx context.Context, commits []record.Commit) error {
-	for _, some := range splitCommits(g.name, commits, shareATable) {
-		if err := g.commit(ctx, some); err != nil {
-			return err
+	for len(commits) > 0 {
+		distinct := untilRepeat(commits)
+		for _, some := range splitCommits(g.name, commits[:distinct], shareATable) {
+			if err := g.commit(ctx, some); err != nil {
+				return err
+			}
 		}
+		commits = commits[distinct:]
 	}
 	return nil
 }

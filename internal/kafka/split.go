@@ -17,6 +17,18 @@ func splitCommits(group string, commits []record.Commit, together func(a, b reco
 	}, together)
 }
 
+// untilRepeat returns how many commits come before the first that is for the partition of an earlier one. A request may name each only once.
+func untilRepeat(commits []record.Commit) int {
+	seen := make(map[Partition]bool, len(commits))
+	for i, c := range commits {
+		if seen[Partition{c.Topic, c.Partition}] {
+			return i
+		}
+		seen[Partition{c.Topic, c.Partition}] = true
+	}
+	return len(commits)
+}
+
 // shareATable reports whether two commits may describe the same partition of a table.
 // Without a transaction they must be in one request, so that a crash leaves both or neither.
 func shareATable(a, b record.Commit) bool {

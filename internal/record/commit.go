@@ -91,10 +91,14 @@ type Metadata struct {
 	// DrainTo is for an inbox. Its messages below that offset come before any event that is handed on within a task.
 	DrainTo int64 `json:"drainTo,omitzero"`
 
-	// Tasks is set in the topic that an app subscribes to, and is how many it has.
-	// Rewired is a checksum of the version for which all its instances were last stopped.
-	Tasks   int32  `json:"tasks,omitzero"`
-	Rewired uint32 `json:"rewired,omitzero"`
+	// Version is a checksum of an app's stages and routes. Its sources, tables and tasks have it.
+	Version uint32 `json:"version,omitzero"`
+
+	// Tasks is set in the topic that an app subscribes to, and is how many it has. Rewired changes with each
+	// deploy for which all its instances were stopped. Rewiring is the next value, while such a deploy rewrites the commits.
+	Tasks    int32  `json:"tasks,omitzero"`
+	Rewired  uint32 `json:"rewired,omitzero"`
+	Rewiring uint32 `json:"rewiring,omitzero"`
 
 	// Owner is set by an instance that advertises an address.
 	Owner Owner `json:"owner,omitzero"`

@@ -1,7 +1,9 @@
 package topology
 
 import (
+	"cmp"
 	"fmt"
+	"hash/crc32"
 	"slices"
 
 	"github.com/goka/goka/internal/record"
@@ -20,14 +22,21 @@ func (l *Layout) Join(stored Stored, members Members) string {
 	if conflict := l.otherSubscription(stored, members); conflict != "" || !l.IsApp() {
 		return conflict
 	}
+	if _, refusal := l.CheckDeploy(stored); refusal != nil { // another version may have come since the start
+		return "topic " + refusal.Topic + " " + refusal.Reason
+	}
 	d := l.deployOn(stored)
-	for _, inbox := range d.inUse() {
-		if reason := d.strands(inbox); reason != "" && d.was[inbox].hasTrips {
-			return fmt.Sprintf("members of the group may still write messages to topic %s, and %s", inbox, reason)
+	for _, inbox := range d.latest.names() {
+		if reason := d.strands(inbox); reason != "" && (d.latest[inbox].hasTrips || stored.isDraining(inbox)) {
+			return fmt.Sprintf("members of the group may still leave messages in topic %s, and %s", inbox, reason)
 		}
 	}
 	l.Rewired = l.rewired(stored)
 	return d.rewiring(stored)
+}
+
+func (s Stored) isDraining(inbox string) bool {
+	return slices.ContainsFunc(s.all, func(c commit) bool { return c.Topic == inbox && c.Offset < c.meta.DrainTo })
 }
 
 // otherSubscription finds members that subscribe to another kind of topic. Both versions would own every partition.
@@ -45,25 +54,25 @@ func (l *Layout) otherSubscription(stored Stored, members Members) string {
 	for i, topics := range members.Topics {
 		for _, topic := range topics {
 			if _, matches := l.Nodes[0].Match(topic); !matches && !slices.Contains(subscription, topic) {
-				return fmt.Sprintf("%s, and a member on host %s still has topic %s", l.otherKind(), members.Hosts[i], topic) + result
+				return fmt.Sprintf("%s, and a member on host %s still has topic %s", l.otherKind(stored), members.Hosts[i], topic) + result
 			}
 		}
 	}
 	if changed && members.Hidden {
-		return l.otherKind() + ", and members of the group may still run that" + result
+		return l.otherKind(stored) + ", and members of the group may still run that" + result
 	}
 	return ""
 }
 
-func (l *Layout) otherKind() string {
-	if l.IsApp() {
+func (l *Layout) otherKind(stored Stored) string {
+	switch {
+	case l.IsApp():
 		return "the group has run a graph that is no app, or an earlier release of goka"
+	case slices.ContainsFunc(stored.all, func(c commit) bool { return c.meta.OfApp }):
+		return "the group has run an app"
 	}
 	return "the graph has gained, lost or renamed its table since an earlier version"
 }
-
-// inUse returns the inputs of both versions. A removed stage's commits stay, but it is out of use once nothing that remains sends to it.
-func (d deploy) inUse() []string { return d.was.reach(d.is.names()...) }
 
 // rewiring says why events would take other ways than they did, or returns "". Two such versions must not run
 // side by side: a key's events could overtake each other, or come to a window that has not waited for them.
@@ -75,23 +84,26 @@ func (d deploy) rewiring(stored Stored) string {
 			return "the group has run an earlier release of goka, or its offsets were set by hand"
 		case c.Topic == d.Tasks && c.meta.Tasks != 0 && c.meta.Tasks != d.Count:
 			return fmt.Sprintf("the app had %d tasks, and now has %d", c.meta.Tasks, d.Count)
-		case c.Topic == d.Tasks && c.ours && c.meta.Rewired != d.rewired(stored):
+		case c.Topic == d.Tasks && c.ours && (c.meta.Rewiring != 0 || c.meta.Rewired != d.rewired(stored)):
 			return "a deploy was cut short"
 		}
 	}
-	inUse := d.inUse()
+	if slices.Contains(stored.versionsOf(d.Tasks), d.version) {
+		return "" // it has been admitted before, and what else the commits describe may run beside it
+	}
+	senders := d.latest.reach(d.is.names()...)
 	for in := range d.inputs() {
 		was, ran := d.was[in.Name]
 		if !ran || in.Kind != Inlet {
 			continue
 		}
 		differs := func(a, b version) bool {
-			return slices.ContainsFunc(inUse, func(sender string) bool {
+			return slices.ContainsFunc(senders, func(sender string) bool {
 				route := a[sender].sends[in.Name]
 				return route != 0 && route != b[sender].sends[in.Name]
 			})
 		}
-		gained, lost := differs(d.is, d.was), differs(d.was, d.is)
+		gained, lost := differs(d.is, d.latest), differs(d.latest, d.is)
 		if was.hasTrips != in.Wiring.HasTrips || gained && (lost || in.Wiring.leadsToTimers) {
 			return fmt.Sprintf("events now reach stage %s by other ways", was.stage)
 		}
@@ -121,6 +133,9 @@ func (l *Layout) Admit(stored Stored, logs map[string][]record.Log) (due []recor
 	if !l.IsApp() {
 		return nil, nil
 	}
+	if _, refusal := l.CheckDeploy(stored); refusal != nil { // another version may have come since the start
+		return nil, refusal
+	}
 	d := l.deployOn(stored)
 	for _, inbox := range d.was.names() {
 		for number, log := range logs[inbox] {
@@ -135,8 +150,9 @@ func (l *Layout) Admit(stored Stored, logs map[string][]record.Log) (due []recor
 	if d.rewiring(stored) == "" {
 		return nil, nil
 	}
-	l.Rewired = l.checksum()
-	return d.rewire(stored, logs), nil
+	previous := l.Rewired
+	l.Rewired = crc32.ChecksumIEEE(fmt.Append(nil, previous, l.version)) // the same for all instances that start together
+	return d.rewire(stored, logs, previous), nil
 }
 
 func (l *Layout) rewired(stored Stored) uint32 {
@@ -148,11 +164,11 @@ func (l *Layout) rewired(stored Stored) uint32 {
 	return 0
 }
 
-// Displaced reports whether another version has rewired the app since this one was admitted. It is given a task's commits.
+// Displaced reports whether another version has begun to rewire the app since this one was admitted. It is given a task's commits.
 func (t *Task) Displaced(commits []record.Commit) bool {
 	if !t.IsApp() {
 		return false
 	}
 	m, ours, _ := record.ParseMetadata(commits[len(commits)-1].Metadata)
-	return ours && m.Rewired != t.Rewired
+	return ours && cmp.Or(m.Rewiring, m.Rewired) != t.Rewired
 }

@@ -2,7 +2,6 @@ package topology
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 )
 
@@ -12,12 +11,14 @@ type Refusal struct{ Topic, Reason string }
 // A deploy is the present version of an app beside the stored one.
 type deploy struct {
 	*Layout
-	is, was version
+	is     version
+	was    version // with all sources and stages that the app has ever had, as long as their commits stay
+	latest version // without those that no task has any more
 }
 
 func (l *Layout) deployOn(stored Stored) deploy {
 	present := l.present()
-	return deploy{l, present, stored.version(present)}
+	return deploy{l, present, stored.version(present), stored.latest(l.Tasks).version(present)}
 }
 
 // CheckDeploy refuses a version of an app that would misread what an earlier one has stored, or do without it.
@@ -28,7 +29,7 @@ func (l *Layout) CheckDeploy(stored Stored) (warnings []string, _ *Refusal) {
 		}
 	}
 	d, added := l.deployOn(stored), ""
-	inputs, inFirstTask := d.was.names(), stored.ofPartition(0).version(d.is)
+	inputs, inFirstTask := d.was.names(), stored.latest(l.Tasks).ofPartition(0).version(d.is)
 	for _, n := range l.Nodes[1:] {
 		if !slices.ContainsFunc(inputs, func(input string) bool { return d.was[input].table == n.Table.Name }) {
 			added = n.Stage
@@ -84,8 +85,9 @@ func (t *Topology) AfterLostTable() string {
 // missedRows returns an input that has handled rows of one of the stage's tables, which the stage does not have.
 func (d deploy) missedRows(n *Node) string {
 	for _, in := range n.Inputs {
+		_, hasRun := d.was[in.Name] // even if its table was missing a moment ago, as when another instance has just created it
 		for _, e := range in.Takes.Edges {
-			if was, ran := d.was[e.From]; ran && in.Takes.Rows && (d.existing[n.Table.Name] == 0 || was.sends[in.Name] == 0) {
+			if was, ran := d.was[e.From]; ran && in.Takes.Rows && (!hasRun && d.existing[n.Table.Name] == 0 || was.sends[in.Name] == 0) {
 				return e.From
 			}
 		}
@@ -122,13 +124,13 @@ func (d deploy) checkSides(n *Node) *Refusal {
 // strands says why the app cannot take over the messages that an earlier version has left in an inbox, or returns "".
 func (d deploy) strands(inbox string) string {
 	was, is := d.was[inbox], d.is[inbox]
-	feedsOne := slices.ContainsFunc(slices.Collect(maps.Keys(was.sends)), func(fed string) bool { return d.is[fed].stage != "" })
+	stays := func(inlet string) bool { return d.is[inlet].stage != "" }
 	switch {
 	case was.table == "" || slices.Contains(d.Changeable, was.stage):
 		return ""
-	case is.stage == "" && feedsOne:
+	case !stays(inbox) && slices.ContainsFunc(d.latest.reach(inbox), stays):
 		return fmt.Sprintf("stage %s is gone, so they would never reach the stages after it", was.stage)
-	case is.stage != "" && is.reads != was.reads:
+	case stays(inbox) && is.reads != was.reads:
 		return fmt.Sprintf("stage %s was sent them as %s, and would read them as %s", was.stage, was.reads, is.reads)
 	}
 	return ""

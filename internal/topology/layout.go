@@ -58,6 +58,7 @@ type Layout struct {
 	// Rewired is what [Layout.Join] or [Layout.Admit] has found in the commits, or left there.
 	Rewired uint32
 
+	version  uint32 // as in an app's commits
 	existing map[string]int32
 	places   map[string]place // by the input's name
 }
@@ -90,6 +91,12 @@ func (t *Topology) Place(existing map[string]int32) *Layout {
 	}
 	l.linkCommits()
 	l.wireTime()
+	if l.IsApp() {
+		l.version = l.checksum()
+		for _, n := range l.Nodes {
+			n.version = l.version
+		}
+	}
 	return l
 }
 

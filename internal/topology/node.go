@@ -40,7 +40,9 @@ type Node struct {
 	// Gathers is set for a stage that has timers, or collections that grow with each event.
 	Gathers bool
 
-	afterTable string // the NextInput of its table's commits; set in a [Layout]
+	// These are set in a [Layout].
+	afterTable string // the NextInput of its table's commits
+	version    uint32 // the layout's
 }
 
 // A Decision is what an error policy says. The zero Decision stops the processor.

@@ -1,19 +1,19 @@
 package topology
 
-import (
-	"slices"
-
-	"github.com/goka/goka/internal/record"
-)
+import "github.com/goka/goka/internal/record"
 
 // rewire returns the commits that take an app from the stored version to the present one, while no instance runs.
 //
-// They may be sent in several requests, and a crash may leave any prefix. The inboxes come first, and keep what
-// the tables take from them. The sources and the stages' descriptions come after, so a cut-off rewiring is done again.
-func (d deploy) rewire(stored Stored, logs map[string][]record.Log) (due []record.Commit) {
+// They may be sent in several requests, and a crash may leave any prefix. So the first commits mark the tasks, and the last
+// ones take the marks away. Any version that finds one rewires again. The inboxes keep what the tables take from them.
+func (d deploy) rewire(stored Stored, logs map[string][]record.Log, previous uint32) (due []record.Commit) {
 	add := func(topic string, number int32, m record.Metadata) {
 		m.OfApp = true
 		due = append(due, record.Commit{Topic: topic, Partition: number, Offset: m.Offset, Metadata: m.Encode()})
+	}
+	for number := range d.Count {
+		was := stored.at[partition{d.Tasks, number}].meta
+		add(d.Tasks, number, record.Metadata{Epoch: was.Epoch, Tasks: d.Count, Version: was.Version, Rewired: previous, Rewiring: d.Rewired})
 	}
 	for in := range d.inputs() {
 		for number, log := range logs[in.Name] {
@@ -22,7 +22,7 @@ func (d deploy) rewire(stored Stored, logs map[string][]record.Log) (due []recor
 			}
 		}
 	}
-	for _, n := range slices.Backward(d.Nodes[1:]) { // a stage that its senders name must have its commits
+	for _, n := range d.Nodes[1:] {
 		for number := range d.Partitions(n) {
 			if m, readable := tableCommit(stored, n, number); readable {
 				n.Describe(nil, &m)
@@ -31,13 +31,19 @@ func (d deploy) rewire(stored Stored, logs map[string][]record.Log) (due []recor
 		}
 	}
 	for _, c := range stored.all {
-		if p, isInput := d.places[c.Topic]; isInput && p.input.Kind == External && c.isOwn() {
+		if p, isInput := d.places[c.Topic]; isInput && p.input.Kind == External && c.readable {
+			if !c.ours {
+				c.meta.Offset = record.NoOffset // so that it still counts as moved
+			}
 			p.node.Describe(p.input, &c.meta)
-			add(c.Topic, c.Partition, c.meta)
+			c.Metadata = c.meta.Encode()
+			due = append(due, c.Commit)
 		}
 	}
-	for number := range d.Count {
-		add(d.Tasks, number, record.Metadata{Epoch: stored.at[partition{d.Tasks, number}].meta.Epoch, Tasks: d.Count, Rewired: d.Rewired})
+	for number := d.Count - 1; number >= 0; number-- { // the first task's commit is the one that says what the previous rewiring was
+		m := record.Metadata{Epoch: stored.at[partition{d.Tasks, number}].meta.Epoch}
+		d.DescribeTasks(&m)
+		add(d.Tasks, number, m)
 	}
 	return due
 }

@@ -101,3 +101,8 @@ func (t *Task) Commits() (commits []record.Commit) {
 	}
 	return commits
 }
+
+// DescribeTasks adds what the commits in an app's subscribed topic say of the version.
+func (l *Layout) DescribeTasks(m *record.Metadata) {
+	m.OfApp, m.Tasks, m.Version, m.Rewired = true, l.Count, l.version, l.Rewired
+}

@@ -29,11 +29,11 @@ func (n *Node) Describe(in *Input, m *record.Metadata) {
 	m.OfApp, m.Stage = true, record.Stage{Name: n.Stage}
 	switch {
 	case n.Table == nil:
-		m.Sends = in.Wiring.encodeSends()
+		m.Sends, m.Version = in.Wiring.encodeSends(), n.version
 	case in != nil:
 		m.Stage.Table = n.Table.Name
 	default:
-		m.Stage.Table, m.Stage.Keeps, m.NextInput = n.Table.Name, n.Keeps, n.afterTable
+		m.Stage.Table, m.Stage.Keeps, m.NextInput, m.Version = n.Table.Name, n.Keeps, n.afterTable, n.version
 		inlets := make([]record.Inlet, len(n.Inputs))
 		for i, in := range n.Inputs {
 			was := m.Inlet(in.Name)
@@ -112,6 +112,24 @@ func Parse(commits []record.Commit) Stored {
 // ofPartition returns the commits of one partition of each topic.
 func (s Stored) ofPartition(number int32) Stored {
 	s.all = slices.DeleteFunc(slices.Clone(s.all), func(c commit) bool { return c.Partition != number })
+	return s
+}
+
+// versionsOf returns those that have last run the tasks in an app's topic. During a deploy there are several.
+func (s Stored) versionsOf(tasks string) (versions []uint32) {
+	for _, c := range s.all {
+		if c.Topic == tasks && c.ours && !slices.Contains(versions, c.meta.Version) {
+			versions = append(versions, c.meta.Version)
+		}
+	}
+	return versions
+}
+
+// latest leaves out the commits of the sources and stages that all tasks have dropped, as far as those can tell.
+func (s Stored) latest(tasks string) Stored {
+	if versions := s.versionsOf(tasks); len(versions) > 0 {
+		s.all = slices.DeleteFunc(slices.Clone(s.all), func(c commit) bool { return !slices.Contains(versions, c.meta.Version) })
+	}
 	return s
 }
 
