@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,5 +83,22 @@ func (s *session) admit(ctx context.Context, group *kafka.Group) error {
 		return asError(refusal)
 	}
 	s.cfg.Logger.Info("events take other ways in this version; what the inboxes hold is handled first")
+	return commitIfUnchanged(ctx, group, commits, due)
+}
+
+// commitIfUnchanged keeps a slow instance from taking back what another has committed, which may have come and gone since the first reading.
+func commitIfUnchanged(ctx context.Context, group *kafka.Group, read, due []record.Commit) error {
+	now, err := group.Commits(ctx)
+	if err != nil {
+		return err
+	}
+	byPlace := func(a, b record.Commit) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+	}
+	slices.SortFunc(read, byPlace)
+	slices.SortFunc(now, byPlace)
+	if !slices.Equal(read, now) {
+		return &record.TransientError{Err: errors.New("another instance has just changed the group's commits")}
+	}
 	return group.Commit(ctx, due)
 }
