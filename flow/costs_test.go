@@ -66,15 +66,20 @@ func TestWhatAnIdleAppCosts(t *testing.T) {
 			for len(s.Read(out.Name())) < keys && !p.hasEnded() {
 				time.Sleep(time.Second)
 			}
+			for range 3 { // in the first, event time may still be on its way through the stages
+				took, cpu := measure(t, func() { time.Sleep(*idleFor / 3) })
+				t.Logf("idle: %.1f%% of a core", 100*cpu.Seconds()/took.Seconds())
+			}
 			p.stop()
-			p = start("restart")
-			time.Sleep(3 * time.Second) // until its first fetches are over
-			took, cpu := measure(t, func() { time.Sleep(*idleFor) })
-			t.Logf("idle: %.1f%% of a core", 100*cpu.Seconds()/took.Seconds())
-			p.stop()
-			start("restart after that").stop()
+			start("restart").stop()
 			options = defaults
 			start("restart without local stores").stop()
+
+			app := flow.NewApp(s.name)
+			countInStages(flow.From(app, in), *idleStages, steps)
+			partitions := (1 + *idleStages + len(s.inboxes(app))) * *idlePartitions
+			took, _ := measure(t, func() { s.Create(s.Name("as-many"), int32(partitions)) })
+			t.Logf("to create %d partitions, as for the first start, takes the brokers alone %s", partitions, took)
 		})
 	}
 }

@@ -73,12 +73,13 @@ func (c *compactor) acquire() bool {
 
 // grant starts the compactions that were refused when pebble asked.
 func (c *compactor) grant() {
+	const interval = 250 * time.Millisecond
 	for {
 		select {
 		case <-c.stop:
 			return
 		case <-c.wake:
-		case <-time.After(250 * time.Millisecond):
+		case <-time.After(interval - time.Duration(time.Now().UnixNano())%interval): // so that all stores wake the process together
 		}
 		if !c.acquire() {
 			continue
