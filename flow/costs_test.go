@@ -26,7 +26,8 @@ var (
 	idlePartitions = flag.Int("idle.partitions", 32, "how many partitions it has")
 	latencyEvents  = flag.Int("latency.events", 0, "of how many events to measure the latency")
 	widePartitions = flag.Int("wide.partitions", 600, "how many partitions the source of a wide app has")
-	wideTasks      = flag.Int("wide.tasks", 1, "how many tasks that app has")
+	wideStages     = flag.Int("wide.stages", 8, "how many stages that app has")
+	wideTasks      = flag.Int("wide.tasks", 1, "how many tasks it has")
 )
 
 // defaults undoes the options that make tests quick.
@@ -137,7 +138,7 @@ func TestAnAppWithAWideSourceAndLongNamesCommits(t *testing.T) {
 	app := flow.NewApp(s.name)
 	events := flow.From(app, in)
 	var last *flow.Table[int64]
-	for i := range 8 {
+	for i := range *wideStages {
 		last = flow.Count(fmt.Sprint(strings.Repeat("n", 99), i), events)
 	}
 	var records []*kgo.Record
@@ -147,9 +148,17 @@ func TestAnAppWithAWideSourceAndLongNamesCommits(t *testing.T) {
 	s.Produce(records...)
 
 	var p *instance
-	took, cpu := measure(t, func() { p = s.start(app).ready() })
+	took, cpu := measure(t, func() { p = s.start(app, defaults...).ready() })
 	t.Logf("the start took %s, with %s of CPU", took, cpu)
-	took, cpu = measure(t, func() { p.caughtUp().stop() })
+	took, cpu = measure(t, func() {
+		client := s.Client(kgo.ConsumeTopics(last.Topic().Name()), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+		p.until("all events are counted", func() bool {
+			return slices.ContainsFunc(client.PollFetches(nil).Records(), func(r *kgo.Record) bool { //nolint:staticcheck // with no context it does not wait
+				return string(r.Value) == fmt.Sprint(*widePartitions)
+			})
+		})
+		p.stop()
+	})
 	t.Logf("the events took %s, with %s of CPU", took, cpu)
-	equal(t, "the count", s.Table(last.Topic().Name())["key"], fmt.Sprint(*widePartitions))
+	equal(t, "the lag", s.Lag(s.name, in.Name()), 0)
 }

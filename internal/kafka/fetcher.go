@@ -68,6 +68,7 @@ type Fetcher struct {
 	pausing    []*Feed   // paused, but still assigned
 
 	sampledAt time.Time // when failed fetches were last looked for
+	passedAt  time.Time // when records last came
 	refetchAt time.Time // zero unless feeds are postponed
 	lastError error     // that may pass
 
@@ -125,11 +126,7 @@ func (f *Fetcher) poll(ctx context.Context) error {
 	defer f.lookups.Wait()
 	defer context.AfterFunc(ctx, f.handle.Wake)()
 	for ctx.Err() == nil {
-		timeout := idlePoll
-		if len(f.pausing) > 0 {
-			timeout = 0
-		}
-		err := f.distribute(ctx, f.handle.Fetch(timeout, f.batchBytes))
+		err := f.distribute(ctx, f.handle.Fetch(f.pollTimeout(), f.batchBytes))
 		f.noteFailedFetches()
 		if err == nil {
 			err = f.refetch()

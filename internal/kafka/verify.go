@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/goka/goka/internal/record"
@@ -16,7 +15,24 @@ import (
 const (
 	errorBackoff   = 100 * time.Millisecond
 	sampleInterval = errorBackoff / 3
+
+	// To look for failed fetches all the time is most of what many idle feeds cost. So with that many, a fetcher
+	// that has had no records for restAfter leaves off, and has each topic verified when records come again.
+	manyFeeds = 32
+	restAfter = 2 * time.Second
 )
+
+// pollTimeout returns how long the next poll may wait.
+func (f *Fetcher) pollTimeout() time.Duration {
+	switch {
+	case len(f.pausing) > 0:
+		return 0
+	case len(f.feeds) >= manyFeeds && f.refetchAt.IsZero() && time.Since(f.passedAt) > restAfter:
+		return time.Second
+	default:
+		return idlePoll
+	}
+}
 
 // noteFailedFetches must be called more often than errorBackoff. If it was not,
 // it may have missed one.
@@ -37,14 +53,16 @@ func (f *Fetcher) noteFailedFetches() {
 // verify comes before a feed is given what was fetched for it. Unless the feed
 // is verified afterwards, all feeds of its topic have stopped: until
 // [Fetcher.refetch] if the refusal may pass, or else for good.
-func (f *Fetcher) verify(ctx context.Context, feed *Feed) (err error) {
+func (f *Fetcher) verify(ctx context.Context, feed *Feed) error {
 	f.noteFailedFetches()
+	f.passedAt = time.Now()
 	if f.Verify == nil || feed.verified {
 		feed.verified = true
 		return nil
 	}
 	refusal := f.Verify(ctx, feed.partition.Topic)
 	f.sampledAt = time.Now() // or slow brokers would be asked for every batch
+	var refused []*Feed
 	for _, other := range f.feeds {
 		if other.partition.Topic != feed.partition.Topic {
 			continue
@@ -59,22 +77,23 @@ func (f *Fetcher) verify(ctx context.Context, feed *Feed) (err error) {
 		} else {
 			other.fail(refusal)
 		}
-		err = errors.Join(err, f.fetch(other, false))
+		refused = append(refused, other)
 	}
-	return err
+	return f.fetchAll(refused, false)
 }
 
 // refetch starts the postponed feeds again, after what they were last given.
-func (f *Fetcher) refetch() (err error) {
+func (f *Fetcher) refetch() error {
 	if f.refetchAt.IsZero() || time.Now().Before(f.refetchAt) {
 		return nil
 	}
 	f.refetchAt = time.Time{}
+	var due []*Feed
 	for _, feed := range f.feeds {
 		if _, paused := feed.state(); feed.postponed && !paused {
-			err = errors.Join(err, f.fetch(feed, true))
+			due = append(due, feed)
 		}
 		feed.postponed = false
 	}
-	return err
+	return f.fetchAll(due, true)
 }
