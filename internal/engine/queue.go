@@ -11,6 +11,8 @@ import (
 const (
 	// maxRun is how many messages, firings or visited keys are handled before the others get a turn.
 	maxRun = 256
+	// With more than manyInputs, an app's run goes on from one's batch to the next, since each of the driver's turns looks at all of them.
+	manyInputs = 16
 	// mergePatience is how long messages wait for another input's that the brokers are known to have.
 	mergePatience = 2 * time.Second
 )
@@ -106,7 +108,9 @@ func (t *task) handleQueued(now time.Time) (worked bool, err error) {
 			t.skip(in, q.batch.Next)
 			q.batch = record.Batch{}
 			t.passOnBacklogTimes()
-			break // the driver may have more, which may come before another input's
+			if len(t.inputs) <= manyInputs || !t.config.Task.IsApp() || in.Takes.First {
+				break // the driver may have more, which may come before another input's
+			}
 		}
 	}
 	return true, nil
