@@ -133,7 +133,11 @@ func TestLatencyAtALightLoad(t *testing.T) {
 // Each partition has a commit of its own, and all of them together are more than one request holds.
 func TestAnAppWithAWideSourceAndLongNamesCommits(t *testing.T) {
 	s := newSite(t)
-	in := s.stream(strings.Repeat("w", 200), int32(*widePartitions))
+	const step = 1000 // so many partitions a slow broker makes in time
+	in := s.stream(strings.Repeat("w", 200), int32(min(*widePartitions, step)))
+	for has := step; has < *widePartitions; has += step {
+		s.Grow(in.Name(), int32(min(*widePartitions, has+step)))
+	}
 	s.Create(s.name+".tasks", int32(*wideTasks))
 	app := flow.NewApp(s.name)
 	events := flow.From(app, in)
