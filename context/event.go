@@ -64,16 +64,24 @@ type Middleware func(e Event, next func() error) error
 // delivered, to make a write outside Kafka idempotent. If the sender gave the
 // message an id, its repeats share that. A reset of the group's offsets gives
 // other messages new ids. A timer's firing has one too, and a visit has none.
+// In an app, each event that reaches a stage has its own.
 func (c *untyped) ID() string {
 	h := c.handling()
-	if sent := record.FindHeader(h.Record.Headers, record.IDHeader); sent != nil {
+	if d := h.Descent; d.Root != nil {
+		return fmt.Sprintf("%s.%x", idOf(h.Input, d.Root), d.Path)
+	}
+	return idOf(h.Input, h.Record)
+}
+
+func idOf(from *frame.InputPartition, r *record.Record) string {
+	if sent := record.FindHeader(r.Headers, record.IDHeader); sent != nil {
 		id, _, _ := strings.Cut(string(sent), "/")
 		return id
 	}
-	if h.Record.Offset < 0 {
+	if r.Offset < 0 {
 		return ""
 	}
-	return fmt.Sprintf("%x-%d", h.Input.Lineage, h.Record.Offset)
+	return fmt.Sprintf("%x-%d", from.Lineage, r.Offset)
 }
 
 // SetContext replaces what [Context.Context] returns for this message. It is

@@ -34,8 +34,9 @@ type call struct {
 
 // An event is one that is handed on.
 type event struct {
-	to     *input
-	record *record.Record
+	to      *input
+	record  *record.Record
+	descent frame.Descent
 }
 
 // A change is one key's state in one table.
@@ -95,6 +96,7 @@ func (t *task) handOn(from origin) error {
 		n := e.to.node
 		f := &n.frame
 		f.Reset(&from.input.partition, e.record, nil)
+		f.Descent = e.descent
 		if err := t.load(n); err != nil {
 			return err
 		}
@@ -134,7 +136,7 @@ func (u *unit) take(in *input, offset int64, deadLetter bool) {
 		if to := in.callee(out); to != nil {
 			r := &record.Record{Key: out.Key, Value: out.Value, Headers: out.Headers, Offset: offset, Timestamp: out.Timestamp}
 			r.RestoreTimestamp()
-			u.queue, u.bytes = append(u.queue, event{to, r}), u.bytes+int64(r.Size())
+			u.queue, u.bytes = append(u.queue, event{to, r, f.DescentOf(i)}), u.bytes+int64(r.Size())
 		} else {
 			u.emits, u.bytes = append(u.emits, *out), u.bytes+int64(out.Size())
 		}

@@ -114,6 +114,7 @@ type Frame struct {
 	Firing               *record.Timer          // if that is what is handled
 	DeadLetter           func() ([]byte, error) // if set, it gives the value for a firing's, in place of the state
 	Message              any                    // if it was decoded for its event time
+	Descent              Descent
 	EventTime, Watermark int64
 
 	Key string
@@ -147,7 +148,7 @@ type Keyed struct {
 // Reset prepares f for the next message.
 func (f *Frame) Reset(source *InputPartition, r *record.Record, call *Call) {
 	f.Input, f.Record, f.Call, f.Firing, f.Message, f.EventTime = source, r, call, nil, nil, 0
-	f.Key, f.loaded = "", Keyed{}
+	f.Key, f.loaded, f.Descent = "", Keyed{}, Descent{}
 	f.Discard()
 	f.Collections, f.savepoint, f.WallTime, f.DeadLetter, f.UnknownFields = nil, 0, 0, nil, nil
 }

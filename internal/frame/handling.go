@@ -15,6 +15,7 @@ type Handling struct {
 	Record    *record.Record
 	Key       string
 	EventTime int64
+	Descent   Descent
 
 	// These may be used only while it is [Handling.Running].
 	Frame        *Frame

@@ -27,6 +27,7 @@ func (s *StatePart[S]) state() *StatePart[S] { return s }
 func Begin[S any](c Context[S], f *Frame, state codec.Codec[S]) (h *Handling, ok bool) {
 	h, s := c.handling(), c.state()
 	h.Input, h.Record, h.Key, h.EventTime, h.Frame, s.codec = f.Input, f.Record, f.Key, f.EventTime, f, state
+	h.Descent = f.Descent
 	return h, decode(h, s)
 }
 

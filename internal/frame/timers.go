@@ -51,7 +51,7 @@ func (f *Frame) cause(clock record.Clock, due int64) uint64 {
 		id := record.FiringID(f.Key, *firing)
 		return binary.BigEndian.Uint64(id[:])
 	default:
-		return f.Input.Lineage + uint64(f.Record.Offset) + 1
+		return f.Input.Lineage + uint64(f.Record.Offset) + 1 + f.Descent.Path
 	}
 }
 
