@@ -35,6 +35,7 @@ func (t *task) locate(survey Surveyed) error {
 			return err
 		}
 		in.goOnFrom(kept[i])
+		t.shareLineage(in)
 	}
 	for i, table := range t.tables {
 		facts := kept
@@ -104,6 +105,15 @@ func (in *input) goOnFrom(m *record.Metadata) {
 	}
 	if in.BacklogOf == "" { // the task that replays this one's messages may have none
 		in.node.frame.Lineages ^= in.partition.Lineage
+	}
+}
+
+// shareLineage has the ids of a chained stage's firings differ from those of other stages, and change with a reset, though it has no offsets of its own.
+func (t *task) shareLineage(feed *input) {
+	for _, table := range t.tables {
+		if n := table.node; n != feed.node && n.hearsFrom(feed) && feed.BacklogOf == "" {
+			n.frame.Lineages ^= feed.partition.Lineage + uint64(record.IDOf(table.name))
+		}
 	}
 }
 
