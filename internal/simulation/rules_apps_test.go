@@ -30,7 +30,7 @@ var appRules = []rule{
 	{"the stream of a join with a table has an inbox", "topology/layout.go", "case !in.Takes.First &&", "case !BROKEN && !in.Takes.First &&"},
 
 	// Values
-	{"a stage gets its own decoded copy", "../flow/input.go", "m.emit(f, &in.declared, data, false)", "if decode := in.format.decode; BROKEN && decode != nil && m.value != nil { in.format.decode = func(b []byte) (any, error) { if string(b) == string(data) { return m.value, nil }; return decode(b) } }; m.emit(f, &in.declared, data, false)"},
+	{"a stage gets its own decoded copy", "../flow/inlet.go", "m.emit(f, &in.declared, data, false)", "if decode := in.format.decode; BROKEN && decode != nil && m.value != nil { in.format.decode = func(b []byte) (any, error) { if string(b) == string(data) { return m.value, nil }; return decode(b) } }; m.emit(f, &in.declared, data, false)"},
 	{"bytes pass through only between identical codecs", "../flow/message.go", "m.deleted || c.is(m.format)", "m.deleted || c.is(m.format) || BROKEN && m.format != nil"},
 
 	// Time
