@@ -59,6 +59,6 @@ var appRules = []rule{
 	{"a former inbox holds its senders' timers", "engine/waiting.go", "n.timers.input.behind = n.inputs[0].behind", "if !BROKEN { n.timers.input.behind = n.inputs[0].behind }"},
 	{"a former inbox holds its stage's clock", "engine/time.go", "slices.ContainsFunc(n.inputs, t.isDraining)", "!BROKEN && slices.ContainsFunc(n.inputs, t.isDraining)"},
 	{"a change of route waits until the old version has stopped", "topology/admission.go", "return d.rewiring(stored)", "if BROKEN { return \"\" }; return d.rewiring(stored)"},
-	{"a version that was displaced starts no task", "topology/admission.go", "return ours && m.Rewired", "return !BROKEN && ours && m.Rewired"},
+	{"a version that was displaced starts no task", "topology/admission.go", "return ours && cmp.Or(", "return !BROKEN && ours && cmp.Or("},
 	{"a rewiring that was cut short is done again", "topology/admission.go", "case c.Topic == d.Tasks && c.ours &&", "case !BROKEN && c.Topic == d.Tasks && c.ours &&"},
 }
