@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -146,10 +147,37 @@ func (p *process) admit() {
 	w.fired[rewiring]++
 	if w.rates != nil && w.oneIn(4) { // it dies between two requests
 		g.commit(due[:w.random.IntN(len(due))])
+		g.rewiredFor = nil
 		p.crash()
 	} else {
 		g.commit(due)
+		g.rewiredFor = p.layout
 	}
+}
+
+// checkRoutes is for a process that commits. From a rewiring until the next, events take only the routes that it was made for.
+func (p *process) checkRoutes() {
+	if p.group.rewiredFor == nil {
+		return
+	}
+	admitted := routesOf(p.group.rewiredFor)
+	for edge, route := range routesOf(p.layout) {
+		p.world.require(cmp.Or(admitted[edge], route) == route, "%s commits with other routes than the group was rewired for", p.name)
+	}
+}
+
+func routesOf(l *topology.Layout) map[[2]string]topology.Route {
+	routes := map[[2]string]topology.Route{}
+	for _, n := range l.Nodes {
+		for _, in := range n.Inputs {
+			for _, send := range in.Wiring.Sends {
+				if !strings.Contains(send.To, tallyStage) { // whose route may have changed while it was away
+					routes[[2]string{in.Name, send.To}] = send.Route
+				}
+			}
+		}
+	}
+	return routes
 }
 
 // checkCommit holds one of an app's against the earlier ones. Nothing in them ever goes back, in whichever version they are written.
@@ -166,53 +194,4 @@ func (g *group) checkCommit(l *log, c record.Commit) {
 	w.require(is.Watermark >= was.Watermark, "the watermark of %s/%d falls from %d to %d", l.topic, l.partition, was.Watermark, is.Watermark)
 	w.require(is.Tail.Offset >= was.Tail.Offset, "the tail of %s/%d falls from %d to %d", l.topic, l.partition, was.Tail.Offset, is.Tail.Offset)
 	g.facts[l] = is
-}
-
-// unchainAll has an app that has not started send all events through inboxes, as it did with commits of version 1.
-func (g *group) unchainAll() {
-	for _, n := range g.app.Nodes {
-		for _, in := range n.Inputs {
-			for i := range in.Takes.Edges {
-				in.Takes.Edges[i].Unchained = true
-			}
-		}
-	}
-	g.layOut(g.app, g.partitions)
-}
-
-// rewriteAsVersion1 follows unchainAll, once no instance runs. Only sources and inboxes keep their commits, and the inboxes have their tables' facts.
-func (g *group) rewriteAsVersion1() {
-	w := g.world
-	w.fired[upgrade]++
-	rewritten := map[*log]record.Commit{}
-	for _, n := range g.layout.Nodes {
-		for _, in := range n.Inputs {
-			var feeds []string
-			for _, send := range in.Wiring.Sends {
-				feeds = append(feeds, send.To)
-			}
-			slices.Sort(feeds)
-			for _, l := range w.topics[in.Name] {
-				c, committed := g.commits[l]
-				if !committed {
-					continue
-				}
-				is, _, _ := record.ParseMetadata(c.Metadata)
-				was := record.Metadata{
-					Offset: is.Offset, TopicID: is.TopicID, Lineage: is.Lineage, InputEpoch: is.InputEpoch, NextInput: is.NextInput,
-					Watermark: is.Watermark, EventTime: is.EventTime, Idle: is.Idle, TimerLag: is.TimerLag,
-					Stage: record.Stage{Name: n.Stage, Feeds: strings.Join(feeds, " ")},
-				}
-				if n.Table != nil {
-					facts := g.facts[w.topics[n.Table.Name][l.partition]]
-					was.Stage.Table, was.Stage.Keeps, was.Stage.Reads = n.Table.Name, n.Keeps, in.Takes.Reads
-					was.Epoch, was.Tail, was.TableID, was.Partitions, was.Reached = facts.Epoch, facts.Tail, facts.TableID, facts.Partitions, facts.Inlet(in.Name).Reached
-				}
-				c.Metadata = was.Encode()
-				rewritten[l] = c
-			}
-		}
-	}
-	g.commits = rewritten
-	g.committedLogs = slices.DeleteFunc(g.committedLogs, func(l *log) bool { return rewritten[l].Topic == "" })
 }

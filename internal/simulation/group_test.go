@@ -42,9 +42,10 @@ type group struct {
 	deployment    int
 
 	// These are for an app.
-	app     *topology.Topology       // the latest version
-	facts   map[*log]record.Metadata // the latest of each table
-	stalled bool                     // no inbox is fetched, so that a deploy finds messages there
+	app        *topology.Topology       // the latest version
+	facts      map[*log]record.Metadata // the latest of each table
+	rewiredFor *topology.Layout         // nil before the first rewiring, and after one that was cut short
+	stalled    bool                     // no inbox is fetched, so that a deploy finds messages there
 
 	// These are the workload's.
 	onCommit       func(l *log, offset int64)

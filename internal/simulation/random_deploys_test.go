@@ -37,12 +37,14 @@ func (d *drawing) drawDetour() detour {
 	return min(detour(mix(d.dice.Uint32(), d.design.routes)%odds), noDetour)
 }
 
+const tallyStage = "tally"
+
 var tallies = graph.NewStream("tallies", codec.Int64())
 
 // drawTally comes last, and leaves the rest of the drawing as it is.
 func (d *drawing) drawTally() {
 	if d.design.counts && len(d.streams) > 0 {
-		flow.Count("tally", pick(d, d.streams...).flow).Updates().To(tallies)
+		flow.Count(tallyStage, pick(d, d.streams...).flow).Updates().To(tallies)
 	}
 }
 

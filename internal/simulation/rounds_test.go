@@ -109,6 +109,7 @@ func (p *process) commitTransaction(round *engine.Round, generation int) error {
 		l.leaveHole()
 	}
 	if commits {
+		p.checkRoutes()
 		p.group.commit(round.Commits)
 	} else if len(t.writes) > 0 {
 		w.tell("a transaction of %s is aborted", p.name)
