@@ -12,6 +12,7 @@ import (
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
+	"github.com/goka/goka/internal/wait"
 )
 
 // verifyTopics returns an error unless the topics are those that the session began with.
@@ -25,8 +26,11 @@ func (s *session) verifyTopics(ctx context.Context, names ...string) error {
 
 // verifyTopics is for a survey. Tasks that start together share one request, which describes all partitions of all their topics.
 func (w *worker) verifyTopics() error {
-	s := w.session
-	found, err := s.surveyed.since(w.stopAsked, time.Now(), func() (map[string]kafka.Topic, error) {
+	s, now := w.session, time.Now()
+	if err := wait.Sleep(w.stopAsked, s.surveyed.gatherTime()); err != nil {
+		return err
+	}
+	found, err := s.surveyed.since(w.stopAsked, now, func() (map[string]kafka.Topic, error) {
 		return s.admin.Describe(s.ctx, slices.Concat(s.inAllNodes((*topology.Node).InputNames), s.inAllNodes(ownNames), s.nodes[0].backlogNames())...)
 	})
 	for i := 0; err == nil && i < len(w.logs); i++ {

@@ -16,6 +16,7 @@ type sharedAnswer[T any] struct {
 
 type answer[T any] struct {
 	asked time.Time
+	took  time.Duration
 	value T
 }
 
@@ -36,11 +37,19 @@ func (s *sharedAnswer[T]) since(ctx context.Context, oldest time.Time, ask func(
 	}
 }
 
+// gatherTime returns how long to wait so that requests take only a fifth of the time, and more callers share each.
+func (s *sharedAnswer[T]) gatherTime() time.Duration {
+	if latest := s.latest.Load(); latest != nil {
+		return min(time.Until(latest.asked.Add(5*latest.took)), time.Second)
+	}
+	return 0
+}
+
 func (s *sharedAnswer[T]) renew(ask func() (T, error)) error {
 	asked := time.Now()
 	value, err := ask()
 	if err == nil {
-		s.latest.Store(&answer[T]{asked, value})
+		s.latest.Store(&answer[T]{asked, time.Since(asked), value})
 	}
 	return err
 }
