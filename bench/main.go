@@ -38,6 +38,7 @@ func run(ctx context.Context) (err error) {
 	brokers := flag.String("brokers", "", "comma-separated `addresses` (default: kfake, in this process)")
 	runs := flag.Int("runs", 5, "how often each contender runs")
 	only := flag.String("only", "", "run only the contenders whose name matches this `expression`")
+	beside := flag.String("beside", "", "also run goka's contenders in this `program`, another commit's build of the benchmark")
 	flag.Parse()
 	wanted, err := regexp.Compile(*only)
 	if err != nil || *runs < 1 {
@@ -70,7 +71,7 @@ func run(ctx context.Context) (err error) {
 			err = errors.New("there is no such scenario")
 		default:
 			s := scenarios[i]
-			s.contenders = slices.DeleteFunc(slices.Clone(s.contenders), func(c contender) bool {
+			s.contenders = slices.DeleteFunc(besideBuild(*beside, s.contenders), func(c contender) bool {
 				return !wanted.MatchString(c.name) || c.peerTask != "" && !withPeer
 			})
 			err = c.compare(ctx, s, *runs)

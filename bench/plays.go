@@ -22,7 +22,7 @@ func inTurn(s scenario, runs int, measure func(contender) (result, error)) ([][]
 		for i, who := range s.contenders {
 			r, err := measure(who)
 			if err != nil {
-				return nil, fmt.Errorf("%s: %w", who.name, err)
+				return nil, fmt.Errorf("%s: %w", who, err)
 			}
 			results[i] = append(results[i], r)
 		}
@@ -75,7 +75,7 @@ func (c *cluster) playWarmStart(ctx context.Context, s scenario, runs int) (resu
 				err = c.client.ProduceSync(ctx, &kgo.Record{Topic: s.Topic, Key: []byte("one more"), Value: []byte{}}).FirstErr()
 			}
 			if err != nil {
-				return nil, fmt.Errorf("%s: %w", who.name, err)
+				return nil, fmt.Errorf("%s: %w", who, err)
 			}
 			all, j.Messages = append(all, r), 1
 		}

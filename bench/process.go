@@ -133,7 +133,7 @@ func (c *cluster) launch(ctx context.Context, j job, who contender) (r result, e
 	defer cancel()
 	encoded, err := json.Marshal(j)
 	self, selfErr := os.Executable()
-	child := exec.CommandContext(ctx, self)
+	child := exec.CommandContext(ctx, cmp.Or(who.program, self))
 	if err = errors.Join(err, selfErr, os.MkdirAll(j.Dir, 0o700)); err == nil && who.peerTask != "" {
 		child, err = peerCommand(ctx, who.peerTask, string(encoded))
 	}

@@ -25,7 +25,7 @@ func report(s scenario, results [][]result) error {
 		if len(runs[0].delays) > 0 {
 			note = fmt.Sprintf("ms from input to output: median %s, p99 %s", spread("%.1f", runs, percentile(50)), spread("%.1f", runs, percentile(99)))
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%.2f\t%.1f\t%.1f\t%s\t%.1f\t%s\t %s\n", s.contenders[i].name,
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%.2f\t%.1f\t%.1f\t%s\t%.1f\t%s\t %s\n", s.contenders[i],
 			spread("%.0f", runs, rate), median(runs, rate)/median(results[0], rate),
 			median(runs, func(r result) float64 { return r.CPU.Seconds() }),
 			median(runs, func(r result) float64 { return 1e6 * r.CPU.Seconds() / float64(r.Messages) }), spread("%.0f", runs, func(r result) float64 { return r.PeakMB }),

@@ -6,6 +6,8 @@ import (
 	"context"
 	"iter"
 	"math/rand/v2"
+	"path/filepath"
+	"strings"
 )
 
 // A workload is the input that a scenario's contenders are given.
@@ -50,9 +52,30 @@ type contender struct {
 	name               string
 	run                func(context.Context, job) (result, error)
 	peerTask           string // in place of run, for Kafka Streams
+	program            string // another commit's build of this benchmark, whose contender of this name runs
 	check              func(*cluster, context.Context, job) error
 	adjust             func(*job)
 	emits, exactlyOnce bool
+}
+
+// besideBuild puts before each contender of ours the same one in another build.
+func besideBuild(program string, contenders []contender) (all []contender) {
+	for _, c := range contenders {
+		if program != "" && strings.HasPrefix(c.name, "goka") {
+			other := c
+			other.program = program
+			all = append(all, other)
+		}
+		all = append(all, c)
+	}
+	return all
+}
+
+func (c contender) String() string {
+	if c.program == "" {
+		return c.name
+	}
+	return c.name + ", " + filepath.Base(c.program)
 }
 
 // A scenario's ratios are to its first contender.
