@@ -100,7 +100,7 @@ func TestAChainedInletHasCountsAndNoOffsets(t *testing.T) {
 	inspector := web.NewInspector(p)
 	report := strings.Join(strings.Fields(get(inspector, "/?format=json").Body.String()), "")
 	wantAll(t, report, `"tone":"good"`, `"topic":"`+inlet+`","chained":true,"end":null,"fetched":null,"marked":null,"committed":null`,
-		`"reads":["`+inlet+`"]`, `first.in":"call_or_trip"`, `chained.in":"call"`, `small.in":"trip"`)
+		`"reads":["`+inlet+`"]`, `first.in":"direct_or_trip"`, `chained.in":"direct"`, `small.in":"trip"`)
 	wantAll(t, get(web.Readyz(p), "/").Body.String(), "ok")
 
 	collector, registry := metrics.NewCollector(), prometheus.NewPedanticRegistry()

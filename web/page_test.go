@@ -82,7 +82,7 @@ func TestThePageDrawsTheStagesOfAnApp(t *testing.T) {
 	if arrows := strings.Count(string(page), `<g class="idle"><path`); arrows != 6 {
 		t.Errorf("there are %d arrows, and should be two from the sources, three between the stages and one to the output", arrows)
 	}
-	for route, want := range map[string]int{"call": 1, "call_or_trip": 2, "trip": 3} {
+	for route, want := range map[string]int{"direct": 1, "direct_or_trip": 2, "trip": 3} {
 		if arrows := strings.Count(string(page), `<path class="`+route+`"`); arrows != want {
 			t.Errorf("%d arrows are of the kind %s, and %d should be", arrows, route, want)
 		}

@@ -29,7 +29,7 @@ func newTask(config Config) *task {
 	}
 	t.through = make([]int64, len(t.inputs))
 	t.ledger = newLedger(&t.config, &t.failure, t.tables, t.commitsAt)
-	t.wireCalls()
+	t.linkInputs()
 	return t
 }
 
@@ -71,9 +71,9 @@ func (t *task) newInput(n *node, declared *topology.Input, meter *stats.InputMet
 	return in
 }
 
-// wireCalls connects each input to the inlets that it can hand events on to. An inlet
+// linkInputs connects each input to the inlets that it can hand events on to. An inlet
 // may be missing, since its stage can have fewer partitions than the app has tasks.
-func (t *task) wireCalls() {
+func (t *task) linkInputs() {
 	inlets := map[string]*input{}
 	for _, n := range t.nodes {
 		for _, in := range n.inputs {
@@ -87,14 +87,14 @@ func (t *task) wireCalls() {
 				if to == nil || send.Route == topology.Trip {
 					continue
 				}
-				in.calls = append(in.calls, call{to, send.Route == topology.CallIfHome})
-				if send.Route == topology.Call && !to.Takes.First {
-					to.node.clock.CalledBy(to.index, n.clock, in.index)
+				in.links = append(in.links, link{to, send.Route == topology.DirectIfHome})
+				if send.Route == topology.Direct && !to.Takes.First {
+					to.node.clock.ChainTo(to.index, n.clock, in.index)
 				}
 			}
 		}
 		if n.table != nil {
-			n.timers.input.calls = n.inputs[0].calls // a stage with timers sends the same way from all its inlets
+			n.timers.input.links = n.inputs[0].links // a stage with timers sends the same way from all its inlets
 			n.timers.awaited = slices.DeleteFunc(slices.Clone(t.inputs), func(feed *input) bool { return !n.hearsFrom(feed) })
 		}
 	}

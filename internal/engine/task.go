@@ -20,7 +20,7 @@ type task struct {
 	failure firstFailure
 	epoch   uint64
 
-	nodes  []*node // each after those that can call it
+	nodes  []*node // each after those that can hand it events
 	tables []*table
 	inputs []*input // that have a feed
 
@@ -69,7 +69,7 @@ type input struct {
 	partition frame.InputPartition
 	meter     *stats.InputMeter
 
-	calls   []call   // to the inlets that its handler can hand events on to
+	links   []link   // to the inlets that its handler can hand events on to
 	drainTo int64    // the messages of its feed below this go before any event that is handed on to it
 	behind  []*input // the inlets that it leads to, if they had such messages at the start
 

@@ -150,7 +150,7 @@ func (t *task) updateTimes() {
 	}
 }
 
-// updateTime has a checkpoint sealed if a node's next commit has news for other partitions. It follows that of the nodes that call it.
+// updateTime has a checkpoint sealed if a node's next commit has news for other partitions. It follows that of the nodes that hand it events.
 func (t *task) updateTime(n *node) {
 	n.clock.Follow(func(input int) (handled int64) {
 		if feed := n.inputs[input].feed; feed >= 0 {

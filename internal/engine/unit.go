@@ -26,8 +26,8 @@ type unit struct {
 	bytes    int64 // of the events, emits and values that wait
 }
 
-// A call is an edge whose events can stay within the task.
-type call struct {
+// A link is an edge whose events can stay within the task.
+type link struct {
 	to     *input
 	ifHome bool // only those whose key belongs to this partition do
 }
@@ -69,7 +69,7 @@ func (t *task) complete(from origin, deadLetter bool) (err error) {
 	in := from.input
 	f := &in.node.frame
 	t.prepareEffects(from, in.node)
-	if len(in.calls) == 0 { // the frame has the whole unit
+	if len(in.links) == 0 { // the frame has the whole unit
 		if err = t.release(from, f.Emits, f.Jobs); err == nil && f.Changed {
 			in.node.table.put(f.Key, &f.Keyed)
 		}
@@ -133,7 +133,7 @@ func (u *unit) take(in *input, offset int64, deadLetter bool) {
 	f := &n.frame
 	for i := range f.Emits {
 		out := &f.Emits[i]
-		if to := in.callee(out); to != nil {
+		if to := in.directTo(out); to != nil {
 			r := &record.Record{Key: out.Key, Value: out.Value, Headers: out.Headers, Offset: offset, Timestamp: out.Timestamp}
 			r.RestoreTimestamp()
 			u.queue, u.bytes = append(u.queue, event{to, r, f.DescentOf(i)}), u.bytes+int64(r.Size())
@@ -154,9 +154,9 @@ func (u *unit) take(in *input, offset int64, deadLetter bool) {
 	}
 }
 
-// callee returns the inlet that an emit is handed on to, or nil if it goes to Kafka.
-func (in *input) callee(out *record.Outgoing) *input {
-	for _, c := range in.calls {
+// directTo returns the inlet that an emit is handed on to, or nil if it goes to Kafka.
+func (in *input) directTo(out *record.Outgoing) *input {
+	for _, c := range in.links {
 		if c.to.Name == out.Topic && (!c.ifHome || out.Partition == c.to.node.Partition) {
 			return c.to
 		}

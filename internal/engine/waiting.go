@@ -82,7 +82,7 @@ func (t *task) waitsForInbox(in *input) bool { return slices.ContainsFunc(in.beh
 func (t *task) findInboxesAhead() {
 	for _, n := range slices.Backward(t.nodes) {
 		for _, in := range n.inputs {
-			for _, c := range in.calls {
+			for _, c := range in.links {
 				for _, inbox := range append(slices.Clip(c.to.behind), c.to) {
 					if t.isDraining(inbox) && !slices.Contains(in.behind, inbox) {
 						in.behind = append(in.behind, inbox)

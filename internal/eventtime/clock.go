@@ -1,6 +1,6 @@
 // Package eventtime says how far event time has come in one partition of a graph, a source or a stage.
 //
-// A [Clock] goes by the times of an input's own messages, by the clocks of the stages that call it
+// A [Clock] goes by the times of an input's own messages, by the clocks of the stages that hand it events
 // within the task, and by senders in other partitions. Those publish their [Progress] in their commits,
 // and a [Watcher] reads that. So the loop, AlignWith and an app's inboxes differ only in who their senders are.
 //
@@ -86,11 +86,11 @@ type Clock struct {
 
 type input struct {
 	Role
-	callers []caller
+	direct []directSender
 
 	awaited []Report // oldest first
 	passed  Report   // the latest whose End is handled
-	senders Report   // that one, with the callers counted in
+	senders Report   // that one, with the direct senders counted in
 	leftOut Place    // the idle sender that the watermark has last passed
 
 	quietSince time.Time // since when it has been in reach and caught up, with no event time
@@ -100,8 +100,8 @@ type input struct {
 	lead lead
 }
 
-// A caller is an input of another clock in the same task, whose events never travel through Kafka.
-type caller struct {
+// A directSender is an input of another clock in the same task, whose events never travel through Kafka.
+type directSender struct {
 	clock *Clock
 	input int
 }
@@ -115,9 +115,9 @@ func New(config Config) *Clock {
 	return c
 }
 
-// CalledBy has an input follow one of another clock, which must be updated before this one.
-func (c *Clock) CalledBy(input int, sender *Clock, senderInput int) {
-	c.inputs[input].callers = append(c.inputs[input].callers, caller{sender, senderInput})
+// ChainTo has an input follow one of another clock, which must be updated before this one.
+func (c *Clock) ChainTo(input int, sender *Clock, senderInput int) {
+	c.inputs[input].direct = append(c.inputs[input].direct, directSender{sender, senderInput})
 }
 
 // Resume takes what an earlier task has committed of an input.
@@ -204,7 +204,7 @@ func (c *Clock) slowest() int64 {
 	return min(slowest, fastest)
 }
 
-func (in *input) hasSenders() bool { return in.Watched || len(in.callers) > 0 }
+func (in *input) hasSenders() bool { return in.Watched || len(in.direct) > 0 }
 
 // isIdle reports whether an input is quiet, and all its senders are idle. What their commits
 // said is a moment old, so for the loop this partition's own messages have the last word.
@@ -253,7 +253,7 @@ func (c *Clock) SawSenders(r *Reading, marked Progress) {
 	}
 }
 
-// Follow raises the watermark by the callers, and by the reports that the inputs have caught up with.
+// Follow raises the watermark by the direct senders, and by the reports that the inputs have caught up with.
 // handled gives an input's next offset to handle.
 func (c *Clock) Follow(handled func(input int) int64) {
 	for i := range c.inputs {
@@ -276,9 +276,9 @@ func (c *Clock) Follow(handled func(input int) int64) {
 
 func (c *Clock) followSenders(input int) {
 	in := &c.inputs[input]
-	if in.senders = in.passed; len(in.callers) > 0 {
+	if in.senders = in.passed; len(in.direct) > 0 {
 		in.senders.Idle = in.senders.Idle || !in.Watched
-		for _, by := range in.callers {
+		for _, by := range in.direct {
 			sender := &by.clock.progress
 			at, idle := sentUpTo(sender.Inputs[by.input], by.clock.config.HasTimers, sender.Watermark, sender.Fired)
 			in.senders.add(Place{}, at, idle)

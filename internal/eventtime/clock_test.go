@@ -93,12 +93,12 @@ func TestAResumedClockGoesOnFromItsCommits(t *testing.T) {
 	equal(t, "the watermark", c.Watermark(), 700)
 }
 
-// chainBehindAnInbox returns a stage with an inbox, and one that it calls.
+// chainBehindAnInbox returns a stage with an inbox, and one that is chained to it.
 func chainBehindAnInbox(t *testing.T, hasTimers bool) (w *world, first, second *Clock, update func(earliestTimer int64)) {
 	w = newWorld(t, Watch{Topic: "inbox", Senders: []Sender{{Kind: Source, Name: "source"}}})
 	w.ends["inbox"] = []int64{0}
 	first, second = w.clock(Config{HasTimers: hasTimers}, Role{Topic: "inbox", Watched: true}), w.clock(Config{}, Role{})
-	second.CalledBy(0, first, 0)
+	second.ChainTo(0, first, 0)
 	return w, first, second, func(earliestTimer int64) {
 		first.SawSenders(w.read(), first.Progress())
 		first.Follow(func(int) int64 { return 0 })

@@ -106,7 +106,7 @@ func describeApp(t *topology.Layout) stats.Graph {
 	return app
 }
 
-var routeNames = map[topology.Route]string{topology.Call: stats.Call, topology.CallIfHome: stats.CallOrTrip, topology.Trip: stats.Trip}
+var routeNames = map[topology.Route]string{topology.Direct: stats.Direct, topology.DirectIfHome: stats.DirectOrTrip, topology.Trip: stats.Trip}
 
 // routesFrom returns how the events of some inputs reach each inlet.
 func routesFrom(inputs ...topology.Input) map[string]string {
@@ -115,7 +115,7 @@ func routesFrom(inputs ...topology.Input) map[string]string {
 		for _, send := range in.Wiring.Sends {
 			route := routeNames[send.Route]
 			if other, seen := routes[send.To]; seen && other != route {
-				route = stats.CallOrTrip
+				route = stats.DirectOrTrip
 			}
 			routes[send.To] = route
 		}

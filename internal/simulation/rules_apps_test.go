@@ -36,7 +36,7 @@ var appRules = []rule{
 	// Time
 	{"an inbox follows its slowest sender", "eventtime/senders.go", "slowest, slowestAt = c.Place, at", "slowest, slowestAt = c.Place, at; if BROKEN { slowestAt = max(at, all.Fastest, r.commitAt(r.group, Place{s.Table, 0}).Inlet(s.Name).Reached) }"},
 	{"an inbox waits for its senders' timers", "eventtime/senders.go", "s.HasTimers, c.Watermark,", "s.HasTimers && !BROKEN, c.Watermark,"},
-	{"a chained clock follows the time that its caller has fired", "eventtime/clock.go", "by.clock.config.HasTimers,", "by.clock.config.HasTimers && !BROKEN,"},
+	{"a chained clock follows the time that its sender has fired", "eventtime/clock.go", "by.clock.config.HasTimers,", "by.clock.config.HasTimers && !BROKEN,"},
 	{"every partition of a source is a sender", "eventtime/senders.go", "range r.each(group, topic) {", "range r.each(group, topic) { if BROKEN && s.Kind == Source && c.Partition > 0 { break }"},
 	{"a source's partition that has no commit yet is a sender", "eventtime/reading.go", "c.caughtUp = c.offset >= end", "if BROKEN && partition > 0 && c.offset == record.NoOffset && r.commitAt(group, Place{topic, 0}).Epoch > 0 { continue }; c.caughtUp = c.offset >= end"},
 	{"a stream waits for the stages before its table", "engine/waiting.go", "for ; len(u.topics) > 0;", "for ; !BROKEN && len(u.topics) > 0;"},
@@ -51,7 +51,7 @@ var appRules = []rule{
 
 	// Deploys
 	{"a former inbox is still read", "topology/layout.go", "l.existing[in.Name] == 0;", "(BROKEN || l.existing[in.Name] == 0);"},
-	{"a former inbox is drained first", "topology/rewire.go", "if in.Wiring.HasCalls {", "if in.Wiring.HasCalls && !BROKEN {"},
+	{"a former inbox is drained first", "topology/rewire.go", "if in.Wiring.HasDirect {", "if in.Wiring.HasDirect && !BROKEN {"},
 	{"a former inbox is drained first even if it has no commit", "topology/rewire.go", "case ran || d.wasSentTo(in.Name):", "case !BROKEN && (ran || d.wasSentTo(in.Name)):"},
 	{"a drain goes on after a restart", "engine/commits.go", "if m.Offset < in.drainTo {", "if !BROKEN && m.Offset < in.drainTo {"},
 	{"a former inbox holds its senders", "engine/queue.go", "|| t.waitsForInbox(in)", "|| !BROKEN && t.waitsForInbox(in)"},

@@ -31,7 +31,7 @@ type worker struct {
 	logs       []*log // of the feeds
 	changelogs []*log
 
-	inbox   []engine.Event
+	posted  []engine.Event
 	woken   bool
 	alarmAt time.Time
 	feeds   []*feed
@@ -79,7 +79,7 @@ func (w *worker) after(delay time.Duration, do func()) {
 }
 
 func (w *worker) post(event engine.Event) {
-	w.inbox = append(w.inbox, event)
+	w.posted = append(w.posted, event)
 	w.wake()
 }
 
@@ -99,9 +99,9 @@ func (w *worker) stop(revoked bool) {
 }
 
 func (w *worker) turn() {
-	now, inbox := w.world.now, w.inbox
-	w.woken, w.inbox, w.world.current = false, nil, w
-	for _, event := range inbox {
+	now, posted := w.world.now, w.posted
+	w.woken, w.posted, w.world.current = false, nil, w
+	for _, event := range posted {
 		w.partition.Step(now, event)
 	}
 	for i, f := range w.feeds {

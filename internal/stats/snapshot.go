@@ -66,9 +66,9 @@ type Stage struct {
 
 // The routes to an inlet.
 const (
-	Call       = "call"
-	CallOrTrip = "call_or_trip" // as the key's partition has it
-	Trip       = "trip"
+	Direct       = "direct"
+	DirectOrTrip = "direct_or_trip" // as the key's partition has it
+	Trip         = "trip"
 )
 
 // The states of a partition. Package goka describes them. A snapshot has only the first three.

@@ -13,9 +13,9 @@ type Route byte
 
 // The routes. All events that one partition sends to one key take the same way, so they stay in order.
 const (
-	Call       Route = 'c' // they are handed on within the task
-	CallIfHome Route = 'h' // those whose key belongs to this task are, and the others make a trip
-	Trip       Route = 't' // through the inlet's inbox
+	Direct       Route = 'c' // they are handed on within the task
+	DirectIfHome Route = 'h' // those whose key belongs to this task are, and the others make a trip
+	Trip         Route = 't' // through the inlet's inbox
 )
 
 // A Send is an edge as its sender sees it.
@@ -32,9 +32,9 @@ type Wiring struct {
 	// HasTrips is set for an inlet that needs an inbox. One that does not may have one
 	// left from an earlier version, which is still read. Otherwise NoTopic is set.
 	HasTrips, NoTopic bool
-	// HasCalls is set for an inlet that may be handed events within a task. Callers are its senders that never do otherwise.
-	HasCalls bool
-	Callers  []string
+	// HasDirect is set for an inlet that may be handed events within a task. DirectFrom are its senders that never do otherwise.
+	HasDirect  bool
+	DirectFrom []string
 	// Roots are the topics whose messages can reach it without a trip, its own included.
 	Roots []string
 	// Upstream is set if it goes first. It has all topics that its rows pass through, each after those that write to it.
@@ -157,20 +157,20 @@ func (l *Layout) existingCount(n *Node) int32 {
 // Partitions returns how many a node's table has, or is to have.
 func (l *Layout) Partitions(n *Node) int32 { return cmp.Or(l.existingCount(n), l.Count) }
 
-// wire follows that of all inputs that can call this one.
+// wire follows that of all inputs that can hand this one events.
 func (l *Layout) wire(in *Input) {
 	w := &in.Wiring
 	for _, e := range in.Takes.Edges {
 		sender, send := &l.places[e.From].input.Wiring, l.route(e, in)
 		sender.Sends = append(sender.Sends, send)
-		w.HasTrips = w.HasTrips || send.Route != Call
+		w.HasTrips = w.HasTrips || send.Route != Direct
 		if send.Route == Trip {
 			continue
 		}
-		w.HasCalls, w.fannedOut = true, w.fannedOut || e.FansOut || sender.fannedOut
+		w.HasDirect, w.fannedOut = true, w.fannedOut || e.FansOut || sender.fannedOut
 		w.Roots = append(w.Roots, sender.Roots...)
-		if send.Route == Call {
-			w.Callers = append(w.Callers, e.From)
+		if send.Route == Direct {
+			w.DirectFrom = append(w.DirectFrom, e.From)
 		}
 	}
 	if w.NoTopic = in.Kind == Inlet && !w.HasTrips && l.existing[in.Name] == 0; !w.NoTopic {
@@ -196,9 +196,9 @@ func (l *Layout) route(e Edge, in *Input) Send {
 	case from.node.Table != nil && l.Partitions(from.node) != l.Partitions(to):
 		return trip("the stages differ in their partition counts")
 	case e.Key == UnknownKey:
-		return Send{To: in.Name, Route: CallIfHome}
+		return Send{To: in.Name, Route: DirectIfHome}
 	default:
-		return Send{To: in.Name, Route: Call}
+		return Send{To: in.Name, Route: Direct}
 	}
 }
 

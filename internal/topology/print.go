@@ -14,7 +14,7 @@ func (l *Layout) String() string {
 	line := func(from, to, how string) { _, _ = fmt.Fprintf(table, "%s\t-> %s\t%s\n", from, to, how) } // a builder never fails
 	for in := range l.inputs() {
 		for _, send := range in.Wiring.Sends {
-			how := map[Route]string{Call: "direct", CallIfHome: "direct, or a trip for a key of another partition", Trip: "trip: " + send.why}
+			how := map[Route]string{Direct: "direct", DirectIfHome: "direct, or a trip for a key of another partition", Trip: "trip: " + send.why}
 			line(in.Name, send.To, how[send.Route])
 		}
 		for _, out := range slices.Compact(slices.Sorted(slices.Values(in.Writes))) {

@@ -63,7 +63,7 @@ func (d deploy) inboxCommit(stored Stored, in *Input, number int32, log record.L
 	default:
 		return m, false
 	}
-	if in.Wiring.HasCalls {
+	if in.Wiring.HasDirect {
 		m.DrainTo = log.End
 	}
 	return m, true

@@ -9,7 +9,7 @@ type Task struct {
 	*Layout
 	Topic  string // that the group subscribes to
 	Number int32
-	Parts  []Part // each after those that can call it
+	Parts  []Part // each after those that can hand it events
 }
 
 // A Part is one partition of a node. A source is a part of its own for each partition, since it has its own event time.

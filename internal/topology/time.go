@@ -97,7 +97,7 @@ func (l *Layout) sendersOf(in *Input) (senders []eventtime.Sender) {
 	}
 	for _, e := range in.Takes.Edges {
 		switch from := l.places[e.From]; {
-		case in.Takes.First || slices.Contains(in.Wiring.Callers, e.From):
+		case in.Takes.First || slices.Contains(in.Wiring.DirectFrom, e.From):
 		case from.node.Table == nil: // any of its partitions may have a key of this one
 			senders = append(senders, eventtime.Sender{Kind: eventtime.Source, Name: e.From})
 		default:

@@ -18,7 +18,7 @@ import (
 type Topology struct {
 	Group string
 
-	// A graph has one node. In an app the first reads all sources, and each stage comes after those that can call it.
+	// A graph has one node. In an app the first reads all sources, and each stage comes after those that can hand it events.
 	Nodes []*Node
 
 	// Tasks is the topic that an app's group subscribes to, whatever stages it has. It is empty for a graph.

@@ -19,12 +19,12 @@ const feeds = (from, to) => from !== to && topicsBetween(from, to).length > 0;
 
 function routeBetween(from, to) {
   const routes = new Set(topicsBetween(from, to).map((topic) => from.routes?.[topic] ?? "trip"));
-  return routes.size === 1 ? [...routes][0] : "call_or_trip";
+  return routes.size === 1 ? [...routes][0] : "direct_or_trip";
 }
 
 const drawStages = (processor) => html("div", {},
   drawColumn(appNodes(processor), feeds, `The stages of ${processor.group}`, routeBetween),
-  html("p", { class: "dim legend" }, "A thick arrow is a call, and a thin one a trip through Kafka. A dashed one is either, by the event."));
+  html("p", { class: "dim legend" }, "A thick arrow is direct, and a thin one a trip through Kafka. A dashed one is either, by the event."));
 
 // drawColumn has a line for each node, since a phone has no room for more. Arrows down run on the left, and those back up on the right.
 function drawColumn(nodes, leadsTo, label, routeOf = () => "trip") {
