@@ -3,6 +3,7 @@ package codec
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"strconv"
 
@@ -47,11 +48,14 @@ func Int64() Codec[int64] { return int64Codec{} }
 
 type int64Codec struct{}
 
-func (int64Codec) Encode(v int64) ([]byte, error) { return strconv.AppendInt(nil, v, 10), nil }
+func (int64Codec) Encode(v int64) ([]byte, error) {
+	return strconv.AppendInt(make([]byte, 0, 8), v, 10), nil // most fit, and then nothing has to grow
+}
 
 func (int64Codec) Decode(data []byte) (int64, error) {
-	if err := versioned.Refuse(data); err != nil {
-		return 0, err
+	n, err := strconv.ParseInt(string(data), 10, 64)
+	if err != nil {
+		return 0, cmp.Or(versioned.Refuse(data), err)
 	}
-	return strconv.ParseInt(string(data), 10, 64)
+	return n, nil
 }

@@ -11,6 +11,8 @@ import (
 const (
 	// maxRun is how many messages, firings or visited keys are handled before the others get a turn.
 	maxRun = 256
+	// turnsPerSourceRun is how many of its turns a source needs for one run, while an inbox has messages.
+	turnsPerSourceRun = 4
 	// With more than manyInputs, an app's run goes on from one's batch to the next, since each of the driver's turns looks at all of them.
 	manyInputs = 16
 	// mergePatience is how long messages wait for another input's that the brokers are known to have.
@@ -80,13 +82,18 @@ func (t *task) handleQueued(now time.Time) (worked bool, err error) {
 			return true, nil
 		}
 	}
-	wrote, next := t.writeBatches(now), t.earliest
-	if len(t.inputs) == 1 || t.config.Task.IsApp() {
-		next = t.inTurn
-		t.turn++
+	wrote, merges := t.writeBatches(now), len(t.inputs) > 1 && !t.config.Task.IsApp()
+	var in *input
+	var r *record.Record
+	if !merges {
+		in = t.passTurn()
 	}
 	for n := 0; n < maxRun && (n == 0 || !t.interrupted()); n++ {
-		in, r := next(now)
+		if merges {
+			in, r = t.earliest(now)
+		} else if r = t.goOnWith(in); r == nil {
+			in, r = t.inTurn()
+		}
 		if r == nil {
 			return n > 0 || wrote, nil
 		}
@@ -118,9 +125,33 @@ func (t *task) handleQueued(now time.Time) (worked bool, err error) {
 
 func (t *task) interrupted() bool { return t.config.Woken() || t.blocked() }
 
-// inTurn returns the next message, or nil. It stays with one input for a run. An app's inputs have no
-// order among them, and one pipeline's history must not keep another's live events waiting.
-func (t *task) inTurn(time.Time) (*input, *record.Record) {
+// passTurn returns the input that has the next run, or nil. An app's inputs have no order among them, and one pipeline's
+// history must not keep another's live events waiting. But a source passes a few turns while an inbox has
+// messages. That keeps the inboxes short, and events come back from a trip while their keys are still cached.
+func (t *task) passTurn() *input {
+	inboxWaits := slices.ContainsFunc(t.inputs, func(in *input) bool { return in.Kind == topology.Inlet && !t.paused(in) && t.head(in) != nil })
+	for {
+		t.turn++
+		in, _ := t.inTurn()
+		if in == nil || in.Kind == topology.Inlet || !inboxWaits {
+			return in
+		}
+		if in.passes = (in.passes + 1) % turnsPerSourceRun; in.passes == 0 {
+			return in
+		}
+	}
+}
+
+// goOnWith returns the next message of the input whose run it is, or nil. Only its own messages can pause it meanwhile.
+func (t *task) goOnWith(in *input) *record.Record {
+	if in == nil || in.node.clock.Paused(in.index) {
+		return nil
+	}
+	return t.head(in)
+}
+
+// inTurn returns the first input from the turn on that has a message ready, or nil.
+func (t *task) inTurn() (*input, *record.Record) {
 	for n := range t.inputs {
 		if in := t.inputs[(t.turn+n)%len(t.inputs)]; !t.paused(in) {
 			if r := t.head(in); r != nil {

@@ -23,6 +23,8 @@ type sealing struct {
 
 func (s *sealing) hasCounted(every int) bool { return every > 0 && s.uncounted >= every }
 
+func (s *sealing) isAwaited(every int) bool { return s.hurried || s.hasCounted(every) }
+
 // hurry has all that is handled sealed and committed without delay.
 func (t *task) hurry() {
 	t.ledger.touch()
@@ -31,14 +33,18 @@ func (t *task) hurry() {
 
 // isUrgent reports whether a seal and its commit are awaited.
 func (t *task) isUrgent() bool {
-	return t.sealing.hurried || t.sealing.hasCounted(t.config.Options.CommitEvery) || slices.ContainsFunc(t.tables, (*table).WantsSeal)
+	return t.sealing.isAwaited(t.config.Options.CommitEvery) || slices.ContainsFunc(t.tables, (*table).WantsSeal)
 }
 
 // blocked reports whether the next message must wait: for a seal, a commit or a spill, or for open checkpoints to be marked.
 func (t *task) blocked() bool {
+	for _, table := range t.tables {
+		if table.WantsSeal() || table.Crowded() {
+			return true
+		}
+	}
 	filling := t.ledger.fillingBytes()
-	return t.memory.isFull(filling) || t.memory.isExhausted(filling+t.ledger.openBytes) ||
-		t.isUrgent() || t.ids.full || slices.ContainsFunc(t.tables, (*table).Crowded)
+	return t.memory.isFull(filling) || t.memory.isExhausted(filling+t.ledger.openBytes) || t.ids.full || t.sealing.isAwaited(t.config.Options.CommitEvery)
 }
 
 // sealIfDue returns how soon it wants to be asked again.

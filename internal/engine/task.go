@@ -76,6 +76,7 @@ type input struct {
 	log       record.Log
 	committed bool // the group had an offset for it
 	queue     inputQueue
+	passes    int // the turns that it has left to the inboxes since its last run
 	next      timedRecord
 	failures  failures
 	late      lateMessages
