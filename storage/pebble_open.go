@@ -72,7 +72,7 @@ func openLocked(spec Spec, fs vfs.FS, dir string, lock *pebble.Lock) (*pebbleSto
 		log:           spec.Logger,
 		longWait:      10 * time.Second,
 		compactor:     newCompactor(),
-		memtableBytes: min(memoryBytes/8, 256<<20),
+		memtableBytes: memtableSize(memoryBytes),
 	}
 	s.broken, s.markBroken = context.WithCancelCause(context.Background())
 	s.closing, s.startClosing = context.WithCancelCause(s.broken)
@@ -103,6 +103,7 @@ func openLocked(spec Spec, fs vfs.FS, dir string, lock *pebble.Lock) (*pebbleSto
 		},
 	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	options.Levels[0].IndexBlockSize = 32 << 10 // most files then have one, and a read is spared a level
 	// The newest files are the most read, and are soon rewritten.
 	options.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 	options.Levels[1].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
@@ -122,6 +123,11 @@ func openLocked(spec Spec, fs vfs.FS, dir string, lock *pebble.Lock) (*pebbleSto
 		return nil, errors.Join(err, s.db.Close())
 	}
 	return s, nil
+}
+
+// memtableSize gives a small store a larger part, or compaction would rewrite all of it for every few flushes.
+func memtableSize(memoryBytes int64) int64 {
+	return max(min(memoryBytes/4, 4<<20), min(memoryBytes/8, 256<<20))
 }
 
 // damaged reports whether an error of pebble.Open speaks of the files and not of

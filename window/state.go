@@ -179,6 +179,9 @@ func (c *stateCodec[A]) Decode(data []byte) (State[A], error) {
 	return State[A]{open: s.open}, err
 }
 
+// Lazy implements [frame.Lazy].
+func (*stateCodec[A]) Lazy() {}
+
 // DecodeLazily implements [frame.LazyCodec]. It leaves all windows for [windowsEnding].
 func (c *stateCodec[A]) DecodeLazily(data []byte, host frame.WindowHost) (State[A], error) {
 	return State[A]{codec: c, host: host}, newReader(data, kindWindows).err

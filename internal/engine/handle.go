@@ -45,6 +45,7 @@ func (t *task) handle(in *input, r *record.Record, call *frame.Call) error {
 	}
 	f.Message, f.EventTime = timed.Message, cmp.Or(timed.At, record.Millis(r.Timestamp))
 	err := timed.Err
+	timed.Message = nil // or an idle input would hold on to it
 	if in.Batch != nil {
 		err = call.Err
 	} else if err == nil {
@@ -107,6 +108,10 @@ func (t *task) load(n *node) (err error) {
 		f.LoadHeld(t.unit.changes[i].Held)
 		return nil
 	}
+	if value, ok := table.GetBare(key); ok {
+		f.LoadBare(value)
+		return nil
+	}
 	f.State, f.KeyMetadata, err = table.Get(key)
 	if f.Seen != nil && f.Seen.Expire(t.config.Now().UnixMilli()) {
 		table.Put(f.Key, f.State, &f.KeyMetadata) // whatever becomes of the message
@@ -139,10 +144,14 @@ func run(handle func(*frame.Frame) error, f *frame.Frame) error {
 	if f.Collections != nil && f.Collections.Err() != nil { // the handler has read wrong results
 		return &frame.Fatal{Err: f.Collections.Err()}
 	}
-	if err == nil || f.Err == nil {
-		return cmp.Or(f.Err, err)
+	switch {
+	case f.Err == nil:
+		return err
+	case err == nil:
+		return f.Err
+	default:
+		return errors.Join(f.Err, err)
 	}
-	return errors.Join(f.Err, err)
 }
 
 // Guard runs the application's code, and turns a panic into an error.

@@ -54,6 +54,9 @@ func (t *table) trim() { t.Trim(t.limitBytes) }
 // put makes a key dirty.
 func (t *table) put(key string, state *frame.Keyed) {
 	t.Put(key, state.State, &state.KeyMetadata)
+	if len(state.Timers) == 0 {
+		return
+	}
 	if timer, pending := state.Earliest(record.EventClock); pending {
 		t.earliestEventTimer = min(t.earliestEventTimer, timer.Due)
 	}

@@ -19,22 +19,22 @@ type timedRecord struct {
 	topology.Timed
 }
 
-// timeOf decodes a message only once, however often it is asked about.
-func (in *input) timeOf(r *record.Record) topology.Timed {
-	switch {
+// timeOf decodes a message only once, however often it is asked about. The result holds until the next call.
+func (in *input) timeOf(r *record.Record) *topology.Timed {
+	switch next := &in.next; {
 	case in.Kind == topology.Inlet: // its messages have their time in their timestamps, but only the senders move the watermark
-		return topology.Timed{}
+		next.Timed = topology.Timed{}
 	case in.EventTime == nil && len(r.Value) > 0:
-		return in.TimeOf(r)
-	case in.next.record != r:
-		in.next = timedRecord{record: r}
+		next.record, next.Timed = nil, topology.Timed{At: record.Millis(r.Timestamp)}
+	case next.record != r:
+		*next = timedRecord{record: r}
 		if visible := record.AsInput(r); visible != nil {
-			if err := Guard(func() error { in.next.Timed = in.TimeOf(visible); return nil }); err != nil {
-				in.next.Err = err
+			if err := Guard(func() error { next.Timed = in.TimeOf(visible); return nil }); err != nil {
+				next.Err = err
 			}
 		}
 	}
-	return in.next.Timed
+	return &in.next.Timed
 }
 
 // order returns the time by which an input's next message is merged with the
@@ -49,15 +49,13 @@ func (in *input) order(r *record.Record) int64 {
 }
 
 // observe moves the watermark by a message, whether or not it is then handled.
-func (t *task) observe(in *input, r *record.Record) topology.Timed {
+func (t *task) observe(in *input, r *record.Record) *topology.Timed {
 	timed, clock := in.timeOf(r), in.node.clock
-	if in.next.record != nil {
-		in.next = timedRecord{} // the handler may change the message
-	}
+	in.next.record = nil // the handler may change the message
 	switch {
 	case timed.At == 0:
 	case clock.IsFuture(timed.At, r):
-		t.sawFuture(in, r, &timed)
+		t.sawFuture(in, r, timed)
 	default:
 		clock.Observe(in.index, timed.At)
 	}

@@ -165,6 +165,9 @@ func (f *Frame) Release() {
 // Loaded notes the key's state as the one that Discard returns to.
 func (f *Frame) Loaded() { f.loaded = f.Keyed }
 
+// LoadBare follows Reset, for a key that has only a value.
+func (f *Frame) LoadBare(value []byte) { f.State, f.loaded.State = value, value }
+
 // A Held is a key's state as a handler has left it, which is not in the table yet.
 type Held struct {
 	Keyed
@@ -244,8 +247,7 @@ func (f *Frame) Fits() error {
 func (f *Frame) RoomForCollections() int { return f.Targets.MaxTableBytes - f.recordBytes() }
 
 func (f *Frame) recordBytes() int {
-	change := record.Outgoing{Key: f.Record.Key, Value: f.State}
-	n := change.Size() + f.Targets.StampBytes + f.Size()
+	n := record.Size(f.Record.Key, f.State, nil) + f.Targets.StampBytes + f.Size()
 	if f.HasNewIDs() {
 		n += record.MaxSeenGrowth
 	}

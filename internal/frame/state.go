@@ -105,8 +105,8 @@ func decode[S any](h *Handling, s *StatePart[S]) (ok bool) {
 	}
 	f.Err = errDecodingState // stands if the codec panics
 	var err error
-	if lazy, is := s.codec.(LazyCodec[S]); is {
-		s.value, err = lazy.DecodeLazily(f.State, WindowHost{h})
+	if _, lazy := s.codec.(Lazy); lazy {
+		s.value, err = s.codec.(LazyCodec[S]).DecodeLazily(f.State, WindowHost{h})
 		h.lazy = true
 	} else {
 		s.value, err = s.codec.Decode(f.State)

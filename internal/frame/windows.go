@@ -112,6 +112,9 @@ type LazyCodec[S any] interface {
 	DecodeLazily(data []byte, host WindowHost) (S, error)
 }
 
+// Lazy marks a [LazyCodec]. Asking for a generic interface would cost every message a search.
+type Lazy interface{ Lazy() }
+
 // LazyValue returns the key's state as its [LazyCodec] has left it.
 func LazyValue[S any](c Context[S]) (value S) {
 	if c.handling().Readable("Value") {

@@ -228,6 +228,14 @@ func ParseRow(key string, row []byte) (record.Change, error) {
 	return c, nil
 }
 
+// BareValue is a quick ParseRow for the usual row, which has a value and nothing else.
+func BareValue(row []byte) (value []byte, ok bool) {
+	if len(row) == 0 || row[0] != 0 {
+		return nil, false
+	}
+	return row[1:], true
+}
+
 // AppendRow is the reverse of ParseRow.
 func AppendRow(b []byte, c record.Change) []byte {
 	if c.Empty() {

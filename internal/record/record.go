@@ -47,13 +47,14 @@ const (
 )
 
 // Size is an upper bound on what the record counts against a topic's limit.
-func (o *Outgoing) Size() int { return size(o.Key, o.Value, o.Headers) }
+func (o *Outgoing) Size() int { return Size(o.Key, o.Value, o.Headers) }
 
 // Size is the record's size as [Outgoing.Size] counts it. That is also close
 // to the memory that it takes.
-func (r *Record) Size() int { return size(r.Key, r.Value, r.Headers) }
+func (r *Record) Size() int { return Size(r.Key, r.Value, r.Headers) }
 
-func size(key, value []byte, headers []Header) int {
+// Size is that of a record with these parts.
+func Size(key, value []byte, headers []Header) int {
 	n := framingBytes + len(key) + len(value)
 	for _, h := range headers {
 		n += headerFramingBytes + len(h.Key) + len(h.Value)

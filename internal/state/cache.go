@@ -19,9 +19,10 @@ const maxCacheBytes = 2 << 30
 // a key that is missing here is right in the store.
 type cache struct {
 	slab
-	seed  maphash.Seed
-	slots []slot // probed linearly; a power of two
-	count int
+	seed   maphash.Seed
+	slots  []slot // probed linearly; a power of two
+	count  int
+	latest int // the slot that was last looked up, which a put most often wants again
 
 	dirtyKeys               int64
 	dirtyBytes, packedBytes int64  // the memory that a seal would hold, and its own part of that
@@ -66,10 +67,21 @@ func (c *cache) get(key []byte) (row []byte, found bool) {
 
 // entry returns nil for a key that is not here.
 func (c *cache) entry(key []byte) entry {
-	if r := c.slots[c.probe(c.hash(key), key)].ref; r != 0 {
+	c.latest = c.probe(c.hash(key), key)
+	if r := c.slots[c.latest].ref; r != 0 {
 		return c.at(r)
 	}
 	return nil
+}
+
+// find is probe for a key that has most likely just been looked up.
+func (c *cache) find(key []byte) (at int, hash uint32) {
+	at = c.latest & (len(c.slots) - 1)
+	if s := c.slots[at]; s.ref != 0 && bytes.Equal(c.at(s.ref).key(), key) {
+		return at, s.hash
+	}
+	hash = c.hash(key)
+	return c.probe(hash, key), hash
 }
 
 // add takes what the store has of a key that is not here.
@@ -126,8 +138,8 @@ func (c *cache) vacate(gap int) {
 
 // put makes a key dirty. It first passes the key's entry, or nil, to replaced.
 func (c *cache) put(key, row []byte, replaced func(entry)) {
-	hash, state := c.hash(key), live|dirty|uint32(c.filling)<<flagBits
-	at := c.probe(hash, key)
+	at, hash := c.find(key)
+	state := live | dirty | uint32(c.filling)<<flagBits
 	c.countDirty(len(key), len(row), 1)
 	r := c.slots[at].ref
 	if r == 0 {

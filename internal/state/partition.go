@@ -4,7 +4,6 @@
 package state
 
 import (
-	"bytes"
 	"crypto/rand"
 	"fmt"
 	"iter"
@@ -114,6 +113,19 @@ func (p *Partition) FormerWatermark(through []int64) int64 {
 	return watermarkOf(p.fences.highest)
 }
 
+// GetBare is a quick Get for the usual key, which is cached and has only a value.
+func (p *Partition) GetBare(key []byte) (value []byte, ok bool) {
+	row, _ := p.cache.get(key)
+	bare, ok := localstore.BareValue(row)
+	if !ok || p.plain.failure != nil {
+		return nil, false
+	}
+	p.hits++
+	value = make([]byte, len(bare))
+	copy(value, bare)
+	return value, true
+}
+
 // Get returns a copy of the key's value or nil, and its metadata. It may make the key dirty, by adopting a plain record.
 func (p *Partition) Get(key []byte) (value []byte, metadata record.KeyMetadata, err error) {
 	switch {
@@ -131,7 +143,7 @@ func (p *Partition) load(key []byte) (value []byte, metadata record.KeyMetadata,
 	missed := !cached && !p.filter.lacks(stringOf(key))
 	if !missed {
 		p.hits++
-		row = bytes.Clone(row)
+		row = slices.Clone(row)
 	} else {
 		p.misses++
 		if row, err = p.local.Row(stringOf(key)); row == nil && err == nil {
@@ -168,14 +180,14 @@ func (p *Partition) Put(key string, value []byte, metadata *record.KeyMetadata) 
 	}
 	is := record.Change{Value: value, KeyMetadata: metadata.Encode()}
 	p.row = localstore.AppendRow(p.row[:0], is)
-	p.cache.put(bytesOf(key), p.row, func(former entry) { p.noteReplaced(key, former, is) })
+	p.cache.put(bytesOf(key), p.row, func(former entry) { p.noteReplaced(key, former, &is) })
 	if cap(p.row) > pageBytes {
 		p.row = nil
 	}
 }
 
 // noteReplaced is told of the entry that a key had in the cache, or of nil if it had no state.
-func (p *Partition) noteReplaced(key string, former entry, is record.Change) {
+func (p *Partition) noteReplaced(key string, former entry, is *record.Change) {
 	wasDirty := former != nil && former.state()&dirty != 0
 	if _, unchanged := p.unchanged[key]; wasDirty && !unchanged {
 		return
