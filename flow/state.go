@@ -85,6 +85,7 @@ func (r result) delete(f *frame.Frame) {
 // keepRows has a stage store what an inlet is sent, as it comes.
 func (s *stage) keepRows(in inlet) result {
 	out := s.result(in.format, in)
+	s.overwrites = true
 	in.bind(func(f *frame.Frame, m message) {
 		if storeAsRead(f, m) {
 			out.push(f, m)

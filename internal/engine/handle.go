@@ -108,6 +108,9 @@ func (t *task) load(n *node) (err error) {
 		f.LoadHeld(t.unit.changes[i].Held)
 		return nil
 	}
+	if n.Overwrites && f.Record.Value != nil && table.MayOverwrite(key) {
+		return nil
+	}
 	if value, ok := table.GetBare(key); ok {
 		f.LoadBare(value)
 		return nil

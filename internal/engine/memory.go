@@ -44,11 +44,11 @@ type memoryLimit struct {
 // set also divides the cache among the tables.
 func (m *memoryLimit) set(bytes, checkpointBytes int64, tables []*table) {
 	m.bytes, m.checkpointBytes = bytes, min(bytes, checkpointBytes)
-	caches := make([]*state.Partition, len(tables))
+	needs := make([]int64, len(tables))
 	for i, t := range tables {
-		caches[i] = t.Partition
+		needs[i] = t.Need(t.node.Overwrites)
 	}
-	for i, limit := range state.Share(bytes, caches) {
+	for i, limit := range state.Share(bytes, needs) {
 		t := tables[i]
 		t.limitBytes = limit
 		t.trim()

@@ -126,6 +126,13 @@ func (p *Partition) GetBare(key []byte) (value []byte, ok bool) {
 	return value, true
 }
 
+// MayOverwrite reports whether a Put of a value needs no Get before it. So it is if all that the store can have of the key is a value.
+func (p *Partition) MayOverwrite(key []byte) bool {
+	b := &p.bookmark
+	return b.Timers+b.Expiries == 0 && len(b.Collections) == 0 && len(p.stale) == 0 &&
+		!p.plain.waiting && p.plain.failure == nil && p.cache.entry(key) == nil
+}
+
 // Get returns a copy of the key's value or nil, and its metadata. It may make the key dirty, by adopting a plain record.
 func (p *Partition) Get(key []byte) (value []byte, metadata record.KeyMetadata, err error) {
 	switch {
@@ -171,7 +178,7 @@ func (p *Partition) load(key []byte) (value []byte, metadata record.KeyMetadata,
 	return state.Value, metadata, err
 }
 
-// Put makes a key dirty. It follows a Get of that key, with no Trim in between.
+// Put makes a key dirty. It follows a Get of that key or MayOverwrite, with no Trim in between.
 // A nil value deletes the key's value. What was changed in its collections is kept too.
 func (p *Partition) Put(key string, value []byte, metadata *record.KeyMetadata) {
 	if s := p.sets.byKey[key]; s != nil {
@@ -186,7 +193,7 @@ func (p *Partition) Put(key string, value []byte, metadata *record.KeyMetadata) 
 	}
 }
 
-// noteReplaced is told of the entry that a key had in the cache, or of nil if it had no state.
+// noteReplaced is told of the entry that a key had in the cache, or of nil if it had no state or is overwritten.
 func (p *Partition) noteReplaced(key string, former entry, is *record.Change) {
 	wasDirty := former != nil && former.state()&dirty != 0
 	if _, unchanged := p.unchanged[key]; wasDirty && !unchanged {

@@ -2,26 +2,34 @@ package state
 
 import "slices"
 
+// Need returns how much of a cache it can use. One that is only overwritten has no use for what is stored.
+func (p *Partition) Need(overwritten bool) int64 {
+	if overwritten {
+		return min(p.size(), p.DirtyBytes()+3*p.cache.sealedBytes) // a sealed key is packed, and has its entry too
+	}
+	return p.size()
+}
+
 // Share divides one task's cache among its tables by need, and returns the limit of each. A table
-// gets what it holds and some room to grow, as far as all can have that. The largest share the rest evenly.
-func Share(limitBytes int64, tables []*Partition) (limits []int64) {
-	if len(tables) == 0 {
+// gets what it needs and some room to grow, as far as all can have that. The largest share the rest evenly.
+func Share(limitBytes int64, needs []int64) (limits []int64) {
+	if len(needs) == 0 {
 		return limits
 	}
-	room := limitBytes / 8 / int64(len(tables))
-	for _, p := range tables {
-		limits = append(limits, p.size()+room)
+	room := limitBytes / 8 / int64(len(needs))
+	for _, need := range needs {
+		limits = append(limits, need+room)
 	}
 	left, level := limitBytes, limitBytes
 	for i, need := range slices.Sorted(slices.Values(limits)) {
-		if even := left / int64(len(tables)-i); need > even {
+		if even := left / int64(len(needs)-i); need > even {
 			level, left = even, 0
 			break
 		}
 		left -= need
 	}
 	for i, need := range limits {
-		limits[i] = min(need, level) + left/int64(len(tables))
+		limits[i] = min(need, level) + left/int64(len(needs))
 	}
 	return limits
 }

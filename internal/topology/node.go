@@ -39,6 +39,8 @@ type Node struct {
 	Stage, Keeps string
 	// Gathers is set for a stage that has timers, or collections that grow with each event.
 	Gathers bool
+	// Overwrites is set for a stage that stores each value with no look at the one before.
+	Overwrites bool
 
 	// These are set in a [Layout].
 	afterTable string // the NextInput of its table's commits
