@@ -180,7 +180,7 @@ func (c *stateCodec[A]) Decode(data []byte) (State[A], error) {
 }
 
 // Lazy implements [frame.Lazy].
-func (*stateCodec[A]) Lazy() {}
+func (*stateCodec[A]) Lazy(frame.WindowHost) {}
 
 // DecodeLazily implements [frame.LazyCodec]. It leaves all windows for [windowsEnding].
 func (c *stateCodec[A]) DecodeLazily(data []byte, host frame.WindowHost) (State[A], error) {

@@ -136,6 +136,7 @@ func (t *task) discardToMakeRoom(n *node, failed *failedStep) bool {
 	overfull := f.Overfull
 	f.Discard()
 	if !overfull || failed.roomsMade == maxRoomsMade {
+		failed.roomsMade = 0 // for a retry that the policy asks for
 		return false
 	}
 	failed.roomsMade++

@@ -113,7 +113,7 @@ type LazyCodec[S any] interface {
 }
 
 // Lazy marks a [LazyCodec]. Asking for a generic interface would cost every message a search.
-type Lazy interface{ Lazy() }
+type Lazy interface{ Lazy(WindowHost) }
 
 // LazyValue returns the key's state as its [LazyCodec] has left it.
 func LazyValue[S any](c Context[S]) (value S) {

@@ -55,6 +55,7 @@ type Partition struct {
 	filter       keyFilter
 	limitBytes   int64
 	hits, misses int64
+	loadedIn     uint64 // the checkpoint that was filling at the latest Get
 	fences       fences
 	cursors      [record.Clocks]timerCursor
 }
@@ -126,7 +127,8 @@ func (p *Partition) GetBare(key []byte) (value []byte, ok bool) {
 	return value, true
 }
 
-// MayOverwrite reports whether a Put of a value needs no Get before it. So it is if all that the store can have of the key is a value.
+// MayOverwrite reports whether a Put of a value needs no Get before it, since the store can have only a value of the key.
+// It is for a table whose handlers keep nothing else, and cannot tell of seen ids or of the library's own collections.
 func (p *Partition) MayOverwrite(key []byte) bool {
 	b := &p.bookmark
 	return b.Timers+b.Expiries == 0 && len(b.Collections) == 0 && len(p.stale) == 0 &&
@@ -146,6 +148,7 @@ func (p *Partition) Get(key []byte) (value []byte, metadata record.KeyMetadata, 
 }
 
 func (p *Partition) load(key []byte) (value []byte, metadata record.KeyMetadata, err error) {
+	p.loadedIn = p.cache.filling
 	row, cached := p.cache.get(key)
 	missed := !cached && !p.filter.lacks(stringOf(key))
 	if !missed {

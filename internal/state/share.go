@@ -2,10 +2,13 @@ package state
 
 import "slices"
 
+// unreadCheckpoints is for how many a table that is overwritten must not have been read, as it is for a deletion, to give up its cache.
+const unreadCheckpoints = 4
+
 // Need returns how much of a cache it can use. One that is only overwritten has no use for what is stored.
 func (p *Partition) Need(overwritten bool) int64 {
-	if overwritten {
-		return min(p.size(), p.DirtyBytes()+3*p.cache.sealedBytes) // a sealed key is packed, and has its entry too
+	if overwritten && p.cache.filling > p.loadedIn+unreadCheckpoints {
+		return min(p.size(), p.DirtyBytes()+5*p.cache.sealedBytes) // a sealed key is packed, and has its entry and its slot too
 	}
 	return p.size()
 }

@@ -42,3 +42,17 @@ func TestOnlyAKeyThatCanHaveNothingButAValueIsOverwrittenUnread(t *testing.T) {
 		}
 	}
 }
+
+func TestATableThatIsOverwrittenGivesUpItsCacheUntilItIsRead(t *testing.T) {
+	p, err := Open(storeAt10(t), changelog("id", 0, 10), noon, nil)
+	for i := 0; i < unreadCheckpoints && err == nil; i++ {
+		p.Put("other", []byte("value"), new(record.KeyMetadata))
+		err = p.Store(p.Seal(nil, 0), 0)
+	}
+	if err != nil || p.Need(true) != 0 || p.Need(false) == 0 {
+		t.Fatalf("it needs %d bytes, or %d if it is read: %v", p.Need(true), p.Need(false), err)
+	}
+	if _, _, err := p.Get([]byte("k")); err != nil || p.Need(true) != p.Need(false) {
+		t.Errorf("after a read it needs %d of its %d bytes: %v", p.Need(true), p.Need(false), err)
+	}
+}
