@@ -119,7 +119,7 @@ func TestAUnitThatOutgrowsItsLimitStopsAndNamesTheRemedy(t *testing.T) {
 	s := newSite(t)
 	in, out := s.stream("in", 1), s.stream("out", 1)
 	app := flow.NewApp(s.name)
-	many := flow.FlatMap(flow.From(app, in), func(_, event string) []string { return make([]string, 200) }, codec.String())
+	many := flow.FlatMap(flow.From(app, in), func(_, _ string) []string { return make([]string, 200) }, codec.String())
 	flow.Aggregate("large", many, func(string, string) string { return strings.Repeat(".", 500_000) }, codec.String()).Updates().To(out)
 	s.send(in.Message("k", ""))
 	p := s.start(app)

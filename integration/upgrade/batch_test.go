@@ -82,7 +82,10 @@ func (r results) topic(name string) map[string][]string {
 	return r[name]
 }
 
-func (r results) emit(topic, key, value string) { r.topic(topic)[key] = append(r[topic][key], value) }
+func (r results) emit(topic, key, value string) {
+	values := r.topic(topic)
+	values[key] = append(values[key], value)
+}
 
 func (r results) set(stage, key, row string) { r.topic(tableOf(stage))[key] = []string{row} }
 

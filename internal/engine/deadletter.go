@@ -60,10 +60,10 @@ func sendDeadLetter(in *input, attempts int, to topology.Topic, cause error) err
 // purged, so a message there stays only if it names its origin. A firing stays nowhere.
 func originalOf(in *input, f *frame.Frame) (place string, kept bool) {
 	position := record.FindHeader(f.Record.Headers, record.OriginHeader)
-	switch {
-	case in.Kind == topology.Loop:
+	switch in.Kind {
+	case topology.Loop:
 		return fmt.Sprintf("topic %s %s", record.FindHeader(f.Record.Headers, record.RekeyedHeader), position), position != nil
-	case in.Kind == topology.Inlet:
+	case topology.Inlet:
 		return string(position), position != nil
 	default:
 		return fmt.Sprintf("topic %s partition %d offset %d", in.Name, f.Input.Partition, f.Record.Offset), f.Firing == nil

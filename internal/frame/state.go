@@ -20,7 +20,7 @@ type StatePart[S any] struct {
 	codec codec.Codec[S]
 }
 
-func (s *StatePart[S]) state() *StatePart[S] { return s }
+func (s *StatePart[S]) state() *StatePart[S] { return s } //nolint:unused // the linter misses calls through a generic interface
 
 // Begin prepares a new context for the frame's message, and decodes the key's state. If that
 // fails, the failure is in the frame. Otherwise the caller runs the handler, and then calls [Handling.End].

@@ -97,7 +97,7 @@ func panicOn(err error) {
 
 // failAnywhere is middleware. It fails handlers that have had all their effects, also in stages that
 // have no function of ours. It turns a function's panic into its error, which the process can then tell from others.
-func (d *drawing) failAnywhere(e handler.Event, next func() error) (err error) {
+func (d *drawing) failAnywhere(_ handler.Event, next func() error) (err error) {
 	defer func() {
 		switch cause := recover(); cause {
 		case nil:

@@ -162,8 +162,8 @@ func drawCountedWindows(d *drawing, overlap bool) {
 	out, rest := d.sumWindows(in, windows, overlap, 0)
 	seen := map[string][]event{}
 	d.addResults(out.Final, rest.flatMap(func(e event) []event {
-		events := append(seen[e.key], e)
-		seen[e.key] = events
+		seen[e.key] = append(seen[e.key], e)
+		events := seen[e.key]
 		if !overlap && len(events)%size != 0 {
 			return nil
 		}
