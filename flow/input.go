@@ -30,13 +30,14 @@ type input struct {
 	goesFirst bool // it is the table in a join with a stream
 }
 
-func (app *App) addSource(topic goka.Topic, c *format) (*input, *outlet) {
+func (app *App) addSource(topic goka.Topic, c *format, options []SourceOption) (*input, *outlet) {
 	in := &input{stage: app.sources, declared: topology.TopicOf(topic), format: c}
 	known := slices.ContainsFunc(app.sources.inputs, func(other *input) bool { return other.name() == in.name() })
 	app.require(!known, "topic %s is brought into the app twice: use the first stream or table for all that needs it", in.name())
 	app.sources.inputs = append(app.sources.inputs, in)
 	out := &outlet{provenance: provenance{app: app, origin: in.name(), edges: []edge{{sender: in, key: topology.UnknownKey}}}, format: c}
 	in.bind(out.push)
+	in.configure(options)
 	return in, out
 }
 

@@ -13,19 +13,19 @@ import (
 type Stream[T any] struct{ outlet *outlet }
 
 // From brings a topic into an app. An event's time is its record's timestamp, and a null value is an error.
-func From[T any](app *App, topic goka.Stream[T]) *Stream[T] {
-	return &Stream[T]{app.addStream(topic, formatOf(topic.Codec()), nil)}
+func From[T any](app *App, topic goka.Stream[T], options ...SourceOption) *Stream[T] {
+	return &Stream[T]{app.addStream(topic, formatOf(topic.Codec()), nil, options)}
 }
 
 // FromTimed is [From] for events that hold their own time.
-func FromTimed[T any](app *App, topic goka.Stream[T], timeOf func(T) time.Time) *Stream[T] {
-	events := app.addStream(topic, formatOf(topic.Codec()), func(value any) time.Time { return timeOf(as[T](value)) })
+func FromTimed[T any](app *App, topic goka.Stream[T], timeOf func(T) time.Time, options ...SourceOption) *Stream[T] {
+	events := app.addStream(topic, formatOf(topic.Codec()), func(value any) time.Time { return timeOf(as[T](value)) }, options)
 	events.needs(timeOf)
 	return &Stream[T]{events}
 }
 
-func (app *App) addStream(topic goka.Topic, c *format, timeOf func(any) time.Time) *outlet {
-	in, events := app.addSource(topic, c)
+func (app *App) addStream(topic goka.Topic, c *format, timeOf func(any) time.Time, options []SourceOption) *outlet {
+	in, events := app.addSource(topic, c, options)
 	in.timeOf, in.refusesNull = timeOf, true
 	return events
 }

@@ -21,8 +21,8 @@ func tableOf[T any](r result) *Table[T] {
 }
 
 // FromTable brings a table into an app. A null value deletes its row.
-func FromTable[T any](app *App, topic goka.Table[T]) *Table[T] {
-	_, rows := app.addSource(topic, formatOf(topic.Codec()))
+func FromTable[T any](app *App, topic goka.Table[T], options ...SourceOption) *Table[T] {
+	_, rows := app.addSource(topic, formatOf(topic.Codec()), options)
 	return &Table[T]{rows, topic}
 }
 
