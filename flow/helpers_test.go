@@ -16,7 +16,7 @@ import (
 	"github.com/goka/goka/internal/topology"
 )
 
-func TestMain(m *testing.M) { kafkatest.Main(m, nil) }
+func TestMain(m *testing.M) { kafkatest.Main(m, serve) }
 
 type order struct {
 	Customer string
