@@ -16,7 +16,16 @@ const alignEvery = 256
 // settle runs the graphs until they have nothing left to do.
 func (tt *Tester) settle() error {
 	defer func() { tt.replaying = false }()
-	for step := range maxSteps {
+	settled, err := tt.run(maxSteps)
+	if err == nil && !settled {
+		return fmt.Errorf("the graphs are still busy after %d steps: a loop, a timer or a retry does not end", maxSteps)
+	}
+	return err
+}
+
+// run takes at most some steps, each of which delivers a message or fires what is due.
+func (tt *Tester) run(steps int) (settled bool, err error) {
+	for step := range steps {
 		for _, m := range tt.matchers {
 			m.addNewTopics(tt)
 		}
@@ -24,7 +33,7 @@ func (tt *Tester) settle() error {
 		for _, w := range tt.workers {
 			committed, err := w.advance()
 			if err != nil {
-				return err
+				return false, err
 			}
 			progressed = progressed || committed
 		}
@@ -35,20 +44,19 @@ func (tt *Tester) settle() error {
 			continue
 		}
 		next, waiting := tt.next()
-		aligned := (!waiting || step%alignEvery == alignEvery-1) && tt.align()
+		aligned := (!waiting || step%alignEvery == alignEvery-1 || tt.race.aligns()) && tt.align()
 		if waiting {
 			next.deliver()
 		} else if !aligned && !progressed {
-			return nil
+			return true, nil
 		}
 	}
-	return fmt.Errorf("the graphs are still busy after %d steps: a loop, a timer or a retry does not end", maxSteps)
+	return false, nil
 }
 
 // A head is the next message of one input partition.
 type head struct {
-	worker  *worker
-	input   int
+	feed
 	message stored
 }
 
@@ -58,20 +66,22 @@ func (h head) deliver() {
 	h.worker.handle()
 }
 
-// next returns the oldest message that waits, or any head in a shuffled replay.
+// next returns the oldest message that waits, or any head if the order is shuffled.
 func (tt *Tester) next() (next head, waiting bool) {
 	var heads []head
 	for _, w := range tt.workers {
 		for i, offset := range w.fetched {
 			waiting := w.records(w.inputs[i].Name)[offset:]
 			if len(waiting) > 0 && !w.deployment.stopped && (w.fetchTo == nil || offset < w.fetchTo[i]) && w.partition.Wants(i) {
-				heads = append(heads, head{w, i, waiting[0]})
+				heads = append(heads, head{feed{w, i}, waiting[0]})
 			}
 		}
 	}
 	switch {
 	case len(heads) == 0:
 		return head{}, false
+	case tt.race != nil:
+		return tt.race.winner(heads), true
 	case tt.replaying && tt.shuffle != nil:
 		return heads[tt.shuffle.IntN(len(heads))], true
 	default:

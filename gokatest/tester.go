@@ -39,8 +39,8 @@ const (
 // A Tester holds topics and the graphs that run on them. Every topic exists,
 // with the same number of partitions. Only the test's goroutine may call it.
 //
-// Messages are handled in the order in which they were written, the delay of a
-// retry is passed over, and an asynchronous input makes its calls one by one.
+// Messages are handled in the order in which they were written, unless [WithShuffledDelivery] is given.
+// The delay of a retry is passed over, and an asynchronous input makes its calls one by one.
 // The clock stands still until [Tester.Advance] moves it, so a batch that is not full waits for that.
 type Tester struct {
 	t          testing.TB
@@ -56,6 +56,7 @@ type Tester struct {
 
 	mode      record.Mode // empty if each graph decides
 	shuffle   *rand.Rand  // nil if a replay keeps the order
+	race      *race       // nil if a first delivery does
 	replaying bool        // a partition has started again, and messages still wait
 
 	clock atomic.Pointer[time.Time] // views read it on any goroutine
@@ -191,7 +192,8 @@ func Visit[S any](tt *Tester, table goka.Table[S], visit func(*goka.Context[S]) 
 }
 
 func (tt *Tester) deliver(messages []goka.Message) error {
-	for _, m := range messages {
+	tt.race.begin()
+	for i, m := range messages {
 		d := record.Message(m).Draft()
 		for _, w := range tt.workers {
 			if p := w.task.Owner(d.Topic); p != nil {
@@ -204,7 +206,13 @@ func (tt *Tester) deliver(messages []goka.Message) error {
 		if _, err := tt.write(&d.Outgoing); err != nil {
 			return err
 		}
-		if err := tt.settle(); err != nil {
+		var err error
+		if tt.race != nil && i < len(messages)-1 {
+			_, err = tt.run(tt.race.steps())
+		} else {
+			err = tt.settle()
+		}
+		if err != nil {
 			return err
 		}
 	}
