@@ -6,7 +6,9 @@ import (
 )
 
 // Count is a stage that counts each key's events.
-func Count[T any](name string, s *Stream[T]) *Table[int64] { return count(name, s.outlet) }
+func Count[T any](name string, s *Stream[T], options ...StageOption) *Table[int64] {
+	return count(name, s.outlet, options)
+}
 
 var (
 	// nothing is the format of an event that is only counted.
@@ -14,19 +16,19 @@ var (
 	numbers = formatOf(codec.Int64())
 )
 
-func count(name string, events *outlet) *Table[int64] {
+func count(name string, events *outlet, options []StageOption) *Table[int64] {
 	keys := &outlet{provenance: events.provenance, format: nothing}
 	events.then(func(f *frame.Frame, m message) {
 		m.payload = payload{encoded: []byte{}, format: nothing}
 		keys.push(f, m)
 	})
-	return tableOf[int64](aggregate("Count", name, keys, func(count, _ any) any { return as[int64](count) + 1 }, numbers))
+	return tableOf[int64](aggregate("Count", name, keys, func(count, _ any) any { return as[int64](count) + 1 }, numbers, options))
 }
 
 // Aggregate is a stage that sums up each key's events, from A's zero value on. add may change the aggregate in place.
-func Aggregate[T, A any](name string, s *Stream[T], add func(aggregate A, event T) A, c codec.Codec[A]) *Table[A] {
+func Aggregate[T, A any](name string, s *Stream[T], add func(aggregate A, event T) A, c codec.Codec[A], options ...StageOption) *Table[A] {
 	s.outlet.needs(add)
-	return tableOf[A](aggregate("Aggregate", name, s.outlet, eraseFold(add), formatOf(c)))
+	return tableOf[A](aggregate("Aggregate", name, s.outlet, eraseFold(add), formatOf(c), options))
 }
 
 // A fold returns an aggregate with one more value, or one fewer.
@@ -36,7 +38,7 @@ func eraseFold[A, T any](f func(A, T) A) fold {
 	return func(aggregate, value any) any { return f(as[A](aggregate), as[T](value)) }
 }
 
-func aggregate(operator, name string, events *outlet, add fold, c *format) result {
+func aggregate(operator, name string, events *outlet, add fold, c *format, options []StageOption) result {
 	s := newStage(events.app, name, operator, c.description)
 	in := s.takeStream("in", events)
 	out := s.result(c, in)
@@ -45,5 +47,5 @@ func aggregate(operator, name string, events *outlet, add fold, c *format) resul
 			out.update(f, add(sum, m.value))
 		}
 	})
-	return out
+	return in.expireSums(out, options)
 }

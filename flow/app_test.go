@@ -38,7 +38,13 @@ func TestMistakesAreNamed(t *testing.T) {
 		"there are no Windows": func(_ *flow.App, s *flow.Stream[string]) {
 			flow.AggregateWindows("n", s, window.Count[string](window.Windows{}, 0), codec.Int64())
 		},
-		"idle timeout 0s": func(app *flow.App, _ *flow.Stream[string]) { app.IdleTimeout(0) },
+		"stage n: the grace is -1s":         func(_ *flow.App, s *flow.Stream[string]) { s.Ordered("n", -time.Second) },
+		"stage n: the window is 0s":         func(_ *flow.App, s *flow.Stream[string]) { s.DedupBy("n", 0, strings.ToLower) },
+		"stage n: the interval is 0s":       func(app *flow.App, _ *flow.Stream[string]) { flow.FromTable(app, regions).Throttle("n", 0) },
+		"the time for Expire is 0s":         func(_ *flow.App, s *flow.Stream[string]) { flow.Count("n", s, flow.Expire(0)) },
+		"n was given a zero StageOption":    func(_ *flow.App, s *flow.Stream[string]) { s.ToTable("n", flow.StageOption{}) },
+		"n: Dedup must directly follow its": func(_ *flow.App, s *flow.Stream[string]) { s.KeyBy(byValue).Dedup("n", time.Hour) },
+		"idle timeout 0s":                   func(app *flow.App, _ *flow.Stream[string]) { app.IdleTimeout(0) },
 		"give it one with Store": func(app *flow.App, s *flow.Stream[string]) {
 			flow.FromTable(app, flow.MapTable(s.ToTable("n"), byValue, codec.String()).Topic())
 		},

@@ -32,6 +32,7 @@ func FuzzFields(f *testing.F) {
 		survivesARoundTrip(t, resultCodec[string]{text}.Decode, resultCodec[string]{text}.Encode, data)
 		survivesARoundTrip(t, datedCodec{}.Decode, datedCodec{}.Encode, data)
 		survivesARoundTrip(t, parseKeyedRow, encodeFields, data)
+		survivesARoundTrip(t, parseHeld, encodeFields, data)
 		survivesARoundTrip(t, parseRequest, encodeFields, data)
 		survivesARoundTrip(t, parseAnswer, encodeFields, data)
 		survivesARoundTrip(t, parsePublication, encodeFields, data)

@@ -35,7 +35,7 @@ func (app *App) addSource(topic goka.Topic, c *format, options []SourceOption) (
 	known := slices.ContainsFunc(app.sources.inputs, func(other *input) bool { return other.name() == in.name() })
 	app.require(!known, "topic %s is brought into the app twice: use the first stream or table for all that needs it", in.name())
 	app.sources.inputs = append(app.sources.inputs, in)
-	out := &outlet{provenance: provenance{app: app, origin: in.name(), edges: []edge{{sender: in, key: topology.UnknownKey}}}, format: c}
+	out := &outlet{provenance: provenance{app: app, origin: in.name(), edges: []edge{{sender: in, key: topology.UnknownKey}}}, format: c, isSource: true}
 	in.bind(out.push)
 	in.configure(options)
 	return in, out

@@ -17,6 +17,8 @@ type outlet struct {
 	provenance
 	format *format
 	steps  []step
+
+	isSource bool // no step lies between the records and it
 }
 
 // A provenance says where an outlet's messages come from.

@@ -37,6 +37,8 @@ type stage struct {
 	gathers bool
 	// overwrites says that it needs a key's value only to delete it.
 	overwrites bool
+	// dedups says that its keys remember the ids of a graph's emits.
+	dedups bool
 }
 
 // newStage adds an operator's stage. keeps names the operator, and then what else decides how its state is read.
@@ -81,7 +83,7 @@ func (s *stage) provenance(inlets ...inlet) provenance {
 func (s *stage) node() (*topology.Node, error) {
 	app, middleware := s.app, slices.Clone(s.app.middleware)
 	p := &topology.Node{Stage: s.name, Keeps: s.keeps, Gathers: s.gathers, Overwrites: s.overwrites, Outputs: slices.Clone(s.outputs), Time: handlers.DefaultTime()}
-	p.Time.IdleTimeout, p.Time.Room = app.idleTimeout, s.room
+	p.Time.IdleTimeout, p.Time.Room, p.Dedups = app.idleTimeout, s.room, s.dedups
 	if s == app.sources { // only they look at the wall clock, and the stages follow them
 		p.Time.AdvanceWhenIdle, p.Time.Ordered = app.advanceWhenIdle, app.advanceWhenIdle
 	} else {

@@ -10,8 +10,9 @@ type stageSettings struct {
 	expireAfter *time.Duration // nil if its rows stay
 }
 
-func settingsOf(options []StageOption) (settings stageSettings) {
+func (s *stage) settings(options []StageOption) (settings stageSettings) {
 	for _, option := range options {
+		s.app.require(option.apply != nil, "stage %s was given a zero StageOption", s.name)
 		if option.apply != nil {
 			option.apply(&settings)
 		}

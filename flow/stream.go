@@ -93,11 +93,14 @@ func (s *Stream[T]) Unchain() *Stream[T] { return &Stream[T]{s.outlet.unchain()}
 func (s *Stream[T]) To(topic goka.Stream[T]) { s.outlet.writeTo(topic, formatOf(topic.Codec())) }
 
 // ToTable is a stage that keeps each key's latest event, in the order of their arrival.
-func (s *Stream[T]) ToTable(name string) *Table[T] { return tableOf[T](s.outlet.toTable(name)) }
+func (s *Stream[T]) ToTable(name string, options ...StageOption) *Table[T] {
+	return tableOf[T](s.outlet.toTable(name, options))
+}
 
-func (o *outlet) toTable(name string) result {
+func (o *outlet) toTable(name string, options []StageOption) result {
 	s := newStage(o.app, name, "ToTable", o.format.description)
-	return s.keepRows(s.takeStream("in", o))
+	in := s.takeStream("in", o)
+	return in.expireLatest(s.keepRows(in), options)
 }
 
 // Map turns each event's value into another.

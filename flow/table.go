@@ -65,11 +65,14 @@ func MapTable[T, U any](t *Table[T], convert func(key string, row T) U, c codec.
 func (t *Table[T]) Unchain() *Table[T] { return &Table[T]{t.outlet.unchain(), t.topic} }
 
 // Store is a stage that keeps the rows, so that a view can read them.
-func (t *Table[T]) Store(name string) *Table[T] { return tableOf[T](t.outlet.store(name)) }
+func (t *Table[T]) Store(name string, options ...StageOption) *Table[T] {
+	return tableOf[T](t.outlet.store(name, options))
+}
 
-func (o *outlet) store(name string) result {
+func (o *outlet) store(name string, options []StageOption) result {
 	s := newStage(o.app, name, "Store", o.describeRows())
-	return s.keepRows(s.takeTable("in", o))
+	in := s.takeTable("in", o)
+	return in.expireLatest(s.keepRows(in), options)
 }
 
 // To writes each change to a topic, which must exist. A deletion is a null value.

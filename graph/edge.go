@@ -123,7 +123,7 @@ func (in *boundInput) check(g *definition) error {
 
 func withoutRepeats(window time.Duration, handle func(*frame.Frame) error) func(*frame.Frame) error {
 	return func(f *frame.Frame) error {
-		if repeat, err := f.RepeatsID(window); repeat || err != nil {
+		if repeat, err := f.RepeatsID(f.Input.Topic, window); repeat || err != nil {
 			return err
 		}
 		return handle(f)

@@ -22,8 +22,8 @@ type newDigest struct {
 	window time.Duration
 }
 
-// RepeatsID reports whether the record's id has been seen. One without an id never has.
-func (f *Frame) RepeatsID(window time.Duration) (bool, error) {
+// RepeatsID reports whether the record's id has been seen on an input. One without an id never has.
+func (f *Frame) RepeatsID(input string, window time.Duration) (bool, error) {
 	value := record.FindHeader(f.Record.Headers, record.IDHeader)
 	if value == nil {
 		return false, nil
@@ -32,13 +32,13 @@ func (f *Frame) RepeatsID(window time.Duration) (bool, error) {
 		return true, ErrNullKey
 	}
 	if firing, index, ok := record.ParseFiringID(value); ok {
-		return f.repeatsFiring(firing, record.EmitIndexOf(index, f.Record.Headers), window)
+		return f.repeatsFiring(input, firing, record.EmitIndexOf(index, f.Record.Headers), window)
 	}
 	id, err := record.ParseID(value)
 	if err != nil {
 		return true, err
 	}
-	id.Lineage ^= uint64(record.IDOf(f.Input.Topic)) // a floor speaks of the order within one topic only
+	id.Lineage ^= uint64(record.IDOf(input)) // a floor speaks of the order within one topic only
 	withIndex := func(index int64) record.ID {
 		other := id
 		other.Index = index
@@ -53,8 +53,8 @@ func (f *Frame) RepeatsID(window time.Duration) (bool, error) {
 }
 
 // repeatsFiring remembers each emit by itself, since firings have no order.
-func (f *Frame) repeatsFiring(firing string, emit record.EmitIndex, window time.Duration) (bool, error) {
-	digest := func(index int64) record.Digest { return digestOf(f.Input.Topic, fmt.Sprint(firing, "-", index)) }
+func (f *Frame) repeatsFiring(input, firing string, emit record.EmitIndex, window time.Duration) (bool, error) {
+	digest := func(index int64) record.Digest { return digestOf(input, fmt.Sprint(firing, "-", index)) }
 	if emit.Among(func(index int64) bool { return f.hasDigest(digest(index)) }) {
 		return true, nil
 	}

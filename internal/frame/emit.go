@@ -71,7 +71,7 @@ func (f *Frame) noteOrigin(o *record.Outgoing) {
 // hopHeaders speak only of the hop that a record came by.
 var hopHeaders = []string{
 	record.IDHeader, record.KeyIndexHeader, record.OnceHeader, record.RekeyedHeader, record.OriginHeader, record.TimestampHeader, record.StampHeader, record.UnchangedHeader,
-	record.WatermarkHeader,
+	record.WatermarkHeader, record.ReadFromHeader,
 }
 
 // headersFor adds the frame's headers in place of those with the same key. It

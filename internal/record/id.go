@@ -27,6 +27,9 @@ const (
 	// RekeyedHeader names the input whose message went through the loop for a new key.
 	RekeyedHeader = "goka-rekeyed"
 
+	// ReadFromHeader has the topic and partition in which an app has read a record with an id, on the way to its Dedup.
+	ReadFromHeader = "goka-read-from"
+
 	// OriginHeader has the partition and offset of a re-keyed message in that input, if it is so large that
 	// a dead letter may have to leave it out. In an inbox it has those of a source's message, and its topic.
 	OriginHeader = "goka-origin"

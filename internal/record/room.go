@@ -10,6 +10,9 @@ type Room struct {
 // DefaultRoom is for timers whose handler does not say how much a key can hold.
 var DefaultRoom = Room{Millis: 3_600_000, Messages: 512}
 
+// EndlessRoom is for timers that hold no more when the senders run ahead. Those are not paced.
+var EndlessRoom = Room{Millis: Never, Messages: Never}
+
 // Within returns what fits in both rooms. An unknown one has no say.
 func (r Room) Within(other Room) Room {
 	switch {

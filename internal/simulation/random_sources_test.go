@@ -18,6 +18,7 @@ type source struct {
 	partitions  int32   // at the start
 	partitionOf []int32 // each event; the first for a further partition adds that
 	timeInValue bool    // and not in the record's timestamp
+	repeats     bool    // its records have ids, and come up to three times
 }
 
 func (d *drawing) newStreamSource(n need) *streamNode {
@@ -99,6 +100,12 @@ func (s source) produce(w *world) {
 		if int(s.partitionOf[i]) == len(w.topics[s.topic]) {
 			w.fired[growth]++
 			w.createTopic(s.topic, s.partitionOf[i]+1)
+		}
+		if s.repeats {
+			r.Headers = []record.Header{record.ID{Emit: record.Emit{Offset: int64(i)}, Floor: int64(i - i%4)}.Header()}
+			for range i % 3 {
+				w.topics[s.topic][s.partitionOf[i]].append(r)
+			}
 		}
 		w.topics[s.topic][s.partitionOf[i]].append(r)
 	}

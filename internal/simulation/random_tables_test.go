@@ -10,6 +10,8 @@ var tableOperators = []operator{
 	{"Filter of a table", drawTableFilter},
 	{"MapTable", drawMapTable},
 	{"Store", drawStore},
+	{"Store that expires", drawExpiringStore},
+	{"Throttle", drawThrottle},
 	{"Updates", drawUpdates},
 	{"Changes", drawChanges},
 	{"Changes that are summed up", drawSumOfChanges},

@@ -58,7 +58,7 @@ func (l *Layout) findTimers() (pacers []*eventtime.Pacer, leadsToTimers map[stri
 				}
 			}
 		}
-		if len(p.Inputs) > 0 {
+		if len(p.Inputs) > 0 && p.Room != record.EndlessRoom {
 			pacers = append(pacers, p)
 		}
 	}
