@@ -97,7 +97,7 @@ func (tt *Tester) align() (news bool) {
 			continue
 		}
 		if d.readAt != tt.changes || d.reading.Began.Before(tt.Now()) {
-			d.reading, _ = d.watcher.Read(tt.Now(), brokers{tt}) // these brokers never fail
+			d.reading, _ = d.watcher.Read(tt.Now(), brokers{tt}, true) // these brokers never fail
 			d.readAt = tt.changes
 		}
 		w.alignedAt, news = tt.changes, true

@@ -30,6 +30,7 @@ func newTask(config Config) *task {
 	t.through = make([]int64, len(t.inputs))
 	t.ledger = newLedger(&t.config, &t.failure, t.tables, t.commitsAt)
 	t.linkInputs()
+	t.raiseBarriers()
 	return t
 }
 

@@ -71,8 +71,10 @@ func (t *task) caughtUp() bool {
 
 // paused reports whether an input's messages must wait: for other partitions' event time, for a table, for a former inbox, or for a retry.
 func (t *task) paused(in *input) bool {
-	return in.node.clock.Paused(in.index) || t.waitsForTable(in) || t.waitsForInbox(in) || in.failures.pause.lasts(t.retry.turnAt)
+	return in.waitsForReading() || t.waitsForInbox(in) || in.failures.pause.lasts(t.retry.turnAt)
 }
+
+func (in *input) waitsForReading() bool { return in.node.clock.Paused(in.index) || in.waitsForTable() }
 
 // handleQueued handles messages until the task or its driver needs attention.
 func (t *task) handleQueued(now time.Time) (worked bool, err error) {
@@ -115,7 +117,7 @@ func (t *task) handleQueued(now time.Time) (worked bool, err error) {
 			t.skip(in, q.batch.Next)
 			q.batch = record.Batch{}
 			t.passOnBacklogTimes()
-			if len(t.inputs) <= manyInputs || !t.config.Task.IsApp() || in.Takes.First {
+			if len(t.inputs) <= manyInputs || !t.config.Task.IsApp() {
 				break // the driver may have more, which may come before another input's
 			}
 		}
@@ -144,7 +146,7 @@ func (t *task) passTurn() *input {
 
 // goOnWith returns the next message of the input whose run it is, or nil. Only its own messages can pause it meanwhile.
 func (t *task) goOnWith(in *input) *record.Record {
-	if in == nil || in.node.clock.Paused(in.index) {
+	if in == nil || in.waitsForReading() {
 		return nil
 	}
 	return t.head(in)

@@ -183,7 +183,6 @@ func (t *task) begin() error {
 		if l.durability.mode() == record.ExactlyOnce {
 			table.audit = newAudit(table.logEnd)
 		}
-		table.node.waiting = newUpstream(table.node, t.config.Now(), t.config.Options.Logger)
 	}
 	t.findInboxesAhead()
 	l.filling = &checkpoint{ledger: l}

@@ -183,9 +183,7 @@ func (p *Partition) NeedsItsMemory() bool {
 
 // Paused reports whether an input waits for other partitions, so that a [SendersSeen] is urgent.
 func (p *Partition) Paused() bool {
-	return p.phase == Running && slices.ContainsFunc(p.task.inputs, func(in *input) bool {
-		return in.node.clock.Paused(in.index) || in.node.waiting != nil && in.node.waiting.end == record.Never
-	})
+	return p.phase == Running && slices.ContainsFunc(p.task.inputs, (*input).waitsForReading)
 }
 
 // Busy reports whether anything that has been handled is not yet marked.

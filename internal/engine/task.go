@@ -53,7 +53,6 @@ type node struct {
 	timers  timers
 	clock   *eventtime.Clock
 	windows windowHistory
-	waiting *upstream // nil unless it joins a stream with a table
 
 	held               map[string]int // the keys that the unit has changed, with their places in that
 	warnedOfTimestamps bool
@@ -72,6 +71,8 @@ type input struct {
 	links   []link   // to the inlets that its handler can hand events on to
 	drainTo int64    // the messages of its feed below this go before any event that is handed on to it
 	behind  []*input // the inlets that it leads to, if they had such messages at the start
+
+	barrier *eventtime.Barrier // nil unless it is the stream of a join with a table
 
 	log       record.Log
 	committed bool // the group had an offset for it

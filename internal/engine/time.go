@@ -134,8 +134,10 @@ func (t *task) sawEnds(s EndsSeen) {
 func (t *task) sawSenders(r *eventtime.Reading) {
 	for i, n := range t.nodes {
 		n.clock.SawSenders(r, t.ledger.marked.times[i])
-		if n.waiting != nil {
-			n.waiting.see(r, n.Partition)
+	}
+	for _, in := range t.inputs {
+		if in.barrier != nil {
+			in.barrier.See(r)
 		}
 	}
 	t.updateTimes()

@@ -15,6 +15,7 @@ type world struct {
 	t       *testing.T
 	now     time.Time
 	held    bool
+	paused  bool
 	commits map[string]map[Place]record.Commit
 	ends    map[string][]int64
 	watcher *Watcher
@@ -55,7 +56,7 @@ func (w *world) commit(group, topic string, each ...record.Metadata) {
 }
 
 func (w *world) read() *Reading {
-	r, err := w.watcher.Read(w.now, w)
+	r, err := w.watcher.Read(w.now, w, w.paused)
 	if err != nil {
 		w.t.Fatal(err)
 	}

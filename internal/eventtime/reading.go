@@ -18,6 +18,7 @@ type Reading struct {
 	ends    map[string][]int64
 	reports map[string]Report   // by the watched input, and without their End
 	credits map[string][]credit // by the paced input, with one for each of its pacers
+	passed  map[string]*wave    // by the stream of a join with a table
 
 	hasPaused bool // the commit of some paced input says so
 }
@@ -61,8 +62,13 @@ func (r *Reading) report(topic string, partition int32) (_ Report, known bool) {
 	return report, true
 }
 
-// Ends returns those of all partitions of a topic that some watch names.
-func (r *Reading) Ends(topic string) []int64 { return r.ends[topic] }
+func (r *Reading) endsOf(topics []string) map[string][]int64 {
+	ends := make(map[string][]int64, len(topics))
+	for _, topic := range topics {
+		ends[topic] = r.ends[topic]
+	}
+	return ends
+}
 
 // HasCommitted reports whether the group had come as far as the given offset in each partition of a topic.
 func (r *Reading) HasCommitted(topic string, offsets []int64) bool {

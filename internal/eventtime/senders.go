@@ -11,8 +11,10 @@ type Watch struct {
 	Topic   string
 	Senders []Sender // that hold its watermark back
 	Pacers  []*Pacer // whose watermarks it must not lead by much
-	Awaits  []string // more topics that a reading must have the ends of
 	Ordered bool     // something waits for its time, here or in a later stage
+
+	// Upstream is set for the stream of a join with a table.
+	Upstream *Upstream
 }
 
 // A SenderKind says where a sender's time is in the commits.

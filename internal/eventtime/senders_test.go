@@ -42,7 +42,7 @@ func TestAnInputThatAWriterHasDroppedHoldsNoWatermarkBack(t *testing.T) {
 				commits = append(commits, record.Commit{Topic: topic, Partition: int32(partition), Metadata: m.Encode()})
 			}
 		}
-		reading, err := NewWatcher("reader", []Watch{{Topic: "in", Senders: []Sender{{Kind: Group, Name: "writer"}}}}).Read(time.Now(), commits)
+		reading, err := NewWatcher("reader", []Watch{{Topic: "in", Senders: []Sender{{Kind: Group, Name: "writer"}}}}).Read(time.Now(), commits, false)
 		if err != nil {
 			t.Fatal(err)
 		}

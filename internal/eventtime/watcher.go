@@ -42,6 +42,7 @@ type watched struct {
 	report   Report
 	heldAt   time.Time // since when the slowest sender has held the watermark
 	warnings *rate.Sometimes
+	waves    *waves // nil unless it has an Upstream
 }
 
 // NewWatcher returns nil if there is nothing to watch.
@@ -51,7 +52,7 @@ func NewWatcher(group string, watches []Watch) *Watcher {
 	}
 	w := &Watcher{group: group}
 	for _, watch := range watches {
-		w.watches = append(w.watches, watched{Watch: watch, warnings: &rate.Sometimes{Interval: time.Minute}})
+		w.watches = append(w.watches, watched{Watch: watch, warnings: &rate.Sometimes{Interval: time.Minute}, waves: newWaves(watch)})
 	}
 	return w
 }
@@ -67,15 +68,18 @@ func (w *Watcher) Due(now time.Time, commitInterval time.Duration, paused bool) 
 	return now.Sub(w.readAt) >= interval || isAwaited && now.Sub(w.movedAt) < maxInterval
 }
 
-// Read takes a reading.
-func (w *Watcher) Read(now time.Time, brokers Brokers) (*Reading, error) {
+// Read takes a reading. paused is as for [Watcher.Due].
+func (w *Watcher) Read(now time.Time, brokers Brokers, paused bool) (*Reading, error) {
 	w.readAt = now
-	r := &Reading{Began: now, group: w.group, reports: map[string]Report{}, credits: map[string][]credit{}}
-	var err error
+	r := &Reading{Began: now, group: w.group, reports: map[string]Report{}, credits: map[string][]credit{}, passed: map[string]*wave{}}
+	notes, err := w.readNotes(brokers, paused)
+	if err != nil {
+		return nil, err
+	}
 	if r.commits, err = w.readCommits(brokers); err != nil {
 		return nil, err
 	}
-	if r.ends, err = brokers.Ends(w.topics(r.commits)); err != nil {
+	if r.ends, err = brokers.Ends(w.topics(r.commits, notes)); err != nil {
 		return nil, err
 	}
 	credits := map[*Pacer]credit{}
@@ -86,6 +90,9 @@ func (w *Watcher) Read(now time.Time, brokers Brokers) (*Reading, error) {
 			watch.heldAt = now
 		}
 		r.reports[watch.Topic], watch.report = report, report
+		if watch.waves != nil {
+			r.passed[watch.Topic] = watch.waves.see(notes[watch.Topic], r)
+		}
 		for _, p := range watch.Pacers {
 			if _, known := credits[p]; !known {
 				credits[p] = r.credit(p)
@@ -99,6 +106,20 @@ func (w *Watcher) Read(now time.Time, brokers Brokers) (*Reading, error) {
 		}
 	}
 	return r, nil
+}
+
+// readNotes returns the ends of those streams of joins that may have events to release. An idle app has none, and asks nothing.
+func (w *Watcher) readNotes(brokers Brokers, paused bool) (map[string][]int64, error) {
+	var streams []string
+	for _, watch := range w.watches {
+		if watch.waves != nil && (paused || watch.waves.lagging) {
+			streams = append(streams, watch.Topic)
+		}
+	}
+	if len(streams) == 0 {
+		return nil, nil
+	}
+	return brokers.Ends(streams)
 }
 
 func (w *Watcher) readCommits(brokers Brokers) (map[string]map[Place]commit, error) {
@@ -144,9 +165,11 @@ func (w *Watcher) groups() (groups []string) {
 }
 
 // topics returns those whose ends a reading needs.
-func (w *Watcher) topics(commits map[string]map[Place]commit) (topics []string) {
+func (w *Watcher) topics(commits map[string]map[Place]commit, notes map[string][]int64) (topics []string) {
 	for _, watch := range w.watches {
-		topics = append(topics, watch.Awaits...)
+		if watch.waves != nil {
+			topics = append(topics, watch.waves.topics(notes[watch.Topic])...)
+		}
 		for _, p := range watch.Pacers {
 			topics = append(append(topics, p.Topic), p.Inputs...)
 		}
@@ -165,9 +188,12 @@ func (w *Watcher) topics(commits map[string]map[Place]commit) (topics []string) 
 	return slices.Compact(topics)
 }
 
-// WarnOfStragglers speaks up once a sender has stood still for longer than it takes to become idle.
+// WarnOfStragglers speaks up once a sender has stood still for longer than it takes to become idle, and once a join has long waited for its table.
 func (w *Watcher) WarnOfStragglers(log *slog.Logger, patience time.Duration) {
 	for _, watch := range w.watches {
+		if watch.waves != nil {
+			watch.waves.explainWait(log, w.readAt)
+		}
 		report := watch.report
 		switch {
 		case !watch.Ordered || len(watch.Senders) == 0 || w.readAt.Sub(watch.heldAt) < patience:

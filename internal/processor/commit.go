@@ -75,6 +75,7 @@ func (s *session) commitRound(ctx context.Context, send func(*engine.Round) erro
 		return 0, nil
 	case err == nil:
 		s.meters.commits.Add(1)
+		s.readings.wake.Notify()
 	default:
 		s.meters.failedCommits.Add(1)
 	}

@@ -115,7 +115,7 @@ func (d *driver) deliver(now time.Time) {
 		d.ends = ends
 		p.Step(now, *ends)
 	}
-	if senders := d.session.senders.Load(); senders != d.senders {
+	if senders := d.session.readings.latest.Load(); senders != d.senders {
 		d.senders = senders
 		p.Step(now, engine.SendersSeen{Reading: senders})
 	}
@@ -135,7 +135,9 @@ func (d *driver) deliver(now time.Time) {
 func (d *driver) publish() {
 	w, phase := d.worker, d.partition.Phase()
 	w.running.Store(phase == engine.Running || phase == engine.Draining)
-	w.paused.Store(d.partition.Paused())
+	if paused := d.partition.Paused(); w.paused.Swap(paused) != paused && paused {
+		d.session.readings.ask()
+	}
 	switch phase {
 	case engine.Surveying:
 		w.announce(stats.Restoring)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/goka/goka/internal/backoff"
@@ -13,22 +14,39 @@ import (
 	"github.com/goka/goka/internal/wait"
 )
 
+// minReadingGap bounds the requests of an instance whose tasks ask for readings all the time.
+const minReadingGap = 5 * time.Millisecond
+
+// readings is what [session.watchSenders] shares with the workers and the committer.
+type readings struct {
+	latest atomic.Pointer[eventtime.Reading]
+	asked  atomic.Bool
+	wake   wait.Signal
+}
+
+// ask has the next one taken at once.
+func (r *readings) ask() {
+	r.asked.Store(true)
+	r.wake.Notify()
+}
+
 // watchSenders tells the workers how far the senders of the loop, the inboxes and the aligned inputs have come.
 func (s *session) watchSenders(ctx context.Context) error {
 	watcher, outage := eventtime.NewWatcher(s.topology.Group, s.layout.Watches), backoff.New(s.cfg)
 	patience := s.first().Time.IdleTimeout + 2*watchInterval + 2*s.cfg.CommitInterval
 	rest := resting{needsTime: slices.ContainsFunc(s.layout.Watches, func(w eventtime.Watch) bool { return w.Ordered })}
-	for watcher != nil && wait.Sleep(ctx, rest.nap) == nil {
+	for watcher != nil && s.readings.wake.Wait(ctx, rest.nap) == nil {
 		workers := slices.DeleteFunc(s.owned(), func(w *worker) bool { return !w.running.Load() })
-		paused := slices.ContainsFunc(workers, func(w *worker) bool { return w.paused.Load() })
-		rests := rest.update(time.Now(), s.meters.commits.Load(), paused || !s.ready())
-		if rests || len(workers) == 0 || !watcher.Due(time.Now(), s.cfg.CommitInterval, paused) {
+		paused, commits := slices.ContainsFunc(workers, func(w *worker) bool { return w.paused.Load() }), s.meters.commits.Load()
+		urgent := s.readings.asked.Swap(false) || paused && commits != rest.commits // a task has just paused, or may wait for that commit
+		rests := rest.update(time.Now(), commits, paused || !s.ready())
+		if rests || len(workers) == 0 || !urgent && !watcher.Due(time.Now(), s.cfg.CommitInterval, paused) {
 			continue
 		}
 		rest.readAt = time.Now()
-		reading, err := watcher.Read(time.Now(), brokers{ctx, s})
+		reading, err := watcher.Read(time.Now(), brokers{ctx, s}, paused)
 		if err == nil {
-			s.senders.Store(reading)
+			s.readings.latest.Store(reading)
 			for _, w := range workers {
 				w.wake.Notify()
 			}
@@ -36,6 +54,9 @@ func (s *session) watchSenders(ctx context.Context) error {
 		}
 		if err := outage.Tolerate(ctx, err); err != nil {
 			return err
+		}
+		if paused {
+			_ = wait.Sleep(ctx, minReadingGap) // the loop looks at ctx
 		}
 	}
 	return nil

@@ -11,7 +11,6 @@ import (
 
 	"github.com/goka/goka/internal/config"
 	"github.com/goka/goka/internal/engine"
-	"github.com/goka/goka/internal/eventtime"
 	"github.com/goka/goka/internal/kafka"
 	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
@@ -57,8 +56,8 @@ type session struct {
 	surveyed     sharedAnswer[map[string]kafka.Topic] // see [worker.verifyTopics]
 	readsNothing atomic.Bool                          // no topic matches its patterns, so it is in no group
 
-	due     wait.Signal                       // a worker wants its inputs' ends
-	senders atomic.Pointer[eventtime.Reading] // the latest
+	due      wait.Signal // a worker wants its inputs' ends
+	readings readings
 
 	announcing    sync.Mutex  // held until the other members know of an added input
 	timeHeld      atomic.Bool // for an input that another version has added
@@ -86,7 +85,7 @@ type session struct {
 }
 
 func newSession(ctx context.Context, p *Processor) *session {
-	s := &session{cfg: p.cfg, topology: p.topology, mode: p.mode, meters: &p.meters, due: wait.NewSignal()}
+	s := &session{cfg: p.cfg, topology: p.topology, mode: p.mode, meters: &p.meters, due: wait.NewSignal(), readings: readings{wake: wait.NewSignal()}}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.failed, s.fail = context.WithCancelCause(context.Background())
 	s.counts.wanted = wait.NewSignal()

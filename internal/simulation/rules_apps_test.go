@@ -27,7 +27,7 @@ var appRules = []rule{
 	{"a source's partition belongs to the task that it is modulo the count", "topology/task.go", "partition += l.Count {", "partition += l.Count { if BROKEN && partition > number { break }"},
 	{"an event is handed on directly only at home", "engine/unit.go", "!c.ifHome ||", "BROKEN || !c.ifHome ||"},
 	{"a handler's events may have other keys", "../flow/process.go", "edge{key: topology.UnknownKey,", "edge{key: map[bool]topology.KeyChange{false: topology.UnknownKey}[BROKEN],"},
-	{"the stream of a join with a table has an inbox", "topology/layout.go", "case !in.Takes.First &&", "case !BROKEN && !in.Takes.First &&"},
+	{"the stream of a join with a table has an inbox", "topology/layout.go", "case l.tableFor(in) != nil:", "case !BROKEN && l.tableFor(in) != nil:"},
 
 	// Values
 	{"a stage gets its own decoded copy", "../flow/inlet.go", "m.emit(f, &in.declared, data, false)", "if decode := in.format.decode; BROKEN && decode != nil && m.value != nil { in.format.decode = func(b []byte) (any, error) { if string(b) == string(data) { return m.value, nil }; return decode(b) } }; m.emit(f, &in.declared, data, false)"},
@@ -39,8 +39,18 @@ var appRules = []rule{
 	{"a chained clock follows the time that its sender has fired", "eventtime/clock.go", "by.clock.config.HasTimers,", "by.clock.config.HasTimers && !BROKEN,"},
 	{"every partition of a source is a sender", "eventtime/senders.go", "range r.each(group, topic) {", "range r.each(group, topic) { if BROKEN && s.Kind == Source && c.Partition > 0 { break }"},
 	{"a source's partition that has no commit yet is a sender", "eventtime/reading.go", "c.caughtUp = c.offset >= end", "if BROKEN && partition > 0 && c.offset == record.NoOffset && r.commitAt(group, Place{topic, 0}).Epoch > 0 { continue }; c.caughtUp = c.offset >= end"},
-	{"a stream waits for the stages before its table", "engine/waiting.go", "for ; len(u.topics) > 0;", "for ; !BROKEN && len(u.topics) > 0;"},
-	{"a stream waits for its table's inbox", "engine/waiting.go", "|| u.table.feed >= 0 &&", "|| !BROKEN && u.table.feed >= 0 &&"},
+
+	// An event and its row
+	{"a stream waits for its table", "engine/waiting.go", "return in.barrier != nil &&", "return !BROKEN && in.barrier != nil &&"},
+	{"a stream waits in the middle of a run too", "engine/queue.go", "in == nil || in.waitsForReading()", "in == nil || !(BROKEN && in.barrier != nil) && in.waitsForReading()"},
+	{"a wave takes its note before the sources' ends", "eventtime/watcher.go", "credits := map[*Pacer]credit{}", "if BROKEN { notes, _ = w.readNotes(brokers, paused) }; credits := map[*Pacer]credit{}"},
+	{"a wave releases only the events below its note", "eventtime/waves.go", "b.released, b.pending = b.pending[0].note[b.stream.Partition],", "b.released, b.pending = b.pending[0].note[b.stream.Partition] + map[bool]int64{true: 1}[BROKEN],"},
+	{"a wave waits for the table's sources", "eventtime/waves.go", "if !r.HasCommitted(topic, o.ends[topic])", "if !(BROKEN && o.hop == 0) && !r.HasCommitted(topic, o.ends[topic])"},
+	{"a wave waits for each inbox on the way", "eventtime/waves.go", "&& !r.HasCommitted(topic, r.ends[topic])", "&& !(BROKEN && o.hop > 0) && !r.HasCommitted(topic, r.ends[topic])"},
+	{"an inbox's ends are taken after its senders' commits", "topology/upstream.go", "hop = max(hop, hopsTo[e.From])", "if !BROKEN { hop = max(hop, hopsTo[e.From]) }"},
+	{"only an inbox whose rows stay in the task needs no commit", "topology/upstream.go", "case !isRemote[in.Name]:", "case !isRemote[in.Name] || BROKEN && in.Kind == Inlet && len(in.Wiring.Sends) > 0 && l.Partitions(l.places[in.Name].node) == l.Count:"},
+	{"rows that change partitions later on need a commit too", "topology/upstream.go", "|| isRemote[in.Name] ||", "|| !BROKEN && isRemote[in.Name] ||"},
+	{"a stream waits for the task's own inboxes", "eventtime/waves.go", "if b.handled(inbox) <", "if !BROKEN && b.handled(inbox) <"},
 
 	// A table's facts
 	{"a table's watermark comes from its own commit", "engine/resume.go", "table.node.goOnFrom(facts[0])", "table.node.goOnFrom(map[bool]*record.Metadata{false: facts[0], true: kept[len(t.inputs)]}[BROKEN])"},

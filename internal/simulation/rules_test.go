@@ -22,7 +22,7 @@ type rule struct{ name, file, code, change string }
 // Each list of rules is broken only under the workloads that can notice it, which saves most of the time.
 const (
 	graphWorkloads = "journal|clicks|settings|baskets|sink|corrections"
-	appWorkloads   = "shop|random|chains"
+	appWorkloads   = "shop|random|chains|prices"
 )
 
 var rules = slices.Concat(graphRules, appRules)
@@ -117,7 +117,7 @@ var graphRules = []rule{
 	{"a partition takes over the watermark of passed fences", "state/partition.go", "if !p.fences.passed(through) {", "if BROKEN || !p.fences.passed(through) {"},
 	{"the watermark follows the slowest sender", "eventtime/senders.go", "all.Idle || at < all.Slowest", "all.Idle || (at < all.Slowest) != BROKEN"},
 	{"a sender without a commit holds the watermark back", "eventtime/reading.go", "c := r.commitAt(group, Place{topic, int32(partition)})", "c := r.commitAt(group, Place{topic, int32(partition)}); if BROKEN && c.offset == record.NoOffset { continue }"},
-	{"senders' commits are read before the end", "eventtime/watcher.go", "if r.ends, err = brokers.Ends(w.topics(r.commits)); err != nil", "if r.ends, err = brokers.Ends(w.topics(r.commits)); BROKEN { r.commits, _ = w.readCommits(brokers) } else if err != nil"},
+	{"senders' commits are read before the end", "eventtime/watcher.go", "if r.ends, err = brokers.Ends(w.topics(r.commits, notes)); err != nil", "if r.ends, err = brokers.Ends(w.topics(r.commits, notes)); BROKEN { r.commits, _ = w.readCommits(brokers) } else if err != nil"},
 	{"the watermark rises only once that end is handled", "eventtime/clock.go", "in.awaited[0].End <= handled", "(BROKEN || in.awaited[0].End <= handled)"},
 }
 

@@ -37,8 +37,8 @@ type Wiring struct {
 	DirectFrom []string
 	// Roots are the topics whose messages can reach it without a trip, its own included.
 	Roots []string
-	// Upstream is set if it goes first. It has all topics that its rows pass through, each after those that write to it.
-	Upstream []string
+	// WaitsForTable is set for the stream of a join with a table.
+	WaitsForTable bool
 
 	Time eventtime.Role
 	// NextInput is as in the commits.
@@ -189,7 +189,7 @@ func (l *Layout) route(e Edge, in *Input) Send {
 		return trip("the key changes")
 	case e.Unchained:
 		return trip("Unchain")
-	case !in.Takes.First && slices.ContainsFunc(to.Inputs, func(other Input) bool { return other.Takes.First }):
+	case l.tableFor(in) != nil:
 		return trip("the stream must be able to wait for the table") // and would hold up its whole task otherwise
 	case to.Gathers && (e.FansOut || l.fannedOut(e, in)):
 		return trip("one event may become many, which the stage gathers") // in one unit they would all have to fit their key's record

@@ -20,19 +20,14 @@ func (l *Layout) wireTime() {
 				watch.Pacers = append(watch.Pacers, p)
 			}
 		}
-		if in.Takes.First {
-			for _, before := range l.upstream(true, in.Name) {
-				if !before.Wiring.NoTopic {
-					in.Wiring.Upstream = append(in.Wiring.Upstream, before.Name)
-				}
-			}
-			watch.Awaits = in.Wiring.Upstream
+		if table := l.tableFor(in); table != nil && !in.Wiring.NoTopic {
+			watch.Upstream, in.Wiring.WaitsForTable = l.wayTo(table), true
 		}
 		in.Wiring.Time = eventtime.Role{
 			Topic: in.Name, Dated: in.Dated, Watched: len(watch.Senders) > 0, Loop: in.Kind == Loop, SendsToLoop: in.Sends,
 			Paced: len(watch.Pacers) > 0,
 		}
-		if len(watch.Senders)+len(watch.Pacers)+len(watch.Awaits) > 0 {
+		if len(watch.Senders)+len(watch.Pacers) > 0 || watch.Upstream != nil {
 			l.Watches = append(l.Watches, watch)
 		}
 	}

@@ -1,0 +1,175 @@
+package flow_test
+
+import (
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/goka/goka/codec"
+	"github.com/goka/goka/flow"
+	"github.com/goka/goka/internal/kafkatest"
+	"github.com/goka/goka/window"
+)
+
+func isSale(_, value string) bool  { return strings.HasPrefix(value, "sale") }
+func sameKey(key, _ string) string { return key }
+
+// waysToATable are the joins of pricedSales, each of which has an output of that name.
+var waysToATable = []string{"plain", "staged", "shared", "joined"}
+
+var pricedSales = newService("priced sales", func(app *flow.App, n siteNames) {
+	sales, prices := flow.From(app, n.stream("sales")), flow.FromTable(app, n.table("prices"))
+	join := func(way string, sales *flow.Stream[string], prices *flow.Table[string]) {
+		flow.LeftJoinStreamTable(way, sales, prices, leftPair, codec.String()).To(n.stream(way))
+	}
+	join("plain", sales, prices)
+	join("staged", sales, prices.Store("stored").Updates().KeyBy(sameKey).ToTable("moved").Unchain())
+	mixedSales, mixedPrices := flow.From(app, n.stream("mixed")).Split(isSale)
+	join("shared", mixedSales, mixedPrices.KeyBy(sameKey).ToTable("mixed-prices"))
+	join("joined", sales, flow.JoinStreamTable("inner", prices.Updates(), prices, byValue, codec.String()).ToTable("results"))
+})
+
+func TestAnEventNeverMissesARowThatWasWrittenBeforeIt(t *testing.T) {
+	s := newSite(t)
+	sales, prices, mixed := s.stream("sales", 4).Name(), s.table("prices", 3).Name(), s.stream("mixed", 2).Name()
+	for _, way := range waysToATable {
+		s.stream(way, 1)
+	}
+	g, sent := s.launch(pricedSales), 0
+	trade := func() {
+		for range 100 {
+			sent++
+			key, price := fmt.Sprint("key-", sent%150), strconv.Itoa(sent) // so it is a key's first row, or a change
+			s.Produce(kafkatest.Keyed(prices, 3, key, price), kafkatest.Keyed(mixed, 2, key, price))
+			s.Produce(kafkatest.Keyed(sales, 4, key, "sale"+price), kafkatest.Record(mixed, int32(sent%2), key, "sale"+price))
+		}
+	}
+	trade()
+	g.until("the joins have results", func() bool { return len(s.Read(s.Name("joined"))) > 0 })
+	trade()
+	g.kill(1, trade, func() { equal(t, "the kill has left work", s.Lag(s.name, sales) > 0, true) })
+	trade()
+	g.caughtUp()
+	trade()
+
+	for _, way := range waysToATable {
+		var results []*kgo.Record
+		g.until(way+" has all results", func() bool { results = s.Read(s.Name(way)); return len(results) >= sent })
+		met := map[int]bool{}
+		for _, r := range results {
+			var written, price int
+			if _, err := fmt.Sscanf(string(r.Value), "sale%d+%d", &written, &price); err == nil && price >= written {
+				met[written] = true
+			}
+		}
+		if len(met) != sent || len(results) != sent {
+			t.Errorf("%s: %d of %d sales have met their price, in %d results", way, len(met), sent, len(results))
+		}
+	}
+}
+
+// The source has to pause for the windows again and again, and those wait for the join.
+func TestAPacedSourceGoesThroughAJoinWithABusyTable(t *testing.T) {
+	s := newSite(t)
+	history, busy, out := s.stream("history", 1), s.table("busy", 2), s.stream("out", 1)
+	app := flow.NewApp(s.name)
+	spec := window.Count[string](window.Tumbling(time.Minute), 0)
+	spec.MaxOpen = 400
+	joined := flow.LeftJoinStreamTable("joined", flow.From(app, history), flow.FromTable(app, busy), leftPair, codec.String())
+	counts := flow.AggregateWindows("counts", joined, spec, codec.Int64())
+	shown(counts.Final).Merge(counts.Late).To(out)
+	records := make([]*kgo.Record, 1001)
+	for i := range records {
+		records[i] = kafkatest.Record(history.Name(), 0, "page", "")
+		records[i].Timestamp = epoch.Add(time.Duration(i) * time.Minute)
+	}
+	s.Produce(records...)
+	defer s.Load(busy.Name(), 2)()
+	s.start(app).until("all windows but the last have closed", func() bool { return len(s.Read(out.Name())) == len(records)-1 })
+}
+
+func TestAnEventWaitsForARowBehindAnOpenTransaction(t *testing.T) {
+	s := newSite(t)
+	sales, prices, out := s.stream("sales", 1), s.table("prices", 1), s.stream("out", 1)
+	app := flow.NewApp(s.name)
+	flow.LeftJoinStreamTable("joined", flow.From(app, sales), flow.FromTable(app, prices).Unchain().Store("stored").Unchain(), leftPair, codec.String()).To(out)
+	p := s.start(app).caughtUp()
+
+	writer := s.Client(kgo.TransactionalID(s.Name("writer")))
+	write := func(price string) {
+		kafkatest.Must(t, writer.BeginTransaction(), writer.ProduceSync(t.Context(), kafkatest.Record(prices.Name(), 0, "k", price)).FirstErr())
+	}
+	write("aborted")
+	s.Produce(kafkatest.Record(prices.Name(), 0, "k", "hidden"))
+	s.Produce(kafkatest.Record(sales.Name(), 0, "k", "first"))
+	p.until("the event is in its inbox", func() bool { return s.Lag(s.name, sales.Name()) == 0 })
+	kafkatest.Must(t, writer.EndTransaction(t.Context(), kgo.TryAbort))
+	p.caughtUp()
+
+	write("aborted too") // so the topic ends with nothing that a reader is given
+	kafkatest.Must(t, writer.EndTransaction(t.Context(), kgo.TryAbort))
+	s.Produce(kafkatest.Record(sales.Name(), 0, "k", "second"))
+	p.caughtUp()
+	var got []string
+	for _, r := range s.Read(out.Name()) {
+		got = append(got, string(r.Value))
+	}
+	equal(t, "the results", got, []string{"first+hidden", "second+hidden"})
+}
+
+func TestAJoinWithAStreamAsksNothingMoreOfTheBrokersWhileItIsIdle(t *testing.T) {
+	t.Parallel()
+	const rest, span = 3 * time.Second, 6 * time.Second
+	var mu sync.Mutex
+	requests := map[bool]map[string]int{}
+	var clusters []func()
+	for _, joins := range []bool{true, false} {
+		s := &site{kafkatest.NewFake(t), t, "app"}
+		sales, prices, out := s.stream("sales", 2), s.table("prices", 2), s.stream("out", 1)
+		app := flow.NewApp(s.name)
+		events, rows := flow.From(app, sales), flow.FromTable(app, prices).Unchain().Store("stored").Unchain()
+		if joins {
+			flow.JoinStreamTable("joined", events, rows, innerPair, codec.String()).To(out)
+		} else { // the same topics and trips
+			flow.JoinTables("joined", events.Unchain().ToTable("sales"), rows, innerPair, codec.String()).Updates().To(out)
+		}
+		s.send(prices.Message("k", "price"))
+		s.send(sales.Message("k", "sale"))
+		s.start(app).caughtUp().until("it has a result", func() bool { return len(s.Read(out.Name())) == 1 })
+		clusters = append(clusters, func() {
+			requests[joins] = map[string]int{}
+			s.Fake.Control(func(r kmsg.Request) (kmsg.Response, error, bool) {
+				mu.Lock()
+				defer mu.Unlock()
+				requests[joins][kmsg.NameForKey(r.Key())]++
+				return nil, nil, false
+			})
+		})
+	}
+	time.Sleep(rest)
+	mu.Lock()
+	for _, count := range clusters {
+		count()
+	}
+	mu.Unlock()
+	time.Sleep(span)
+	mu.Lock()
+	with, without := maps.Clone(requests[true]), maps.Clone(requests[false])
+	mu.Unlock()
+
+	t.Logf("in %s, with the join: %v; without: %v", span, with, without)
+	equal(t, "readings were counted", with["OffsetFetch"] > 0, true)
+	for kind, count := range with {
+		// The two apps' periodic requests are out of step.
+		if count > without[kind]+2+without[kind]/4 {
+			t.Errorf("%d requests of the kind %s, and %d without the join", count, kind, without[kind])
+		}
+	}
+}
