@@ -126,7 +126,7 @@ func TestAnEventWaitsForARowBehindAnOpenTransaction(t *testing.T) {
 
 func TestAJoinWithAStreamAsksNothingMoreOfTheBrokersWhileItIsIdle(t *testing.T) {
 	t.Parallel()
-	const rest, span = 3 * time.Second, 6 * time.Second
+	const rest, span = 2500 * time.Millisecond, 5500 * time.Millisecond
 	var mu sync.Mutex
 	requests := map[bool]map[string]int{}
 	var clusters []func()
@@ -166,9 +166,10 @@ func TestAJoinWithAStreamAsksNothingMoreOfTheBrokersWhileItIsIdle(t *testing.T) 
 
 	t.Logf("in %s, with the join: %v; without: %v", span, with, without)
 	equal(t, "readings were counted", with["OffsetFetch"] > 0, true)
+	// The two apps' periodic requests are out of step. Each of an instance's four clients also refreshes its metadata now and then.
+	slack := map[string]int{"Metadata": 4, "Fetch": without["Fetch"] / 4}
 	for kind, count := range with {
-		// The two apps' periodic requests are out of step.
-		if count > without[kind]+2+without[kind]/4 {
+		if count > without[kind]+slack[kind]+2 {
 			t.Errorf("%d requests of the kind %s, and %d without the join", count, kind, without[kind])
 		}
 	}
