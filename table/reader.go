@@ -3,13 +3,8 @@
 package table
 
 import (
-	"errors"
-	"fmt"
 	"iter"
 
-	"github.com/goka/goka/codec"
-	"github.com/goka/goka/graph"
-	"github.com/goka/goka/internal/engine"
 	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/replica"
 )
@@ -44,20 +39,9 @@ type Entry[T any] struct {
 func (r *Reader[T]) Get(key string) (value T, found bool, err error) {
 	data, err := r.source().Value(key)
 	if data != nil && err == nil {
-		value, err = r.decode(data)
+		value, err = r.source().Decode(data)
 	}
 	return value, data != nil && err == nil, r.source().Explain(key, err)
-}
-
-func (r *Reader[T]) decode(data []byte) (value T, err error) {
-	err = engine.Guard(func() (err error) {
-		value, err = r.source().Codec.Decode(data)
-		return err
-	})
-	if err != nil && !errors.Is(err, codec.ErrUnavailable) {
-		err = fmt.Errorf("%w: %w", graph.ErrUndecodable, err)
-	}
-	return value, err
 }
 
 // All returns all entries, in the order of their keys' bytes. It is no
@@ -80,7 +64,7 @@ func (r *Reader[T]) scan(keys localstore.Span) iter.Seq2[Entry[T], error] {
 		for row, err := range r.source().Values(keys) {
 			entry := Entry[T]{Key: row.Key}
 			if err == nil {
-				entry.Value, err = r.decode(row.Value)
+				entry.Value, err = r.source().Decode(row.Value)
 			}
 			if !yield(entry, r.source().Explain(row.Key, err)) || err != nil {
 				return

@@ -99,7 +99,7 @@ func (v *View[T]) OnChange(notify func(Change[T])) {
 
 func (v *View[T]) decodePatiently(ctx context.Context, data []byte) (T, error) {
 	for {
-		value, err := v.decode(data)
+		value, err := v.source().Decode(data)
 		if !errors.Is(err, codec.ErrUnavailable) || wait.Sleep(ctx, 250*time.Millisecond) != nil {
 			return value, err
 		}

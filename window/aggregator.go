@@ -35,6 +35,10 @@ type Aggregation[T, A any] struct {
 	// Sessions, Sliding and LastN need it, and other windows refuse it.
 	Merge func(earlier, later A) A
 
+	// Distinct, if it is set, returns a record's id. A window then takes only the first record
+	// of each id, and may have any number of ids. It needs tumbling, hopping or calendar windows.
+	Distinct func(record T) string
+
 	// OnUpdate is called for each window that a record was added to.
 	OnUpdate func(goka.Event, Result[A]) error
 
@@ -73,6 +77,9 @@ func (a Aggregation[T, A]) check() error {
 	if a.Windows.kind != 0 && !a.Windows.merges() && a.Merge != nil {
 		problems = append(problems, errors.New("only sliding windows, LastN and sessions use a Merge function"))
 	}
+	if a.Distinct != nil && (a.Windows.merges() || a.Windows.ByArrival()) {
+		problems = append(problems, fmt.Errorf("distinct ids need tumbling, hopping or calendar windows, and these are %s", a.Windows))
+	}
 	if a.Windows.records > 0 && a.Grace != 0 {
 		problems = append(problems, errors.New("EveryN and LastN go by the order of arrival, and take no Grace"))
 	}
@@ -105,6 +112,7 @@ func NewAggregator[T, A any](spec Aggregation[T, A]) (*Aggregator[T, A], error) 
 
 // A change is what a record did to its key's windows.
 type change[A any] struct {
+	id          string // the record's, with Distinct
 	added, late bool
 	aggregate   A           // one that it was added to
 	updates     []Result[A] // left empty without OnUpdate, to spare the allocation
@@ -138,6 +146,9 @@ func (a *Aggregator[T, A]) addToValue(ctx *goka.Context[State[A]], record T, ms 
 	limit := max(a.spec.MaxOpen, state.count()) // windows from before MaxOpen was lowered still take records
 
 	var c change[A]
+	if a.spec.Distinct != nil {
+		c.id = a.spec.Distinct(record)
+	}
 	switch windows := &a.spec.Windows; windows.kind {
 	case sessions:
 		if a.missesSession(ctx, state, ms, closed) {
@@ -146,10 +157,10 @@ func (a *Aggregator[T, A]) addToValue(ctx *goka.Context[State[A]], record T, ms 
 			c = a.addToSession(&state, record, ms)
 		}
 	case byCalendar:
-		a.addToWindow(&state, &c, record, ms, windows.calendar.around(ms), closed)
+		a.addToWindow(ctx, &state, &c, record, ms, windows.calendar.around(ms), closed)
 	default:
 		for start := windows.firstStartAfter(ms); start <= ms; start += windows.hopMs {
-			a.addToWindow(&state, &c, record, ms, bounds{start, start + windows.sizeMs}, closed)
+			a.addToWindow(ctx, &state, &c, record, ms, bounds{start, start + windows.sizeMs}, closed)
 		}
 	}
 	if state.count() > limit {
@@ -181,7 +192,7 @@ func (a *Aggregator[T, A]) OnTimer(ctx *goka.Context[State[A]], timer goka.Timer
 	if !ours {
 		return nil
 	}
-	startMs, report := limitsOf(ctx, a.rule).startMs, a.spec.OnClose != nil && timer.Name != dropTimer
+	startMs, report := limitsOf(ctx, a.rule).startMs, a.spec.OnClose != nil && !onlyDrops(timer)
 	if hasWindowsInParts(ctx) {
 		if a.spec.Windows.kind != sliding || partsOf(ctx, slidingParts).Empty() {
 			return otherKind(ctx)
@@ -191,6 +202,7 @@ func (a *Aggregator[T, A]) OnTimer(ctx *goka.Context[State[A]], timer goka.Timer
 	state := windowsEnding(ctx, math.MinInt64, horizon)
 	closed := state.takeClosed(horizon)
 	a.store(ctx, state)
+	dropIDs(ctx, horizon)
 	if n := len(closed.open); n > 0 && a.spec.Windows.kind == sessions {
 		a.rememberSession(ctx, closed.open[n-1].endMs)
 	}
@@ -209,12 +221,15 @@ func (a *Aggregator[T, A]) OnTimer(ctx *goka.Context[State[A]], timer goka.Timer
 	return nil
 }
 
-func (a *Aggregator[T, A]) addToWindow(state *State[A], c *change[A], record T, ms int64, b bounds, closed limits) {
+func (a *Aggregator[T, A]) addToWindow(e goka.Event, state *State[A], c *change[A], record T, ms int64, b bounds, closed limits) {
 	if b.endMs <= closed.horizonMs || ms < closed.startMs {
 		c.late = true
 		return
 	}
 	b.startMs = max(b.startMs, closed.startMs)
+	if a.spec.Distinct != nil && !firstIn(e, b, c.id) {
+		return
+	}
 	w := state.ensure(b)
 	w.value, c.added = a.spec.Add(w.value, record), true
 	c.aggregate = w.value

@@ -25,8 +25,11 @@ type Join[L, R any] struct {
 	// most After later.
 	Before, After time.Duration
 
-	// Grace is how far behind the watermark a record may be, and still meet all its
-	// partners. Beyond that it is late, and meets those that are still stored.
+	// Windows, in place of those two, has records match if they are in the same tumbling or calendar window.
+	Windows Windows
+
+	// Grace is how far behind the watermark a record may be, or with Windows its window's end,
+	// and still meet all its partners. Beyond that it is late, and meets those that are still stored.
 	Grace time.Duration
 
 	// OnMatch is called once for each pair, when its second record arrives.
@@ -53,6 +56,15 @@ type Join[L, R any] struct {
 
 func (j Join[L, R]) check() error {
 	problems := []error{checkDuration("Before", j.Before, 0), checkDuration("After", j.After, 0), checkDuration("Grace", j.Grace, 0)}
+	if j.Windows.kind != 0 {
+		problems = append(problems, j.Windows.err)
+		if !j.Windows.followEachOther() {
+			problems = append(problems, fmt.Errorf("a join needs tumbling or calendar windows, and these are %s", j.Windows))
+		}
+		if j.Before != 0 || j.After != 0 {
+			problems = append(problems, errors.New("a join goes by Windows, or by Before and After, and not by both"))
+		}
+	}
 	if j.OnMatch == nil && j.OnUnmatchedLeft == nil && j.OnUnmatchedRight == nil {
 		problems = append(problems, errors.New("there is no OnMatch, OnUnmatchedLeft or OnUnmatchedRight handler"))
 	}
@@ -68,9 +80,10 @@ func (j Join[L, R]) check() error {
 // Invariant: a record is kept while a partner could arrive that is not late. So
 // two records that are not late always meet, whatever their order.
 type Joiner[L, R any] struct {
-	spec                       Join[L, R]
-	beforeMs, afterMs, graceMs int64
-	rule                       record.WindowRule
+	spec        Join[L, R]
+	left, right reach
+	graceMs     int64
+	rule        record.WindowRule
 	roomy
 }
 
@@ -80,9 +93,9 @@ func NewJoiner[L, R any](spec Join[L, R]) (*Joiner[L, R], error) {
 	if err := spec.check(); err != nil {
 		return nil, fmt.Errorf("window.NewJoiner: %w", err)
 	}
-	graceMs := spec.Grace.Milliseconds()
+	beforeMs, afterMs, graceMs := spec.Before.Milliseconds(), spec.After.Milliseconds(), spec.Grace.Milliseconds()
 	return &Joiner[L, R]{
-		spec: spec, beforeMs: spec.Before.Milliseconds(), afterMs: spec.After.Milliseconds(), graceMs: graceMs,
+		spec: spec, left: reach{beforeMs, afterMs, spec.Windows}, right: reach{afterMs, beforeMs, spec.Windows}, graceMs: graceMs,
 		rule: record.WindowRule{Windows: "Join", Grace: graceMs}, roomy: frame.NewRoomy(bufferRoom(spec.MaxBuffered)),
 	}, nil
 }
@@ -113,7 +126,7 @@ func (b *buffers[L, R]) valueHasRoom() bool { return b.state.size() < maxInValue
 func (j *Joiner[L, R]) OnLeft(ctx *goka.Context[JoinState[L, R]], left L) error {
 	b := buffersOf(ctx)
 	return arrive(j, ctx, &b, &b.left, &b.right, left, role[L, R]{
-		j.beforeMs, j.afterMs, j.spec.OnMatch, j.spec.OnUnmatchedLeft, j.spec.OnLateLeft,
+		&j.left, j.spec.OnMatch, j.spec.OnUnmatchedLeft, j.spec.OnLateLeft,
 	})
 }
 
@@ -122,13 +135,13 @@ func (j *Joiner[L, R]) OnRight(ctx *goka.Context[JoinState[L, R]], right R) erro
 	b := buffersOf(ctx)
 	onMatch := func(e goka.Event, right R, left L) error { return j.spec.OnMatch(e, left, right) }
 	return arrive(j, ctx, &b, &b.right, &b.left, right, role[R, L]{
-		j.afterMs, j.beforeMs, onMatch, j.spec.OnUnmatchedRight, j.spec.OnLateRight,
+		&j.right, onMatch, j.spec.OnUnmatchedRight, j.spec.OnLateRight,
 	})
 }
 
 // A role is a join as one side sees it, whose records are of type T and their partners of type P.
 type role[T, P any] struct {
-	beforeMs, afterMs   int64
+	reach               *reach
 	onMatch             func(goka.Event, T, P) error
 	onUnmatched, onLate func(goka.Event, T) error
 }
@@ -142,13 +155,15 @@ func arrive[L, R, T, P any](j *Joiner[L, R], ctx *goka.Context[JoinState[L, R]],
 		return err
 	}
 	frame.WindowHostOf(ctx).StateRoom(frame.RoomOf(j))
-	horizonMs, firstMs, lastMs := limitsOf(ctx, j.rule).horizonMs, ms-as.beforeMs, ms+as.afterMs
+	horizonMs := limitsOf(ctx, j.rule).horizonMs
+	firstMs, lastMs := as.reach.of(ms)
+	late := as.reach.mayHaveMissed(ms, lastMs, horizonMs)
 	partners, err := other.match(firstMs, lastMs, j.partnersWanted())
 	switch matched := len(partners) > 0; {
 	case err != nil:
 		return err
 	case matched || lastMs >= horizonMs: // partners among the parts learn of the match when the record is dropped
-		if !matched && ms < horizonMs && other.droppedFrom(firstMs) {
+		if !matched && late && other.droppedFrom(firstMs) {
 			own.addLone(ms)
 		}
 		if err = own.insert(buffered[T]{ms: ms, matched: matched, record: arrived}, b.valueHasRoom()); err == nil {
@@ -160,7 +175,7 @@ func arrive[L, R, T, P any](j *Joiner[L, R], ctx *goka.Context[JoinState[L, R]],
 	for i := 0; i < len(partners) && err == nil && j.spec.OnMatch != nil; i++ {
 		err = as.onMatch(ctx, arrived, partners[i].record)
 	}
-	if err == nil && ms < horizonMs {
+	if err == nil && late {
 		return reportLate(ctx, as.onLate, arrived)
 	}
 	return err
@@ -183,13 +198,13 @@ func (j *Joiner[L, R]) storeArrival(ctx *goka.Context[JoinState[L, R]], b *buffe
 	if b.hasParts() { // their earliest would take a search
 		wakeBy(ctx, lastPartnerMs+j.graceMs+1)
 	} else {
-		wakeAt(ctx, j.nextExpiryMs(b))
+		wakeAt(ctx, j.dropHorizonMs(b)+j.graceMs)
 	}
 	return nil
 }
 
-// OnTimer drops the key's records that can find no more partners. It ignores
-// timers that it has not set, so a graph's own timer handler can pass all on to it.
+// OnTimer drops the key's records that can find no more partners, in several firings if they are many. It
+// ignores timers that it has not set, so a graph's own timer handler can pass all on to it.
 func (j *Joiner[L, R]) OnTimer(ctx *goka.Context[JoinState[L, R]], timer goka.Timer) error {
 	horizon, ours := firingHorizonMs(timer, j.graceMs)
 	if !ours {
@@ -198,8 +213,11 @@ func (j *Joiner[L, R]) OnTimer(ctx *goka.Context[JoinState[L, R]], timer goka.Ti
 	limitsOf(ctx, j.rule)
 	b := buffersOf(ctx)
 	hadParts := b.hasParts()
-	left, leftErr := b.left.takeBefore(horizon - j.afterMs)
-	right, rightErr := b.right.takeBefore(horizon - j.beforeMs)
+	if hadParts { // a firing may leave some of what is due, so it must take nothing that is due later
+		horizon = min(horizon, j.dropHorizonMs(&b))
+	}
+	left, leftErr := b.left.takeBefore(j.left.keptFrom(horizon))
+	right, rightErr := b.right.takeBefore(j.right.keptFrom(horizon))
 	if err := cmp.Or(leftErr, rightErr); err != nil {
 		return err
 	}
@@ -207,13 +225,15 @@ func (j *Joiner[L, R]) OnTimer(ctx *goka.Context[JoinState[L, R]], timer goka.Ti
 		j.markMatched(ctx, &b, left, right)
 		setDeadLetter(ctx, func() (JoinState[L, R], error) { return JoinState[L, R]{left, right}, nil })
 	}
+	ctx.CancelTimer(closeMoreTimer)
+	ctx.CancelTimer(dropMoreTimer)
 	if b.size() == 0 {
 		forget(ctx)
 	} else {
 		ctx.SetValue(*b.state)
-		wakeAt(ctx, j.nextExpiryMs(&b))
+		wakeAfter(ctx, timer, j.dropHorizonMs(&b)+j.graceMs)
 	}
-	if timer.Name == dropTimer {
+	if onlyDrops(timer) {
 		return nil
 	}
 	if err := reportUnmatched(ctx, j.spec.OnUnmatchedLeft, left); err != nil {
@@ -225,10 +245,10 @@ func (j *Joiner[L, R]) OnTimer(ctx *goka.Context[JoinState[L, R]], timer goka.Ti
 // markMatched marks those of the dropped records whose partners came after them.
 func (j *Joiner[L, R]) markMatched(ctx *goka.Context[JoinState[L, R]], b *buffers[L, R], left buffer[L], right buffer[R]) {
 	if j.spec.OnUnmatchedLeft != nil {
-		b.left.markMatched(left, func(ms int64) bool { return b.right.hasPartner(right, ms-j.beforeMs, ms+j.afterMs) })
+		b.left.markMatched(left, func(ms int64) bool { return b.right.hasPartner(right, &j.left, ms) })
 	}
 	if j.spec.OnUnmatchedRight != nil {
-		b.right.markMatched(right, func(ms int64) bool { return b.left.hasPartner(left, ms-j.afterMs, ms+j.beforeMs) })
+		b.right.markMatched(right, func(ms int64) bool { return b.left.hasPartner(left, &j.right, ms) })
 	}
 	b.left.noteDropped(left)
 	b.right.noteDropped(right)
@@ -238,10 +258,9 @@ func (j *Joiner[L, R]) markMatched(ctx *goka.Context[JoinState[L, R]], b *buffer
 	}
 }
 
-// nextExpiryMs is the first watermark at which some record's last possible partner is late.
-func (j *Joiner[L, R]) nextExpiryMs(b *buffers[L, R]) int64 {
-	lastPartnerMs := min(b.left.firstFrom(math.MinInt64)+j.afterMs, b.right.firstFrom(math.MinInt64)+j.beforeMs)
-	return lastPartnerMs + j.graceMs + 1
+// dropHorizonMs is the first horizon at which some record's last possible partner is late.
+func (j *Joiner[L, R]) dropHorizonMs(b *buffers[L, R]) int64 {
+	return min(j.left.dropHorizonMs(b.left.firstFrom(math.MinInt64)), j.right.dropHorizonMs(b.right.firstFrom(math.MinInt64)))
 }
 
 func reportUnmatched[T any](e goka.Event, onUnmatched func(goka.Event, T) error, expired buffer[T]) error {

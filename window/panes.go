@@ -22,9 +22,10 @@ type panes[T, A any] struct {
 const (
 	bitsPerLevel = 4
 
-	// The keys of panes start with their level. These two are for numbers.
+	// The keys of panes start with their level. These are for numbers.
 	levelsKey = "levels"
 	nextKey   = "next" // the first position whose window has not closed
+	keptKey   = "kept" // the first position of a sliding window whose panes have not been dropped
 )
 
 // panesOf keeps a key's number of levels, since its earlier records would be missing from a new one.
@@ -69,7 +70,11 @@ func (p *panes[T, A]) add(position int64, record T, ms int64) error {
 }
 
 func (p *panes[T, A]) decodePane(data []byte) (window[A], error) {
-	state, err := p.decode(data)
+	return onlyWindow(p.decode(data))
+}
+
+// onlyWindow is given what has come of decoding a pane.
+func onlyWindow[A any](state State[A], err error) (window[A], error) {
 	if err != nil {
 		return window[A]{}, err
 	}
@@ -80,16 +85,21 @@ func (p *panes[T, A]) decodePane(data []byte) (window[A], error) {
 }
 
 // sum merges the positions from one up to another. The bounds are those of their records' times.
-func (p *panes[T, A]) sum(from, to int64) (sum window[A], err error) {
+func (p *panes[T, A]) sum(from, to int64) (window[A], error) {
+	return sumPanes(p.Collection, cover(p.levels, 0, from, to), p.decodePane, p.spec.Merge)
+}
+
+// sumPanes returns the zero window if there are none.
+func sumPanes[A any](c collections.Collection, runs []collections.Keys, decode func([]byte) (window[A], error), merge func(A, A) A) (sum window[A], err error) {
 	first := true
-	for _, keys := range p.cover(0, from, to) {
-		for _, data := range p.Scan(keys, false) {
-			pane, err := p.decodePane(data)
+	for _, keys := range runs {
+		for _, data := range c.Scan(keys, false) {
+			pane, err := decode(data)
 			if err != nil {
 				return sum, err
 			}
 			if !first {
-				pane.bounds, pane.value = pane.with(sum.bounds), p.spec.Merge(sum.value, pane.value)
+				pane.bounds, pane.value = pane.with(sum.bounds), merge(sum.value, pane.value)
 			}
 			sum, first = window[A]{bounds: pane.bounds, value: pane.value}, false
 		}
@@ -98,12 +108,12 @@ func (p *panes[T, A]) sum(from, to int64) (sum window[A], err error) {
 }
 
 // cover returns the widest panes that make up some positions, in order.
-func (p *panes[T, A]) cover(level int, from, to int64) []collections.Keys {
+func cover(levels, level int, from, to int64) []collections.Keys {
 	wideFrom, wideTo := -paneStart(level+1, -from), paneStart(level+1, to)
-	if level+1 == p.levels || wideFrom >= wideTo {
+	if level+1 == levels || wideFrom >= wideTo {
 		return []collections.Keys{paneKeys(level, from, to)}
 	}
-	return slices.Concat([]collections.Keys{paneKeys(level, from, wideFrom)}, p.cover(level+1, wideFrom, wideTo), []collections.Keys{paneKeys(level, wideTo, to)})
+	return slices.Concat([]collections.Keys{paneKeys(level, from, wideFrom)}, cover(levels, level+1, wideFrom, wideTo), []collections.Keys{paneKeys(level, wideTo, to)})
 }
 
 // positions returns those that have a record, from one up to another.

@@ -7,10 +7,17 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/collections"
+	"github.com/goka/goka/internal/record"
 )
 
 // maxInValue is how many records a key's value buffers. Once there are more, new ones go among its parts.
 const maxInValue = 8
+
+// One firing drops about this much of a side at the most, so that it fits in memory, in a transaction and in a dead letter.
+const (
+	maxPieceRecords = 1000
+	maxPieceBytes   = 128 << 10
+)
 
 const (
 	leftParts, rightParts = collections.PartOfValue + "left", collections.PartOfValue + "right"
@@ -58,26 +65,28 @@ func (s *side[S, T]) insert(entry buffered[T], inValue bool) error {
 	return err
 }
 
-// withParts adds those from one time up to another to some records of the value, which arrived before them.
-func (s *side[S, T]) withParts(inValue buffer[T], fromMs, toMs int64, wanted int) (buffer[T], error) {
+// withParts adds those with some keys to some records of the value, which arrived before them. It
+// stops once it has enough, and returns the keys that it has gone through.
+func (s *side[S, T]) withParts(inValue buffer[T], keys collections.Keys, enough func(records, bytes int) bool) (buffer[T], collections.Keys, error) {
 	if s.parts.Empty() {
-		return inValue, nil
+		return inValue, keys, nil
 	}
-	all := slices.Clone(inValue)
-	for _, data := range s.parts.Scan(timeKeys(fromMs, toMs), false) {
+	all, bytes := slices.Clone(inValue), 0
+	for key, data := range s.parts.Scan(keys, false) {
 		part, err := s.parts.decode(data)
 		if err != nil {
-			return nil, err
+			return nil, keys, err
 		}
-		all = append(all, *s.in(&part)...)
-		if len(all) >= wanted {
+		all, bytes = append(all, *s.in(&part)...), bytes+len(data)
+		if enough(len(all), bytes) {
+			keys.To = record.After(key)
 			break
 		}
 	}
 	if len(inValue) > 0 {
 		slices.SortStableFunc(all, func(a, b buffered[T]) int { return cmp.Compare(a.ms, b.ms) })
 	}
-	return all, nil
+	return all, keys, nil
 }
 
 // match returns the records from firstMs to lastMs, both included. It may stop at as many as are wanted.
@@ -85,13 +94,19 @@ func (s *side[S, T]) match(firstMs, lastMs int64, wanted int) (buffer[T], error)
 	if !s.parts.Empty() {
 		s.removeLone(firstMs, lastMs)
 	}
-	return s.withParts(s.inValue.match(firstMs, lastMs), firstMs, lastMs+1, wanted)
+	partners, _, err := s.withParts(s.inValue.match(firstMs, lastMs), timeKeys(firstMs, lastMs+1), func(records, _ int) bool { return records >= wanted })
+	return partners, err
 }
 
+// takeBefore takes only a piece if they are many. It takes all while some are lone, since those are counted from the end.
 func (s *side[S, T]) takeBefore(ms int64) (buffer[T], error) {
-	taken, err := s.withParts(s.inValue.takeBefore(ms), math.MinInt64, ms, math.MaxInt)
+	keys, lone := timeKeys(math.MinInt64, ms), partsOf(s.ctx, s.loneName)
+	_, hasLone := lone.firstKey(keys)
+	taken, keys, err := s.withParts(s.inValue.takeBefore(ms), keys, func(records, bytes int) bool {
+		return !hasLone && (records >= maxPieceRecords || bytes >= maxPieceBytes)
+	})
 	if len(taken) > 0 {
-		s.parts.deleteRange(timeKeys(math.MinInt64, ms))
+		s.parts.deleteRange(keys)
 	}
 	return taken, err
 }
@@ -130,9 +145,10 @@ func (s *side[S, T]) droppedFrom(ms int64) bool {
 	return found && droppedMs >= ms
 }
 
-// hasPartner reports whether the side has had a record from firstMs to lastMs. It is asked by the firing that drops the
-// other record, and has taken some from this side. An earlier firing has dropped none that was later than lastMs.
-func (s *side[S, T]) hasPartner(taken buffer[T], firstMs, lastMs int64) bool {
+// hasPartner reports whether the side has had a record within the reach of another. It is asked by the firing that drops
+// the other record, and has taken some from this side. An earlier firing has dropped none that was beyond that reach.
+func (s *side[S, T]) hasPartner(taken buffer[T], other *reach, ms int64) bool {
+	firstMs, lastMs := other.of(ms)
 	return taken.countBefore(firstMs) < taken.countBefore(lastMs+1) || s.droppedFrom(firstMs) || s.firstFrom(firstMs) <= lastMs
 }
 

@@ -149,7 +149,9 @@ func (a *Aggregator[T, A]) closeSliding(ctx *goka.Context[State[A]], startMs, ho
 	p.setNumber(nextKey, unclosedMs)
 	oldestMs, found := p.firstFrom(math.MinInt64)
 	if found && a.dropHorizonMs(oldestMs) <= horizonMs {
-		p.dropBefore(horizonMs + 1 - a.spec.Windows.sizeMs)
+		keptMs := horizonMs + 1 - a.spec.Windows.sizeMs
+		p.dropBefore(keptMs)
+		p.setNumber(keptKey, keptMs)
 		oldestMs, found = p.firstFrom(math.MinInt64)
 	}
 	if !found {

@@ -16,6 +16,10 @@ const (
 	closeTimer = "goka.w"
 	dropTimer  = "goka.x"
 
+	// A timer cannot set itself for the time that it was due. So these two take turns with those while a join drops its records in pieces.
+	closeMoreTimer = "goka.y"
+	dropMoreTimer  = "goka.z"
+
 	// A key remembers its last closed session by a third, which is due one gap after that has closed.
 	sessionTimer = "goka.s"
 
@@ -35,6 +39,10 @@ func eventMs(e goka.Event) (int64, error) {
 	if t.IsZero() {
 		return 0, errNoEventTime
 	}
+	return millisOf(t)
+}
+
+func millisOf(t time.Time) (int64, error) {
 	if seconds := t.Unix(); seconds < -maxMs/1000 || seconds > maxMs/1000 {
 		return 0, fmt.Errorf("window: event time %s is out of range", t)
 	}
@@ -47,6 +55,20 @@ func wakeAt(e goka.Event, dueMs int64) {
 	e.SetEventTimer(closeTimer, time.UnixMilli(dueMs))
 	e.SetEventTimer(dropTimer, time.UnixMilli(dueMs))
 }
+
+// wakeAfter is wakeAt for a firing, which may have left some of what is due.
+func wakeAfter(e goka.Event, firing goka.Timer, dueMs int64) {
+	if dueMs > firing.Due.UnixMilli() || firing.Name == closeMoreTimer || firing.Name == dropMoreTimer {
+		wakeAt(e, dueMs)
+		return
+	}
+	e.CancelTimer(closeTimer)
+	e.CancelTimer(dropTimer)
+	e.SetEventTimer(closeMoreTimer, time.UnixMilli(dueMs))
+	e.SetEventTimer(dropMoreTimer, time.UnixMilli(dueMs))
+}
+
+func onlyDrops(t goka.Timer) bool { return t.Name == dropTimer || t.Name == dropMoreTimer }
 
 // wakeBy never puts the timers off.
 func wakeBy(e goka.Event, dueMs int64) {
@@ -64,7 +86,7 @@ func forget[S any](ctx *goka.Context[S]) {
 // firingHorizonMs goes by the due time. The watermark can differ when a firing is
 // repeated, and its results would then get one another's ids.
 func firingHorizonMs(t goka.Timer, graceMs int64) (horizonMs int64, ours bool) {
-	return t.Due.UnixMilli() - graceMs, t.Name == closeTimer || t.Name == dropTimer
+	return t.Due.UnixMilli() - graceMs, t.Name == closeTimer || t.Name == closeMoreTimer || onlyDrops(t)
 }
 
 func checkDuration(name string, d, least time.Duration) error {

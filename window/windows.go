@@ -83,6 +83,27 @@ func (w Windows) Overlap() bool { return w.Slide() || w.kind == fixed && w.hopMs
 // Slide reports whether these are the windows of [Sliding].
 func (w Windows) Slide() bool { return w.kind == sliding }
 
+// SpanOf returns the window that holds a time. It reports false unless these are tumbling or calendar windows, where there is just one.
+func (w Windows) SpanOf(t time.Time) (_ Span, ok bool) {
+	if !w.followEachOther() || w.err != nil {
+		return Span{}, false
+	}
+	return w.around(t.UnixMilli()).span(), true
+}
+
+func (w Windows) followEachOther() bool {
+	return w.kind == byCalendar || w.kind == fixed && !w.Overlap()
+}
+
+// around is for windows that follow each other.
+func (w Windows) around(ms int64) bounds {
+	if w.kind == byCalendar {
+		return w.calendar.around(ms)
+	}
+	startMs := w.firstStartAfter(ms)
+	return bounds{startMs, startMs + w.sizeMs}
+}
+
 // String says which windows these are, in the words of the call that made them.
 func (w Windows) String() string {
 	size, hop := time.Duration(w.sizeMs)*time.Millisecond, time.Duration(w.hopMs)*time.Millisecond

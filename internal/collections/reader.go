@@ -21,3 +21,8 @@ func (p ReaderPart) table() Table { return p.of }
 func Read(r Reader, key string, read func(set *Set, now int64) error) error {
 	return r.table().ReadCollections(key, read)
 }
+
+// DecodePart decodes an entry that is a part of a key's value, by the table's own codec. The reader's values must be of type T.
+func DecodePart[T any](r Reader, data []byte) (T, error) {
+	return r.table().(interface{ Decode([]byte) (T, error) }).Decode(data)
+}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/collections"
+	"github.com/goka/goka/internal/engine"
+	"github.com/goka/goka/internal/handlers"
 	"github.com/goka/goka/internal/localstore"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
@@ -44,6 +46,18 @@ func (t Typed[T]) Value(key string) ([]byte, error) {
 		err = t.checkOwned(key, all, partitions)
 	}
 	return data, t.withState(err)
+}
+
+// Decode turns a codec's refusal or panic into an error that wraps [handlers.ErrUndecodable].
+func (t Typed[T]) Decode(data []byte) (value T, err error) {
+	err = engine.Guard(func() (err error) {
+		value, err = t.Codec.Decode(data)
+		return err
+	})
+	if err != nil && !errors.Is(err, codec.ErrUnavailable) {
+		err = fmt.Errorf("%w: %w", handlers.ErrUndecodable, err)
+	}
+	return value, err
 }
 
 // Values returns the keys of a span that have a value, in order. It gives all of them, or ends with an error.
