@@ -74,6 +74,12 @@ func TestTopicsDescriptionsAndFormatsStayAsTheyAre(t *testing.T) {
 	flow.JoinStreamTable("t", events, flow.LeftJoinTables("j", table, flow.FromTable(app, orders), leftPair, codec.String()), byValue, codec.String())
 	flow.AggregateWindows("w", events, window.Count[string](window.Weeks(time.UTC, time.Monday), 0), codec.Int64()).Updates.ToTable("u")
 	flow.Count("c", flow.Changes("d", table))
+	isAsRecorded(t, app, "testdata/stages.txt", regions.Message("k", "k"), clicks.Message("k", "v").WithTimestamp(epoch))
+}
+
+// isAsRecorded compares what an app's commits say of its stages, and the last value in each of its topics, with a file.
+func isAsRecorded(t *testing.T, app *flow.App, file string, messages ...goka.Message) {
+	t.Helper()
 	whole, err := topology.Of(app)
 	kafkatest.Must(t, err)
 	for _, stage := range whole.Nodes {
@@ -85,7 +91,7 @@ func TestTopicsDescriptionsAndFormatsStayAsTheyAre(t *testing.T) {
 	}
 	tt := gokatest.New(t)
 	gokatest.StartApp(tt, app)
-	tt.Send(regions.Message("k", "k"), clicks.Message("k", "v").WithTimestamp(epoch))
+	tt.Send(messages...)
 
 	got := ""
 	last := func(topic string) (value string) {
@@ -100,7 +106,7 @@ func TestTopicsDescriptionsAndFormatsStayAsTheyAre(t *testing.T) {
 			got += fmt.Sprintf("  %s: %s %q\n", in.Name, in.Takes.Reads, last(in.Name))
 		}
 	}
-	want, err := os.ReadFile("testdata/stages.txt")
+	want, err := os.ReadFile(file)
 	kafkatest.Must(t, err)
 	equal(t, "the stages", got, strings.ReplaceAll(string(want), "\r\n", "\n"))
 }

@@ -30,13 +30,16 @@ type Windowed[T, A any] struct {
 func AggregateWindows[T, A any](name string, s *Stream[T], spec window.Aggregation[T, A], c codec.Codec[A]) Windowed[T, A] {
 	s.outlet.app.require(spec.OnUpdate == nil && spec.OnClose == nil && spec.OnLate == nil,
 		"stage %s: use the streams Updates, Final and Late in place of the aggregation's On handlers", name)
-	w := windowing{windows: spec.Windows, grace: spec.Grace, maxOpen: spec.MaxOpen, aggregates: formatOf(c)}
+	w := windowing{operator: "AggregateWindows", windows: spec.Windows, grace: spec.Grace, maxOpen: spec.MaxOpen, aggregates: formatOf(c)}
 	w.results = formatOf(resultCodec[A]{w.aggregates})
-	w.newResult = func(span window.Span, aggregate any, replaces []window.Span) any {
-		return window.Result[A]{Span: span, Value: as[A](aggregate), Replaces: replaces}
+	w.newResult = func(span window.Span, aggregate any, replaces []window.Span) (payload, error) {
+		return payload{value: window.Result[A]{Span: span, Value: as[A](aggregate), Replaces: replaces}}, nil
 	}
-	if spec.Add != nil {
-		w.add = eraseFold(spec.Add)
+	if add := spec.Add; add != nil {
+		w.add = func(aggregate any, m message) any { return add(as[A](aggregate), as[T](m.value)) }
+	}
+	if idOf := spec.Distinct; idOf != nil {
+		w.operator, w.distinct = "AggregateWindows of distinct ids", func(m message) string { return idOf(as[T](m.value)) }
 	}
 	if spec.Merge != nil {
 		w.merge = eraseFold(spec.Merge)
@@ -47,16 +50,19 @@ func AggregateWindows[T, A any](name string, s *Stream[T], spec window.Aggregati
 
 // A windowing is an aggregation with its types erased.
 type windowing struct {
+	operator            string
 	windows             window.Windows
 	grace               time.Duration
 	maxOpen             int
-	add, merge          fold
+	add                 func(aggregate any, m message) any
+	merge               fold
+	distinct            func(message) string
 	aggregates, results *format
-	newResult           func(span window.Span, aggregate any, replaces []window.Span) any
+	newResult           func(span window.Span, aggregate any, replaces []window.Span) (payload, error)
 }
 
 func (w windowing) addStage(name string, events *outlet) (updates, final, late *outlet, table string) {
-	s := newStage(events.app, name, "AggregateWindows", w.windows.String(), w.aggregates.description)
+	s := newStage(events.app, name, w.operator, w.windows.String(), w.aggregates.description)
 	s.needsCodec(w.aggregates)
 	in := s.takeStream("in", events)
 	if !w.windows.ByArrival() && w.grace >= 0 {
@@ -86,13 +92,13 @@ func (w windowing) addStage(name string, events *outlet) (updates, final, late *
 
 // aggregator computes only the results that some step takes. One event that is out of order can update thousands of sliding windows.
 func (w windowing) aggregator(updates, final, late *outlet) (*window.Aggregator[message, any], error) {
-	spec := window.Aggregation[message, any]{Windows: w.windows, Grace: w.grace, MaxOpen: w.maxOpen, Merge: w.merge}
-	if w.add != nil {
-		spec.Add = func(aggregate any, m message) any { return w.add(aggregate, m.value) }
-	}
+	spec := window.Aggregation[message, any]{Windows: w.windows, Grace: w.grace, MaxOpen: w.maxOpen, Add: w.add, Merge: w.merge, Distinct: w.distinct}
 	push := func(to *outlet, e goka.Event, at time.Time, r window.Result[any]) error {
-		to.pushFrom(e, message{key: e.Key(), at: at}.withValue(w.newResult(r.Span, r.Value, r.Replaces)))
-		return nil
+		result, err := w.newResult(r.Span, r.Value, r.Replaces)
+		if err == nil {
+			to.pushFrom(e, message{key: e.Key(), at: at, payload: result})
+		}
+		return err
 	}
 	if len(updates.steps) > 0 {
 		spec.OnUpdate = func(e goka.Event, r window.Result[any]) error { return push(updates, e, e.EventTime(), r) }

@@ -16,6 +16,7 @@ var tableOperators = []operator{
 	{"Changes", drawChanges},
 	{"Changes that are summed up", drawSumOfChanges},
 	{"Regroup", drawRegroup},
+	{"Top", drawTop},
 	{"JoinTables", func(d *drawing) { drawJoinTables(d, innerJoin) }},
 	{"LeftJoinTables", func(d *drawing) { drawJoinTables(d, leftJoin) }},
 	{"OuterJoinTables", func(d *drawing) { drawJoinTables(d, outerJoin) }},

@@ -176,13 +176,44 @@ func drawCountedWindows(d *drawing, overlap bool) {
 	}))
 }
 
-func drawJoinStreams(d *drawing, kind joinKind) {
+// A pairing says which events of two streams are partners.
+type pairing struct {
+	within flow.Within
+	around func(at time.Duration) span // has a left event's partners
+	alone  func(e event) event         // gives an event without a partner the time of its result
+}
+
+func (d *drawing) interval() pairing {
+	before, after := pick(d, 0, time.Minute, 3*time.Minute), pick(d, 0, time.Minute, 3*time.Minute)
+	return pairingAround(flow.Within{Before: before, After: after}, before, after)
+}
+
+func (d *drawing) retention() pairing {
+	retention := pick(d, time.Minute, 10*time.Minute)
+	return pairingAround(flow.Within{Retention: retention}, retention, retention)
+}
+
+func pairingAround(within flow.Within, before, after time.Duration) pairing {
+	return pairing{within, func(at time.Duration) span { return span{at - before, at + after + time.Millisecond} }, func(e event) event { return e }}
+}
+
+func (d *drawing) sameWindow() pairing {
+	w := d.tumbling()
+	around := func(at time.Duration) span { return w.add(nil, at)[0] }
+	return pairing{flow.Within{Windows: w.windows}, around, func(e event) event {
+		e.at = around(e.at).end - time.Millisecond
+		return e
+	}}
+}
+
+func drawJoinStreams(d *drawing, kind joinKind, p pairing) {
 	l, r := d.stream(need{timed: true}), d.stream(need{timed: true, second: true})
-	within := flow.Within{Before: pick(d, 0, time.Minute, 3*time.Minute), After: pick(d, 0, time.Minute, 3*time.Minute), Grace: d.grace()}
+	within := p.within
+	within.Grace = d.grace()
 	result, leftMatched, rightMatched := batch{timed: true}, map[event]bool{}, map[event]bool{}
 	for _, a := range l.events {
 		for _, b := range r.events {
-			if a.key == b.key && a.at-within.Before <= b.at && b.at <= a.at+within.After {
+			if a.key == b.key && p.around(a.at).holds(b) {
 				leftMatched[a], rightMatched[b] = true, true
 				result.events = append(result.events, event{key: a.key, at: max(a.at, b.at), n: pair(&a.n, &b.n)})
 			}
@@ -190,12 +221,12 @@ func drawJoinStreams(d *drawing, kind joinKind) {
 	}
 	for _, a := range l.events {
 		if kind.keepsLeft && !leftMatched[a] && a.at < endOfTime {
-			result.events = append(result.events, a.with(pair(&a.n, nil)))
+			result.events = append(result.events, p.alone(a).with(pair(&a.n, nil)))
 		}
 	}
 	for _, b := range r.events {
 		if kind.keepsRight && !rightMatched[b] && b.at < endOfTime {
-			result.events = append(result.events, b.with(pair(nil, &b.n)))
+			result.events = append(result.events, p.alone(b).with(pair(nil, &b.n)))
 		}
 	}
 	switch kind {
