@@ -55,7 +55,7 @@ func (in inlet) sentBy(edges ...edge) {
 }
 
 func (in inlet) send(f *frame.Frame, m message) {
-	if m.keyless {
+	if m.keyless && !in.takesNullKeys {
 		f.Fail(fmt.Errorf("flow: the key is null, but stage %s keeps its state by key: give the message one with KeyBy", in.stage.name))
 	} else if data, ok := m.bytesIn(f, in.format, in.name()); ok {
 		m.emit(f, &in.declared, data, false)

@@ -22,12 +22,19 @@ type input struct {
 	// These are for a source.
 	timeOf      func(value any) time.Time // nil if the record's timestamp is the event time
 	refusesNull bool
+	writers     []string // the groups that it is aligned with
 
 	// These are for an inlet.
 	edges     []edge // one for each input that sends to it
 	branch    uint32 // of the steps that lead to it
 	takesRows bool
 	goesFirst bool // it is the table in a join with a stream
+
+	// These are for the inlet of a stage that keeps no state, and waits for another service.
+	call          func(*frame.InputPartition, *record.Record) frame.Call
+	callLimit     int
+	batch         *topology.Batch
+	takesNullKeys bool
 }
 
 func (app *App) addSource(topic goka.Topic, c *format, options []SourceOption) (*input, *outlet) {
@@ -60,6 +67,7 @@ func (in *input) bind(handler step) {
 
 func (in *input) erased(middleware []goka.Middleware) topology.Input {
 	erased := topology.Input{Topic: in.declared, Start: topology.Earliest, Dated: in.isSource(), Writes: in.writes}
+	erased.Writers, erased.Call, erased.CallLimit, erased.Batch = in.writers, in.call, in.callLimit, in.batch
 	if !in.isSource() {
 		erased.Kind, erased.CheckKeys = topology.Inlet, len(in.stage.inputs) > 1
 		erased.Takes = topology.Takes{Reads: in.format.description, Branch: in.branch, Rows: in.takesRows, First: in.goesFirst}
@@ -85,6 +93,8 @@ func (in *input) erased(middleware []goka.Middleware) topology.Input {
 // read takes a null value as the deletion of a row.
 func (in *input) read(f *frame.Frame) (m message, err error) {
 	switch {
+	case in.call != nil:
+		return resultOf(f)
 	case f.Record.Value == nil && in.refusesNull:
 		return m, handlers.ErrNull
 	case f.Record.Value == nil:

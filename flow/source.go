@@ -11,3 +11,16 @@ func (in *input) configure(options []SourceOption) {
 		}
 	}
 }
+
+// AlignWith keeps a source's event time from passing that of the group which writes it. That group's partitions run at
+// different speeds, and without this the fastest would make the others' events late. Give it once for each such group.
+//
+// The group must be a graph or an app of this library. Its outputs must carry the event time of
+// the messages that caused them, in their timestamps or for [FromTimed]. An app's always do.
+func AlignWith(group string) SourceOption {
+	return SourceOption{func(in *input) {
+		app := in.stage.app
+		app.require(group != "" && group != app.name, "source %s must be aligned with the name of another group", in.name())
+		in.writers = append(in.writers, group)
+	}}
+}

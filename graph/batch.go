@@ -3,16 +3,12 @@ package graph
 import (
 	stdcontext "context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/goka/goka/context"
-	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/handlers"
 	"github.com/goka/goka/internal/topology"
 )
-
-const maxBatchSize = 1_000_000
 
 // A Received is one message of a batch.
 type Received[T any] struct {
@@ -36,21 +32,15 @@ type Received[T any] struct {
 // If write fails and the graph has an error policy, the batch is halved until one message
 // fails by itself. The policy is asked about that one, and the others are written.
 func OnBatch[T any](source Source[T], size int, delay time.Duration, write func(ctx stdcontext.Context, batch []Received[T]) error) Input[None, T] {
-	in := Input[None, T]{source: source, settings: batchSettings(size, delay)}
-	if write != nil {
-		in.settings.batch.Write = batchWriter[T]{source, write}.writeBatch
+	in := Input[None, T]{source: source, settings: settings{start: Earliest, err: handlers.CheckBatch(size, delay)}}
+	if source != nil && write != nil {
+		writer := handlers.BatchWriter[T, Received[T]]{
+			Values: source.Codec(), IsTable: topology.TopicOf(source).IsTable, Save: write,
+			Convert: func(m handlers.Received[T]) Received[T] { return Received[T](m) },
+		}
+		in.settings.batch = topology.Batch{Size: size, Delay: delay, Write: writer.Write}
 	}
 	return in
-}
-
-func batchSettings(size int, delay time.Duration) settings {
-	s := settings{start: Earliest, batch: topology.Batch{Size: size, Delay: delay}}
-	if size < 1 || size > maxBatchSize {
-		s.err = fmt.Errorf("has batches of %d messages, which is not between 1 and %d", size, maxBatchSize)
-	} else if delay < 0 {
-		s.err = fmt.Errorf("has a negative delay, %s", delay)
-	}
-	return s
 }
 
 // checkBatch refuses all that would act on a single message, since that is written by then.
@@ -66,38 +56,4 @@ func (in *boundInput) checkBatch(g *definition) error {
 		return errors.New("takes batches, which does not go with middleware or RejectFuture")
 	}
 	return nil
-}
-
-type batchWriter[T any] struct {
-	source Source[T]
-	write  func(stdcontext.Context, []Received[T]) error
-}
-
-// writeBatch implements [topology.Batch.Write]. It decodes anew for each attempt, since write may change what it is given.
-func (w batchWriter[T]) writeBatch(source *frame.InputPartition, records []*record.Record) (taken int, err error) {
-	batch := make([]Received[T], 0, len(records))
-	for _, r := range records {
-		message, err := w.receive(source, r)
-		if err != nil && len(batch) == 0 {
-			return 1, err
-		} else if err != nil {
-			break
-		}
-		batch = append(batch, message)
-	}
-	return len(batch), w.write(source.Context, batch)
-}
-
-func (w batchWriter[T]) receive(source *frame.InputPartition, r *record.Record) (m Received[T], err error) {
-	m = Received[T]{Key: string(r.Key), HasKey: r.Key != nil, Timestamp: r.Timestamp}
-	m.Origin, _ = context.OriginOf(source.CallContext(r))
-	switch {
-	case r.Value != nil:
-		m.Value, err = decode(w.source.Codec(), r)
-	case topology.TopicOf(w.source).IsTable:
-		m.Deleted = true
-	default:
-		err = fmt.Errorf("%w: it is null, and the input is not a table", ErrUndecodable)
-	}
-	return m, err
 }

@@ -2,12 +2,12 @@ package graph
 
 import (
 	stdcontext "context"
-	"fmt"
 	"time"
 
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/handlers"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
 )
@@ -20,9 +20,6 @@ const (
 	Earliest = Start(topology.Earliest) // the oldest record that the broker still has
 	Latest   = Start(topology.Latest)   // the next record to be written
 )
-
-// maxCalls bounds the goroutines of an asynchronous input, for each partition.
-const maxCalls = 10_000
 
 // An Input binds a topic of T to a handler in a graph whose state is S. Its
 // methods return a changed copy, so call them before it is given to a graph.
@@ -60,7 +57,7 @@ func OnAsync[S, T, R any](source Source[T], limit int,
 	call func(ctx stdcontext.Context, key string, message T) (R, error),
 	apply func(ctx *context.Context[S], message T, result R) error,
 ) Input[S, T] {
-	in := Input[S, T]{source: source, settings: asyncSettings(limit)}
+	in := Input[S, T]{source: source, settings: settings{start: Earliest, callLimit: limit, err: handlers.CheckCallLimit(limit)}}
 	if call != nil && apply != nil {
 		in.settings.call = func(from *frame.InputPartition, r *record.Record) frame.Call {
 			message, err := decode(source.Codec(), r)
@@ -76,14 +73,6 @@ func OnAsync[S, T, R any](source Source[T], limit int,
 		}
 	}
 	return in
-}
-
-func asyncSettings(limit int) settings {
-	s := settings{start: Earliest, callLimit: limit}
-	if limit < 1 || limit > maxCalls {
-		s.err = fmt.Errorf("has a limit of %d calls, which is not between 1 and %d", limit, maxCalls)
-	}
-	return s
 }
 
 // OnNull sets the handler for records with a null value, such as a table's

@@ -37,7 +37,7 @@ func (t *task) gather(in *input, now time.Time) {
 // batchIsFull leaves half of the partition's memory for the decoded messages.
 func (t *task) batchIsFull(in *input) bool {
 	q := in.queue.calls
-	return len(q.window) >= in.Batch.Size || q.bytes > t.memory.bytes/2
+	return len(q.window) >= in.Batch.Size || q.bytes > t.memory.bytes/2/t.memory.batchInputs
 }
 
 // batchWait returns how long it is until an input's next write. It is [forever] if the first message needs none.
@@ -142,10 +142,12 @@ func (b *batcher) leave(first *Call) {
 	}
 }
 
-// hasGathered reports whether messages wait for their batch, or have yet to be settled after it.
-func (t *task) hasGathered() bool {
-	return slices.ContainsFunc(t.inputs, func(in *input) bool { return in.Batch != nil && in.queue.calls.waiting() })
+// hasGathered reports whether messages wait for their batch, or have yet to be settled after it. Those behind a retry do not count.
+func (in *input) hasGathered() bool {
+	return in.Batch != nil && in.queue.calls.waiting() && !in.queue.calls.awaitsRetry
 }
+
+func (t *task) hasGathered() bool { return slices.ContainsFunc(t.inputs, (*input).hasGathered) }
 
 // flush is Handle for a draining partition. A message that is to be retried is left to the next owner.
 func (p *Partition) flush(now time.Time) (changed bool) {
@@ -156,9 +158,10 @@ func (p *Partition) flush(now time.Time) (changed bool) {
 	t.retry.turnAt = now
 	_, err := t.handleQueued(now)
 	t.releaseFrames()
-	t.flushing = err == nil && t.hasGathered()
-	if _, retry := asLater(err); !retry {
-		p.noteCause(err)
+	if _, retry := asLater(err); retry {
+		err = nil
 	}
+	t.flushing = err == nil && t.hasGathered()
+	p.noteCause(err)
 	return true
 }

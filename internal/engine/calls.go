@@ -24,6 +24,8 @@ type callQueue struct {
 	running int
 	table   record.TableInput // ahead of the input's own
 
+	awaitsRetry bool // of the first message's call or write
+
 	batcher
 }
 
@@ -161,15 +163,25 @@ func (q *callQueue) pop() (next int64) {
 	return first.next
 }
 
-// callAgain repeats the first message's call, if that is what failed.
-func (q *callQueue) callAgain() bool {
-	if result := q.result(); result == nil || result.Err == nil {
-		return false
+// awaitRetry follows a failure in handling the first message. If its call is what failed, that must be made again.
+func (q *callQueue) awaitRetry() {
+	if result := q.result(); result != nil && result.Err != nil {
+		q.awaitsRetry = true
 	}
-	first := q.window[0]
-	first.done = false
-	if first.input.Batch == nil {
-		q.ready = append([]*Call{first}, q.ready...)
+}
+
+// callAgain repeats the calls that have failed, once their inputs' pauses are over. It reports whether there were any.
+func (t *task) callAgain() (repeated bool) {
+	for _, in := range t.inputs {
+		q := in.queue.calls
+		if q == nil || !q.awaitsRetry || t.paused(in) {
+			continue
+		}
+		first := q.window[0]
+		first.done, q.awaitsRetry, repeated = false, false, true
+		if in.Batch == nil {
+			q.ready = append([]*Call{first}, q.ready...)
+		}
 	}
-	return true
+	return repeated
 }

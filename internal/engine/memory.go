@@ -31,6 +31,7 @@ type Overdraft struct {
 type memoryLimit struct {
 	bytes           int64 // for the cache with the checkpoints
 	checkpointBytes int64 // for the checkpoints alone
+	batchInputs     int64 // that share the room for gathered messages
 
 	overdraft    *Overdraft // nil if memory does not matter
 	overdrawn    int64      // the task's part of it

@@ -26,6 +26,9 @@ func newTask(config Config) *task {
 	for i, feed := range config.Task.Feeds() {
 		in := t.nodes[feed.Part].inputs[feed.Index]
 		in.feed, t.inputs = i, append(t.inputs, in)
+		if in.Batch != nil {
+			t.memory.batchInputs++
+		}
 	}
 	t.through = make([]int64, len(t.inputs))
 	t.ledger = newLedger(&t.config, &t.failure, t.tables, t.commitsAt)

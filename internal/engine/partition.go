@@ -182,7 +182,7 @@ func (p *Partition) end(cause error) {
 		p.dropTask(cause)
 	case Running:
 		p.phase, p.work.Close = Draining, true
-		p.task.flushing = cause == nil && p.task.retry.input == nil && p.task.hasGathered()
+		p.task.flushing = cause == nil && p.task.hasGathered()
 		if cause != nil {
 			p.abandoned = p.handled()
 			p.noteCause(cause) // now, since a failure starts the clock on the whole instance's drain

@@ -71,6 +71,9 @@ func (t *task) caughtUp() bool {
 
 // paused reports whether an input's messages must wait: for other partitions' event time, for a table, for a former inbox, or for a retry.
 func (t *task) paused(in *input) bool {
+	if t.flushing {
+		return !in.hasGathered()
+	}
 	return in.waitsForReading() || t.waitsForInbox(in) || in.failures.pause.lasts(t.retry.turnAt)
 }
 
@@ -78,11 +81,8 @@ func (in *input) waitsForReading() bool { return in.node.clock.Paused(in.index) 
 
 // handleQueued handles messages until the task or its driver needs attention.
 func (t *task) handleQueued(now time.Time) (worked bool, err error) {
-	if in := t.retry.input; in != nil {
-		t.retry.input = nil
-		if in.queue.calls.callAgain() {
-			return true, nil
-		}
+	if t.retry.input = nil; t.callAgain() {
+		return true, nil
 	}
 	wrote, merges := t.writeBatches(now), len(t.inputs) > 1 && !t.config.Task.IsApp()
 	var in *input
@@ -105,6 +105,7 @@ func (t *task) handleQueued(now time.Time) (worked bool, err error) {
 		}
 		if err := t.handle(in, r, q.calls.result()); err != nil {
 			t.retry.input = in
+			q.calls.awaitRetry()
 			return n > 0, err
 		}
 		if q.calls != nil {

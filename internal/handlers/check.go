@@ -24,6 +24,17 @@ func CheckHandlers(inputs int, middleware []context.Middleware) (err error) {
 	return err
 }
 
+// maxCalls bounds the goroutines of an asynchronous input, for each partition.
+const maxCalls = 10_000
+
+// CheckCallLimit returns an error that reads on from the name of an input or a stage.
+func CheckCallLimit(limit int) error {
+	if limit < 1 || limit > maxCalls {
+		return fmt.Errorf("has a limit of %d calls, which is not between 1 and %d", limit, maxCalls)
+	}
+	return nil
+}
+
 // AddTopics appends what some public topics declare, and returns what is wrong with them.
 func AddTopics[T context.Topic](declared *[]topology.Topic, topics []T, role string) (err error) {
 	for _, t := range topics {

@@ -24,6 +24,7 @@ type drawing struct {
 	tables  []*tableNode
 	stages  []string
 	sources []source
+	relays  []relay
 	outputs []*output
 
 	partitions      int32

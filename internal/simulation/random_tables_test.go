@@ -12,6 +12,7 @@ var tableOperators = []operator{
 	{"Store", drawStore},
 	{"Store that expires", drawExpiringStore},
 	{"Throttle", drawThrottle},
+	{"ToBatches of a table", drawTableSink},
 	{"Updates", drawUpdates},
 	{"Changes", drawChanges},
 	{"Changes that are summed up", drawSumOfChanges},

@@ -32,6 +32,9 @@ func startRandomApp(w *world, first design) workload {
 		g.maxRecordBytes = d.maxRecordBytes
 		planDeploys(g, first)
 	})
+	for _, r := range d.relays {
+		w.deployApp(r.app, r.partitions)
+	}
 	for _, l := range g.changelogs() {
 		l.onAppend = l.checkHome
 	}

@@ -26,6 +26,8 @@ type world struct {
 	groups  []*group
 	current *worker // whose handler or call is running
 
+	databases map[string]*database // by the stage that saves to each
+
 	story     io.Writer // nil unless someone reads it
 	violation error     // the first
 }
@@ -41,7 +43,7 @@ func newWorld(seed uint64, story io.Writer) *world {
 	return &world{
 		now: beginning, agenda: btree.NewBTreeGOptions(earlier, btree.Options{NoLocks: true}),
 		random: rand.New(rand.NewPCG(seed, 0)), fired: map[fault]int{},
-		topics: map[string][]*log{}, story: story,
+		topics: map[string][]*log{}, databases: map[string]*database{}, story: story,
 	}
 }
 

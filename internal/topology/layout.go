@@ -187,6 +187,10 @@ func (l *Layout) route(e Edge, in *Input) Send {
 	switch {
 	case e.Key == NewKey:
 		return trip("the key changes")
+	case in.Call != nil:
+		return trip("its events wait for their calls")
+	case in.Batch != nil:
+		return trip("only what is committed may be saved")
 	case e.Unchained:
 		return trip("Unchain")
 	case l.tableFor(in) != nil:

@@ -1,0 +1,117 @@
+package simulation
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/goka/goka/flow"
+	"github.com/goka/goka/graph"
+	"github.com/goka/goka/internal/record"
+)
+
+// These operators connect a random app to other services and groups.
+
+func drawMapAsync(d *drawing) {
+	in, name, salt := d.stream(need{}), d.stage(), d.dice.Uint32()
+	rest, check := d.poison(in.batch)
+	d.addStream(flow.MapAsync(name, in.flow, pick(d, 1, 3, 50), func(_ context.Context, key string, v item) (item, error) {
+		d.world.current.beginCall(name + " " + key)
+		if err := check(v.n()); err != nil {
+			return item{}, err
+		}
+		return newItem(mix(salt, v.n())), d.mayFail()
+	}, d.codec()), rest.mapped(func(e event) event { return e.with(mix(salt, e.n)) }))
+}
+
+// drawStreamSink leaves its input for the next operator, as drawTableSink does.
+func drawStreamSink(d *drawing) {
+	in := d.stream(need{})
+	rest, check := d.poison(in.batch)
+	name, size, delay := d.drawBatching()
+	in.flow.ToBatches(name, size, delay, d.database(newOutput(name, rest, false), check))
+	d.addStream(in.flow, in.batch)
+}
+
+func drawTableSink(d *drawing) {
+	in := d.table(need{})
+	name, size, delay := d.drawBatching()
+	in.flow.ToBatches(name, size, delay, d.database(newOutput(name, in.batch, true), func(uint32) error { return nil }))
+	d.addTable(in.flow, in.batch)
+}
+
+func (d *drawing) drawBatching() (stage string, size int, delay time.Duration) {
+	return d.stage(), pick(d, 1, 4, 50), pick(d, 0, 50*time.Millisecond, 5*time.Second)
+}
+
+// A database takes each place in an inbox once. All versions of an app share it.
+type database struct {
+	*output
+	saved map[[2]int64]bool
+}
+
+// database returns a function that saves batches, all or nothing, and holds them against an output.
+func (d *drawing) database(o *output, check func(n uint32) error) func(context.Context, []graph.Received[item]) error {
+	w := d.world
+	if w.databases[o.topic] == nil {
+		w.databases[o.topic], d.outputs = &database{o, map[[2]int64]bool{}}, append(d.outputs, o)
+	}
+	db := w.databases[o.topic]
+	return func(_ context.Context, batch []graph.Received[item]) error {
+		if slices.ContainsFunc(batch, func(m graph.Received[item]) bool { return check(m.Value.n()) != nil }) {
+			return errPoison
+		}
+		if err := d.mayFail(); err != nil {
+			return err
+		}
+		for _, m := range batch {
+			r := record.Record{Key: []byte(m.Key), Timestamp: m.Timestamp}
+			if !m.Deleted {
+				r.Value = fmt.Append(nil, m.Value.n())
+			}
+			if place := [2]int64{int64(m.Partition), m.Offset}; !db.saved[place] {
+				db.saved[place] = true
+				w.must(db.take(r))
+			}
+		}
+		return nil
+	}
+}
+
+// A relay is another app, which gives a source's events new keys. Its partitions run at different speeds.
+type relay struct {
+	app        *flow.App
+	partitions int32
+}
+
+// drawAlignedWindows counts on the relay's time, since each partition of its output has events from all of its input.
+func drawAlignedWindows(d *drawing) {
+	raw := d.drawSource(need{timed: true})
+	d.sources = append(d.sources, raw)
+	name := "relay-" + raw.topic
+	relayed, r := graph.NewStream(raw.topic+"-relayed", raw.codec), relay{flow.NewApp(name).IdleTimeout(endOfTime), raw.partitions}
+	d.relays = append(d.relays, r)
+
+	// The last events must reach all partitions, or one would hold the watermark back.
+	newKeys := func(key string, n uint32) []string {
+		if slices.ContainsFunc(raw.events, func(e event) bool { return e.key == key && e.at == endOfTime }) {
+			return keys
+		}
+		return []string{keys[n%uint32(len(keys))]}
+	}
+	events := flow.From(r.app, graph.NewStream(raw.topic, raw.codec))
+	for _, to := range keys {
+		events.Filter(func(key string, v item) bool { return slices.Contains(newKeys(key, v.n()), to) }).KeyBy(func(string, item) string { return to }).To(relayed)
+	}
+	result := raw.flatMap(func(e event) (sent []event) {
+		for _, e.key = range newKeys(e.key, e.n) {
+			sent = append(sent, e)
+		}
+		return sent
+	})
+	result.ordered, result.settled = false, false
+	in := d.addStream(flow.From(d.app, relayed, flow.AlignWith(name)), result)
+	in.used = true
+	d.aggregateWindows(in, d.tumbling())
+}
