@@ -27,8 +27,15 @@ type format struct {
 }
 
 func formatOf[T any](c codec.Codec[T]) *format {
+	described := undescribedFormatOf(c)
+	described.description = describe(c, reflect.TypeOf((*T)(nil)).Elem())
+	return described
+}
+
+// undescribedFormatOf is quick enough to be called for each event.
+func undescribedFormatOf[T any](c codec.Codec[T]) *format {
 	return &format{
-		describe(c, reflect.TypeOf((*T)(nil)).Elem()), c,
+		"", c,
 		func(value any) ([]byte, error) { return c.Encode(as[T](value)) },
 		func(data []byte) (any, error) { return c.Decode(data) },
 	}

@@ -39,6 +39,9 @@ type input struct {
 
 func (app *App) addSource(topic goka.Topic, c *format, options []SourceOption) (*input, *outlet) {
 	in := &input{stage: app.sources, declared: topology.TopicOf(topic), format: c}
+	if in.declared.Pattern != nil { // which is one of the two uses that a pattern has
+		in.declared.Err = nil
+	}
 	known := slices.ContainsFunc(app.sources.inputs, func(other *input) bool { return other.name() == in.name() })
 	app.require(!known, "topic %s is brought into the app twice: use the first stream or table for all that needs it", in.name())
 	app.sources.inputs = append(app.sources.inputs, in)

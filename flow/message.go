@@ -57,6 +57,15 @@ func (m message) bytesIn(f *frame.Frame, c *format, topic string) (data []byte, 
 	return data, err == nil
 }
 
+// write always encodes the value, so what leaves the app has only the fields that its type declares.
+func (m message) write(f *frame.Frame, topic *topology.Topic, c *format) {
+	reencoded := len(f.Record.Headers) > 0 && m.asRead && c.is(m.format)
+	m.format = nil
+	if data, ok := m.bytesIn(f, c, topic.Name); ok {
+		m.emit(f, topic, data, reencoded)
+	}
+}
+
 // emit also passes on the headers of what is being handled. All its emits share their bytes, since there may be thousands.
 // reencoded says that the value is the record's own, and written by the codec that has read it.
 func (m message) emit(f *frame.Frame, topic *topology.Topic, value []byte, reencoded bool) {

@@ -67,19 +67,12 @@ func (o *outlet) pushFrom(e goka.Event, m message) {
 	})
 }
 
-// writeTo always encodes the value, so what leaves the app has only the fields that its type declares.
 func (o *outlet) writeTo(to goka.Topic, c *format) {
 	topic := topology.TopicOf(to)
 	for _, e := range o.edges {
 		e.sender.addOutput(topic)
 	}
-	o.then(func(f *frame.Frame, m message) {
-		reencoded := len(f.Record.Headers) > 0 && m.asRead && c.is(m.format)
-		m.format = nil
-		if data, ok := m.bytesIn(f, c, topic.Name); ok {
-			m.emit(f, &topic, data, reencoded)
-		}
-	})
+	o.then(func(f *frame.Frame, m message) { m.write(f, &topic, c) })
 }
 
 func (o *outlet) unchain() *outlet {

@@ -3,6 +3,7 @@ package flow
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +26,7 @@ type stage struct {
 
 	inputs      []*input
 	outputs     []topology.Topic
+	patterns    []*regexp.Regexp // of further outputs
 	lookups     []goka.TableTopic
 	collections []handlers.AnyKept
 	onTimer     func(*frame.Frame, []goka.Middleware) error
@@ -114,5 +116,7 @@ func (s *stage) node() (*topology.Node, error) {
 	if err := errors.Join(problems...); err != nil {
 		return p, err
 	}
+	p.Patterns = slices.Clone(s.patterns)
+	p.SeparatePatterns()
 	return p, handlers.CheckRoles(p)
 }

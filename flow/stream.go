@@ -13,6 +13,7 @@ import (
 type Stream[T any] struct{ outlet *outlet }
 
 // From brings a topic into an app. An event's time is its record's timestamp, and a null value is an error.
+// With [goka.NewStreamPattern] it brings in all topics that match, also those that appear later, but none of the app's own.
 func From[T any](app *App, topic goka.Stream[T], options ...SourceOption) *Stream[T] {
 	return &Stream[T]{app.addStream(topic, formatOf(topic.Codec()), nil, options)}
 }

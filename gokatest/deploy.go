@@ -1,7 +1,6 @@
 package gokatest
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/goka/goka"
@@ -20,9 +19,7 @@ func Start[S any](tt *Tester, g *goka.Graph[S]) {
 	if layout := tt.place(t); len(t.Nodes[0].Inputs) > 0 {
 		tt.add(layout, layout.Task)
 	}
-	if len(t.Nodes[0].InputPatterns) > 0 {
-		tt.matchers = append(tt.matchers, &matcher{topology: t, seen: map[string]bool{}, first: isNew})
-	}
+	tt.followPatterns(t, isNew)
 	tt.must(tt.settle())
 }
 
@@ -32,6 +29,15 @@ func StartApp(tt *Tester, app *flow.App) {
 	tt.t.Helper()
 	t, err := topology.Of(app)
 	tt.must(err)
+	layout := tt.admit(t)
+	tt.add(layout, layout.Task)
+	tt.followPatterns(t, false)
+	tt.must(tt.settle())
+}
+
+// admit does what a processor does before it joins the group of an app.
+func (tt *Tester) admit(t *topology.Topology) *topology.Layout {
+	tt.t.Helper()
 	commits, _ := brokers{tt}.Commits(t.Group) // these brokers never fail
 	layout, stored := tt.place(t), topology.Parse(commits)
 	_, refusal := layout.CheckDeploy(stored)
@@ -50,8 +56,7 @@ func StartApp(tt *Tester, app *flow.App) {
 	due, refusal := layout.Admit(stored, logs)
 	tt.mustAdmit(refusal)
 	tt.commit(t.Group, due)
-	tt.add(layout, layout.Task)
-	tt.must(tt.settle())
+	return layout
 }
 
 func (tt *Tester) mustAdmit(refusal *topology.Refusal) {
@@ -63,7 +68,7 @@ func (tt *Tester) mustAdmit(refusal *topology.Refusal) {
 
 // place takes all topics to exist, but for an app's own that no version has needed yet.
 func (tt *Tester) place(t *topology.Topology) *topology.Layout {
-	counts := map[string]int32{}
+	counts := map[string]int32{t.Tasks: tt.partitions}
 	for _, name := range t.Nodes[0].InputNames() {
 		tt.topic(name)
 	}
@@ -106,27 +111,4 @@ func (w *worker) shutDown() error {
 		w.handle()
 	}
 	return nil
-}
-
-// A matcher is a graph with inputs by pattern. Each topic that it finds runs as a graph of its own.
-type matcher struct {
-	topology *topology.Topology
-	seen     map[string]bool
-	first    bool // the group is new, and has yet to look at the topics
-}
-
-func (m *matcher) addNewTopics(tt *Tester) {
-	if len(m.seen) < len(tt.topics) {
-		for _, name := range slices.Sorted(maps.Keys(tt.topics)) {
-			if in, matches := m.topology.Nodes[0].Match(name); matches && !m.seen[name] {
-				if !m.first {
-					in.Start = topology.Earliest
-				}
-				layout := tt.place(m.topology)
-				tt.add(layout, func(number int32) *topology.Task { return layout.InputTask(in, number) })
-			}
-			m.seen[name] = true
-		}
-	}
-	m.first = false
 }

@@ -26,17 +26,17 @@ func compile(graph anyGraph) (*topology.Topology, error) {
 		handlers.AddTopics(&p.Outputs, g.outputs, "an output"), handlers.AddTopics(&p.Joins, g.joins, "a join"),
 		handlers.AddTopics(&p.Lookups, g.lookups, "a lookup"), addInputs(p, g), addTime(p, g), handlers.AddCollections(p, g.collections))
 	for _, pattern := range g.patterns {
-		compiled, err := compilePattern(pattern)
+		compiled, err := topology.CompilePattern(pattern)
 		p.Patterns, problems = append(p.Patterns, compiled), append(problems, err)
 	}
-	err := errors.Join(problems...)
+	t, err := &topology.Topology{Group: g.group, Nodes: []*topology.Node{p}}, errors.Join(problems...)
 	if err == nil {
-		err = cmp.Or(handlers.CheckRoles(p), separatePatterns(p))
+		err = cmp.Or(handlers.CheckRoles(p), separatePatterns(t))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("graph %q: %w", g.group, err)
 	}
-	return &topology.Topology{Group: g.group, Nodes: []*topology.Node{p}}, nil
+	return t, nil
 }
 
 func addInputs(p *topology.Node, g *definition) (err error) {

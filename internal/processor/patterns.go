@@ -31,16 +31,20 @@ const (
 	assumedMatchingPartitions = 64
 )
 
-func (s *session) hasPatterns() bool { return len(s.first().InputPatterns) > 0 }
+// hasPatterns is false for an app, whose layout has the topics that match as its sources.
+func (s *session) hasPatterns() bool { return !s.topology.IsApp() && len(s.first().InputPatterns) > 0 }
 
 func (s *session) matches(topic string) bool {
-	_, matches := s.first().Match(topic)
-	return matches
+	_, matches := s.topology.Match(topic)
+	return matches && s.hasPatterns()
 }
 
 func (s *session) listMatching(ctx context.Context) ([]string, error) {
 	names, err := s.admin.TopicNames(ctx)
-	names = slices.DeleteFunc(names, func(name string) bool { return !s.matches(name) })
+	names = slices.DeleteFunc(names, func(name string) bool {
+		_, matches := s.topology.Match(name)
+		return !matches
+	})
 	if len(names) > maxMatchingTopics {
 		return nil, &graph.TopicError{Topic: names[maxMatchingTopics], Reason: fmt.Sprintf("is one more than the %d inputs that patterns may add", maxMatchingTopics)}
 	}
@@ -65,10 +69,13 @@ func (s *session) findFirstMatches(ctx context.Context) error {
 }
 
 // followPatterns keeps the member subscribed to the named inputs and to all that match.
-func (s *session) followPatterns(ctx context.Context) error {
+func (s *session) followPatterns(ctx context.Context) error { return s.watchMatching(ctx, s.subscribe) }
+
+// watchMatching passes on the topics that match, at once and whenever they have changed.
+func (s *session) watchMatching(ctx context.Context, changed func(names []string) error) error {
 	interval := min(max(listCommits*s.cfg.CommitInterval, minListInterval), maxListInterval)
 	outage := backoff.New(s.cfg)
-	var subscribed []string
+	var known []string
 	for first := true; first || wait.Sleep(ctx, interval) == nil; first = false {
 		var names []string
 		err := outage.Retry(ctx, record.IsTransient, func() (err error) {
@@ -76,8 +83,8 @@ func (s *session) followPatterns(ctx context.Context) error {
 			return err
 		})
 		outage.Over()
-		if err == nil && (first || !slices.Equal(names, subscribed)) {
-			subscribed, err = names, s.subscribe(names)
+		if err == nil && (first || !slices.Equal(names, known)) {
+			known, err = names, changed(names)
 		}
 		if err != nil {
 			return err
@@ -86,12 +93,16 @@ func (s *session) followPatterns(ctx context.Context) error {
 	return nil
 }
 
-func (s *session) subscribe(matching []string) error {
+func (s *session) logMatching(matching []string) {
 	if len(matching) == 0 {
 		s.cfg.Logger.Warn("no topic matches the input patterns yet", "patterns", s.first().InputPatternTexts())
 	} else {
 		s.cfg.Logger.Info("reading the topics that match", "topics", matching)
 	}
+}
+
+func (s *session) subscribe(matching []string) error {
+	s.logMatching(matching)
 	topics := append(s.first().InputNames(), matching...)
 	s.readsNothing.Store(len(topics) == 0)
 	return s.member.Subscribe(topics)

@@ -56,6 +56,8 @@ func (s *session) verifyFetched(ctx context.Context, topic string) error {
 
 func (s *session) checkSame(is kafka.Topic) error {
 	switch {
+	case (is.Partitions == 0 || !record.SameTopic(is.ID, s.topics.described[is.Name].ID)) && s.isMatchedSource(is.Name):
+		return fmt.Errorf("%w: %s", errSourceDeleted, is.Name)
 	case is.Partitions == 0 && s.wouldSkip(is.Name): // brokers take no commit for it, so recordLostOffsets cannot help
 		return fmt.Errorf("%w. If it is created anew while the processor is stopped, "+
 			"reset the group's offsets before the next start, or that skips what the new topic holds", kafka.MissingTopic(is.Name))

@@ -33,6 +33,7 @@ func (r *readings) ask() {
 // watchSenders tells the workers how far the senders of the loop, the inboxes and the aligned inputs have come.
 func (s *session) watchSenders(ctx context.Context) error {
 	watcher, outage := eventtime.NewWatcher(s.topology.Group, s.layout.Watches), backoff.New(s.cfg)
+	checkSources := s.sourceCheck(ctx)
 	patience := s.first().Time.IdleTimeout + 2*watchInterval + 2*s.cfg.CommitInterval
 	rest := resting{needsTime: slices.ContainsFunc(s.layout.Watches, func(w eventtime.Watch) bool { return w.Ordered })}
 	for watcher != nil && s.readings.wake.Wait(ctx, rest.nap) == nil {
@@ -45,6 +46,9 @@ func (s *session) watchSenders(ctx context.Context) error {
 		}
 		rest.readAt = time.Now()
 		reading, err := watcher.Read(time.Now(), brokers{ctx, s}, paused)
+		if err == nil {
+			err = checkSources()
+		}
 		if err == nil {
 			s.readings.latest.Store(reading)
 			for _, w := range workers {

@@ -113,6 +113,7 @@ func (s *session) run(ctx context.Context) error {
 	}
 	s.topics.commits = nil
 	s.loop(s.watch)
+	s.loop(s.watchSources)
 	s.loop(s.readCounts)
 	s.loop(s.removeDroppedCopies)
 	s.watchStores()
@@ -151,7 +152,7 @@ func (s *session) run(ctx context.Context) error {
 	case <-s.failed.Done():
 	}
 	deadline := time.Now().Add(s.cfg.ShutdownTimeout)
-	if errors.Is(context.Cause(s.failed), errInboxDeleted) { // no commit that names it would succeed
+	if cause := context.Cause(s.failed); errors.Is(cause, errInboxDeleted) || errors.Is(cause, errSourceDeleted) { // no commit that names it would succeed
 		s.disown(s.owned(), true)
 		s.awaitRound()
 	}

@@ -71,10 +71,7 @@ func describe(t *topology.Layout) stats.Graph {
 	g := stats.Graph{
 		Inputs: withoutLoop(p.InputNames()), Outputs: withoutLoop(topology.Names(p.Outputs...)),
 		Joins: topology.Names(p.Joins...), Lookups: topology.Names(p.Lookups...), Loop: p.Loop,
-		InputPatterns: p.InputPatternTexts(),
-	}
-	for _, pattern := range p.Patterns {
-		g.OutputPatterns = append(g.OutputPatterns, strings.TrimSuffix(strings.TrimPrefix(pattern.String(), "^(?:"), ")$"))
+		InputPatterns: p.InputPatternTexts(), OutputPatterns: p.OutputPatternTexts(),
 	}
 	if p.Table != nil {
 		g.Table = p.Table.Name
@@ -84,7 +81,7 @@ func describe(t *topology.Layout) stats.Graph {
 
 // describeApp names the topics that are not the app's own, and the stages.
 func describeApp(t *topology.Layout) stats.Graph {
-	app, own := stats.Graph{Inputs: t.Nodes[0].InputNames()}, t.OwnTopics()
+	app, own := stats.Graph{Inputs: t.Nodes[0].InputNames(), InputPatterns: t.Nodes[0].InputPatternTexts()}, t.OwnTopics()
 	for _, source := range t.Nodes[0].Inputs {
 		app.Stages = append(app.Stages, stats.Stage{Name: source.Name, Topic: source.Name, Writes: source.Writes, Routes: routesFrom(source)})
 	}
@@ -94,6 +91,7 @@ func describeApp(t *topology.Layout) stats.Graph {
 				app.Outputs = append(app.Outputs, out)
 			}
 		}
+		app.OutputPatterns = slices.Compact(slices.Sorted(slices.Values(append(app.OutputPatterns, n.OutputPatternTexts()...))))
 		if n.Table == nil {
 			continue
 		}

@@ -91,7 +91,7 @@ func (s *session) checkForgotten(ctx context.Context, group *kafka.Group) error 
 		return err
 	}
 	if s.cfg.LostOffsets == 0 {
-		return &graph.LostOffsetsError{Group: s.topology.Group, Topic: s.first().Inputs[0].Name, Reason: fmt.Sprintf(
+		return &graph.LostOffsetsError{Group: s.topology.Group, Topic: append(s.first().InputNames(), written)[0], Reason: fmt.Sprintf(
 			"there is no commit, although the app has written to topic %s (brokers forget a group that stays stopped, by default after seven days)", written)}
 	}
 	var starts []record.Commit

@@ -71,12 +71,17 @@ func (s *session) prepareTopics(ctx context.Context) error {
 
 // findTopics returns the topics that someone else must create.
 func (s *session) findTopics(ctx context.Context) (missing []string, err error) {
-	found, err := s.admin.Describe(ctx, append(s.inAllNodes(topicNames), s.topology.OwnTopics()...)...)
+	matching, err := s.matchingSources(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found, err := s.admin.Describe(ctx, slices.Concat(s.inAllNodes(topicNames), s.topology.OwnTopics(), matching)...)
 	if err != nil {
 		return nil, err
 	}
 	s.topics.described = found
 	s.place()
+	missing = s.unmatchedPatterns()
 	for _, name := range s.inAllNodes(readNames) {
 		if found[name].Partitions == 0 {
 			missing = append(missing, name)

@@ -129,6 +129,7 @@ type Stage struct {
 	Keeps string `json:"keeps,omitzero"` // its operator, and the codecs of its table
 
 	// Version 1 has no commit for a table, and these in place of an [Inlet]. Feeds has the names of inboxes, with spaces between.
+	// A source that a pattern has found names that in Reads.
 	Reads  string `json:"reads,omitzero"`
 	Branch uint32 `json:"branch,omitzero"`
 	Feeds  string `json:"feeds,omitzero"`

@@ -98,10 +98,10 @@ func (p *process) startApp() {
 	p.awaitOldVersion()
 }
 
-// watchSources ends the process once one has grown. A processor would begin a new session.
+// watchSources ends the process once one has grown or appeared. A processor would begin a new session.
 func (p *process) watchSources(counts map[string]int32) {
 	p.after(p.world.between(time.Second, 4*time.Second), func() {
-		if slices.ContainsFunc(p.layout.Nodes[0].InputNames(), func(name string) bool { return len(p.world.topics[name]) > int(counts[name]) }) {
+		if p.missesTopic() || slices.ContainsFunc(p.layout.Nodes[0].InputNames(), func(name string) bool { return len(p.world.topics[name]) > int(counts[name]) }) {
 			p.shutDown()
 		} else {
 			p.watchSources(counts)

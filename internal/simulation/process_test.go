@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -73,10 +74,12 @@ func (m *machine) boot() {
 
 func (p *process) join() {
 	m, g := p.machine, p.group
+	routeTo := func(topic string) *record.Route {
+		return record.NewRoute(int32(len(m.world.topics[topic])), g.maxRecordBytes)
+	}
 	for _, n := range p.layout.Nodes {
-		binding := engine.Binding{Targets: n.Targets(func(topic string) *record.Route {
-			return record.NewRoute(int32(len(m.world.topics[topic])), g.maxRecordBytes)
-		})}
+		binding := engine.Binding{Targets: n.Targets(routeTo)}
+		binding.Targets.Resolve = func(_ context.Context, topic string) (*record.Route, error) { return routeTo(topic), nil }
 		if n.Table != nil {
 			binding.Store = m.diskOf(m.world.topics[n.Table.Name][0])
 		}

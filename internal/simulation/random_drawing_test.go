@@ -150,6 +150,7 @@ func (d *drawing) addTable(t *flow.Table[item], b batch) *tableNode {
 type need struct {
 	ordered, timed, settled bool
 
+	growing    bool // it is a source that most likely gains a partition
 	disordered bool // it has events that may be late
 	second     bool // it is the other side of a join or merge, so the latest node is no more likely than any other
 }

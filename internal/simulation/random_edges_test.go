@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -93,7 +94,8 @@ func drawAlignedWindows(d *drawing) {
 	relayed, r := graph.NewStream(raw.topic+"-relayed", raw.codec), relay{flow.NewApp(name).IdleTimeout(endOfTime), raw.partitions}
 	d.relays = append(d.relays, r)
 
-	// The last events must reach all partitions, or one would hold the watermark back.
+	// The last events must reach all partitions, or one would hold the watermark back. The keys are spread over two.
+	d.world.createTopic(relayed.Name(), 2)
 	newKeys := func(key string, n uint32) []string {
 		if slices.ContainsFunc(raw.events, func(e event) bool { return e.key == key && e.at == endOfTime }) {
 			return keys
@@ -114,4 +116,42 @@ func drawAlignedWindows(d *drawing) {
 	in := d.addStream(flow.From(d.app, relayed, flow.AlignWith(name)), result)
 	in.used = true
 	d.aggregateWindows(in, d.tumbling())
+}
+
+// drawToPattern leaves its input for the next operator.
+func drawToPattern(d *drawing) {
+	in, prefix, c := d.stream(need{}), fmt.Sprint("chosen", len(d.streams), "-"), d.codec()
+	topicOf := func(n uint32) string { return fmt.Sprint(prefix, n%2) }
+	in.flow.ToPattern(prefix+`\d`, func(_ string, v item) graph.Stream[item] { return graph.NewStream(topicOf(d.read(v)), c) })
+	for _, topic := range []string{topicOf(0), topicOf(1)} {
+		d.world.createTopic(topic, d.partitions)
+		d.outputs = append(d.outputs, newOutput(topic, in.filter(func(e event) bool { return topicOf(e.n) == topic }), false))
+	}
+	d.addStream(in.flow, in.batch)
+}
+
+// drawWindowsBehindPattern has a source gain a topic where another would gain a partition. Its events must not be late.
+func drawWindowsBehindPattern(d *drawing) {
+	s := d.drawSource(need{timed: true, growing: true})
+	s.byPattern = true
+	d.sources = append(d.sources, s)
+	pattern := s.topic + `(-added)?|` + appName + `\..*` // which the app's own topics match too
+	in := d.addStream(flow.From(d.app, graph.NewStreamPattern(pattern, s.codec)), s.batch)
+	in.used = true
+	d.aggregateWindows(in, d.tumbling())
+}
+
+// addedTopic returns its one partition.
+func (s source) addedTopic(w *world) *log {
+	name := s.topic + "-added"
+	if w.topics[name] == nil {
+		w.createTopic(name, 1)
+		w.groups[0].layOut(w.groups[0].app, 1)
+	}
+	return w.topics[name][0]
+}
+
+// missesTopic reports whether one has appeared that the process's app would read.
+func (p *process) missesTopic() bool {
+	return p.app != nil && p.layout.Unread(slices.Collect(maps.Keys(p.world.topics))) != ""
 }

@@ -17,6 +17,7 @@ type source struct {
 	codec       codec.Codec[item]
 	partitions  int32   // at the start
 	partitionOf []int32 // each event; the first for a further partition adds that
+	byPattern   bool    // so a further partition is a topic of its own
 	timeInValue bool    // and not in the record's timestamp
 	repeats     bool    // its records have ids, and come up to three times
 }
@@ -60,7 +61,7 @@ func (d *drawing) drawSource(n need) source {
 	partitioner, at := pick(d, record.Murmur2, record.Murmur2, record.CRC32, record.FNV1a), time.Hour
 	count, partitions := 10+d.dice.IntN(15), s.partitions
 	growsAt := count
-	if !s.settled && d.oneIn(4) {
+	if !s.settled && (n.growing || d.oneIn(4)) {
 		growsAt = d.dice.IntN(count)
 	}
 	for i := range count {
@@ -96,6 +97,10 @@ func (s source) produce(w *world) {
 		}
 		if !s.timeInValue {
 			r.Timestamp = dayBefore.Add(e.at)
+		}
+		if s.byPattern && s.partitionOf[i] == s.partitions {
+			s.addedTopic(w).append(r)
+			return
 		}
 		if int(s.partitionOf[i]) == len(w.topics[s.topic]) {
 			w.fired[growth]++

@@ -22,6 +22,8 @@ var streamOperators = []operator{
 	{"Merge", drawMerge},
 	{"MapAsync", drawMapAsync},
 	{"ToBatches", drawStreamSink},
+	{"ToPattern", drawToPattern},
+	{"windows behind a pattern", drawWindowsBehindPattern},
 	{"windows behind AlignWith", drawAlignedWindows},
 	{"Count", func(d *drawing) { d.count(d.stream(need{})) }},
 	{"Aggregate", drawAggregate},

@@ -22,6 +22,10 @@ func (p *process) watchSenders(watcher *eventtime.Watcher) {
 	p.after(world.latency(), func() {
 		reading, err := watcher.Read(began, &slowBrokers{world: world, old: first.answers[:questions]}, paused)
 		world.must(err)
+		if p.missesTopic() && p.version.AwaitsMatches() {
+			p.shutDown()
+			return
+		}
 		for _, w := range p.owned() {
 			w.post(engine.SendersSeen{Reading: reading})
 		}

@@ -100,7 +100,7 @@ func (d deploy) rewiring(stored Stored) string {
 		differs := func(a, b version) bool {
 			return slices.ContainsFunc(senders, func(sender string) bool {
 				route := a[sender].sends[in.Name]
-				return route != 0 && route != b[sender].sends[in.Name]
+				return route != 0 && route != b[sender].sends[in.Name] && !d.isAwaited(sender, in.Name)
 			})
 		}
 		gained, lost := differs(d.is, d.latest), differs(d.latest, d.is)

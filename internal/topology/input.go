@@ -73,7 +73,7 @@ type Input struct {
 // Takes says what an inlet is sent.
 type Takes struct {
 	Edges  []Edge
-	Reads  string // its codecs, in words
+	Reads  string // its codecs, in words; a source has here the pattern that has found it
 	Branch uint32 // a checksum of the steps that lead to it
 
 	// Rows says that it is sent a table's changes, of which its stage must miss none.

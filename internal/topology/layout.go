@@ -75,6 +75,11 @@ func (t *Topology) Place(existing map[string]int32) *Layout {
 	for i, declared := range t.Nodes {
 		n := new(*declared)
 		l.Nodes[i], n.Inputs, n.Outputs = n, slices.Clone(n.Inputs), slices.Clone(n.Outputs)
+	}
+	if l.IsApp() {
+		l.addMatches()
+	}
+	for _, n := range l.Nodes {
 		for j := range n.Inputs {
 			l.places[n.Inputs[j].Name] = place{n, &n.Inputs[j]}
 		}

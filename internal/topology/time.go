@@ -67,12 +67,17 @@ func (l *Layout) canPause(in *Input) bool {
 	if in.Kind != External || len(in.Writers) > 0 || !l.IsApp() && !in.Sends {
 		return false
 	}
+	return !l.feedsJoinedTable(in)
+}
+
+// feedsJoinedTable reports whether an input leads to the table of a join with a stream.
+func (l *Layout) feedsJoinedTable(in *Input) bool {
 	for table := range l.inputs() {
 		if table.Takes.First && slices.Contains(l.upstream(true, table.Name), in) {
-			return false
+			return true
 		}
 	}
-	return true
+	return false
 }
 
 // sendersOf returns those that may write to an input from other partitions.

@@ -30,7 +30,7 @@ type Topology struct {
 // NewApp returns the topology of an app, or says why its topics do not go together.
 func NewApp(name string, nodes []*Node, changeable []string) (*Topology, error) {
 	t := &Topology{Group: name, Nodes: nodes, Tasks: TasksTopic(name), Changeable: changeable}
-	if err := cmp.Or(t.checkRoles(), t.checkNames()); err != nil {
+	if err := cmp.Or(t.checkRoles(), t.checkNames(), t.CheckPatterns()); err != nil {
 		return nil, err
 	}
 	return t, t.checkCommitSizes()

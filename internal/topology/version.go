@@ -15,7 +15,7 @@ import (
 // A version is what an app's commits say of the topology that has made them, by the names of its sources and inlets.
 type version map[string]description
 
-// A description is that of one source or inlet. A source has no table, and keeps and reads nothing.
+// A description is that of one source or inlet. A source has no table and keeps nothing. Its reads names the pattern that has found it, if any.
 type description struct {
 	stage, table, keeps, reads string
 	branch                     uint32
@@ -29,7 +29,7 @@ func (n *Node) Describe(in *Input, m *record.Metadata) {
 	m.OfApp, m.Stage = true, record.Stage{Name: n.Stage}
 	switch {
 	case n.Table == nil:
-		m.Sends, m.Version = in.Wiring.encodeSends(), n.version
+		m.Sends, m.Version, m.Stage.Reads = in.Wiring.encodeSends(), n.version, in.Takes.Reads
 	case in != nil:
 		m.Stage.Table = n.Table.Name
 	default:

@@ -12,6 +12,7 @@ function stageNode(processor, stage) {
 const appNodes = (processor) => [
   ...processor.graph.stages.map((stage) => stageNode(processor, stage)),
   ...processor.graph.outputs.map((name) => ({ name, caption: "output", tone: "idle", reads: [name], writes: [] })),
+  ...processor.graph.outputPatterns.map((name) => ({ name, caption: "output pattern", tone: "idle", reads: [name], writes: [] })),
 ];
 
 const topicsBetween = (from, to) => from.writes.filter((topic) => to.reads.includes(topic));
