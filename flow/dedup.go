@@ -115,8 +115,8 @@ func (p passedIDs) add(f *frame.Frame, id string) (added bool) {
 	return added
 }
 
-// keptFor counts from a period's start. By then its last event is a window behind the watermark.
-func (p passedIDs) keptFor() int64 { return 2*p.window + p.lateBy }
+// keptFor counts from a period's start. A repeat of its last event can be dated a window later, and is late only a window after that.
+func (p passedIDs) keptFor() int64 { return 3*p.window + p.lateBy }
 
 func (p passedIDs) forget(f *frame.Frame) {
 	p.entries.change(f, func(c collections.Collection) {

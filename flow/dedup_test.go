@@ -146,6 +146,15 @@ func TestAnIDIsKnownForAWindowOfEventTimeHoweverLongTheAppWasDown(t *testing.T) 
 	equal(t, "after it", history(tt, results), []string{"k=a", "other=a", "k=a"})
 }
 
+func TestARepeatThatIsNotLateIsDroppedEvenIfItIsDatedAlmostAWindowLater(t *testing.T) {
+	t.Parallel()
+	app, tt := flow.NewApp("app"), gokatest.New(t)
+	flow.From(app, clicks).DedupBy("fresh", time.Hour, itself).To(results)
+	gokatest.StartApp(tt, app)
+	tt.Send(after(59*time.Minute, "k", "a"), after(177*time.Minute, "other", "a"), after(118*time.Minute, "k", "a"))
+	equal(t, "the events", history(tt, results), []string{"k=a", "other=a"})
+}
+
 // failuresOf starts an app that passes over its failures, and collects them.
 func failuresOf(tt *gokatest.Tester, build func(events *flow.Stream[string])) *[]error {
 	failures := new([]error)
