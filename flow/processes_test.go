@@ -47,13 +47,20 @@ func (s service) app(n siteNames) *flow.App {
 	return app
 }
 
+func (s service) newProcessor(brokers []string, n siteNames, dir string, options ...goka.Option) (*goka.Processor, error) {
+	if s == rekeyingGraph {
+		return newRekeyer(brokers, n, options...)
+	}
+	return flow.NewProcessor(brokers, s.app(n), append(options, goka.WithStateDir(dir))...)
+}
+
 const runsATask = "runs a task"
 
 // serve is the whole of a child process. It is a static member, so its successor need not wait for a timeout.
 func serve() {
 	name, suffix, brokers, id, dir := service(os.Args[1]), os.Args[2], strings.Split(os.Args[3], ","), os.Args[4], os.Args[5]
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	p, err := flow.NewProcessor(brokers, name.app(siteNames{suffix}), goka.WithStateDir(dir),
+	p, err := name.newProcessor(brokers, siteNames{suffix}, dir,
 		classic, goka.WithProperty("group.instance.id", id), goka.WithProperty("heartbeat.interval.ms", "300"),
 		goka.WithPartitionChanges(func(c goka.PartitionChange) {
 			if c.State == goka.PartitionRunning {
