@@ -31,6 +31,10 @@ type Admin struct {
 	asked          askedTopics
 	createsNone    bool // the application lets the brokers create no topic for it
 
+	forGroups atomic.Pointer[Admin] // itself at first: see [Admin.requestOfCoordinator]
+	another   func() (*Admin, error)
+	replacing sync.Mutex
+
 	brokers []string
 	outage  backoff.Outage // copied for each use
 	tokens  *oauth.Source
@@ -44,6 +48,8 @@ type Admin struct {
 // of one, which it never joins. librdkafka 2.15.1 crashes without, when the coordinator is not ready.
 func NewAdmin(cfg config.Config, group string) (*Admin, error) {
 	a := &Admin{brokers: cfg.Brokers, outage: backoff.New(cfg), tokens: cfg.Tokens, createsNone: isFalse(cfg.Properties[autoCreateProperty])}
+	a.forGroups.Store(a)
+	a.another = func() (*Admin, error) { return NewAdmin(cfg, group) }
 	var err error
 	a.admin, err = open(&a.client, cfg, admin, properties{}, func(settings map[string]string, log rdkafka.Logger) (*ck.AdminClient, error) {
 		logs := make(chan ck.LogEvent, 64)
@@ -117,7 +123,12 @@ func (a *Admin) noteTrouble(event ck.Event) {
 }
 
 // Close waits for the requests under way, which end with their contexts.
-func (a *Admin) Close() { a.close(a.closeHandle) }
+func (a *Admin) Close() {
+	a.close(a.closeHandle)
+	if other := a.forGroups.Load(); other != a {
+		other.Close()
+	}
+}
 
 func (a *Admin) request(ctx context.Context, what string, call func(context.Context) error) error {
 	defer a.requests.enter(ctx)()

@@ -24,7 +24,7 @@ type Group struct {
 func NewGroup(name string, a *Admin) *Group { return &Group{name, a} }
 
 func (g *Group) request(ctx context.Context, what string, call func(context.Context, *ck.AdminClient) error) error {
-	return g.admin.request(ctx, what+" group "+g.name, func(ctx context.Context) error { return call(ctx, g.admin.admin) })
+	return g.admin.requestOfCoordinator(ctx, what+" group "+g.name, call)
 }
 
 // A Membership is a group's state and who is in it.
