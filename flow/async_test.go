@@ -22,6 +22,20 @@ import (
 	"github.com/goka/goka/window"
 )
 
+func init() {
+	for name, keyOf := range map[string]func(n, size int) int{"": scattered, " on one key": func(int, int) int { return 0 }} {
+		growths = append(growths, growth{
+			name: "MapAsync and ToBatches" + name,
+			build: func(app *flow.App, from numberSources, _ int) {
+				echo := func(_ context.Context, _ string, n int64) (int64, error) { return n, nil }
+				flow.MapAsync("calls", flow.From(app, from.events), 100, echo, codec.Int64()).
+					ToBatches("save", 500, time.Second, func(context.Context, []goka.Received[int64]) error { return nil })
+			},
+			load: func(n, size int) []number { return []number{{key: fmt.Sprint("key-", keyOf(n, size))}} },
+		})
+	}
+}
+
 var errService = errors.New("the service is down")
 
 func shout(_ context.Context, _, text string) (string, error) { return strings.ToUpper(text), nil }
@@ -234,6 +248,31 @@ func TestAnAlignedSourceHasNoLateEventsBehindAGraphThatCallsAndRekeys(t *testing
 		equal(t, "a minute's events", string(r.Value), fmt.Sprint(perMinute))
 	}
 	p.caughtUp()
+	equal(t, "late events", len(s.Read(late.Name())), 0)
+}
+
+var locatedClicks = newService("located clicks", func(app *flow.App, n siteNames) {
+	tallyByMinute(flow.MapAsync("pages", flow.From(app, n.stream("in")), 4, echoSlowly, codec.String()), n.stream("closed"), n.stream("late"))
+})
+
+func TestNoEventOfABacklogIsLateBehindSlowCallsThroughAKill(t *testing.T) {
+	const partitions, minutes, perMinute = 4, 20, 60
+	s := newSite(t)
+	in, closed, late := s.stream("in", partitions), s.stream("closed", 1), s.stream("late", 1)
+	g := s.launch(locatedClicks)
+	var records []*kgo.Record
+	for i := range minutes*perMinute + partitions {
+		r := kafkatest.Record(in.Name(), int32(i%partitions), fmt.Sprint("user", i), "home")
+		r.Timestamp, records = epoch.Add(time.Duration(i)*time.Second), append(records, r)
+	}
+	s.Produce(records...)
+	inbox := s.name + ".pages.in"
+	g.until("some calls have their results", func() bool { return s.Committed(s.name, inbox)[0] > 0 })
+	g.kill(1, func() { equal(t, "the kill has left calls to make", s.Lag(s.name, inbox) > 0, true) })
+	g.until("the windows have closed", func() bool { return len(s.Read(closed.Name())) == minutes })
+	for _, r := range s.Read(closed.Name()) {
+		equal(t, "a minute's events", string(r.Value), fmt.Sprint(perMinute))
+	}
 	equal(t, "late events", len(s.Read(late.Name())), 0)
 }
 
