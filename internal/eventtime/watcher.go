@@ -166,12 +166,15 @@ func (w *Watcher) groups() (groups []string) {
 
 // topics returns those whose ends a reading needs.
 func (w *Watcher) topics(commits map[string]map[Place]commit, notes map[string][]int64) (topics []string) {
+	listed := map[*Pacer]bool{} // its inputs all have it, and a pattern can make those a thousand
 	for _, watch := range w.watches {
 		if watch.waves != nil {
 			topics = append(topics, watch.waves.topics(notes[watch.Topic])...)
 		}
 		for _, p := range watch.Pacers {
-			topics = append(append(topics, p.Topic), p.Inputs...)
+			if !listed[p] {
+				listed[p], topics = true, append(append(topics, p.Topic), p.Inputs...)
+			}
 		}
 		for _, s := range watch.Senders {
 			switch topics = append(topics, watch.Topic); s.Kind {
