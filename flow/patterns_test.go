@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -142,6 +143,24 @@ func TestTopicsComeAndGoWhileAnAppRuns(t *testing.T) {
 	sendTo(s.stream("in-a", 1))
 	p.stop()
 	equal(t, "the outputs", len(s.Read(out.Name())), total)
+}
+
+func TestAStagesResultWaitsUnderTheRetryPolicyUntilItsChosenTopicExists(t *testing.T) {
+	s := newSite(t)
+	in, chosen := s.stream("in", 2), s.Name("out-a")
+	var failure atomic.Value
+	app := flow.NewApp(s.name).OnError(func(f goka.Failure) goka.Action {
+		failure.Store(f.Err.Error())
+		return goka.Retry(100 * time.Millisecond)
+	})
+	flow.MapAsync("calls", flow.From(app, in), 1, echoSlowly, codec.String()).ToPattern(s.siteTopics("out-"), namedByValue)
+	s.send(in.Message("ann", chosen))
+	p := s.start(app)
+	p.until("the policy is asked", func() bool { return failure.Load() != nil })
+	failsWith(t, fmt.Errorf("%s", failure.Load()), chosen, "no such topic")
+	s.stream("out-a", 3)
+	p.caughtUp()
+	equal(t, "the outputs", len(s.Read(chosen)), 1)
 }
 
 // The old topic's time moves on right after the new one has got its event, and long before the topics are next listed.
