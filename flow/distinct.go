@@ -34,7 +34,7 @@ func countDistinct(name string, events *outlet, idOf func(any) string, options [
 		var count int64 // stays zero for an id that is known
 		seenIDs.change(f, func(seen collections.Collection) {
 			if id := string(m.encoded); seen.Get(id) == nil {
-				seen.Put(id, nil, 0)
+				seen.PutNew(id, nil)
 				count = seen.Len()
 			}
 		})

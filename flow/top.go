@@ -65,7 +65,8 @@ func (o *outlet) withRanks(r ranking, s *stage) *outlet {
 // Standings are all rows of a group, while a change is handled. The leaders are the group's
 // value, and the followers lie in a map, in order. So only the first follower is ever searched for.
 //
-// Invariant: each follower comes after all leaders, and the podium has no room for it.
+// Invariant: each follower comes after all leaders, and the podium has no room for it. A row that was added
+// is in just one of the two, under its own key, so no follower is read to be changed.
 type standings struct {
 	podium
 	leaders      leaders
@@ -102,7 +103,7 @@ func (g *standings) remove(c contender) {
 	if i, found := slices.BinarySearchFunc(g.leaders, c, contender.compare); found {
 		g.leaders, g.leadersMoved = slices.Delete(g.leaders, i, i+1), true
 	} else {
-		g.followers.Delete(c.position())
+		g.followers.DeleteKnown(c.position())
 	}
 }
 
@@ -110,7 +111,7 @@ func (g *standings) add(c, last contender) {
 	if g.followers.Empty() || c.position() <= last.position() || g.ties && bytes.Equal(c.rank, last.rank) {
 		g.leaders, g.leadersMoved = g.leaders.with(c), true
 	} else {
-		g.followers.Put(c.position(), c.encode(), 0)
+		g.followers.PutNew(c.position(), c.encode())
 	}
 }
 
@@ -118,7 +119,7 @@ func (g *standings) add(c, last contender) {
 func (g *standings) settle() error {
 	kept, others := g.cut(g.leaders)
 	for _, c := range others {
-		g.followers.Put(c.position(), c.encode(), 0)
+		g.followers.PutNew(c.position(), c.encode())
 	}
 	g.leaders, g.leadersMoved = kept, g.leadersMoved || len(others) > 0
 	if len(kept) >= g.places && (!g.ties || !g.leadersMoved) { // ties wait among the followers if a deploy has added WithTies
@@ -130,7 +131,7 @@ func (g *standings) settle() error {
 			return err
 		}
 		g.leaders, g.leadersMoved = g.leaders.with(next), true
-		g.followers.Delete(position)
+		g.followers.DeleteKnown(position)
 	}
 	return nil
 }

@@ -28,7 +28,7 @@ func firstIn(e goka.Event, b bounds, id string) bool {
 	if seen.Get(key) != nil {
 		return false
 	}
-	seen.change(func(c collections.Collection) { c.Put(key, nil, 0) })
+	seen.change(func(c collections.Collection) { c.PutNew(key, nil) })
 	return true
 }
 

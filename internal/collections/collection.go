@@ -234,9 +234,21 @@ func (c Collection) ensure() *member {
 
 // Put copies the value. It expires at the given time, unless that is zero.
 func (c Collection) Put(key string, value []byte, expires int64) {
-	s, m := c.set, c.ensure()
-	slot, now := m.entries.From+key, m.counts
-	if former := s.get(&m.entries, slot); former == nil {
+	m := c.ensure()
+	slot := m.entries.From + key
+	c.set.replace(m, slot, c.set.get(&m.entries, slot), value, expires)
+}
+
+// PutNew is Put for a key that the caller knows to have no entry, not even an expired one. It spares a read of the store.
+func (c Collection) PutNew(key string, value []byte) {
+	m := c.ensure()
+	c.set.replace(m, m.entries.From+key, nil, value, 0)
+}
+
+// replace is given the entry that the slot holds, or nil.
+func (s *Set) replace(m *member, slot string, former, value []byte, expires int64) {
+	key, now := slot[len(m.entries.From):], m.counts
+	if former == nil {
 		now.length++
 	} else {
 		s.forgetExpiry(m, key, former)
@@ -276,6 +288,14 @@ func (c Collection) Delete(key string) {
 		s.forgetExpiry(m, key, former)
 		s.remove(&m.entries, m.entries.From+key)
 		s.shrink(m, 1)
+	}
+}
+
+// DeleteKnown is Delete for a key that the caller knows to have an entry, which does not expire. It spares a read of the store.
+func (c Collection) DeleteKnown(key string) {
+	if m := c.set.member(c.name); m != nil {
+		c.set.remove(&m.entries, m.entries.From+key)
+		c.set.shrink(m, 1)
 	}
 }
 
