@@ -19,6 +19,7 @@ func Changes[T any](name string, t *Table[T]) *Stream[Change[T]] {
 func changes(name string, rows *outlet, c *format, newChange func(before, after side) any) *outlet {
 	s := newStage(rows.app, name, "Changes", rows.describeRows())
 	in := s.takeTable("in", rows)
+	in.storedRow = stateIsRow
 	out := newOutlet(s.provenance(in), c)
 	in.bind(func(f *frame.Frame, m message) {
 		before, ok := rows.format.storedSide(f, f.State)

@@ -27,6 +27,7 @@ func (s *stage) takeStream(part string, from *outlet) inlet {
 func (s *stage) takeTable(part string, from *outlet) inlet {
 	in := s.take(part, from)
 	in.takesRows = true
+	in.keepLaterOfSource()
 	return in
 }
 
@@ -59,6 +60,9 @@ func (in inlet) send(f *frame.Frame, m message) {
 		f.Fail(fmt.Errorf("flow: the key is null, but stage %s keeps its state by key: give the message one with KeyBy", in.stage.name))
 	} else if data, ok := m.bytesIn(f, in.format, in.name()); ok {
 		m.emit(f, &in.declared, data, false)
+		if in.lanes != nil && f.Err == nil {
+			in.lanes.mark(f, m)
+		}
 	}
 }
 

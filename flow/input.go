@@ -35,6 +35,12 @@ type input struct {
 	callLimit     int
 	batch         *topology.Batch
 	takesNullKeys bool
+
+	// These are for an inlet whose stage, or a later one, keeps each key's later row.
+	lanes     *lanes
+	later     *laterRows
+	relays    bool                      // its handler passes on each event for itself, whichever came before it
+	storedRow func(*frame.Frame) []byte // returns the key's row as the inlet was sent it; may be nil
 }
 
 func (app *App) addSource(topic goka.Topic, c *format, options []SourceOption) (*input, *outlet) {
@@ -84,6 +90,9 @@ func (in *input) erased(middleware []goka.Middleware) topology.Input {
 		m, err := in.read(f)
 		if err != nil {
 			return err
+		}
+		if in.later != nil {
+			return in.later.handle(f, middleware, m)
 		}
 		return in.handle(f, middleware, m)
 	}

@@ -23,6 +23,7 @@ func joinStreamTable(name string, l, r *outlet, j joiner) *outlet {
 	s := newStage(l.app, name, "JoinStreamTable", r.describeRows())
 	events, rows := s.takeStream("left", l), s.takeTable("right", r)
 	rows.goesFirst, s.lateBy = true, l.lateBy
+	events.relays, rows.storedRow = true, stateIsRow
 	out := newOutlet(s.provenance(events), j.format)
 	events.bind(func(f *frame.Frame, m message) {
 		if row, ok := r.format.storedSide(f, f.State); ok && j.joins(m.side(), row) {

@@ -59,6 +59,7 @@ func joinTables(name string, l, r *outlet, j joiner) result {
 	s := newStage(l.app, name, string(j.kind)+"Tables", l.describeRows(), r.describeRows(), j.format.description)
 	lefts, rights := s.takeTable("left", l), s.takeTable("right", r)
 	leftRow, rightRow := s.keepSlot("left", l.format), s.keepSlot("right", r.format)
+	lefts.storedRow, rights.storedRow = leftRow.bytes, rightRow.bytes
 	out := s.result(j.format, lefts, rights)
 	join := func(f *frame.Frame, l, r side) {
 		if j.joins(l, r) {

@@ -72,6 +72,10 @@ func addPublisher(join *stage, rows *outlet, lefts, answers inlet) (requests inl
 	requests.sentBy(edge{sender: lefts.input, key: topology.NewKey}, edge{sender: requests.input, key: topology.NewKey, timeless: true})
 	p := publisher{s.keepMap("subscribers"), requests, answers}
 	in.bind(p.onRow)
+	in.storedRow = func(f *frame.Frame) []byte {
+		state, _ := parseState(f, parsePublication)
+		return state.row
+	}
 	requests.bind(p.onRequest)
 	return requests
 }

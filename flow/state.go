@@ -85,7 +85,7 @@ func (r result) delete(f *frame.Frame) {
 // keepRows has a stage store what an inlet is sent, as it comes.
 func (s *stage) keepRows(in inlet) result {
 	out := s.result(in.format, in)
-	s.overwrites = true
+	s.overwrites, in.storedRow = in.later == nil, stateIsRow
 	in.bind(func(f *frame.Frame, m message) {
 		if storeAsRead(f, m) {
 			out.push(f, m)
@@ -129,11 +129,17 @@ type slot struct {
 func (s *stage) keepSlot(name string, c *format) slot { return slot{s.keepMap(name), c} }
 
 func (s slot) get(f *frame.Frame) (value side, ok bool) {
-	var data []byte
-	if !s.entries.read(f, func(c collections.Collection) { data = c.Get("") }) {
+	data := s.bytes(f)
+	if f.Err != nil {
 		return side{}, false
 	}
 	return s.format.storedSide(f, data)
+}
+
+// bytes returns nil if the slot is empty.
+func (s slot) bytes(f *frame.Frame) (data []byte) {
+	s.entries.read(f, func(c collections.Collection) { data = c.Get("") })
+	return data
 }
 
 // set empties the slot if it is given nil.

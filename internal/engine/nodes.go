@@ -40,7 +40,7 @@ func newTask(config Config) *task {
 func (t *task) newNode(part topology.Part, meter *stats.Meter) *node {
 	binding := t.config.Bindings[part.Index]
 	n := &node{Part: part, meter: meter}
-	n.frame.Targets = binding.Targets
+	n.frame.Targets, n.frame.Partition, n.frame.Partitions = binding.Targets, part.Partition, part.Partitions
 	n.frame.ClosedWindows = func(rule record.WindowRule) record.Closed { return t.closedWindows(n, rule) }
 	var roles []eventtime.Role
 	for i := range part.Inputs {

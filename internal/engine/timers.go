@@ -156,6 +156,9 @@ func (t *task) fireNext(n *node, key []byte, clock record.Clock, now int64) (fir
 		if err := t.expire(n, now); err != nil {
 			return false, err
 		}
+	} else if due := f.Winners.Due(); due != 0 && due <= now {
+		f.Winners = f.Winners.After(now)
+		n.table.put(f.Key, &f.Keyed) // which notes its timers: the index has had only this time for the key
 	}
 	if !n.hasDue(clock, now) {
 		return false, nil

@@ -68,10 +68,20 @@ func (f *Frame) noteOrigin(o *record.Outgoing) {
 	}
 }
 
+// AddHopHeader puts one of the hopHeaders on the latest emit.
+func (f *Frame) AddHopHeader(h record.Header) error {
+	o := &f.Emits[len(f.Emits)-1]
+	o.Headers = append(slices.Clip(o.Headers), h)
+	if size, limit := o.Size(), f.Targets.Outputs[o.Topic].Route.MaxRecordBytes; size > limit {
+		return &TooLarge{record.TooLarge(o.Topic, o.Key, size, limit)}
+	}
+	return nil
+}
+
 // hopHeaders speak only of the hop that a record came by.
 var hopHeaders = []string{
 	record.IDHeader, record.KeyIndexHeader, record.OnceHeader, record.RekeyedHeader, record.OriginHeader, record.TimestampHeader, record.StampHeader, record.UnchangedHeader,
-	record.WatermarkHeader, record.ReadFromHeader,
+	record.WatermarkHeader, record.ReadFromHeader, record.LaneHeader,
 }
 
 // headersFor adds the frame's headers in place of those with the same key. It

@@ -108,6 +108,8 @@ type Frame struct {
 	ClosedWindows   func(record.WindowRule) record.Closed // likewise, given the rule that its handler follows
 	Room            record.Room                           // the least that a window's handler has stated, for any key
 
+	Partition, Partitions int32 // of the stage or source; Input is that of the message which has begun the unit
+
 	Input                *InputPartition
 	Record               *record.Record
 	Call                 *Call                  // if the driver has made it already

@@ -74,25 +74,17 @@ type Row struct {
 
 func (r Row) hasValue() bool { return r.Value != nil || r.Collections != nil }
 
-func (r Row) isValueAt(home int32) bool { return r.Partition == home && r.hasValue() }
-
-// supersedes reports whether r is the later of a key's rows. A value in its home that has no
-// timestamp, as in a processor's own partitions, is never superseded.
-func (r Row) supersedes(other Row, home int32) bool {
-	switch {
-	case r.isValueAt(home) && r.Timestamp == 0 || other.isValueAt(home) && other.Timestamp == 0:
-		return r.Partition == home
-	case r.Timestamp != other.Timestamp:
-		return r.Timestamp > other.Timestamp
-	}
-	return r.Partition == home || other.Partition != home && r.Partition > other.Partition
+func (r Row) placement() record.Placement {
+	return record.Placement{Partition: r.Partition, Timestamp: r.Timestamp, HasValue: r.hasValue()}
 }
+
+func (r Row) isValueAt(home int32) bool { return r.placement().IsValueAt(home) }
 
 // current returns the one of a key's rows that is its state. It is empty if there are none.
 func current(rows []Row, home int32) (best Row) {
 	onlyValues := slices.ContainsFunc(rows, func(r Row) bool { return r.isValueAt(home) })
 	for _, row := range rows {
-		if (row.hasValue() || !onlyValues) && (best.Empty() || row.supersedes(best, home)) {
+		if (row.hasValue() || !onlyValues) && (best.Empty() || row.placement().Supersedes(best.placement(), home)) {
 			best = row
 		}
 	}

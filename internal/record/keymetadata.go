@@ -54,10 +54,15 @@ type KeyMetadata struct {
 	// CollectionsDue is zero for a key without collections. Otherwise it is when
 	// the owner must attend to them, by the wall clock, and may be Never.
 	CollectionsDue int64
+
+	Winners Winners // nil unless its stage keeps the later of two rows
 }
 
-// collectionsClock marks CollectionsDue, which is encoded among the timers.
-const collectionsClock = Clocks
+// These mark CollectionsDue and Winners, which are encoded among the timers.
+const (
+	collectionsClock = Clocks + iota
+	winnersClock
+)
 
 // Upper bounds on the encoded parts.
 const (
@@ -73,6 +78,9 @@ func (n *KeyMetadata) Size() int {
 	size := n.Seen.Size()
 	if n.CollectionsDue != 0 {
 		size += timerBytes
+	}
+	if n.Winners != nil {
+		size += 1 + binary.MaxVarintLen32 + len(n.Winners)
 	}
 	if size == 0 && n.Expires == 0 && len(n.Timers) == 0 {
 		return 0
@@ -128,7 +136,7 @@ func ScheduleOf(data []byte) (s Schedule, err error) {
 	r := NewReader(data)
 	s.Due[WallClock] = r.Number()
 	s.Expiries = int32(min(s.Due[WallClock], 1))
-	readTimers(&r, func(t Timer, _ []byte) {
+	_, forgetAt := readTimers(&r, func(t Timer, _ []byte) {
 		switch {
 		case t.Clock != collectionsClock:
 			s.Due[t.Clock], s.Timers = min(cmp.Or(s.Due[t.Clock], Never), t.Due), s.Timers+1
@@ -138,6 +146,9 @@ func ScheduleOf(data []byte) (s Schedule, err error) {
 	})
 	if r.malformed {
 		return Schedule{}, errMalformedKeyMetadata
+	}
+	if forgetAt != 0 {
+		s.Due[EventClock], s.Expiries = min(cmp.Or(s.Due[EventClock], Never), forgetAt), s.Expiries+1
 	}
 	return s, nil
 }
@@ -152,7 +163,10 @@ func (n *KeyMetadata) Encode() []byte {
 	if n.CollectionsDue != 0 {
 		timers = append(slices.Clip(timers), Timer{Clock: collectionsClock, Due: n.CollectionsDue})
 	}
-	b := AppendNumbers(make([]byte, 0, size), n.Expires, int64(len(timers)))
+	b := AppendNumbers(make([]byte, 0, size), n.Expires, int64(len(timers)+min(len(n.Winners), 1)))
+	if n.Winners != nil {
+		b = AppendField(append(b, byte(winnersClock)), []byte(n.Winners))
+	}
 	for _, t := range timers {
 		b = binary.BigEndian.AppendUint64(AppendNumbers(b, int64(t.Clock), t.Due), t.Cause)
 		b = AppendField(b, t.Name)
@@ -167,7 +181,7 @@ func ParseKeyMetadata(data []byte) (n KeyMetadata, err error) {
 	}
 	r := NewReader(data)
 	n.Expires = r.Number()
-	readTimers(&r, func(t Timer, name []byte) {
+	n.Winners, _ = readTimers(&r, func(t Timer, name []byte) {
 		if t.Clock == collectionsClock {
 			n.CollectionsDue = t.Due
 			return
@@ -189,15 +203,26 @@ func ParseKeyMetadata(data []byte) (n KeyMetadata, err error) {
 
 var errMalformedKeyMetadata = errors.New("its timers, expiry or seen ids are malformed")
 
-func readTimers(r *Reader, visit func(t Timer, name []byte)) {
-	const leastTimerBytes = 1 + 1 + 8 + 1
-	for range r.Count(leastTimerBytes) {
-		clock, due, cause := r.Number(), r.Number(), binary.BigEndian.Uint64(r.Bytes(8))
+// readTimers also returns the winners, and their [Winners.Due].
+func readTimers(r *Reader, visit func(t Timer, name []byte)) (winners Winners, forgetAt int64) {
+	const leastBytes = 1 + 1 + 3 // of the winners
+	for range r.Count(leastBytes) {
+		clock := r.Number()
+		if clock == int64(winnersClock) {
+			var wellFormed bool
+			winners = r.Field()
+			if forgetAt, wellFormed = winners.check(); !wellFormed {
+				r.fail()
+			}
+			continue
+		}
+		due, cause := r.Number(), binary.BigEndian.Uint64(r.Bytes(8))
 		name := r.Field()
 		if clock > int64(collectionsClock) || due == 0 || r.malformed {
 			r.fail()
-			return
+			break
 		}
 		visit(Timer{Clock: Clock(clock), Due: due, Cause: cause}, name)
 	}
+	return winners, forgetAt
 }

@@ -86,7 +86,8 @@ func (s Stamp) Headers() []Header {
 	if s.Collections != nil {
 		flags |= flagCollections
 	}
-	b := []byte{stampVersion}
+	const usualBytes = 24 // of an app's, whose numbers are the epoch, the watermark and a few lengths
+	b := append(make([]byte, 0, usualBytes+len(s.Inputs)*2*cursorFixedBytes+len(s.KeyMetadata)+len(s.Collections)), stampVersion)
 	b = binary.AppendUvarint(b, flags)
 	b = binary.AppendUvarint(b, s.Epoch)
 	b = binary.AppendUvarint(b, uint64(len(s.Inputs)))

@@ -188,6 +188,9 @@ func (p *Partition) Put(key string, value []byte, metadata *record.KeyMetadata) 
 		p.sets.put(s)
 		metadata.CollectionsDue = s.Due()
 	}
+	if metadata.Winners != nil && value == nil && metadata.CollectionsDue == 0 {
+		metadata.Winners = metadata.Winners.WithoutRows()
+	}
 	is := record.Change{Value: value, KeyMetadata: metadata.Encode()}
 	p.row = localstore.AppendRow(p.row[:0], is)
 	p.cache.put(bytesOf(key), p.row, func(former entry) { p.noteReplaced(key, former, &is) })

@@ -73,7 +73,11 @@ func (p *Partition) writeIfLarge() error {
 func (p *Partition) addRestored(c record.Change) error {
 	p.batch.Add(c)
 	p.bookmark.NoteCollections(c.Collections)
-	if p.log.ReadOnly || c.KeyMetadata == nil && !p.storeIsIndexed && p.batched == nil {
+	if p.log.ReadOnly {
+		return nil
+	}
+	is, err := record.ScheduleOf(c.KeyMetadata) // reindex reports a failure
+	if is == (record.Schedule{}) && err == nil && !p.storeIsIndexed && p.batched == nil {
 		return nil
 	}
 	if p.batched == nil {
@@ -87,7 +91,7 @@ func (p *Partition) addRestored(c record.Change) error {
 		}
 		was, _ = record.ScheduleOf(row.KeyMetadata) // reindex has parsed them
 	}
-	p.batched[c.Key], _ = record.ScheduleOf(c.KeyMetadata) // and reports this
+	p.batched[c.Key] = is
 	p.batch.Bytes += formerBytes
 	return p.reindex(c, was)
 }

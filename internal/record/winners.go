@@ -1,0 +1,132 @@
+package record
+
+import (
+	"cmp"
+	"math"
+)
+
+// LaneHeader is on a message for an inlet that keeps each key's later row. It says where the message comes from.
+const LaneHeader = "goka-lane"
+
+// A Winner describes the row or deletion that an inlet has last let through for a key.
+type Winner struct {
+	Inlet     int // its index in the stage
+	Placement     // whose Partition is the lane
+	Stray     bool
+
+	// Until is the watermark at which it is forgotten, or zero while its row is there.
+	Until int64
+
+	// Hidden is the value in the key's home that a later stray hides, as the inlet was sent it.
+	// It is the row again if the stray is cleared up.
+	Hidden     []byte
+	HiddenFrom Placement
+}
+
+// Winners is a key's winners, encoded. There is at most one for each inlet. Its bytes never change.
+type Winners []byte
+
+const (
+	winnerHasValue = 1 << iota
+	winnerIsStray
+	winnerIsGone
+	winnerHides
+	winnerFlagBits = iota
+)
+
+func (w Winner) append(b []byte) []byte {
+	flags := int64(w.Inlet) << winnerFlagBits
+	for bit, set := range [winnerFlagBits]bool{w.HasValue, w.Stray, w.Until != 0, w.Hidden != nil} {
+		if set {
+			flags |= 1 << bit
+		}
+	}
+	b = AppendNumbers(b, flags, int64(w.Partition), w.Timestamp)
+	if w.Until != 0 {
+		b = AppendNumbers(b, w.Until)
+	}
+	if w.Hidden != nil {
+		b = AppendField(AppendNumbers(b, int64(w.HiddenFrom.Partition), w.HiddenFrom.Timestamp), w.Hidden)
+	}
+	return b
+}
+
+func readWinner(r *Reader) Winner {
+	flags := r.Number()
+	w := Winner{Inlet: int(flags >> winnerFlagBits), Stray: flags&winnerIsStray != 0}
+	w.Placement = Placement{r.Lane(), r.Number(), flags&winnerHasValue != 0}
+	if flags&winnerIsGone != 0 {
+		w.Until = r.Number()
+	}
+	if flags&winnerHides != 0 {
+		w.HiddenFrom = Placement{r.Lane(), r.Number(), true}
+		w.Hidden = r.Field()
+	}
+	return w
+}
+
+// Lane reads a number that fits a partition's.
+func (r *Reader) Lane() int32 {
+	n := r.Number()
+	if n > math.MaxInt32 {
+		r.fail()
+		return 0
+	}
+	return int32(n)
+}
+
+// Of returns an inlet's winner.
+func (all Winners) Of(inlet int) (w Winner, found bool) {
+	for r := NewReader(all); r.More(); {
+		if w = readWinner(&r); w.Inlet == inlet {
+			return w, true
+		}
+	}
+	return Winner{}, false
+}
+
+// With returns the winners with another for its inlet.
+func (all Winners) With(w Winner) Winners {
+	const usualBytes = 16
+	return w.append(all.keep(make([]byte, 0, usualBytes), func(other *Winner) bool { return other.Inlet != w.Inlet }))
+}
+
+// After returns those that a watermark has not passed, or nil.
+func (all Winners) After(watermark int64) Winners {
+	return all.keep(nil, func(w *Winner) bool { return w.Until == 0 || w.Until > watermark })
+}
+
+// WithoutRows is for a key that has lost its state, perhaps by no doing of the inlets. Its winners then go as those of deletions do.
+func (all Winners) WithoutRows() Winners {
+	return all.keep(nil, func(w *Winner) bool {
+		if w.Until == 0 && w.Hidden == nil {
+			w.Until = min(w.Timestamp, Never-1) + 1
+		}
+		return true
+	})
+}
+
+func (all Winners) keep(b []byte, keeps func(*Winner) bool) Winners {
+	for r := NewReader(all); r.More(); {
+		if w := readWinner(&r); keeps(&w) {
+			b = w.append(b)
+		}
+	}
+	return b
+}
+
+// Due returns the watermark at which the first of them is forgotten, or zero.
+func (all Winners) Due() int64 {
+	due, _ := all.check()
+	return due
+}
+
+func (all Winners) check() (due int64, wellFormed bool) {
+	r := NewReader(all)
+	for r.More() {
+		if until := readWinner(&r).Until; until != 0 {
+			due = min(cmp.Or(due, Never), until)
+		}
+	}
+	return due, r.complete() && len(all) > 0
+}
