@@ -25,7 +25,7 @@ func (o *outlet) dedup(name string, window time.Duration) *outlet {
 		"stage %s: Dedup must directly follow its source, under the records' own keys, since their ids say nothing of what a step has made of them", name)
 	in := s.takeStream("in", o.withIDs())
 	out := newOutlet(s.provenance(in), o.format)
-	s.dedups = true
+	s.dedups, in.relays = true, true
 	in.bind(func(f *frame.Frame, m message) {
 		repeat, err := f.RepeatsID(string(record.FindHeader(f.Record.Headers, record.ReadFromHeader)), window)
 		if f.Fail(err); !repeat {
@@ -81,6 +81,7 @@ func (o *outlet) dedupBy(name string, window time.Duration, idOf func(any) strin
 	out := newOutlet(s.provenance(in), o.format)
 	ids := passedIDs{s.keepMap("ids"), s.millis("window", window, time.Millisecond), s.lateBy.Milliseconds(), limit}
 	s.gathers, s.room, s.onTimer = true, queueRoom, onFiring(ids.forget)
+	in.relays = true
 	in.bind(func(f *frame.Frame, m message) {
 		if s.hasEventTime(f) && ids.add(f, idOf(m.value)) {
 			f.Late = f.EventTime+ids.window+ids.lateBy <= f.Watermark // its twin may be forgotten

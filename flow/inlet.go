@@ -37,6 +37,9 @@ func (s *stage) take(part string, from *outlet) inlet {
 		s.app.require(false, "stage %s takes %s, which belongs to app %s", s.name, from.origin, from.app.name)
 		return in
 	}
+	if len(s.inputs) == 2 {
+		s.meeting = &keyMeeting{stage: s.name}
+	}
 	in.sentBy(from.edges...)
 	in.branch, s.lateBy = from.checksum(), max(s.lateBy, from.lateBy)
 	from.then(in.send)

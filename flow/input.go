@@ -22,7 +22,8 @@ type input struct {
 	// These are for a source.
 	timeOf      func(value any) time.Time // nil if the record's timestamp is the event time
 	refusesNull bool
-	writers     []string // the groups that it is aligned with
+	writers     []string   // the groups that it is aligned with
+	keys        *keyFormat // nil if a key is its record's bytes
 
 	// These are for an inlet.
 	edges     []edge // one for each input that sends to it
@@ -54,6 +55,10 @@ func (app *App) addSource(topic goka.Topic, c *format, options []SourceOption) (
 	out := &outlet{provenance: provenance{app: app, origin: in.name(), edges: []edge{{sender: in, key: topology.UnknownKey}}}, format: c, isSource: true}
 	in.bind(out.push)
 	in.configure(options)
+	if in.keys != nil { // a stage that has stored rows must not go on under other keys
+		out.origin += " with " + in.keys.description
+		in.bind(in.keys.before(out.push))
+	}
 	return in, out
 }
 
@@ -86,10 +91,14 @@ func (in *input) erased(middleware []goka.Middleware) topology.Input {
 			erased.Takes.Edges = append(erased.Takes.Edges, topology.Edge{From: e.sender.name(), Key: e.key, FansOut: e.fansOut, Unchained: e.broken})
 		}
 	}
+	meeting, side := in.stage.meeting, slices.Index(in.stage.inputs, in)
 	erased.Handle = func(f *frame.Frame) error {
 		m, err := in.read(f)
 		if err != nil {
 			return err
+		}
+		if meeting != nil {
+			meeting.see(f, side)
 		}
 		if in.later != nil {
 			return in.later.handle(f, middleware, m)

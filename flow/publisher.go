@@ -68,6 +68,7 @@ func addPublisher(join *stage, rows *outlet, lefts, answers inlet) (requests inl
 	s.gathers = true
 	in := s.takeTable("in", rows)
 	requests = s.addInlet("requests", &format{description: "requests"})
+	s.meeting = &keyMeeting{stage: s.name}
 	answers.sentBy(edgesFrom(edge{key: topology.NewKey, fansOut: true}, in, requests)...)
 	requests.sentBy(edge{sender: lefts.input, key: topology.NewKey}, edge{sender: requests.input, key: topology.NewKey, timeless: true})
 	p := publisher{s.keepMap("subscribers"), requests, answers}

@@ -31,9 +31,11 @@ type stage struct {
 	collections []handlers.AnyKept
 	onTimer     func(*frame.Frame, []goka.Middleware) error
 	room        record.Room // if its timers are those of windows or a join
+	meeting     *keyMeeting // nil unless it has two inlets, whose keys come from different writers
 
-	lateBy        time.Duration // the most of what it takes
-	followsPolicy bool
+	lateBy         time.Duration // the most of what it takes
+	followsPolicy  bool
+	takesDeletions bool // it may be given DeleteOn
 
 	// gathers says that it has timers, or collections that grow with each event.
 	gathers bool

@@ -93,19 +93,6 @@ func (s *Stream[T]) Unchain() *Stream[T] { return &Stream[T]{s.outlet.unchain()}
 // A time for which the topic would refuse the record, or delete it early, goes into the header goka-timestamp.
 func (s *Stream[T]) To(topic goka.Stream[T]) { s.outlet.writeTo(topic, formatOf(topic.Codec())) }
 
-// ToTable is a stage that keeps each key's latest event. Of two from one partition that is the
-// one with the higher offset, and otherwise the one with the later event time.
-func (s *Stream[T]) ToTable(name string, options ...StageOption) *Table[T] {
-	return tableOf[T](s.outlet.toTable(name, options))
-}
-
-func (o *outlet) toTable(name string, options []StageOption) result {
-	s := newStage(o.app, name, "ToTable", o.format.description)
-	in := s.takeStream("in", o)
-	in.keepLater()
-	return in.expireLatest(s.keepRows(in), options)
-}
-
 // Map turns each event's value into another.
 func Map[T, U any](s *Stream[T], convert func(key string, value T) U, c codec.Codec[U]) *Stream[U] {
 	return &Stream[U]{s.outlet.mapValues(convert, func(key string, value any) any { return convert(key, as[T](value)) }, formatOf(c))}

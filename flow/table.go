@@ -20,14 +20,18 @@ func tableOf[T any](r result) *Table[T] {
 	return &Table[T]{r.outlet, goka.NewTable(r.table, c)}
 }
 
-// FromTable brings a table into an app. A null value deletes its row.
+// FromTable brings a table into an app. A null value deletes its row. Of a key's
+// rows in several partitions, as after the topic has grown, it has the one that a view has.
 func FromTable[T any](app *App, topic goka.Table[T], options ...SourceOption) *Table[T] {
-	_, rows := app.addSource(topic, formatOf(topic.Codec()), options)
+	in, rows := app.addSource(topic, formatOf(topic.Codec()), options)
+	if in.keys != nil { // the topic has other keys than the table
+		return &Table[T]{outlet: rows}
+	}
 	return &Table[T]{rows, topic}
 }
 
 // Topic returns the table's topic, for a view or for goka.Local. The result of
-// [Table.Filter] or [MapTable] has none until it is given one by [Table.Store].
+// [Table.Filter], [MapTable], [FromChanges] or [DecodeKeys] has none until it is given one by [Table.Store].
 func (t *Table[T]) Topic() goka.Table[T] {
 	topic := t.topic
 	if topic.Name() == "" {

@@ -70,6 +70,7 @@ func (t *task) newInput(n *node, declared *topology.Input, meter *stats.InputMet
 		Partition: n.Partition,
 		Lineage:   t.config.Random(),
 		Now:       t.config.Now,
+		Logger:    t.config.Options.Logger,
 		Abort:     func(offset int64, err error) { t.failure.set(origin{in, offset}.explain(err)) },
 	}
 	return in

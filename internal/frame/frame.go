@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/goka/goka/internal/collections"
@@ -21,7 +22,8 @@ type InputPartition struct {
 	Partition int32
 	Lineage   uint64
 
-	Now func() time.Time
+	Now    func() time.Time
+	Logger *slog.Logger
 
 	// Abort ends the task because of the message at offset. Any goroutine may call it.
 	Abort func(offset int64, err error)
