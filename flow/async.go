@@ -29,7 +29,7 @@ func (o *outlet) mapAsync(name string, limit int, call func(context.Context, str
 	s.app.require(err == nil, "stage %s %w", name, err)
 	in := s.takeStream("in", o)
 	in.keepNoState()
-	in.callLimit = limit
+	in.callLimit, in.relays = limit, true
 	in.call = func(from *frame.InputPartition, r *record.Record) (made frame.Call) {
 		value, err := in.format.decode(r.Value)
 		if made.Err = handlers.DecodingFailure(err); err == nil {

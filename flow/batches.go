@@ -25,7 +25,7 @@ func (s *Stream[T]) ToBatches(name string, size int, delay time.Duration, save f
 // ToBatches is [Stream.ToBatches] for a table's changes. A deletion comes with Deleted set.
 func (t *Table[T]) ToBatches(name string, size int, delay time.Duration, save func(ctx context.Context, batch []goka.Received[T]) error) {
 	t.outlet.needs(save)
-	newStage(t.outlet.app, name, "ToBatches").takeTable("in", t.outlet).saveBatches(size, delay, eraseSave(save))
+	newStage(t.outlet.app, name, "ToBatches").takeRowsAsTheyCome("in", t.outlet.warnOfStrays()).saveBatches(size, delay, eraseSave(save))
 }
 
 // A received is one event of a batch, with its type erased.

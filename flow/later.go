@@ -2,6 +2,7 @@ package flow
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/frame"
@@ -35,6 +36,21 @@ func (in inlet) keepLaterOfSource() {
 			in.lanes.ofTable = source
 		}
 	}
+}
+
+// warnOfStrays is for a step that writes out a table. If that comes from a source through no stage, nothing knows a key's later row.
+func (o *outlet) warnOfStrays() *outlet {
+	if len(o.edges) != 1 || !o.edges[0].sender.isSource() {
+		return o
+	}
+	partitioner, warned := o.edges[0].sender.declared.Partitioner, new(atomic.Bool)
+	o.then(func(f *frame.Frame, _ message) {
+		if home, keyed := partitioner.Partition(f.Record.Key, f.Partitions); keyed && home != f.Partition && !warned.Load() && !warned.Swap(true) {
+			f.Input.Logger.Warn("a source table has a key outside its home partition, as after it has grown, and is written out through no stage: "+
+				"put Store before the output, or an older row may replace a later one", "topic", f.Input.Topic, "partition", f.Partition, "offset", f.Record.Offset)
+		}
+	})
+	return o
 }
 
 // stateIsRow is an input's storedRow if its stage stores each row as it was sent.

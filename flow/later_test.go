@@ -2,7 +2,9 @@ package flow_test
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -83,6 +85,42 @@ func TestToTableKeepsTheLastOfWhatAStageHasSummedUp(t *testing.T) {
 	equal(t, "behind a trip", viewed(t, tt, apart.Topic()), map[string]int64{"a": 2})
 }
 
+func isCancelled(_, value string) bool { return value[len(value)-1]%3 == 0 }
+
+func TestAStreamDeletesRowsAlsoFromLaterStages(t *testing.T) {
+	t.Parallel()
+	cancellations := goka.NewStream("cancellations", codec.Int64())
+	app, tt := flow.NewApp("app"), gokatest.New(t, gokatest.WithPartitions(1))
+	open := flow.From(app, clicks).ToTable("open", flow.DeleteOn(flow.From(app, cancellations)), flow.Expire(oneDay))
+	open.Store("stored").To(rows)
+	gokatest.StartApp(tt, app)
+	cancel := func(key string, at time.Duration) {
+		tt.Send(cancellations.Message(key, 1).WithTimestamp(epoch.Add(at)))
+	}
+
+	cancel("overtaken", time.Hour)
+	for _, key := range []string{"overtaken", "cancelled", "renewed"} {
+		tt.Send(event{key, "v", epoch.Add(time.Minute)}.message(clicks))
+	}
+	cancel("cancelled", time.Hour)
+	cancel("renewed", time.Second)
+	equal(t, "the changes", history(tt, rows), []string{"cancelled=v", "renewed=v", "cancelled"})
+
+	tt.Send(event{"last", "v", epoch.Add(2 * oneDay)}.message(clicks))
+	cancel("unknown", 2*oneDay)
+	tt.Send(event{"last", "v", epoch.Add(2*oneDay + time.Hour)}.message(clicks))
+	tt.Advance(3 * time.Minute)
+	equal(t, "the keys that are kept", [][]string{keptKeys(tt, "open"), keptKeys(tt, "stored")}, [][]string{{"last"}, {"last"}})
+}
+
+func TestOnlyToTableTakesDeletions(t *testing.T) {
+	t.Parallel()
+	app := flow.NewApp("app")
+	flow.Count("counts", flow.From(app, clicks), flow.DeleteOn(flow.From(app, views)))
+	_, err := flow.NewProcessor([]string{"unused"}, app)
+	failsWith(t, err, "stage counts was given DeleteOn, which only ToTable takes")
+}
+
 func TestTheLatestEventsOfAllPartitionsEqualABatch(t *testing.T) {
 	forSeeds(t, 24, func(t *testing.T, r trial) {
 		app, messages, want := flow.NewApp("app"), []goka.Message{}, map[string]string{}
@@ -91,12 +129,18 @@ func TestTheLatestEventsOfAllPartitionsEqualABatch(t *testing.T) {
 			messages, want[e.value[:1]] = append(messages, e.message([]goka.Stream[string]{clicks, views}[r.IntN(2)])), e.value
 		}
 		events := flow.From(app, clicks).Merge(flow.From(app, views))
-		if r.IntN(2) == 0 { // a stage on the way, at which the partitions are mixed
-			events = flow.LeftJoinStreamTable("joined", events.KeyBy(func(_, value string) string { return value[len(value)-1:] }),
-				flow.FromTable(app, regions), func(value string, _ *string) string { return value }, codec.String())
+		switch mixed := events.KeyBy(func(_, value string) string { return value[len(value)-1:] }); r.IntN(4) { // a stage on the way
+		case 0:
+			events = flow.LeftJoinStreamTable("joined", mixed, flow.FromTable(app, regions), func(value string, _ *string) string { return value }, codec.String())
+		case 1:
+			events = mixed.DedupBy("fresh", time.Hour, func(value string) string { return value })
+		case 2:
+			events = flow.MapAsync("called", mixed, 4, func(_ context.Context, _, value string) (string, error) { return value, nil }, codec.String())
 		}
-		latest := events.KeyBy(firstLetter).ToTable("latest")
+		cancelled, others := events.KeyBy(firstLetter).Split(isCancelled)
+		latest := others.ToTable("latest", flow.DeleteOn(cancelled))
 		r.play(app, messages)
+		maps.DeleteFunc(want, isCancelled)
 		equal(t, "the rows", viewed(t, r.Tester, latest.Topic()), want)
 	})
 }
@@ -124,11 +168,12 @@ func TestRowsInSeveralPartitionsEqualABatch(t *testing.T) {
 		passes := func(_, value string) bool { return !strings.HasSuffix(value, "0") }
 		after := func(_ string, c flow.Change[string]) string { return *cmp.Or(c.After, new("")) }
 		tables := map[string]*flow.Table[string]{
-			"stored":  source.Store("stored"),
-			"changes": flow.Map(flow.Changes("changes", source), after, text).ToTable("last").Filter(func(_, v string) bool { return v != "" }).Store("changed"),
-			"by key":  flow.JoinTables("by-key", others, source, func(_, value string) string { return value }, text),
-			"left":    flow.JoinForeign("left", source, others, func(key, _ string) string { return key }, func(value, _ string) string { return value }, text),
-			"right":   flow.JoinForeign("right", others, source, func(key, _ string) string { return key }, func(_, value string) string { return value }, text),
+			"stored":   source.Store("stored"),
+			"changes":  flow.Map(flow.Changes("changes", source), after, text).ToTable("last").Filter(func(_, v string) bool { return v != "" }).Store("changed"),
+			"by key":   flow.JoinTables("by-key", others, source, func(_, value string) string { return value }, text),
+			"new keys": source.KeyBy("new-keys", func(key, _ string) string { return key }),
+			"left":     flow.JoinForeign("left", source, others, func(key, _ string) string { return key }, func(value, _ string) string { return value }, text),
+			"right":    flow.JoinForeign("right", others, source, func(key, _ string) string { return key }, func(_, value string) string { return value }, text),
 			"regrouped": flow.Regroup("regrouped", source, func(key, _ string) string { return key },
 				func(_, value string) string { return value }, func(_, _ string) string { return "" }, text),
 		}
@@ -240,7 +285,7 @@ func TestATableThatHasGrownIsReadAsAViewReadsIt(t *testing.T) {
 	})
 	pair.caughtUp()
 
-	view, err := goka.NewView(s.Brokers, source, goka.WithStateDir(t.TempDir()))
+	view, err := goka.NewView(s.Brokers, source, goka.WithStateDir(t.TempDir()), goka.WithLogger(slog.New(slog.DiscardHandler)))
 	kafkatest.Must(t, err)
 	ended := make(chan error)
 	go func() { ended <- view.Run(t.Context()) }()
@@ -255,4 +300,67 @@ func TestATableThatHasGrownIsReadAsAViewReadsIt(t *testing.T) {
 	}
 	equal(t, "the view's rows, the copy's, and the wrong ones", []int{viewed, len(got), wrong}, []int{keys / 2, keys / 2, 0})
 	equal(t, "the sizes", s.Table(sizes.Name()), map[string]string{"n": fmt.Sprint(keys / 2)})
+}
+
+var keepsLatestEvents = newService("latest", func(app *flow.App, names siteNames) {
+	flow.From(app, names.stream("events")).KeyBy(func(_, value string) string { return strings.Fields(value)[0] }).ToTable("latest").To(names.table("copy"))
+})
+
+// Each partition has later events first, and then the earlier ones of other keys. So most earlier ones arrive last.
+func TestABacklogOfEventsUnderNewKeysLeavesTheLaterOnes(t *testing.T) {
+	const keys = 10_000
+	s := newSite(t)
+	events, copied := s.stream("events", 2), s.table("copy", 1)
+	want := map[string]string{}
+	write := func(first, end int, isLater bool) {
+		var records []*kgo.Record
+		for i := first; i < end; i++ {
+			key := fmt.Sprint("key-", i)
+			r := kafkatest.Record(events.Name(), int32(i%2), "any", key+" earlier")
+			if r.Timestamp = epoch; isLater {
+				r = kafkatest.Record(events.Name(), int32(1-i%2), "any", key+" later")
+				r.Timestamp, want[key] = epoch.Add(time.Hour), key+" later"
+			}
+			records = append(records, r)
+		}
+		s.Produce(records...)
+	}
+	write(0, keys, true)
+	write(0, keys/2, false)
+	pair := s.launch(keepsLatestEvents)
+	pair.until("some rows are copied", func() bool { return s.Ends(copied.Name())[0] > 0 })
+	pair.kill(1, func() { write(keys/2, keys, false) })
+	pair.caughtUp()
+	got := s.Table(copied.Name())
+	maps.DeleteFunc(want, func(key, value string) bool { return got[key] == value })
+	equal(t, "the rows, and the wrong ones", []int{len(got), len(want)}, []int{keys, 0})
+}
+
+func TestATableThatHasGrownAndIsWrittenOutThroughNoStageIsNamedInTheLog(t *testing.T) {
+	s := newSite(t)
+	source, app := s.table("source", 2), flow.NewApp(s.name)
+	flow.FromTable(app, source).To(s.table("copy", 1))
+	flow.Count("counts", flow.From(app, s.stream("other", 2)))
+	s.send(source.Message(keyIn(0, 2), "at home"))
+	running := s.start(app).caughtUp()
+	equal(t, "a warning for a key in its home", running.log.Has("put Store before the output"), false)
+	s.Produce(kafkatest.Record(source.Name(), 1, keyIn(0, 2), "stray"))
+	running.until("it warns", func() bool { return running.log.Has("put Store before the output") })
+}
+
+func init() {
+	one := func(isRow bool, key, value int) []number { return []number{{isRow, fmt.Sprint("key-", key), value}} }
+	latest := func(app *flow.App, from numberSources, _ int) {
+		gone, others := flow.From(app, from.events).Split(func(_ string, n int64) bool { return n%5 == 0 })
+		others.ToTable("latest", flow.DeleteOn(gone))
+	}
+	keyBy := func(newKey func(string, int64) string) func(*flow.App, numberSources, int) {
+		return func(app *flow.App, from numberSources, _ int) { flow.FromTable(app, from.rows).KeyBy("keyed", newKey) }
+	}
+	anyRow := func(n, size int) []number { return one(true, scattered(n, size), n) }
+	growths = append(growths,
+		growth{"ToTable with DeleteOn", latest, func(n, size int) []number { return one(false, scattered(n, size), n+n/size) }},
+		growth{"KeyBy of a table", keyBy(func(key string, _ int64) string { return "new-" + key }), anyRow},
+		growth{"KeyBy of a table to one key", keyBy(func(string, int64) string { return "hot" }), anyRow},
+	)
 }

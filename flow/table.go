@@ -80,7 +80,9 @@ func (o *outlet) store(name string, options []StageOption) result {
 }
 
 // To writes each change to a topic, which must exist. A deletion is a null value.
-func (t *Table[T]) To(topic goka.Table[T]) { t.outlet.writeTo(topic, formatOf(topic.Codec())) }
+func (t *Table[T]) To(topic goka.Table[T]) {
+	t.outlet.warnOfStrays().writeTo(topic, formatOf(topic.Codec()))
+}
 
 // Updates returns an event for each row that is added or changed, and none for a deletion.
 // It keeps no state. For deletions, or the row before, use [Changes].

@@ -78,6 +78,9 @@ func findUnavailable(v reflect.Value) (field string, found bool) {
 	case reflect.Map:
 		for entry := v.MapRange(); entry.Next(); { // the row itself may be a map
 			if _, found := findUnavailable(entry.Value()); found {
+				if fmt.Sprint(entry.Key()) == unavailable {
+					return "", true
+				}
 				return fmt.Sprint(entry.Key()), true
 			}
 		}

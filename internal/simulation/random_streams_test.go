@@ -28,6 +28,7 @@ var streamOperators = []operator{
 	{"Count", func(d *drawing) { d.count(d.stream(need{})) }},
 	{"Aggregate", drawAggregate},
 	{"ToTable", drawToTable},
+	{"ToTable of all partitions, with deletions", drawLatestOfAllPartitions},
 	{"Count that expires", drawExpiringCount},
 	{"Count that expires again and again", drawBriefCount},
 	{"Dedup", drawDedup},
