@@ -17,6 +17,7 @@ import (
 	"github.com/goka/goka/codec/java"
 	"github.com/goka/goka/demo"
 	"github.com/goka/goka/flow"
+	"github.com/goka/goka/flow/debezium"
 	"github.com/goka/goka/gokatest"
 	"github.com/goka/goka/metrics"
 	"github.com/goka/goka/web"

@@ -21,6 +21,9 @@ type Winner struct {
 	// It is the row again if the stray is cleared up.
 	Hidden     []byte
 	HiddenFrom Placement
+
+	// Since is the time of the key's oldest row, in a stage that keeps former ones. It is zero if that is the winner's own.
+	Since int64
 }
 
 // Winners is a key's winners, encoded. There is at most one for each inlet. Its bytes never change.
@@ -31,12 +34,13 @@ const (
 	winnerIsStray
 	winnerIsGone
 	winnerHides
+	winnerHasSince
 	winnerFlagBits = iota
 )
 
 func (w Winner) append(b []byte) []byte {
 	flags := int64(w.Inlet) << winnerFlagBits
-	for bit, set := range [winnerFlagBits]bool{w.HasValue, w.Stray, w.Until != 0, w.Hidden != nil} {
+	for bit, set := range [winnerFlagBits]bool{w.HasValue, w.Stray, w.Until != 0, w.Hidden != nil, w.Since != 0} {
 		if set {
 			flags |= 1 << bit
 		}
@@ -47,6 +51,9 @@ func (w Winner) append(b []byte) []byte {
 	}
 	if w.Hidden != nil {
 		b = AppendField(AppendNumbers(b, int64(w.HiddenFrom.Partition), w.HiddenFrom.Timestamp), w.Hidden)
+	}
+	if w.Since != 0 {
+		b = AppendNumbers(b, w.Since)
 	}
 	return b
 }
@@ -61,6 +68,9 @@ func readWinner(r *Reader) Winner {
 	if flags&winnerHides != 0 {
 		w.HiddenFrom = Placement{r.Lane(), r.Number(), true}
 		w.Hidden = r.Field()
+	}
+	if flags&winnerHasSince != 0 {
+		w.Since = r.Number()
 	}
 	return w
 }
