@@ -55,7 +55,8 @@ func (s *Set) RemoveOrphans() (found bool) {
 		}
 		slot := first[0].Slot
 		segment := slotsOf(slot)
-		isRemoved := slices.ContainsFunc(s.ranges, func(r removedRange) bool { return segment.Contains(r.From) })
+		isRemoved := slices.ContainsFunc(s.ranges, func(r removedRange) bool { return segment.Contains(r.From) }) ||
+			len(s.pendingPage(segment, false, 1)) > 0 // a queue that was emptied entry by entry has no range
 		if segment.Contains(slot) && s.spanOf(slot) == nil && !isRemoved {
 			s.changeRanges(append(slices.Clip(s.ranges), removedRange{Interval: segment, checkpoint: s.owner.Filling}))
 			found = true
