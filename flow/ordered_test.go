@@ -21,34 +21,64 @@ func byKey(records []string) []string {
 	return slices.SortedStableFunc(slices.Values(records), func(a, b string) int { return cmp.Compare(key(a), key(b)) })
 }
 
-// This is the manual's example. The records are keyed by the server, and the events hold the user and the outcome.
-func TestThreeFailuresAndThenASuccessAreFoundInEventsThatAreOutOfOrder(t *testing.T) {
-	t.Parallel()
-	app := flow.NewApp("app")
-	byUser := flow.From(app, clicks).KeyBy(func(_, login string) string { return strings.Fields(login)[0] })
-	logins, _ := byUser.Ordered("sorted", time.Minute)
-	suspects, _ := flow.Process("suspects", logins, flow.Handler[[]time.Time, string, string]{
+type login struct {
+	User string
+	OK   bool
+	At   time.Time
+}
+
+// guessesByAggregate is the manual's example.
+func guessesByAggregate(logins *flow.Stream[login]) *flow.Stream[string] {
+	keepFour := func(last []login, l login) []login { return append(last[max(len(last)-3, 0):], l) }
+	recent := flow.Aggregate("recent", logins, keepFour, codec.JSON[[]login](), flow.Expire(5*time.Minute))
+	guessed := recent.Updates().Filter(func(_ string, l []login) bool {
+		return len(l) == 4 && !l[0].OK && !l[1].OK && !l[2].OK && l[3].OK && l[3].At.Sub(l[0].At) < 5*time.Minute
+	})
+	return flow.Map(guessed, func(string, []login) string { return "guessed" }, codec.String())
+}
+
+func guessesByProcess(logins *flow.Stream[login]) *flow.Stream[string] {
+	guessed, _ := flow.Process("failures", logins, flow.Handler[[]time.Time, login, string]{
 		State: codec.JSON[[]time.Time](), Output: codec.String(),
-		OnMessage: func(ctx *goka.Context[[]time.Time], login string, send func(string, string)) error {
+		OnMessage: func(ctx *goka.Context[[]time.Time], l login, send func(string, string)) error {
 			failures := ctx.Value()
-			if !strings.HasSuffix(login, "ok") {
-				ctx.SetValue(append(failures[max(len(failures)-2, 0):], ctx.EventTime()))
-			} else if ctx.Delete(); len(failures) == 3 && ctx.EventTime().Sub(failures[0]) <= 5*time.Minute {
-				send(ctx.Key(), login)
+			if !l.OK {
+				ctx.SetValue(append(failures[max(len(failures)-2, 0):], l.At))
+			} else if ctx.Delete(); len(failures) == 3 && l.At.Sub(failures[0]) < 5*time.Minute {
+				send(l.User, "guessed")
 			}
 			return nil
 		},
 	})
-	suspects.To(results)
+	return guessed
+}
 
-	tt := gokatest.New(t, gokatest.WithPartitions(3))
-	const s = time.Second
-	tt.Send(after(40*s, "s1", "ann ok"), after(10*s, "s1", "ann no"), after(30*s, "s2", "ann no"), after(20*s, "s3", "ann no"),
-		after(50*s, "s1", "bob no"), after(60*s, "s2", "bob no"), after(70*s, "s3", "bob no"), after(65*s, "s3", "bob ok"),
-		after(80*s, "s1", "cy no"), after(90*s, "s2", "cy no"), after(100*s, "s3", "cy no"), after(381*s, "s1", "cy ok"), after(time.Hour, "s1", "end ok"))
-	gokatest.StartApp(tt, app)
-	tt.Advance(3 * time.Minute)
-	equal(t, "the suspects", history(tt, results), []string{"ann=ann ok"})
+func TestThreeFailuresAndThenASuccessAreFoundInEventsThatAreOutOfOrder(t *testing.T) {
+	t.Parallel()
+	attempts := goka.NewStream("attempts", codec.JSON[login]())
+	for seed := range uint64(6) {
+		app := flow.NewApp("app").AdvanceWhenIdle()
+		byUser := flow.FromTimed(app, attempts, func(l login) time.Time { return l.At }).KeyBy(func(_ string, l login) string { return l.User })
+		logins, _ := byUser.Ordered("sorted", time.Minute)
+		guessesByAggregate(logins).To(results)
+		guessesByProcess(logins).To(views)
+
+		tt := gokatest.New(t, gokatest.WithPartitions(1+int32(seed%3)), gokatest.WithShuffledDelivery(seed))
+		gokatest.StartApp(tt, app)
+		start := tt.Now().Add(-440 * time.Second)
+		try := func(server, user string, second time.Duration, ok bool) goka.Message {
+			return attempts.Message(server, login{user, ok, start.Add(second * time.Second)})
+		}
+		tt.Send(try("s1", "ann", 40, true), try("s1", "ann", 10, false), try("s2", "ann", 30, false), try("s3", "ann", 20, false),
+			try("s1", "bob", 50, false), try("s2", "bob", 60, false), try("s3", "bob", 70, false), try("s3", "bob", 65, true),
+			try("s1", "cy", 80, false), try("s2", "cy", 90, false), try("s3", "cy", 100, false), try("s1", "cy", 380, true),
+			try("s2", "dan", 440, true), try("s1", "dan", 410, false), try("s2", "dan", 420, false), try("s3", "dan", 430, false))
+		tt.Advance(3 * time.Minute)
+		equal(t, "what the aggregate finds", byKey(history(tt, results)), []string{"ann=guessed", "dan=guessed"})
+		equal(t, "what the handler finds", byKey(history(tt, views)), []string{"ann=guessed", "dan=guessed"})
+		tt.Advance(5 * time.Minute)
+		equal(t, "the users that are remembered", storedKeys(t, tt, "recent"), 0)
+	}
 }
 
 func TestOrderedEventsEqualABatch(t *testing.T) {
