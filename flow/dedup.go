@@ -96,7 +96,7 @@ func (p passedIDs) add(f *frame.Frame, id string) (added bool) {
 	at := f.EventTime
 	period := at - at%p.window
 	p.entries.change(f, func(c collections.Collection) {
-		for _, start := range [...]int64{period, period - p.window, period + p.window} {
+		for _, start := range [...]int64{period + p.window, period - p.window, period} { // Put reuses the last read
 			if stored := c.Get(collections.Int64Key(start) + id); stored != nil {
 				r := record.NewReader(stored)
 				if apart := start + r.Number() - at; max(apart, -apart) < p.window {

@@ -3,10 +3,7 @@ package flow
 import (
 	"time"
 
-	"github.com/goka/goka"
-	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/handlers"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -25,33 +22,23 @@ type expiry struct {
 	in            inlet
 	out           result
 	after, lateBy int64
-	apply         step               // the stage's own handler
-	partsOfRow    []handlers.AnyKept // the stage's own collections
+	apply         step // the stage's own handler
 }
 
-// addExpiry follows all else that is said of the inlet's stage. It returns nil if the rows stay.
+// addExpiry wraps the inlet's handler, so that must be bound first. The stage has no other timers. It returns nil if the rows stay.
 func (in inlet) addExpiry(out result, options []StageOption) *expiry {
-	s, handle, otherTimers := in.stage, in.handle, in.stage.onTimer
+	s, handle := in.stage, in.handle
 	after := s.settings(options).expireAfter
 	if after == nil {
 		return nil
 	}
 	e := &expiry{
 		in: in, out: out, after: s.millis("time for Expire", *after, time.Millisecond), lateBy: s.lateBy.Milliseconds(),
-		apply: func(f *frame.Frame, m message) { f.Fail(handle(f, nil, m)) }, partsOfRow: s.collections,
+		apply: func(f *frame.Frame, m message) { f.Fail(handle(f, nil, m)) },
 	}
 	s.keeps += " with Expire" // the rows of a version without it have no timers
 	s.gathers, s.overwrites, s.room = true, false, s.room.Within(record.EndlessRoom)
-	onDeadline := onFiring(func(f *frame.Frame) { e.delete(f, f.Firing.Due-e.lateBy) })
-	s.onTimer = func(f *frame.Frame, middleware []goka.Middleware) error {
-		switch {
-		case f.Firing.Name == expiryTimer:
-			return onDeadline(f, middleware)
-		case otherTimers != nil:
-			return otherTimers(f, middleware)
-		}
-		return nil
-	}
+	s.onTimer = onFiring(func(f *frame.Frame) { e.delete(f, f.Firing.Due-e.lateBy) })
 	return e
 }
 
@@ -76,9 +63,6 @@ func (e *expiry) delete(f *frame.Frame, deadline int64) {
 	e.out.delete(f)
 	f.EventTime = eventTime
 	f.Fail(f.CancelTimer(expiryTimer))
-	for _, part := range e.partsOfRow {
-		keptMap{handlers.DeclarationOf(part)}.change(f, collections.Collection.Clear)
-	}
 }
 
 // expireLatest is for a stage whose row is one of its messages. That row is the same in whichever order they meet its deadline.

@@ -26,14 +26,14 @@ func (in inlet) expireSums(out result, options []StageOption) result {
 	if base == nil {
 		return out
 	}
-	e, otherTimers := expiringSum{base, s.keepQueue()}, s.onTimer
+	e, onDeadline := expiringSum{base, s.keepQueue()}, s.onTimer
 	e.waiting.dueAt, e.waiting.release = e.dueAt, e.release
 	in.bind(e.onEvent)
 	s.onTimer = func(f *frame.Frame, middleware []goka.Middleware) error {
 		if isQueueTimer(f.Firing.Name) {
 			return e.waiting.onTimer(f, middleware)
 		}
-		err := otherTimers(f, middleware)
+		err := onDeadline(f, middleware)
 		e.waiting.schedule(f)
 		return err
 	}

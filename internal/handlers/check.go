@@ -58,7 +58,7 @@ type AnyKept interface {
 func NewKept(d collections.Declaration) Kept { return Kept{d} }
 
 // DeclarationOf is the reverse of [NewKept].
-func DeclarationOf(k AnyKept) collections.Declaration { return k.declaration() }
+func DeclarationOf(k Kept) collections.Declaration { return k.declaration() }
 
 var errUndeclaredCollection = errors.New("a collection was not made by NewMap or NewList")
 
