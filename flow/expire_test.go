@@ -140,9 +140,14 @@ func TestARowThatIsDeletedLeavesNoDeadline(t *testing.T) {
 	equal(t, "the changes", history(tt, rows), []string{"k=north", "k", "other=south"})
 }
 
+// uncompacted is for a test of each change. Old timestamps have a broker roll a segment at once, and soon compact it.
+func (s *site) uncompacted(name string) goka.Table[string] {
+	return goka.NewTable(s.Create(s.Name(name), 1, "cleanup.policy=compact", "min.cleanable.dirty.ratio=1"), codec.String())
+}
+
 func TestAStageWhoseRowsHaveNoDeadlinesIsRefusedExpire(t *testing.T) {
 	s := newSite(t)
-	in, out := s.stream("in", 1), s.table("out", 1)
+	in, out := s.stream("in", 1), s.uncompacted("out")
 	version := func(options ...flow.StageOption) *flow.App {
 		app := flow.NewApp(s.name)
 		asText(flow.Count("counts", flow.From(app, in), options...)).To(out)
