@@ -161,7 +161,7 @@ var scenarios = []scenario{
 		contender{name: peer, peerTask: "words", check: (*cluster).checkWords}.asApp(), contender{name: "goka", run: countWords, check: (*cluster).checkWords}.asApp(),
 	}},
 	{name: "foreign", workload: input(6e5, 3e5, 8), play: (*cluster).playForeign, contenders: []contender{
-		peerForeign.withBudget(512), foreign.withBudget(512), foreign,
+		peerForeign.withBudget(512), foreign,
 	}},
 	{name: "idle", workload: input(1e3, 1e3, 8), contenders: []contender{
 		{name: "one processor", run: idleProcessor, exactlyOnce: true}, {name: "an app of five stages", run: idleApp}, {name: "twenty processors", run: idleProcessors},
