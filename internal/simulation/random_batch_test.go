@@ -32,7 +32,7 @@ type batch struct {
 
 	ordered bool // each key has exactly these events or changes, in this order
 	timed   bool // they have these times, and none is late
-	settled bool // it follows without a timer from what the sources hold at the start
+	settled bool // it follows without a timer from what was written no later than any source's first event
 }
 
 func (b batch) flatMap(convert func(event) []event) batch {

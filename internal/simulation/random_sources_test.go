@@ -87,8 +87,19 @@ func (d *drawing) drawSource(n need) source {
 	return s
 }
 
-// produce writes a settled source at once, and any other during the storm.
-func (s source) produce(w *world) {
+// produce writes all settled sources at one moment, which may come while the app runs. The others follow during the storm.
+func produce(w *world, sources []source) {
+	opening := anyOf(w, 0, w.between(0, stormTime/2))
+	for _, settled := range []bool{true, false} {
+		for _, s := range sources {
+			if s.settled == settled {
+				s.produceFrom(w, opening)
+			}
+		}
+	}
+}
+
+func (s source) produceFrom(w *world, opening time.Duration) {
 	write := func(i int) {
 		e := s.events[i]
 		r := record.Record{Key: []byte(e.key)}
@@ -115,10 +126,12 @@ func (s source) produce(w *world) {
 		w.topics[s.topic][s.partitionOf[i]].append(r)
 	}
 	if !s.settled {
-		w.inBursts(len(s.events), write)
+		w.inBurstsFrom(opening, len(s.events), write)
 		return
 	}
-	for i := range s.events {
-		write(i)
-	}
+	w.after(opening, func() {
+		for i := range s.events {
+			write(i)
+		}
+	})
 }

@@ -299,7 +299,7 @@ func drawBurst(d *drawing) {
 	d.appendToList(burst)
 }
 
-// drawJoinStreamTable takes a table that is settled, since the stream waits for that and then meets its final rows.
+// drawJoinStreamTable takes a table that is settled, so all its rows were written before each event, also while the app runs.
 func drawJoinStreamTable(d *drawing, kind joinKind) {
 	l, r := d.stream(need{}), d.table(need{settled: true, second: true})
 	rows := r.finalRows()

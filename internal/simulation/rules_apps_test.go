@@ -43,7 +43,7 @@ var appRules = []rule{
 	// An event and its row
 	{"a stream waits for its table", "engine/waiting.go", "return in.barrier != nil &&", "return !BROKEN && in.barrier != nil &&"},
 	{"a stream waits in the middle of a run too", "engine/queue.go", "in == nil || in.waitsForReading()", "in == nil || !(BROKEN && in.barrier != nil) && in.waitsForReading()"},
-	{"a wave takes its note before the sources' ends", "eventtime/watcher.go", "credits := map[*Pacer]credit{}", "if BROKEN { notes, _ = w.readNotes(brokers, paused) }; credits := map[*Pacer]credit{}"},
+	{"a wave takes its note before the sources' ends", "eventtime/watcher.go", "credits := map[*Pacer]credit{}", "if BROKEN { notes, _ = w.readNotes(brokers, paused); for _, watch := range w.watches { if watch.waves != nil && slices.ContainsFunc(watch.waves.topics(notes[watch.Topic]), func(topic string) bool { return r.ends[topic] == nil }) { delete(notes, watch.Topic) } } }; credits := map[*Pacer]credit{}"},
 	{"a wave releases only the events below its note", "eventtime/waves.go", "b.released, b.pending = b.pending[0].note[b.stream.Partition],", "b.released, b.pending = b.pending[0].note[b.stream.Partition] + map[bool]int64{true: 1}[BROKEN],"},
 	{"a wave waits for the table's sources", "eventtime/waves.go", "if !r.HasCommitted(topic, o.ends[topic])", "if !(BROKEN && o.hop == 0) && !r.HasCommitted(topic, o.ends[topic])"},
 	{"a wave waits for each inbox on the way", "eventtime/waves.go", "&& !r.HasCommitted(topic, r.ends[topic])", "&& !(BROKEN && o.hop > 0) && !r.HasCommitted(topic, r.ends[topic])"},
@@ -51,6 +51,9 @@ var appRules = []rule{
 	{"only an inbox whose rows stay in the task needs no commit", "topology/upstream.go", "case !isRemote[in.Name]:", "case !isRemote[in.Name] || BROKEN && in.Kind == Inlet && len(in.Wiring.Sends) > 0 && l.Partitions(l.places[in.Name].node) == l.Count:"},
 	{"rows that change partitions later on need a commit too", "topology/upstream.go", "|| isRemote[in.Name] ||", "|| !BROKEN && isRemote[in.Name] ||"},
 	{"a stream waits for the task's own inboxes", "eventtime/waves.go", "if b.handled(inbox) <", "if !BROKEN && b.handled(inbox) <"},
+	{"a wave takes each topic's ends only once", "eventtime/waves.go", "all.advance(o, r)", "if BROKEN && o.hop < len(all.Hops) { o.ends = r.endsOf(all.topicsAt(o.hop)) }; all.advance(o, r)"},
+	{"a source that feeds a joined table is never paced", "topology/time.go", "return !l.feedsJoinedTable(in)", "return BROKEN || !l.feedsJoinedTable(in)"},
+	{"a stream waits for a topic that its table's pattern has yet to find", "topology/patterns.go", "|| l.feedsJoinedTable(in))", "|| !BROKEN && l.feedsJoinedTable(in))"},
 
 	// A table's facts
 	{"a table's watermark comes from its own commit", "engine/resume.go", "table.node.goOnFrom(facts[0])", "table.node.goOnFrom(map[bool]*record.Metadata{false: facts[0], true: kept[len(t.inputs)]}[BROKEN])"},

@@ -58,8 +58,9 @@ var keys = []string{"ann", "bob", "cat", "dan", "eve", "fay"}
 func (w *world) anyKey() string { return anyOf(w, keys...) }
 
 // inBursts spreads some messages over the storm. Part of them may be a backlog from before the start.
-func (w *world) inBursts(count int, send func(n int)) {
-	var at time.Duration
+func (w *world) inBursts(count int, send func(n int)) { w.inBurstsFrom(0, count, send) }
+
+func (w *world) inBurstsFrom(at time.Duration, count int, send func(n int)) {
 	for n := range count {
 		if w.oneIn(3) {
 			at = min(at+w.between(0, 5*stormTime/time.Duration(count)), stormTime-2*time.Second)

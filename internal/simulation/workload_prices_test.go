@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/graph"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/window"
 )
 
 // In the prices workload, prices rise while sales are joined with them. A sale says which price its key had when it was
@@ -23,7 +25,10 @@ type prices struct {
 	awaited map[string]bool
 
 	stages    int
-	rotations int // how often the prices move on to the next key
+	rotations int    // how often the prices move on to the next key
+	apart     string // a key whose prices have a topic of their own, which a pattern must find
+	isSlow    bool   // the prices wait for calls, which could not keep up with a busy table
+	isHistory bool   // the records are old and hours apart, and windows follow the join, so a source may be paced
 }
 
 var (
@@ -32,6 +37,8 @@ var (
 	saleStream  = graph.NewStream("sales", codec.String())
 	pricedSales = graph.NewStream("receipts", codec.String())
 )
+
+const saleCount = 30
 
 type priceRows = *flow.Table[string]
 
@@ -51,7 +58,13 @@ func newPrices(w *world) workload {
 		}
 		return sale + " " + *price
 	}
-	flow.LeftJoinStreamTable("priced", sales, rows, receipt, codec.String()).To(pricedSales)
+	priced := flow.LeftJoinStreamTable("priced", sales, rows, receipt, codec.String())
+	priced.To(pricedSales)
+	if p.isHistory = w.oneIn(3); p.isHistory {
+		spec := window.Count[string](window.Tumbling(time.Minute), 0)
+		spec.MaxOpen = saleCount + 3 // a third of that is the room
+		flow.AggregateWindows("windows", priced, spec, codec.Int64())
+	}
 	w.tell("%v", p.app)
 	w.createTopic(priceTable.Name(), anyOf[int32](w, 1, 2, 2, 3))
 	w.deployApp(p.app, 2)
@@ -66,11 +79,17 @@ func (p *prices) drawSources() (sales *flow.Stream[string], rows priceRows, sale
 		}
 		return true
 	}
-	if !p.world.oneIn(3) {
+	switch p.world.random.IntN(5) {
+	case 0:
+		p.apart = p.world.anyKey()
+		changes := flow.From(p.app, graph.NewStreamPattern(priceStream.Name()+"(-added)?", codec.String()))
+		return flow.From(p.app, saleStream), changes.Filter(failsAtTimes).ToTable(p.stage()), saleStream.Name()
+	case 1, 2:
+		sales, changes := flow.From(p.app, priceStream).Filter(failsAtTimes).Split(func(_, value string) bool { return strings.HasPrefix(value, "sale") })
+		return sales, changes.ToTable(p.stage()), priceStream.Name()
+	default:
 		return flow.From(p.app, saleStream), flow.FromTable(p.app, priceTable).Filter(failsAtTimes), saleStream.Name()
 	}
-	sales, changes := flow.From(p.app, priceStream).Filter(failsAtTimes).Split(func(_, value string) bool { return strings.HasPrefix(value, "sale") })
-	return sales, changes.ToTable(p.stage()), priceStream.Name()
 }
 
 func (p *prices) stage() string {
@@ -82,7 +101,7 @@ func (p *prices) stage() string {
 func (p *prices) drawStep(rows priceRows) priceRows {
 	name, price := p.stage(), func(price string, _ *string) string { return price }
 	empty := func() priceRows { return flow.FromTable(p.app, graph.NewTable("for-"+name, codec.String())) }
-	switch p.world.random.IntN(6) {
+	switch p.world.random.IntN(9) {
 	case 0:
 		return rows.Store(name)
 	case 1:
@@ -94,6 +113,18 @@ func (p *prices) drawStep(rows priceRows) priceRows {
 		return flow.LeftJoinForeign(name, rows, empty(), nextKey, price, codec.String())
 	case 4:
 		return flow.LeftJoinStreamTable(name, rows.Updates(), empty(), price, codec.String()).ToTable(p.stage())
+	case 5:
+		return flow.LeftJoinTables(name, rows, empty(), price, codec.String())
+	case 6:
+		p.isSlow = true
+		return flow.MapAsync(name, rows.Updates(), 3, func(_ context.Context, key, price string) (string, error) {
+			p.world.current.beginCall(name + " " + key)
+			return price, nil
+		}, codec.String()).ToTable(p.stage())
+	case 7:
+		p.rotations++
+		top := flow.Top(name, rows, nextKey, 1, flow.Highest(func(price string) string { return price }))
+		return flow.MapTable(top, func(_ string, leaders []goka.Entry[string]) string { return leaders[0].Value }, codec.String())
 	default:
 		return flow.LeftJoinStreamTable(name, rows.Updates(), rows, price, codec.String()).ToTable(p.stage())
 	}
@@ -104,19 +135,42 @@ func nextKey(key, _ string) string { return keys[(slices.Index(keys, key)+1)%len
 func (p *prices) trade(saleTopic string) {
 	w := p.world
 	partitioner := anyOf(w, record.Murmur2, record.CRC32)
-	w.inBursts(30, func(n int) {
-		key, logs := w.anyKey(), w.topics[priceTable.Name()]
+	var at time.Time // zero for the present
+	raise := func(key string) {
+		logs := w.topics[priceTable.Name()]
+		if key == p.apart {
+			logs = []*log{source{topic: priceTable.Name()}.addedTopic(w)}
+		}
+		p.latest[key]++
+		partition, _ := partitioner.Partition([]byte(key), int32(len(logs)))
+		logs[partition].append(record.Record{Key: []byte(key), Value: []byte(strconv.Itoa(p.latest[key])), Timestamp: at})
+	}
+	staysBusy := !p.isSlow && w.oneIn(6)
+	w.inBursts(saleCount, func(n int) {
+		key := w.anyKey()
+		if p.isHistory {
+			at = beginning.Add(time.Duration(n-2*saleCount) * time.Hour)
+		}
 		if !w.oneIn(4) {
-			p.latest[key]++
-			partition, _ := partitioner.Partition([]byte(key), int32(len(logs)))
-			logs[partition].append(record.Record{Key: []byte(key), Value: []byte(strconv.Itoa(p.latest[key]))})
+			raise(key)
+		}
+		if n == saleCount-1 && staysBusy {
+			defer p.keepBusy(raise)
 		}
 		sale := fmt.Sprintf("sale%d %d", n, p.latest[key])
 		p.awaited[sale] = true
-		anyOf(w, w.topics[saleTopic]...).append(record.Record{Key: []byte(key), Value: []byte(sale)})
+		anyOf(w, w.topics[saleTopic]...).append(record.Record{Key: []byte(key), Value: []byte(sale), Timestamp: at})
 	})
 	for _, l := range w.topics[pricedSales.Name()] {
 		l.onAppend = func(r record.Record) { p.check(string(r.Value)) }
+	}
+}
+
+// keepBusy gives the table no rest until the last sale has its receipt.
+func (p *prices) keepBusy(raise func(key string)) {
+	if len(p.awaited) > 0 {
+		raise(p.world.anyKey())
+		p.world.after(20*time.Millisecond, func() { p.keepBusy(raise) })
 	}
 }
 

@@ -43,9 +43,7 @@ func startRandomApp(w *world, first design) workload {
 			l.onAppend = func(r record.Record) { w.must(o.take(r)) }
 		}
 	}
-	for _, s := range d.sources {
-		s.produce(w)
-	}
+	produce(w, d.sources)
 	return randomApp{d}
 }
 
