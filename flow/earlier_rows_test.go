@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/internal/kafkatest"
@@ -22,7 +23,7 @@ func isSale(_, value string) bool  { return strings.HasPrefix(value, "sale") }
 func sameKey(key, _ string) string { return key }
 
 // waysToATable are the joins of pricedSales, each of which has an output of that name.
-var waysToATable = []string{"plain", "staged", "shared", "joined"}
+var waysToATable = []string{"plain", "staged", "shared", "joined", "ranked", "referred"}
 
 var pricedSales = newService("priced sales", func(app *flow.App, n siteNames) {
 	sales, prices := flow.From(app, n.stream("sales")), flow.FromTable(app, n.table("prices"))
@@ -34,6 +35,9 @@ var pricedSales = newService("priced sales", func(app *flow.App, n siteNames) {
 	mixedSales, mixedPrices := flow.From(app, n.stream("mixed")).Split(isSale)
 	join("shared", mixedSales, mixedPrices.KeyBy(sameKey).ToTable("mixed-prices"))
 	join("joined", sales, flow.JoinStreamTable("inner", prices.Updates(), prices, byValue, codec.String()).ToTable("results"))
+	best := flow.Top("best", prices, sameKey, 1, flow.Highest(func(price string) string { return price }))
+	join("ranked", sales, flow.MapTable(best, func(_ string, top []goka.Entry[string]) string { return top[0].Value }, codec.String()))
+	join("referred", sales, flow.JoinForeign("foreign", prices, prices, sameKey, byValue, codec.String()))
 })
 
 func TestAnEventNeverMissesARowThatWasWrittenBeforeIt(t *testing.T) {
