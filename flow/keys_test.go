@@ -172,3 +172,12 @@ func TestAStageThatHasStoredRowsIsRefusedOtherKeys(t *testing.T) {
 	s.start(version()).caughtUp().stop()
 	s.start(version(unframed)).isRefused("stage stored", "with keys of string as framed")
 }
+
+func TestWhatKeysAndChangeEventsStoreStaysAsItIs(t *testing.T) {
+	app := flow.NewApp("a")
+	flow.FromTable(app, regions, unframed).KeyBy("k", byValue)
+	flow.FromChanges(app, clicks, flow.ChangeFormat[string, string]{
+		Row: func(event string) (*string, error) { return &event, nil }, Key: framedCodec{}.Decode, Codec: codec.String(),
+	}).Store("s")
+	isAsRecorded(t, app, "testdata/keys.txt", regions.Message(framed(1, "k"), "v").WithTimestamp(epoch), clicks.Message(framed(1, "k"), "v"))
+}

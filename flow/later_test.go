@@ -168,12 +168,13 @@ func TestRowsInSeveralPartitionsEqualABatch(t *testing.T) {
 		passes := func(_, value string) bool { return !strings.HasSuffix(value, "0") }
 		after := func(_ string, c flow.Change[string]) string { return *cmp.Or(c.After, new("")) }
 		tables := map[string]*flow.Table[string]{
-			"stored":   source.Store("stored"),
-			"changes":  flow.Map(flow.Changes("changes", source), after, text).ToTable("last").Filter(func(_, v string) bool { return v != "" }).Store("changed"),
-			"by key":   flow.JoinTables("by-key", others, source, func(_, value string) string { return value }, text),
-			"new keys": source.KeyBy("new-keys", func(key, _ string) string { return key }),
-			"left":     flow.JoinForeign("left", source, others, func(key, _ string) string { return key }, func(value, _ string) string { return value }, text),
-			"right":    flow.JoinForeign("right", others, source, func(key, _ string) string { return key }, func(_, value string) string { return value }, text),
+			"stored":    source.Store("stored"),
+			"changes":   flow.Map(flow.Changes("changes", source), after, text).ToTable("last").Filter(func(_, v string) bool { return v != "" }).Store("changed"),
+			"by key":    flow.JoinTables("by-key", others, source, func(_, value string) string { return value }, text),
+			"throttled": source.Throttle("throttled", time.Second),
+			"new keys":  source.KeyBy("new-keys", func(key, _ string) string { return key }),
+			"left":      flow.JoinForeign("left", source, others, func(key, _ string) string { return key }, func(value, _ string) string { return value }, text),
+			"right":     flow.JoinForeign("right", others, source, func(key, _ string) string { return key }, func(_, value string) string { return value }, text),
 			"regrouped": flow.Regroup("regrouped", source, func(key, _ string) string { return key },
 				func(_, value string) string { return value }, func(_, _ string) string { return "" }, text),
 		}
@@ -202,6 +203,7 @@ func TestRowsInSeveralPartitionsEqualABatch(t *testing.T) {
 			messages = append(messages, m.WithTimestamp(at))
 		}
 		r.play(app, messages)
+		r.Advance(time.Minute)
 
 		want := map[string]string{}
 		for key, both := range latest {

@@ -22,8 +22,19 @@ func (o *outlet) throttle(name string, interval time.Duration) result {
 	s.millis("interval", interval, time.Millisecond)
 	in := s.takeTable("in", o)
 	out, latest := s.result(o.format, in), s.keepSlot("waiting", nil)
-	in.bind(func(f *frame.Frame, _ message) {
-		latest.set(f, heldOf(f).encode())
+	in.storedRow = func(f *frame.Frame) []byte {
+		stored := latest.bytes(f)
+		if stored == nil {
+			return f.State
+		}
+		waiting, err := parseHeld(stored)
+		f.Fail(err)
+		return waiting.value
+	}
+	in.bind(func(f *frame.Frame, m message) {
+		change := heldOf(f)
+		change.value = m.encoded // which is a former row, if the record has only cleared up what hid that
+		latest.set(f, change.encode())
 		if _, running := f.Timer(intervalTimer); !running {
 			f.Fail(f.SetTimer(intervalTimer, record.WallClock, f.Input.Now().Add(interval)))
 		}

@@ -81,6 +81,7 @@ func FuzzStamp(f *testing.F) {
 func FuzzKeyMetadata(f *testing.F) {
 	f.Add(sampleKeyMetadata())
 	f.Add((&KeyMetadata{CollectionsDue: Never}).Encode())
+	f.Add([]byte(storedWinners))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var metadata KeyMetadata
 		var err error

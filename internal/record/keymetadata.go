@@ -154,7 +154,10 @@ func ScheduleOf(data []byte) (s Schedule, err error) {
 }
 
 // Encode returns nil if there is no metadata.
-func (n *KeyMetadata) Encode() []byte {
+func (n *KeyMetadata) Encode() []byte { return n.EncodeIn(nil) }
+
+// EncodeIn is [KeyMetadata.Encode] with an empty buffer, which it uses if that is large enough.
+func (n *KeyMetadata) EncodeIn(buffer []byte) []byte {
 	size := n.Size()
 	if size == 0 {
 		return nil
@@ -163,7 +166,10 @@ func (n *KeyMetadata) Encode() []byte {
 	if n.CollectionsDue != 0 {
 		timers = append(slices.Clip(timers), Timer{Clock: collectionsClock, Due: n.CollectionsDue})
 	}
-	b := AppendNumbers(make([]byte, 0, size), n.Expires, int64(len(timers)+min(len(n.Winners), 1)))
+	if cap(buffer) < size {
+		buffer = make([]byte, 0, size)
+	}
+	b := AppendNumbers(buffer, n.Expires, int64(len(timers)+min(len(n.Winners), 1)))
 	if n.Winners != nil {
 		b = AppendField(append(b, byte(winnersClock)), []byte(n.Winners))
 	}

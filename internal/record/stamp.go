@@ -69,7 +69,30 @@ func MaxStampBytes(inputs int) int {
 }
 
 // Headers returns the headers of a record that carries s.
-func (s Stamp) Headers() []Header {
+func (s Stamp) Headers() []Header { return s.HeadersIn(new(StampBuffer)) }
+
+// A StampBuffer lets the stamps of many records share a few allocations. It never reuses memory.
+type StampBuffer struct {
+	bytes   []byte
+	headers []Header
+	made    int
+}
+
+// room makes sure of some bytes and one header. It allocates for more stamps at once as it has made more.
+func (b *StampBuffer) room(bytes int) {
+	const maxStamps, maxSpareBytes = 128, 8 << 10
+	spare := min(b.made, maxStamps)
+	if cap(b.bytes) < bytes {
+		b.bytes = make([]byte, 0, bytes+min(spare*bytes, maxSpareBytes))
+	}
+	if len(b.headers) == 0 {
+		b.headers = make([]Header, 1+spare)
+	}
+	b.made++
+}
+
+// HeadersIn is [Stamp.Headers] for one of many.
+func (s *Stamp) HeadersIn(buffer *StampBuffer) []Header {
 	if s.Entry {
 		return []Header{{Key: StampHeader, Value: binary.AppendUvarint([]byte{stampVersion, flagEntry}, s.Epoch)}}
 	}
@@ -86,8 +109,9 @@ func (s Stamp) Headers() []Header {
 	if s.Collections != nil {
 		flags |= flagCollections
 	}
-	const usualBytes = 24 // of an app's, whose numbers are the epoch, the watermark and a few lengths
-	b := append(make([]byte, 0, usualBytes+len(s.Inputs)*2*cursorFixedBytes+len(s.KeyMetadata)+len(s.Collections)), stampVersion)
+	const numbers = 6 // the version and flags, the epoch, the count, the watermark and two lengths
+	buffer.room((numbers+len(s.Inputs))*binary.MaxVarintLen64 + len(s.Inputs)*cursorFixedBytes + len(s.KeyMetadata) + len(s.Collections))
+	b := append(buffer.bytes[:0], stampVersion)
 	b = binary.AppendUvarint(b, flags)
 	b = binary.AppendUvarint(b, s.Epoch)
 	b = binary.AppendUvarint(b, uint64(len(s.Inputs)))
@@ -103,10 +127,13 @@ func (s Stamp) Headers() []Header {
 	if s.Collections != nil {
 		b = AppendField(b, s.Collections)
 	}
+	headers := buffer.headers[:1:1]
+	headers[0] = Header{Key: StampHeader, Value: b[:len(b):len(b)]}
+	buffer.bytes, buffer.headers = b[len(b):], buffer.headers[1:]
 	if s.Absent {
-		return []Header{{Key: StampHeader, Value: b}, {Key: deletedHeader, Value: []byte("true")}}
+		return append(headers, Header{Key: deletedHeader, Value: []byte("true")})
 	}
-	return []Header{{Key: StampHeader, Value: b}}
+	return headers
 }
 
 // FindStamp returns a record's encoded stamp, or nil for a plain record.

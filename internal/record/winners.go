@@ -38,13 +38,17 @@ const (
 	winnerFlagBits = iota
 )
 
-func (w Winner) append(b []byte) []byte {
-	flags := int64(w.Inlet) << winnerFlagBits
-	for bit, set := range [winnerFlagBits]bool{w.HasValue, w.Stray, w.Until != 0, w.Hidden != nil, w.Since != 0} {
-		if set {
-			flags |= 1 << bit
-		}
+func flagIf(set bool, flag int64) int64 {
+	if set {
+		return flag
 	}
+	return 0
+}
+
+func (w *Winner) append(b []byte) []byte {
+	flags := int64(w.Inlet) << winnerFlagBits
+	flags |= flagIf(w.HasValue, winnerHasValue) | flagIf(w.Stray, winnerIsStray) | flagIf(w.Until != 0, winnerIsGone) |
+		flagIf(w.Hidden != nil, winnerHides) | flagIf(w.Since != 0, winnerHasSince)
 	b = AppendNumbers(b, flags, int64(w.Partition), w.Timestamp)
 	if w.Until != 0 {
 		b = AppendNumbers(b, w.Until)
@@ -58,9 +62,9 @@ func (w Winner) append(b []byte) []byte {
 	return b
 }
 
-func readWinner(r *Reader) Winner {
+func (w *Winner) read(r *Reader) {
 	flags := r.Number()
-	w := Winner{Inlet: int(flags >> winnerFlagBits), Stray: flags&winnerIsStray != 0}
+	*w = Winner{Inlet: int(flags >> winnerFlagBits), Stray: flags&winnerIsStray != 0}
 	w.Placement = Placement{r.Lane(), r.Number(), flags&winnerHasValue != 0}
 	if flags&winnerIsGone != 0 {
 		w.Until = r.Number()
@@ -72,7 +76,6 @@ func readWinner(r *Reader) Winner {
 	if flags&winnerHasSince != 0 {
 		w.Since = r.Number()
 	}
-	return w
 }
 
 // Lane reads a number that fits a partition's.
@@ -88,7 +91,7 @@ func (r *Reader) Lane() int32 {
 // Of returns an inlet's winner.
 func (all Winners) Of(inlet int) (w Winner, found bool) {
 	for r := NewReader(all); r.More(); {
-		if w = readWinner(&r); w.Inlet == inlet {
+		if w.read(&r); w.Inlet == inlet {
 			return w, true
 		}
 	}
@@ -98,17 +101,23 @@ func (all Winners) Of(inlet int) (w Winner, found bool) {
 // With returns the winners with another for its inlet.
 func (all Winners) With(w Winner) Winners {
 	const usualBytes = 16
-	return w.append(all.keep(make([]byte, 0, usualBytes), func(other *Winner) bool { return other.Inlet != w.Inlet }))
+	b := make([]byte, 0, usualBytes)
+	for r, other := NewReader(all), (Winner{}); r.More(); {
+		if other.read(&r); other.Inlet != w.Inlet {
+			b = other.append(b)
+		}
+	}
+	return w.append(b)
 }
 
 // After returns those that a watermark has not passed, or nil.
 func (all Winners) After(watermark int64) Winners {
-	return all.keep(nil, func(w *Winner) bool { return w.Until == 0 || w.Until > watermark })
+	return all.keep(func(w *Winner) bool { return w.Until == 0 || w.Until > watermark })
 }
 
 // WithoutRows is for a key that has lost its state, perhaps by no doing of the inlets. Its winners then go as those of deletions do.
 func (all Winners) WithoutRows() Winners {
-	return all.keep(nil, func(w *Winner) bool {
+	return all.keep(func(w *Winner) bool {
 		if w.Until == 0 && w.Hidden == nil {
 			w.Until = min(w.Timestamp, Never-1) + 1
 		}
@@ -116,9 +125,10 @@ func (all Winners) WithoutRows() Winners {
 	})
 }
 
-func (all Winners) keep(b []byte, keeps func(*Winner) bool) Winners {
+func (all Winners) keep(keeps func(*Winner) bool) (b Winners) {
+	var w Winner
 	for r := NewReader(all); r.More(); {
-		if w := readWinner(&r); keeps(&w) {
+		if w.read(&r); keeps(&w) {
 			b = w.append(b)
 		}
 	}
@@ -132,10 +142,10 @@ func (all Winners) Due() int64 {
 }
 
 func (all Winners) check() (due int64, wellFormed bool) {
-	r := NewReader(all)
+	r, w := NewReader(all), Winner{}
 	for r.More() {
-		if until := readWinner(&r).Until; until != 0 {
-			due = min(cmp.Or(due, Never), until)
+		if w.read(&r); w.Until != 0 {
+			due = min(cmp.Or(due, Never), w.Until)
 		}
 	}
 	return due, r.complete() && len(all) > 0

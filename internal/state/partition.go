@@ -191,7 +191,8 @@ func (p *Partition) Put(key string, value []byte, metadata *record.KeyMetadata) 
 	if metadata.Winners != nil && value == nil && metadata.CollectionsDue == 0 {
 		metadata.Winners = metadata.Winners.WithoutRows()
 	}
-	is := record.Change{Value: value, KeyMetadata: metadata.Encode()}
+	var usual [64]byte // so that most metadata needs no allocation
+	is := record.Change{Value: value, KeyMetadata: metadata.EncodeIn(usual[:0])}
 	p.row = localstore.AppendRow(p.row[:0], is)
 	p.cache.put(bytesOf(key), p.row, func(former entry) { p.noteReplaced(key, former, &is) })
 	if cap(p.row) > pageBytes {
@@ -275,14 +276,20 @@ func (p *Partition) Seal(through []int64, watermark int64) record.Changes {
 func (p *Partition) Records(changes record.Changes) iter.Seq[*record.Outgoing] {
 	return func(yield func(*record.Outgoing) bool) {
 		sealed := append(slices.Clone(changes.Through), changes.Watermark)
-		shared := p.stamp(sealed, record.Change{})
+		unfenced, buffer := p.stamp(sealed), new(record.StampBuffer)
+		shared := unfenced.Headers()
 		out := record.Outgoing{Topic: p.log.Topic, Partition: p.log.Partition}
 		for c := range unpack(changes) {
 			out.Key, out.Value, out.Headers = bytesOf(c.Key), c.Value, shared
 			if fence := p.fences.byKey[c.Key]; fence != nil || c.KeyMetadata != nil {
-				through := slices.Clone(sealed)
-				raise(through, fence) // the value still includes the messages that are being skipped
-				out.Headers = p.stamp(through, c)
+				stamp := unfenced
+				if fence != nil { // the value still includes the messages that are being skipped
+					through := slices.Clone(sealed)
+					raise(through, fence)
+					stamp = p.stamp(through)
+				}
+				stamp.KeyMetadata, stamp.Collections, stamp.Absent = c.KeyMetadata, c.Collections, c.KeyMetadata != nil && c.Value == nil
+				out.Headers = stamp.HeadersIn(buffer)
 			}
 			if c.Value == nil && c.KeyMetadata != nil {
 				out.Value = []byte{} // compaction would remove a null
@@ -315,15 +322,12 @@ func bytesOf(key string) []byte {
 // stringOf is for bytes that never change.
 func stringOf(key []byte) string { return unsafe.String(unsafe.SliceData(key), len(key)) }
 
-func (p *Partition) stamp(through []int64, c record.Change) []record.Header {
+func (p *Partition) stamp(through []int64) record.Stamp {
 	inputs := slices.Clone(p.log.Inputs)
 	for i := range inputs {
 		inputs[i].Through = through[i]
 	}
-	return record.Stamp{
-		Epoch: p.epoch, Inputs: inputs, Watermark: watermarkOf(through),
-		KeyMetadata: c.KeyMetadata, Collections: c.Collections, Absent: c.KeyMetadata != nil && c.Value == nil,
-	}.Headers()
+	return record.Stamp{Epoch: p.epoch, Inputs: inputs, Watermark: watermarkOf(through)}
 }
 
 // Tail returns the position from which the changelog may hold records that are
