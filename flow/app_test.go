@@ -44,7 +44,18 @@ func TestMistakesAreNamed(t *testing.T) {
 		"the time for Expire is 0s":         func(_ *flow.App, s *flow.Stream[string]) { flow.Count("n", s, flow.Expire(0)) },
 		"n was given a zero StageOption":    func(_ *flow.App, s *flow.Stream[string]) { s.ToTable("n", flow.StageOption{}) },
 		"n: Dedup must directly follow its": func(_ *flow.App, s *flow.Stream[string]) { s.KeyBy(byValue).Dedup("n", time.Hour) },
-		"idle timeout 0s":                   func(app *flow.App, _ *flow.Stream[string]) { app.IdleTimeout(0) },
+		"stage n: the retention is 0s": func(app *flow.App, s *flow.Stream[string]) {
+			flow.JoinAsOf("n", s, flow.FromTable(app, regions), flow.AsOf{}, byValue, codec.String())
+		},
+		"stage n: the grace is -1h": func(app *flow.App, s *flow.Stream[string]) {
+			flow.JoinAsOf("n", s, flow.FromTable(app, regions), flow.AsOf{Retention: time.Hour, Grace: -time.Hour}, byValue, codec.String())
+		},
+		"source orders has order as json, but its RowTime is a func(string)": func(app *flow.App, _ *flow.Stream[string]) {
+			flow.FromTable(app, orders, flow.RowTime(validFrom))
+		},
+		"RowTime is for a table":      func(app *flow.App, _ *flow.Stream[string]) { flow.From(app, views, flow.RowTime(validFrom)) },
+		"after regions was given nil": func(app *flow.App, _ *flow.Stream[string]) { flow.FromTable(app, regions, flow.RowTime[string](nil)) },
+		"idle timeout 0s":             func(app *flow.App, _ *flow.Stream[string]) { app.IdleTimeout(0) },
 		"give it one with Store": func(app *flow.App, s *flow.Stream[string]) {
 			flow.FromTable(app, flow.MapTable(s.ToTable("n"), byValue, codec.String()).Topic())
 		},

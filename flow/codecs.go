@@ -103,6 +103,21 @@ func parsePublication(data []byte) (publication, error) {
 	return p, finish(&r)
 }
 
+func (v version) encode() []byte {
+	var forgotten []byte
+	if v.forgotten {
+		forgotten = []byte{}
+	}
+	return record.AppendOptional(record.AppendOptional(roomFor(len(v.row)), v.row), forgotten)
+}
+
+// parseVersion leaves its end, which is the entry's key.
+func parseVersion(data []byte) (version, error) {
+	r := record.NewReader(data)
+	v := version{row: r.Optional(), forgotten: r.Optional() != nil}
+	return v, finish(&r)
+}
+
 // A dated event waits for its partners in a join of streams.
 type dated struct {
 	at      time.Time

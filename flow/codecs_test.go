@@ -38,6 +38,7 @@ func FuzzFields(f *testing.F) {
 		survivesARoundTrip(t, topRowsCodec[string](text).Decode, topRowsCodec[string](text).Encode, data)
 		survivesARoundTrip(t, parseRequest, encodeFields, data)
 		survivesARoundTrip(t, parseAnswer, encodeFields, data)
+		survivesARoundTrip(t, parseVersion, encodeFields, data)
 		survivesARoundTrip(t, parsePublication, encodeFields, data)
 	})
 }

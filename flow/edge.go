@@ -52,3 +52,17 @@ func (p provenance) with(effect edge) provenance {
 	}
 	return p
 }
+
+// follows reports whether a test holds for some input that the messages have come through. Those of a join with a stream come from the stream.
+func (p provenance) follows(test func(*input) bool) bool {
+	seen := map[*input]bool{}
+	for edges := slices.Clone(p.edges); len(edges) > 0; edges = edges[1:] {
+		if in := edges[0].sender; !seen[in] {
+			if test(in) {
+				return true
+			}
+			seen[in], edges = true, append(edges, in.edges...)
+		}
+	}
+	return false
+}

@@ -45,8 +45,13 @@ func (app *App) addChanges(topic goka.Topic, eventFormat, rowFormat *format,
 	if keyOf != nil {
 		options = append([]SourceOption{decodeKeys(&keyFormat{"the keys of its changes", keyOf})}, options...)
 	}
-	_, events := app.addSource(topic, eventFormat, options)
+	in, events := app.addSource(topic, eventFormat, options)
 	rows := newOutlet(events.provenance, rowFormat)
+	in.dateRows(rows, func(event any) side {
+		row, err := rowOf(event)
+		row.present = row.present && err == nil // the step below reports it
+		return row
+	})
 	events.then(func(f *frame.Frame, m message) {
 		var row side
 		var err error

@@ -20,7 +20,8 @@ type input struct {
 	handle   func(*frame.Frame, []goka.Middleware, message) error
 
 	// These are for a source.
-	timeOf      func(value any) time.Time // nil if the record's timestamp is the event time
+	timeOf      func(value any) (at time.Time, hasOne bool) // nil if the record's timestamp is the event time
+	rowTime     *rowTime
 	refusesNull bool
 	writers     []string   // the groups that it is aligned with
 	keys        *keyFormat // nil if a key is its record's bytes
@@ -40,8 +41,9 @@ type input struct {
 	// These are for an inlet whose stage, or a later one, keeps each key's later row.
 	lanes     *lanes
 	later     *laterRows
-	relays    bool                      // its handler passes on each event for itself, whichever came before it
-	storedRow func(*frame.Frame) []byte // returns the key's row as the inlet was sent it; may be nil
+	relays    bool                                          // its handler passes on each event for itself, whichever came before it
+	storedRow func(*frame.Frame) []byte                     // returns the key's row as the inlet was sent it; may be nil
+	overtaken func(f *frame.Frame, m message, byTime int64) // is given a row that has lost to a later one; may be nil
 }
 
 func (app *App) addSource(topic goka.Topic, c *format, options []SourceOption) (*input, *outlet) {
@@ -139,7 +141,10 @@ func (in *input) eventTime(r *record.Record) topology.Timed {
 	if err != nil {
 		return topology.Timed{Err: handlers.DecodingFailure(err)}
 	}
-	return handlers.Timed(value, in.timeOf(value))
+	if at, hasOne := in.timeOf(value); hasOne {
+		return handlers.Timed(value, at)
+	}
+	return topology.Timed{Message: value}
 }
 
 func (in *input) isSource() bool { return in.stage == in.stage.app.sources }

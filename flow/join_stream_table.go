@@ -1,14 +1,19 @@
 package flow
 
 import (
+	"bytes"
+	"time"
+
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/handlers"
 )
 
-// JoinStreamTable is a stage that joins each event with the row that its key has when it arrives.
-// An event without a row gives no result, and a change of a row gives none either.
+// JoinStreamTable is a stage that joins each event with the row that its key had at the event's time, so a backlog gives the same
+// results as a live run. An event from before its key's oldest row meets that one. An event without a row gives no result, and
+// a change of a row gives none either. Each event waits until the table has all rows that were written before it.
 //
-// When a partition starts, its events wait until the table has caught up with all that its sources hold.
+// Former rows are kept for events that are up to a minute out of order. For more, or for rows that come late, use [JoinAsOf].
 func JoinStreamTable[L, R, T any](name string, events *Stream[L], rows *Table[R], combine func(L, R) T, c codec.Codec[T]) *Stream[T] {
 	return &Stream[T]{joinStreamTable(name, events.outlet, rows.outlet, innerJoiner(combine, c))}
 }
@@ -18,18 +23,39 @@ func LeftJoinStreamTable[L, R, T any](name string, events *Stream[L], rows *Tabl
 	return &Stream[T]{joinStreamTable(name, events.outlet, rows.outlet, leftJoiner(combine, c))}
 }
 
+// maxDisorder is how far behind the watermark an event may be, and still meet the row of its time.
+const maxDisorder = time.Minute
+
 func joinStreamTable(name string, l, r *outlet, j joiner) *outlet {
-	l.needs(j.given)
 	s := newStage(l.app, name, "JoinStreamTable", r.describeRows())
+	kept, futureBound := s.keepVersions(l, maxDisorder.Milliseconds(), false), handlers.DefaultTime().FutureBound.Milliseconds()
+	out, rows := s.joinWithTable(l, r, j, func(f *frame.Frame) []byte {
+		if f.EventTime == 0 {
+			return f.State
+		}
+		return kept.at(f, f.EventTime).row
+	})
+	rows.bind(func(f *frame.Frame, m message) {
+		at := f.EventTime
+		if now := f.Input.Now().UnixMilli(); at > now+futureBound { // it would hide all later changes until then
+			at = now
+		}
+		kept.add(f, at, bytes.Clone(m.encoded))
+	})
+	return out
+}
+
+// joinWithTable gives the stage its two inlets, and leaves the table's to be bound. rowFor returns what the event at hand meets.
+func (s *stage) joinWithTable(l, r *outlet, j joiner, rowFor func(*frame.Frame) []byte) (out *outlet, rows inlet) {
+	l.needs(j.given)
 	events, rows := s.takeStream("left", l), s.takeTable("right", r)
 	rows.goesFirst, s.lateBy = true, l.lateBy
 	events.relays, rows.storedRow = true, stateIsRow
-	out := newOutlet(s.provenance(events), j.format)
+	out = newOutlet(s.provenance(events), j.format)
 	events.bind(func(f *frame.Frame, m message) {
-		if row, ok := r.format.storedSide(f, f.State); ok && j.joins(m.side(), row) {
+		if row, ok := r.format.storedSide(f, rowFor(f)); ok && f.Err == nil && j.joins(m.side(), row) {
 			out.push(f, m.withValue(j.combine(m.side(), row)))
 		}
 	})
-	rows.bind(func(f *frame.Frame, m message) { storeAsRead(f, m) })
-	return out
+	return out, rows
 }

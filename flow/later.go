@@ -79,6 +79,9 @@ func (l *laterRows) handle(f *frame.Frame, middleware []goka.Middleware, m messa
 			was.Hidden, was.HiddenFrom = m.encoded, a.Placement
 			l.remember(f, was, was.Until != 0)
 		}
+		if l.in.overtaken != nil && !a.clearsUp() {
+			l.in.overtaken(f, m, was.Timestamp)
+		}
 		return nil
 	case a.isStray() && was.IsValueAt(a.home) && l.in.storedRow != nil:
 		w.Hidden, w.HiddenFrom = l.in.storedRow(f), was.Placement

@@ -30,6 +30,9 @@ type provenance struct {
 	// lateBy is how far earlier stages may have held a message back behind the watermark. Later windows wait that much longer.
 	lateBy time.Duration
 
+	// hasUndatedDeletions says that its rows have their time from [RowTime], while its deletions have that of their records.
+	hasUndatedDeletions bool
+
 	branch branch
 }
 

@@ -69,16 +69,8 @@ func (q *queue) lastBefore(f *frame.Frame, at int64) (_ queued, found bool) {
 }
 
 func (q *queue) find(f *frame.Frame, keys collections.Keys, backward bool) (e queued, found bool) {
-	if f.Collections == nil {
-		return e, false
-	}
-	ok := q.entries.read(f, func(c collections.Collection) {
-		c.Scan(keys, backward)(func(key string, value []byte) bool {
-			e, found = queued{key, value}, true
-			return false
-		})
-	})
-	return e, found && ok
+	e.key, e.value, found = q.entries.first(f, keys, backward)
+	return e, found
 }
 
 func isQueueTimer(name string) bool {

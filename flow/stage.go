@@ -39,6 +39,8 @@ type stage struct {
 
 	// gathers says that it has timers, or collections that grow with each event.
 	gathers bool
+	// onlyTidies says that its timers send nothing and go by the wall clock, so that nothing waits for its watermark.
+	onlyTidies bool
 	// overwrites says that it needs a key's value only to delete it.
 	overwrites bool
 	// dedups says that its keys remember the ids of a graph's emits.
@@ -105,7 +107,7 @@ func (s *stage) node() (*topology.Node, error) {
 		problems = append(problems, out.Err)
 	}
 	if s.onTimer != nil {
-		p.OnTimer, p.Time.Ordered = func(f *frame.Frame) error { return s.onTimer(f, middleware) }, true
+		p.OnTimer, p.Time.Ordered = func(f *frame.Frame) error { return s.onTimer(f, middleware) }, !s.onlyTidies
 	}
 	if policy := app.policy; policy != nil && s.followsPolicy {
 		p.Decide = handlers.Decide(func(f handlers.Failure) handlers.Action { return handlers.Action(policy(goka.Failure(f))) })

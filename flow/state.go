@@ -30,7 +30,12 @@ func parseState[T any](f *frame.Frame, parse func([]byte) (T, error)) (state T, 
 	if f.State == nil {
 		return state, true
 	}
-	state, err := parse(f.State)
+	return parseStored(f, f.State, parse)
+}
+
+// parseStored is for the key's value or one of its entries.
+func parseStored[T any](f *frame.Frame, data []byte, parse func([]byte) (T, error)) (state T, ok bool) {
+	state, err := parse(data)
 	if err != nil {
 		f.Fail(frame.Query{Topic: f.Targets.Table, Key: f.Key}.Explain(fmt.Errorf("decode the state: %w", err)))
 	}
@@ -97,8 +102,10 @@ func (s *stage) keepRows(in inlet) result {
 // A keptMap is a map from strings to bytes that each key has beside its value.
 type keptMap struct{ declared collections.Declaration }
 
-func (s *stage) keepMap(name string) keptMap {
-	declared := collections.Declaration{Name: name, Type: collections.StringMap}
+func (s *stage) keepMap(name string) keptMap { return s.keepCollection(name, collections.StringMap) }
+
+func (s *stage) keepCollection(name string, kind collections.Type) keptMap {
+	declared := collections.Declaration{Name: name, Type: kind}
 	s.collections = append(s.collections, handlers.NewKept(declared))
 	return keptMap{declared}
 }
@@ -112,6 +119,20 @@ func (k keptMap) read(f *frame.Frame, use func(collections.Collection)) (ok bool
 	}
 	f.Fail(err)
 	return f.Err == nil
+}
+
+// first returns the first entry among some keys, or going backward the last.
+func (k keptMap) first(f *frame.Frame, keys collections.Keys, backward bool) (key string, value []byte, found bool) {
+	if f.Collections == nil {
+		return "", nil, false
+	}
+	ok := k.read(f, func(c collections.Collection) {
+		c.Scan(keys, backward)(func(entryKey string, entry []byte) bool {
+			key, value, found = entryKey, entry, true
+			return false
+		})
+	})
+	return key, value, found && ok
 }
 
 func (k keptMap) change(f *frame.Frame, change func(collections.Collection)) {

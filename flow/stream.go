@@ -20,14 +20,15 @@ func From[T any](app *App, topic goka.Stream[T], options ...SourceOption) *Strea
 
 // FromTimed is [From] for events that hold their own time.
 func FromTimed[T any](app *App, topic goka.Stream[T], timeOf func(T) time.Time, options ...SourceOption) *Stream[T] {
-	events := app.addStream(topic, formatOf(topic.Codec()), func(value any) time.Time { return timeOf(as[T](value)) }, options)
+	events := app.addStream(topic, formatOf(topic.Codec()), func(value any) (time.Time, bool) { return timeOf(as[T](value)), true }, options)
 	events.needs(timeOf)
 	return &Stream[T]{events}
 }
 
-func (app *App) addStream(topic goka.Topic, c *format, timeOf func(any) time.Time, options []SourceOption) *outlet {
+func (app *App) addStream(topic goka.Topic, c *format, timeOf func(any) (time.Time, bool), options []SourceOption) *outlet {
 	in, events := app.addSource(topic, c, options)
 	in.timeOf, in.refusesNull = timeOf, true
+	app.require(in.rowTime == nil, "source %s is a stream, and RowTime is for a table: use FromTimed", in.name())
 	return events
 }
 
@@ -79,7 +80,7 @@ func (s *Stream[T]) Merge(other *Stream[T]) *Stream[T] {
 
 func merge(a, b *outlet) *outlet {
 	a.app.require(a.app == b.app, "%s is merged with %s, which belongs to app %s", a.origin, b.origin, b.app.name)
-	out := newOutlet(provenance{a.app, a.origin, joinEdges(a.edges, b.edges...), max(a.lateBy, b.lateBy), a.branch}, a.format)
+	out := newOutlet(provenance{app: a.app, origin: a.origin, edges: joinEdges(a.edges, b.edges...), lateBy: max(a.lateBy, b.lateBy), branch: a.branch}, a.format)
 	a.then(out.push)
 	b.then(out.push)
 	return out

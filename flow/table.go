@@ -24,6 +24,7 @@ func tableOf[T any](r result) *Table[T] {
 // rows in several partitions, as after the topic has grown, it has the one that a view has.
 func FromTable[T any](app *App, topic goka.Table[T], options ...SourceOption) *Table[T] {
 	in, rows := app.addSource(topic, formatOf(topic.Codec()), options)
+	in.dateRows(rows, func(row any) side { return side{row, true} })
 	if in.keys != nil { // the topic has other keys than the table
 		return &Table[T]{outlet: rows}
 	}
@@ -51,6 +52,7 @@ func (t *Table[T]) Filter(keep func(key string, row T) bool) *Table[T] {
 
 func (o *outlet) filterRows(given any, keep func(string, any) bool) *outlet {
 	out := newOutlet(o.through(given), o.format)
+	out.hasUndatedDeletions = false // a row that does not pass has a time, and an earlier one must not undo its deletion
 	o.then(func(f *frame.Frame, m message) {
 		if !m.deleted && !keep(m.key, m.value) {
 			m = m.deletion()
@@ -76,7 +78,9 @@ func (t *Table[T]) Store(name string, options ...StageOption) *Table[T] {
 func (o *outlet) store(name string, options []StageOption) result {
 	s := newStage(o.app, name, "Store", o.describeRows())
 	in := s.takeTable("in", o)
-	return in.expireLatest(s.keepRows(in), options)
+	out := in.expireLatest(s.keepRows(in), options)
+	out.hasUndatedDeletions = o.hasUndatedDeletions
+	return out
 }
 
 // To writes each change to a topic, which must exist. A deletion is a null value.

@@ -52,6 +52,7 @@ func (t *task) newNode(part topology.Part, meter *stats.Meter) *node {
 		Settings: part.Time, HasTimers: part.OnTimer != nil, Roles: roles, Partition: part.Partition,
 		Now: t.config.Now, Held: func() bool { return t.holdsTime(n) },
 	})
+	n.frame.IdleUntil = n.clock.IdleUntil
 	if part.Table != nil {
 		own := &topology.Input{Topic: topology.Topic{Name: part.Table.Name}}
 		n.visitor, n.timers.input = t.newInput(n, own, new(stats.InputMeter)), t.newInput(n, own, &meter.Firings)

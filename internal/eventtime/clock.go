@@ -327,5 +327,20 @@ func (c *Clock) Update(earliestTimer int64) (news, urgent bool) {
 	return news, urgent
 }
 
+// IdleUntil returns a time on the wall clock at which all senders in other partitions were idle, and all that they had sent is handled.
+// It is zero if one is not idle now, or if there are none.
+func (c *Clock) IdleUntil() (at int64) {
+	for i := range c.inputs {
+		switch in := &c.inputs[i]; {
+		case !in.Watched:
+		case !c.isIdle(in) || c.config.Held():
+			return 0
+		case at == 0 || in.passed.At < at:
+			at = in.passed.At
+		}
+	}
+	return at
+}
+
 // IdleSender returns the one that the watermark has last left out for an input, if any.
 func (c *Clock) IdleSender(input int) Place { return c.inputs[input].leftOut }

@@ -58,7 +58,7 @@ func (r *Reading) report(topic string, partition int32) (_ Report, known bool) {
 	if !known || int(partition) >= len(r.ends[topic]) {
 		return Report{}, false
 	}
-	report.End = r.ends[topic][partition]
+	report.End, report.At = r.ends[topic][partition], r.Began.UnixMilli()
 	return report, true
 }
 

@@ -58,6 +58,7 @@ type Place struct {
 // A Report is how far all senders of an input had come.
 type Report struct {
 	End int64 // of the input's partition, read after their commits
+	At  int64 // when the reading began, by the wall clock
 
 	Idle    bool  // all of them are
 	Slowest int64 // of those that are not idle, or else of the fastest

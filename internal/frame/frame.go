@@ -108,6 +108,7 @@ type Frame struct {
 	Lineages        uint64                                // of all inputs, mixed
 	OpenCollections func(key string) *collections.Set     // of the key that is loaded
 	ClosedWindows   func(record.WindowRule) record.Closed // likewise, given the rule that its handler follows
+	IdleUntil       func() int64                          // as the node's clock has it
 	Room            record.Room                           // the least that a window's handler has stated, for any key
 
 	Partition, Partitions int32 // of the stage or source; Input is that of the message which has begun the unit

@@ -30,11 +30,15 @@ func (d *drawing) newStreamSource(n need) *streamNode {
 	if !s.timeInValue {
 		return d.addStream(flow.From(d.app, topic), s.batch)
 	}
+	return d.addStream(flow.FromTimed(d.app, topic, s.timeOfValue()), s.batch)
+}
+
+func (s source) timeOfValue() func(item) time.Time {
 	times := map[uint32]time.Time{}
 	for _, e := range s.events {
 		times[e.n] = dayBefore.Add(e.at)
 	}
-	return d.addStream(flow.FromTimed(d.app, topic, func(v item) time.Time { return times[v.n()] }), s.batch)
+	return func(v item) time.Time { return times[v.n()] }
 }
 
 func (d *drawing) newTableSource(n need) *tableNode {
@@ -44,8 +48,12 @@ func (d *drawing) newTableSource(n need) *tableNode {
 		e.deleted = e.at < endOfTime && d.oneIn(5)
 		return e
 	})
+	var options []flow.SourceOption
+	if s.timeInValue = d.oneIn(4); s.timeInValue {
+		options = append(options, flow.RowTime(s.timeOfValue()))
+	}
 	d.sources = append(d.sources, s)
-	return d.addTable(flow.FromTable(d.app, graph.NewTable(s.topic, s.codec)), s.batch)
+	return d.addTable(flow.FromTable(d.app, graph.NewTable(s.topic, s.codec), options...), s.batch)
 }
 
 // drawSource mostly draws one that is partitioned as the stages are, and in the order of its times.
@@ -106,7 +114,7 @@ func (s source) produceFrom(w *world, opening time.Duration) {
 		if !e.deleted {
 			r.Value, _ = s.codec.Encode(newItem(e.n)) // it never fails
 		}
-		if !s.timeInValue {
+		if !s.timeInValue || e.deleted {
 			r.Timestamp = dayBefore.Add(e.at)
 		}
 		if s.byPattern && s.partitionOf[i] == s.partitions {

@@ -44,6 +44,8 @@ var streamOperators = []operator{
 	{"JoinStreamTable", func(d *drawing) { drawJoinStreamTable(d, innerJoin) }},
 	{"LeftJoinStreamTable", func(d *drawing) { drawJoinStreamTable(d, leftJoin) }},
 	{"LeftJoinStreamTable with changing rows", drawJoinWithChangingRows},
+	{"JoinAsOf", func(d *drawing) { drawJoinAsOf(d, innerJoin) }},
+	{"LeftJoinAsOf", func(d *drawing) { drawJoinAsOf(d, leftJoin) }},
 	{"JoinStreams", func(d *drawing) { drawJoinStreams(d, innerJoin, d.interval()) }},
 	{"LeftJoinStreams", func(d *drawing) { drawJoinStreams(d, leftJoin, d.interval()) }},
 	{"OuterJoinStreams", func(d *drawing) { drawJoinStreams(d, outerJoin, d.interval()) }},
@@ -297,19 +299,6 @@ func drawBurst(d *drawing) {
 		counts.used, burst = true, &streamNode{batch: counts.batch, flow: counts.flow.Updates()}
 	}
 	d.appendToList(burst)
-}
-
-// drawJoinStreamTable takes a table that is settled, so all its rows were written before each event, also while the app runs.
-func drawJoinStreamTable(d *drawing, kind joinKind) {
-	l, r := d.stream(need{}), d.table(need{settled: true, second: true})
-	rows := r.finalRows()
-	result := l.filter(func(e event) bool { return kind.hasResult(&e.n, rows.find(e.key)) }).
-		mapped(func(e event) event { return e.with(pair(&e.n, rows.find(e.key))) })
-	if kind == innerJoin {
-		d.addStream(flow.JoinStreamTable(d.stage(), l.flow, r.flow, d.inner, d.codec()), result)
-	} else {
-		d.addStream(flow.LeftJoinStreamTable(d.stage(), l.flow, r.flow, d.left, d.codec()), result)
-	}
 }
 
 // drawJoinWithChangingRows cannot know which row an event meets, and so ignores it.

@@ -55,6 +55,22 @@ var appRules = []rule{
 	{"a source that feeds a joined table is never paced", "topology/time.go", "return !l.feedsJoinedTable(in)", "return BROKEN || !l.feedsJoinedTable(in)"},
 	{"a stream waits for a topic that its table's pattern has yet to find", "topology/patterns.go", "|| l.feedsJoinedTable(in))", "|| !BROKEN && l.feedsJoinedTable(in))"},
 
+	// The versions of a row
+	{"an event meets the version of its time", "../flow/join_stream_table.go", "if f.EventTime == 0 {", "if BROKEN || f.EventTime == 0 {"},
+	{"a version never begins before the one that it replaces", "../flow/versions.go", "if !hasEnded || at > previous.end {", "if BROKEN || !hasEnded || at > previous.end {"},
+	{"a stored row without versions is the oldest", "../flow/versions.go", "previous, hasEnded := v.find(f, collections.All, true)", "previous, hasEnded := v.find(f, collections.All, true); if BROKEN && !hasEnded { setState(f, row); v.store(f, version{end: 1}); v.pruneLater(f, 0); return }"},
+	{"a deletion is a version", "../flow/versions.go", "(row == nil || !hasEnded)", "(BROKEN || row == nil || !hasEnded)"},
+	{"a key with no version that is old enough takes the oldest", "../flow/versions.go", "{ // nothing ends", "{ if BROKEN && row != nil { v.store(f, version{end: at}) }"},
+	{"versions stay for events that are out of order", "../flow/versions.go", "endedBy(passed-v.keptFor)", "endedBy(passed-map[bool]int64{false: v.keptFor}[BROKEN])"},
+	{"versions stay while the stream is not idle", "../flow/versions.go", "passed = max(passed, f.IdleUntil())", "passed = max(passed, f.IdleUntil()); if BROKEN { passed = f.Input.Now().UnixMilli() }"},
+	{"versions go once the stream has passed them", "../flow/versions.go", "passed := f.Watermark", "passed := f.Watermark; if BROKEN { passed = 0 }"},
+	{"versions go while the stream is idle", "../flow/versions.go", "if passed == 0 || !v.mayHoldBack {", "if !BROKEN && (passed == 0 || !v.mayHoldBack) {"},
+	{"as of a time before all versions there is no row", "../flow/versions.go", "if c.Get(timeKey(at)) == nil {", "if BROKEN && c.Len() == 0 && row != nil { return }; if c.Get(timeKey(at)) == nil {"},
+	{"as of a time a late row goes among the versions", "../flow/versions.go", "if replaced.end == record.Never {", "if BROKEN || replaced.end == record.Never {"},
+	{"as of a time the versions stay for the retention", "../flow/join_as_of.go", "asOf.Retention, time.Millisecond)", "asOf.Retention/map[bool]time.Duration{false: 1, true: 3}[BROKEN] + map[bool]time.Duration{true: time.Millisecond}[BROKEN], time.Millisecond)"},
+	{"as of a time an event waits for its grace", "../flow/join_as_of.go", "case due <= f.Watermark:", "case BROKEN || due <= f.Watermark:"},
+	{"as of a time an event waits no longer on a quiet stream", "../flow/join_as_of.go", "f.Timer(graceTimer); !waits {", "f.Timer(graceTimer); !waits && !BROKEN {"},
+
 	// A table's facts
 	{"a table's watermark comes from its own commit", "engine/resume.go", "table.node.goOnFrom(facts[0])", "table.node.goOnFrom(map[bool]*record.Metadata{false: facts[0], true: kept[len(t.inputs)]}[BROKEN])"},
 	{"a table's epoch comes from its commit", "engine/resume.go", "if t.epoch = max(t.epoch, m.Epoch);", "if t.epoch = max(t.epoch, m.Epoch); BROKEN { t.epoch = 0 }; if"},

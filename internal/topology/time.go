@@ -37,7 +37,7 @@ func (l *Layout) wireTime() {
 func (l *Layout) findTimers() (pacers []*eventtime.Pacer, leadsToTimers map[string]bool) {
 	leadsToTimers = map[string]bool{}
 	for _, n := range l.Nodes {
-		if n.OnTimer == nil {
+		if n.OnTimer == nil || !n.Time.Ordered {
 			continue
 		}
 		p := &eventtime.Pacer{Topic: n.Loop}
