@@ -342,3 +342,42 @@ func TestRanksAndDistinctIDsAreStoredAsTheyAre(t *testing.T) {
 	flow.JoinStreams("r", events, events, flow.Within{Retention: time.Hour}, byValue, codec.String())
 	isAsRecorded(t, app, "testdata/ranks.txt", regions.Message("k", "g"), regions.Message("l", "g"), clicks.Message("k", "v").WithTimestamp(epoch))
 }
+
+// A group's changes come from several partitions, so their event times go back and forth.
+func TestATopFollowsCountsThatExpireAndLaterStagesFollowIt(t *testing.T) {
+	const after = 5 * time.Hour
+	forSeeds(t, 8, func(t *testing.T, r trial) {
+		app := flow.NewApp("app")
+		counts := flow.Count("counts", flow.From(app, clicks).Filter(notEnd), flow.Expire(after))
+		top := flow.Top("top", counts, func(string, int64) string { return "all" }, 3, flow.Highest(func(n int64) int64 { return n }))
+		calm, latest := top.Throttle("calm", time.Second), top.Updates().ToTable("latest")
+
+		events := r.events(80, time.Hour/2)
+		var messages []goka.Message
+		count, lastAt := map[string]int64{}, map[string]time.Time{}
+		for _, e := range events {
+			if !e.at.Before(lastAt[e.key].Add(after)) {
+				count[e.key] = 0
+			}
+			messages, lastAt[e.key] = append(messages, e.message(clicks)), e.at
+			count[e.key]++
+		}
+		r.play(app, messages)
+		r.Advance(2 * time.Minute)
+		r.Advance(2 * time.Minute)
+
+		var want []goka.Entry[int64]
+		for _, key := range slices.Sorted(maps.Keys(count)) {
+			if events[len(events)-1].at.Before(lastAt[key].Add(after)) {
+				want = append(want, goka.Entry[int64]{Key: key, Value: count[key]})
+			}
+		}
+		slices.SortStableFunc(want, func(a, b goka.Entry[int64]) int { return cmp.Compare(b.Value, a.Value) })
+		for what, table := range map[string]*flow.Table[[]goka.Entry[int64]]{"the top": top, "throttled": calm, "its latest update": latest} {
+			equal(t, what, viewed(t, r.Tester, table.Topic())["all"], want[:min(3, len(want))])
+		}
+		r.closeAll()
+		equal(t, "throttled groups in the end", len(viewed(t, r.Tester, calm.Topic())), 0)
+		equal(t, "what is stored", storedKeys(t, r.Tester, "top")+storedKeys(t, r.Tester, "top.rows"), 0)
+	})
+}
