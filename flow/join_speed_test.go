@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
@@ -24,21 +25,17 @@ import (
 var (
 	joinLoad      = flag.Duration("join.load", 0, "measure the latency of a join with a stream, under a live load that lasts this long")
 	joinBacklog   = flag.Int("join.backlog", 0, "measure the throughput of a join with a stream, on a backlog of this many events")
+	joinTick      = flag.Duration("join.tick", 10*time.Millisecond, "how often that load writes a row, and then ten events with its key")
 	joinInstances = flag.Int("join.instances", 2, "how many instances run the measured join")
 )
 
-const (
-	marketPartitions, marketKeys = 4, 1000
-
-	// Each tick writes a row, and then events with its key.
-	marketTick, eventsPerTick = 10 * time.Millisecond, 10
-)
+const marketPartitions, marketKeys, eventsPerTick = 4, 1000, 10
 
 // A market is a join of sales with prices, under the default options. A price is the time at which it was written.
 type market struct {
 	*kafkatest.Cluster
 	t                  *testing.T
-	name               string
+	name, dir          string
 	sales, prices, out string
 	writer, reader     *kgo.Client
 	running            sync.WaitGroup
@@ -46,7 +43,7 @@ type market struct {
 
 func newMarket(t *testing.T) *market {
 	c := kafkatest.New(t)
-	m := &market{Cluster: c, t: t, name: c.Name("app"), writer: c.Client(kgo.ProducerLinger(0))}
+	m := &market{Cluster: c, t: t, name: c.Name("app"), dir: t.TempDir(), writer: c.Client(kgo.ProducerLinger(0))}
 	m.sales, m.out = c.Create(c.Name("sales"), marketPartitions), c.Create(c.Name("out"), marketPartitions)
 	m.prices = c.Create(c.Name("prices"), marketPartitions, "cleanup.policy=compact")
 	m.reader = c.Client(kgo.ConsumeTopics(m.out), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
@@ -60,7 +57,7 @@ func newMarket(t *testing.T) *market {
 // start gives the rows that many trips on their way to the join.
 func (m *market) start(trips, instances int) {
 	var all []*goka.Processor
-	for range instances {
+	for i := range instances {
 		app := flow.NewApp(m.name)
 		prices := flow.FromTable(app, goka.NewTable(m.prices, codec.Int64()))
 		for _, stage := range []string{"stored", "moved"}[:trips] {
@@ -69,7 +66,7 @@ func (m *market) start(trips, instances int) {
 		receipt := func(sold int64, price *int64) string { return fmt.Sprint(sold, price != nil && *price >= sold) }
 		flow.LeftJoinStreamTable("joined", flow.From(app, goka.NewStream(m.sales, codec.Int64())), prices, receipt, codec.String()).
 			To(goka.NewStream(m.out, codec.String()))
-		p, err := flow.NewProcessor(m.Brokers, app, goka.WithStateDir(m.t.TempDir()),
+		p, err := flow.NewProcessor(m.Brokers, app, goka.WithStateDir(filepath.Join(m.dir, strconv.Itoa(i))),
 			goka.WithLogger(slog.New(slog.DiscardHandler)), goka.WithProperty("group.protocol", "consumer"))
 		kafkatest.Must(m.t, err)
 		m.running.Go(func() {
@@ -87,7 +84,7 @@ func (m *market) start(trips, instances int) {
 // trade writes rows, and some events after each, until the test ends.
 func (m *market) trade(events int) {
 	m.running.Go(func() {
-		ctx, ticks := m.t.Context(), time.NewTicker(marketTick)
+		ctx, ticks := m.t.Context(), time.NewTicker(*joinTick)
 		defer ticks.Stop()
 		for n := 0; ctx.Err() == nil; n++ {
 			key, now := strconv.Itoa(n%marketKeys), strconv.FormatInt(time.Now().UnixMicro(), 10)
