@@ -14,6 +14,7 @@ rm -r "$earlier/internal/chaos"
 for package in internal/{chaos,standin,wait}; do
 	[ -e "$earlier/$package" ] || cp -r "$package" "$earlier/internal"
 done
+[ -e "$earlier/flow/ordered.go" ] || rm "$earlier/internal/chaos/operators.go"
 # Where at-least-once is the default, it has no option.
 grep -q 'func WithAtLeastOnce' "$earlier/options.go" || echo 'func WithAtLeastOnce() Option { return Option{} }' >>"$earlier/options.go"
 go build -C "$earlier" -o chaos ./internal/chaos

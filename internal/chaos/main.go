@@ -61,7 +61,7 @@ func parseFlags() (s settings, err error) {
 	flag.Uint64Var(&s.seed, "seed", 1, "chooses the faults")
 	flag.IntVar(&s.faults, "faults", 20, "how many must fire in each mode while work remains")
 	modes := flag.String("modes", defaultMode+","+exactlyOnceMode, "one group runs in each of these, side by side; there is also "+atLeastOnceMode)
-	flag.StringVar(&s.workload, "workload", "count", "count, timers, windows, transfers, collections, pipeline or batches")
+	flag.StringVar(&s.workload, "workload", "count", "count, timers, windows, transfers, collections, pipeline, operators or batches")
 	only := flag.String("only", "", "use only the faults whose name holds this `text`")
 	flag.BoolVar(&s.apache, "apache", false, "run on Apache Kafka; needs Java and Maven, and the repository's root as the directory")
 	flag.BoolVar(&s.static, "static", false, "use static membership")
