@@ -8,7 +8,6 @@ import (
 	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/topology"
 )
 
 // Dedup is a stage that drops what a graph with EmitIDs has sent again after a crash. It must directly follow
@@ -21,8 +20,7 @@ func (o *outlet) dedup(name string, window time.Duration) *outlet {
 	s := newStage(o.app, name, "Dedup")
 	s.millis("window", window, time.Millisecond)
 	// An id stands for one record, and for all that its key had before in that partition.
-	o.app.require(o.isSource && !slices.ContainsFunc(o.edges, func(e edge) bool { return e.key == topology.NewKey }),
-		"stage %s: Dedup must directly follow its source, under the records' own keys, since their ids say nothing of what a step has made of them", name)
+	o.app.require(o.isSource, "stage %s: Dedup must directly follow its source, since the records' ids say nothing of what a step has made of them", name)
 	in := s.takeStream("in", o.withIDs())
 	out := newOutlet(s.provenance(in), o.format)
 	s.dedups, in.relays = true, true
@@ -49,7 +47,11 @@ func (o *outlet) withIDs() *outlet {
 			}
 		}
 		if len(f.Headers) > len(others) {
-			f.Headers = append(f.Headers, record.Header{Key: record.ReadFromHeader, Value: fmt.Appendf(nil, "%s/%d", f.Input.Topic, f.Input.Partition)})
+			from := fmt.Appendf(nil, "%s/%d", f.Input.Topic, f.Input.Partition)
+			if m.key != f.Key { // several keys may be decoded to one, and their emits are numbered apart
+				from = fmt.Appendf(from, "/%s", f.Key)
+			}
+			f.Headers = append(f.Headers, record.Header{Key: record.ReadFromHeader, Value: from})
 		}
 		out.push(f, m)
 	})

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -92,6 +93,21 @@ func TestDedupRemembersNoEventThatALaterStageHasRetried(t *testing.T) {
 	tt.Advance(3 * time.Hour)
 	tt.Send(a)
 	equal(t, "the rows after the window", history(tt, rows)[4:], []string{"k=abcca"})
+}
+
+func TestDedupTellsApartTwoKeysThatAreDecodedToOne(t *testing.T) {
+	t.Parallel()
+	app, tt := flow.NewApp("app"), gokatest.New(t, gokatest.WithPartitions(1))
+	gokatest.Start(tt, goka.Stateless("sender").EmitIDs().Output(clicks).Input(goka.On(views, func(ctx *goka.Context[goka.None], _ string) error {
+		ctx.Emit(clicks.Message("ann", "first"))
+		ctx.Emit(clicks.Message("ANN", "second"))
+		return nil
+	})))
+	flow.From(app, clicks, flow.DecodeKeys(codec.String(), strings.ToLower)).Dedup("fresh", time.Hour).To(results)
+	gokatest.StartApp(tt, app)
+	tt.SendAndCrash(views.Message("k", ""))
+	equal(t, "what was sent", len(history(tt, clicks)), 4)
+	equal(t, "the events", history(tt, results), []string{"ann=first", "ann=second"})
 }
 
 // When a source grows, the app may read a key's later records before its earlier ones.
