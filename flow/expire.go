@@ -38,7 +38,7 @@ func (in inlet) addExpiry(out result, options []StageOption) *expiry {
 	}
 	s.keeps += " with Expire" // the rows of a version without it have no timers
 	s.gathers, s.overwrites, s.room = true, false, s.room.Within(record.EndlessRoom)
-	s.onTimer = onFiring(func(f *frame.Frame) { e.delete(f, f.Firing.Due-e.lateBy) })
+	s.awaited, s.onTimer = true, onFiring(func(f *frame.Frame) { e.delete(f, f.Firing.Due-e.lateBy) })
 	return e
 }
 

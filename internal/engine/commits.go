@@ -31,7 +31,7 @@ func (t *task) commitsAt(at position) []record.Commit {
 			continue
 		}
 		times := at.times[i]
-		m := &record.Metadata{Watermark: times.Watermark, TimerLag: times.Watermark - times.Fired, Idle: true, Room: times.Room}
+		m := &record.Metadata{Watermark: times.Watermark, TimerLag: times.Watermark - times.Fired, NextTimer: times.NextTimer, Idle: true, Room: times.Room}
 		for j, own := range times.Inputs {
 			m.Inlets = append(m.Inlets, record.Inlet{Name: n.Inputs[j].Name, Reached: own.Reached, Idle: own.Idle})
 			m.Idle = m.Idle && own.Idle

@@ -27,6 +27,8 @@ type Settings struct {
 	RejectFuture    bool
 	// Room is that of a stage with timers, as far as it is known before its handlers run.
 	Room record.Room
+	// Awaited is set for a stage whose event timers pass on or delete what it was sent, so that a join behind it must wait for them.
+	Awaited bool
 }
 
 // A Role says what part an input has in a clock.
@@ -45,6 +47,7 @@ type Progress struct {
 	Watermark int64
 	Fired     int64 // event timers that are due by this time have fired
 	Pending   bool  // some event timers are
+	NextTimer int64 // none is due before this; zero unless they are [Settings.Awaited]
 	Room      record.Room
 	Inputs    []InputProgress
 }
@@ -308,6 +311,9 @@ func (c *Clock) Update(earliestTimer int64) (news, urgent bool) {
 	fired := max(p.Fired, min(p.Watermark, earliestTimer-1))
 	news, c.news = c.news || fired != p.Fired, false
 	p.Fired, p.Pending = fired, earliestTimer > 0 && earliestTimer != record.Never
+	if c.config.Awaited { // after a start it is unknown until the index has been read
+		news, p.NextTimer = news || p.NextTimer == 0 && earliestTimer > 0, earliestTimer
+	}
 	for i := range c.inputs {
 		in, own := &c.inputs[i], &p.Inputs[i]
 		reached, idle := in.senders.Reached, c.isIdle(in)

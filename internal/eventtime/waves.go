@@ -28,6 +28,8 @@ type Upstream struct {
 	Hops [][]string
 	// Local are the inboxes whose rows reach the table within the task that reads them.
 	Local []string
+	// Timers are those that must have fired before a hop is passed, by its index.
+	Timers map[int][]Timers
 }
 
 // topicsAt returns those of a hop. The local ones follow the last.
@@ -44,6 +46,8 @@ type wave struct {
 	note  []int64 // the ends of the stream's inbox
 	hop   int
 	ends  map[string][]int64 // of that hop's topics
+
+	reached []int64 // the time of the sources of each of the hop's [Timers], once the hop's topics are committed
 
 	behind string // the one of them that it waits for
 }
@@ -104,7 +108,10 @@ func (all *waves) advance(o *wave, r *Reading) {
 				return
 			}
 		}
-		o.hop++
+		if !all.haveFired(o, r) {
+			return
+		}
+		o.hop, o.reached = o.hop+1, nil
 		o.ends = r.endsOf(all.topicsAt(o.hop))
 	}
 }

@@ -48,6 +48,8 @@ type Metadata struct {
 	Idle     bool  `json:"idle,omitzero"`
 	TimerLag int64 `json:"timerLag,omitzero"`
 	Reached  int64 `json:"reached,omitzero"`
+	// NextTimer is in the commit of a stage whose timers a join may wait for. No event timer is due before it. Zero says nothing.
+	NextTimer int64 `json:"nextTimer,omitzero"`
 	// EventTimers says, in the loop's commit, that the partition has some.
 	EventTimers bool `json:"eventTimers,omitzero"`
 	// Room is in the commit of a loop or of an app's table, and Lead in those of the inputs that must keep to it.
