@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/goka/goka"
+	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/handlers"
 	"github.com/goka/goka/internal/topology"
 )
@@ -23,9 +24,27 @@ func (s *Stream[T]) ToBatches(name string, size int, delay time.Duration, save f
 }
 
 // ToBatches is [Stream.ToBatches] for a table's changes. A deletion comes with Deleted set.
+// A table that comes from a source through no stage is stored first, so that an older row never replaces a later one.
 func (t *Table[T]) ToBatches(name string, size int, delay time.Duration, save func(ctx context.Context, batch []goka.Received[T]) error) {
 	t.outlet.needs(save)
-	newStage(t.outlet.app, name, "ToBatches").takeRowsAsTheyCome("in", t.outlet.warnOfStrays()).saveBatches(size, delay, eraseSave(save))
+	s := newStage(t.outlet.app, name, "ToBatches")
+	s.takeTable("in", t.outlet.laterRowsFor(s)).saveBatches(size, delay, eraseSave(save))
+}
+
+// laterRowsFor drops the rows of a source that later ones have overtaken. A sink cannot, since it saves a batch before any handler runs.
+func (o *outlet) laterRowsFor(sink *stage) *outlet {
+	if !comeFromOneSource(o.edges) {
+		return o
+	}
+	s := sink.addHelper("rows", "ToBatches", o.describeRows())
+	in := s.takeTable("in", o)
+	out := newOutlet(s.provenance(in), o.format)
+	in.storedRow = stateIsRow
+	in.bind(func(f *frame.Frame, m message) {
+		storeAsRead(f, m)
+		out.push(f, m) // also the deletion of a row that compaction has removed, which the database may still have
+	})
+	return out
 }
 
 // A received is one event of a batch, with its type erased.

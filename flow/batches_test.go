@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/gokatest"
+	"github.com/goka/goka/internal/kafkatest"
 )
 
 // The stage before the sink draws a number in each run, so a result of an aborted transaction differs from the one that is committed.
@@ -88,6 +90,32 @@ func TestABatchIsSavedWhenItIsFullOrDueOrTheAppStops(t *testing.T) {
 	gokatest.StartApp(tt, app)
 	tt.Advance(time.Second)
 	equal(t, "batches after a restart", len(batches), 3)
+}
+
+func TestATableThatHasGrownIsSavedAsAViewReadsIt(t *testing.T) {
+	s := newSite(t)
+	source := s.table("source", 2)
+	var mu sync.Mutex
+	database := map[string]string{"compacted": "old"} // of which the topic has only the deletion left
+	app := flow.NewApp(s.name)
+	flow.FromTable(app, source).ToBatches("save", 10, 0, func(_ context.Context, batch []goka.Received[string]) error {
+		mu.Lock()
+		defer mu.Unlock()
+		for _, m := range batch {
+			if database[m.Key] = m.Value; m.Deleted {
+				delete(database, m.Key)
+			}
+		}
+		return nil
+	})
+	key := keyIn(0, 2)
+	s.send(source.Message(key, "new"), source.Tombstone("compacted"))
+	p := s.start(app).caughtUp()
+	stray := kafkatest.Record(source.Name(), 1, key, "old")
+	stray.Timestamp = time.Now().Add(-time.Hour)
+	s.Produce(stray)
+	p.caughtUp().stop()
+	equal(t, "the database", database, map[string]string{key: "new"})
 }
 
 func TestAnInboxIsCommittedOnlyOnceItsBatchIsSaved(t *testing.T) {

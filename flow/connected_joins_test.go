@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -68,6 +69,38 @@ func TestNoOrderOfDeliveryMakesAnEventMissARowFromACallOrANewTopic(t *testing.T)
 			}
 			equal(t, way, got, want)
 		}
+	})
+}
+
+// Each change of a price is in any of the topics, so only its time says which is the later.
+func TestASaleMeetsThePriceOfItsTimeBehindCallsAndPatterns(t *testing.T) {
+	forSeeds(t, 12, func(t *testing.T, r trial) {
+		r.Tester = gokatest.New(t, gokatest.WithPartitions(1+r.Int32N(4)), gokatest.WithShuffledDelivery(r.Uint64()))
+		app, text := flow.NewApp("app"), codec.String()
+		sales := flow.MapAsync("checked-sales", flow.From(app, textPattern(`sales-\d`)), 3, shout, text)
+		prices := flow.FromChanges(app, textPattern(`prices-\d`), flow.ChangeFormat[string, string]{
+			Row: func(price string) (*string, error) { return &price, nil }, Codec: text,
+		})
+		flow.LeftJoinAsOf("priced", sales, prices, flow.AsOf{Retention: time.Hour}, leftPair, text).To(results)
+		saved := map[string]string{}
+		prices.ToBatches("save", 5, 0, func(_ context.Context, batch []goka.Received[string]) error {
+			for _, m := range batch {
+				saved[m.Key] = m.Value
+			}
+			return nil
+		})
+		var messages []goka.Message
+		var want []string
+		latest := map[string]string{}
+		for i := range 40 {
+			key, price, at := r.pick("k", 3), strconv.Itoa(i), epoch.Add(time.Duration(i)*time.Second)
+			messages = append(messages, textStream(r.pick("prices-", 1+i/10)).Message(key, price).WithTimestamp(at),
+				textStream(r.pick("sales-", 1+i/10)).Message(key, "sale"+price).WithTimestamp(at))
+			latest[key], want = price, append(want, key+"=SALE"+price+"+"+price)
+		}
+		r.play(app, messages)
+		equal(t, "the sales", slices.Sorted(slices.Values(history(r.Tester, results))), slices.Sorted(slices.Values(want)))
+		equal(t, "the saved prices", saved, latest)
 	})
 }
 

@@ -25,15 +25,9 @@ func (s *stage) takeStream(part string, from *outlet) inlet {
 
 // takeTable adds an inlet for an outlet's rows.
 func (s *stage) takeTable(part string, from *outlet) inlet {
-	in := s.takeRowsAsTheyCome(part, from)
-	in.keepLaterOfSource()
-	return in
-}
-
-// takeRowsAsTheyCome is takeTable for a stage that may be sent a row after a later one of its key.
-func (s *stage) takeRowsAsTheyCome(part string, from *outlet) inlet {
 	in := s.take(part, from)
 	in.takesRows = true
+	in.keepLaterOfSource()
 	return in
 }
 

@@ -30,7 +30,7 @@ func (in inlet) keepLater() {
 
 // keepLaterOfSource does nothing for a table that a stage has made, whose keys each come from one partition.
 func (in inlet) keepLaterOfSource() {
-	if len(in.edges) == 1 && in.edges[0].sender.isSource() {
+	if comeFromOneSource(in.edges) {
 		in.keepLater()
 		if source := in.edges[0].sender; source.declared.IsTable {
 			in.lanes.ofTable = source
@@ -38,9 +38,11 @@ func (in inlet) keepLaterOfSource() {
 	}
 }
 
+func comeFromOneSource(edges []edge) bool { return len(edges) == 1 && edges[0].sender.isSource() }
+
 // warnOfStrays is for a step that writes out a table. If that comes from a source through no stage, nothing knows a key's later row.
 func (o *outlet) warnOfStrays() *outlet {
-	if len(o.edges) != 1 || !o.edges[0].sender.isSource() {
+	if !comeFromOneSource(o.edges) {
 		return o
 	}
 	partitioner, warned := o.edges[0].sender.declared.Partitioner, new(atomic.Bool)
