@@ -59,7 +59,7 @@ func newVersions(w *world) workload {
 		return sale + " " + *price
 	}
 	if v.asOf {
-		v.grace = anyOf(w, 0, 4*time.Second)
+		v.grace = anyOf(w, 0, 4*time.Second, 4*time.Second)
 		flow.LeftJoinAsOf("priced", sales, rows, flow.AsOf{Retention: versionsKept, Grace: v.grace}, receipt, codec.String()).To(pricedSales)
 	} else {
 		flow.LeftJoinStreamTable("priced", sales, rows, receipt, codec.String()).To(pricedSales)
@@ -95,23 +95,22 @@ func (v *versions) watch() {
 	}
 }
 
-// trade has most of its sales near the end, and some changes just after a sale.
+// trade has most of its sales near the end, and some changes just after a sale, which may be dated before it.
 func (v *versions) trade(salesFrom, end time.Duration) {
 	w := v.world
 	v.change(goneKey, "0", 0)
 	w.after(time.Second, func() { v.change(goneKey, "", 0) })
-	changeAny := func(key string, n int) {
-		v.change(key, anyOf(w, "", strconv.Itoa(n), strconv.Itoa(n), strconv.Itoa(n)), anyOf(w, 0, 0, w.between(0, 20*time.Second)))
-	}
 	for n := range 25 {
-		w.after(w.between(0, end), func() { changeAny(anyOf(w, keys[:3]...), n) })
+		price := anyOf(w, "", strconv.Itoa(n), strconv.Itoa(n), strconv.Itoa(n))
+		w.after(w.between(0, end), func() { v.change(anyOf(w, keys[:3]...), price, anyOf(w, 0, 0, w.between(0, 20*time.Second))) })
 	}
 	for n := range 30 {
 		w.after(w.between(max(salesFrom, anyOf(w, 0, end-stormTime)), end), func() {
 			key := anyOf(w, keys[:3]...)
-			v.sell(fmt.Sprint("sale", n), key, anyOf(w, w.topics[saleStream.Name()]...), anyOf(w, 0, w.between(0, saleDisorder)))
+			v.sell(fmt.Sprint("sale", n), key, anyOf(w, w.topics[saleStream.Name()]...), anyOf(w, 0, 0, w.between(0, saleDisorder), saleDisorder))
 			if w.oneIn(3) {
-				w.after(w.between(0, 3*time.Second), func() { changeAny(key, 100+n) })
+				delay := w.between(0, 4*time.Second)
+				w.after(delay, func() { v.change(key, strconv.Itoa(100+n), anyOf(w, 0, delay+time.Millisecond)) })
 			}
 		})
 	}
