@@ -16,6 +16,7 @@ import (
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/gokatest"
 	"github.com/goka/goka/internal/kafkatest"
+	"github.com/goka/goka/internal/topology"
 )
 
 // validFrom reads the seconds in a value such as "a@10".
@@ -196,9 +197,58 @@ func TestADeployThatWouldMixUpAJoinAsOfIsRefused(t *testing.T) {
 	}
 }
 
+func TestWhatAJoinAsOfStoresStaysAsItIs(t *testing.T) {
+	app := clicksAsOf(flow.AsOf{Retention: time.Hour, Grace: time.Second})
+	tt := gokatest.New(t, gokatest.WithPartitions(1))
+	gokatest.StartApp(tt, app.IdleTimeout(24*time.Hour))
+	tt.Send(dated("a@0"), dated("b@10"), regionAt("k", "", 4000), dated("c@5000"), clickAt("k", 3620))
+	tt.Advance(2 * time.Hour)
+	var got []string
+	view := gokatest.View(tt, goka.NewTable("app.join.table", codec.Bytes()))
+	for entry, err := range goka.NewMap[time.Time]("versions", codec.Bytes()).In(view, "k").All() {
+		kafkatest.Must(t, err)
+		got = append(got, fmt.Sprintf("%v %q", entry.Key.Sub(epoch).Seconds(), entry.Value))
+	}
+	equal(t, "the versions", got, []string{`10 "\x00\x01"`, `4000 "\x05b@10\x00"`, `5000 "\x00\x00"`})
+
+	whole, err := topology.Of(app)
+	kafkatest.Must(t, err)
+	got = nil
+	for _, stage := range whole.Nodes[1:] {
+		got = append(got, stage.Table.Name+": "+stage.Keeps)
+	}
+	equal(t, "the stages", got, []string{
+		"app.join.grace.table: JoinAsOf(string as string)",
+		"app.join.table: JoinAsOf(string as string from regions, by a time in the row, with a grace)",
+	})
+}
+
+// A key's record has room for four of them.
+func TestTheLargestRowsCanHaveManyVersions(t *testing.T) {
+	s := newSite(t)
+	events, rates, out := s.stream("events", 1), s.table("rates", 1), s.stream("out", 1)
+	app := flow.NewApp(s.name)
+	stream, table := flow.From(app, events), flow.FromTable(app, rates)
+	initial := func(_, row string) string { return row[:1] }
+	flow.JoinStreamTable("latest", stream, table, initial, codec.String()).To(out)
+	flow.JoinAsOf("valid", stream, table, flow.AsOf{Retention: time.Hour}, initial, codec.String()).To(out)
+	var messages []goka.Message
+	for _, at := range []float64{1, 2, 4, 5, 7, 8, 6, 3} {
+		messages = append(messages, rates.Message("k", strings.Repeat(fmt.Sprint(at), 950_000)).WithTimestamp(atSecond(at)))
+	}
+	s.send(append(messages, events.Message("k", "").WithTimestamp(atSecond(3.5)))...)
+	s.start(app).caughtUp()
+	var got []string
+	for _, r := range s.Read(out.Name()) {
+		got = append(got, string(r.Value))
+	}
+	equal(t, "results", slices.Sorted(slices.Values(got)), []string{"2", "3"})
+}
+
 // Events are up to 40 seconds out of order. A row comes up to the grace after its time, or any time before.
 func TestAJoinAsOfEqualsABatch(t *testing.T) {
 	forSeeds(t, 20, func(t *testing.T, r trial) {
+		r.shuffleDelivery()
 		grace := 30 * r.IntN(2)
 		app := clicksAsOf(flow.AsOf{Retention: 40 * time.Second, Grace: time.Duration(grace) * time.Second})
 		var messages []goka.Message

@@ -211,8 +211,14 @@ func rowAt(versions []datedRow, at float64) string {
 	return met.row
 }
 
+// shuffleDelivery replaces the tester, which must not have been used.
+func (r *trial) shuffleDelivery() {
+	r.Tester = gokatest.New(r.t, gokatest.WithPartitions(1+r.Int32N(4)), gokatest.WithShuffledDelivery(r.Uint64()))
+}
+
 func TestAJoinWithTheRowOfTheTimeEqualsABatch(t *testing.T) {
 	forSeeds(t, 20, func(t *testing.T, r trial) {
+		r.shuffleDelivery()
 		app := flow.NewApp("app")
 		table := flow.FromTable(app, regions)
 		if r.IntN(2) == 0 {
@@ -329,6 +335,8 @@ func init() {
 			return []number{{isRow: true, key: "hot", value: n}, {key: "hot", value: n}}
 		}}, growth{name + " with many rows", build, func(n, size int) []number {
 			return []number{{isRow: n < size, key: fmt.Sprint("key-", scattered(n, size)), value: n}}
+		}}, growth{name + " with many rows that change", build, func(n, size int) []number {
+			return []number{{isRow: true, key: fmt.Sprint("key-", scattered(n, size)), value: n}}
 		}})
 	}
 }
