@@ -23,7 +23,7 @@ func app(text string) *Topology {
 		n := &Node{Stage: name, Table: &Topic{Name: name + ".table"}, Keeps: "counts"}
 		n.Inputs = []Input{{Topic: Topic{Name: name}, Kind: Inlet, Takes: Takes{Reads: "strings"}}}
 		if name[0] == 'W' {
-			n.Gathers, n.OnTimer = true, func(*frame.Frame) error { return nil }
+			n.Gathers, n.Time.Ordered, n.OnTimer = true, true, func(*frame.Frame) error { return nil }
 		}
 		t.Nodes = append(t.Nodes, n)
 		return n
