@@ -17,6 +17,7 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/internal/kafkatest"
+	"github.com/goka/goka/internal/record"
 )
 
 // The measurement needs GOKA_BROKERS, or kfake's work and memory would count too.
@@ -46,6 +47,7 @@ type number struct {
 	isRow bool
 	key   string
 	value int
+	hasID bool // as from a graph with EmitIDs
 }
 
 // timeOfStep is a millisecond for each step, so a retention of size milliseconds keeps that many.
@@ -111,6 +113,10 @@ func (g growth) write(s *site, writer *kgo.Client, to numberSources, first, end,
 				topic = to.rows.Name()
 			}
 			r := kafkatest.Record(topic, 0, m.key, strconv.Itoa(m.value))
+			if m.hasID {
+				id := record.ID{Emit: record.Emit{Offset: int64(n)}, Floor: int64(n - n%100)}.Header()
+				r.Headers = []kgo.RecordHeader{{Key: id.Key, Value: id.Value}}
+			}
 			r.Timestamp, records = timeOfStep(n), append(records, r)
 		}
 		if len(records) >= 5000 || n == end-1 {

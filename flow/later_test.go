@@ -351,7 +351,9 @@ func TestATableThatHasGrownAndIsWrittenOutThroughNoStageIsNamedInTheLog(t *testi
 }
 
 func init() {
-	one := func(isRow bool, key, value int) []number { return []number{{isRow, fmt.Sprint("key-", key), value}} }
+	one := func(isRow bool, key, value int) []number {
+		return []number{{isRow: isRow, key: fmt.Sprint("key-", key), value: value}}
+	}
 	latest := func(app *flow.App, from numberSources, _ int) {
 		gone, others := flow.From(app, from.events).Split(func(_ string, n int64) bool { return n%5 == 0 })
 		others.ToTable("latest", flow.DeleteOn(gone))

@@ -15,6 +15,7 @@ func init() {
 			add(flow.From(app, from.events), time.Duration(size)*time.Millisecond)
 		}
 	}
+	dedup := onEvents(func(s events, _ time.Duration) { s.Dedup("fresh", time.Hour) })
 	dedupBy := onEvents(func(s events, span time.Duration) {
 		s.DedupBy("fresh", span, func(n int64) string { return strconv.FormatInt(n*7_654_321%1_000_000_007, 36) })
 	})
@@ -29,6 +30,10 @@ func init() {
 	sameKeys := func(n, size int) []number { return []number{{key: fmt.Sprint("key-", scattered(n, size)), value: n}} }
 	newKeys := func(n, _ int) []number { return []number{{key: fmt.Sprint("key-", scattered(n, 1_000_000_007))}} }
 	growths = append(growths,
+		growth{"Dedup", dedup, func(n, size int) []number {
+			return []number{{key: fmt.Sprint("key-", scattered(n, size)), hasID: true}}
+		}},
+		growth{"Dedup on one key", dedup, func(int, int) []number { return []number{{key: "hot", hasID: true}} }},
 		growth{"DedupBy", dedupBy, sameKeys},
 		growth{"DedupBy on one key", dedupBy, oneKey},
 		growth{"Ordered", ordered, sameKeys},
