@@ -15,6 +15,7 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/flow"
+	"github.com/goka/goka/gokatest"
 	"github.com/goka/goka/internal/kafkatest"
 	"github.com/goka/goka/window"
 )
@@ -66,17 +67,50 @@ func TestAnEventNeverMissesARowThatWasWrittenBeforeIt(t *testing.T) {
 	for _, way := range waysToATable {
 		var results []*kgo.Record
 		g.until(way+" has all results", func() bool { results = s.Read(s.Name(way)); return len(results) >= sent })
-		met := map[int]bool{}
+		var receipts []string
 		for _, r := range results {
-			var written, price int
-			if _, err := fmt.Sscanf(string(r.Value), "sale%d+%d", &written, &price); err == nil && price >= written {
-				met[written] = true
-			}
+			receipts = append(receipts, string(r.Value))
 		}
-		if len(met) != sent || len(results) != sent {
-			t.Errorf("%s: %d of %d sales have met their price, in %d results", way, len(met), sent, len(results))
+		checkReceipts(t, way, receipts, sent)
+	}
+}
+
+// checkReceipts requires one for each sale, with the price that was written just before it, or a later one.
+func checkReceipts(t *testing.T, way string, receipts []string, sales int) {
+	t.Helper()
+	met := map[int]bool{}
+	for _, receipt := range receipts {
+		var written, price int
+		if _, err := fmt.Sscanf(receipt, "sale%d+%d", &written, &price); err == nil && price >= written {
+			met[written] = true
 		}
 	}
+	if len(met) != sales || len(receipts) != sales {
+		t.Errorf("%s: %d of %d sales have met their price, in %d results", way, len(met), sales, len(receipts))
+	}
+}
+
+func TestNoOrderOfDeliveryMakesAnEventMissItsRow(t *testing.T) {
+	const sales = 30
+	forSeeds(t, 8, func(t *testing.T, r trial) {
+		r.Tester = gokatest.New(t, gokatest.WithPartitions(1+r.Int32N(4)), gokatest.WithShuffledDelivery(r.Uint64()))
+		var n siteNames
+		var messages []goka.Message
+		for i := range sales {
+			key, price := r.pick("key-", 8), strconv.Itoa(i)
+			messages = append(messages, n.table("prices").Message(key, price), n.stream("mixed").Message(key, price),
+				n.stream("sales").Message(key, "sale"+price), n.stream("mixed").Message(key, "sale"+price))
+		}
+		gokatest.StartApp(r.Tester, pricedSales.app(n))
+		r.Send(messages...)
+		for _, way := range waysToATable {
+			var receipts []string
+			for _, result := range gokatest.Records(r.Tester, n.stream(way)) {
+				receipts = append(receipts, result.Value)
+			}
+			checkReceipts(t, way, receipts, sales)
+		}
+	})
 }
 
 // The source has to pause for the windows again and again, and those wait for the join.
