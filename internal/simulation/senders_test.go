@@ -19,7 +19,11 @@ func (p *process) watchSenders(watcher *eventtime.Watcher) {
 	_, err := watcher.Read(began, first, paused)
 	world.must(err)
 	questions := world.some(len(first.answers))
-	p.after(world.latency(), func() {
+	delay := world.latency()
+	if paused && world.oneIn(3) { // long enough for a row and its event to be written meanwhile
+		delay += world.between(0, time.Second)
+	}
+	p.after(delay, func() {
 		reading, err := watcher.Read(began, &slowBrokers{world: world, old: first.answers[:questions]}, paused)
 		world.must(err)
 		if p.missesTopic() && p.version.AwaitsMatches() {
