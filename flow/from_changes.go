@@ -21,7 +21,7 @@ type ChangeFormat[E, T any] struct {
 }
 
 // FromChanges brings a topic of change events into an app, as the table that they describe. All of a row's
-// events must have its key in their record's key. A null value deletes the row. Which of two events is the later goes as in [Stream.ToTable].
+// events must have its key in their record's key. A null value deletes the row. Of two events in different partitions, the later is that with the higher timestamp.
 //
 // An error of the format goes to the app's error policy, like that of a codec.
 func FromChanges[E, T any](app *App, topic goka.Stream[E], changes ChangeFormat[E, T], options ...SourceOption) *Table[T] {

@@ -42,6 +42,14 @@ func joinStreamTable(name string, l, r *outlet, j joiner) *outlet {
 		}
 		kept.add(f, at, bytes.Clone(m.encoded))
 	})
+	if later := rows.later; later != nil && rows.lanes.ofTable.timeOf == nil { // versions and winners then go by the same times
+		later.notesSince = true
+		rows.overtaken = func(f *frame.Frame, m message, _ int64) {
+			w, _ := f.Winners.Of(later.index)
+			kept.addOvertaken(f, f.EventTime, m.encoded, &w)
+			f.Winners, f.Changed = f.Winners.With(w), true
+		}
+	}
 	return out
 }
 

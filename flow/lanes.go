@@ -19,7 +19,7 @@ type lanes struct {
 	first  string   // the topic of that source, or the table of that stage
 	relays []string // the tables of the senders that relay
 
-	// ofTable is the source table whose records the inlet takes, or nil.
+	// ofTable is the source whose rows or change events the inlet takes, or nil.
 	ofTable *input
 }
 
@@ -80,8 +80,11 @@ func (l *lanes) arrivalOf(f *frame.Frame, m message) arrival {
 		lane = ((lane+1)*spread + earlier.Partition) & math.MaxInt32
 	}
 	a := assumedArrival(lane, record.Millis(m.at), m)
-	if l.ofTable != nil { // a view goes by the record, whatever the steps have made of it
-		a.Timestamp, a.HasValue = record.Millis(f.Record.Timestamp), f.Record.Value != nil
+	if l.ofTable != nil { // what counts is when the record was written, and not a time in the row
+		a.Timestamp = record.Millis(f.Record.Timestamp)
+	}
+	if l.ofTable != nil && l.ofTable.declared.IsTable { // a view goes by the record, whatever the steps have made of it
+		a.HasValue = f.Record.Value != nil
 		if home, keyed := l.ofTable.declared.Partitioner.Partition(f.Record.Key, f.Partitions); keyed {
 			a.home = home ^ offset
 		}

@@ -3,6 +3,7 @@ package flow
 import (
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/internal/frame"
@@ -18,13 +19,15 @@ type laterRows struct {
 	in     *input
 	index  int   // of the inlet in its stage
 	lateBy int64 // of its messages
+
+	notesSince bool // of each key, for a stage that cannot tell when its oldest version began
 }
 
 // keepLater is for an inlet whose messages replace each other.
 func (in inlet) keepLater() {
 	if !in.hasOneLane() {
 		in.trackLanes()
-		in.later = &laterRows{in.input, slices.Index(in.stage.inputs, in.input), in.stage.lateBy.Milliseconds()}
+		in.later = &laterRows{in: in.input, index: slices.Index(in.stage.inputs, in.input), lateBy: in.stage.lateBy.Milliseconds()}
 	}
 }
 
@@ -32,9 +35,7 @@ func (in inlet) keepLater() {
 func (in inlet) keepLaterOfSource() {
 	if comeFromOneSource(in.edges) {
 		in.keepLater()
-		if source := in.edges[0].sender; source.declared.IsTable {
-			in.lanes.ofTable = source
-		}
+		in.lanes.ofTable = in.edges[0].sender
 	}
 }
 
@@ -64,7 +65,8 @@ func (l *laterRows) handle(f *frame.Frame, middleware []goka.Middleware, m messa
 		return nil
 	}
 	w := record.Winner{Inlet: l.index, Placement: a.Placement, Stray: a.isStray()}
-	switch was, found := f.Winners.Of(l.index); {
+	was, found := f.Winners.Of(l.index)
+	switch {
 	case !found: // the key is new, or its row is from a release that kept no winners
 	case was.Partition == a.Partition && was.Hidden != nil && a.clearsUp():
 		w = record.Winner{Inlet: l.index, Placement: was.HiddenFrom}
@@ -81,7 +83,7 @@ func (l *laterRows) handle(f *frame.Frame, middleware []goka.Middleware, m messa
 			was.Hidden, was.HiddenFrom = m.encoded, a.Placement
 			l.remember(f, was, was.Until != 0)
 		}
-		if l.in.overtaken != nil && !a.clearsUp() {
+		if l.in.overtaken != nil && (!a.clearsUp() || a.Timestamp < was.Timestamp) { // an older deletion may be from before the topic grew
 			l.in.overtaken(f, m, was.Timestamp)
 		}
 		return nil
@@ -93,8 +95,24 @@ func (l *laterRows) handle(f *frame.Frame, middleware []goka.Middleware, m messa
 	if err := l.in.handle(f, middleware, m); err != nil || f.Err != nil {
 		return err
 	}
+	if l.notesSince {
+		w.Since, w.RowsSince = startOf(was, found, a.Timestamp, m.deleted)
+	}
 	l.remember(f, w, m.deleted)
 	return nil
+}
+
+// startOf returns a winner's Since and RowsSince after a change. was is the former winner, if one was found.
+func startOf(was record.Winner, found bool, at int64, deleted bool) (since, rowsSince int64) {
+	switch {
+	case !found && deleted:
+		return at, record.Never
+	case !found:
+		return at, 0
+	case was.RowsSince == record.Never && !deleted:
+		return was.Since, at
+	}
+	return was.Since, was.RowsSince
 }
 
 // clearsUp reports whether it is a deletion outside its key's home, which is how a leftover is removed.
@@ -121,10 +139,23 @@ func (l *laterRows) messageWith(f *frame.Frame, row []byte) (_ message, ok bool)
 	return m, ok
 }
 
+// In a join with a stream, the watermark is the stream's, and says nothing of how far the table's
+// sources are read. So there a deletion is remembered for a time by the wall clock.
+const deletionMemory = 24 * time.Hour
+
+func forgetDeletionLater(f *frame.Frame) (until int64) {
+	due := f.Input.Now().Add(deletionMemory)
+	f.Fail(f.SetTimer(forgetTimer, record.WallClock, due))
+	return due.UnixMilli()
+}
+
 // remember keeps a winner without a row only while an older row may still be on its way.
 func (l *laterRows) remember(f *frame.Frame, w record.Winner, deleted bool) {
 	if w.Until = 0; deleted && w.Hidden == nil {
 		w.Until = min(w.Timestamp, record.Never-l.lateBy-1) + l.lateBy + 1
+		if l.in.goesFirst {
+			w.Until = forgetDeletionLater(f)
+		}
 	}
 	had := f.Winners != nil
 	if f.Winners = f.Winners.With(w); w.Until != 0 {

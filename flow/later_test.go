@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -159,9 +160,10 @@ func asAView(home, stray placedRow) string {
 	return home.value
 }
 
-// A writer with another partitioner puts rows where one does that has not seen the topic grow.
+// strays has another partitioner, and so puts rows outside their homes, as a writer does that has not seen the topic grow.
+var strays = goka.NewTable(regions.Name(), codec.String(), goka.PartitionedBy(goka.SaramaPartitioner))
+
 func TestRowsInSeveralPartitionsEqualABatch(t *testing.T) {
-	strays := goka.NewTable(regions.Name(), codec.String(), goka.PartitionedBy(goka.SaramaPartitioner))
 	forSeeds(t, 24, func(t *testing.T, r trial) {
 		app, text := flow.NewApp("app"), codec.String()
 		source, others := flow.FromTable(app, regions), flow.FromTable(app, rows)
@@ -230,7 +232,6 @@ func (r trial) partitions() int32 {
 
 func TestADeletionIsRememberedUntilTheWatermarkHasPassedIt(t *testing.T) {
 	t.Parallel()
-	strays := goka.NewTable(regions.Name(), codec.String(), goka.PartitionedBy(goka.SaramaPartitioner))
 	app, tt := flow.NewApp("app"), gokatest.New(t, gokatest.WithPartitions(4))
 	stored := flow.FromTable(app, regions).Store("stored")
 	stored.To(rows)
@@ -249,6 +250,48 @@ func TestADeletionIsRememberedUntilTheWatermarkHasPassedIt(t *testing.T) {
 	tt.Send(regions.Message("other", "north").WithTimestamp(epoch.Add(2 * time.Hour)))
 	tt.Advance(3 * time.Minute)
 	equal(t, "what is kept in the end", keptKeys(tt, "stored"), []string{"other"})
+}
+
+// The keys' earlier changes are in one partition, and their later ones in another.
+func TestEventsMeetTheRowsOfTheirTimesInATableThatHasGrown(t *testing.T) {
+	for seed := range uint64(12) {
+		r := trial{gokatest.New(t, gokatest.WithPartitions(4), gokatest.WithShuffledDelivery(seed)), rand.New(rand.NewPCG(seed, 1)), t}
+		var messages []goka.Message
+		var want []string
+		for k := range 10 {
+			key, grownAt := fmt.Sprint("k", k), 1+r.IntN(4)
+			for i := range 6 {
+				topic, row, at := regions, new(fmt.Sprint("v", i)), epoch.Add(time.Duration(i)*time.Hour)
+				if i < grownAt {
+					topic = strays
+				}
+				m := topic.Message(key, *row)
+				if i > 0 && r.IntN(3) == 0 && !strings.Contains(want[len(want)-1], "-") {
+					m, row = topic.Tombstone(key), nil
+				}
+				messages = append(messages, m.WithTimestamp(at), event{key, fmt.Sprint(i), at.Add(time.Minute)}.message(clicks))
+				want = append(want, key+"="+leftPair(i, row))
+			}
+		}
+		r.Send(messages...)
+		gokatest.StartApp(r.Tester, clicksWithRegions())
+		equal(t, fmt.Sprint("the results of seed ", seed), slices.Sorted(slices.Values(history(r.Tester, results))), want)
+	}
+}
+
+func TestAJoinRemembersADeletionThatItsStreamHasPassed(t *testing.T) {
+	t.Parallel()
+	tt := gokatest.New(t, gokatest.WithPartitions(4))
+	gokatest.StartApp(tt, clicksWithRegions())
+	const key = "k1"
+	tt.Send(clickAt(key, 100))
+	tt.Advance(3 * time.Minute)
+	tt.Send(regionAt(key, "", 50), clickAt(key, 200))
+	tt.Advance(time.Hour)
+	tt.Send(strays.Message(key, "old").WithTimestamp(epoch), clickAt(key, 300))
+	equal(t, "the results", history(tt, results), []string{"k1=100+-", "k1=200+-", "k1=300+-"})
+	tt.Advance(oneDay)
+	equal(t, "what is kept in the end", keptKeys(tt, "join"), nil)
 }
 
 var copiesAGrownTable = newService("grown", func(app *flow.App, names siteNames) {
@@ -336,6 +379,28 @@ func TestABacklogOfEventsUnderNewKeysLeavesTheLaterOnes(t *testing.T) {
 	got := s.Table(copied.Name())
 	maps.DeleteFunc(want, func(key, value string) bool { return got[key] == value })
 	equal(t, "the rows, and the wrong ones", []int{len(got), len(want)}, []int{keys, 0})
+}
+
+// No stage of the app has timers, so nothing else needs its watermarks.
+func TestADeletionBehindATripLeavesATombstoneOnceAllPartitionsHavePassedIt(t *testing.T) {
+	s := newSite(t)
+	events, app := s.stream("events", 2), flow.NewApp(s.name)
+	gone, others := flow.From(app, events).KeyBy(firstLetter).Split(func(_, value string) bool { return strings.HasSuffix(value, "gone") })
+	changelog := others.ToTable("latest", flow.DeleteOn(gone)).Topic().Name()
+	send := func(partition int32, value string, at time.Duration) {
+		s.send(event{keyIn(partition, 2), value, epoch.Add(at)}.message(events))
+	}
+	hasTombstone := func() bool {
+		return slices.ContainsFunc(s.Read(changelog), func(r *kgo.Record) bool { return string(r.Key) == "a" && r.Value == nil })
+	}
+	send(0, "a gone", time.Hour)
+	send(0, "b", 2*time.Hour)
+	running := s.start(app).caughtUp()
+	send(1, "a earlier", 0)
+	running.caughtUp()
+	equal(t, "a tombstone while a partition lags", hasTombstone(), false)
+	send(1, "c", 2*time.Hour)
+	running.until("the key has a tombstone", hasTombstone)
 }
 
 func TestATableThatHasGrownAndIsWrittenOutThroughNoStageIsNamedInTheLog(t *testing.T) {

@@ -41,7 +41,11 @@ func (s *stage) keepVersions(events *outlet, keptFor int64, knowsStart bool) ver
 	v.mayHoldBack = events.follows(func(in *input) bool { return in.stage.onTimer != nil && !in.stage.onlyTidies && !in.relays })
 	s.gathers, s.onlyTidies = true, true
 	s.onTimer = func(f *frame.Frame, _ []goka.Middleware) error { // none of the user's code runs, so that no policy can drop the timer
-		v.prune(f)
+		if f.Firing.Name == forgetTimer {
+			f.Winners = f.Winners.After(f.Firing.Due)
+		} else {
+			v.prune(f)
+		}
 		return nil
 	}
 	return v
@@ -135,6 +139,28 @@ func (v versions) insertOvertaken(f *frame.Frame, at int64, row []byte, byTime i
 		v.insert(f, byTime, nil)
 		v.insert(f, at, row)
 	}
+}
+
+// addOvertaken is add for a change that was written before the key's latest, in another partition. It updates what the winner says of the oldest.
+func (v versions) addOvertaken(f *frame.Frame, at int64, row []byte, w *record.Winner) {
+	switch firstRow := max(w.Since, w.RowsSince); {
+	case at >= firstRow:
+		if v.at(f, at).end != record.Never { // or else the stream has passed it
+			v.insert(f, at, row)
+		}
+		return
+	case row == nil:
+		return
+	case at >= w.Since:
+		v.store(f, version{end: min(firstRow, w.Timestamp), row: row})
+	default:
+		v.store(f, version{end: w.Since, row: row})
+		if w.RowsSince != 0 && w.RowsSince != record.Never {
+			v.store(f, version{end: w.RowsSince})
+		}
+	}
+	w.Since, w.RowsSince = at, 0
+	v.pruneLater(f, 0)
 }
 
 // pruneLater sets the timer, unless it is set or the key has nothing to drop.

@@ -111,8 +111,8 @@ func (t *task) load(n *node) (err error) {
 	if n.Overwrites && f.Record.Value != nil && table.MayOverwrite(key) {
 		return nil
 	}
-	if value, ok := table.GetBare(key); ok {
-		f.LoadBare(value)
+	if value, winners, ok := table.GetBare(key); ok {
+		f.LoadBare(value, winners)
 		return nil
 	}
 	f.State, f.KeyMetadata, err = table.Get(key)

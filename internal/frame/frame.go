@@ -170,8 +170,13 @@ func (f *Frame) Release() {
 // Loaded notes the key's state as the one that Discard returns to.
 func (f *Frame) Loaded() { f.loaded = f.Keyed }
 
-// LoadBare follows Reset, for a key that has only a value.
-func (f *Frame) LoadBare(value []byte) { f.State, f.loaded.State = value, value }
+// LoadBare follows Reset, for a key that has only a value, and perhaps winners.
+func (f *Frame) LoadBare(value []byte, winners record.Winners) {
+	f.State, f.loaded.State = value, value
+	if winners != nil {
+		f.Winners, f.loaded.Winners = winners, winners
+	}
+}
 
 // A Held is a key's state as a handler has left it, which is not in the table yet.
 type Held struct {

@@ -228,12 +228,16 @@ func ParseRow(key string, row []byte) (record.Change, error) {
 	return c, nil
 }
 
-// BareValue is a quick ParseRow for the usual row, which has a value and nothing else.
-func BareValue(row []byte) (value []byte, ok bool) {
-	if len(row) == 0 || row[0] != 0 {
-		return nil, false
+// BareValue is a quick ParseRow for the usual row, which has a value and nothing else but perhaps winners.
+func BareValue(row []byte) (value []byte, winners record.Winners, ok bool) {
+	switch {
+	case len(row) > 0 && row[0] == 0:
+		return row[1:], nil, true
+	case len(row) > 1 && row[0] == rowKeyMetadata && row[1] < 0x80 && 2+int(row[1]) <= len(row): // the length takes one byte
+		winners, ok = record.OnlyWinners(row[2 : 2+row[1]])
+		return row[2+row[1]:], winners, ok
 	}
-	return row[1:], true
+	return nil, nil, false
 }
 
 // AppendRow is the reverse of ParseRow.

@@ -22,8 +22,9 @@ type Winner struct {
 	Hidden     []byte
 	HiddenFrom Placement
 
-	// Since is the time of the key's oldest row, in a stage that keeps former ones. It is zero if that is the winner's own.
-	Since int64
+	// Since is the time of the key's oldest change, in a stage that keeps former rows. If that is a
+	// deletion, RowsSince is the time of the first row after it, or Never.
+	Since, RowsSince int64
 }
 
 // Winners is a key's winners, encoded. There is at most one for each inlet. Its bytes never change.
@@ -57,7 +58,7 @@ func (w *Winner) append(b []byte) []byte {
 		b = AppendField(AppendNumbers(b, int64(w.HiddenFrom.Partition), w.HiddenFrom.Timestamp), w.Hidden)
 	}
 	if w.Since != 0 {
-		b = AppendNumbers(b, w.Since)
+		b = AppendNumbers(b, w.Since, w.RowsSince)
 	}
 	return b
 }
@@ -74,7 +75,7 @@ func (w *Winner) read(r *Reader) {
 		w.Hidden = r.Field()
 	}
 	if flags&winnerHasSince != 0 {
-		w.Since = r.Number()
+		w.Since, w.RowsSince = r.Number(), r.Number()
 	}
 }
 
@@ -149,4 +150,13 @@ func (all Winners) check() (due int64, wellFormed bool) {
 		}
 	}
 	return due, r.complete() && len(all) > 0
+}
+
+// OnlyWinners is a quick [ParseKeyMetadata] for the metadata of most keys that have winners.
+func OnlyWinners(metadata []byte) (_ Winners, ok bool) {
+	const start = 4 // no expiry, one timer, its clock, and a length of one byte
+	if len(metadata) <= start || metadata[0] != 0 || metadata[1] != 1 || metadata[2] != byte(winnersClock) || metadata[3] >= 0x80 {
+		return nil, false
+	}
+	return metadata[start:], int(metadata[3]) == len(metadata)-start
 }

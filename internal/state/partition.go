@@ -114,17 +114,20 @@ func (p *Partition) FormerWatermark(through []int64) int64 {
 	return watermarkOf(p.fences.highest)
 }
 
-// GetBare is a quick Get for the usual key, which is cached and has only a value.
-func (p *Partition) GetBare(key []byte) (value []byte, ok bool) {
+// GetBare is a quick Get for the usual key, which is cached and has only a value, and perhaps winners.
+func (p *Partition) GetBare(key []byte) (value []byte, winners record.Winners, ok bool) {
 	row, _ := p.cache.get(key)
-	bare, ok := localstore.BareValue(row)
+	bare, winners, ok := localstore.BareValue(row)
 	if !ok || p.plain.failure != nil {
-		return nil, false
+		return nil, nil, false
 	}
 	p.hits++
-	value = make([]byte, len(bare))
-	copy(value, bare)
-	return value, true
+	both := make([]byte, len(bare)+len(winners))
+	copy(both, bare)
+	if winners != nil {
+		winners = append(both[len(bare):len(bare)], winners...)
+	}
+	return both[:len(bare):len(bare)], winners, true
 }
 
 // MayOverwrite reports whether a Put of a value needs no Get before it, since the store can have only a value of the key.
