@@ -428,6 +428,10 @@ func init() {
 	}
 	anyRow := func(n, size int) []number { return one(true, scattered(n, size), n) }
 	growths = append(growths,
+		growth{
+			"ToTable", func(app *flow.App, from numberSources, _ int) { flow.From(app, from.events).ToTable("latest") },
+			func(n, size int) []number { return one(false, scattered(n, size), n) },
+		},
 		growth{"ToTable with DeleteOn", latest, func(n, size int) []number { return one(false, scattered(n, size), n+n/size) }},
 		growth{"KeyBy of a table", keyBy(func(key string, _ int64) string { return "new-" + key }), anyRow},
 		growth{"KeyBy of a table to one key", keyBy(func(string, int64) string { return "hot" }), anyRow},
