@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/big"
 	"math/rand/v2"
 	"reflect"
 	"strings"
@@ -287,6 +288,10 @@ func TestKeysAreSpelledAsKeyDoes(t *testing.T) {
 		withSchema(keySchema, `{"id":7}`):          debezium.Key(new(7)),
 		withSchema(`{"type":"int32"}`, `7`):        "7",
 		`"a/b"`:                                    debezium.Key("a/b"),
+		`{"id":8}`:                                 debezium.Key(big.NewInt(8)),
+		`{"id":9}`:                                 debezium.Key(*big.NewInt(9)),
+		`{"month":3}`:                              debezium.Key(time.March),
+		`{"at":"2020-01-02T03:04:05Z"}`:            debezium.Key(time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC)),
 		`{"order":7,"line":2}`:                     "7/2",
 		`{"a":"x/","b":"y"}`:                       `x\//y`,
 		`{"a":"x","b":"/y"}`:                       debezium.Key("x", "/y"),
@@ -302,6 +307,7 @@ func TestKeysAreSpelledAsKeyDoes(t *testing.T) {
 	}
 	equal(t, "the keys", got, want)
 	equal(t, "a foreign key with a null", debezium.Key(7, (*int)(nil)), "")
+	equal(t, "one with null bytes", debezium.Key(7, []byte(nil)), "")
 }
 
 func FuzzEventsAndKeys(f *testing.F) {

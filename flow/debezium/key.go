@@ -2,7 +2,6 @@ package debezium
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,25 +13,48 @@ import (
 // Key spells a row's key as [Rows] does, given the columns of its primary key in their order. Use it for foreign keys.
 //
 // One column is its text, such as 7. Several are joined by slashes, with a backslash before each slash or backslash in them.
-// A pointer stands for its value. If any column is nil the key is empty, which as a foreign key refers to nothing.
+// A value is spelled as in JSON, but without quotes. If any column is nil the key is empty, which as a foreign key refers to nothing.
 func Key(columns ...any) string {
 	texts := make([]string, len(columns))
 	for i, column := range columns {
-		switch v := reflect.Indirect(reflect.ValueOf(column)); {
-		case !v.IsValid():
+		text, present := spell(column)
+		if !present {
 			return ""
-		case v.CanFloat():
-			texts[i] = strconv.FormatFloat(v.Float(), 'f', -1, v.Type().Bits())
-		case v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8:
-			texts[i] = base64.StdEncoding.EncodeToString(v.Bytes()) // as in JSON
-		default:
-			texts[i] = fmt.Sprint(v)
 		}
-		if len(columns) > 1 {
-			texts[i] = escaper.Replace(texts[i])
+		if texts[i] = text; len(columns) > 1 {
+			texts[i] = escaper.Replace(text)
 		}
 	}
 	return strings.Join(texts, "/")
+}
+
+// spell goes by JSON, which the column was read from. A type's String method is for people, and may say anything.
+func spell(column any) (text string, present bool) {
+	v := reflect.Indirect(reflect.ValueOf(column))
+	switch {
+	case !v.IsValid():
+		return "", false
+	case v.Kind() == reflect.String:
+		return v.String(), true
+	case v.CanFloat(): // without an exponent, like a decimal
+		return strconv.FormatFloat(v.Float(), 'f', -1, v.Type().Bits()), true
+	}
+	pointer := reflect.New(v.Type()) // for a marshaler with a pointer receiver
+	pointer.Elem().Set(v)
+	value, err := json.Marshal(pointer.Interface())
+	if err != nil {
+		return fmt.Sprint(column), true
+	}
+	text, err = unquoted(value)
+	return text, err == nil && !isNull(value)
+}
+
+func unquoted(value json.RawMessage) (text string, err error) {
+	if value[0] != '"' {
+		return string(value), nil
+	}
+	err = json.Unmarshal(value, &text)
+	return text, err
 }
 
 var (
@@ -105,7 +127,7 @@ func columnsOf(data []byte) (columns []column, _ error) {
 }
 
 // text is given the schema of the whole key.
-func (c column) text(described *schema) (text string, _ error) {
+func (c column) text(described *schema) (string, error) {
 	if c.name != "" {
 		described = described.field(c.name)
 	}
@@ -114,10 +136,7 @@ func (c column) text(described *schema) (text string, _ error) {
 		return "", err
 	case isNull(value):
 		return "", fmt.Errorf("debezium: its column %.100q is null, so it names no single row", c.name)
-	case value[0] == '"':
-		err = json.Unmarshal(value, &text)
-		return text, err
 	default:
-		return string(value), nil
+		return unquoted(value)
 	}
 }
