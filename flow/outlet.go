@@ -75,7 +75,15 @@ func (o *outlet) writeTo(to goka.Topic, c *format) {
 	for _, e := range o.edges {
 		e.sender.addOutput(topic)
 	}
-	o.then(func(f *frame.Frame, m message) { m.write(f, &topic, c) })
+	o.thenWrite(func(f *frame.Frame, m message) { m.write(f, &topic, c) })
+}
+
+// thenWrite adds a step that writes out of the app. The commits tell an aligned reader how long to wait for its messages.
+func (o *outlet) thenWrite(write step) {
+	for _, e := range o.edges {
+		e.sender.stage.outputsLateBy = max(e.sender.stage.outputsLateBy, o.lateBy)
+	}
+	o.then(write)
 }
 
 func (o *outlet) unchain() *outlet {

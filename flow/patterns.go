@@ -36,7 +36,7 @@ func (o *outlet) writeToPattern(pattern string, choose func(key string, value an
 			s.patterns = append(s.patterns, allowed)
 		}
 	}
-	o.then(func(f *frame.Frame, m message) {
+	o.thenWrite(func(f *frame.Frame, m message) {
 		switch to := choose(m.key, m.value); {
 		case to.topic.Err != nil:
 			f.Fail(to.topic.Err)

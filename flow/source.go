@@ -16,7 +16,7 @@ func (in *input) configure(options []SourceOption) {
 // different speeds, and without this the fastest would make the others' events late. Give it once for each such group.
 //
 // The group must be a graph or an app of this library. Its outputs must carry the event time of
-// the messages that caused them, in their timestamps or for [FromTimed]. An app's always do.
+// the messages that caused them, in their timestamps or for [FromTimed]. An app's always do, and the source also waits for the grace of its stages.
 func AlignWith(group string) SourceOption {
 	return SourceOption{func(in *input) {
 		app := in.stage.app

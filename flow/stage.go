@@ -34,6 +34,7 @@ type stage struct {
 	meeting     *keyMeeting // nil unless it has two inlets, whose keys come from different writers
 
 	lateBy         time.Duration // the most of what it takes
+	outputsLateBy  time.Duration // the most of what it writes out of the app
 	followsPolicy  bool
 	takesDeletions bool // it may be given DeleteOn
 
@@ -92,7 +93,7 @@ func (s *stage) node() (*topology.Node, error) {
 	app, middleware := s.app, slices.Clone(s.app.middleware)
 	p := &topology.Node{Stage: s.name, Keeps: s.keeps, Gathers: s.gathers, Overwrites: s.overwrites, Outputs: slices.Clone(s.outputs), Time: handlers.DefaultTime()}
 	p.Time.IdleTimeout, p.Time.Room, p.Dedups = app.idleTimeout, s.room, s.dedups
-	p.Time.Awaited = s.awaited
+	p.Time.Awaited, p.LateBy = s.awaited, s.outputsLateBy
 	if s == app.sources { // only they look at the wall clock, and the stages follow them
 		p.Time.AdvanceWhenIdle, p.Time.Ordered = app.advanceWhenIdle, app.advanceWhenIdle
 	} else {

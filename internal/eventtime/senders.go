@@ -102,10 +102,11 @@ func (r *Reading) sum(w *Watch) Report {
 		if len(topics) == 0 || slices.ContainsFunc(topics, func(topic string) bool { return len(r.ends[topic]) == 0 }) {
 			return Report{}
 		}
+		lateBy := r.lateBy(group, topics)
 		for _, topic := range topics {
 			for c := range r.each(group, topic) {
 				at, idle := s.timeOf(c.Metadata)
-				all.add(c.Place, at, idle && c.caughtUp) // its commit may be from before its input grew, as after a stop
+				all.add(c.Place, max(at-lateBy, 0), idle && c.caughtUp) // its commit may be from before its input grew, as after a stop
 			}
 		}
 	}
@@ -118,6 +119,16 @@ func (r *Reading) sum(w *Watch) Report {
 		}
 	}
 	return all
+}
+
+// lateBy returns the most of a group's stages. It counts for all its topics, since any of them may hold what such a stage has yet to get.
+func (r *Reading) lateBy(group string, topics []string) (most int64) {
+	for _, topic := range topics {
+		for c := range r.each(group, topic) {
+			most = max(most, c.LateBy)
+		}
+	}
+	return most
 }
 
 func (s Sender) timeOf(m *record.Metadata) (at int64, idle bool) {

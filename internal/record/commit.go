@@ -48,6 +48,8 @@ type Metadata struct {
 	Idle     bool  `json:"idle,omitzero"`
 	TimerLag int64 `json:"timerLag,omitzero"`
 	Reached  int64 `json:"reached,omitzero"`
+	// LateBy is in the commit of a stage. What it writes out of its app may lie that far behind its watermark, as after a grace.
+	LateBy int64 `json:"lateBy,omitzero"`
 	// NextTimer is in the commit of a stage whose timers a join may wait for. No event timer is due before it. Zero says nothing.
 	NextTimer int64 `json:"nextTimer,omitzero"`
 	// EventTimers says, in the loop's commit, that the partition has some.

@@ -37,6 +37,8 @@ type Node struct {
 
 	// Stage is the name that the user has given it; a few operators have several nodes. Keeps says, in words, what its table holds.
 	Stage, Keeps string
+	// LateBy is how far behind the stage's watermark the time of an output may be.
+	LateBy time.Duration
 	// Gathers is set for a stage that has timers, or collections that grow with each event.
 	Gathers bool
 	// Overwrites is set for a stage that stores each value with no look at the one before.

@@ -34,6 +34,7 @@ func (n *Node) Describe(in *Input, m *record.Metadata) {
 		m.Stage.Table = n.Table.Name
 	default:
 		m.Stage.Table, m.Stage.Keeps, m.NextInput, m.Version = n.Table.Name, n.Keeps, n.afterTable, n.version
+		m.LateBy = n.LateBy.Milliseconds()
 		inlets := make([]record.Inlet, len(n.Inputs))
 		for i, in := range n.Inputs {
 			was := m.Inlet(in.Name)
