@@ -26,7 +26,8 @@ type Event[T any] struct {
 // Rows returns the format of Debezium's events, for [flow.FromChanges]. It reads keys in JSON, and spells them as [Key]
 // does. For others give the source [flow.DecodeKeys]. Later stages keep the rows in JSON, with the fields that T has.
 //
-// It refuses a truncate, any operation that it does not know, and a row that lacks the value of one of T's fields.
+// It refuses a truncate, any operation that it does not know, and a row that has __debezium_unavailable_value in one of T's fields.
+// A field that the row lacks is zero.
 func Rows[T any]() flow.ChangeFormat[Event[T], T] {
 	return flow.ChangeFormat[Event[T], T]{Key: new(schemas).decodeKey, Codec: codec.JSON[T](), Row: func(e Event[T]) (*T, error) {
 		if e.Op == "d" {

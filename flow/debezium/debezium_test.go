@@ -280,6 +280,30 @@ func TestDecimalsWithASchemaAreNumbers(t *testing.T) {
 	}
 }
 
+func priceOf[T any](value string) (price T, _ error) {
+	e, err := debezium.JSON[struct{ Price T }]().Decode([]byte(envelope("c", "null", `{"price":`+value+`}`)))
+	if err != nil {
+		return price, err
+	}
+	return e.After.Price, nil
+}
+
+func TestADecimalWithoutASchemaFitsItsFieldOrIsExplained(t *testing.T) {
+	t.Parallel()
+	const asBytes, asVariable, asString, asDouble = `"B88="`, `{"scale":2,"value":"B88="}`, `"19.99"`, `19.99`
+	for _, value := range []string{asBytes, asVariable, asString, asDouble} {
+		number, numberErr := priceOf[json.Number](value)
+		_, floatErr := priceOf[float64](value)
+		equal(t, value+" fits a json.Number", number == "19.99", value == asString || value == asDouble)
+		equal(t, value+" fits a float64", floatErr == nil, value == asDouble)
+		for _, err := range []error{numberErr, floatErr} {
+			if err != nil && !strings.Contains(err.Error(), "decimal.handling.mode=string, the field must be a json.Number") {
+				t.Errorf("%s: got %v", value, err)
+			}
+		}
+	}
+}
+
 func TestKeysAreSpelledAsKeyDoes(t *testing.T) {
 	t.Parallel()
 	got, want := map[string]string{}, map[string]string{

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/goka/goka/codec"
 )
@@ -67,8 +68,17 @@ func explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Value == "string" && mismatch.Field != "" {
-		return fmt.Errorf("debezium: %w; if that is a decimal column, have the events carry their schema, or set decimal.handling.mode", err)
+	if mayBeOfDecimal(err) {
+		return fmt.Errorf("debezium: %w; if that is a decimal column: its bytes can be read only if the events carry their schema; "+
+			"with decimal.handling.mode=string, the field must be a json.Number or a string; with double, it may be a float64", err)
 	}
 	return fmt.Errorf("debezium: the row: %w", err)
+}
+
+// mayBeOfDecimal knows a decimal's forms: a string of digits or of bytes, and an object if its scale is variable.
+func mayBeOfDecimal(err error) bool {
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return mismatch.Field != "" && (mismatch.Value == "string" || mismatch.Value == "object")
+	}
+	return strings.HasSuffix(err.Error(), "into Number") // that error has no type
 }
