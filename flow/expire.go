@@ -36,6 +36,7 @@ func (in inlet) addExpiry(out result, options []StageOption) *expiry {
 		in: in, out: out, after: s.millis("time for Expire", *after, time.Millisecond), lateBy: s.lateBy.Milliseconds(),
 		apply: func(f *frame.Frame, m message) { f.Fail(handle(f, nil, m)) },
 	}
+	s.datesAhead = *after
 	s.keeps += " with Expire" // the rows of a version without it have no timers
 	s.gathers, s.overwrites, s.room = true, false, s.room.Within(record.EndlessRoom)
 	s.awaited, s.onTimer = true, onFiring(func(f *frame.Frame) { e.delete(f, f.Firing.Due-e.lateBy) })

@@ -40,7 +40,8 @@ func joinAsOf(name string, l, r *outlet, asOf AsOf, j joiner) *outlet {
 		keeps = append(keeps, "with a grace")
 	}
 	s := newStage(l.app, name, keeps...)
-	kept := s.keepVersions(l, s.millis("retention", asOf.Retention, time.Millisecond)+s.millis("grace", asOf.Grace, 0), true)
+	keptFor := s.millis("retention", asOf.Retention, time.Millisecond) + s.millis("grace", asOf.Grace, 0)
+	kept := s.keepVersions(l, versions{keptFor: keptFor, knowsStart: true})
 	if asOf.Grace > 0 {
 		l = l.delay(s, asOf.Grace)
 	}

@@ -160,17 +160,25 @@ func TestVersionsGoAfterTheRetention(t *testing.T) {
 	equal(t, "kept of a deleted key", keptVersions(t, tt, "k"), 0)
 }
 
-func TestAnEventFromBeforeTheRetentionIsReportedAsLate(t *testing.T) {
-	s := newSite(t)
-	events, rates, out := s.stream("events", 1), s.table("rates", 1), s.stream("out", 1)
-	app := flow.NewApp(s.name)
-	flow.LeftJoinAsOf("join", flow.From(app, events), flow.FromTable(app, rates), flow.AsOf{Retention: time.Second}, leftPair, codec.String()).To(out)
-	s.send(events.Message("k", "new"))
-	p := s.start(app).caughtUp()
-	p.until("an old event is logged", func() bool {
-		s.send(events.Message("k", "old").WithTimestamp(epoch))
-		return strings.Contains(p.log.String(), "messages were late")
-	})
+func TestAnEventWhoseVersionMayBeGoneIsReportedAsLate(t *testing.T) {
+	for _, join := range []string{"JoinAsOf", "JoinStreamTable"} {
+		t.Run(join, func(t *testing.T) {
+			s := newSite(t)
+			events, rates := s.stream("events", 1), s.table("rates", 1)
+			app := flow.NewApp(s.name)
+			if stream, table := flow.From(app, events), flow.FromTable(app, rates); join == "JoinAsOf" {
+				flow.JoinAsOf("join", stream, table, flow.AsOf{Retention: time.Second}, innerPair, codec.String())
+			} else {
+				flow.JoinStreamTable("join", stream, table, innerPair, codec.String())
+			}
+			s.send(events.Message("k", "new"))
+			p := s.start(app).caughtUp()
+			p.until("an old event is logged", func() bool {
+				s.send(events.Message("k", "old").WithTimestamp(epoch))
+				return strings.Contains(p.log.String(), "messages were late")
+			})
+		})
+	}
 }
 
 func TestAnEventWithoutATimeFailsAtAJoinAsOf(t *testing.T) {

@@ -9,11 +9,12 @@ import (
 	"github.com/goka/goka/internal/handlers"
 )
 
-// JoinStreamTable is a stage that joins each event with the row that its key had at the event's time, so a backlog gives the same
-// results as a live run. An event from before its key's oldest row meets that one. An event without a row gives no result, and
+// JoinStreamTable is a stage that joins each event with the row that its key had at the event's time, live or from a backlog.
+// An event from before its key's oldest row meets that one. An event without a row gives no result, and
 // a change of a row gives none either. Each event waits until the table has all rows that were written before it.
 //
-// Former rows are kept for events that are up to a minute out of order. For more, or for rows that come late, use [JoinAsOf].
+// Former rows are kept for events that are up to a minute out of order, or up to an hour old after a silence. One that is more
+// out of order is counted as late, and may meet a newer row. For such events, or for rows that come late, use [JoinAsOf].
 func JoinStreamTable[L, R, T any](name string, events *Stream[L], rows *Table[R], combine func(L, R) T, c codec.Codec[T]) *Stream[T] {
 	return &Stream[T]{joinStreamTable(name, events.outlet, rows.outlet, innerJoiner(combine, c))}
 }
@@ -26,13 +27,18 @@ func LeftJoinStreamTable[L, R, T any](name string, events *Stream[L], rows *Tabl
 // maxDisorder is how far behind the watermark an event may be, and still meet the row of its time.
 const maxDisorder = time.Minute
 
+// maxStall is how old the events of an idle stream may be, as after its writer has been stopped, and still meet the rows of their times.
+const maxStall = time.Hour
+
 func joinStreamTable(name string, l, r *outlet, j joiner) *outlet {
 	s := newStage(l.app, name, "JoinStreamTable", r.describeRows())
-	kept, futureBound := s.keepVersions(l, maxDisorder.Milliseconds(), false), handlers.DefaultTime().FutureBound.Milliseconds()
+	kept := s.keepVersions(l, versions{keptFor: maxDisorder.Milliseconds(), stall: maxStall.Milliseconds()})
+	futureBound := handlers.DefaultTime().FutureBound.Milliseconds()
 	out, rows := s.joinWithTable(l, r, j, func(f *frame.Frame) []byte {
 		if f.EventTime == 0 {
 			return f.State
 		}
+		f.Late = f.EventTime < f.Watermark-kept.keptFor // a dropped version leaves no trace
 		return kept.at(f, f.EventTime).row
 	})
 	rows.bind(func(f *frame.Frame, m message) {

@@ -76,7 +76,7 @@ func joinStreams(name string, l, r *outlet, within Within, j joiner) *outlet {
 	if within.Grace >= 0 {
 		within.Grace += s.lateBy
 	}
-	s.lateBy = within.Grace
+	s.lateBy, s.datesAhead = within.Grace, within.Windows.EndWithin()
 	if j.kind != inner && !within.byWindows() { // an event is known to have no partner only when its time is long past
 		s.lateBy += max(within.Before, within.After) + time.Millisecond
 	}

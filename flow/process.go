@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -38,6 +39,7 @@ func Process[S, T, U any](name string, s *Stream[T], h Handler[S, T, U]) (*Strea
 		return h.OnMessage(ctx, as[T](m.value), sender(ctx, m.at))
 	})
 	if h.OnTimer != nil {
+		in.stage.datesAhead = math.MaxInt64 // the handler may set a timer for any time
 		bindTimers(in.stage, h.State, func(ctx *goka.Context[S], timer goka.Timer) error {
 			return h.OnTimer(ctx, timer, sender(ctx, firingTime(ctx, timer)))
 		})

@@ -35,6 +35,7 @@ type stage struct {
 
 	lateBy         time.Duration // the most of what it takes
 	outputsLateBy  time.Duration // the most of what it writes out of the app
+	datesAhead     time.Duration // the most by which its timers date a result after the events that it comes from
 	followsPolicy  bool
 	takesDeletions bool // it may be given DeleteOn
 

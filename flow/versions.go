@@ -16,9 +16,12 @@ import (
 type versions struct {
 	ended keptMap
 
-	keptFor     int64 // how many milliseconds behind the stream
-	knowsStart  bool  // a key has no row before its first version, which otherwise reaches back without end
+	keptFor    int64 // how many milliseconds behind the stream
+	stall      int64 // how far an idle stream's time is taken to be behind the wall clock
+	knowsStart bool  // a key has no row before its first version, which otherwise reaches back without end
+
 	mayHoldBack bool  // an earlier stage may still have old events when the stream is idle
+	heldAhead   int64 // how far after the watermark those can be dated
 }
 
 // A version's row is nil if the key had none, or if it is forgotten.
@@ -35,10 +38,15 @@ const (
 	pruneSlack, pruneAgain = time.Minute, 15 * time.Minute
 )
 
-// keepVersions has a stage keep them for the events of an outlet, which may be up to keptFor milliseconds out of order.
-func (s *stage) keepVersions(events *outlet, keptFor int64, knowsStart bool) versions {
-	v := versions{ended: s.keepCollection("versions", collections.TimeMap), keptFor: keptFor + events.lateBy.Milliseconds(), knowsStart: knowsStart}
-	v.mayHoldBack = events.follows(func(in *input) bool { return in.stage.onTimer != nil && !in.stage.onlyTidies && !in.relays })
+// keepVersions has a stage keep them for the events of an outlet, which may be up to v.keptFor milliseconds out of order.
+func (s *stage) keepVersions(events *outlet, v versions) versions {
+	v.ended, v.keptFor = s.keepCollection("versions", collections.TimeMap), v.keptFor+events.lateBy.Milliseconds()
+	events.follows(func(in *input) bool {
+		if from := in.stage; from.awaited || from.onTimer != nil && !from.onlyTidies && !in.relays {
+			v.mayHoldBack, v.heldAhead = true, v.heldAhead+from.datesAhead.Milliseconds()
+		}
+		return false // so that it sees them all
+	})
 	s.gathers, s.onlyTidies = true, true
 	s.onTimer = func(f *frame.Frame, _ []goka.Middleware) error { // none of the user's code runs, so that no policy can drop the timer
 		if f.Firing.Name == forgetTimer {
@@ -179,14 +187,16 @@ func (v versions) pruneLater(f *frame.Frame, atLeast time.Duration) {
 // keepsStart reports whether the key's value needs an entry that says when it began.
 func (v versions) keepsStart(f *frame.Frame) bool { return v.knowsStart && f.State != nil }
 
-// prune drops the versions that the stream has passed. The time of an idle stream is that of the wall clock.
+// prune drops the versions that the stream has passed. The time of an idle stream goes by the wall clock.
 func (v versions) prune(f *frame.Frame) {
 	passed := f.Watermark
-	if passed == 0 || !v.mayHoldBack {
-		passed = max(passed, f.IdleUntil())
+	if idle := f.IdleUntil() - v.stall; passed == 0 || !v.mayHoldBack {
+		passed = max(passed, idle)
+	} else {
+		v.dropBetween(f, passed+v.heldAhead, idle-v.keptFor)
 	}
 	last, found := v.find(f, endedBy(passed-v.keptFor), true)
-	if !found || last.forgotten && f.State != nil {
+	if first, _ := v.find(f, collections.All, false); !found || first.end == last.end && last.forgotten && f.State != nil {
 		v.pruneLater(f, pruneAgain)
 		return
 	}
@@ -199,4 +209,22 @@ func (v versions) prune(f *frame.Frame) {
 		v.store(f, version{end: last.end, forgotten: true})
 	}
 	v.pruneLater(f, 0)
+}
+
+// dropBetween drops the versions that are too new for the events that earlier stages hold, and too old for those that are yet to come.
+func (v versions) dropBetween(f *frame.Frame, heldUpTo, comingFrom int64) {
+	if comingFrom <= heldUpTo {
+		return
+	}
+	needed, _ := v.find(f, endingAfter(heldUpTo), false)
+	last, found := v.find(f, endedBy(comingFrom), true)
+	if !found || last.end <= heldUpTo || last.end == needed.end || last.forgotten {
+		return
+	}
+	v.ended.change(f, func(c collections.Collection) {
+		c.DeleteRange(collections.Keys{From: timeKey(needed.end + 1), To: timeKey(last.end + 1)})
+	})
+	if v.knowsStart {
+		v.store(f, version{end: last.end, forgotten: true})
+	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/goka/goka/gokatest"
 	"github.com/goka/goka/internal/kafkatest"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/window"
 )
 
 func atSecond(seconds float64) time.Time {
@@ -54,8 +55,12 @@ func joined(tt *gokatest.Tester) string {
 // keptVersions returns how many of a key's versions have ended, and are still stored.
 func keptVersions(t *testing.T, tt *gokatest.Tester, key string) int64 {
 	t.Helper()
-	view := gokatest.View(tt, goka.NewTable("app.join.table", codec.Bytes()))
-	count, err := goka.NewMap[time.Time]("versions", codec.Bytes()).In(view, key).Len()
+	return keptIn(t, tt, goka.NewTable("app.join.table", codec.Bytes()), key)
+}
+
+func keptIn(t *testing.T, tt *gokatest.Tester, table goka.Table[[]byte], key string) int64 {
+	t.Helper()
+	count, err := goka.NewMap[time.Time]("versions", codec.Bytes()).In(gokatest.View(tt, table), key).Len()
 	equal(t, "the error", err, nil)
 	return count
 }
@@ -141,14 +146,73 @@ func TestVersionsGoWhileTheStreamIsIdle(t *testing.T) {
 	gokatest.StartApp(tt, app)
 	tt.Send(clicks.Message("k", "the only one"))
 	most := int64(0)
-	for i := range 100 {
+	for i := range 50 {
 		tt.Send(regions.Message("k", fmt.Sprint(i)))
-		tt.Advance(30 * time.Second)
+		tt.Advance(10 * time.Minute)
 		most = max(most, keptVersions(t, tt, "k"))
 	}
-	equal(t, fmt.Sprint("the most versions, ", most, ", are those of a few minutes"), most > 1 && most < 10, true)
-	tt.Advance(time.Hour)
+	equal(t, fmt.Sprint("the most versions, ", most, ", are those of about an hour"), most > 1 && most < 10, true)
+	tt.Advance(2 * time.Hour)
 	equal(t, "in the end", keptVersions(t, tt, "k"), 0)
+}
+
+func TestAnEventFromAWriterThatHasStalledMeetsTheRowOfItsTime(t *testing.T) {
+	tt := gokatest.New(t, gokatest.WithStartTime(atSecond(10)))
+	gokatest.StartApp(tt, clicksWithRegions())
+	tt.Send(regionAt("k", "a", 0), clickAt("k", 1), regionAt("k", "b", 10))
+	tt.Advance(50 * time.Minute)
+	tt.Send(clickAt("k", 2))
+	equal(t, "results", joined(tt), "1+a 2+a")
+}
+
+func TestAnIdleStreamKeepsJustTheVersionsForWhatEarlierStagesHold(t *testing.T) {
+	type stream = *flow.Stream[string]
+	held := func(string, window.Result[int64]) string { return "held" }
+	counted := func(w window.Windows) func(stream) stream {
+		return func(s stream) stream {
+			return flow.Map(flow.AggregateWindows("counts", s, window.Count[string](w, 0), codec.Int64()).Final, held, codec.String())
+		}
+	}
+	for name, c := range map[string]struct {
+		hold  func(stream) stream
+		step  time.Duration // between two changes of the row
+		meets string
+	}{
+		"Ordered":  {func(s stream) stream { inOrder, _ := s.Ordered("sorted", time.Second); return inOrder }, time.Hour, "k=0"},
+		"a window": {counted(window.Tumbling(3 * time.Hour)), time.Hour, "k=2"},
+		"a day":    {counted(window.Days(time.UTC)), 6 * time.Hour, "k=3"},
+		"a join by window": {func(s stream) stream {
+			none := s.Filter(func(string, string) bool { return false })
+			return flow.LeftJoinStreams("pairs", s, none, flow.Within{Windows: window.Tumbling(3 * time.Hour)}, leftPair, codec.String())
+		}, time.Hour, "k=2"},
+		"Expire": {func(s stream) stream {
+			gone := flow.Changes("changes", s.ToTable("latest", flow.Expire(3*time.Hour))).Filter(func(_ string, c flow.Change[string]) bool { return c.After == nil })
+			return flow.Map(gone, func(string, flow.Change[string]) string { return "held" }, codec.String())
+		}, time.Hour, "k=3"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			app, rowOnly := flow.NewApp("app"), func(_, row string) string { return row }
+			events, table := c.hold(flow.From(app, clicks)), flow.FromTable(app, regions)
+			flow.JoinStreamTable("join", events, table, rowOnly, codec.String()).To(results)
+			flow.JoinAsOf("as-of", events, table, flow.AsOf{Retention: time.Minute}, rowOnly, codec.String()).To(results)
+			asOf := goka.NewTable("app.as-of.table", codec.Bytes())
+			tt := gokatest.New(t, gokatest.WithPartitions(2), gokatest.WithStartTime(epoch))
+			gokatest.StartApp(tt, app)
+			tt.Send(clicks.Message("k", "early"))
+			for i := range 30 {
+				tt.Send(regions.Message("k", fmt.Sprint(i)))
+				tt.Advance(c.step)
+			}
+			const most = 15
+			equal(t, "JoinStreamTable has dropped versions", keptVersions(t, tt, "k") <= most, true)
+			equal(t, "JoinAsOf has dropped versions", keptIn(t, tt, asOf, "k") <= most, true)
+			tt.Send(clicks.Message("other", "moves the watermark"))
+			tt.Advance(time.Hour)
+			equal(t, "results", history(tt, results), []string{c.meets, c.meets})
+			equal(t, "what JoinStreamTable keeps in the end", keptVersions(t, tt, "k"), 0)
+			equal(t, "what JoinAsOf keeps in the end", keptIn(t, tt, asOf, "k"), 1)
+		})
+	}
 }
 
 func TestVersionsOutlastALongStop(t *testing.T) {

@@ -91,6 +91,14 @@ func (w Windows) SpanOf(t time.Time) (_ Span, ok bool) {
 	return w.around(t.UnixMilli()).span(), true
 }
 
+// EndWithin returns a time within which each of these windows ends after its latest record.
+func (w Windows) EndWithin() time.Duration {
+	if w.kind == byCalendar {
+		return time.Duration(w.lastEndMs(0)) * time.Millisecond
+	}
+	return time.Duration(max(w.sizeMs, 1)) * time.Millisecond // those that go by arrival end just after it
+}
+
 func (w Windows) followEachOther() bool {
 	return w.kind == byCalendar || w.kind == fixed && !w.Overlap()
 }

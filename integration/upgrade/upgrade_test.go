@@ -224,7 +224,6 @@ func (u *upgrade) start(options ...goka.Option) {
 
 // endsExact sends a round before the start, and one while the inboxes are read. The last comes when both have gone through.
 func (u *upgrade) endsExact(start func()) {
-	// A profile is sent before the start or well before its click, since a join does not wait for rows that are on their way.
 	u.sendRound(u.Rounds)
 	start()
 	u.sendRound(u.Rounds + 1)

@@ -65,9 +65,9 @@ func newVersions(w *world) workload {
 		flow.LeftJoinStreamTable("priced", sales, rows, receipt, codec.String()).To(pricedSales)
 	}
 
-	// Either the faults meet the first timers, or those find a stream that has been idle from the start.
+	// Either the faults meet the first timers, or those find a stream that has been idle from the start. JoinStreamTable would wait an hour for that.
 	calm, salesFrom := 112*time.Second+v.grace, time.Duration(0)
-	if w.oneIn(3) {
+	if w.oneIn(2) && v.asOf {
 		calm, salesFrom = 140*time.Second, 135*time.Second
 	} else if w.oneIn(2) {
 		v.behind = 24 * time.Hour
