@@ -91,7 +91,9 @@ func (v *versions) watch() {
 		l.onAppend = func(r record.Record) { v.check(string(r.Value)) }
 	}
 	w.home("versions.priced.table", goneKey).onAppend = func(r record.Record) {
-		v.hasDropped = v.hasDropped || string(r.Key) == goneKey && r.Value == nil
+		stamp, _ := record.ParseStamp(record.FindStamp(r.Headers))
+		onlyRemembers := stamp.Absent && stamp.Collections == nil // a source's deletion, for a day
+		v.hasDropped = v.hasDropped || string(r.Key) == goneKey && (r.Value == nil || onlyRemembers)
 	}
 }
 
