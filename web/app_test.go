@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -121,6 +122,20 @@ func TestAChainedInletHasCountsAndNoOffsets(t *testing.T) {
 	if handled != len(appKeys) {
 		t.Errorf("the inlet has counted %d messages in\n%s", handled, scrape)
 	}
+}
+
+func TestAnAppsPatternsAreDrawnAlsoIfNothingMatches(t *testing.T) {
+	s := newSite(t)
+	out := goka.NewStream(s.Create(s.Name("out"), 1), codec.String())
+	flow.From(s.app, goka.NewStreamPattern("none-.", codec.String()))
+	flow.MapAsync("calls", flow.From(s.app, goka.NewStreamPattern(s.Create(s.Name("found"), 2)+"x?", codec.String())), 1,
+		func(_ context.Context, _, value string) (string, error) { return value, nil }, codec.String()).
+		ToPattern("out.*", func(_, _ string) goka.Stream[string] { return out })
+	s.Own(s.name + ".calls.in")
+	s.Own(s.name + ".calls.table")
+	p, address := s.start()
+	s.awaitCounts(address, s.small, 1)
+	wantAll(t, browse(t, web.NewInspector(p), "/").text(), "none-.source pattern", s.Name("found"), "out.*output pattern", "Keeping up")
 }
 
 func TestTwoInstancesShareChainedAndSmallerStages(t *testing.T) {

@@ -9,7 +9,12 @@ function stageNode(processor, stage) {
   return { ...stage, tone, caption: `${stage.reads.length ? "stage" : "source"} · ${figures}` };
 }
 
+// Until an app has listed its topics, a pattern is a source by itself.
+const patternNodes = ({ graph }) => graph.inputPatterns.filter((name) => !graph.inputs.includes(name))
+  .map((name) => ({ name, caption: "source pattern", tone: "idle", reads: [], writes: [] }));
+
 const appNodes = (processor) => [
+  ...patternNodes(processor),
   ...processor.graph.stages.map((stage) => stageNode(processor, stage)),
   ...processor.graph.outputs.map((name) => ({ name, caption: "output", tone: "idle", reads: [name], writes: [] })),
   ...processor.graph.outputPatterns.map((name) => ({ name, caption: "output pattern", tone: "idle", reads: [name], writes: [] })),
