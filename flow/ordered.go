@@ -5,6 +5,7 @@ import (
 
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // Ordered is a stage that passes on each key's events in the order of their event times, and ties in the order of
@@ -16,6 +17,7 @@ func (s *Stream[T]) Ordered(name string, grace time.Duration) (inOrder, late *St
 
 func (o *outlet) ordered(name string, grace time.Duration, limit int64) (sorted, late *outlet) {
 	s := newStage(o.app, name, "Ordered", o.format.description)
+	s.keeps += topology.Delays
 	in := s.takeStream("in", o)
 	rule := record.WindowRule{Windows: "Ordered", Grace: s.millis("grace", grace, 0) + s.lateBy.Milliseconds()}
 	s.lateBy, s.awaited, in.relays = s.lateBy+grace, true, true // the late ones are relayed

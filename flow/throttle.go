@@ -7,6 +7,7 @@ import (
 	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // Throttle is a stage that passes on at most one change for each key and interval, by the wall clock. A key's first
@@ -19,6 +20,7 @@ const intervalTimer = "interval"
 
 func (o *outlet) throttle(name string, interval time.Duration) result {
 	s := newStage(o.app, name, "Throttle", o.describeRows())
+	s.keeps += topology.Delays
 	s.millis("interval", interval, time.Millisecond)
 	in := s.takeTable("in", o)
 	out, latest := s.result(o.format, in), s.keepSlot("waiting", nil)

@@ -80,6 +80,36 @@ func TestThrottledChangesEqualABatch(t *testing.T) {
 	})
 }
 
+func TestAStageInWhichMessagesWaitIsRemovedOnlyIfThatIsAllowed(t *testing.T) {
+	for _, operator := range []string{"Ordered", "Throttle"} {
+		t.Run(operator, func(t *testing.T) {
+			s := newSite(t)
+			in, out := s.stream("in", 2), s.stream("out", 1)
+			version := func(with string) *flow.App {
+				app := flow.NewApp(s.name)
+				events := flow.From(app, in)
+				if with == "Ordered" {
+					events, _ = events.Ordered("held", time.Hour)
+				}
+				latest := events.ToTable("latest")
+				if with == "Throttle" {
+					latest = latest.Throttle("held", time.Hour)
+				}
+				latest.Updates().To(out)
+				return app
+			}
+			s.send(in.Message("k", "waits"))
+			s.start(version(operator)).caughtUp().stop()
+			s.start(version("")).isRefused("still wait in stage held", `AllowChange("held")`)
+			s.start(version("").AllowChange("held")).caughtUp().stop()
+
+			s.send(in.Message("k", "passes"))
+			s.start(version("")).caughtUp().stop()
+			equal(t, "the output", s.values(out), []string{"passes"})
+		})
+	}
+}
+
 func TestAThrottledChangeHasTheLatestHeadersAndIsNotLate(t *testing.T) {
 	t.Parallel()
 	app, tt := flow.NewApp("app"), gokatest.New(t)

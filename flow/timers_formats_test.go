@@ -53,7 +53,7 @@ func TestTheEntriesAndTimersOfWaitingEventsStayAsTheyAre(t *testing.T) {
 DedupBy(1h0m0s)
   ids 8000016f5e66e80076: e807
   timer forget at 3h0m0s
-Ordered(string as string)
+Ordered(string as string) with waiting messages
   waiting 8000016f5e66ebe88000000000000000: 090000016f5e66ebe8027602680278
   timer release 0 at 1m1s
   timer skip 0 at 1m1s
@@ -63,7 +63,7 @@ Count(int64 as int64) with Expire
   timer skip 0 at -59m58.999s
 ToTable(string as string) with Expire
   timer expire at 1h0m1s
-Throttle(string as string from latest)
+Throttle(string as string from latest) with waiting messages
   waiting : 090000016f5e66ebe8027602680278
   timer interval in 1h0m0s
 `)

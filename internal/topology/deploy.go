@@ -3,7 +3,11 @@ package topology
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
+
+// Delays ends the Keeps of a stage that passes on its messages later. They are committed once they are in its table.
+const Delays = " with waiting messages"
 
 // A Refusal says why a version of an app may not start. Its reason reads on from the topic's name.
 type Refusal struct{ Topic, Reason string }
@@ -62,6 +66,10 @@ func (l *Layout) CheckDeploy(stored Stored) (warnings []string, _ *Refusal) {
 		if added != "" {
 			return nil, &Refusal{was.table, fmt.Sprintf("holds the state of stage %s, which the app no longer has, while its stage %s would start empty: "+
 				"if that is a new name, restore the old one; if not, delete the old stage's topics, or say so with AllowChange(%[1]q)", was.stage, added)}
+		}
+		if strings.HasSuffix(d.latest[input].keeps, Delays) {
+			return nil, &Refusal{was.table, fmt.Sprintf("may hold messages that still wait in stage %s, which the app no longer has, so they would be lost: "+
+				"restore the stage, or to remove it with whatever waits there, say so with AllowChange(%[1]q)", was.stage)}
 		}
 		warnings = append(warnings, fmt.Sprintf("the app no longer has stage %s, whose table %s and any inboxes stay until they are deleted", was.stage, was.table))
 	}
