@@ -29,6 +29,9 @@ func TestAnAlignedSourceWaitsForTheGraceOfTheAppThatWritesIt(t *testing.T) {
 			counts.ToPattern("hours-.", func(string, int64) goka.Stream[int64] { return hours })
 			source = goka.NewStreamPattern("hours-.", codec.Int64())
 		}
+		if seed >= 2 { // these are not held back, so they are the latest that the reader has in a lull
+			flow.Map(byPage.KeyBy(func(_, _ string) string { return "all" }), func(_, _ string) int64 { return 0 }, codec.Int64()).To(hours)
+		}
 		reader := flow.NewApp("reader")
 		sums := window.Aggregation[int64, int64]{Windows: window.Tumbling(4 * time.Hour), Add: func(sum, n int64) int64 { return sum + n }}
 		shown(flow.AggregateWindows("sums", flow.From(reader, source, flow.AlignWith("writer")), sums, codec.Int64()).Final).To(results)
@@ -40,6 +43,7 @@ func TestAnAlignedSourceWaitsForTheGraceOfTheAppThatWritesIt(t *testing.T) {
 			r.Send(e.message(clicks))
 			events[i].value = "all"
 			if i%20 == 0 {
+				r.Advance(2 * time.Minute)
 				r.Advance(2 * time.Minute)
 			}
 		}

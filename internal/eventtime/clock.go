@@ -196,7 +196,11 @@ func (c *Clock) slowest() int64 {
 	slowest, fastest := int64(record.Never), int64(0)
 	for i := range c.inputs {
 		in, highest := &c.inputs[i], c.progress.Inputs[i].Highest
-		fastest = max(fastest, highest)
+		if in.senders.HasGrace {
+			fastest = max(fastest, min(highest, in.senders.Fastest))
+		} else {
+			fastest = max(fastest, highest)
+		}
 		if in.Dated && !in.quiet {
 			slowest = min(slowest, highest)
 		}

@@ -65,6 +65,9 @@ type Report struct {
 	Fastest int64
 	Reached int64 // is Slowest without a loop's own partitions
 
+	// HasGrace says that a sender may yet write messages that are older than those it has written, even if it is idle now.
+	HasGrace bool
+
 	Straggler  Place // the one that decides Slowest
 	LastIdle   Place // of the idle ones that have had messages, the one that had come furthest
 	lastIdleAt int64
@@ -103,6 +106,7 @@ func (r *Reading) sum(w *Watch) Report {
 			return Report{}
 		}
 		lateBy := r.lateBy(group, topics)
+		all.HasGrace = all.HasGrace || lateBy > 0
 		for _, topic := range topics {
 			for c := range r.each(group, topic) {
 				at, idle := s.timeOf(c.Metadata)
