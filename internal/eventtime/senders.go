@@ -127,8 +127,8 @@ func (r *Reading) sum(w *Watch) Report {
 
 // lateBy returns the most of a group's stages. It counts for all its topics, since any of them may hold what such a stage has yet to get.
 func (r *Reading) lateBy(group string, topics []string) (most int64) {
-	for _, topic := range topics {
-		for c := range r.each(group, topic) {
+	for _, name := range topics {
+		for c := range r.each(group, name) {
 			most = max(most, c.LateBy)
 		}
 	}
