@@ -74,13 +74,14 @@ func (e expiringSum) knowsRowOf(f *frame.Frame, at int64) bool {
 }
 
 func (e expiringSum) dueAt(f *frame.Frame, at int64) int64 {
-	switch deadline, found := e.deadline(f); {
+	timer, found := e.timer(f)
+	switch deadline := deadlineOf(timer); {
 	case !found:
 		return at - e.after + e.lateBy + 1
 	case at < deadline:
 		return min(f.Watermark, at+e.lateBy)
 	default:
-		return deadline + e.lateBy // the expiry fires first, by its name
+		return timer.Due // the expiry fires first, by its name
 	}
 }
 

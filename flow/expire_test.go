@@ -105,6 +105,39 @@ func TestChangesOfExpiringRowsEqualABatch(t *testing.T) {
 	})
 }
 
+func TestRowsKeepTheirDeadlinesWhenADeployRaisesAnEarlierGrace(t *testing.T) {
+	forSeeds(t, 8, func(t *testing.T, r trial) {
+		const d = 20 * time.Second
+		sums, add := r.IntN(3) > 0, concat
+		version := func(grace time.Duration) *flow.App {
+			app := flow.NewApp("app")
+			sorted, _ := flow.From(app, clicks).Filter(notEnd).Ordered("sorted", grace)
+			if sums {
+				flow.Aggregate("rows", sorted, concat, codec.String(), flow.Expire(d)).To(rows)
+			} else {
+				sorted.ToTable("rows", flow.Expire(d)).To(rows)
+			}
+			return app
+		}
+		if !sums {
+			add = func(_, value string) string { return value }
+		}
+		all, grace := r.events(160, 2*time.Second), time.Duration(0)
+		for some := range slices.Chunk(all, 40) {
+			gokatest.StartApp(r.Tester, version(grace))
+			for _, e := range some {
+				r.Send(e.message(clicks))
+			}
+			r.Stop("app")
+			grace += time.Duration(r.IntN(40)) * time.Second
+		}
+		gokatest.StartApp(r.Tester, version(grace))
+		r.closeAll()
+		equal(t, "the changes", byKey(history(r.Tester, rows)), expiringChanges(all, d, epoch.AddDate(1, 0, 0), add))
+		equal(t, "what is left", storedKeys(t, r.Tester, "rows"), 0)
+	})
+}
+
 func TestAnExpiringAggregateTakesItsEventsInTheOrderOfTheirArrival(t *testing.T) {
 	t.Parallel()
 	app, tt := flow.NewApp("app"), gokatest.New(t, gokatest.WithPartitions(3))
