@@ -2,15 +2,12 @@ package flow_test
 
 import (
 	"fmt"
-	"maps"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
@@ -164,51 +161,46 @@ func TestAnEventWaitsForARowBehindAnOpenTransaction(t *testing.T) {
 
 func TestAJoinWithAStreamAsksNothingMoreOfTheBrokersWhileItIsIdle(t *testing.T) {
 	t.Parallel()
-	const rest, span = 2500 * time.Millisecond, 5500 * time.Millisecond
-	var mu sync.Mutex
-	requests := map[bool]map[string]int{}
-	var clusters []func()
-	for _, joins := range []bool{true, false} {
-		s := &site{kafkatest.NewFake(t), t, "app"}
+	const rest, span, none = 2500 * time.Millisecond, 5500 * time.Millisecond, "no join"
+	relays := map[string]*kafkatest.Relay{}
+	for _, join := range []string{none, "JoinStreamTable", "JoinAsOf with a grace"} {
+		s := newSiteAlone(t)
 		sales, prices, out := s.stream("sales", 2), s.table("prices", 2), s.stream("out", 1)
 		app := flow.NewApp(s.name)
 		events, rows := flow.From(app, sales), flow.FromTable(app, prices).Unchain().Store("stored").Unchain()
-		if joins {
-			flow.JoinStreamTable("joined", events, rows, innerPair, codec.String()).To(out)
-		} else { // the same topics and trips
+		switch join {
+		case none: // the same topics and trips
 			flow.JoinTables("joined", events.Unchain().ToTable("sales"), rows, innerPair, codec.String()).Updates().To(out)
+		case "JoinStreamTable":
+			flow.JoinStreamTable("joined", events, rows, innerPair, codec.String()).To(out)
+		default:
+			flow.JoinAsOf("joined", events, rows, flow.AsOf{Retention: time.Hour, Grace: 100 * time.Millisecond}, innerPair, codec.String()).To(out)
 		}
-		s.send(prices.Message("k", "price"))
-		s.send(sales.Message("k", "sale"))
-		s.start(app).caughtUp().until("it has a result", func() bool { return len(s.Read(out.Name())) == 1 })
-		clusters = append(clusters, func() {
-			requests[joins] = map[string]int{}
-			s.Fake.Control(func(r kmsg.Request) (kmsg.Response, error, bool) {
-				mu.Lock()
-				defer mu.Unlock()
-				requests[joins][kmsg.NameForKey(r.Key())]++
-				return nil, nil, false
-			})
-		})
+		for partition := range int32(2) { // an empty one would hold back the first watermark
+			s.send(prices.Message(keyIn(partition, 2), "price"))
+			s.send(sales.Message(keyIn(partition, 2), "sale"))
+		}
+		relays[join] = s.Relay()
+		s.Brokers = relays[join].Brokers
+		s.start(app).caughtUp().until("it has its results", func() bool { return len(s.Read(out.Name())) == 2 })
 	}
 	time.Sleep(rest)
-	mu.Lock()
-	for _, count := range clusters {
-		count()
+	for _, relay := range relays {
+		relay.TakeCounts()
 	}
-	mu.Unlock()
 	time.Sleep(span)
-	mu.Lock()
-	with, without := maps.Clone(requests[true]), maps.Clone(requests[false])
-	mu.Unlock()
-
-	t.Logf("in %s, with the join: %v; without: %v", span, with, without)
-	equal(t, "readings were counted", with["OffsetFetch"] > 0, true)
-	// The two apps' periodic requests are out of step. Each of an instance's four clients also refreshes its metadata now and then.
+	without := relays[none].TakeCounts()
+	delete(relays, none)
+	// The apps' periodic requests are out of step. Each of an instance's four clients also refreshes its metadata now and then.
 	slack := map[string]int{"Metadata": 4, "Fetch": without["Fetch"] / 4}
-	for kind, count := range with {
-		if count > without[kind]+slack[kind]+2 {
-			t.Errorf("%d requests of the kind %s, and %d without the join", count, kind, without[kind])
+	for join, relay := range relays {
+		with := relay.TakeCounts()
+		t.Logf("in %s, with %s: %v; without: %v", span, join, with, without)
+		equal(t, "readings were counted", with["OffsetFetch"] > 0, true)
+		for kind, count := range with {
+			if count > without[kind]+slack[kind]+2 {
+				t.Errorf("%d requests of the kind %s with %s, and %d without", count, kind, join, without[kind])
+			}
 		}
 	}
 }

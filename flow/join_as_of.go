@@ -72,7 +72,7 @@ const graceTimer = "grace"
 func (o *outlet) delay(join *stage, grace time.Duration) *outlet {
 	s := join.addHelper("grace", "JoinAsOf", o.format.description)
 	in := s.takeStream("in", o)
-	s.lateBy, in.relays = max(s.lateBy, grace), true
+	s.lateBy, s.patient, in.relays = max(s.lateBy, grace), true, true
 	out, waiting := newOutlet(s.provenance(in), o.format), s.keepQueue()
 	waiting.release = func(f *frame.Frame, _ queued) { in.replay(f, out.push) }
 	waiting.dueAt = func(f *frame.Frame, at int64) int64 {

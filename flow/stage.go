@@ -47,6 +47,9 @@ type stage struct {
 	overwrites bool
 	// awaited says that its event timers pass on or delete what it was sent, so that a join behind it must wait for them.
 	awaited bool
+
+	// patient says that the wall clock also releases what waits for its watermark.
+	patient bool
 	// dedups says that its keys remember the ids of a graph's emits.
 	dedups bool
 }
@@ -94,7 +97,7 @@ func (s *stage) node() (*topology.Node, error) {
 	app, middleware := s.app, slices.Clone(s.app.middleware)
 	p := &topology.Node{Stage: s.name, Keeps: s.keeps, Gathers: s.gathers, Overwrites: s.overwrites, Outputs: slices.Clone(s.outputs), Time: handlers.DefaultTime()}
 	p.Time.IdleTimeout, p.Time.Room, p.Dedups = app.idleTimeout, s.room, s.dedups
-	p.Time.Awaited, p.LateBy = s.awaited, s.outputsLateBy
+	p.Time.Awaited, p.Time.Patient, p.LateBy = s.awaited, s.patient, s.outputsLateBy
 	if s == app.sources { // only they look at the wall clock, and the stages follow them
 		p.Time.AdvanceWhenIdle, p.Time.Ordered = app.advanceWhenIdle, app.advanceWhenIdle
 	} else {

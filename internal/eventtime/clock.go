@@ -29,6 +29,8 @@ type Settings struct {
 	Room record.Room
 	// Awaited is set for a stage whose event timers pass on or delete what it was sent, so that a join behind it must wait for them.
 	Awaited bool
+	// Patient is set for a stage that the wall clock also releases, so that an idle instance need not watch the time for it.
+	Patient bool
 }
 
 // A Role says what part an input has in a clock.

@@ -12,6 +12,7 @@ type Watch struct {
 	Senders []Sender // that hold its watermark back
 	Pacers  []*Pacer // whose watermarks it must not lead by much
 	Ordered bool     // something waits for its time, here or in a later stage
+	Urgent  bool     // and is not [Settings.Patient]
 
 	// Upstream is set for the stream of a join with a table.
 	Upstream *Upstream

@@ -15,13 +15,14 @@ import (
 	"github.com/goka/goka/internal/wait"
 )
 
-// A Relay stands before a single broker on loopback, and holds back the requests of one kind. It
-// puts its own address into the broker's answers, so it works on any broker as that is set up.
+// A Relay stands before a single broker on loopback, counts requests, and holds back those of one kind.
+// It puts its own address into the broker's answers, so it works on any broker as that is set up.
 type Relay struct {
 	Brokers []string
 	Held    atomic.Int64 // how many requests it has held
 
 	holding atomic.Pointer[kmsg.Key]
+	counts  [kmsg.MaxKey + 1]atomic.Int64
 }
 
 // Relay starts one, which ends with the test.
@@ -54,6 +55,17 @@ func (r *Relay) Hold(key kmsg.Key) { r.holding.Store(&key) }
 // Release passes them on.
 func (r *Relay) Release() { r.holding.Store(nil) }
 
+// TakeCounts returns how many requests of each kind have come since the last call.
+func (r *Relay) TakeCounts() map[string]int {
+	counts := map[string]int{}
+	for key := range r.counts {
+		if n := r.counts[key].Swap(0); n > 0 {
+			counts[kmsg.NameForKey(int16(key))] = int(n)
+		}
+	}
+	return counts
+}
+
 func (r *Relay) serve(ctx context.Context, client net.Conn, address netip.AddrPort) {
 	broker, err := net.Dial("tcp", address.String())
 	if err != nil {
@@ -72,9 +84,11 @@ func (r *Relay) serve(ctx context.Context, client net.Conn, address netip.AddrPo
 		copyFrames(client, broker, func(answer []byte) []byte { return bytes.ReplaceAll(answer, theirs, ours) })
 	})
 	copyFrames(broker, client, func(request []byte) []byte {
+		key := kmsg.Key(binary.BigEndian.Uint16(request))
+		r.counts[key].Add(1)
 		passes := func() bool {
 			held := r.holding.Load()
-			return held == nil || *held != kmsg.Key(binary.BigEndian.Uint16(request))
+			return held == nil || *held != key
 		}
 		if !passes() {
 			r.Held.Add(1)

@@ -35,7 +35,7 @@ func (s *session) watchSenders(ctx context.Context) error {
 	watcher, outage := eventtime.NewWatcher(s.topology.Group, s.layout.Watches), backoff.New(s.cfg)
 	checkSources := s.sourceCheck(ctx)
 	patience := s.first().Time.IdleTimeout + 2*watchInterval + 2*s.cfg.CommitInterval
-	rest := resting{needsTime: slices.ContainsFunc(s.layout.Watches, func(w eventtime.Watch) bool { return w.Ordered })}
+	rest := resting{needsTime: slices.ContainsFunc(s.layout.Watches, func(w eventtime.Watch) bool { return w.Urgent })}
 	for watcher != nil && s.readings.wake.Wait(ctx, rest.nap) == nil {
 		workers := slices.DeleteFunc(s.owned(), func(w *worker) bool { return !w.running.Load() })
 		paused, commits := slices.ContainsFunc(workers, func(w *worker) bool { return w.paused.Load() }), s.meters.commits.Load()
@@ -67,7 +67,7 @@ func (s *session) watchSenders(ctx context.Context) error {
 }
 
 // An instance rests once it has committed nothing for restAfter. It then looks less often whether
-// a reading is due. If none of its stages acts on event time, it also takes one only every restInterval.
+// a reading is due. If none of its stages needs event time at once, it also takes one only every restInterval.
 const (
 	restAfter    = 2 * time.Second
 	restNap      = 8 * eventtime.MinInterval

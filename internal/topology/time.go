@@ -10,11 +10,12 @@ import (
 
 // wireTime gives each input its role in event time, and lists what must be watched for them.
 func (l *Layout) wireTime() {
-	pacers, leadsToTimers := l.findTimers()
+	pacers, leadsToTimers, isUrgent := l.findTimers()
 	for in := range l.inputs() {
 		n := l.places[in.Name].node
 		in.Wiring.leadsToTimers = leadsToTimers[in.Name]
 		watch := eventtime.Watch{Topic: in.Name, Senders: l.sendersOf(in), Ordered: leadsToTimers[in.Name] || n.Time.Ordered}
+		watch.Urgent = isUrgent[in.Name] || n.Time.Ordered && !n.Time.Patient
 		for _, p := range pacers {
 			if slices.Contains(p.Inputs, in.Name) {
 				watch.Pacers = append(watch.Pacers, p)
@@ -34,8 +35,9 @@ func (l *Layout) wireTime() {
 }
 
 // findTimers returns a pacer for each table with timers that is sent events from other partitions, and all inputs that lead to timers.
-func (l *Layout) findTimers() (pacers []*eventtime.Pacer, leadsToTimers map[string]bool) {
-	leadsToTimers = map[string]bool{}
+// Those are urgent unless all their timers are patient.
+func (l *Layout) findTimers() (pacers []*eventtime.Pacer, leadsToTimers, isUrgent map[string]bool) {
+	leadsToTimers, isUrgent = map[string]bool{}, map[string]bool{}
 	for _, n := range l.Nodes {
 		if n.OnTimer == nil || !n.Time.Ordered {
 			continue
@@ -47,7 +49,7 @@ func (l *Layout) findTimers() (pacers []*eventtime.Pacer, leadsToTimers map[stri
 		for _, in := range n.Inputs {
 			p.ByReached = p.ByReached || in.Kind == Loop && in.Dated
 			for _, before := range l.upstream(false, in.Name) {
-				leadsToTimers[before.Name] = true
+				leadsToTimers[before.Name], isUrgent[before.Name] = true, isUrgent[before.Name] || !n.Time.Patient
 				if l.canPause(before) && !slices.Contains(p.Inputs, before.Name) {
 					p.Inputs = append(p.Inputs, before.Name)
 				}
@@ -57,7 +59,7 @@ func (l *Layout) findTimers() (pacers []*eventtime.Pacer, leadsToTimers map[stri
 			pacers = append(pacers, p)
 		}
 	}
-	return pacers, leadsToTimers
+	return pacers, leadsToTimers, isUrgent
 }
 
 // canPause is true for an app's sources, and for a graph's inputs that send to the loop. It is false for one
