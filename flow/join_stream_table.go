@@ -33,7 +33,6 @@ const maxStall = time.Hour
 func joinStreamTable(name string, l, r *outlet, j joiner) *outlet {
 	s := newStage(l.app, name, "JoinStreamTable", r.describeRows())
 	kept := s.keepVersions(l, versions{keptFor: maxDisorder.Milliseconds(), stall: maxStall.Milliseconds()})
-	futureBound := handlers.DefaultTime().FutureBound.Milliseconds()
 	out, rows := s.joinWithTable(l, r, j, func(f *frame.Frame) []byte {
 		if f.EventTime == 0 {
 			return f.State
@@ -41,22 +40,24 @@ func joinStreamTable(name string, l, r *outlet, j joiner) *outlet {
 		f.Late = f.EventTime < f.Watermark-kept.keptFor // a dropped version leaves no trace
 		return kept.at(f, f.EventTime).row
 	})
-	rows.bind(func(f *frame.Frame, m message) {
-		at := f.EventTime
-		if now := f.Input.Now().UnixMilli(); at > now+futureBound { // it would hide all later changes until then
-			at = now
-		}
-		kept.add(f, at, bytes.Clone(m.encoded))
-	})
-	if later := rows.later; later != nil && rows.lanes.ofTable.timeOf == nil { // versions and winners then go by the same times
+	rows.bind(func(f *frame.Frame, m message) { kept.add(f, changeTime(f), bytes.Clone(m.encoded)) })
+	if later := rows.later; later != nil {
 		later.notesSince = true
 		rows.overtaken = func(f *frame.Frame, m message, _ int64) {
 			w, _ := f.Winners.Of(later.index)
-			kept.addOvertaken(f, f.EventTime, m.encoded, &w)
+			kept.addOvertaken(f, changeTime(f), m.encoded, &w)
 			f.Winners, f.Changed = f.Winners.With(w), true
 		}
 	}
 	return out
+}
+
+// changeTime returns when the change at hand counts from. One that is dated far ahead would hide all later changes until then.
+func changeTime(f *frame.Frame) int64 {
+	if now := f.Input.Now().UnixMilli(); f.EventTime > now+handlers.DefaultTime().FutureBound.Milliseconds() {
+		return now
+	}
+	return f.EventTime
 }
 
 // joinWithTable gives the stage its two inlets, and leaves the table's to be bound. rowFor returns what the event at hand meets.

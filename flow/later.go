@@ -96,7 +96,7 @@ func (l *laterRows) handle(f *frame.Frame, middleware []goka.Middleware, m messa
 		return err
 	}
 	if l.notesSince {
-		w.Since, w.RowsSince = startOf(was, found, a.Timestamp, m.deleted)
+		w.Since, w.RowsSince = startOf(was, found, changeTime(f), m.deleted)
 	}
 	l.remember(f, w, m.deleted)
 	return nil

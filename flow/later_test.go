@@ -254,29 +254,50 @@ func TestADeletionIsRememberedUntilTheWatermarkHasPassedIt(t *testing.T) {
 
 // The keys' earlier changes are in one partition, and their later ones in another.
 func TestEventsMeetTheRowsOfTheirTimesInATableThatHasGrown(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range uint64(24) {
 		r := trial{gokatest.New(t, gokatest.WithPartitions(4), gokatest.WithShuffledDelivery(seed)), rand.New(rand.NewPCG(seed, 1)), t}
+		app, asOf, byRow := flow.NewApp("app"), seed&1 != 0, seed&2 != 0
+		var options []flow.SourceOption
+		var writtenAfter time.Duration
+		if byRow {
+			options, writtenAfter = append(options, flow.RowTime(validFrom)), 10*time.Minute
+		}
+		if events, table := flow.From(app, clicks), flow.FromTable(app, regions, options...); asOf {
+			flow.LeftJoinAsOf("join", events, table, flow.AsOf{Retention: time.Hour}, leftPair, codec.String()).To(results)
+		} else {
+			flow.LeftJoinStreamTable("join", events, table, leftPair, codec.String()).To(results)
+		}
 		var messages []goka.Message
 		var want []string
 		for k := range 10 {
 			key, grownAt := fmt.Sprint("k", k), 1+r.IntN(4)
 			for i := range 6 {
-				topic, row, at := regions, new(fmt.Sprint("v", i)), epoch.Add(time.Duration(i)*time.Hour)
+				topic, row, at := regions, new(fmt.Sprint("v@", i*3600)), epoch.Add(time.Duration(i)*time.Hour)
 				if i < grownAt {
 					topic = strays
 				}
-				m := topic.Message(key, *row)
+				m := topic.Message(key, *row).WithTimestamp(at.Add(writtenAfter))
 				if i > 0 && r.IntN(3) == 0 && !strings.Contains(want[len(want)-1], "-") {
-					m, row = topic.Tombstone(key), nil
+					m, row = topic.Tombstone(key).WithTimestamp(at), nil
 				}
-				messages = append(messages, m.WithTimestamp(at), event{key, fmt.Sprint(i), at.Add(time.Minute)}.message(clicks))
+				messages = append(messages, m, event{key, fmt.Sprint(i), at.Add(time.Minute)}.message(clicks))
 				want = append(want, key+"="+leftPair(i, row))
 			}
 		}
 		r.Send(messages...)
-		gokatest.StartApp(r.Tester, clicksWithRegions())
+		gokatest.StartApp(r.Tester, app)
 		equal(t, fmt.Sprint("the results of seed ", seed), slices.Sorted(slices.Values(history(r.Tester, results))), want)
 	}
+}
+
+func TestAnOvertakenRowDoesNotHideOneThatIsDatedAhead(t *testing.T) {
+	app, tt := flow.NewApp("app"), gokatest.New(t, gokatest.WithPartitions(4), gokatest.WithStartTime(atSecond(100)))
+	flow.LeftJoinStreamTable("join", flow.From(app, clicks), flow.FromTable(app, regions, flow.RowTime(validFrom)), leftPair, codec.String()).To(results)
+	gokatest.StartApp(tt, app)
+	const key = "k1"
+	tt.Send(regionAt(key, "new@9000", 100))
+	tt.Send(strays.Message(key, "old@0").WithTimestamp(epoch), clickAt(key, 90), clickAt(key, 110))
+	equal(t, "the results", history(tt, results), []string{"k1=90+old@0", "k1=110+new@9000"})
 }
 
 func TestAJoinRemembersADeletionThatItsStreamHasPassed(t *testing.T) {

@@ -132,7 +132,8 @@ func (v versions) insertBesideTombstones(f *frame.Frame, at int64, row []byte) {
 		v.ended.change(f, func(c collections.Collection) { c.DeleteRange(endingAfter(at)) })
 		setState(f, replaced.row)
 	}
-	if row != nil || replaced.row != nil {
+	// A key's first change may be a tombstone that has overtaken its row.
+	if _, hasEnded := v.find(f, collections.All, true); row != nil || replaced.row != nil || !hasEnded {
 		v.insert(f, at, row)
 	}
 }
