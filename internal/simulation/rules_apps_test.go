@@ -37,7 +37,7 @@ var appRules = []rule{
 	{"an inbox follows its slowest sender", "eventtime/senders.go", "slowest, slowestAt = c.Place, at", "slowest, slowestAt = c.Place, at; if BROKEN { slowestAt = max(at, all.Fastest, r.commitAt(r.group, Place{s.Table, 0}).Inlet(s.Name).Reached) }"},
 	{"an inbox waits for its senders' timers", "eventtime/senders.go", "s.HasTimers, c.Watermark,", "s.HasTimers && !BROKEN, c.Watermark,"},
 	{"a chained clock follows the time that its sender has fired", "eventtime/clock.go", "by.clock.config.HasTimers,", "by.clock.config.HasTimers && !BROKEN,"},
-	{"every partition of a source is a sender", "eventtime/senders.go", "range r.each(group, topic) {", "range r.each(group, topic) { if BROKEN && s.Kind == Source && c.Partition > 0 { break }"},
+	{"every partition of a source is a sender", "eventtime/senders.go", "\t\t\tfor c := range r.each(group, topic) {", "\t\t\tfor c := range r.each(group, topic) { if BROKEN && s.Kind == Source && c.Partition > 0 { break }"},
 	{"a source's partition that has no commit yet is a sender", "eventtime/reading.go", "c.caughtUp = c.offset >= end", "if BROKEN && partition > 0 && c.offset == record.NoOffset && r.commitAt(group, Place{topic, 0}).Epoch > 0 { continue }; c.caughtUp = c.offset >= end"},
 
 	// An event and its row
