@@ -32,6 +32,8 @@ type checkpoint struct {
 	first   origin // that its failure is blamed on
 	bytes   int64  // of its jobs and held writes, and after the seal of its changes too
 
+	writeBytes int64 // the part of them that lies beside the cache, once it is sealed
+
 	oldest arrival // of its first message
 
 	// A failure never counts down, so zero always means success.

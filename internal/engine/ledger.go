@@ -20,10 +20,11 @@ type ledger struct {
 	failure    *firstFailure
 	tables     []*table
 
-	filling                *checkpoint
-	open                   []*checkpoint // sealed and not yet marked, oldest first
-	openBytes, bytesPerKey int64
-	sealed, marked         position
+	filling        *checkpoint
+	open           []*checkpoint // sealed and not yet marked, oldest first
+	openLoad       load
+	bytesPerKey    int64
+	sealed, marked position
 
 	sealedCount, markedCount int // of checkpoints, without the claims
 
@@ -45,16 +46,17 @@ func (l *ledger) pending() bool {
 	return l.filling.touched || slices.ContainsFunc(l.tables, func(t *table) bool { return t.DirtyBytes() > 0 })
 }
 
-// fillingBytes returns the memory that a seal would hold.
-func (l *ledger) fillingBytes() int64 {
-	bytes := l.filling.bytes
+// fillingLoad returns the memory that a seal would hold.
+func (l *ledger) fillingLoad() load {
+	sum := load{l.filling.bytes, l.filling.bytes}
 	for _, t := range l.tables {
-		bytes += t.DirtyBytes() + t.DirtyKeys()*l.bytesPerKey
+		records := t.DirtyKeys() * l.bytesPerKey
+		sum = sum.plus(load{records + t.DirtyBytes(), records + t.UncachedBytes()})
 	}
-	return bytes
+	return sum
 }
 
-func (l *ledger) heldBytes() int64 { return l.fillingBytes() + l.openBytes }
+func (l *ledger) heldBytes() int64 { return l.fillingLoad().bytes + l.openLoad.bytes }
 
 // checkpointsSoFar returns how many hold all that has been done.
 func (l *ledger) checkpointsSoFar() int {
@@ -85,6 +87,7 @@ func (l *ledger) seal(at position, urgent bool) {
 		}
 		l.addOpen(claim)
 	}
+	c.writeBytes = l.fillingLoad().writes
 	c.at, c.urgent, c.tables = at, urgent, make([]tableChanges, len(l.tables))
 	for i, t := range l.tables {
 		c.tables[i] = tableChanges{table: t, changes: t.Seal(t.cursors(at.through), t.node.clock.Watermark()), earliestEventTimer: t.earliestEventTimer}
@@ -96,7 +99,7 @@ func (l *ledger) seal(at position, urgent bool) {
 }
 
 func (l *ledger) addOpen(c *checkpoint) {
-	l.open, l.openBytes = append(l.open, c), l.openBytes+c.bytes
+	l.open, l.openLoad = append(l.open, c), l.openLoad.plus(load{c.bytes, c.writeBytes})
 	c.number = l.sealedCount
 }
 
@@ -159,7 +162,7 @@ func (l *ledger) mark(c *checkpoint) error {
 	}
 	l.marked, l.markedCount = c.at, c.number
 	l.open[0] = nil
-	l.open, l.openBytes = l.open[1:], l.openBytes-c.bytes
+	l.open, l.openLoad = l.open[1:], l.openLoad.minus(load{c.bytes, c.writeBytes})
 	return nil
 }
 

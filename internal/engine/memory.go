@@ -27,10 +27,20 @@ type Overdraft struct {
 	bytes       atomic.Int64
 }
 
+// A load is the memory that checkpoints take.
+type load struct {
+	bytes  int64
+	writes int64 // the part of it that lies beside the cache
+}
+
+func (l load) plus(other load) load  { return load{l.bytes + other.bytes, l.writes + other.writes} }
+func (l load) minus(other load) load { return load{l.bytes - other.bytes, l.writes - other.writes} }
+
 // A memoryLimit keeps a task within its share of the instance's memory.
 type memoryLimit struct {
 	bytes           int64 // for the cache with the checkpoints
 	checkpointBytes int64 // for the checkpoints alone
+	writeBytes      int64 // for their writes and jobs, which are the part of them that the cache does not hold
 	batchInputs     int64 // that share the room for gathered messages
 
 	overdraft    *Overdraft // nil if memory does not matter
@@ -42,15 +52,16 @@ type memoryLimit struct {
 	polling bool // so the driver has been told to come back soon
 }
 
-// set also divides the cache among the tables.
-func (m *memoryLimit) set(bytes, checkpointBytes int64, tables []*table) {
-	m.bytes, m.checkpointBytes = bytes, min(bytes, checkpointBytes)
-	needs := make([]int64, len(tables))
-	for i, t := range tables {
+// set also divides among the tables what the checkpoints' writes leave. Those can take a third from a cache that is full.
+func (m *memoryLimit) set(bytes, checkpointBytes int64, l *ledger) {
+	needs, free := make([]int64, len(l.tables)), bytes
+	for i, t := range l.tables {
 		needs[i] = t.Need(t.node.Overwrites)
+		free -= needs[i]
 	}
-	for i, limit := range state.Share(bytes, needs) {
-		t := tables[i]
+	m.bytes, m.checkpointBytes, m.writeBytes = bytes, min(bytes, checkpointBytes), max(free, bytes/3)
+	for i, limit := range state.Share(bytes-min(l.fillingLoad().plus(l.openLoad).writes, m.writeBytes), needs) {
+		t := l.tables[i]
 		t.limitBytes = limit
 		t.trim()
 		t.SetHeadLimit(m.headLimit(t))
@@ -64,10 +75,14 @@ func (m *memoryLimit) headLimit(t *table) int {
 }
 
 // isFull reports whether the checkpoint that is filling must be sealed before another message.
-func (m *memoryLimit) isFull(fillingBytes int64) bool { return fillingBytes > m.checkpointBytes/8*5 }
+func (m *memoryLimit) isFull(filling load) bool {
+	return filling.bytes > m.checkpointBytes/8*5 || filling.writes > m.writeBytes/8*5
+}
 
 // isExhausted lets all checkpoints together take three quarters of the limit. The rest is left for keys that are only read.
-func (m *memoryLimit) isExhausted(heldBytes int64) bool { return heldBytes > m.checkpointBytes/4*3 }
+func (m *memoryLimit) isExhausted(held load) bool {
+	return held.bytes > m.checkpointBytes/4*3 || held.writes > m.writeBytes
+}
 
 // hold is told what the task holds beside its cache.
 func (m *memoryLimit) hold(bytes int64) {

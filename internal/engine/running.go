@@ -62,7 +62,7 @@ func (t *task) work(now time.Time) (worked bool, err error) {
 // run is Ready for a running partition.
 func (p *Partition) run(now time.Time) (wait time.Duration) {
 	t, l := p.task, &p.task.ledger
-	t.memory.set(p.memoryShare(), l.durability.limitBytes()/p.sharers, t.tables)
+	t.memory.set(p.memoryShare(), l.durability.limitBytes()/p.sharers, l)
 	for sealed := true; sealed; {
 		err := p.advance()
 		for i := 0; i < len(t.tables) && err == nil; i++ {
@@ -174,7 +174,7 @@ func (p *Partition) NeedsItsMemory() bool {
 	if p.phase != Running {
 		return false
 	}
-	bytes := p.task.ledger.fillingBytes()
+	bytes := p.task.ledger.fillingLoad().bytes
 	for _, table := range p.task.tables {
 		bytes += table.node.meter.CacheBytes.Load()
 	}

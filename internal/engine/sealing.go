@@ -43,8 +43,8 @@ func (t *task) blocked() bool {
 			return true
 		}
 	}
-	filling := t.ledger.fillingBytes()
-	return t.memory.isFull(filling) || t.memory.isExhausted(filling+t.ledger.openBytes) || t.ids.full || t.sealing.isAwaited(t.config.Options.CommitEvery)
+	filling := t.ledger.fillingLoad()
+	return t.memory.isFull(filling) || t.memory.isExhausted(filling.plus(t.ledger.openLoad)) || t.ids.full || t.sealing.isAwaited(t.config.Options.CommitEvery)
 }
 
 // sealIfDue returns how soon it wants to be asked again.
@@ -58,8 +58,8 @@ func (t *task) sealIfDue(now time.Time) (sealed bool, wait time.Duration) {
 		s.fillingSince = now
 		return false, late
 	}
-	filling := l.fillingBytes()
-	soon, stretch := l.durability.sealDelays(filling)
+	filling := l.fillingLoad()
+	soon, stretch := l.durability.sealDelays(filling.bytes)
 	due := s.fillingSince.Add(late * time.Duration(stretch))
 	if len(l.open) == 0 && t.caughtUp() {
 		due = s.sealedAt.Add(soon)

@@ -72,7 +72,7 @@ func (c *checkpoint) hold(r *record.Outgoing, from origin, changes *tableChanges
 
 func (*transactions) log(c *checkpoint) error {
 	l := c.ledger
-	l.openBytes -= c.bytes
+	l.openLoad.bytes -= c.bytes
 	for i := range c.tables {
 		changes := &c.tables[i]
 		for r := range changes.records() {
@@ -80,7 +80,7 @@ func (*transactions) log(c *checkpoint) error {
 			changes.heldRecords++
 		}
 	}
-	l.openBytes += c.bytes
+	l.openLoad.bytes += c.bytes
 	c.unlogged.Store(1) // until its round has succeeded
 	l.commit.offer(c.number, l.commitsAt(c.at), true, c)
 	return nil

@@ -18,6 +18,9 @@ const maxRanges = 64
 // maxCachedSetBytes is up to what size a set that is not open stays in its key's cached row. It is far smaller there.
 const maxCachedSetBytes = 2 << 10
 
+// sealedHeadBytes is the memory that a head takes in a checkpoint, beside its size.
+const sealedHeadBytes = 128
+
 // openSets are the collections of recent keys. A busy key's pending changes are too
 // many to encode for each message, so Put leaves them out of the cached row.
 //
@@ -31,6 +34,7 @@ type openSets struct {
 
 	dirty      []*openSet
 	dirtyBytes int64
+	sealBytes  int64      // the part of them that a seal makes, which is not in the cache
 	unspilled  []*openSet // whose heads need a spill, or have one under way
 
 	maySpill bool // one of them may have more to spill than when it was last asked
@@ -116,6 +120,7 @@ func (all *openSets) put(s *openSet) {
 	all.account(s)
 	if s.checkpoint != all.owner.Filling {
 		all.dirty, s.checkpoint, s.dirtyBytes = append(all.dirty, s), all.owner.Filling, 0
+		all.sealBytes += sealedHeadBytes + 2*int64(s.Size()) // encoded, and in its record
 	}
 	size := s.Size()
 	bytes := s.bytes + int64(size)
@@ -184,7 +189,8 @@ func (all *openSets) addEntries(key string, entries []record.Entry) {
 	all.entries = append(all.entries, record.KeyEntries{Key: key, Entries: entries})
 	all.entryCount += int64(len(entries))
 	for _, e := range entries {
-		all.dirtyBytes += int64(record.EntryBytes + len(key) + len(e.Slot) + len(e.Value))
+		bytes := int64(record.EntryBytes + len(key) + len(e.Slot) + len(e.Value))
+		all.dirtyBytes, all.sealBytes = all.dirtyBytes+bytes, all.sealBytes+bytes
 	}
 }
 
@@ -210,7 +216,7 @@ func (all *openSets) seal(changes *record.Changes) {
 	changes.Entries, changes.Bytes = all.entries, changes.Bytes+all.dirtyBytes
 	all.owner.Filling, all.maySpill = changes.Number+1, true
 	all.dirty, all.entries, all.sealNow = nil, nil, false
-	all.dirtyBytes, all.rangeBytes, all.entryCount = 0, 0, 0
+	all.dirtyBytes, all.sealBytes, all.rangeBytes, all.entryCount = 0, 0, 0, 0
 }
 
 // forgetSpills follows the storing of a checkpoint. The heads of its entries become dirty.

@@ -243,6 +243,9 @@ const (
 // DirtyBytes returns the memory held by keys changed since the last seal.
 func (p *Partition) DirtyBytes() int64 { return p.cache.dirtyBytes + p.sets.dirtyBytes }
 
+// UncachedBytes returns the part of that which a seal would hold beside the cache.
+func (p *Partition) UncachedBytes() int64 { return p.sets.sealBytes }
+
 // DirtyKeys counts them, and the entries that are to be logged with them.
 func (p *Partition) DirtyKeys() int64 { return p.cache.dirtyKeys + p.sets.entryCount }
 
