@@ -21,13 +21,16 @@ baseline() {
 	echo "api/${name//\//.}.export"
 }
 
+# once drops the repeats of a generic type's method, which apidiff lists for each use of the type.
+once() { sed -E 's|^(- \(?\*?\w+)\[[^:]*\]|\1|' | awk -F: '!seen[$1]++'; }
+
 # compare prints the changes of each package that has a baseline, whose first line names it.
 compare() {
 	for file in api/*.export; do
 		[ -e "$file" ] || continue
 		package=$(head -n 1 "$file")
 		if grep -qxF "$package" <<<"$packages"; then
-			{ "$tools/apidiff" "$@" "$file" "$package" 2>&1 || true; } | sed "s|^|$package: |"
+			{ "$tools/apidiff" "$@" "$file" "$package" 2>&1 || true; } | once | sed "s|^|$package: |"
 		else
 			echo "$package: removed"
 		fi
@@ -42,16 +45,16 @@ refuse() {
 }
 
 changes() {
-	compare | uniq
+	compare
 	for package in $packages; do [ -e "$(baseline "$package")" ] || echo "$package: new"; done
 }
 
-# unnamed_breaks looks for `graph.Graph.Use` if a line is ".../graph: - (*Graph[S]).Use: removed", and for `graph` if the package is gone.
+# unnamed_breaks looks for `graph.Graph.Use` if a line is ".../graph: - (*Graph).Use: removed", and for `graph` if the package is gone.
 unnamed_breaks() {
 	local unreleased name
 	unreleased=$(sed -n '/^## Unreleased$/,/^## /p' CHANGELOG.md)
 	compare -incompatible | while read -r line; do
-		name=$(sed -E 's|^[^:]*/||; s|: - |.|; s|: .*||; s|\[[^]]*\]||g; s|[(*)]||g' <<<"$line" | cut -d, -f1)
+		name=$(sed -E 's|^[^:]*/||; s|: - |.|; s|: .*||; s|[(*)]||g' <<<"$line" | cut -d, -f1)
 		grep -qF "\`$name\`" <<<"$unreleased" || echo "$line (as \`$name\`)"
 	done
 }
