@@ -23,9 +23,12 @@ import (
 )
 
 func init() {
-	for name, keyOf := range map[string]func(n, size int) int{"": scattered, " on one key": func(int, int) int { return 0 }} {
+	for name, keyOf := range map[string]func(n, size int) int{
+		"MapAsync and ToBatches":            scattered,
+		"MapAsync and ToBatches on one key": func(int, int) int { return 0 },
+	} {
 		growths = append(growths, growth{
-			name: "MapAsync and ToBatches" + name,
+			name: name,
 			build: func(app *flow.App, from numberSources, _ int) {
 				echo := func(_ context.Context, _ string, n int64) (int64, error) { return n, nil }
 				flow.MapAsync("calls", flow.From(app, from.events), 100, echo, codec.Int64()).

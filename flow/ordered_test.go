@@ -66,8 +66,8 @@ func TestThreeFailuresAndThenASuccessAreFoundInEventsThatAreOutOfOrder(t *testin
 		tt := gokatest.New(t, gokatest.WithPartitions(1+int32(seed%3)), gokatest.WithShuffledDelivery(seed))
 		gokatest.StartApp(tt, app)
 		start := tt.Now().Add(-440 * time.Second)
-		try := func(server, user string, second time.Duration, ok bool) goka.Message {
-			return attempts.Message(server, login{user, ok, start.Add(second * time.Second)})
+		try := func(server, user string, second int, ok bool) goka.Message {
+			return attempts.Message(server, login{user, ok, start.Add(time.Duration(second) * time.Second)})
 		}
 		tt.Send(try("s1", "ann", 40, true), try("s1", "ann", 10, false), try("s2", "ann", 30, false), try("s3", "ann", 20, false),
 			try("s1", "bob", 50, false), try("s2", "bob", 60, false), try("s3", "bob", 70, false), try("s3", "bob", 65, true),
@@ -132,8 +132,8 @@ func orderedClicks(grace time.Duration) *flow.App {
 func TestALateEventNeverBreaksTheOrderEvenIfTheGraceChanges(t *testing.T) {
 	t.Parallel()
 	tt := gokatest.New(t)
-	at := func(second time.Duration) goka.Message {
-		return after(second*time.Second, "k", fmt.Sprint(int(second)))
+	at := func(second int) goka.Message {
+		return after(time.Duration(second)*time.Second, "k", fmt.Sprint(second))
 	}
 	gokatest.StartApp(tt, orderedClicks(10*time.Second))
 	tt.Send(at(5), at(15), at(20), at(9), at(10))

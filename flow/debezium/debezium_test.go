@@ -308,7 +308,7 @@ func TestKeysAreSpelledAsKeyDoes(t *testing.T) {
 	t.Parallel()
 	got, want := map[string]string{}, map[string]string{
 		`{"id":7}`:                                 "7",
-		` { "id" : 9007199254740993 } `:            debezium.Key(int64(9007199254740993)),
+		"\t{ \"id\" : 9007199254740993 }\r\n":      debezium.Key(int64(9007199254740993)),
 		withSchema(keySchema, `{"id":7}`):          debezium.Key(new(7)),
 		withSchema(`{"type":"int32"}`, `7`):        "7",
 		`"a/b"`:                                    debezium.Key("a/b"),

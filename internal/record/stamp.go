@@ -111,7 +111,8 @@ func (s *Stamp) HeadersIn(buffer *StampBuffer) []Header {
 	}
 	const numbers = 6 // the version and flags, the epoch, the count, the watermark and two lengths
 	buffer.room((numbers+len(s.Inputs))*binary.MaxVarintLen64 + len(s.Inputs)*cursorFixedBytes + len(s.KeyMetadata) + len(s.Collections))
-	b := append(buffer.bytes[:0], stampVersion)
+	b := buffer.bytes[:0]
+	b = append(b, stampVersion)
 	b = binary.AppendUvarint(b, flags)
 	b = binary.AppendUvarint(b, s.Epoch)
 	b = binary.AppendUvarint(b, uint64(len(s.Inputs)))
