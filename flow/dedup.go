@@ -81,7 +81,7 @@ func (o *outlet) dedupBy(name string, window time.Duration, idOf func(any) strin
 	s := newStage(o.app, name, "DedupBy", window.String())
 	in := s.takeStream("in", o)
 	out := newOutlet(s.provenance(in), o.format)
-	ids := passedIDs{s.keepMap("ids"), s.millis("window", window, time.Millisecond), s.lateBy.Milliseconds(), limit}
+	ids := passedIDs{s.keepMap("ids"), s.millis("window", window, time.Millisecond), s.allowForEarlier().Milliseconds(), limit}
 	s.gathers, s.room, s.onTimer = true, queueRoom, onFiring(ids.forget)
 	in.relays = true
 	in.bind(func(f *frame.Frame, m message) {

@@ -37,7 +37,7 @@ func (in inlet) addExpiry(out result, options []StageOption) *expiry {
 		return nil
 	}
 	e := &expiry{
-		in: in, out: out, after: s.millis("time for Expire", *after, time.Millisecond), lateBy: s.lateBy.Milliseconds(),
+		in: in, out: out, after: s.millis("time for Expire", *after, time.Millisecond), lateBy: s.allowForEarlier().Milliseconds(),
 		apply: func(f *frame.Frame, m message) { f.Fail(handle(f, nil, m)) },
 	}
 	if e.timerName = expiryTimer; e.lateBy > 0 {

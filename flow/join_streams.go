@@ -74,7 +74,7 @@ func joinStreams(name string, l, r *outlet, within Within, j joiner) *outlet {
 	within = within.applyRetention(s)
 	lefts, rights := s.takeStream("left", l), s.takeStream("right", r)
 	if within.Grace >= 0 {
-		within.Grace += s.lateBy
+		within.Grace += s.allowForEarlier()
 	}
 	s.lateBy, s.datesAhead = within.Grace, within.Windows.EndWithin()
 	if j.kind != inner && !within.byWindows() { // an event is known to have no partner only when its time is long past

@@ -3,6 +3,7 @@ package flow_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -115,6 +116,49 @@ func TestAWindowHasOneFinalResultThoughADeployRaisesItsGrace(t *testing.T) {
 	sendAt(tt, clicks, "k", "straggler", 2*time.Second)
 	sendAt(tt, clicks, "other", "", time.Hour)
 	equal(t, "results", history(tt, results), []string{"k=0s-1m0s:3", "k=straggler"})
+}
+
+func TestADeployThatLowersAGraceBeforeAStageThatWaitsForItIsRefused(t *testing.T) {
+	t.Parallel()
+	type events = *flow.Stream[string]
+	minutes := func(name string, s events, grace time.Duration) events {
+		final := flow.AggregateWindows(name, s, window.Count[string](window.Tumbling(time.Minute), grace), codec.Int64()).Final
+		return flow.Map(final, func(key string, _ window.Result[int64]) string { return key }, codec.String())
+	}
+	holders := map[string]func(events, time.Duration) events{
+		"windows": func(s events, grace time.Duration) events { return minutes("first", s, grace) },
+		"Ordered": func(s events, grace time.Duration) events {
+			sorted, _ := s.Ordered("first", grace)
+			return sorted
+		},
+	}
+	for first, hold := range holders {
+		for second, next := range map[string]struct {
+			add     func(events)
+			refused bool
+		}{
+			"windows":  {func(s events) { minutes("second", s.KeyBy(byValue), 0) }, true},
+			"Expire":   {func(s events) { flow.Count("second", s.ToTable("between").Updates(), flow.Expire(time.Hour)) }, true},
+			"DedupBy":  {func(s events) { s.DedupBy("second", time.Hour, strings.ToLower) }, true},
+			"Ordered":  {func(s events) { s.Ordered("second", 0) }, true},
+			"streams":  {func(s events) { flow.JoinStreams("second", s, s, flow.Within{}, innerPair, codec.String()) }, true},
+			"a table":  {func(s events) { flow.JoinStreamTable("second", s, s.ToTable("rows"), innerPair, codec.String()) }, true},
+			"Count":    {func(s events) { flow.Count("second", s) }, false},
+			"Throttle": {func(s events) { s.ToTable("rows").Throttle("second", time.Second) }, false},
+		} {
+			version := func(grace time.Duration) *flow.App {
+				app := flow.NewApp("app")
+				next.add(hold(flow.From(app, clicks), grace))
+				return app
+			}
+			what, earlier := first+" before "+second, version(time.Minute)
+			refusal := deployAfter(t, earlier, version(time.Second), true)
+			equal(t, what+", lowered", strings.Contains(refusal, "stage second, which has waited 1m0s for what earlier stages hold back, and would wait only 1s"), next.refused)
+			equal(t, what+", allowed", deployAfter(t, earlier, version(time.Second).AllowChange("second"), true), "")
+			equal(t, what+", the same", deployAfter(t, earlier, version(time.Minute), true), "")
+			equal(t, what+", raised", deployAfter(t, earlier, version(time.Hour), true), "")
+		}
+	}
 }
 
 func TestAnEventWithoutATimeFailsAtAWindowAsInAGraph(t *testing.T) {

@@ -19,7 +19,7 @@ func (o *outlet) ordered(name string, grace time.Duration, limit int64) (sorted,
 	s := newStage(o.app, name, "Ordered", o.format.description)
 	s.keeps += topology.Delays
 	in := s.takeStream("in", o)
-	rule := record.WindowRule{Windows: "Ordered", Grace: s.millis("grace", grace, 0) + s.lateBy.Milliseconds()}
+	rule := record.WindowRule{Windows: "Ordered", Grace: s.millis("grace", grace, 0) + s.allowForEarlier().Milliseconds()}
 	s.lateBy, s.awaited, in.relays = s.lateBy+grace, true, true // the late ones are relayed
 	sorted, late = newOutlet(s.provenance(in), o.format), newOutlet(s.provenance(in).along("late"), o.format)
 

@@ -33,7 +33,8 @@ type stage struct {
 	room        record.Room // if its timers are those of windows or a join
 	meeting     *keyMeeting // nil unless it has two inlets, whose keys come from different writers
 
-	lateBy         time.Duration // the most of what it takes
+	lateBy         time.Duration // the most of what it takes, and then also what it holds back itself
+	allowance      time.Duration // the part of that which its results depend on, so that a deploy must not lower it
 	outputsLateBy  time.Duration // the most of what it writes out of the app
 	datesAhead     time.Duration // the most by which its timers date a result after the events that it comes from
 	followsPolicy  bool
@@ -76,6 +77,12 @@ func describeState(keeps []string) string {
 
 func (s *stage) table() string { return s.topic + ".table" }
 
+// allowForEarlier returns how much longer the stage must wait, for what earlier ones hold back.
+func (s *stage) allowForEarlier() time.Duration {
+	s.allowance = s.lateBy
+	return s.allowance
+}
+
 // needsCodec is given the format of the stage's state.
 func (s *stage) needsCodec(c *format) {
 	s.app.require(c.codec != nil, "stage %s: topic %s has no codec", s.name, s.table())
@@ -97,7 +104,7 @@ func (s *stage) node() (*topology.Node, error) {
 	app, middleware := s.app, slices.Clone(s.app.middleware)
 	p := &topology.Node{Stage: s.name, Keeps: s.keeps, Gathers: s.gathers, Overwrites: s.overwrites, Outputs: slices.Clone(s.outputs), Time: handlers.DefaultTime()}
 	p.Time.IdleTimeout, p.Time.Room, p.Dedups = app.idleTimeout, s.room, s.dedups
-	p.Time.Awaited, p.Time.Patient, p.LateBy = s.awaited, s.patient, s.outputsLateBy
+	p.Time.Awaited, p.Time.Patient, p.LateBy, p.Allowance = s.awaited, s.patient, s.outputsLateBy, s.allowance
 	if s == app.sources { // only they look at the wall clock, and the stages follow them
 		p.Time.AdvanceWhenIdle, p.Time.Ordered = app.advanceWhenIdle, app.advanceWhenIdle
 	} else {

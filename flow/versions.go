@@ -47,7 +47,7 @@ func (s *stage) keepVersions(events *outlet, v versions) versions {
 		}
 		return false // so that it sees them all
 	})
-	s.gathers, s.onlyTidies = true, true
+	s.gathers, s.onlyTidies, s.allowance = true, true, events.lateBy
 	s.onTimer = func(f *frame.Frame, _ []goka.Middleware) error { // none of the user's code runs, so that no policy can drop the timer
 		if f.Firing.Name == forgetTimer {
 			f.Winners = f.Winners.After(f.Firing.Due)

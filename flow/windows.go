@@ -66,7 +66,7 @@ func (w windowing) addStage(name string, events *outlet) (updates, final, late *
 	s.needsCodec(w.aggregates)
 	in := s.takeStream("in", events)
 	if !w.windows.ByArrival() && w.grace >= 0 {
-		w.grace += s.lateBy
+		w.grace += s.allowForEarlier()
 		s.lateBy = w.grace
 	}
 	s.datesAhead = w.windows.EndWithin()

@@ -131,6 +131,8 @@ type Stage struct {
 	Name  string `json:"name"`
 	Table string `json:"table,omitzero"`
 	Keeps string `json:"keeps,omitzero"` // its operator, and the codecs of its table
+	// Allowance is how many milliseconds it waits for what earlier stages hold back.
+	Allowance int64 `json:"allowance,omitzero"`
 
 	// Version 1 has no commit for a table, and these in place of an [Inlet]. Feeds has the names of inboxes, with spaces between.
 	// A source that a pattern has found names that in Reads.

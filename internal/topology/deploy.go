@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Delays ends the Keeps of a stage that passes on its messages later. They are committed once they are in its table.
@@ -54,6 +55,10 @@ func (l *Layout) CheckDeploy(stored Stored) (warnings []string, _ *Refusal) {
 			return nil, &Refusal{n.Table.Name, fmt.Sprintf("is for stage %s, which would lack rows that the app has read from %s without it: "+
 				`build all stages again with "goka reset -to earliest -empty-app %s", or to go on with later rows only, say so with AllowChange(%[1]q)`, n.Stage, sender, l.Group)}
 		}
+		if was := d.allowed(n); was > n.Allowance {
+			return nil, &Refusal{n.Table.Name, fmt.Sprintf("is for stage %s, which has waited %v for what earlier stages hold back, and would wait only %v: "+
+				"restore their grace, or to accept that what they hold now may come late, say so with AllowChange(%[1]q)", n.Stage, was, n.Allowance)}
+		}
 		if refusal := d.checkSides(n); refusal != nil {
 			return nil, refusal
 		}
@@ -101,6 +106,14 @@ func (d deploy) missedRows(n *Node) string {
 		}
 	}
 	return ""
+}
+
+// allowed returns how long the stage has waited for earlier ones. What those hold keeps the timers that their former grace has given it.
+func (d deploy) allowed(n *Node) (most time.Duration) {
+	for _, in := range n.Inputs {
+		most = max(most, d.latest[in.Name].allowance)
+	}
+	return most
 }
 
 // checkSides refuses a version that sends to one side of a stage what was sent to the other. The

@@ -39,6 +39,8 @@ type Node struct {
 	Stage, Keeps string
 	// LateBy is how far behind the stage's watermark the time of an output may be.
 	LateBy time.Duration
+	// Allowance is how long the stage waits for what earlier stages hold back.
+	Allowance time.Duration
 	// Gathers is set for a stage that has timers, or collections that grow with each event.
 	Gathers bool
 	// Overwrites is set for a stage that stores each value with no look at the one before.

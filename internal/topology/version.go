@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/goka/goka/internal/record"
 )
@@ -19,6 +20,7 @@ type version map[string]description
 type description struct {
 	stage, table, keeps, reads string
 	branch                     uint32
+	allowance                  time.Duration
 	hasTrips                   bool
 	sends                      map[string]Route // by inlet
 	ofVersion1                 bool
@@ -34,7 +36,7 @@ func (n *Node) Describe(in *Input, m *record.Metadata) {
 		m.Stage.Table = n.Table.Name
 	default:
 		m.Stage.Table, m.Stage.Keeps, m.NextInput, m.Version = n.Table.Name, n.Keeps, n.afterTable, n.version
-		m.LateBy = n.LateBy.Milliseconds()
+		m.LateBy, m.Stage.Allowance = n.LateBy.Milliseconds(), n.Allowance.Milliseconds()
 		inlets := make([]record.Inlet, len(n.Inputs))
 		for i, in := range n.Inputs {
 			was := m.Inlet(in.Name)
@@ -61,7 +63,7 @@ func (l *Layout) present() version {
 	for name, p := range l.places {
 		d := description{stage: p.node.Stage, keeps: p.node.Keeps, reads: p.input.Takes.Reads, branch: p.input.Takes.Branch, hasTrips: p.input.Wiring.HasTrips}
 		if p.node.Table != nil {
-			d.table = p.node.Table.Name
+			d.table, d.allowance = p.node.Table.Name, p.node.Allowance.Truncate(time.Millisecond)
 		}
 		d.sends = map[string]Route{}
 		for _, send := range p.input.Wiring.Sends {
@@ -159,14 +161,15 @@ func (s Stored) version(present version) version {
 	}
 	for _, c := range s.all {
 		stage := c.meta.Stage
+		allowance := time.Duration(stage.Allowance) * time.Millisecond
 		for _, in := range c.meta.Inlets {
-			add(in.Name, description{stage.Name, stage.Table, stage.Keeps, in.Reads, in.Branch, in.Inbox, map[string]Route{}, false}, in.Sends)
+			add(in.Name, description{stage.Name, stage.Table, stage.Keeps, in.Reads, in.Branch, allowance, in.Inbox, map[string]Route{}, false}, in.Sends)
 		}
 		tableSpeaks := len(s.at[partition{stage.Table, c.Partition}].meta.Inlets) > 0
 		if isSource := stage.Table == ""; stage.Name == "" || !isSource && (tableSpeaks || stage.Keeps == "") {
 			continue
 		}
-		d := description{stage.Name, stage.Table, stage.Keeps, stage.Reads, stage.Branch, stage.Table != "", map[string]Route{}, stage.Feeds != ""}
+		d := description{stage.Name, stage.Table, stage.Keeps, stage.Reads, stage.Branch, allowance, stage.Table != "", map[string]Route{}, stage.Feeds != ""}
 		for inbox := range strings.FieldsSeq(stage.Feeds) { // as version 1 has them
 			d.sends[inbox] = Trip
 		}
