@@ -41,7 +41,7 @@ func joinAsOf(name string, l, r *outlet, asOf AsOf, j joiner) *outlet {
 	}
 	s := newStage(l.app, name, keeps...)
 	keptFor := s.millis("retention", asOf.Retention, time.Millisecond) + s.millis("grace", asOf.Grace, 0)
-	kept := s.keepVersions(l, versions{keptFor: keptFor, knowsStart: true})
+	kept := s.keepVersions(l, versions{keptFor: keptFor, knowsStart: true, mayHoldBack: asOf.Grace > 0})
 	if asOf.Grace > 0 {
 		l = l.delay(s, asOf.Grace)
 	}

@@ -42,7 +42,7 @@ const (
 func (s *stage) keepVersions(events *outlet, v versions) versions {
 	v.ended, v.keptFor = s.keepCollection("versions", collections.TimeMap), v.keptFor+events.lateBy.Milliseconds()
 	events.follows(func(in *input) bool {
-		if from := in.stage; from.awaited || from.onTimer != nil && !from.onlyTidies && !in.relays {
+		if from := in.stage; from.awaited || from.patient || from.onTimer != nil && !from.onlyTidies && !in.relays {
 			v.mayHoldBack, v.heldAhead = true, v.heldAhead+from.datesAhead.Milliseconds()
 		}
 		return false // so that it sees them all

@@ -255,6 +255,28 @@ func TestVersionsStayForAnEventThatAnEarlierStageHolds(t *testing.T) {
 	equal(t, "results", history(tt, results), []string{"k=1+a"})
 }
 
+func TestVersionsStayForAnEventThatWaitsItsGrace(t *testing.T) {
+	for _, pause := range []time.Duration{5 * time.Minute, 65 * time.Minute} { // so that one join or the other looks for versions to drop meanwhile
+		app := flow.NewApp("app")
+		table := flow.FromTable(app, regions)
+		first := flow.LeftJoinAsOf("first", flow.From(app, clicks), table, flow.AsOf{Retention: time.Hour, Grace: 10 * time.Minute}, leftPair, codec.String())
+		flow.JoinStreamTable("join", first, table, innerPair, codec.String()).To(results)
+		tt := gokatest.New(t, gokatest.WithPartitions(1), gokatest.WithStartTime(epoch.Add(oneDay)))
+		gokatest.StartApp(tt, app)
+		tt.Send(regionAt("other", "a", 0), regionAt("other", "b", 10)) // its timer makes the app notice that the stream is idle
+		tt.Advance(2 * time.Minute)
+		tt.Send(regionAt("k", "a", 0), regionAt("k", "b", 10))
+		tt.Advance(pause)
+		tt.Send(clickAt("k", 1))
+		tt.Advance(20 * time.Minute)
+		want := "1+a+a"
+		if pause > time.Hour { // the second join had dropped its version before the event came
+			want = "1+a+b"
+		}
+		equal(t, fmt.Sprint("after ", pause), joined(tt), want)
+	}
+}
+
 // A dated row is one version in a batch computation. It is "" for a deletion.
 type datedRow struct {
 	from float64
