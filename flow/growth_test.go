@@ -4,10 +4,12 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"regexp"
 	"runtime/debug"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -24,6 +26,7 @@ import (
 var (
 	growthSize   = flag.Int("growth.size", 0, "with how many rows, versions or ids to measure each operator, beside 1,000")
 	growthEvents = flag.Int("growth.events", 100_000, "how many events to time at each size")
+	growthAlone  = flag.Bool("growth.alone", false, "measure in this process, and not each operator in one of its own")
 )
 
 // A growth is an operator with a load that keeps its state at some size.
@@ -69,6 +72,13 @@ func TestWhatAnEventCostsAsTheStateGrows(t *testing.T) {
 	}
 	for _, g := range growths {
 		t.Run(g.name, func(t *testing.T) {
+			if !*growthAlone { // the C heap keeps much of what an earlier app has freed
+				output, err := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run", strings.Replace(t.Name(), "/", "/^", 1)+"$", "-growth.alone",
+					fmt.Sprint("-growth.size=", *growthSize), fmt.Sprint("-growth.events=", *growthEvents)).CombinedOutput()
+				t.Logf("%s", output)
+				kafkatest.Must(t, err)
+				return
+			}
 			small, _ := g.cost(t, 1000)
 			large, peakMB := g.cost(t, *growthSize)
 			t.Logf("%s of CPU for an event, then %s: %.1f times; peak %d MB", small, large, large.Seconds()/small.Seconds(), peakMB)
