@@ -13,7 +13,7 @@ import (
 
 func TestTheWatermarkWaitsForAnAddedInputThroughARestartOfItsAnnouncer(t *testing.T) {
 	s := &session{cfg: config.Config{CommitInterval: time.Second, Logger: slog.New(slog.DiscardHandler)}, nodes: []*node{{Node: new(topology.Node)}}}
-	s.first().Time.Ordered = true
+	s.first().Time.Ordered, s.topology = true, &topology.Topology{Nodes: []*topology.Node{s.first()}}
 	began := time.Now()
 	for _, step := range []struct {
 		what              string
