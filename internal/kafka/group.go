@@ -8,6 +8,7 @@ import (
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
+	"github.com/goka/goka/internal/kafka/rdkafka"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -133,14 +134,7 @@ func (g *Group) Commit(ctx context.Context, commits []record.Commit) error {
 
 func (g *Group) commit(ctx context.Context, commits []record.Commit) error {
 	return g.request(ctx, "set the offsets of", func(ctx context.Context, client *ck.AdminClient) error {
-		found, err := client.AlterConsumerGroupOffsets(ctx, []ck.ConsumerGroupTopicPartitions{{Group: g.name, Partitions: offsetsOf(commits)}})
-		for _, group := range found.ConsumerGroupsTopicPartitions {
-			for _, p := range group.Partitions {
-				if err == nil && p.Error != nil {
-					err = fmt.Errorf("topic %s partition %d: %w", *p.Topic, p.Partition, p.Error)
-				}
-			}
-		}
+		err := rdkafka.SetOffsets(ctx, client, g.name, commits)
 		if hasCode(err, ck.ErrUnknownMemberID, ck.ErrIllegalGeneration, ck.ErrRebalanceInProgress) {
 			return ErrGroupLive
 		}

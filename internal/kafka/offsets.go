@@ -48,14 +48,6 @@ func classifyCommit(err error) error {
 	return classify(err)
 }
 
-func offsetsOf(commits []record.Commit) []ck.TopicPartition {
-	offsets := make([]ck.TopicPartition, len(commits))
-	for i, c := range commits {
-		offsets[i] = ck.TopicPartition{Topic: &c.Topic, Partition: c.Partition, Offset: ck.Offset(c.Offset), Metadata: &c.Metadata}
-	}
-	return offsets
-}
-
 // Committed fills in the group's offset and metadata for each of the commits.
 func (m *Member) Committed(commits []record.Commit) error {
 	defer m.requests.enter(context.Background())()

@@ -17,6 +17,8 @@ typedef struct rd_kafka_headers_s rd_kafka_headers_t;
 typedef struct rd_kafka_consumer_group_metadata_s rd_kafka_consumer_group_metadata_t;
 typedef struct rd_kafka_AdminOptions_s rd_kafka_AdminOptions_t;
 typedef struct rd_kafka_DeleteRecords_s rd_kafka_DeleteRecords_t;
+typedef struct rd_kafka_AlterConsumerGroupOffsets_s rd_kafka_AlterConsumerGroupOffsets_t;
+typedef struct rd_kafka_group_result_s rd_kafka_group_result_t;
 typedef struct rd_kafka_ListOffsetsResultInfo_s rd_kafka_ListOffsetsResultInfo_t;
 typedef int rd_kafka_resp_err_t, rd_kafka_type_t, rd_kafka_conf_res_t, rd_kafka_timestamp_type_t, rd_kafka_admin_op_t, rd_kafka_IsolationLevel_t;
 struct rd_kafka_metadata;
@@ -160,3 +162,8 @@ rd_kafka_DeleteRecords_t *rd_kafka_DeleteRecords_new(const rd_kafka_topic_partit
 void rd_kafka_DeleteRecords_destroy(rd_kafka_DeleteRecords_t *);
 void rd_kafka_DeleteRecords(rd_kafka_t *, rd_kafka_DeleteRecords_t **, size_t, const rd_kafka_AdminOptions_t *, rd_kafka_queue_t *);
 const rd_kafka_topic_partition_list_t *rd_kafka_DeleteRecords_result_offsets(const rd_kafka_event_t *);
+rd_kafka_AlterConsumerGroupOffsets_t *rd_kafka_AlterConsumerGroupOffsets_new(const char *group, const rd_kafka_topic_partition_list_t *);
+void rd_kafka_AlterConsumerGroupOffsets_destroy(rd_kafka_AlterConsumerGroupOffsets_t *);
+void rd_kafka_AlterConsumerGroupOffsets(rd_kafka_t *, rd_kafka_AlterConsumerGroupOffsets_t **, size_t, const rd_kafka_AdminOptions_t *, rd_kafka_queue_t *);
+const rd_kafka_group_result_t **rd_kafka_AlterConsumerGroupOffsets_result_groups(const rd_kafka_event_t *, size_t *count);
+const rd_kafka_topic_partition_list_t *rd_kafka_group_result_partitions(const rd_kafka_group_result_t *);

@@ -22,16 +22,22 @@ import (
 // own methods for those can crash the process: see leaders.c. It lasts as long as that client.
 type Leaders struct{ client *C.rd_kafka_t }
 
-// LeadersOf reads the handle from a private field of the binding, which has no method for that.
-// A handle of our own would cost each processor and view more threads, connections and logins.
+// LeadersOf borrows the client's handle.
 func LeadersOf(admin *ck.AdminClient) (Leaders, error) {
+	client, err := handleOf(admin)
+	return Leaders{client}, err
+}
+
+// handleOf reads the handle from a private field of the binding, which has no method for that.
+// A handle of our own would cost each processor and view more threads, connections and logins.
+func handleOf(admin *ck.AdminClient) (*C.rd_kafka_t, error) {
 	pointer := reflect.ValueOf(admin)
 	for _, field := range []string{"handle", "rk"} {
 		if pointer = pointer.Elem().FieldByName(field); pointer.Kind() != reflect.Pointer || pointer.IsNil() {
-			return Leaders{}, errors.New("this version of confluent-kafka-go is not supported: use the one in goka's go.mod")
+			return nil, errors.New("this version of confluent-kafka-go is not supported: use the one in goka's go.mod")
 		}
 	}
-	return Leaders{(*C.rd_kafka_t)(pointer.UnsafePointer())}, nil
+	return (*C.rd_kafka_t)(pointer.UnsafePointer()), nil
 }
 
 // maxListed is how many partitions one request has, since librdkafka takes time by the square of that.
