@@ -72,6 +72,10 @@ linters:
           files: ["$all", "!$test", "!${config-path}/{bench,examples}/**", "!${config-path}/metrics/**"]
           deny:
             - pkg: github.com/prometheus
+        go-json:
+          files: ["$all", "!${config-path}/codec/*.go"]
+          deny:
+            - pkg: github.com/goccy/go-json
         franz-go:
           files: ["$all", "!$test", "!${config-path}/{bench,examples}/**", "!${config-path}/{demo,gokatest,internal/kafkatest,internal/standin,internal/chaos}/**"]
           deny:

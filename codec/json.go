@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"reflect"
+
+	gojson "github.com/goccy/go-json"
 
 	"github.com/goka/goka/internal/lossless"
 	"github.com/goka/goka/internal/versioned"
@@ -18,34 +21,54 @@ import (
 //
 // Decode passes over a field that its struct lacks. If that is in a key's state, and a handler
 // reads the state and sets it again, the field stays in the table. [Removed] takes it out.
-func JSON[T any]() Codec[T] { return jsonCodec[T]{lossless.TypeFor[T]()} }
+func JSON[T any]() Codec[T] { return newJSONCodec[T]() }
 
-type jsonCodec[T any] struct{ *lossless.Type }
+// A jsonCodec leaves to encoding/json whatever go-json refuses, so its errors are those of encoding/json.
+type jsonCodec[T any] struct {
+	*lossless.Type
+	quick quickWays
+}
 
-// The pointer lets marshalers with pointer receivers apply in both directions.
-func (jsonCodec[T]) Encode(v T) ([]byte, error) { return json.Marshal(&v) }
+func newJSONCodec[T any]() jsonCodec[T] {
+	return jsonCodec[T]{lossless.TypeFor[T](), quickWaysOf(reflect.TypeFor[T]())}
+}
+
+func (c jsonCodec[T]) Encode(v T) ([]byte, error) {
+	if c.quick.encode {
+		if data, err := gojson.MarshalOf(v); err == nil {
+			return data, nil
+		}
+	}
+	// The pointer lets marshalers with pointer receivers apply in both directions. It is to a copy, so that v stays on the stack.
+	return json.Marshal(new(v))
+}
 
 func (c jsonCodec[T]) Decode(data []byte) (v T, err error) {
-	if err := versioned.Refuse(data); err != nil {
-		return v, err
+	mayRound := c.MayRound(data)
+	if c.quick.decode && !mayRound && gojson.UnmarshalOf(data, &v) == nil {
+		return v, nil
 	}
-	if c.MayRound(data) {
-		err = lossless.DecodeUnrounded(data, &v)
+	onHeap := new(T)
+	if err := versioned.Refuse(data); err != nil { // A value with a version's mark is not JSON, so it gets here.
+		return *onHeap, err
+	}
+	if mayRound {
+		err = lossless.DecodeUnrounded(data, onHeap)
 	} else {
-		err = json.Unmarshal(data, &v)
+		err = json.Unmarshal(data, onHeap)
 	}
-	return v, err
+	return *onHeap, err
 }
 
 // ExactJSON is a codec like [JSON] that decodes every number as a [json.Number]
 // where T leaves its type open. The two codecs write the same bytes.
 func ExactJSON[T any]() Codec[T] {
-	return exactJSONCodec[T]{jsonCodec[T]{lossless.TypeFor[T]()}, false}
+	return exactJSONCodec[T]{newJSONCodec[T](), false}
 }
 
 // StrictJSON is [ExactJSON] that also refuses an object with a field that its struct lacks.
 func StrictJSON[T any]() Codec[T] {
-	return exactJSONCodec[T]{jsonCodec[T]{lossless.TypeFor[T]()}, true}
+	return exactJSONCodec[T]{newJSONCodec[T](), true}
 }
 
 type exactJSONCodec[T any] struct {

@@ -14,8 +14,12 @@ const unsafeDigits = 16
 // MayRound reports whether a number in data could be decoded as a float64 that is written back as another.
 func (t *Type) MayRound(data []byte) bool {
 	for start := 0; t.open && start < len(data); start++ {
+		if last := start + unsafeDigits - 1; last < len(data) && !inMantissa(data[last]) {
+			start = last // No number that begins before here is long enough.
+			continue
+		}
 		end := start
-		for end < len(data) && ('0' <= data[end] && data[end] <= '9' || data[end] == '.') {
+		for end < len(data) && inMantissa(data[end]) {
 			end++
 		}
 		if end-start >= unsafeDigits {
@@ -28,6 +32,8 @@ func (t *Type) MayRound(data []byte) bool {
 	}
 	return false
 }
+
+func inMantissa(b byte) bool { return '0' <= b && b <= '9' || b == '.' }
 
 // DecodeUnrounded is json.Unmarshal, but a number in a place of type any is a json.Number if no float64 can hold it.
 func DecodeUnrounded(data []byte, v any) error {
