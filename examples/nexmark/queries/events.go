@@ -58,11 +58,14 @@ func (e Event) Time() time.Time {
 	return time.Time{}
 }
 
+// EndAfter is how much later than the last event [End] is dated.
+const EndAfter = time.Minute
+
 // End returns an event that closes the last windows, once each partition has it. after is the latest time of any event.
 // It is a person who lives nowhere and is alone in their window, so it changes no result.
 func End(after time.Time) []byte {
 	return fmt.Appendf(nil, `{"person":{"id":0,"name":"","email":"","creditCard":"","city":"","state":"","time":%d,"extra":""}}`,
-		after.Add(time.Minute).UnixMilli())
+		after.Add(EndAfter).UnixMilli())
 }
 
 func (b Bid) day() string { return time.UnixMilli(b.Time).UTC().Format(time.DateOnly) }

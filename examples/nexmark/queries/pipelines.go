@@ -14,7 +14,7 @@ var (
 	tenSeconds = window.Tumbling(10 * time.Second)
 
 	// anyTime is for a join whose partners may be any time apart.
-	anyTime = flow.Within{Retention: 100 * 365 * 24 * time.Hour}
+	anyTime = flow.Within{Retention: 100 * 365 * 24 * time.Hour, Grace: MaxDisorder}
 )
 
 func key(id int64) string { return strconv.FormatInt(id, 10) }
@@ -104,7 +104,7 @@ func q4(events *flow.Stream[Event]) *flow.Table[sales] {
 		func(_ string, s sales) string { return key(s.Category) },
 		func(all, s sales) sales { return sales{s.Category, all.Auctions + 1, all.Sum + s.Sum} },
 		func(all, s sales) sales { return sales{s.Category, all.Auctions - 1, all.Sum - s.Sum} },
-		codec.JSON[sales]()).Throttle("calm", time.Second)
+		codec.JSON[sales]()).Throttle(LastStage, time.Second)
 }
 
 type hotAuction struct {
@@ -176,7 +176,7 @@ type winningBid struct {
 
 // q9 keeps each auction's winning bid.
 func q9(events *flow.Stream[Event]) *flow.Table[winningBid] {
-	return flow.MapTable(winners(events).Throttle("calm", time.Second), func(_ string, o []offer) winningBid {
+	return flow.MapTable(winners(events).Throttle(LastStage, time.Second), func(_ string, o []offer) winningBid {
 		return winningBid{o[0].Auction, o[0].Bidder, o[0].Price}
 	}, codec.JSON[winningBid]())
 }
@@ -266,7 +266,7 @@ func q15(events *flow.Stream[Event]) *flow.Table[dayRow] {
 		func(key string, _ tally) string { return strings.Fields(key)[0] },
 		func(d dayTotals, t tally) dayTotals { return d.with(t, 1) },
 		func(d dayTotals, t tally) dayTotals { return d.with(t, -1) }, codec.JSON[dayTotals]())
-	return flow.MapTable(days.Throttle("calm", time.Second), func(day string, d dayTotals) dayRow {
+	return flow.MapTable(days.Throttle(LastStage, time.Second), func(day string, d dayTotals) dayRow {
 		b, p, a := d.Bids, d.Bidders, d.Auctions
 		return dayRow{day, b[0], b[1], b[2], b[3], p[0], p[1], p[2], p[3], a[0], a[1], a[2], a[3]}
 	}, codec.JSON[dayRow]())
@@ -293,7 +293,7 @@ func q17(events *flow.Stream[Event]) *flow.Table[prices] {
 	c := codec.JSON[prices]()
 	single := flow.Map(bids(events), func(_ string, b Bid) prices { return prices{b.Auction, b.day(), 1, b.Price, b.Price, b.Price} }, c)
 	keyed := single.KeyBy(func(_ string, p prices) string { return key(p.Auction) + " " + p.Day })
-	return flow.Aggregate("prices", keyed, prices.merge, c).Throttle("calm", time.Second)
+	return flow.Aggregate("prices", keyed, prices.merge, c).Throttle(LastStage, time.Second)
 }
 
 type placedPrice struct {
@@ -306,7 +306,7 @@ type placedPrice struct {
 func q19(events *flow.Stream[Event]) *flow.Table[[]placedPrice] {
 	offered := flow.Map(bids(events).KeyBy(byAuction), func(_ string, b Bid) int64 { return b.Price }, codec.JSON[int64]())
 	highest := flow.TopEvents("highest", offered, 10, flow.Highest(func(price int64) int64 { return price }))
-	return flow.MapTable(highest.Throttle("calm", time.Second), func(auction string, top []int64) (rows []placedPrice) {
+	return flow.MapTable(highest.Throttle(LastStage, time.Second), func(auction string, top []int64) (rows []placedPrice) {
 		for i, price := range top {
 			rows = append(rows, placedPrice{idOf(auction), i + 1, price})
 		}

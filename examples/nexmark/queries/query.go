@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"strings"
 
 	"github.com/goka/goka"
@@ -13,42 +14,67 @@ import (
 
 // A Query is a pipeline, with the means to check it.
 type Query struct {
-	Name string
+	Name    string
+	Columns []string // of a row, as its JSON names them
 
 	// Table says that only each key's last output counts, and that a null deletes it. Otherwise every output does.
 	Table bool
 
-	columns int
-	build   func(events *flow.Stream[Event], output string)
-	answer  func(batch) []string
+	// Timed says that the result is right only for events that keep to MaxDisorder and MaxLife.
+	Timed bool
+
+	// Outputs can be held back after all events are handled. Windows names the stages that wait for their windows
+	// to close, in order. Throttled names the stage whose table then passes through [LastStage].
+	Windows   []string
+	Throttled string
+
+	build  func(events *flow.Stream[Event], output string)
+	answer func(batch) []string
 }
+
+// LastStage is the name of the Throttle in a query that keeps a table.
+const LastStage = "calm"
 
 // All has the queries in the order of their numbers.
 var All = []Query{
-	{Name: "q1", columns: 4, build: stream(q1), answer: batch.q1},
-	{Name: "q3", columns: 3, build: stream(q3), answer: batch.q3},
-	{Name: "q4", columns: 3, build: table(q4), answer: batch.q4, Table: true},
-	{Name: "q5", columns: 3, build: stream(q5), answer: batch.q5},
-	{Name: "q7", columns: 4, build: stream(q7), answer: batch.q7},
-	{Name: "q8", columns: 2, build: stream(q8), answer: batch.q8},
-	{Name: "q9", columns: 3, build: table(q9), answer: batch.q9, Table: true},
-	{Name: "q11", columns: 3, build: stream(q11), answer: batch.q11},
-	{Name: "q15", columns: 13, build: table(q15), answer: batch.q15, Table: true},
-	{Name: "q17", columns: 6, build: table(q17), answer: batch.q17, Table: true},
-	{Name: "q19", columns: 3, build: table(q19), answer: batch.q19, Table: true},
-	{Name: "q20", columns: 4, build: stream(q20), answer: batch.q20},
+	stream(q1, batch.q1, Query{Name: "q1"}),
+	stream(q3, batch.q3, Query{Name: "q3"}),
+	table(q4, batch.q4, Query{Name: "q4", Timed: true, Throttled: "categories"}),
+	stream(q5, batch.q5, Query{Name: "q5", Timed: true, Windows: []string{"counts", "most"}}),
+	stream(q7, batch.q7, Query{Name: "q7", Timed: true, Windows: []string{"highest"}}),
+	stream(q8, batch.q8, Query{Name: "q8", Timed: true, Windows: []string{"deeds"}}),
+	table(q9, batch.q9, Query{Name: "q9", Timed: true, Throttled: "winners"}),
+	stream(q11, batch.q11, Query{Name: "q11", Timed: true, Windows: []string{"counts"}}),
+	table(q15, batch.q15, Query{Name: "q15", Throttled: "days"}),
+	table(q17, batch.q17, Query{Name: "q17", Throttled: "prices"}),
+	table(q19, batch.q19, Query{Name: "q19", Throttled: "highest"}),
+	stream(q20, batch.q20, Query{Name: "q20"}),
 }
 
-func stream[R any](query func(*flow.Stream[Event]) *flow.Stream[R]) func(*flow.Stream[Event], string) {
-	return func(events *flow.Stream[Event], output string) {
-		query(events).To(goka.NewStream(output, codec.JSON[R]()))
+func stream[R any](pipeline func(*flow.Stream[Event]) *flow.Stream[R], answer func(batch) []string, q Query) Query {
+	q.Columns, q.answer = columnsOf(reflect.TypeFor[R]()), answer
+	q.build = func(events *flow.Stream[Event], output string) {
+		pipeline(events).To(goka.NewStream(output, codec.JSON[R]()))
 	}
+	return q
 }
 
-func table[R any](query func(*flow.Stream[Event]) *flow.Table[R]) func(*flow.Stream[Event], string) {
-	return func(events *flow.Stream[Event], output string) {
-		query(events).To(goka.NewTable(output, codec.JSON[R]()))
+func table[R any](pipeline func(*flow.Stream[Event]) *flow.Table[R], answer func(batch) []string, q Query) Query {
+	q.Columns, q.answer, q.Table = columnsOf(reflect.TypeFor[R]()), answer, true
+	q.build = func(events *flow.Stream[Event], output string) {
+		pipeline(events).To(goka.NewTable(output, codec.JSON[R]()))
 	}
+	return q
+}
+
+func columnsOf(output reflect.Type) (names []string) {
+	if output.Kind() == reflect.Slice {
+		output = output.Elem()
+	}
+	for field := range output.Fields() {
+		names = append(names, field.Tag.Get("json"))
+	}
+	return names
 }
 
 // App returns the query's pipeline. Both topics must exist. An output is a JSON object with a row's columns,
@@ -87,8 +113,8 @@ func (q Query) Rows(value []byte) (rows []string, err error) {
 			}
 			columns = append(columns, fmt.Sprint(column))
 		}
-		if len(columns) != q.columns {
-			return nil, fmt.Errorf("an output of %s has %d columns in place of %d: %.100q", q.Name, len(columns), q.columns, value)
+		if len(columns) != len(q.Columns) {
+			return nil, fmt.Errorf("an output of %s has %d columns in place of %d: %.100q", q.Name, len(columns), len(q.Columns), value)
 		}
 		_, _ = tokens.Token() // the closing brace
 		rows = append(rows, strings.Join(columns, " "))
