@@ -53,7 +53,9 @@ func (w *quickWays) narrow(t reflect.Type, seen map[reflect.Type]bool) {
 	case kind == reflect.Struct && !embedsTwice(t, map[reflect.Type]bool{}):
 		for f := range t.Fields() {
 			if tag := f.Tag.Get("json"); tag != "-" && (f.IsExported() || f.Anonymous) {
-				w.decode = w.decode && !strings.Contains(tag, ",string") // go-json accepts more within the quotes.
+				if strings.Contains(tag, ",string") && f.Type != reflect.TypeFor[uint64]() {
+					w.decode = false // go-json accepts more within the quotes, such as a plus sign.
+				}
 				w.narrow(f.Type, seen)
 			}
 		}

@@ -42,6 +42,7 @@ type tagged struct {
 	Spaced   int    `json:"two words"`
 	Unusable int    `json:"°C"`
 	Long     int    `json:"a_name_that_is_longer_than_any_register_of_the_processor_that_reads_it"`
+	Quoted   uint64 `json:",string"`
 	Élan     int
 	_        int
 }
