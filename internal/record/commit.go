@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/goka/goka/codec"
 )
 
 // NoOffset is the offset of a partition that the group has not committed.
@@ -195,9 +197,11 @@ const (
 	graphVersion, appVersion = 1, 2
 )
 
+var metadataCodec = codec.JSON[Metadata]()
+
 // Encode returns m as commit metadata.
 func (m Metadata) Encode() string {
-	body, _ := json.Marshal(m) // numbers, strings and encoded JSON cannot fail
+	body, _ := metadataCodec.Encode(m) // numbers, strings and encoded JSON cannot fail
 	version, mark := graphVersion, ""
 	if m.OfApp {
 		version = appVersion
@@ -205,7 +209,7 @@ func (m Metadata) Encode() string {
 	if m.Backlog != "" {
 		mark = backlogMark
 	}
-	return fmt.Sprintf("%s%d%s %s", metadataPrefix, version, mark, body)
+	return metadataPrefix + strconv.Itoa(version) + mark + " " + string(body)
 }
 
 // ParseMetadata decodes commit metadata. It returns false for metadata that
@@ -220,12 +224,13 @@ func ParseMetadata(text string) (Metadata, bool, error) {
 	if err == nil && version != graphVersion && version != appVersion {
 		return Metadata{}, false, UnknownVersion("commit metadata", version, appVersion)
 	}
-	m := Metadata{OfApp: version == appVersion}
+	var m Metadata
 	if err == nil {
-		err = json.Unmarshal([]byte(body), &m)
+		m, err = metadataCodec.Decode([]byte(body))
 	}
 	if err != nil {
 		return Metadata{}, false, fmt.Errorf("the commit metadata is malformed: %w", err)
 	}
+	m.OfApp = version == appVersion
 	return m, true, nil
 }
