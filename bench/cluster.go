@@ -34,6 +34,7 @@ type cluster struct {
 	admin   *kadm.Client
 	topics  []string
 	dir     string
+	events  nexmarkEvents
 }
 
 func connect(brokers string) (c *cluster, err error) {
@@ -57,6 +58,9 @@ func clientOptions(brokers []string) []kgo.Opt {
 }
 
 func (c *cluster) close() error {
+	if !c.events.keep {
+		c.topics = append(c.topics, c.events.topic)
+	}
 	err := c.delete(context.Background(), c.topics...)
 	c.client.Close()
 	if c.fake != nil {
@@ -73,8 +77,16 @@ func (c *cluster) changelogOf(group string) string {
 
 // name returns a new name, whose topic is deleted in the end.
 func (c *cluster) name() string {
-	c.topics = append(c.topics, "goka-bench-"+rand.Text()[:10])
+	c.topics = append(c.topics, newName())
 	return c.topics[len(c.topics)-1]
+}
+
+func newName() string { return "goka-bench-" + rand.Text()[:10] }
+
+// createForever creates a topic without retention, which would delete records that are dated in the past.
+func (c *cluster) createForever(ctx context.Context, topic string, partitions int) error {
+	_, err := c.admin.CreateTopic(ctx, int32(partitions), -1, map[string]*string{"retention.ms": new("-1")}, topic)
+	return err
 }
 
 // messageInterval is how far apart the input's timestamps are.

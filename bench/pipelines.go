@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/goka/goka"
@@ -111,7 +112,7 @@ func runApp(ctx context.Context, j job, declare func(app *flow.App, begin func()
 		stop()
 	}()
 	if err = p.WaitReady(ctx); err == nil {
-		err = awaitNoLag(ctx, j)
+		err = awaitNoLag(ctx, j, lagPoll)
 	}
 	begin()
 	r.end()
@@ -123,14 +124,17 @@ func runApp(ctx context.Context, j job, declare func(app *flow.App, begin func()
 }
 
 // awaitNoLag reads the commits first, so all that their transactions have sent on lies below the ends.
-func awaitNoLag(ctx context.Context, j job) error {
+func awaitNoLag(ctx context.Context, j job, period time.Duration) error {
 	client, err := kgo.NewClient(kgo.SeedBrokers(j.Brokers...))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	for admin := kadm.NewClient(client); wait.Sleep(ctx, lagPoll) == nil; {
+	for admin := kadm.NewClient(client); wait.Sleep(ctx, period) == nil; {
 		commits, err := admin.FetchOffsets(ctx, j.Group)
+		if kerr.IsRetriable(err) || errors.Is(err, kerr.GroupIDNotFound) { // a new broker has no coordinator yet
+			continue
+		}
 		if err != nil {
 			return err
 		}
@@ -138,6 +142,9 @@ func awaitNoLag(ctx context.Context, j job) error {
 		read := slices.DeleteFunc(slices.Collect(maps.Keys(commits)), func(topic string) bool {
 			return strings.HasSuffix(topic, ".table") || topic == topology.TasksTopic(j.Group)
 		})
+		if _, begun := commits[j.Topic]; !begun {
+			continue
+		}
 		ends, err := admin.ListEndOffsets(ctx, read...)
 		lags := false
 		ends.Each(func(end kadm.ListedOffset) {

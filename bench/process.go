@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -46,6 +47,9 @@ type job struct {
 	Size, Untimed       int    // of large state, and how many messages come before the timing
 	WarmUp              *names `json:",omitempty"` // for a JVM, which does the job twice
 	keepsTable          bool
+
+	// watch, if set, runs in the parent beside the job's process. That then goes on until its standard input is closed.
+	watch func(ctx context.Context, pid int) error
 }
 
 type names struct {
@@ -58,7 +62,9 @@ type result struct {
 	Ready          time.Time `json:",omitzero"` // for the first message; First, unless there was a warm-up
 	First, Last    time.Time
 	CPU            time.Duration // between those two
+	BrokerCPU      time.Duration // likewise; zero if it is not known
 	Messages       int
+	Outputs        int // the records that a query has written
 	PeakMB, DiskMB float64
 	Note           string
 	delays         []time.Duration // in order
@@ -66,6 +72,9 @@ type result struct {
 
 func (r *result) begin() { r.First, r.CPU = time.Now(), -cpuTime() }
 func (r *result) end()   { r.Last, r.CPU = time.Now(), r.CPU+cpuTime() }
+
+func (r result) rate() float64 { return float64(r.Messages) / r.Last.Sub(r.First).Seconds() }
+func (r result) peak() float64 { return r.PeakMB }
 
 func (c *cluster) newJob(s scenario, who contender) job {
 	fresh := func() (n names) {
@@ -98,8 +107,7 @@ func (c *cluster) measure(ctx context.Context, j job, who contender, drive func(
 	}
 	for _, n := range all {
 		if n.Output != "" {
-			_, createErr := c.admin.CreateTopic(ctx, int32(j.Partitions), -1, nil, n.Output)
-			err = errors.Join(err, createErr)
+			err = errors.Join(err, c.createForever(ctx, n.Output, j.Partitions))
 		}
 	}
 	if err != nil {
@@ -115,7 +123,7 @@ func (c *cluster) measure(ctx context.Context, j job, who contender, drive func(
 		err = who.check(c, ctx, j)
 	}
 	r.delays = slices.Sorted(slices.Values(delays))
-	if err == nil && who.emits {
+	if err == nil && who.emits && j.watch == nil {
 		err = c.checkOutput(ctx, j)
 	}
 	for _, n := range all {
@@ -135,14 +143,17 @@ func (c *cluster) launch(ctx context.Context, j job, who contender) (r result, e
 	self, selfErr := os.Executable()
 	child := exec.CommandContext(ctx, cmp.Or(who.program, self))
 	if err = errors.Join(err, selfErr, os.MkdirAll(j.Dir, 0o700)); err == nil && who.peerTask != "" {
-		child, err = peerCommand(ctx, who.peerTask, string(encoded))
+		scratch := j.Dir + "-scratch"
+		defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
+		child, err = cmp.Or(who.java, &streamsTasks).command(ctx, scratch, who.peerTask, string(encoded))
+		err = errors.Join(err, os.MkdirAll(scratch, 0o700))
 	}
 	if err != nil {
 		return r, err
 	}
 	child.Env, child.Stderr = append(os.Environ(), jobVariable+"="+string(encoded), fmt.Sprint("MALLOC_ARENA_MAX=", runtime.GOMAXPROCS(0))), os.Stderr
 	launched := time.Now()
-	output, err := child.Output()
+	output, err := outputOf(ctx, child, j.watch)
 	if err == nil {
 		err = json.Unmarshal(output, &r)
 	}
@@ -151,6 +162,30 @@ func (c *cluster) launch(ctx context.Context, j job, who contender) (r result, e
 		r.DiskMB, err = diskMB(j.Dir)
 	}
 	return r, err
+}
+
+// outputOf runs a process to its end. If there is a watch, the end of that closes the process's standard input.
+func outputOf(ctx context.Context, child *exec.Cmd, watch func(context.Context, int) error) ([]byte, error) {
+	if watch == nil {
+		return child.Output()
+	}
+	var output bytes.Buffer
+	child.Stdout = &output
+	input, err := child.StdinPipe()
+	if err == nil {
+		err = child.Start()
+	}
+	if err != nil {
+		return nil, err
+	}
+	running, ctx := errgroup.WithContext(ctx)
+	running.Go(child.Wait)
+	running.Go(func() error {
+		defer func() { _ = input.Close() }() // Wait may have closed it
+		return watch(ctx, child.Process.Pid)
+	})
+	err = running.Wait()
+	return output.Bytes(), err
 }
 
 func diskMB(dir string) (total float64, err error) {
@@ -185,7 +220,7 @@ func serveJob(ctx context.Context, encoded string) error {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	all := scenarios[slices.IndexFunc(scenarios, func(s scenario) bool { return s.name == j.Scenario })].contenders
+	all := scenarios[indexOf(j.Scenario)].contenders
 	r, err := all[slices.IndexFunc(all, func(c contender) bool { return c.name == j.Contender })].run(ctx, j)
 	if err != nil {
 		return err

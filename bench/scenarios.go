@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"strings"
+
+	"github.com/goka/goka/examples/nexmark/queries"
 )
 
 // A workload is the input that a scenario's contenders are given.
@@ -51,8 +53,9 @@ func (w workload) keys() iter.Seq2[int, int] {
 type contender struct {
 	name               string
 	run                func(context.Context, job) (result, error)
-	peerTask           string // in place of run, for Kafka Streams
-	program            string // another commit's build of this benchmark, whose contender of this name runs
+	peerTask           string       // in place of run, the argument of a Java program
+	java               *javaProgram // that program; nil for streamsTasks
+	program            string       // another commit's build of this benchmark, whose contender of this name runs
 	check              func(*cluster, context.Context, job) error
 	adjust             func(*job)
 	emits, exactlyOnce bool
@@ -83,6 +86,7 @@ type scenario struct {
 	name string
 	workload
 	contenders []contender
+	query      *queries.Query // if it is one of Nexmark
 	// play gives each contender's runs. It is nil for the plain case of a backlog.
 	play func(c *cluster, ctx context.Context, s scenario, runs int) ([][]result, error)
 }
@@ -129,7 +133,7 @@ func largeValues(partitions int) workload {
 	return workload{Messages: 1000, Keys: 1000, Partitions: partitions, ValueBytes: 900_000}
 }
 
-var scenarios = []scenario{
+var scenarios = append([]scenario{
 	{name: "count", workload: input(3e6, 1e4, 8), contenders: []contender{ceiling, batches, counter, peerCounter}},
 	{name: "million", workload: input(3e6, 1e6, 8), contenders: []contender{ceiling, counter, peerCounter}},
 	{name: "emit", workload: input(2e6, 1e4, 8), contenders: []contender{
@@ -178,4 +182,4 @@ var scenarios = []scenario{
 	{name: "due", workload: input(1e5, 1e5, 8), contenders: []contender{firing}},
 	{name: "more-due", workload: input(1e6, 1e6, 8), contenders: []contender{firing}},
 	{name: "timers", workload: input(1e6, 1e6, 8), contenders: []contender{{name: "goka, a timer for each key", run: idleWithTimers}}},
-}
+}, nexmarkScenarios()...)

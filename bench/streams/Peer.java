@@ -3,8 +3,6 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -15,7 +13,6 @@ import java.util.Properties;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.regex.Pattern;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.Serdes;
@@ -32,7 +29,6 @@ import org.apache.kafka.streams.state.Stores;
 /** Does the benchmark's jobs with Kafka Streams. Its arguments are what to do, and the job as JSON. */
 public final class Peer {
   private static final ObjectMapper JSON = new ObjectMapper();
-  private static final int WARM_UP_SECONDS = 6;
 
   /** The same as the Go side's. */
   public static final class Profile {
@@ -64,11 +60,11 @@ public final class Peer {
       JsonNode names = job.get("WarmUp");
       try (KafkaStreams streams = warmUp.start(names.get("Group").asText(), names.get("Dir").asText(), names.get("Output").asText())) {
         warmUp.begun.await();
-        warmUp.done.await(WARM_UP_SECONDS, TimeUnit.SECONDS);
+        warmUp.done.await(UntilStopped.WARM_UP.toSeconds(), TimeUnit.SECONDS);
       }
       result.put("Ready", warmUp.first.toString());
     }
-    try (Admin admin = Admin.create(Map.of("bootstrap.servers", peer.brokers()));
+    try (Admin admin = Admin.create(Map.of("bootstrap.servers", UntilStopped.brokers(job)));
         KafkaStreams streams = peer.start(group, dir, job.get("Output").asText())) {
       peer.awaitEnd(admin, group);
       result.put("Last", Instant.now().toString());
@@ -76,8 +72,7 @@ public final class Peer {
       result.put("First", peer.first.toString());
       result.put("CPU", cpu().minus(peer.cpuAtFirst).toNanos());
     }
-    var peak = Pattern.compile("VmHWM:\\s*(\\d+)").matcher(Files.readString(Path.of("/proc/self/status")));
-    result.put("PeakMB", peak.find() ? Long.parseLong(peak.group(1)) * 1024 / 1e6 : 0);
+    result.put("PeakMB", UntilStopped.peakMB());
     System.out.println(JSON.writeValueAsString(result));
   }
 
@@ -85,15 +80,9 @@ public final class Peer {
     return ProcessHandle.current().info().totalCpuDuration().orElseThrow();
   }
 
-  private String brokers() {
-    List<String> all = new ArrayList<>();
-    job.get("Brokers").forEach(b -> all.add(b.asText()));
-    return String.join(",", all);
-  }
-
-  private KafkaStreams start(String group, String dir, String output) {
+  static Properties settings(JsonNode job, String group, String dir) {
     Properties settings = new Properties();
-    settings.put("bootstrap.servers", brokers());
+    settings.put("bootstrap.servers", UntilStopped.brokers(job));
     settings.put("application.id", group);
     settings.put("state.dir", dir);
     settings.put("num.stream.threads", Runtime.getRuntime().availableProcessors());
@@ -104,17 +93,25 @@ public final class Peer {
       settings.put("processing.guarantee", "exactly_once_v2");
       settings.put("commit.interval.ms", 1000); // as goka's under a backlog; the default of 100 is slower
     }
+    return settings;
+  }
+
+  static KafkaStreams haltingOnFailure(Topology topology, Properties settings) {
+    KafkaStreams streams = new KafkaStreams(topology, settings);
+    streams.setUncaughtExceptionHandler(failure -> {
+      UntilStopped.fail(failure);
+      return null;
+    });
+    return streams;
+  }
+
+  private KafkaStreams start(String group, String dir, String output) {
     Topology topology = switch (task) {
       case "words" -> Pipelines.countWords(job, this::begin);
       case "foreign" -> Pipelines.joinForeign(job, this::begin);
       default -> oneStage(output);
     };
-    KafkaStreams streams = new KafkaStreams(topology, settings);
-    streams.setUncaughtExceptionHandler(failure -> {
-      failure.printStackTrace();
-      Runtime.getRuntime().halt(1);
-      return null;
-    });
+    KafkaStreams streams = haltingOnFailure(topology, settings(job, group, dir));
     if (task.equals("restore")) {
       streams.setGlobalStateRestoreListener(new Restores());
     }
