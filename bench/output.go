@@ -19,7 +19,7 @@ import (
 )
 
 // outputPatience is how long a contender that has read all its input may go without an output, while its result is wrong.
-const outputPatience = 30 * time.Second
+var outputPatience = 30 * time.Second
 
 // A digest stands for rows in any order, and can be kept up to date as they come and go.
 type digest struct{ Rows, Sum int64 }
