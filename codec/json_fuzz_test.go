@@ -171,6 +171,10 @@ func TestJSONRefusesACycle(t *testing.T) {
 	subjectFor[table]().compareEncoding(t, &byMap)
 }
 
+func TestJSONCallsNoPointerMethodOfAValueInAnInterface(t *testing.T) {
+	subjectFor[open]().compareEncoding(t, &open{Any: [1]counter{{7}}})
+}
+
 func TestJSONLetsAnUnmarshalerKeepItsReceiver(t *testing.T) {
 	got, err := JSON[family]().Decode([]byte(`{"Name":"Ada","Children":[{}]}`))
 	if err != nil || got.Children[0].Parent.Name != "Ada" {

@@ -88,7 +88,9 @@ func (m maker) fillParts(v reflect.Value, depth int) {
 	case reflect.Pointer:
 		v.Set(made(t.Elem()).Addr())
 	case reflect.Interface:
-		v.Set(made(m.goType(2)))
+		if t.NumMethod() == 0 {
+			v.Set(made(m.goType(2)))
+		}
 	case reflect.Struct:
 		for _, field := range v.Fields() {
 			m.fill(field, depth)
@@ -120,7 +122,7 @@ func typesOf(values ...any) (types []reflect.Type) {
 var (
 	keyTypes  = typesOf("", "", "", 0, uint8(0), even(0), json.Number(""), word(""), color(0), level(0), pair{})
 	leafTypes = append(typesOf("", 0, int8(0), uint8(0), uint64(0), false, 0.0, float32(0), json.Number(""), json.RawMessage{}, time.Time{},
-		word(""), pair{}, level(0), verbatim(""), counter{}, even(0), odd{}, id{}, color(0), contextual(0), Removed{}, inner{}, shadowed{}), reflect.TypeFor[any]())
+		word(""), pair{}, level(0), verbatim(""), counter{}, even(0), odd{}, id{}, color(0), Removed{}, inner{}, shadowed{}), reflect.TypeFor[any]())
 )
 
 // goType makes a type, since a library that compiles types may fail at one arrangement of them alone.

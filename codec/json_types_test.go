@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"context"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -10,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	gojson "github.com/goccy/go-json"
 )
 
 // These are the Go types on which JSON is compared with encoding/json.
@@ -96,11 +97,12 @@ type (
 		*Rival
 		C string
 	}
-	left    struct{ Deep }
-	right   struct{ Deep }
+	middle  struct{ inner }
+	left    struct{ middle }
+	right   struct{ middle }
 	diamond struct {
 		left
-		right //nolint:govet // The tags are meant to clash.
+		right
 	}
 	embedding struct {
 		*Deep
@@ -261,9 +263,9 @@ func (c *color) UnmarshalText(text []byte) error {
 }
 
 // A contextual has a method that only go-json would call.
-type contextual int
-
-func (contextual) MarshalJSON(context.Context) ([]byte, error) { return []byte("true"), nil } //nolint:govet // The signature is go-json's.
+type contextual struct {
+	gojson.MarshalerContext `json:"-"`
+}
 
 // A family's children point to their parent.
 type family struct {
