@@ -56,7 +56,7 @@ func readEvents(text io.Reader, q queries.Query) (events []queries.Event, err er
 
 func parse(line []byte) (e queries.Event, err error) {
 	if err := json.Unmarshal(line, &e); err != nil {
-		return e, fmt.Errorf("%.60q is not an event in JSON: %w", line, err)
+		return e, fmt.Errorf("not an event in JSON: %w, in %.60q", err, line)
 	}
 	var kinds map[string]map[string]any
 	if err := json.Unmarshal(line, &kinds); err == nil && len(kinds) == 1 {

@@ -31,7 +31,8 @@ type job struct {
 
 func newJob(c *demo.Cluster, q queries.Query, name string) (*job, error) {
 	client, err := kgo.NewClient(kgo.SeedBrokers(c.Brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.MetadataMinAge(100*time.Millisecond))
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
+		kgo.MetadataMinAge(100*time.Millisecond), kgo.UnknownTopicRetries(300)) // since a busy broker learns of a new topic late
 	return &job{query: q, name: name, input: name + ".events", output: name + ".rows", cluster: c, client: client, admin: kadm.NewClient(client)}, err
 }
 

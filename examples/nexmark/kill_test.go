@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -23,6 +24,7 @@ const asInstance = "instance"
 
 // serve runs all queries over one topic, until it is killed. It is a static member, so its successor need not wait for a timeout.
 func serve(brokers, input, member, dir string) {
+	slog.SetLogLoggerLevel(slog.LevelWarn)
 	for _, q := range queries.All {
 		name := input + "-" + q.Name
 		p, err := flow.NewProcessor(strings.Split(brokers, ","), q.App(name, input, name+".rows"),
@@ -60,7 +62,7 @@ func TestAllQueriesSurviveTheKillOfOneOfTwoInstances(t *testing.T) {
 		return kafkatest.Program(t, asInstance, strings.Join(kafka.Brokers, ","), input, member, t.TempDir()).Launch()
 	}
 	kafkatest.Must(t, demo.Run(kafka.Brokers, func(ctx context.Context, c *demo.Cluster) error {
-		ctx, cancel := context.WithTimeout(ctx, 3*kafkatest.Patience)
+		ctx, cancel := context.WithTimeout(ctx, 6*kafkatest.Patience)
 		defer cancel()
 		var jobs []*job
 		for _, q := range queries.All {
@@ -82,11 +84,11 @@ func TestAllQueriesSurviveTheKillOfOneOfTwoInstances(t *testing.T) {
 
 		victim, survivor := start("a"), start("b")
 		send(len(events) / 2)
-		victim.Until("both instances have committed state of each query", func() bool {
-			return all(func(j *job) bool {
+		for _, j := range jobs {
+			victim.Until("both instances have committed state of "+j.query.Name, func() bool {
 				return len(tasks(victim, j)) == partitions/2 && len(tasks(survivor, j)) == partitions/2 && kafka.Lag(j.name, input) == 0
 			})
-		})
+		}
 
 		// The victim is frozen as soon as there are new outputs. It is let go on if it has finished any query's events by then.
 		hasWork := func(j *job) bool {

@@ -88,7 +88,7 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 	const first = `{"bid":{"auction":1,"bidder":1,"price":1,"time":9000}}` + "\n\n"
 	for _, c := range []struct{ query, line, want string }{
 		{"q2", "", "one of q1, q3, q4, q5, q7, q8, q9, q11, q15, q17, q19, q20"},
-		{"q1", `{"bid":{"auction":1`, "line 3: " + `"{\"bid\":{\"auction\":1" is not an event in JSON`},
+		{"q1", `{"bid":{"auction":1`, "line 3: not an event in JSON: unexpected end"},
 		{"q1", `{"bid":{"auction":1,"bidder":1,"price":"1","time":1}}`, "price"},
 		{"q1", `{"bid":{"auction":1,"bidder":1,"time":1}}`, `line 3: the bid has no "price"`},
 		{"q1", `{"bid":null}`, `line 3: the bid has no "auction"`},

@@ -18,6 +18,7 @@ func TestEachQueryAgreesWithABatch(t *testing.T) {
 	for _, q := range queries.All {
 		for seed := range uint64(2) {
 			t.Run(fmt.Sprintf("%s/seed=%d", q.Name, seed), func(t *testing.T) {
+				t.Parallel()
 				events := awkwardEvents(seed, 20)
 				in, out := goka.NewStream("events", codec.Bytes()), goka.NewStream("rows", codec.Bytes())
 				tt := gokatest.New(t, gokatest.WithPartitions(int32(1+2*seed)), gokatest.WithShuffledDelivery(seed))
