@@ -48,6 +48,13 @@ func awkwardEvents(seed uint64, rounds int) (events []queries.Event) {
 		}
 	}
 
+	// The longest auction is won in its last millisecond.
+	longest := queries.Auction{ID: 1e6, Seller: 1, Category: 12, Time: midnight.UnixMilli(), Expires: midnight.Add(queries.MaxLife).UnixMilli()}
+	events = append(events, queries.Event{Auction: &longest})
+	for i, at := range []int64{longest.Time, longest.Expires, longest.Expires + 1} {
+		events = append(events, queries.Event{Bid: &queries.Bid{Auction: longest.ID, Bidder: 1, Price: int64(i + 1), Time: at}})
+	}
+
 	// Delayed events go last among those that arrive together, so some are behind by all that is allowed.
 	arrival, most := map[queries.Event]int64{}, queries.MaxDisorder.Milliseconds()
 	for _, e := range events {

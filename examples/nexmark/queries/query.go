@@ -3,7 +3,9 @@ package queries
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"reflect"
 	"strings"
 
@@ -100,7 +102,7 @@ func (q Query) Rows(value []byte) (rows []string, err error) {
 	for {
 		token, err := tokens.Token()
 		switch {
-		case err != nil: // which is the end, since the value is valid
+		case errors.Is(err, io.EOF): // the only error that a valid value has
 			return rows, nil
 		case token == json.Delim('[') || token == json.Delim(']'):
 			continue
