@@ -50,7 +50,7 @@ func (c *cluster) playQuery(ctx context.Context, s scenario, runs int) ([][]resu
 		j.watch = func(ctx context.Context, pid int) error {
 			stop := seen.record(ctx, c, j.Output, pid)
 			// Reading the output would take cores from the contender, so that waits until it has nothing left to read.
-			err := awaitNoLag(ctx, j, 10*samplePeriod)
+			err := awaitNoLag(ctx, j, 5*samplePeriod)
 			if err == nil {
 				err = out.await(ctx, want)
 			}

@@ -111,7 +111,7 @@ func (o *output) await(ctx context.Context, want digest) error {
 		if o.records > before {
 			latest = time.Now()
 		}
-		if err := wait.Sleep(ctx, 5*samplePeriod); err != nil {
+		if err := wait.Sleep(ctx, 2*samplePeriod); err != nil {
 			return err
 		}
 	}

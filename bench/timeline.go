@@ -16,7 +16,8 @@ import (
 	"time"
 )
 
-const samplePeriod = 20 * time.Millisecond
+// samplePeriod weighs the error in a run's end against the load of asking.
+const samplePeriod = 40 * time.Millisecond
 
 // A timeline tells afterwards when an output became visible, and how much CPU time had been used by then.
 // It only asks for offsets, so its cost is the same however much a contender writes.

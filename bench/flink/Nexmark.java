@@ -5,6 +5,8 @@ import java.io.StringReader;
 import java.nio.charset.StandardCharsets;
 import java.util.Properties;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.apache.flink.configuration.ConfigurationUtils;
 import org.apache.flink.core.execution.JobClient;
 import org.apache.flink.table.api.EnvironmentSettings;
@@ -25,6 +27,9 @@ public final class Nexmark {
       'connector' = 'upsert-kafka', 'key.format' = 'json',
       'sink.buffer-flush.max-rows' = '50000', 'sink.buffer-flush.interval' = '1s',""" + SINK;
 
+  // Only Flink's SQL client takes this statement itself.
+  private static final Pattern SET = Pattern.compile("(?m)^SET '(.+)' = '(.+)'$");
+
   public static void main(String[] args) {
     UntilStopped.run(args[1], (job, names) -> start(args[0], job, names));
   }
@@ -37,7 +42,12 @@ public final class Nexmark {
     tables.createTemporarySystemFunction("LEADERS", Leaders.class);
     TableResult last = null;
     for (String statement : (read("sql/events.sql", job, names) + read("sql/" + query + ".sql", job, names)).strip().split(";")) {
-      last = tables.executeSql(statement);
+      Matcher setting = SET.matcher(statement);
+      if (setting.find()) {
+        tables.getConfig().set(setting.group(1), setting.group(2));
+      } else {
+        last = tables.executeSql(statement);
+      }
     }
     JobClient running = last.getJobClient().orElseThrow();
     AtomicBoolean cancelled = new AtomicBoolean();

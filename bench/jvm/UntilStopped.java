@@ -59,10 +59,12 @@ public final class UntilStopped {
         Thread.sleep(WARM_UP.toMillis());
       }
       first = new CompletableFuture<>();
-      starter.start(job, job);
-      System.in.readAllBytes();
-      System.out.println(json.writeValueAsString(Map.of("Ready", ready.toString(), "First", first.getNow(ready).toString(), "PeakMB", peakMB())));
-      Runtime.getRuntime().halt(0); // an orderly close would only make the run longer
+      // RocksDB can crash a JVM that ends while a store is in use, so the job is closed first.
+      try (AutoCloseable timed = starter.start(job, job)) {
+        System.in.readAllBytes();
+        System.out.println(json.writeValueAsString(Map.of("Ready", ready.toString(), "First", first.getNow(ready).toString(), "PeakMB", peakMB())));
+      }
+      Runtime.getRuntime().halt(0);
     } catch (Exception failure) {
       fail(failure);
     }

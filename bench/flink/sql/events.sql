@@ -14,6 +14,7 @@ CREATE VIEW auctions AS SELECT e.auction.id, e.auction.seller, e.auction.categor
 CREATE VIEW people AS SELECT e.person.id, e.person.state, ts FROM events e WHERE e.person IS NOT NULL;
 
 -- This tells the planner that ids are unique. A join then finds a bid's auction with one read, and needs no iterator.
+-- Its users turn mini-batches off, with which the planner would expect updates and keep state to retract them.
 CREATE VIEW unique_auctions AS SELECT id, seller, category, `time`, expires
   FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY id ORDER BY arrival) place FROM auctions) WHERE place = 1;
 CREATE VIEW valid_bids AS SELECT b.auction, b.bidder, b.price, b.`time`, a.category
