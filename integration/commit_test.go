@@ -17,12 +17,13 @@ import (
 
 func TestCommitCommitsWhatIsHandled(t *testing.T) {
 	a := newApp(t, 2)
-	a.send(keys(20, 20)...)
 	var seen list[int64]
 	p := a.start(a.graph(func(ctx *goka.Context[int64], v string) error {
 		seen.add(ctx.Offset())
 		return count(ctx, v)
 	}), goka.WithCommitInterval(time.Hour))
+	p.runs(2) // or one partition's first commit could take along what the other has handled
+	a.send(keys(20, 20)...)
 	p.until("all is handled", seen.has(20))
 	equal(t, "lag", a.Lag(a.group, a.in.Name()), 20)
 	must(t, p.Commit(t.Context()))
