@@ -81,6 +81,9 @@ func idOf(from *frame.InputPartition, r *record.Record) string {
 	if r.Offset < 0 {
 		return ""
 	}
+	if r.Index > 0 {
+		return fmt.Sprintf("%x-%d+%d", from.Lineage, r.Offset, r.Index)
+	}
 	return fmt.Sprintf("%x-%d", from.Lineage, r.Offset)
 }
 

@@ -3,6 +3,8 @@ package flow
 import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
 )
 
 // Count is a stage that counts each key's events.
@@ -22,13 +24,39 @@ func count(name string, events *outlet, options []StageOption) *Table[int64] {
 		m.payload = payload{encoded: []byte{}, format: nothing}
 		keys.push(f, m)
 	})
-	return tableOf[int64](aggregate("Count", name, keys, func(count, _ any) any { return as[int64](count) + 1 }, numbers, options))
+	s := newStage(events.app, name, "Count", numbers.description)
+	in := s.takeStream("in", keys)
+	out := s.result(numbers, in)
+	in.takeRuns(out, topology.Counted)
+	in.bind(func(f *frame.Frame, m message) {
+		stored, ok := out.row(f)
+		count := as[int64](stored)
+		add := func(m message) bool {
+			events, err := parseCounted(m.encoded)
+			count += events
+			return decoded(f, err)
+		}
+		if ok && in.each(f, m, add) {
+			out.replace(f, count)
+		}
+	})
+	return tableOf[int64](in.expireSums(out, options))
+}
+
+// parseCounted returns how many events one that is only counted stands for.
+func parseCounted(data []byte) (int64, error) {
+	if len(data) == 0 {
+		return 1, nil
+	}
+	r := record.NewReader(data)
+	count := r.Number()
+	return count, finish(&r)
 }
 
 // Aggregate is a stage that sums up each key's events, from A's zero value on. add may change the aggregate in place.
 func Aggregate[T, A any](name string, s *Stream[T], add func(aggregate A, event T) A, c codec.Codec[A], options ...StageOption) *Table[A] {
 	s.outlet.needs(add)
-	return tableOf[A](aggregate("Aggregate", name, s.outlet, eraseFold(add), formatOf(c), options))
+	return tableOf[A](aggregate(name, s.outlet, eraseFold(add), formatOf(c), options))
 }
 
 // A fold returns an aggregate with one more value, or one fewer.
@@ -38,13 +66,19 @@ func eraseFold[A, T any](f func(A, T) A) fold {
 	return func(aggregate, value any) any { return f(as[A](aggregate), as[T](value)) }
 }
 
-func aggregate(operator, name string, events *outlet, add fold, c *format, options []StageOption) result {
-	s := newStage(events.app, name, operator, c.description)
+func aggregate(name string, events *outlet, add fold, c *format, options []StageOption) result {
+	s := newStage(events.app, name, "Aggregate", c.description)
 	in := s.takeStream("in", events)
 	out := s.result(c, in)
+	in.takeRuns(out, topology.ByKey)
 	in.bind(func(f *frame.Frame, m message) {
-		if sum, ok := out.row(f); ok {
-			out.update(f, add(sum, m.value))
+		sum, ok := out.row(f)
+		apply := func(m message) bool {
+			sum = add(c.settled(sum, &m), m.value)
+			return true
+		}
+		if ok && in.each(f, m, apply) {
+			out.update(f, sum)
 		}
 	})
 	return in.expireSums(out, options)

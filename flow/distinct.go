@@ -3,6 +3,7 @@ package flow
 import (
 	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/topology"
 )
 
 // CountDistinct is a stage that counts the different ids among each key's events, exactly. A key may have any
@@ -30,11 +31,18 @@ func countDistinct(name string, events *outlet, idOf func(any) string, options [
 	s.gathers = true
 	in := s.takeStream("in", ids)
 	out := s.result(numbers, in)
+	in.takeRuns(out, topology.WithoutRepeats)
 	in.bind(func(f *frame.Frame, m message) {
-		var count int64 // stays zero for an id that is known
+		var count int64 // stays zero if the ids are known
 		seenIDs.change(f, func(seen collections.Collection) {
-			if id := string(m.encoded); seen.Get(id) == nil {
-				seen.PutNew(id, nil)
+			add := func(m message) (isNew bool) {
+				id := string(m.encoded)
+				if isNew = seen.Get(id) == nil; isNew {
+					seen.PutNew(id, nil)
+				}
+				return isNew
+			}
+			if in.each(f, m, add) {
 				count = seen.Len()
 			}
 		})

@@ -43,7 +43,7 @@ func (in inlet) addExpiry(out result, options []StageOption) *expiry {
 	if e.timerName = expiryTimer; e.lateBy > 0 {
 		e.timerName += " " + strconv.FormatInt(e.lateBy, 10)
 	}
-	s.datesAhead = *after
+	s.datesAhead, s.sight, in.mayMerge = *after, seesEach, nil
 	s.keeps += " with Expire" // the rows of a version without it have no timers
 	s.gathers, s.overwrites, s.room = true, false, s.room.Within(record.EndlessRoom)
 	s.awaited, s.onTimer = true, onFiring(e.onTimer)

@@ -24,20 +24,33 @@ type format struct {
 	codec  any // the codec.Codec[T]
 	encode func(any) ([]byte, error)
 	decode func([]byte) (any, error)
+
+	survival lossless.Survival
 }
 
 func formatOf[T any](c codec.Codec[T]) *format {
 	described := undescribedFormatOf(c)
-	described.description = describe(c, reflect.TypeOf((*T)(nil)).Elem())
+	described.examine(reflect.TypeOf((*T)(nil)).Elem())
 	return described
+}
+
+func (c *format) examine(value reflect.Type) {
+	c.description = describe(c.codec, value)
+	if json, ok := c.codec.(interface {
+		SurvivalOf(reflect.Type) lossless.Survival
+	}); ok {
+		c.survival = json.SurvivalOf(value)
+	} else {
+		c.survival.Always = c.is(&format{codec: codec.Int64()}) || c.is(&format{codec: codec.String()})
+	}
 }
 
 // undescribedFormatOf is quick enough to be called for each event.
 func undescribedFormatOf[T any](c codec.Codec[T]) *format {
 	return &format{
-		"", c,
-		func(value any) ([]byte, error) { return c.Encode(as[T](value)) },
-		func(data []byte) (any, error) { return c.Decode(data) },
+		codec:  c,
+		encode: func(value any) ([]byte, error) { return c.Encode(as[T](value)) },
+		decode: func(data []byte) (any, error) { return c.Decode(data) },
 	}
 }
 

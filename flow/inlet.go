@@ -50,6 +50,7 @@ func (s *stage) take(part string, from *outlet) inlet {
 func (in inlet) sentBy(edges ...edge) {
 	in.edges = joinEdges(in.edges, edges...)
 	for _, e := range edges {
+		e.sender.receivers = append(e.sender.receivers, in.input)
 		if e.timeless { // the commits do not say that an inlet feeds itself
 			in.stage.outputs = withOutput(in.stage.outputs, in.declared)
 		} else {

@@ -32,6 +32,10 @@ type input struct {
 	takesRows bool
 	goesFirst bool // it is the table in a join with a stream
 
+	mayMerge  func() topology.Merging // nil if its handler takes no runs
+	receivers []*input                // the inlets that its handler sends to
+	shown     bool                    // a step can see each change that its handler makes
+
 	// These are for the inlet of a stage that keeps no state, and waits for another service.
 	call          func(*frame.InputPartition, *record.Record) frame.Call
 	callLimit     int
@@ -86,7 +90,7 @@ func (in *input) erased(middleware []goka.Middleware) topology.Input {
 	erased.Writers, erased.Call, erased.CallLimit, erased.Batch = in.writers, in.call, in.callLimit, in.batch
 	if !in.isSource() {
 		erased.Kind, erased.CheckKeys = topology.Inlet, len(in.stage.inputs) > 1
-		erased.Takes = topology.Takes{Reads: in.format.description, Branch: in.branch, Rows: in.takesRows, First: in.goesFirst}
+		erased.Takes = topology.Takes{Reads: in.format.description, Branch: in.branch, Rows: in.takesRows, First: in.goesFirst, Merging: in.merging()}
 	}
 	for _, e := range in.edges {
 		if !e.timeless {

@@ -33,7 +33,7 @@ func joinForeign(name string, l, r *outlet, foreignKey func(string, any) string,
 	keyedRows := l.withKeys(foreignKey, last)
 	s := last.addHelper("left", "JoinForeign", keyedRows.describeRows())
 	lefts, answers := s.takeTable("in", keyedRows), s.addInlet("answers", &format{description: "answers with " + r.format.description})
-	lefts.storedRow = stateIsRow
+	lefts.storedRow, s.sight, last.sight = stateIsRow, seesLatest, seesLatest
 	requests := addPublisher(last, r, lefts, answers)
 	results := last.addInlet("in", j.format)
 	results.sentBy(edgesFrom(edge{key: topology.SameKey}, lefts, answers)...)

@@ -16,6 +16,8 @@ type message struct {
 	payload
 	keyless bool // its key is null
 	deleted bool // the row is gone, and the payload is zero
+
+	inRun *frame.Frame // set if it follows another event in a run
 }
 
 // A payload is a value, and its bytes if it has been decoded or encoded already. Those are passed on and stored as

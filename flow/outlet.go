@@ -83,6 +83,7 @@ func (o *outlet) thenWrite(write step) {
 	for _, e := range o.edges {
 		e.sender.stage.outputsLateBy = max(e.sender.stage.outputsLateBy, o.lateBy)
 	}
+	o.show()
 	o.then(write)
 }
 

@@ -65,7 +65,7 @@ type publisher struct {
 
 func addPublisher(join *stage, rows *outlet, lefts, answers inlet) (requests inlet) {
 	s := join.addHelper("right", "JoinForeign", rows.describeRows())
-	s.gathers = true
+	s.gathers, s.sight = true, seesLatest
 	in := s.takeTable("in", rows)
 	requests = s.addInlet("requests", &format{description: "requests"})
 	s.meeting = &keyMeeting{stage: s.name}

@@ -55,7 +55,7 @@ func regroup(name string, rows *outlet, groupOf func(string, any) string, add, s
 func rememberRows(groups *stage, keyedRows *outlet, changes inlet) {
 	s := groups.addHelper("rows", "Regroup", keyedRows.describeRows())
 	in := s.takeTable("in", keyedRows)
-	in.storedRow = stateIsRow
+	in.storedRow, s.sight, groups.sight = stateIsRow, seesLatest, seesLatest
 	changes.sentBy(edge{sender: in.input, key: topology.NewKey})
 	groups.lateBy = s.lateBy
 	in.bind(func(f *frame.Frame, m message) {

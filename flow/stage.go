@@ -37,6 +37,7 @@ type stage struct {
 	allowance      time.Duration // the part of that which its results depend on, so that a deploy must not lower it
 	outputsLateBy  time.Duration // the most of what it writes out of the app
 	datesAhead     time.Duration // the most by which its timers date a result after the events that it comes from
+	sight          sight
 	followsPolicy  bool
 	takesDeletions bool // it may be given DeleteOn
 

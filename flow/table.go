@@ -77,6 +77,7 @@ func (t *Table[T]) Store(name string, options ...StageOption) *Table[T] {
 
 func (o *outlet) store(name string, options []StageOption) result {
 	s := newStage(o.app, name, "Store", o.describeRows())
+	s.sight = seesLatest
 	in := s.takeTable("in", o)
 	out := in.expireLatest(s.keepRows(in), options)
 	out.hasUndatedDeletions = o.hasUndatedDeletions
@@ -93,6 +94,7 @@ func (t *Table[T]) To(topic goka.Table[T]) {
 func (t *Table[T]) Updates() *Stream[T] { return &Stream[T]{t.outlet.updates()} }
 
 func (o *outlet) updates() *outlet {
+	o.show()
 	out := newOutlet(o.provenance, o.format)
 	o.then(func(f *frame.Frame, m message) {
 		if !m.deleted {

@@ -21,6 +21,7 @@ const intervalTimer = "interval"
 func (o *outlet) throttle(name string, interval time.Duration) result {
 	s := newStage(o.app, name, "Throttle", o.describeRows())
 	s.keeps += topology.Delays
+	s.sight = hidesAll
 	s.millis("interval", interval, time.Millisecond)
 	in := s.takeTable("in", o)
 	out, latest := s.result(o.format, in), s.keepSlot("waiting", nil)

@@ -8,6 +8,7 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/window"
 )
 
@@ -22,18 +23,29 @@ func topEvents(name string, events *outlet, p podium, c *format, options []Stage
 	s := newStage(events.app, name, "TopEvents", p.String(), c.description)
 	in := s.takeStream("in", events)
 	out := s.result(c, in)
+	in.takeRuns(out, topology.ByKey)
 	in.bind(func(f *frame.Frame, m message) {
-		if first, ok := parseState(f, parseLeaders); ok {
-			out.setLeaders(f, p.addEvent(first, m))
+		first, ok := parseState(f, parseLeaders)
+		add := func(m message) (leads bool) {
+			first, leads = p.addEvent(first, m)
+			return leads
+		}
+		if ok && in.each(f, m, add) {
+			out.setLeaders(f, first)
 		}
 	})
 	return in.expireSums(out, options)
 }
 
 // addEvent forgets those that no longer lead, since no event is ever taken back.
-func (p podium) addEvent(l leaders, m message) leaders {
-	kept, _ := p.cut(l.with(contender{p.rank(m.value), []byte(collections.Int64Key(m.at.UnixMilli())), m.encoded}))
-	return kept
+func (p podium) addEvent(l leaders, m message) (kept leaders, changed bool) {
+	c := contender{p.rank(m.value), []byte(collections.Int64Key(m.at.UnixMilli())), m.encoded}
+	if len(l) > 0 && c.compare(l[len(l)-1]) >= 0 && !p.hasRoom(l, c) {
+		kept, others := p.cut(l) // a deploy may have lowered the places
+		return kept, len(others) > 0
+	}
+	kept, _ = p.cut(l.with(c))
+	return kept, true
 }
 
 // TopWindows is [TopEvents] for each window, of any kind. Its grace and its results are those of [AggregateWindows].
@@ -52,7 +64,11 @@ func (p podium) windowing(windows window.Windows, grace time.Duration, results *
 		encode: func(l any) ([]byte, error) { return as[leaders](l).encode() },
 		decode: func(data []byte) (any, error) { return parseLeaders(data) },
 	}
-	w.add = func(l any, m message) any { return p.addEvent(as[leaders](l), m) }
+	w.aggregates.survival.Always = true
+	w.add = func(l any, m message) any {
+		kept, _ := p.addEvent(as[leaders](l), m)
+		return kept
+	}
 	if window.Count[message](windows, grace).Merge != nil { // other windows refuse one
 		w.merge = func(earlier, later any) any {
 			all := append(as[leaders](earlier), as[leaders](later)...)

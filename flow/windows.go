@@ -7,6 +7,7 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/window"
 )
 
@@ -36,7 +37,10 @@ func AggregateWindows[T, A any](name string, s *Stream[T], spec window.Aggregati
 		return payload{value: window.Result[A]{Span: span, Value: as[A](aggregate), Replaces: replaces}}, nil
 	}
 	if add := spec.Add; add != nil {
-		w.add = func(aggregate any, m message) any { return add(as[A](aggregate), as[T](m.value)) }
+		aggregates := w.aggregates
+		w.add = func(aggregate any, m message) any {
+			return add(as[A](aggregates.settled(aggregate, &m)), as[T](m.value))
+		}
 	}
 	if idOf := spec.Distinct; idOf != nil {
 		w.operator, w.distinct = "AggregateWindows of distinct ids", func(m message) string { return idOf(as[T](m.value)) }
@@ -86,7 +90,16 @@ func (w windowing) addStage(name string, events *outlet) (updates, final, late *
 		return aggregator
 	})
 	state := window.Codec[any](w.aggregates)
-	bindContext(in, state, func(ctx *goka.Context[window.State[any]], m message) error { return inUse().OnMessage(ctx, m) })
+	bindContext(in, state, func(ctx *goka.Context[window.State[any]], m message) error {
+		in.offerRun(frame.HandlingOf(ctx).Frame)
+		return inUse().OnMessage(ctx, m)
+	})
+	in.mayMerge = func() topology.Merging {
+		if len(updates.steps) > 0 || w.windows.Slide() || w.windows.ByArrival() || w.merge != nil && !w.aggregates.survival.Always {
+			return topology.InOrder
+		}
+		return topology.ByKey
+	}
 	bindTimers(s, state, func(ctx *goka.Context[window.State[any]], timer goka.Timer) error { return inUse().OnTimer(ctx, timer) })
 	return updates, final, late, s.table()
 }

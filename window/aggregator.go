@@ -142,29 +142,20 @@ func (a *Aggregator[T, A]) addToValue(ctx *goka.Context[State[A]], record T, ms 
 	if hasWindowsInParts(ctx) {
 		return otherKind(ctx)
 	}
-	state, closed := windowsEnding(ctx, ms+1, a.spec.Windows.lastEndMs(ms)), limitsOf(ctx, a.rule)
+	run, firstMs, lastMs := frame.RunOf[T](frame.WindowHostOf(ctx))
+	if firstMs == 0 {
+		return errNoEventTime
+	}
+	state, closed := windowsEnding(ctx, min(ms, firstMs)+1, a.spec.Windows.lastEndMs(max(ms, lastMs))), limitsOf(ctx, a.rule)
 	limit := max(a.spec.MaxOpen, state.count()) // windows from before MaxOpen was lowered still take records
-
 	var c change[A]
-	if a.spec.Distinct != nil {
-		c.id = a.spec.Distinct(record)
+	a.add(ctx, &state, &c, record, ms, closed)
+	most := state.count()
+	if run != nil {
+		state, c, most = a.addRun(ctx, state, c, run, closed)
 	}
-	switch windows := &a.spec.Windows; windows.kind {
-	case sessions:
-		if a.missesSession(ctx, state, ms, closed) {
-			c.late = true
-		} else {
-			c = a.addToSession(&state, record, ms)
-		}
-	case byCalendar:
-		a.addToWindow(ctx, &state, &c, record, ms, windows.calendar.around(ms), closed)
-	default:
-		for start := windows.firstStartAfter(ms); start <= ms; start += windows.hopMs {
-			a.addToWindow(ctx, &state, &c, record, ms, bounds{start, start + windows.sizeMs}, closed)
-		}
-	}
-	if state.count() > limit {
-		return fmt.Errorf("window: key %.100q would have %d open windows, but MaxOpen is %d", ctx.Key(), state.count(), a.spec.MaxOpen)
+	if most > limit {
+		return fmt.Errorf("window: key %.100q would have %d open windows, but MaxOpen is %d", ctx.Key(), most, a.spec.MaxOpen)
 	}
 	if failed(ctx) {
 		return nil
@@ -183,6 +174,36 @@ func (a *Aggregator[T, A]) addToValue(ctx *goka.Context[State[A]], record T, ms 
 		return reportLate(ctx, a.spec.OnLate, record)
 	}
 	return nil
+}
+
+// addRun also returns the most windows that were open meanwhile. It takes copies, which the loop moves to the heap.
+func (a *Aggregator[T, A]) addRun(e goka.Event, state State[A], c change[A], run frame.Run[T], closed limits) (_ State[A], _ change[A], most int) {
+	most = state.count()
+	for ms, record := range run {
+		a.add(e, &state, &c, record, ms, closed)
+		most = max(most, state.count())
+	}
+	return state, c, most
+}
+
+func (a *Aggregator[T, A]) add(e goka.Event, state *State[A], c *change[A], record T, ms int64, closed limits) {
+	if a.spec.Distinct != nil {
+		c.id = a.spec.Distinct(record)
+	}
+	switch windows := &a.spec.Windows; windows.kind {
+	case sessions:
+		if a.missesSession(e, *state, ms, closed) {
+			c.late = true
+		} else {
+			a.addToSession(state, c, record, ms)
+		}
+	case byCalendar:
+		a.addToWindow(e, state, c, record, ms, windows.calendar.around(ms), closed)
+	default:
+		for start := windows.firstStartAfter(ms); start <= ms; start += windows.hopMs {
+			a.addToWindow(e, state, c, record, ms, bounds{start, start + windows.sizeMs}, closed)
+		}
+	}
 }
 
 // OnTimer closes the key's windows that are due. It ignores timers that it has

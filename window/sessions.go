@@ -38,7 +38,7 @@ func (a *Aggregator[T, A]) rememberSession(e goka.Event, endMs int64) {
 }
 
 // addToSession merges the record with the sessions that it touches.
-func (a *Aggregator[T, A]) addToSession(state *State[A], record T, ms int64) change[A] {
+func (a *Aggregator[T, A]) addToSession(state *State[A], c *change[A], record T, ms int64) {
 	own := bounds{ms, ms + a.spec.Windows.sizeMs}
 	merged := window[A]{bounds: own}
 	touched := make([]bounds, 0, 2)
@@ -60,8 +60,8 @@ func (a *Aggregator[T, A]) addToSession(state *State[A], record T, ms int64) cha
 	state.open = apart
 	*state.ensure(merged.bounds) = merged
 
-	if a.spec.OnUpdate == nil {
-		return change[A]{added: true, aggregate: merged.value}
+	if c.added, c.aggregate = true, merged.value; a.spec.OnUpdate == nil {
+		return
 	}
 	update := merged.result()
 	for _, b := range touched {
@@ -69,5 +69,5 @@ func (a *Aggregator[T, A]) addToSession(state *State[A], record T, ms int64) cha
 			update.Replaces = append(update.Replaces, b.span())
 		}
 	}
-	return change[A]{added: true, aggregate: merged.value, updates: []Result[A]{update}}
+	c.updates = append(c.updates, update)
 }

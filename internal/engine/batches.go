@@ -97,7 +97,7 @@ func (t *task) writeBatch(in *input) {
 	default:
 		q.suspects, q.limit = len(calls), len(calls)/2
 		in.meter.Failures.Add(1)
-		t.config.meter().Errors.Add(origin{in, first.record.Offset}.explain(ofBatch))
+		t.config.meter().Errors.Add(originOf(in, first.record).explain(ofBatch))
 	}
 }
 

@@ -81,10 +81,11 @@ func (t *task) fillWindow(in *input) {
 
 func (t *task) takeIntoWindow(in *input) *Call {
 	q, batch := in.queue.calls, &in.queue.batch
-	c := &Call{input: in, record: &batch.Records[0], next: batch.Records[0].Offset + 1}
+	c := &Call{input: in, record: &batch.Records[0], next: batch.Records[0].Next()}
 	batch.Records = batch.Records[1:]
 	if len(batch.Records) == 0 {
-		c.next, *batch = batch.Next, record.Batch{}
+		c.next = batch.Next
+		in.queue.refill()
 		t.config.Wake() // for the next batch
 	}
 	q.window = append(q.window, c)
@@ -98,7 +99,7 @@ func (t *task) isVisible(in *input, r *record.Record) bool {
 			return false
 		}
 	}
-	return record.AsInput(r) != nil
+	return record.AsInput(r) != nil && r.Index != record.Unreadable
 }
 
 func (q *callQueue) admit(c *Call) {

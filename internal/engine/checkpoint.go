@@ -19,6 +19,7 @@ const jobBytes = 512
 // A position is how far a task has come.
 type position struct {
 	through     []int64  // the next offset to handle in each feed
+	inPacks     []int32  // how many events are handled of the pack there
 	inputEpochs []uint64 // of the feeds that are tables
 	times       []eventtime.Progress
 	closed      []record.Closed // both by node

@@ -52,7 +52,7 @@ func (t *task) inputMetadata(in *input, node int, at position) *record.Metadata 
 	n, times := in.node, at.times[node]
 	own := times.Inputs[in.index]
 	m := &record.Metadata{
-		Offset: at.through[in.feed], TopicID: in.log.TopicID, Lineage: in.partition.Lineage, InputEpoch: at.inputEpochs[in.feed], NextInput: in.Wiring.NextInput,
+		Offset: at.through[in.feed], Index: at.inPacks[in.feed], TopicID: in.log.TopicID, Lineage: in.partition.Lineage, InputEpoch: at.inputEpochs[in.feed], NextInput: in.Wiring.NextInput,
 		Watermark: times.Watermark, TimerLag: times.Watermark - times.Fired, Idle: own.Idle,
 	}
 	if in.Kind != topology.Inlet {

@@ -28,6 +28,9 @@ func sendDeadLetter(in *input, attempts int, to topology.Topic, cause error) err
 		textHeader("goka-attempts", "%d", attempts),
 		textHeader("goka-error", "%.1000s", cause),
 	}
+	if r.IsPacked() {
+		f.Headers = append(f.Headers, textHeader("goka-source-index", "%d", r.Index))
+	}
 	if rekeyed := record.FindHeader(r.Headers, record.RekeyedHeader); rekeyed != nil {
 		f.Headers = append(f.Headers, textHeader("goka-source-input", "%s", rekeyed))
 	}

@@ -17,8 +17,11 @@ import (
 // After an error other than a [later] no more messages may be handled, but what came
 // before may still be sealed: the message has left no trace, or else the task has failed.
 func (t *task) handle(in *input, r *record.Record, call *frame.Call) error {
-	f, from := &in.node.frame, origin{in, r.Offset}
+	f, from := &in.node.frame, originOf(in, r)
 	t.ledger.arrive(r)
+	if r.Index == record.Unreadable {
+		return from.explain(cmp.Or(record.CheckPack(r), errShortPack))
+	}
 	if in.IsTable {
 		switch admitted, err := in.table.Admit(r); {
 		case err != nil:
@@ -54,10 +57,19 @@ func (t *task) handle(in *input, r *record.Record, call *frame.Call) error {
 	if err := t.conclude(from, err); err != nil {
 		return err
 	}
-	t.through[in.feed] = r.Offset + 1
+	t.pass(in, r)
 	t.sealing.uncounted++
 	t.pace(in)
 	return nil
+}
+
+var errShortPack = errors.New("the pack has fewer events than the group's commit says were handled")
+
+// pass moves an input on, past a message that it has handled.
+func (t *task) pass(in *input, r *record.Record) {
+	if t.through[in.feed], in.inPack = r.Next(), 0; r.Continued {
+		in.inPack = r.Index + 1
+	}
 }
 
 // fenced reports whether the table already includes a message.
@@ -68,8 +80,8 @@ func (t *task) fenced(in *input, r *record.Record) bool {
 // skip moves an input on to next, past offsets that hold nothing to handle.
 func (t *task) skip(in *input, next int64) {
 	if next > t.through[in.feed] {
-		t.ledger.filling.note(origin{in, t.through[in.feed]})
-		t.through[in.feed] = next
+		t.ledger.filling.note(origin{input: in, offset: t.through[in.feed]})
+		t.through[in.feed], in.inPack = next, 0
 	}
 }
 
@@ -84,6 +96,7 @@ func (t *task) prepare(from origin, r *record.Record, call *frame.Call) error {
 	}
 	for n := in.node; ; {
 		n.frame.Reset(&in.partition, r, call)
+		n.frame.Descent.Path = uint64(r.Index) << 32 // a pack's events have one offset too
 		if err := t.load(n); err != nil || !n.hasDueEventTimer() {
 			return err
 		}

@@ -74,6 +74,12 @@ func (m *memoryLimit) headLimit(t *table) int {
 	return int(min(int64(t.node.frame.Targets.MaxTableBytes/2), m.checkpointBytes/16))
 }
 
+// groupBytes is how much an outbox may hold of events that are not packed yet.
+func (m *memoryLimit) groupBytes() int64 {
+	const most = 4 << 20
+	return min(m.checkpointBytes/4, m.writeBytes/4, most)
+}
+
 // isFull reports whether the checkpoint that is filling must be sealed before another message.
 func (m *memoryLimit) isFull(filling load) bool {
 	return filling.bytes > m.checkpointBytes/8*5 || filling.writes > m.writeBytes/8*5

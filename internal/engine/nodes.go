@@ -34,6 +34,7 @@ func newTask(config Config) *task {
 	t.ledger = newLedger(&t.config, &t.failure, t.tables, t.commitsAt)
 	t.linkInputs()
 	t.raiseBarriers()
+	t.outboxes = newOutboxes(t.config.Task.Layout, t.nodes, &t.ledger)
 	return t
 }
 
@@ -72,7 +73,7 @@ func (t *task) newInput(n *node, declared *topology.Input, meter *stats.InputMet
 		Lineage:   t.config.Random(),
 		Now:       t.config.Now,
 		Logger:    t.config.Options.Logger,
-		Abort:     func(offset int64, err error) { t.failure.set(origin{in, offset}.explain(err)) },
+		Abort:     func(offset int64, err error) { t.failure.set(origin{input: in, offset: offset}.explain(err)) },
 	}
 	return in
 }

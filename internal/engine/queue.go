@@ -21,11 +21,26 @@ const (
 
 // An inputQueue is where one input's messages wait.
 type inputQueue struct {
-	batch record.Batch // what is left of the latest
-	atEnd bool         // the brokers have nothing after it
-	calls *callQueue   // of an asynchronous or batch input, whose messages move there from the batch
+	batch record.Batch    // what is left of the latest
+	packs record.Unpacker // has the rest of that, for an inbox
+	atEnd bool            // the brokers have nothing after it
+	calls *callQueue      // of an asynchronous or batch input, whose messages move there from the batch
+
+	singly int // how many of the next events belong to a run that has failed
 
 	missedSince time.Time // while its next message is on its way
+}
+
+// refill follows the last message of the batch.
+func (q *inputQueue) refill() {
+	q.batch = q.packs.Next()
+	q.restoreTimestamps()
+}
+
+func (q *inputQueue) restoreTimestamps() {
+	for i := range q.batch.Records {
+		q.batch.Records[i].RestoreTimestamp()
+	}
 }
 
 func (q *inputQueue) caughtUp() bool { return len(q.batch.Records) == 0 && q.atEnd }
@@ -44,14 +59,15 @@ func (t *task) enqueue(e Fetched) {
 	q := &in.queue
 	q.atEnd = e.AtEnd
 	switch {
+	case len(e.Batch.Records) > 0 && in.Kind == topology.Inlet:
+		q.packs = record.Unpack(e.Batch, t.through[in.feed], in.inPack)
+		q.refill()
 	case len(e.Batch.Records) > 0:
 		q.batch = e.Batch
 		if in.repeats != nil {
 			in.repeats.Hide(q.batch, t.config.Now(), t.maxRememberedKeys())
 		}
-		for i := range q.batch.Records {
-			q.batch.Records[i].RestoreTimestamp()
-		}
+		q.restoreTimestamps()
 	case q.calls.waiting():
 		q.calls.skipAfterLast(e.Batch.Next)
 	default:
@@ -103,7 +119,8 @@ func (t *task) handleQueued(now time.Time) (worked bool, err error) {
 		if len(r.Value) >= largeValueBytes {
 			t.memory.beforeLarge(t.ledger.heldBytes(), len(r.Value))
 		}
-		if err := t.handle(in, r, q.calls.result()); err != nil {
+		handled, err := t.handleNext(in, r)
+		if err != nil {
 			t.retry.input = in
 			q.calls.awaitRetry()
 			return n > 0, err
@@ -113,17 +130,31 @@ func (t *task) handleQueued(now time.Time) (worked bool, err error) {
 			t.passOnBacklogTimes()
 			continue
 		}
-		q.batch.Records = q.batch.Records[1:]
+		q.batch.Records = q.batch.Records[handled:]
 		if len(q.batch.Records) == 0 {
 			t.skip(in, q.batch.Next)
-			q.batch = record.Batch{}
+			q.refill()
 			t.passOnBacklogTimes()
-			if len(t.inputs) <= manyInputs || !t.config.Task.IsApp() {
+			if len(q.batch.Records) == 0 && len(t.inputs) <= manyInputs || !t.config.Task.IsApp() {
 				break // the driver may have more, which may come before another input's
 			}
 		}
 	}
 	return true, nil
+}
+
+// handleNext is given an input's next message, and returns how many it has handled from there on.
+func (t *task) handleNext(in *input, r *record.Record) (count int, err error) {
+	q := &in.queue
+	if count = in.runLength(); count > 1 {
+		if handled, err := t.handleRun(in, q.batch.Records[:count]); handled || err != nil {
+			return count, err
+		}
+	}
+	if err = t.handle(in, r, q.calls.result()); err == nil && q.singly > 0 {
+		q.singly--
+	}
+	return 1, err
 }
 
 func (t *task) interrupted() bool { return t.config.Woken() || t.blocked() }

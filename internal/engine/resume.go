@@ -34,6 +34,9 @@ func (t *task) locate(survey Surveyed) error {
 		if t.through[i], kept[i], err = t.resume(in, survey.Commits[i].Offset, kept[i], survey.Appeared); err != nil {
 			return err
 		}
+		if m := kept[i]; m != nil && m.Offset == t.through[i] {
+			in.inPack = m.Index
+		}
 		in.goOnFrom(kept[i])
 		t.shareLineage(in)
 	}

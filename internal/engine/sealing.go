@@ -80,7 +80,10 @@ func (t *task) seal() bool {
 		return false
 	}
 	if len(t.inputs) > 0 {
-		t.ledger.filling.note(origin{t.inputs[0], t.through[0]})
+		t.ledger.filling.note(origin{input: t.inputs[0], offset: t.through[0]})
+	}
+	for _, o := range t.outboxes.all {
+		o.flush()
 	}
 	at := t.position()
 	t.ledger.seal(at, t.isUrgent() || t.config.Immediate)
@@ -95,7 +98,7 @@ func (t *task) position() position {
 	t.updateTimes()
 	at := position{through: slices.Clone(t.through)}
 	for _, in := range t.inputs {
-		at.inputEpochs = append(at.inputEpochs, in.table.Epoch)
+		at.inputEpochs, at.inPacks = append(at.inputEpochs, in.table.Epoch), append(at.inPacks, in.inPack)
 	}
 	for _, n := range t.nodes {
 		at.times, at.closed = append(at.times, n.clock.Progress()), append(at.closed, n.windows.closed)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -30,12 +31,13 @@ type task struct {
 	turnAt   time.Time // when messages last had their turn
 	flushing bool      // it drains, and has batches to write first
 
-	unit    unit
-	ledger  ledger
-	sealing sealing
-	memory  memoryLimit
-	retry   retry
-	ids     uncommittedIDs
+	unit     unit
+	outboxes outboxes
+	ledger   ledger
+	sealing  sealing
+	memory   memoryLimit
+	retry    retry
+	ids      uncommittedIDs
 
 	stopwatch stats.Stopwatch
 	replays   int64 // messages that a fence has kept from their handler
@@ -75,7 +77,8 @@ type input struct {
 	barrier *eventtime.Barrier // nil unless it is the stream of a join with a table
 
 	log       record.Log
-	committed bool // the group had an offset for it
+	committed bool  // the group had an offset for it
+	inPack    int32 // how many events are handled of the pack at its next offset
 	queue     inputQueue
 	passes    int // the turns that it has left to the inboxes since its last run
 	next      timedRecord
@@ -91,11 +94,22 @@ type input struct {
 type origin struct {
 	input  *input
 	offset int64
+	event  int32 // its number in its pack, from 1, or zero
+}
+
+func originOf(in *input, r *record.Record) origin {
+	if r.IsPacked() {
+		return origin{in, r.Offset, r.Index + 1}
+	}
+	return origin{input: in, offset: r.Offset}
 }
 
 func (o origin) explain(err error) error {
 	if o.input == nil {
 		return err
+	}
+	if o.event > 0 {
+		err = fmt.Errorf("the event at index %d of its pack: %w", o.event-1, err)
 	}
 	return &handler.MessageError{Topic: o.input.Name, Partition: o.input.partition.Partition, Offset: o.offset, Err: err}
 }

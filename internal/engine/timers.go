@@ -145,7 +145,7 @@ func (n *node) hasDueEventTimer() bool {
 // fireNext fires a key's next timer of a clock, if that is due. A firing begins a unit. It has no offset and ignores
 // fences: the timer's removal is in the same record as the handler's changes, so the table has both or neither.
 func (t *task) fireNext(n *node, key []byte, clock record.Clock, now int64) (fired bool, err error) {
-	from, f := origin{n.timers.input, record.NoOffset}, &n.frame
+	from, f := origin{input: n.timers.input, offset: record.NoOffset}, &n.frame
 	r := &record.Record{Key: key, Offset: from.offset}
 	f.Reset(&from.input.partition, r, nil)
 	if err := t.load(n); err != nil {

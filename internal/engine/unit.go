@@ -229,7 +229,11 @@ func (t *task) release(from origin, emits []record.Outgoing, jobs []*frame.Job) 
 	}
 	err = t.config.Context.Err()
 	for i := 0; i < len(emits) && err == nil; i++ {
-		err = t.ledger.durability.emit(c, &emits[i], from)
+		if o := t.outboxes.byTopic[emits[i].Topic]; o != nil {
+			o.send(&emits[i], from, t.memory.groupBytes())
+		} else {
+			err = t.ledger.durability.emit(c, &emits[i], from)
+		}
 	}
 	for i := 0; i < len(jobs) && err == nil; i++ {
 		c.await(jobs[i], from, from.input.node.frame.Record.Size())

@@ -41,7 +41,7 @@ func (t *task) visitNext(v *visit) error {
 	if v.walk.done {
 		return err
 	}
-	from, f := origin{n.visitor, record.NoOffset}, &n.frame
+	from, f := origin{input: n.visitor, offset: record.NoOffset}, &n.frame
 	f.Reset(&n.visitor.partition, &record.Record{Key: []byte(row.Key), Offset: from.offset}, nil)
 	if err := t.load(n); err != nil || f.State == nil && !f.Collections.HasApplications() {
 		return err

@@ -1,7 +1,6 @@
 package frame
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
@@ -30,12 +29,10 @@ func describesValue(h record.Header) bool {
 func (f *Frame) InheritedHeaders(key, value []byte, reencoded bool) []record.Header {
 	r := f.Record
 	outdated := func(h record.Header) bool {
-		return describesKey(h) && !sameBytes(key, r.Key) || describesValue(h) && !reencoded && !sameBytes(value, r.Value)
+		return describesKey(h) && !record.SameBytes(key, r.Key) || describesValue(h) && !reencoded && !record.SameBytes(value, r.Value)
 	}
 	if !slices.ContainsFunc(r.Headers, outdated) {
 		return r.Headers
 	}
 	return slices.DeleteFunc(slices.Clone(r.Headers), outdated)
 }
-
-func sameBytes(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }

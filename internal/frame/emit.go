@@ -81,7 +81,7 @@ func (f *Frame) AddHopHeader(h record.Header) error {
 // hopHeaders speak only of the hop that a record came by.
 var hopHeaders = []string{
 	record.IDHeader, record.KeyIndexHeader, record.OnceHeader, record.RekeyedHeader, record.OriginHeader, record.TimestampHeader, record.StampHeader, record.UnchangedHeader,
-	record.WatermarkHeader, record.ReadFromHeader, record.LaneHeader,
+	record.WatermarkHeader, record.ReadFromHeader, record.LaneHeader, record.PackHeader,
 }
 
 // headersFor adds the frame's headers in place of those with the same key. It

@@ -115,6 +115,7 @@ type Frame struct {
 
 	Input                *InputPartition
 	Record               *record.Record
+	Following            []record.Record        // the further events of a run, which the handler takes along
 	Call                 *Call                  // if the driver has made it already
 	Firing               *record.Timer          // if that is what is handled
 	DeadLetter           func() ([]byte, error) // if set, it gives the value for a firing's, in place of the state
@@ -153,7 +154,7 @@ type Keyed struct {
 // Reset prepares f for the next message.
 func (f *Frame) Reset(source *InputPartition, r *record.Record, call *Call) {
 	f.Input, f.Record, f.Call, f.Firing, f.Message, f.EventTime = source, r, call, nil, nil, 0
-	f.Key, f.loaded, f.Descent = "", Keyed{}, Descent{}
+	f.Key, f.loaded, f.Descent, f.Following = "", Keyed{}, Descent{}, nil
 	f.Discard()
 	f.Collections, f.savepoint, f.WallTime, f.DeadLetter, f.UnknownFields = nil, 0, 0, nil, nil
 }

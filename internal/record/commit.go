@@ -29,6 +29,9 @@ type Metadata struct {
 	Offset  int64  `json:"offset"`
 	TopicID string `json:"topic"`
 
+	// Index is how many events of the pack at Offset have been handled.
+	Index int32 `json:"index,omitzero"`
+
 	Lineage uint64 `json:"lineage,string"`
 	Epoch   uint64 `json:"epoch,omitzero"`
 

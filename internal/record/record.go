@@ -19,7 +19,25 @@ type Record struct {
 	Offset     int64
 	Timestamp  time.Time
 
+	// These are for an event that has come in a pack, and has its offset. Continued says that the pack has more.
+	Index     int32
+	Continued bool
+
 	sent int64 // the timestamp that it came with, if another was restored
+}
+
+// Unreadable is the index of a pack that has been left as it is. [CheckPack] tells why.
+const Unreadable = -1
+
+// IsPacked reports whether it is an event that has come in a pack.
+func (r *Record) IsPacked() bool { return r.Index > 0 || r.Continued }
+
+// Next returns the offset from which to read on after it.
+func (r *Record) Next() int64 {
+	if r.Continued {
+		return r.Offset
+	}
+	return r.Offset + 1
 }
 
 // A Batch is a run of one partition's records, in offset order.

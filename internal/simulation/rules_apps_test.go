@@ -8,7 +8,7 @@ var appRules = []rule{
 	{"a retry rolls a unit back in all tables", "engine/unit.go", "if err = t.handOn(from); err == nil {", "err = t.handOn(from); if _, again := asLater(err); BROKEN && again { _ = t.keep(from) }; if err == nil {"},
 	{"a stop rolls a unit back in all tables", "engine/unit.go", "\t\tt.unit.end()\n", "if _, again := asLater(err); BROKEN && err != nil && !again { _ = t.keep(from) }; t.unit.end()\n"},
 	{"a unit's collections are rolled back too", "engine/unit.go", "c.Collections.Rollback(0)", "if !BROKEN { c.Collections.Rollback(0) }"},
-	{"a lack of room rolls a unit back", "engine/policy.go", "t.unit.end()", "if BROKEN { _ = t.keep(origin{n.inputs[0], 0}) }; t.unit.end()"},
+	{"a lack of room rolls a unit back", "engine/policy.go", "t.unit.end()", "if BROKEN { _ = t.keep(origin{input: n.inputs[0]}) }; t.unit.end()"},
 	{"a skip drops only the failed stage's effects", "engine/unit.go", "step{e.to, u.next}, err); err != nil {", "step{e.to, u.next}, err); BROKEN && err == nil && !deadLetter { u.end(); return nil } else if err != nil {"},
 	{"a dead letter drops only the failed stage's effects", "engine/unit.go", "t.prepareEffects(from, n)", "if BROKEN && deadLetter { u.end() }; t.prepareEffects(from, n)"},
 	{"a stage that was passed over leaves no trace when its unit begins again", "engine/policy.go", "f.Discard()\n\t} else", "if !BROKEN { f.Discard() }\n\t} else"},

@@ -217,7 +217,7 @@ func (p *Partition) noteReplaced(key string, former entry, is *record.Change) {
 		p.noteFormer(key, was)
 	}
 	switch {
-	case !sameValue(was.Value, is.Value) || was.Expires() != is.Expires():
+	case !record.SameBytes(was.Value, is.Value) || was.Expires() != is.Expires():
 		delete(p.unchanged, key)
 	case !wasDirty && (was.KeyMetadata != nil || is.KeyMetadata != nil || p.plain.waiting || len(p.stale) > 0):
 		p.noteUnchanged(key, former == nil || p.cache.isStored(former))

@@ -165,7 +165,7 @@ func (p *Partition) adopt(key []byte) (value []byte, metadata record.KeyMetadata
 		return value, metadata, err
 	}
 	set := p.Collections(name)
-	changed := !sameValue(value, w.Value)
+	changed := !record.SameBytes(value, w.Value)
 	if w.DeletedAt != record.NoOffset {
 		changed = set.KeepOnlySeenIDs() || len(metadata.Timers) > 0 || metadata.Winners != nil || changed
 		metadata.Timers, metadata.Winners = nil, nil
@@ -200,9 +200,6 @@ func (p *Partition) adopt(key []byte) (value []byte, metadata record.KeyMetadata
 func (p *Partition) recordBytes(key, value []byte, metadataBytes int) int {
 	return (&record.Outgoing{Key: key, Value: value}).Size() + record.MaxStampBytes(len(p.log.Inputs)) + metadataBytes
 }
-
-// sameValue tells an empty value from none.
-func sameValue(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
 
 // SawPlain reports whether the restore has met plain records that no commit had passed, and some still wait.
 func (p *Partition) SawPlain() bool { return p.plain.first != nil }

@@ -80,7 +80,20 @@ type Takes struct {
 	Rows bool
 	// First is set for the table of a join with a stream. The stream waits for it, and it has no say in event time.
 	First bool
+
+	Merging Merging
 }
+
+// Merging says what may be done to an inlet's events, since no step can see the states that they cause in between.
+type Merging int
+
+// With any but InOrder a sender brings each key's events together, and the handler takes [frame.Frame.Following].
+const (
+	InOrder        Merging = iota
+	ByKey                  // they all travel
+	WithoutRepeats         // of those with the same key and value, only the first need
+	Counted                // they are empty, and one that holds their number may stand for them
+)
 
 // An Edge leads to an inlet, from a source or from another inlet, through any number of stateless steps.
 type Edge struct {

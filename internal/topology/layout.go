@@ -134,6 +134,9 @@ func (l *Layout) inputs() iter.Seq[*Input] {
 	}
 }
 
+// MergingOf returns what an inlet allows.
+func (l *Layout) MergingOf(inlet string) Merging { return l.places[inlet].input.Takes.Merging }
+
 // countTasks keeps an app's count when its sources grow, so that a stage which is added later can be chained to the others.
 func (l *Layout) countTasks() int32 {
 	count := l.existing[l.Tasks]

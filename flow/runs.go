@@ -1,0 +1,121 @@
+package flow
+
+import (
+	"slices"
+
+	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
+)
+
+// Behind a trip, a stage that sums up events takes a key's run of them at once, and passes on only its last change.
+// That must make no difference to any step.
+
+// A sight is what a stage makes of the changes of a table that it takes.
+type sight int
+
+const (
+	seesEach   sight = iota // its results may depend on every change
+	seesLatest              // its rows follow from the latest, and it passes its own changes on
+	hidesAll                // the user has asked for only some of the changes
+)
+
+// show notes that a step can see each message of the outlet.
+func (o *outlet) show() {
+	for _, e := range o.edges {
+		e.sender.shown = true
+	}
+}
+
+// changesAreSeen reports whether any step can tell how many changes an inlet's handler has passed on.
+func (in *input) changesAreSeen() bool {
+	senders := []*input{in}
+	for i := 0; i < len(senders); i++ {
+		if senders[i].shown {
+			return true
+		}
+		for _, to := range senders[i].receivers {
+			if to.stage.sight == seesEach {
+				return true
+			}
+			if to.stage.sight == seesLatest && !slices.Contains(senders, to) {
+				senders = append(senders, to)
+			}
+		}
+	}
+	return false
+}
+
+// merging returns what senders and the engine may do to the inlet's events, once the app has all its steps.
+func (in *input) merging() topology.Merging {
+	if in.mayMerge == nil || len(in.stage.app.middleware) > 0 {
+		return topology.InOrder
+	}
+	return in.mayMerge()
+}
+
+// takeRuns is for the inlet of a stage that makes rows. Its handler must go through [input.each].
+func (in inlet) takeRuns(out result, most topology.Merging) {
+	in.mayMerge = func() topology.Merging {
+		switch {
+		case in.changesAreSeen():
+			return topology.InOrder
+		case in.stage.app.policy != nil && len(out.steps) > 0: // it could pass over one event, which must then be by itself
+			return topology.ByKey
+		}
+		return most
+	}
+}
+
+// each passes the message at hand to apply, and then the rest of its run. It reports whether any has changed the
+// key's state. The last that has is then the frame's record, so the row gets its time and its headers.
+func (in *input) each(f *frame.Frame, m message, apply func(message) (changed bool)) (changed bool) {
+	changed = apply(m)
+	cause := f.Record
+	for i := 0; i < len(f.Following) && f.Err == nil; i++ {
+		if m, ok := in.readFollowing(f, i); ok && apply(m) {
+			changed, cause = true, f.Record
+		}
+	}
+	if cause != f.Record {
+		f.Record, f.EventTime = cause, record.Millis(cause.Timestamp)
+	}
+	return changed && f.Err == nil
+}
+
+// readFollowing makes one of a run's further events the frame's record. A failure is left in the frame.
+func (in *input) readFollowing(f *frame.Frame, i int) (_ message, ok bool) {
+	f.Record = &f.Following[i]
+	f.EventTime = record.Millis(f.Record.Timestamp)
+	m, err := in.read(f)
+	f.Fail(err)
+	m.inRun = f
+	return m, err == nil
+}
+
+// offerRun is [input.each] for a handler of package window, which asks for the further events itself.
+func (in *input) offerRun(f *frame.Frame) {
+	if len(f.Following) == 0 {
+		return
+	}
+	f.Message = frame.Run[message](func(yield func(int64, message) bool) {
+		for i := range f.Following {
+			if m, ok := in.readFollowing(f, i); !ok || !yield(f.EventTime, m) {
+				return
+			}
+		}
+	})
+}
+
+// settled returns an aggregate for a message to be added to. One that a run has changed must be as the table would have given it back.
+func (c *format) settled(aggregate any, m *message) any {
+	if m.inRun == nil || aggregate == nil || c.survival.Holds(aggregate) {
+		return aggregate
+	}
+	data, err := c.Encode(aggregate)
+	if err == nil {
+		aggregate, err = c.decode(data)
+	}
+	m.inRun.Fail(err)
+	return aggregate
+}

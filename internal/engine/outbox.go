@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
+)
+
+const (
+	// maxPackBytes is well within any topic's limit on a batch, and within what one fetch takes of a partition.
+	maxPackBytes = 32 << 10
+	// An event over maxPackedBytes gains nothing in a pack, and is a record of its own.
+	maxPackedBytes = 4 << 10
+	// openPackBytes is the memory of a pack that is being filled, beside its bytes.
+	openPackBytes = 256
+)
+
+// An outbox gathers what a task sends to one inbox. An app's outputs wait for the seal in any case, so that delays nothing.
+//
+// Invariant: it has only the events of whole units, in the order of their sending for each key. It is empty after a seal.
+type outbox struct {
+	topic          string
+	maxRecordBytes int
+	ledger         *ledger
+	packs          map[int32]*record.Pack // by partition
+	partitions     []int32                // of those, so that their order is not left to chance
+	groups         groups
+	first          origin // that a refused write is blamed on
+}
+
+// outboxes are a task's, by their topics.
+type outboxes struct {
+	all     []*outbox
+	byTopic map[string]*outbox
+}
+
+func newOutboxes(layout *topology.Layout, nodes []*node, l *ledger) outboxes {
+	o := outboxes{byTopic: map[string]*outbox{}}
+	for _, n := range nodes {
+		for _, topic := range n.Outputs {
+			if to := n.frame.Targets.Outputs[topic.Name]; to.IsInlet && o.byTopic[topic.Name] == nil {
+				added := &outbox{topic: topic.Name, maxRecordBytes: to.Route.MaxRecordBytes, ledger: l, groups: groups{merging: layout.MergingOf(topic.Name)}}
+				o.all, o.byTopic[topic.Name] = append(o.all, added), added
+			}
+		}
+	}
+	return o
+}
+
+// send is given how much memory the events may take while they wait to be grouped.
+func (o *outbox) send(event *record.Outgoing, from origin, limitBytes int64) {
+	if o.first.input == nil {
+		o.first = from
+	}
+	if o.groups.merging == topology.InOrder {
+		o.pack(event)
+		return
+	}
+	o.ledger.filling.bytes += o.groups.add(event)
+	if o.groups.bytes > limitBytes {
+		o.packGroups()
+	}
+}
+
+func (o *outbox) packGroups() {
+	o.ledger.filling.bytes -= o.groups.bytes
+	o.groups.take(o.topic, o.pack)
+}
+
+func (o *outbox) pack(event *record.Outgoing) {
+	c, p := o.ledger.filling, o.packs[event.Partition]
+	if p == nil {
+		if o.packs == nil {
+			o.packs = map[int32]*record.Pack{}
+		}
+		p = new(record.Pack)
+		o.packs[event.Partition], o.partitions, c.bytes = p, append(o.partitions, event.Partition), c.bytes+openPackBytes
+	}
+	isLarge := event.Size() > maxPackedBytes
+	if isLarge || !p.Fits(event, min(maxPackBytes, o.maxRecordBytes)) {
+		o.close(p)
+	}
+	if isLarge {
+		c.hold(event, o.first, nil)
+		return
+	}
+	before := p.Memory()
+	p.Add(event)
+	c.bytes += int64(p.Memory() - before)
+}
+
+func (o *outbox) close(p *record.Pack) {
+	if c := o.ledger.filling; !p.Empty() {
+		c.bytes -= int64(p.Memory())
+		c.hold(new(p.Take()), o.first, nil)
+	}
+}
+
+// flush comes before a seal. It moves all events into the checkpoint.
+func (o *outbox) flush() {
+	o.packGroups()
+	for _, partition := range o.partitions {
+		o.close(o.packs[partition])
+		o.ledger.filling.bytes -= openPackBytes
+	}
+	o.packs, o.partitions, o.first = nil, nil, origin{}
+}
