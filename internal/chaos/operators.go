@@ -22,6 +22,7 @@ import (
 
 // In this workload each event is doubled, deduplicated, passed through a slow call and sorted on its way to its history, which is throttled.
 // Beside that the events of both inputs are joined by time with the rows of the first, which are also ranked and counted.
+// The doubled events are also summed up by section, where no step sees the changes, so they are combined and merged.
 
 const (
 	operatorsTrailing = 4 * rounds
@@ -75,6 +76,11 @@ func operators(s instanceSettings, options []goka.Option) ([]*goka.Processor, er
 	flow.MapTable(best, func(_ string, leaders []goka.Entry[event]) []goka.Entry[event] { return leaders }, codec.JSON[[]goka.Entry[event]]()).Store("best")
 	flow.CountDistinct("visitors", all.KeyBy(func(_ string, e event) string { return e.visit() }), func(e event) string { return e.Key }, flow.Expire(lifetime))
 
+	bySection := doubled.KeyBy(func(_ string, e event) string { return e.section() })
+	flow.Count("combined", bySection)
+	flow.CountDistinct("members", bySection, func(e event) string { return e.Key })
+	flow.Aggregate("merged", bySection, func(cents int64, e event) int64 { return cents + e.cents() }, codec.Int64()).Store("cents")
+
 	p, err := flow.NewProcessor(s.Brokers, a, options...)
 	return []*goka.Processor{p}, err
 }
@@ -91,9 +97,33 @@ func auditOperators(ctx context.Context, g *group, _ map[string]state) (report s
 	joinsAreRight := byOwn == meetings{Right: int64(sent+1) / 2} && byOther.Wrong == 0 && byOther.Right >= int64(settled/2) && byOther.Right <= int64(sent/2)
 	leadersAreRight := maps.EqualFunc(best, leadersOf(sent), slices.Equal)
 	wrongVisits := compareVisits(visitors, sent, eventAt(settled).time())
-	report = fmt.Sprintf("  joined with a row of the same topic %+v, of the other %+v; right leaders: %t; %d visits are stored, %d wrong\n",
-		byOwn, byOther, leadersAreRight, len(visitors), wrongVisits)
-	return report, joinsAreRight && leadersAreRight && wrongVisits == 0, errors.Join(ownErr, otherErr, bestErr, visitorsErr)
+	wrongSums, sumsErr := compareSections(ctx, g)
+	report = fmt.Sprintf("  joined with a row of the same topic %+v, of the other %+v; right leaders: %t; %d visits are stored, %d wrong; wrong sums by section: %q\n",
+		byOwn, byOther, leadersAreRight, len(visitors), wrongVisits, wrongSums)
+	sound = joinsAreRight && leadersAreRight && wrongVisits == 0 && len(wrongSums) == 0
+	return report, sound, errors.Join(ownErr, otherErr, bestErr, visitorsErr, sumsErr)
+}
+
+// compareSections returns the stages whose rows differ from a batch's.
+func compareSections(ctx context.Context, g *group) (wrong []string, _ error) {
+	want, seen := map[string]map[string]int64{"combined": {}, "members": {}, "cents": {}}, map[[2]string]bool{}
+	for n := range g.traffic.sent {
+		e := eventAt(n)
+		want["combined"][e.section()] += 2
+		want["cents"][e.section()] += 2 * e.cents()
+		if member := [2]string{e.section(), e.Key}; !seen[member] {
+			seen[member] = true
+			want["members"][e.section()]++
+		}
+	}
+	for stage, rows := range want {
+		if got, err := rowsOf[int64](ctx, g, stage); err != nil {
+			return nil, err
+		} else if !maps.Equal(got, rows) {
+			wrong = append(wrong, stage)
+		}
+	}
+	return wrong, nil
 }
 
 // rowsOf reads a stage's table, whose rows are JSON.

@@ -32,7 +32,8 @@ func (t *task) handleRun(in *input, events []record.Record) (handled bool, err e
 		return false, err
 	}
 	f.EventTime, f.Following = record.Millis(first.Timestamp), events[1:]
-	if t.runTimed(in.Handle, f) != nil || f.Late {
+	failed := t.runTimed(in.Handle, f) != nil
+	if late := f.Late; failed || late {
 		f.Discard()
 		in.queue.singly = len(events)
 		return false, nil

@@ -185,6 +185,9 @@ func (g *group) checkCommit(l *log, c record.Commit) {
 	w := g.world
 	w.require(c.Offset >= g.committed(l).Offset, "the commit of %s/%d goes back from %d to %d", l.topic, l.partition, g.committed(l).Offset, c.Offset)
 	if l.table == nil {
+		if strings.Contains(c.Metadata, `"index"`) {
+			w.fired[commitInPack]++
+		}
 		return
 	}
 	is, _, err := record.ParseMetadata(c.Metadata)

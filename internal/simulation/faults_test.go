@@ -48,6 +48,9 @@ const (
 	displacement      fault = "version that another has displaced"
 	upgrade           fault = "start from commits of version 1"
 	growth            fault = "source that grows"
+	pack              fault = "pack of events"
+	combinedCount     fault = "count that stands for several events"
+	commitInPack      fault = "commit inside a pack"
 	refusedGeneration fault = "commit of a former generation"
 )
 
@@ -65,7 +68,7 @@ var chances = []struct {
 
 var consequences = []fault{
 	expulsion, staleRecord, lostStoreWrites, removedTombstone, plainRecord, audit, spill, refusedGeneration,
-	rewiring, heldBack, sideBySide, displacement, upgrade, growth,
+	rewiring, heldBack, sideBySide, displacement, upgrade, growth, pack, combinedCount, commitInPack,
 }
 
 var (

@@ -71,7 +71,8 @@ func (l *log) append(r record.Record) (offset int64) {
 	if l.table != nil {
 		l.applyToTable(r)
 	} else {
-		l.world.tell("%s/%d@%d: %s=%s", l.topic, l.partition, r.Offset, r.Key, r.Value)
+		l.world.tell("%s/%d@%d: %s=%q", l.topic, l.partition, r.Offset, r.Key, r.Value)
+		l.world.notePack(r)
 	}
 	if l.onAppend != nil {
 		l.onAppend(r)

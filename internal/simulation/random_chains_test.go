@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/goka/goka/flow"
@@ -23,7 +24,7 @@ var chainOperators = append(operatorsNamed(
 
 func operatorsNamed(names ...string) (named []operator) {
 	for _, name := range names {
-		for _, o := range streamOperators {
+		for _, o := range slices.Concat(streamOperators, tableOperators) {
 			if o.name == name {
 				named = append(named, o)
 			}

@@ -14,6 +14,7 @@ import (
 type design struct {
 	seed   uint64
 	chains bool
+	merges bool
 
 	// These differ between its versions, which all have the same results.
 	routes uint32 // decides which inputs pass through a step that changes only their route
@@ -33,6 +34,8 @@ func (d *drawing) drawDetour() detour {
 	odds := uint32(10)
 	if d.design.chains {
 		odds = 5
+	} else if d.design.merges && len(d.stages) == 0 {
+		odds = 2
 	}
 	return min(detour(mix(d.dice.Uint32(), d.design.routes)%odds), noDetour)
 }

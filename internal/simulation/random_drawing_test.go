@@ -32,6 +32,7 @@ type drawing struct {
 	maxRecordBytes  int
 
 	hasMiddleware  bool
+	lacksPolicy    bool
 	callsPerChance int   // of the app's functions, for each chance to fail
 	poisoned       batch // all that the error policy must pass over
 
@@ -76,6 +77,8 @@ func drawApp(w *world, from design) *drawing {
 	}
 	if d.partitions = pick[int32](d, 1, 2, 2, 3); from.chains {
 		d.drawChain()
+	} else if from.merges {
+		d.drawMerges()
 	} else {
 		d.drawStages()
 	}
@@ -207,7 +210,7 @@ func (d *drawing) drawOutputs() {
 		}
 	}
 	for _, t := range d.tables {
-		if !t.used || d.oneIn(2) {
+		if !t.used || d.oneIn(2) && (!d.design.merges || d.oneIn(4)) {
 			t.flow.To(graph.NewTable(t.name, d.codec()))
 			d.outputs = append(d.outputs, newOutput(t.name, t.batch, true))
 		}

@@ -46,17 +46,17 @@ func (d *drawing) drawBatching() (stage string, size int, delay time.Duration) {
 	return d.stage(), pick(d, 1, 4, 50), pick(d, 0, 50*time.Millisecond, 5*time.Second)
 }
 
-// A database takes each place in an inbox once. All versions of an app share it.
+// A database takes each id once. All versions of an app share it.
 type database struct {
 	*output
-	saved map[[2]int64]bool
+	saved map[string]bool
 }
 
 // database returns a function that saves batches, all or nothing, and holds them against an output.
 func (d *drawing) database(o *output, check func(n uint32) error) func(context.Context, []graph.Received[item]) error {
 	w := d.world
 	if w.databases[o.topic] == nil {
-		w.databases[o.topic], d.outputs = &database{o, map[[2]int64]bool{}}, append(d.outputs, o)
+		w.databases[o.topic], d.outputs = &database{o, map[string]bool{}}, append(d.outputs, o)
 	}
 	db := w.databases[o.topic]
 	return func(_ context.Context, batch []graph.Received[item]) error {
@@ -71,8 +71,8 @@ func (d *drawing) database(o *output, check func(n uint32) error) func(context.C
 			if !m.Deleted {
 				r.Value = fmt.Append(nil, m.Value.n())
 			}
-			if place := [2]int64{int64(m.Partition), m.Offset}; !db.saved[place] {
-				db.saved[place] = true
+			if !db.saved[m.ID] {
+				db.saved[m.ID] = true
 				w.must(db.take(r))
 			}
 		}

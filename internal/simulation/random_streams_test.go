@@ -169,6 +169,7 @@ func drawAggregate(d *drawing) {
 	rest, check := d.poison(in.batch)
 	d.addTable(flow.Aggregate(d.stage(), in.flow, func(sum, v item) item {
 		n := d.consume(v)
+		d.requireDecoded(sum)
 		sum = sum.set(add(sum.n(), n))
 		panicOn(check(n))
 		return sum

@@ -59,8 +59,12 @@ func (d *drawing) read(v item) uint32 {
 
 // given is how a stage reads its value.
 func (d *drawing) given(v item) uint32 {
-	d.world.require(!v.unsaved, "a stage is given %d with a field that its codec drops", v.n())
+	d.requireDecoded(v)
 	return d.read(v)
+}
+
+func (d *drawing) requireDecoded(v item) {
+	d.world.require(!v.unsaved, "a stage is given %d with a field that its codec drops", v.n())
 }
 
 // consume also spoils the value, which neither another stage nor a second attempt may notice.
@@ -116,7 +120,7 @@ func (d *drawing) failAnywhere(_ handler.Event, next func() error) (err error) {
 // poison may have a stage fail on some values, every time. It returns the stage's input without
 // those, and a check that the stage makes once it has had its effects.
 func (d *drawing) poison(in batch) (rest batch, check func(n uint32) error) {
-	salt, poisoned := d.dice.Uint32(), d.oneIn(3)
+	salt, poisoned := d.dice.Uint32(), d.oneIn(3) && !d.lacksPolicy
 	check = func(n uint32) error {
 		if poisoned && mix(salt, n)%5 == 0 {
 			return errPoison
@@ -129,6 +133,9 @@ func (d *drawing) poison(in batch) (rest batch, check func(n uint32) error) {
 
 // drawPolicy is called once all stages are drawn.
 func (d *drawing) drawPolicy() {
+	if d.lacksPolicy {
+		return
+	}
 	retry, onPoison := graph.Retry(30*time.Millisecond), graph.Skip()
 	onInjected := pick(d, []graph.Action{retry}, []graph.Action{graph.Stop()}, []graph.Action{retry, retry, graph.Stop()})
 	if d.oneIn(2) {

@@ -91,6 +91,9 @@ func (d *drawing) sessions() windowing {
 func (d *drawing) sumWindows(in *streamNode, windows window.Windows, merges bool, grace time.Duration) (flow.Windowed[item, item], batch) {
 	rest, check := d.poison(in.batch)
 	spec := window.Aggregation[item, item]{Windows: windows, Grace: grace, Add: func(sum, v item) item {
+		if !merges {
+			d.requireDecoded(sum)
+		}
 		sum = sum.set(sum.n() + d.given(v))
 		panicOn(check(v.n()))
 		return sum

@@ -33,6 +33,30 @@ var appRules = []rule{
 	{"a stage gets its own decoded copy", "../flow/inlet.go", "m.emit(f, &in.declared, data, false)", "if decode := in.format.decode; BROKEN && decode != nil && m.value != nil { in.format.decode = func(b []byte) (any, error) { if string(b) == string(data) { return m.value, nil }; return decode(b) } }; m.emit(f, &in.declared, data, false)"},
 	{"bytes pass through only between identical codecs", "../flow/message.go", "m.deleted || c.is(m.format)", "m.deleted || c.is(m.format) || BROKEN && m.format != nil"},
 
+	// Packs
+	{"a seal takes the packs that are being filled", "engine/outbox.go", "o.close(o.packs[partition])", "if !BROKEN { o.close(o.packs[partition]) }"},
+	{"a seal takes the events that wait to be grouped", "engine/outbox.go", "func (o *outbox) flush() {\n\to.packGroups()", "func (o *outbox) flush() { if !BROKEN { o.packGroups() }"},
+	{"a commit stays at a pack until its last event", "engine/handle.go", "in.inPack = r.Index + 1", "if in.inPack = r.Index + 1; BROKEN { t.through[in.feed], in.inPack = r.Offset+1, 0 }"},
+	{"a task resumes at the index of its commit", "engine/resume.go", "in.inPack = m.Index", "if !BROKEN { in.inPack = m.Index }"},
+	{"a commit has the index of its own seal", "engine/commits.go", "Index: at.inPacks[in.feed],", "Index: map[bool]int32{false: at.inPacks[in.feed], true: in.inPack}[BROKEN],"},
+	{"a call that waits holds its pack's offset", "engine/calls.go", "next: batch.Records[0].Next()}", "next: map[bool]int64{false: batch.Records[0].Next(), true: batch.Records[0].Offset + 1}[BROKEN]}"},
+	{"an event's id includes its index", "../context/event.go", "if r.Index > 0 {", "if r.Index > 0 && !BROKEN {"},
+	{"each event of a pack keeps its time", "record/pack.go", "ms := Millis(event.Timestamp)", "ms := Millis(event.Timestamp); if BROKEN && p.count > 0 { ms = p.lastMs }"},
+
+	// Runs and combining
+	{"a key's events stay in order when they are grouped", "engine/groups.go", "all.events[g.last].next = int32(len(all.events))", "all.events[g.last].next = int32(len(all.events)); if BROKEN && all.merging == topology.ByKey { event, all.events[g.last] = all.events[g.last], event; event.next, all.events[g.last].next = 0, int32(len(all.events)); all.values = append(all.values, out.Value...); g.last, all.events = int32(len(all.events)), append(all.events, event); return 0 }"},
+	{"a combined count stands for all its events", "../flow/aggregate.go", "count += events", "if count += events; BROKEN { count -= events - 1 }"},
+	{"an id repeats only within its key", "engine/groups.go", "groupedValue{number, lend(out.Value)}", "groupedValue{map[bool]int32{false: number}[BROKEN && known], lend(out.Value)}"},
+	{"a run has one key", "engine/runs.go", "bytes.Equal(events[n].Key, events[0].Key)", "(BROKEN || bytes.Equal(events[n].Key, events[0].Key))"},
+	{"a run that fails is handled singly", "engine/runs.go", "in.queue.singly = len(events)", "if in.queue.singly = len(events); BROKEN && !late { t.pass(in, last); return true, nil }"},
+	{"a run with a late event is handled singly", "engine/runs.go", "failed || late {", "failed || late && !BROKEN {"},
+	{"a run's aggregate is as its codec would give it back", "../flow/runs.go", "if m.inRun == nil ||", "if BROKEN || m.inRun == nil ||"},
+	{"changes are not merged before an output or Updates", "../flow/runs.go", "if senders[i].shown {", "if senders[i].shown && !(BROKEN && i == 0) {"},
+	{"changes are not merged before a table that is written out", "../flow/runs.go", "senders = append(senders, to)", "if !BROKEN { senders = append(senders, to) }"},
+	{"changes are not merged before a stage that sees each", "../flow/runs.go", "if to.stage.sight == seesEach {", "if to.stage.sight == seesEach && !BROKEN {"},
+	{"a window whose updates are taken has no runs", "../flow/windows.go", "if len(updates.steps) > 0 ||", "if !BROKEN && len(updates.steps) > 0 ||"},
+	{"a stage that expires has no runs", "../flow/expire.go", "*after, seesEach, nil", "*after, seesEach, in.mayMerge; if !BROKEN { in.mayMerge = nil }"},
+
 	// Time
 	{"an inbox follows its slowest sender", "eventtime/senders.go", "slowest, slowestAt = c.Place, at", "slowest, slowestAt = c.Place, at; if BROKEN { slowestAt = max(at, all.Fastest, r.commitAt(r.group, Place{s.Table, 0}).Inlet(s.Name).Reached) }"},
 	{"an inbox waits for its senders' timers", "eventtime/senders.go", "s.HasTimers, c.Watermark,", "s.HasTimers && !BROKEN, c.Watermark,"},

@@ -22,7 +22,7 @@ type rule struct{ name, file, code, change string }
 // Each list of rules is broken only under the workloads that can notice it, which saves most of the time.
 const (
 	graphWorkloads = "journal|clicks|settings|baskets|sink|corrections"
-	appWorkloads   = "shop|random|chains|prices|versions"
+	appWorkloads   = "shop|random|chains|prices|versions|merges"
 )
 
 var rules = slices.Concat(graphRules, appRules)

@@ -45,7 +45,7 @@ type workloadKind struct {
 var workloads = []workloadKind{
 	{"journal", newJournal}, {"journal", newJournal}, {"clicks", newClickWindows}, {"settings", newSettings}, {"baskets", newBaskets},
 	{"shop", newShop}, {"sink", newSink}, {"corrections", newCorrections}, {"random", newRandomApp}, {"random", newRandomApp},
-	{"chains", newChains}, {"chains", newChains}, {"prices", newPrices}, {"versions", newVersions},
+	{"chains", newChains}, {"chains", newChains}, {"prices", newPrices}, {"versions", newVersions}, {"merges", newMerges},
 }
 
 func workloadOf(seed uint64) workloadKind { return workloads[seed%uint64(len(workloads))] }

@@ -44,6 +44,7 @@ func (g *group) rewriteAsVersion1() {
 				was := record.Metadata{
 					Offset: is.Offset, TopicID: is.TopicID, Lineage: is.Lineage, InputEpoch: is.InputEpoch, NextInput: is.NextInput,
 					Watermark: is.Watermark, EventTime: is.EventTime, Idle: is.Idle, TimerLag: is.TimerLag,
+					Index: is.Index, // that version had no packs, but these inboxes have
 					Stage: record.Stage{Name: n.Stage, Feeds: strings.Join(feeds, " ")},
 				}
 				if n.Table != nil {
