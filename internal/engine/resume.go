@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -98,7 +99,8 @@ func (t *task) withoutOffset(in *input, reason string) (int64, error) {
 // goOnFrom takes the metadata of a feed's commit, or nil.
 func (in *input) goOnFrom(m *record.Metadata) {
 	if m != nil {
-		in.partition.Lineage, in.table.Epoch, in.drainTo = m.Lineage, m.InputEpoch, m.DrainTo
+		in.partition.Lineage = cmp.Or(m.Lineage, in.partition.Lineage) // a rewiring gives none to an inbox that had no commit
+		in.table.Epoch, in.drainTo = m.InputEpoch, m.DrainTo
 		if in.Kind != topology.Inlet {
 			in.node.clock.Resume(in.index, m.Watermark, m.TimerLag, eventtime.InputProgress{Highest: m.EventTime, Reached: m.Reached, Lead: m.Lead})
 		}

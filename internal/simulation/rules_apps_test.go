@@ -106,6 +106,7 @@ var appRules = []rule{
 	{"a former inbox is still read", "topology/layout.go", "l.existing[in.Name] == 0;", "(BROKEN || l.existing[in.Name] == 0);"},
 	{"a former inbox is drained first", "topology/rewire.go", "if in.Wiring.HasDirect {", "if in.Wiring.HasDirect && !BROKEN {"},
 	{"a former inbox is drained first even if it has no commit", "topology/rewire.go", "case ran || d.wasSentTo(in.Name):", "case !BROKEN && (ran || d.wasSentTo(in.Name)):"},
+	{"an inbox that a rewiring has committed gets a lineage", "engine/resume.go", "cmp.Or(m.Lineage, in.partition.Lineage)", "cmp.Or(m.Lineage, map[bool]uint64{false: in.partition.Lineage}[BROKEN])"},
 	{"a drain goes on after a restart", "engine/commits.go", "if m.Offset < in.drainTo {", "if !BROKEN && m.Offset < in.drainTo {"},
 	{"a former inbox holds its senders", "engine/queue.go", "|| t.waitsForInbox(in)", "|| !BROKEN && t.waitsForInbox(in)"},
 	{"a former inbox holds its senders' senders", "engine/waiting.go", "append(slices.Clip(c.to.behind), c.to) {", "append(slices.Clip(c.to.behind), c.to) { if BROKEN && inbox != c.to { continue }"},
