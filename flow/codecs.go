@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"bytes"
 	"errors"
 	"time"
 
@@ -131,9 +130,10 @@ func (datedCodec) Encode(d dated) ([]byte, error) {
 	return record.AppendPresent(record.AppendTime(roomFor(len(d.encoded)), d.at), d.encoded), nil
 }
 
+// Decode shares the memory of data, which is the join's own copy.
 func (datedCodec) Decode(data []byte) (dated, error) {
 	r := record.NewReader(data)
-	d := dated{at: r.Time(), encoded: bytes.Clone(r.Present())}
+	d := dated{at: r.Time(), encoded: r.Present()}
 	return d, finish(&r)
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
+	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/window"
 )
 
@@ -118,14 +119,20 @@ func joinStreams(name string, l, r *outlet, within Within, j joiner) *outlet {
 	}
 	state := window.JoinCodec(datedCodec{}, datedCodec{})
 	bindContext(lefts, state, func(ctx *goka.Context[window.JoinState[dated, dated]], m message) error {
-		return buffers.OnLeft(ctx, dated{m.at, m.encoded, m.value})
+		offerRun(lefts, ctx, datedOf)
+		return buffers.OnLeft(ctx, datedOf(m))
 	})
 	bindContext(rights, state, func(ctx *goka.Context[window.JoinState[dated, dated]], m message) error {
-		return buffers.OnRight(ctx, dated{m.at, m.encoded, m.value})
+		offerRun(rights, ctx, datedOf)
+		return buffers.OnRight(ctx, datedOf(m))
 	})
 	bindTimers(s, state, buffers.OnTimer)
+	byKey := func() topology.Merging { return topology.ByKey } // each event still has its own results
+	lefts.mayMerge, rights.mayMerge = byKey, byKey
 	return out
 }
+
+func datedOf(m message) dated { return dated{m.at, m.encoded, m.value} }
 
 func (d dated) side(f *frame.Frame, c *format) (_ side, ok bool) {
 	if d.value != nil {

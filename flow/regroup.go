@@ -23,28 +23,37 @@ func regroup(name string, rows *outlet, groupOf func(string, any) string, add, s
 	rememberRows(groups, rows.withKeys(groupOf, groups), changes)
 
 	out, sizes := groups.result(c, changes), groups.keepSlot("rows", numbers)
+	changes.takeRuns(out, topology.ByKey)
 	changes.bind(func(f *frame.Frame, m message) {
-		before, after, err := rows.format.decodeChange(m.encoded)
 		sum, hasSum := out.row(f)
 		stored, hasSize := sizes.get(f)
-		if !decoded(f, err) || !hasSum || !hasSize {
-			return
+		size, madeFrom := as[int64](stored.value), f.State
+		apply := func(m message) bool {
+			before, after, err := rows.format.decodeChange(m.encoded)
+			if sum = c.settled(sum, &m); !decoded(f, err) {
+				return false
+			}
+			if before.present {
+				sum, size = subtract(sum, before.value), size-1
+			}
+			if after.present {
+				sum, size = add(sum, after.value), size+1
+			}
+			if size == 0 {
+				sum, madeFrom = nil, nil
+			}
+			return true
 		}
-		size := as[int64](stored.value)
-		if before.present {
-			sum, size = subtract(sum, before.value), size-1
-		}
-		if after.present {
-			sum, size = add(sum, after.value), size+1
-		}
-		if size == 0 {
+		switch {
+		case !hasSum || !hasSize || !changes.each(f, m, apply):
+		case size == 0:
 			sizes.set(f, nil)
 			out.delete(f)
-		} else {
+		default:
 			encoded, err := codec.Int64().Encode(size)
 			f.Fail(err)
 			sizes.set(f, encoded)
-			out.update(f, sum)
+			out.set(f, sum, madeFrom)
 		}
 	})
 	return out

@@ -1,8 +1,10 @@
 package flow
 
 import (
+	"errors"
 	"slices"
 
+	"github.com/goka/goka"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
@@ -83,8 +85,17 @@ func (in *input) each(f *frame.Frame, m message, apply func(message) (changed bo
 	return changed && f.Err == nil
 }
 
+// A run whose events have many results fails, and so is handled singly. All that one unit causes is held in memory.
+const maxRunEmits = 1024
+
+var errLongRun = errors.New("flow: the run has too many results")
+
 // readFollowing makes one of a run's further events the frame's record. A failure is left in the frame.
 func (in *input) readFollowing(f *frame.Frame, i int) (_ message, ok bool) {
+	if len(f.Emits) > maxRunEmits {
+		f.Fail(errLongRun)
+		return message{}, false
+	}
 	f.Record = &f.Following[i]
 	f.EventTime = record.Millis(f.Record.Timestamp)
 	m, err := in.read(f)
@@ -94,13 +105,14 @@ func (in *input) readFollowing(f *frame.Frame, i int) (_ message, ok bool) {
 }
 
 // offerRun is [input.each] for a handler of package window, which asks for the further events itself.
-func (in *input) offerRun(f *frame.Frame) {
+func offerRun[T any](in inlet, e goka.Event, convert func(message) T) {
+	f := frame.HandlingOf(e).Frame
 	if len(f.Following) == 0 {
 		return
 	}
-	f.Message = frame.Run[message](func(yield func(int64, message) bool) {
+	f.Message = frame.Run[T](func(yield func(int64, T) bool) {
 		for i := range f.Following {
-			if m, ok := in.readFollowing(f, i); !ok || !yield(f.EventTime, m) {
+			if m, ok := in.readFollowing(f, i); !ok || !yield(f.EventTime, convert(m)) {
 				return
 			}
 		}

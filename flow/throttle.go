@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/goka/goka"
-	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
@@ -24,27 +23,26 @@ func (o *outlet) throttle(name string, interval time.Duration) result {
 	s.sight = hidesAll
 	s.millis("interval", interval, time.Millisecond)
 	in := s.takeTable("in", o)
-	out, latest := s.result(o.format, in), s.keepSlot("waiting", nil)
+	out := s.result(o.format, in)
 	in.storedRow = func(f *frame.Frame) []byte {
-		stored := latest.bytes(f)
-		if stored == nil {
+		if f.Waiting == nil {
 			return f.State
 		}
-		waiting, err := parseHeld(stored)
+		waiting, err := parseHeld(f.Waiting)
 		f.Fail(err)
 		return waiting.value
 	}
 	in.bind(func(f *frame.Frame, m message) {
 		change := heldOf(f)
 		change.value = m.encoded // which is a former row, if the record has only cleared up what hid that
-		latest.set(f, change.encode())
+		f.Waiting, f.Changed = change.encode(), true
+		f.Fail(f.Fits())
 		if _, running := f.Timer(intervalTimer); !running {
 			f.Fail(f.SetTimer(intervalTimer, record.WallClock, f.Input.Now().Add(interval)))
 		}
 	})
 
 	passOn := onFiring(func(f *frame.Frame) {
-		latest.set(f, nil)
 		in.replay(f, func(f *frame.Frame, m message) {
 			setState(f, m.encoded)
 			out.push(f, m) // also the deletion of a row that is not here, since an output may have it from before this stage
@@ -52,8 +50,8 @@ func (o *outlet) throttle(name string, interval time.Duration) result {
 	})
 	s.room = record.EndlessRoom
 	s.onTimer = func(f *frame.Frame, middleware []goka.Middleware) error {
-		var stored []byte
-		if !latest.entries.read(f, func(c collections.Collection) { stored = c.Get("") }) || stored == nil || !resume(f, stored) {
+		stored := f.Waiting
+		if f.Waiting = nil; stored == nil || !resume(f, stored) {
 			return nil
 		}
 		f.EventTime = max(f.EventTime, f.Watermark-s.lateBy.Milliseconds()) // event time has not waited for it

@@ -91,7 +91,7 @@ func (w windowing) addStage(name string, events *outlet) (updates, final, late *
 	})
 	state := window.Codec[any](w.aggregates)
 	bindContext(in, state, func(ctx *goka.Context[window.State[any]], m message) error {
-		in.offerRun(frame.HandlingOf(ctx).Frame)
+		offerRun(in, ctx, func(m message) message { return m })
 		return inUse().OnMessage(ctx, m)
 	})
 	in.mayMerge = func() topology.Merging {

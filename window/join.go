@@ -125,60 +125,16 @@ func (b *buffers[L, R]) valueHasRoom() bool { return b.state.size() < maxInValue
 // OnLeft handles a record of the left stream.
 func (j *Joiner[L, R]) OnLeft(ctx *goka.Context[JoinState[L, R]], left L) error {
 	b := buffersOf(ctx)
-	return arrive(j, ctx, &b, &b.left, &b.right, left, role[L, R]{
-		&j.left, j.spec.OnMatch, j.spec.OnUnmatchedLeft, j.spec.OnLateLeft,
-	})
+	as := role[L, R]{&j.left, j.spec.OnMatch, j.spec.OnUnmatchedLeft, j.spec.OnLateLeft}
+	return (&meeting[L, R, L, R]{Joiner: j, role: as, ctx: ctx, buffers: &b, own: &b.left, other: &b.right}).handle(left)
 }
 
 // OnRight handles a record of the right stream.
 func (j *Joiner[L, R]) OnRight(ctx *goka.Context[JoinState[L, R]], right R) error {
 	b := buffersOf(ctx)
 	onMatch := func(e goka.Event, right R, left L) error { return j.spec.OnMatch(e, left, right) }
-	return arrive(j, ctx, &b, &b.right, &b.left, right, role[R, L]{
-		&j.right, onMatch, j.spec.OnUnmatchedRight, j.spec.OnLateRight,
-	})
-}
-
-// A role is a join as one side sees it, whose records are of type T and their partners of type P.
-type role[T, P any] struct {
-	reach               *reach
-	onMatch             func(goka.Event, T, P) error
-	onUnmatched, onLate func(goka.Event, T) error
-}
-
-// arrive matches a record with those that are stored, and keeps it while a partner could come.
-func arrive[L, R, T, P any](j *Joiner[L, R], ctx *goka.Context[JoinState[L, R]], b *buffers[L, R],
-	own *side[JoinState[L, R], T], other *side[JoinState[L, R], P], arrived T, as role[T, P],
-) error {
-	ms, err := eventMs(ctx)
-	if err != nil {
-		return err
-	}
-	frame.WindowHostOf(ctx).StateRoom(frame.RoomOf(j))
-	horizonMs := limitsOf(ctx, j.rule).horizonMs
-	firstMs, lastMs := as.reach.of(ms)
-	late := as.reach.mayHaveMissed(ms, lastMs, horizonMs)
-	partners, err := other.match(firstMs, lastMs, j.partnersWanted())
-	switch matched := len(partners) > 0; {
-	case err != nil:
-		return err
-	case matched || lastMs >= horizonMs: // partners among the parts learn of the match when the record is dropped
-		if !matched && late && other.droppedFrom(firstMs) {
-			own.addLone(ms)
-		}
-		if err = own.insert(buffered[T]{ms: ms, matched: matched, record: arrived}, b.valueHasRoom()); err == nil {
-			err = j.storeArrival(ctx, b, lastMs)
-		}
-	case j.spec.ReportAllUnmatched && as.onUnmatched != nil:
-		err = as.onUnmatched(ctx, arrived)
-	}
-	for i := 0; i < len(partners) && err == nil && j.spec.OnMatch != nil; i++ {
-		err = as.onMatch(ctx, arrived, partners[i].record)
-	}
-	if err == nil && late {
-		return reportLate(ctx, as.onLate, arrived)
-	}
-	return err
+	as := role[R, L]{&j.right, onMatch, j.spec.OnUnmatchedRight, j.spec.OnLateRight}
+	return (&meeting[L, R, R, L]{Joiner: j, role: as, ctx: ctx, buffers: &b, own: &b.right, other: &b.left}).handle(right)
 }
 
 // partnersWanted is one if it matters only whether there are any.
@@ -187,20 +143,6 @@ func (j *Joiner[L, R]) partnersWanted() int {
 		return 1
 	}
 	return math.MaxInt
-}
-
-// storeArrival is given the time of the new record's last possible partner.
-func (j *Joiner[L, R]) storeArrival(ctx *goka.Context[JoinState[L, R]], b *buffers[L, R], lastPartnerMs int64) error {
-	if size := b.size(); size > int64(j.spec.MaxBuffered) {
-		return fmt.Errorf("window: key %.100q would have %d records in its join buffer, but MaxBuffered is %d", ctx.Key(), size, j.spec.MaxBuffered)
-	}
-	ctx.SetValue(*b.state)
-	if b.hasParts() { // their earliest would take a search
-		wakeBy(ctx, lastPartnerMs+j.graceMs+1)
-	} else {
-		wakeAt(ctx, j.dropHorizonMs(b)+j.graceMs)
-	}
-	return nil
 }
 
 // OnTimer drops the key's records that can find no more partners, in several firings if they are many. It

@@ -45,68 +45,75 @@ func sideOf[S, T any](ctx *goka.Context[S], state *S, name, loneName string, in 
 	return side[S, T]{ctx, in(state), valuePartsOf(ctx, name), loneName, in}
 }
 
-func (s *side[S, T]) size() int64 { return int64(len(*s.inValue)) + s.parts.Len() }
+func (s *side[S, T]) size() int64 {
+	if s.parts.Empty() {
+		return int64(len(*s.inValue))
+	}
+	return int64(len(*s.inValue)) + s.parts.Len() + s.chunkNumber(extraEnding)
+}
 
 func timeKeys(fromMs, toMs int64) collections.Keys {
 	return collections.Keys{From: collections.Int64Key(fromMs), To: collections.Int64Key(toMs)}
 }
 
-func (s *side[S, T]) insert(entry buffered[T], inValue bool) error {
-	if inValue {
-		s.inValue.insert(entry)
-		return nil
-	}
+// addPart is given one record, or a chunk.
+func (s *side[S, T]) addPart(records buffer[T]) error {
 	var part S
-	*s.in(&part) = buffer[T]{entry}
+	*s.in(&part) = records
 	data, err := s.parts.codec.Encode(part)
 	if err == nil {
-		s.parts.change(func(c collections.Collection) { c.Append(collections.Int64Key(entry.ms), data, 0) })
+		s.parts.change(func(c collections.Collection) { c.Append(collections.Int64Key(records[len(records)-1].ms), data, 0) })
 	}
 	return err
 }
 
-// withParts adds those with some keys to some records of the value, which arrived before them. It
-// stops once it has enough, and returns the keys that it has gone through.
-func (s *side[S, T]) withParts(inValue buffer[T], keys collections.Keys, enough func(records, bytes int) bool) (buffer[T], collections.Keys, error) {
-	if s.parts.Empty() {
-		return inValue, keys, nil
-	}
+// withParts adds those with some keys to some records of the value, which come first among equals. It stops
+// once it has enough, and returns the keys that it has gone through, and how many parts those were.
+func (s *side[S, T]) withParts(inValue buffer[T], keys collections.Keys, enough func(records, bytes int) bool) (_ buffer[T], _ collections.Keys, count int, _ error) {
 	all, bytes := slices.Clone(inValue), 0
 	for key, data := range s.parts.Scan(keys, false) {
 		part, err := s.parts.decode(data)
 		if err != nil {
-			return nil, keys, err
+			return nil, keys, 0, err
 		}
-		all, bytes = append(all, *s.in(&part)...), bytes+len(data)
+		all, bytes, count = append(all, *s.in(&part)...), bytes+len(data), count+1
 		if enough(len(all), bytes) {
 			keys.To = record.After(key)
 			break
 		}
 	}
-	if len(inValue) > 0 {
+	if len(all) > count { // or else each is a part of its own, and they are in order
 		slices.SortStableFunc(all, func(a, b buffered[T]) int { return cmp.Compare(a.ms, b.ms) })
 	}
-	return all, keys, nil
+	return all, keys, count, nil
 }
 
 // match returns the records from firstMs to lastMs, both included. It may stop at as many as are wanted.
 func (s *side[S, T]) match(firstMs, lastMs int64, wanted int) (buffer[T], error) {
-	if !s.parts.Empty() {
-		s.removeLone(firstMs, lastMs)
+	inValue := s.inValue.match(firstMs, lastMs)
+	if s.parts.Empty() {
+		return inValue, nil
 	}
-	partners, _, err := s.withParts(s.inValue.match(firstMs, lastMs), timeKeys(firstMs, lastMs+1), func(records, _ int) bool { return records >= wanted })
-	return partners, err
+	s.removeLone(firstMs, lastMs)
+	spanMs := s.chunkNumber(spanEnding)
+	near, _, _, err := s.withParts(inValue, timeKeys(firstMs, lastMs+1+spanMs), func(records, _ int) bool { return spanMs == 0 && records >= wanted })
+	return near[near.countBefore(firstMs):near.countBefore(lastMs+1)], err
 }
 
 // takeBefore takes only a piece if they are many. It takes all while some are lone, since those are counted from the end.
 func (s *side[S, T]) takeBefore(ms int64) (buffer[T], error) {
+	inValue := s.inValue.takeBefore(ms)
+	if s.parts.Empty() {
+		return inValue, nil
+	}
 	keys, lone := timeKeys(math.MinInt64, ms), partsOf(s.ctx, s.loneName)
 	_, hasLone := lone.firstKey(keys)
-	taken, keys, err := s.withParts(s.inValue.takeBefore(ms), keys, func(records, bytes int) bool {
+	taken, keys, count, err := s.withParts(inValue, keys, func(records, bytes int) bool {
 		return !hasLone && (records >= maxPieceRecords || bytes >= maxPieceBytes)
 	})
-	if len(taken) > 0 {
+	if count > 0 {
 		s.parts.deleteRange(keys)
+		s.changeChunkNumber(extraEnding, func(was int64) int64 { return was - int64(len(taken)-len(inValue)-count) })
 	}
 	return taken, err
 }

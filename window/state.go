@@ -187,11 +187,15 @@ func (c *stateCodec[A]) DecodeLazily(data []byte, host frame.WindowHost) (State[
 	return State[A]{codec: c, host: host}, newReader(data, kindWindows).err
 }
 
+// usualWindows is how many a message rarely reaches more of.
+const usualWindows = 8
+
 func (c *stateCodec[A]) read(data []byte, fromMs, toMs int64) (State[A], error) {
 	s, r := State[A]{codec: c}, newReader(data, kindWindows)
 	count := r.beginList()
 	s.before = r.skipBefore(fromMs, count)
 	previous := bounds{endMs: math.MinInt64}
+	s.open = make([]window[A], 0, min(count-s.before.count, usualWindows)+1)
 	for left := count - s.before.count; left > 0 && r.err == nil; left-- {
 		if previous.endMs > toMs {
 			s.after = entries{data: r.rest(), count: left}

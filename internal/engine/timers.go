@@ -185,6 +185,9 @@ func (t *task) fireNext(n *node, key []byte, clock record.Clock, now int64) (fir
 // isStored reports whether the loaded key's wall-clock timer would survive a crash. Otherwise a
 // replay would set it anew by another reading of the clock, and fire it under another id.
 func (t *task) isStored(n *node, timer record.Timer, now int64) (bool, error) {
+	if n.table.IsStored(n.frame.Record.Key) {
+		return true, nil
+	}
 	row, err := n.table.stored.Get(n.frame.Key)
 	if err != nil {
 		return false, err

@@ -67,6 +67,7 @@ type Targets struct {
 	Resolve func(ctx context.Context, topic string) (*record.Route, error)
 
 	Patterns bool // the graph has some
+	OfApp    bool // the node is a source or a stage
 
 	IDs  bool   // all emits carry an id
 	Loop string // those to this topic always do

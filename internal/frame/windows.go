@@ -37,6 +37,9 @@ func (w WindowHost) StateRoom(room record.Room) {
 	}
 }
 
+// IsInApp reports whether the handler is that of a stage.
+func (w WindowHost) IsInApp() bool { return w.h.Running(windowHandler) && w.h.Frame.Targets.OfApp }
+
 // Value returns the key's value as it is stored.
 func (w WindowHost) Value() []byte {
 	if !w.h.Running(windowHandler) {

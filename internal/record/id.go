@@ -100,7 +100,10 @@ const firingPrefix = "t"
 
 // FiringID names the firing of a key's timer.
 func FiringID(key string, t Timer) Digest {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %d", key, t.Name, t.Due, t.Cause))
+	text := strconv.AppendQuote(make([]byte, 0, 128), key)
+	text = strconv.AppendQuote(append(text, ' '), t.Name)
+	text = strconv.AppendInt(append(text, ' '), t.Due, 10)
+	sum := sha256.Sum256(strconv.AppendUint(append(text, ' '), t.Cause, 10))
 	return Digest(sum[:len(Digest{})])
 }
 

@@ -56,12 +56,16 @@ type KeyMetadata struct {
 	CollectionsDue int64
 
 	Winners Winners // nil unless its stage keeps the later of two rows
+
+	// Waiting is a change that a stage holds back until one of the timers fires. Its bytes never change.
+	Waiting []byte
 }
 
-// These mark CollectionsDue and Winners, which are encoded among the timers.
+// These mark CollectionsDue, Winners and Waiting, which are encoded among the timers.
 const (
 	collectionsClock = Clocks + iota
 	winnersClock
+	waitingClock
 )
 
 // Upper bounds on the encoded parts.
@@ -81,6 +85,9 @@ func (n *KeyMetadata) Size() int {
 	}
 	if n.Winners != nil {
 		size += 1 + binary.MaxVarintLen32 + len(n.Winners)
+	}
+	if n.Waiting != nil {
+		size += 1 + binary.MaxVarintLen32 + len(n.Waiting)
 	}
 	if size == 0 && n.Expires == 0 && len(n.Timers) == 0 {
 		return 0
@@ -109,17 +116,26 @@ func (n *KeyMetadata) find(matches func(Timer) bool) (Timer, bool) {
 }
 
 // Cancel removes the timer of a name.
-func (n *KeyMetadata) Cancel(name string) {
-	n.Timers = slices.DeleteFunc(slices.Clone(n.Timers), func(t Timer) bool { return t.Name == name })
-}
+func (n *KeyMetadata) Cancel(name string) { n.Timers = n.timersWithout(name, 0) }
 
 // Set adds a timer, in place of any of its name.
 func (n *KeyMetadata) Set(t Timer) {
-	n.Cancel(t.Name)
-	at, _ := slices.BinarySearchFunc(n.Timers, t, func(a, b Timer) int {
+	others := n.timersWithout(t.Name, 1)
+	at, _ := slices.BinarySearchFunc(others, t, func(a, b Timer) int {
 		return cmp.Or(cmp.Compare(a.Due, b.Due), cmp.Compare(a.Name, b.Name))
 	})
-	n.Timers = slices.Insert(n.Timers, at, t)
+	n.Timers = slices.Insert(others, at, t)
+}
+
+// timersWithout returns a copy with room for some more.
+func (n *KeyMetadata) timersWithout(name string, room int) []Timer {
+	others := make([]Timer, 0, len(n.Timers)+room)
+	for _, t := range n.Timers {
+		if t.Name != name {
+			others = append(others, t)
+		}
+	}
+	return others
 }
 
 // A Schedule is what the store's index knows of a key's metadata.
@@ -136,7 +152,7 @@ func ScheduleOf(data []byte) (s Schedule, err error) {
 	r := NewReader(data)
 	s.Due[WallClock] = r.Number()
 	s.Expiries = int32(min(s.Due[WallClock], 1))
-	_, forgetAt := readTimers(&r, func(t Timer, _ []byte) {
+	_, _, forgetAt := readTimers(&r, func(t Timer, _ []byte) {
 		switch {
 		case t.Clock != collectionsClock:
 			s.Due[t.Clock], s.Timers = min(cmp.Or(s.Due[t.Clock], Never), t.Due), s.Timers+1
@@ -169,9 +185,12 @@ func (n *KeyMetadata) EncodeIn(buffer []byte) []byte {
 	if cap(buffer) < size {
 		buffer = make([]byte, 0, size)
 	}
-	b := AppendNumbers(buffer, n.Expires, int64(len(timers)+min(len(n.Winners), 1)))
+	b := AppendNumbers(buffer, n.Expires, int64(len(timers)+min(len(n.Winners), 1)+min(len(n.Waiting), 1)))
 	if n.Winners != nil {
 		b = AppendField(append(b, byte(winnersClock)), []byte(n.Winners))
+	}
+	if len(n.Waiting) > 0 {
+		b = AppendField(append(b, byte(waitingClock)), n.Waiting)
 	}
 	for _, t := range timers {
 		b = binary.BigEndian.AppendUint64(AppendNumbers(b, int64(t.Clock), t.Due), t.Cause)
@@ -187,7 +206,7 @@ func ParseKeyMetadata(data []byte) (n KeyMetadata, err error) {
 	}
 	r := NewReader(data)
 	n.Expires = r.Number()
-	n.Winners, _ = readTimers(&r, func(t Timer, name []byte) {
+	n.Winners, n.Waiting, _ = readTimers(&r, func(t Timer, name []byte) {
 		if t.Clock == collectionsClock {
 			n.CollectionsDue = t.Due
 			return
@@ -209,8 +228,8 @@ func ParseKeyMetadata(data []byte) (n KeyMetadata, err error) {
 
 var errMalformedKeyMetadata = errors.New("its timers, expiry or seen ids are malformed")
 
-// readTimers also returns the winners, and their [Winners.Due].
-func readTimers(r *Reader, visit func(t Timer, name []byte)) (winners Winners, forgetAt int64) {
+// readTimers also returns the winners, what waits, and the winners' [Winners.Due].
+func readTimers(r *Reader, visit func(t Timer, name []byte)) (winners Winners, waiting []byte, forgetAt int64) {
 	const leastBytes = 1 + 1 + 3 // of the winners
 	for range r.Count(leastBytes) {
 		clock := r.Number()
@@ -218,6 +237,12 @@ func readTimers(r *Reader, visit func(t Timer, name []byte)) (winners Winners, f
 			var wellFormed bool
 			winners = r.Field()
 			if forgetAt, wellFormed = winners.check(); !wellFormed {
+				r.fail()
+			}
+			continue
+		}
+		if clock == int64(waitingClock) {
+			if waiting = r.Field(); len(waiting) == 0 {
 				r.fail()
 			}
 			continue
@@ -230,5 +255,5 @@ func readTimers(r *Reader, visit func(t Timer, name []byte)) (winners Winners, f
 		}
 		visit(Timer{Clock: Clock(clock), Due: due, Cause: cause}, name)
 	}
-	return winners, forgetAt
+	return winners, waiting, forgetAt
 }

@@ -130,6 +130,12 @@ func (p *Partition) GetBare(key []byte) (value []byte, winners record.Winners, o
 	return both[:len(bare):len(bare)], winners, true
 }
 
+// IsStored reports whether the store has a cached key's state as it stands.
+func (p *Partition) IsStored(key []byte) bool {
+	e := p.cache.entry(key)
+	return e != nil && p.cache.isStored(e)
+}
+
 // MayOverwrite reports whether a Put of a value needs no Get before it, since the store can have only a value of the key.
 // It is for a table whose handlers keep nothing else, and cannot tell of seen ids or of the library's own collections.
 func (p *Partition) MayOverwrite(key []byte) bool {
@@ -194,7 +200,7 @@ func (p *Partition) Put(key string, value []byte, metadata *record.KeyMetadata) 
 	if metadata.Winners != nil && value == nil && metadata.CollectionsDue == 0 {
 		metadata.Winners = metadata.Winners.WithoutRows()
 	}
-	var usual [64]byte // so that most metadata needs no allocation
+	var usual [256]byte // so that most metadata needs no allocation
 	is := record.Change{Value: value, KeyMetadata: metadata.EncodeIn(usual[:0])}
 	p.row = localstore.AppendRow(p.row[:0], is)
 	p.cache.put(bytesOf(key), p.row, func(former entry) { p.noteReplaced(key, former, &is) })

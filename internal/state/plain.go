@@ -88,7 +88,7 @@ func (p *Partition) restorePlain(r *record.Record) (change record.Change, err er
 func overwrite(row record.Change, w localstore.PlainWrite, timeToLive time.Duration) (record.Change, error) {
 	metadata, err := record.ParseKeyMetadata(row.KeyMetadata)
 	if w.Value == nil && err == nil {
-		metadata.Timers, metadata.Winners = nil, nil
+		metadata.Timers, metadata.Winners, metadata.Waiting = nil, nil, nil
 		row.Collections, metadata.CollectionsDue, err = collections.OnlySeenIDs(row.Collections)
 	}
 	metadata.Expires = expiryOf(w, timeToLive)
@@ -168,7 +168,7 @@ func (p *Partition) adopt(key []byte) (value []byte, metadata record.KeyMetadata
 	changed := !record.SameBytes(value, w.Value)
 	if w.DeletedAt != record.NoOffset {
 		changed = set.KeepOnlySeenIDs() || len(metadata.Timers) > 0 || metadata.Winners != nil || changed
-		metadata.Timers, metadata.Winners = nil, nil
+		metadata.Timers, metadata.Winners, metadata.Waiting = nil, nil, nil
 	}
 	if set.RemoveOrphans() {
 		changed = true

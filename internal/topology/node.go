@@ -122,7 +122,7 @@ func (n *Node) Allows(topic string) bool {
 // copies and the resolver of patterns are left for the caller to add.
 func (n *Node) Targets(route func(topic string) *record.Route) frame.Targets {
 	targets := frame.Targets{
-		Outputs: map[string]frame.Output{}, Patterns: len(n.Patterns) > 0, IDs: n.IDs, Loop: n.Loop,
+		Outputs: map[string]frame.Output{}, Patterns: len(n.Patterns) > 0, IDs: n.IDs, Loop: n.Loop, OfApp: n.Stage != "",
 		Joins: map[string]frame.Copy{}, Lookups: map[string]frame.Copy{},
 	}
 	targets.LoopHasEventTime = slices.ContainsFunc(n.Inputs, func(in Input) bool { return in.Kind == Loop && in.Dated })
