@@ -39,6 +39,7 @@ type Feed struct {
 	assigned  bool
 	verified  bool // no fetch has failed since its topic was verified
 	postponed bool // its topic could not be verified
+	turn      turn
 }
 
 type queuedBatch struct {

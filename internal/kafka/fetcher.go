@@ -65,7 +65,8 @@ type Fetcher struct {
 	lookups    sync.WaitGroup
 	slowAt     time.Time // when a full feed's reader was last seen to take nothing
 	stuckBytes int64     // what the feeds held when their readers last took nothing for long
-	pausing    []*Feed   // paused, but still assigned
+	turns      turns
+	pausing    []*Feed // paused, but still assigned
 
 	sampledAt time.Time // when failed fetches were last looked for
 	passedAt  time.Time // when records last came
@@ -164,7 +165,7 @@ func (f *Fetcher) distribute(ctx context.Context, fetched rdkafka.Fetched) error
 	case fetched.Err != nil:
 		return f.failed(fetched.Err)
 	case fetched.Drained:
-		return f.finishPauses()
+		return errors.Join(f.finishPauses(), f.attendToTurns())
 	}
 	return nil
 }
@@ -178,7 +179,7 @@ func (f *Fetcher) pass(feed *Feed, run rdkafka.Run) error {
 		feed.failAfterQueue(run.Err)
 		return f.fetch(feed, false)
 	}
-	return f.throttle(feed)
+	return errors.Join(f.countTurn(feed, run.Bytes), f.throttle(feed))
 }
 
 func (f *Fetcher) failed(e error) error {
@@ -223,6 +224,9 @@ func (f *Fetcher) reassign() error {
 		}
 		if closed {
 			continue
+		}
+		if current != feed {
+			feed.turn.served = f.turns.floor
 		}
 		if f.feeds[feed.partition] = feed; paused {
 			stopping = append(stopping, feed)

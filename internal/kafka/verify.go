@@ -25,8 +25,10 @@ const (
 // pollTimeout returns how long the next poll may wait.
 func (f *Fetcher) pollTimeout() time.Duration {
 	switch {
-	case len(f.pausing) > 0:
+	case len(f.pausing) > 0 || f.turns.stopping:
 		return 0
+	case f.turns.ahead > 0:
+		return turnPatience / 10
 	case len(f.feeds) >= manyFeeds && f.refetchAt.IsZero() && time.Since(f.passedAt) > restAfter:
 		return time.Second
 	default:
