@@ -26,6 +26,7 @@ const (
 type turn struct {
 	served       int64 // bytes; it is raised for the time in which the feed has wanted none
 	stopped      bool
+	stoppedAt    int64 // what had been passed by then
 	excusedUntil time.Time
 
 	// A feed that has reached its end is passed over too, if its next batch is large. It then stays behind what the answers say of its log.
@@ -34,6 +35,7 @@ type turn struct {
 }
 
 type turns struct {
+	passed    int64     // the bytes of all runs before the one at hand
 	floor     int64     // what the feed has been served that is furthest behind
 	ahead     int       // how many are stopped, or are to be
 	stopping  bool      // some are to be
@@ -43,6 +45,7 @@ type turns struct {
 
 // countTurn follows each run that a feed is given.
 func (f *Fetcher) countTurn(feed *Feed, bytes int64) error {
+	defer func() { f.turns.passed += bytes }()
 	step, before := int64(maxLeadBytes/4), feed.turn.served
 	feed.turn.served, feed.turn.excusedUntil, f.turns.idleSince = before+bytes, time.Time{}, time.Time{}
 	if feed.turn.served/step == before/step {
@@ -77,13 +80,13 @@ func (f *Fetcher) takeTurns(drained bool) error {
 	f.turns.ahead, f.turns.stopping = 0, false
 	for _, feed := range f.feeds {
 		switch t, lead := &feed.turn, feed.turn.served-f.turns.floor; {
-		case t.stopped && lead <= maxLeadBytes/2:
+		case t.stopped && lead <= maxLeadBytes/2 && (drained || f.turns.polledSince(t.stoppedAt)):
 			if _, paused := feed.state(); !paused && !feed.postponed {
 				starting = append(starting, feed)
 			}
 			t.stopped = false
 		case lead > maxLeadBytes && feed.assigned && (drained || lead > 3*maxLeadBytes):
-			t.stopped, stopping = true, append(stopping, feed)
+			t.stopped, t.stoppedAt, stopping = true, f.turns.passed, append(stopping, feed)
 		case lead > maxLeadBytes && feed.assigned:
 			f.turns.ahead, f.turns.stopping = f.turns.ahead+1, true
 		}
@@ -96,6 +99,10 @@ func (f *Fetcher) takeTurns(drained bool) error {
 	}
 	return f.fetchAll(starting, true)
 }
+
+// polledSince reports whether more has been passed than one poll holds. The poll in which a feed is stopped may
+// have further runs of it. If it were started before those, it would skip some records or repeat them.
+func (t *turns) polledSince(passed int64) bool { return t.passed-passed > maxLeadBytes }
 
 func (f *Fetcher) raiseFloor() {
 	now, lowest, highest := time.Now(), int64(math.MaxInt64), f.turns.floor
