@@ -9,6 +9,7 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/gokatest"
+	"github.com/goka/goka/internal/frame"
 	"github.com/goka/goka/internal/kafkatest"
 	"github.com/goka/goka/internal/topology"
 )
@@ -38,7 +39,7 @@ func TestTheEntriesAndTimersOfWaitingEventsStayAsTheyAre(t *testing.T) {
 			}
 		}
 		_, err := gokatest.Visit(tt, table, func(ctx *goka.Context[[]byte]) error {
-			for _, name := range []string{"forget", "release 0", "skip 0", "expire", "interval"} {
+			for _, name := range []string{"forget", "release 0", "skip 0", "expire"} {
 				if timer, pending := ctx.Timer(name); pending && timer.EventTime {
 					got += fmt.Sprintf("  timer %s at %s\n", name, timer.Due.Sub(epoch))
 				} else if pending {
@@ -64,7 +65,26 @@ Count(int64 as int64) with Expire
 ToTable(string as string) with Expire
   timer expire at 1h0m1s
 Throttle(string as string from latest) with waiting messages
-  waiting : 090000016f5e66ebe8027602680278
-  timer interval in 1h0m0s
 `)
+}
+
+func TestTheChangeAndTheTimerOfAThrottleStayAsTheyAre(t *testing.T) {
+	t.Parallel()
+	app, tt := flow.NewApp("app"), gokatest.New(t)
+	flow.From(app, clicks).ToTable("latest").Throttle("calm", time.Hour)
+	gokatest.StartApp(tt, app)
+	tt.Send(after(0, "k", "passed")) // a visit comes only to a key that has a row
+	tt.Advance(time.Hour)
+	tt.Send(after(time.Second, "k", "v").WithHeader("h", []byte("x")))
+	tt.Crash()
+
+	var got string
+	_, err := gokatest.Visit(tt, goka.NewTable("app.calm.table", codec.String()), func(ctx *goka.Context[string]) error {
+		f := frame.HandlingOf(ctx).Frame
+		timer, _ := ctx.Timer("interval")
+		got = fmt.Sprintf("row %s, waiting %x, timer in %s, collections %t", ctx.Value(), f.Waiting, timer.Due.Sub(tt.Now()).Round(time.Second), f.Collections != nil)
+		return nil
+	})
+	kafkatest.Must(t, err)
+	equal(t, "the key", got, "row passed, waiting 090000016f5e66ebe8027602680278, timer in 1h0m0s, collections false")
 }

@@ -82,6 +82,8 @@ func FuzzKeyMetadata(f *testing.F) {
 	f.Add(sampleKeyMetadata())
 	f.Add((&KeyMetadata{CollectionsDue: Never}).Encode())
 	f.Add([]byte(storedWinners))
+	f.Add([]byte(storedWaiting))
+	f.Add((&KeyMetadata{CollectionsDue: 5, Winners: Winners(nil).With(Winner{Inlet: 1}), Waiting: []byte{0}}).Encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var metadata KeyMetadata
 		var err error

@@ -118,6 +118,37 @@ func TestKeyMetadataKeepsItsFormat(t *testing.T) {
 	}
 }
 
+const storedWaiting = "\x00\x02" + "\x04\x06change" + "\x00\x06\x00\x00\x00\x00\x00\x00\x00\x01\x01b"
+
+func TestAWaitingChangeKeepsItsFormat(t *testing.T) {
+	metadata := KeyMetadata{Waiting: []byte("change")}
+	metadata.Set(Timer{"b", WallClock, 6, 1})
+	if got := string(metadata.Encode()); got != storedWaiting {
+		t.Fatalf("got %q, want %q", got, storedWaiting)
+	}
+	withAll := metadata
+	withAll.Expires, withAll.CollectionsDue, withAll.Winners, withAll.Seen = 7, 8, Winners(nil).With(Winner{Inlet: 1}), new(Seen)
+	withAll.Seen.AddDigest(Digest{1}, 9)
+	for _, want := range []KeyMetadata{metadata, withAll, {Waiting: []byte("change")}, {Waiting: make([]byte, 1<<16)}} {
+		encoded := want.Encode()
+		got, err := ParseKeyMetadata(encoded)
+		wantSame(t, want, got, err)
+		schedule, err := ScheduleOf(encoded)
+		wantSame(t, len(want.Timers), int(schedule.Timers), err)
+		if len(encoded) > want.Size() {
+			t.Errorf("it takes %d bytes, and its size is %d", len(encoded), want.Size())
+		}
+	}
+	for n := 1; n < len(storedWaiting); n++ {
+		if _, err := ParseKeyMetadata([]byte(storedWaiting[:n])); err == nil {
+			t.Errorf("the first %d bytes are accepted", n)
+		}
+	}
+	if _, err := ParseKeyMetadata([]byte("\x00\x02\x04\x00" + storedWaiting[10:])); err == nil {
+		t.Error("an empty change is accepted")
+	}
+}
+
 func TestAnAbsentKeysSecondHeaderFitsTheStampsRoomAndReachesNoHandler(t *testing.T) {
 	stamp := Stamp{Epoch: math.MaxUint32, Inputs: []Cursor{{Through: math.MaxInt64}}, Watermark: math.MaxInt64, KeyMetadata: make([]byte, 1<<20), Absent: true}
 	r := &Record{Value: []byte{}, Headers: stamp.Headers()}
