@@ -1,7 +1,9 @@
 package window
 
 import (
+	"github.com/goka/goka"
 	"github.com/goka/goka/internal/collections"
+	"github.com/goka/goka/internal/frame"
 )
 
 // An entry of a collection costs several times as much as a record in the value. So an inner join in an app gathers a side's
@@ -11,6 +13,8 @@ import (
 
 // A side is moved once it has more than maxChunkRecords in the value, or the value is over maxChunkBytes.
 const maxChunkRecords, maxChunkBytes = 32, 4 << 10
+
+const maxDropDelayMs = 5000
 
 // chunksParts has two numbers for each side, under the name of its parts and these endings.
 const (
@@ -52,8 +56,20 @@ func (s *side[S, T]) moveToChunks(maxSpanMs int64) error {
 	return nil
 }
 
-// maxChunkSpanMs is also the most by which a record outlasts its time.
 func (r *reach) maxChunkSpanMs(ms int64) int64 {
 	firstMs, lastMs := r.of(ms)
 	return (lastMs - firstMs) / 8
+}
+
+// keepsChunks reports whether nobody is told when a record is dropped, so that it may outlast its time. It meets no partner then.
+func (j *Joiner[L, R]) keepsChunks(e goka.Event) bool {
+	return frame.WindowHostOf(e).IsInApp() && j.spec.OnUnmatchedLeft == nil && j.spec.OnUnmatchedRight == nil
+}
+
+// lagMs is how long after its horizon a key's first record is dropped. One firing then takes those that have followed it, too.
+func (j *Joiner[L, R]) lagMs(e goka.Event) int64 {
+	if !j.keepsChunks(e) {
+		return j.graceMs
+	}
+	return j.graceMs + min(j.left.maxChunkSpanMs(e.EventTime().UnixMilli()), maxDropDelayMs)
 }

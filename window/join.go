@@ -125,7 +125,7 @@ func (b *buffers[L, R]) valueHasRoom() bool { return b.state.size() < maxInValue
 // OnLeft handles a record of the left stream.
 func (j *Joiner[L, R]) OnLeft(ctx *goka.Context[JoinState[L, R]], left L) error {
 	b := buffersOf(ctx)
-	as := role[L, R]{&j.left, j.spec.OnMatch, j.spec.OnUnmatchedLeft, j.spec.OnLateLeft}
+	as := role[L, R]{&j.left, &j.right, j.spec.OnMatch, j.spec.OnUnmatchedLeft, j.spec.OnLateLeft}
 	return (&meeting[L, R, L, R]{Joiner: j, role: as, ctx: ctx, buffers: &b, own: &b.left, other: &b.right}).handle(left)
 }
 
@@ -133,7 +133,7 @@ func (j *Joiner[L, R]) OnLeft(ctx *goka.Context[JoinState[L, R]], left L) error 
 func (j *Joiner[L, R]) OnRight(ctx *goka.Context[JoinState[L, R]], right R) error {
 	b := buffersOf(ctx)
 	onMatch := func(e goka.Event, right R, left L) error { return j.spec.OnMatch(e, left, right) }
-	as := role[R, L]{&j.right, onMatch, j.spec.OnUnmatchedRight, j.spec.OnLateRight}
+	as := role[R, L]{&j.right, &j.left, onMatch, j.spec.OnUnmatchedRight, j.spec.OnLateRight}
 	return (&meeting[L, R, R, L]{Joiner: j, role: as, ctx: ctx, buffers: &b, own: &b.right, other: &b.left}).handle(right)
 }
 
@@ -155,12 +155,11 @@ func (j *Joiner[L, R]) OnTimer(ctx *goka.Context[JoinState[L, R]], timer goka.Ti
 	limitsOf(ctx, j.rule)
 	b := buffersOf(ctx)
 	hadParts := b.hasParts()
-	if hadParts { // a firing may leave some of what is due, so it must take nothing that is due later
+	if hadParts && !j.keepsChunks(ctx) { // a firing may leave some of what is due, so it must take nothing that is due later
 		horizon = min(horizon, j.dropHorizonMs(&b))
 	}
-	left, leftErr := b.left.takeBefore(j.left.keptFrom(horizon))
-	right, rightErr := b.right.takeBefore(j.right.keptFrom(horizon))
-	if err := cmp.Or(leftErr, rightErr); err != nil {
+	left, right, err := j.takeBefore(&b, horizon)
+	if err != nil {
 		return err
 	}
 	if hadParts {
@@ -173,7 +172,7 @@ func (j *Joiner[L, R]) OnTimer(ctx *goka.Context[JoinState[L, R]], timer goka.Ti
 		forget(ctx)
 	} else {
 		ctx.SetValue(*b.state)
-		wakeAfter(ctx, timer, j.dropHorizonMs(&b)+j.graceMs)
+		wakeAfter(ctx, timer, j.dropHorizonMs(&b)+j.lagMs(ctx))
 	}
 	if onlyDrops(timer) {
 		return nil
@@ -182,6 +181,13 @@ func (j *Joiner[L, R]) OnTimer(ctx *goka.Context[JoinState[L, R]], timer goka.Ti
 		return err
 	}
 	return reportUnmatched(ctx, j.spec.OnUnmatchedRight, right)
+}
+
+// takeBefore takes the records that can find no partner from a horizon on, or a piece of them.
+func (j *Joiner[L, R]) takeBefore(b *buffers[L, R], horizonMs int64) (buffer[L], buffer[R], error) {
+	left, leftErr := b.left.takeBefore(j.left.keptFrom(horizonMs))
+	right, rightErr := b.right.takeBefore(j.right.keptFrom(horizonMs))
+	return left, right, cmp.Or(leftErr, rightErr)
 }
 
 // markMatched marks those of the dropped records whose partners came after them.

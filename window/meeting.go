@@ -9,7 +9,7 @@ import (
 
 // A role is a join as one side sees it, whose records are of type T and their partners of type P.
 type role[T, P any] struct {
-	reach               *reach
+	reach, otherReach   *reach
 	onMatch             func(goka.Event, T, P) error
 	onUnmatched, onLate func(goka.Event, T) error
 }
@@ -36,7 +36,7 @@ func (m *meeting[L, R, T, P]) handle(arrived T) error {
 	host := frame.WindowHostOf(m.ctx)
 	host.StateRoom(frame.RoomOf(m.Joiner))
 	m.horizonMs, m.soonestMs = limitsOf(m.ctx, m.rule).horizonMs, maxStoredMs
-	m.inChunks = host.IsInApp() && m.spec.OnUnmatchedLeft == nil && m.spec.OnUnmatchedRight == nil
+	m.inChunks = m.keepsChunks(m.ctx)
 	run, firstMs, _ := frame.RunOf[T](host)
 	if firstMs == 0 {
 		return errNoEventTime
@@ -61,6 +61,9 @@ func (m meeting[L, R, T, P]) arriveAll(run frame.Run[T]) error {
 func (m *meeting[L, R, T, P]) arrive(arrived T, ms int64, storeAtOnce bool) error {
 	firstMs, lastMs := m.reach.of(ms)
 	late := m.reach.mayHaveMissed(ms, lastMs, m.horizonMs)
+	if m.inChunks && firstMs < m.horizonMs {
+		firstMs = min(max(firstMs, m.otherReach.keptFrom(m.horizonMs)), lastMs+1)
+	}
 	partners, err := m.other.match(firstMs, lastMs, m.partnersWanted())
 	switch matched := len(partners) > 0; {
 	case err != nil:
@@ -101,6 +104,11 @@ func (m *meeting[L, R, T, P]) store() error {
 	if m.soonestMs == maxStoredMs {
 		return nil
 	}
+	if m.inChunks && b.size() > int64(m.spec.MaxBuffered) {
+		if _, _, err := m.takeBefore(b, m.horizonMs); err != nil {
+			return err
+		}
+	}
 	if size := b.size(); size > int64(m.spec.MaxBuffered) {
 		return fmt.Errorf("window: key %.100q would have %d records in its join buffer, but MaxBuffered is %d", ctx.Key(), size, m.spec.MaxBuffered)
 	}
@@ -111,9 +119,9 @@ func (m *meeting[L, R, T, P]) store() error {
 	}
 	ctx.SetValue(*b.state)
 	if b.hasParts() { // their earliest would take a search
-		wakeBy(ctx, m.soonestMs+m.graceMs+1)
+		wakeBy(ctx, m.soonestMs+m.lagMs(ctx)+1)
 	} else {
-		wakeAt(ctx, m.dropHorizonMs(b)+m.graceMs)
+		wakeAt(ctx, m.dropHorizonMs(b)+m.lagMs(ctx))
 	}
 	return nil
 }

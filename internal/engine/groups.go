@@ -21,8 +21,10 @@ type groups struct {
 	values  []byte // copies, since the originals may be parts of much larger buffers
 	seen    map[groupedValue]struct{}
 	bytes   int64
-	hint    int // how many keys there were last time
+	last    sizes // how many there were last time
 }
+
+type sizes struct{ keys, events, values int }
 
 type group struct {
 	key                    []byte
@@ -50,7 +52,8 @@ func (all *groups) add(out *record.Outgoing) (grown int64) {
 	number, known := all.byKey[lend(out.Key)]
 	if !known {
 		if all.byKey == nil {
-			all.byKey, all.keys, all.values = make(map[string]int32, all.hint), make([]group, 0, all.hint), []byte{}
+			all.byKey, all.keys = make(map[string]int32, all.last.keys), make([]group, 0, all.last.keys)
+			all.events, all.values = make([]grouped, 0, all.last.events), make([]byte, 0, all.last.values)
 		}
 		number, grown = int32(len(all.keys)), groupBytes+int64(len(out.Key))
 		all.byKey[lend(out.Key)] = number
@@ -104,5 +107,7 @@ func (all *groups) take(topic string, visit func(*record.Outgoing)) {
 			at, more = e.next, e.next != 0
 		}
 	}
-	*all = groups{merging: all.merging, hint: len(all.keys)}
+	if len(all.keys) > 0 {
+		*all = groups{merging: all.merging, last: sizes{len(all.keys), len(all.events), len(all.values)}}
+	}
 }

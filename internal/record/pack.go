@@ -44,6 +44,9 @@ func (p *Pack) Add(event *Outgoing) {
 	if p.count == 0 {
 		p.data = []byte{packVersion}
 	}
+	if needed := event.Size(); cap(p.data)-len(p.data) < needed { // append would grow by a quarter, and copy each byte five times
+		p.data = slices.Grow(p.data, len(p.data)+needed)
+	}
 	var flags byte
 	if SameBytes(event.Key, p.last.Key) {
 		flags |= sameKey
