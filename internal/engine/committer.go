@@ -27,6 +27,7 @@ const rejoinTime = 5 * time.Second
 type Committer struct {
 	durability Durability
 	interval   time.Duration
+	groupBytes int64 // how much a round may hold of events that it groups
 	wake       func()
 
 	mu              sync.Mutex
@@ -42,7 +43,7 @@ type Committer struct {
 
 // NewCommitter returns one that calls wake, which must not block, when it wants Ready called early.
 func NewCommitter(options config.Config, durability Durability, wake func()) *Committer {
-	return &Committer{durability: durability, interval: options.CommitInterval, wake: wake, outage: backoff.New(options)}
+	return &Committer{durability: durability, interval: options.CommitInterval, groupBytes: options.Memory.Cache() / 8, wake: wake, outage: backoff.New(options)}
 }
 
 // A Round is one commit. With [Transactions] it is a transaction, which must also hold what Write writes.
@@ -53,17 +54,20 @@ type Round struct {
 	members []*pendingCommit
 	bytes   int64
 	held    []*checkpoint
+
+	groupBytes int64
 }
 
 // Write sends the round's records. All must have been reported before [Committer.Done] is called.
 func (r *Round) Write(ctx context.Context, w Writer) error {
+	var packs gathered
 	for _, c := range r.held {
 		c.round = r.Began
-		if err := c.writeHeld(ctx, w); err != nil {
+		if err := c.writeHeld(ctx, w, &packs); err != nil {
 			return err
 		}
 	}
-	return nil
+	return packs.write(ctx, w, r.groupBytes)
 }
 
 // Ready returns the next round, or else how soon to ask again.
@@ -91,7 +95,7 @@ func (c *Committer) Ready(now time.Time) (round *Round, wait time.Duration) {
 	}
 	c.rounds++
 	c.triedSince = cmp.Or(c.triedSince, now)
-	return c.fill(&Round{Began: now}, due), 0
+	return c.fill(&Round{Began: now, groupBytes: c.groupBytes}, due), 0
 }
 
 // Drop keeps a partition out of all later rounds, even while its task is busy in a handler. A [Failed] must follow.

@@ -18,13 +18,13 @@ const (
 //
 // Invariant: it has only the events of whole units, in the order of their sending for each key. It is empty after a seal.
 type outbox struct {
-	topic          string
-	maxRecordBytes int
-	ledger         *ledger
-	packs          map[int32]*record.Pack // by partition
-	partitions     []int32                // of those, so that their order is not left to chance
-	groups         groups
-	first          origin // that a refused write is blamed on
+	topic      string
+	packBytes  int // the limit
+	ledger     *ledger
+	packs      map[int32]*record.Pack // by partition
+	partitions []int32                // of those, so that their order is not left to chance
+	groups     groups
+	first      origin // that a refused write is blamed on
 }
 
 // outboxes are a task's, by their topics.
@@ -38,7 +38,7 @@ func newOutboxes(layout *topology.Layout, nodes []*node, l *ledger) outboxes {
 	for _, n := range nodes {
 		for _, topic := range n.Outputs {
 			if to := n.frame.Targets.Outputs[topic.Name]; to.IsInlet && o.byTopic[topic.Name] == nil {
-				added := &outbox{topic: topic.Name, maxRecordBytes: to.Route.MaxRecordBytes, ledger: l, groups: groups{merging: layout.MergingOf(topic.Name)}}
+				added := &outbox{topic: topic.Name, packBytes: min(maxPackBytes, to.Route.MaxRecordBytes), ledger: l, groups: groups{merging: layout.MergingOf(topic.Name)}}
 				o.all, o.byTopic[topic.Name] = append(o.all, added), added
 			}
 		}
@@ -51,7 +51,7 @@ func (o *outbox) send(event *record.Outgoing, from origin, limitBytes int64) {
 	if o.first.input == nil {
 		o.first = from
 	}
-	if o.groups.merging == topology.InOrder {
+	if o.groups.merging <= topology.ByKey { // with nothing to combine, the grouping is left to the round
 		o.pack(event)
 		return
 	}
@@ -76,11 +76,11 @@ func (o *outbox) pack(event *record.Outgoing) {
 		o.packs[event.Partition], o.partitions, c.bytes = p, append(o.partitions, event.Partition), c.bytes+openPackBytes
 	}
 	isLarge := event.Size() > maxPackedBytes
-	if isLarge || !p.Fits(event, min(maxPackBytes, o.maxRecordBytes)) {
+	if isLarge || !p.Fits(event, o.packBytes) {
 		o.close(p)
 	}
 	if isLarge {
-		c.hold(event, o.first, nil)
+		o.hold(*event)
 		return
 	}
 	before := p.Memory()
@@ -91,8 +91,16 @@ func (o *outbox) pack(event *record.Outgoing) {
 func (o *outbox) close(p *record.Pack) {
 	if c := o.ledger.filling; !p.Empty() {
 		c.bytes -= int64(p.Memory())
-		c.hold(new(p.Take()), o.first, nil)
+		o.hold(p.Take())
 	}
+}
+
+func (o *outbox) hold(r record.Outgoing) {
+	w := heldWrite{record: r, from: o.first}
+	if o.groups.merging != topology.InOrder {
+		w.packBytes = o.packBytes
+	}
+	o.ledger.filling.hold(w)
 }
 
 // flush comes before a seal. It moves all events into the checkpoint.

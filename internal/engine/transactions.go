@@ -44,6 +44,7 @@ type heldWrite struct {
 	from       origin
 	checkpoint *checkpoint
 	changes    *tableChanges // nil for an output
+	packBytes  int           // the limit of its inbox's packs, if their events may be grouped anew
 }
 
 // heldWrites grow by pages, since to copy them all each time took a tenth of a pipeline's time.
@@ -59,13 +60,14 @@ func (all *heldWrites) add(w heldWrite) {
 }
 
 func (*transactions) emit(c *checkpoint, r *record.Outgoing, from origin) error {
-	c.hold(r, from, nil)
+	c.hold(heldWrite{record: *r, from: from})
 	return nil
 }
 
-func (c *checkpoint) hold(r *record.Outgoing, from origin, changes *tableChanges) {
-	size := int64(r.Size())
-	c.held.add(heldWrite{*r, from, c, changes})
+func (c *checkpoint) hold(w heldWrite) {
+	size := int64(w.record.Size())
+	w.checkpoint = c
+	c.held.add(w)
 	c.heldBytes += size
 	c.bytes += size + heldWriteBytes
 }
@@ -76,7 +78,7 @@ func (*transactions) log(c *checkpoint) error {
 	for i := range c.tables {
 		changes := &c.tables[i]
 		for r := range changes.records() {
-			c.hold(r, c.first, changes)
+			c.hold(heldWrite{record: *r, from: c.first, changes: changes})
 			changes.heldRecords++
 		}
 	}
@@ -86,16 +88,26 @@ func (*transactions) log(c *checkpoint) error {
 	return nil
 }
 
-func (c *checkpoint) writeHeld(ctx context.Context, w Writer) error {
+// writeHeld leaves those writes to the round whose events may be grouped.
+func (c *checkpoint) writeHeld(ctx context.Context, w Writer, left *gathered) error {
 	for _, page := range c.held {
 		for i := range page {
-			if err := w.Write(ctx, &page[i].record, &page[i]); err != nil {
-				page[i].Ack(record.NoOffset, err)
+			if held := &page[i]; held.packBytes > 0 {
+				left.add(held)
+			} else if err := held.write(ctx, w, &held.record); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+func (w *heldWrite) write(ctx context.Context, to Writer, r *record.Outgoing) error {
+	err := to.Write(ctx, r, w)
+	if err != nil {
+		w.Ack(record.NoOffset, err)
+	}
+	return err
 }
 
 func (w *heldWrite) Ack(offset int64, err error) {

@@ -110,6 +110,22 @@ func PackedEvents(r *Record) (count int32) {
 	return int32(n)
 }
 
+// EachEvent visits the events of what a [Pack] has returned. Each is valid until the next, and its bytes for good.
+func EachEvent(taken *Outgoing, visit func(*Outgoing)) {
+	p, err := openPack(&Record{Value: taken.Value, Headers: taken.Headers})
+	if err != nil { // it is a single event
+		visit(taken)
+		return
+	}
+	p.lendsKeys = true
+	out, r := Outgoing{Topic: taken.Topic, Partition: taken.Partition}, Record{}
+	for p.left > 0 {
+		p.read(&r)
+		out.Key, out.Value, out.Headers, out.Timestamp = r.Key, r.Value, r.Headers, r.Timestamp
+		visit(&out)
+	}
+}
+
 type packReader struct {
 	fields  Reader
 	offset  int64
@@ -118,6 +134,8 @@ type packReader struct {
 	ms      int64
 	key     []byte
 	headers []Header
+
+	lendsKeys bool
 }
 
 func openPack(pack *Record) (packReader, error) {
@@ -151,7 +169,9 @@ func (p *packReader) readHeaders(visit func(key, value []byte)) {
 func (p *packReader) read(event *Record) {
 	flags := p.readFlags()
 	if flags&sameKey == 0 {
-		p.key = slices.Clip(bytes.Clone(p.fields.Optional()))
+		if p.key = p.fields.Optional(); !p.lendsKeys {
+			p.key = slices.Clip(bytes.Clone(p.key))
+		}
 	}
 	if flags&sameHeaders == 0 {
 		p.headers = nil

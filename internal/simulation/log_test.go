@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -71,7 +72,11 @@ func (l *log) append(r record.Record) (offset int64) {
 	if l.table != nil {
 		l.applyToTable(r)
 	} else {
-		l.world.tell("%s/%d@%d: %s=%q", l.topic, l.partition, r.Offset, r.Key, r.Value)
+		value := r.Value
+		if record.PackedEvents(&r) > 1 {
+			value = fmt.Appendf(nil, "%q", value)
+		}
+		l.world.tell("%s/%d@%d: %s=%s", l.topic, l.partition, r.Offset, r.Key, value)
 		l.world.notePack(r)
 	}
 	if l.onAppend != nil {

@@ -45,6 +45,8 @@ var appRules = []rule{
 
 	// Runs and combining
 	{"a key's events stay in order when they are grouped", "engine/groups.go", "all.events[g.last].next = int32(len(all.events))", "all.events[g.last].next = int32(len(all.events)); if BROKEN && all.merging == topology.ByKey { event, all.events[g.last] = all.events[g.last], event; event.next, all.events[g.last].next = 0, int32(len(all.events)); all.values = append(all.values, out.Value...); g.last, all.events = int32(len(all.events)), append(all.events, event); return 0 }"},
+	{"a round writes all the events that it has grouped", "engine/gather.go", "i == len(writes)-1 {", "i == len(writes)-1 && !(BROKEN && i > 0) {"},
+	{"a round keeps a task's packs in order", "engine/gather.go", "g.writes[place] = append(g.writes[place], w)", "if g.writes[place] = append(g.writes[place], w); BROKEN { all := g.writes[place]; all[0], all[len(all)-1] = w, all[0] }"},
 	{"a combined count stands for all its events", "../flow/aggregate.go", "count += events", "if count += events; BROKEN { count -= events - 1 }"},
 	{"an id repeats only within its key", "engine/groups.go", "groupedValue{number, lend(out.Value)}", "groupedValue{map[bool]int32{false: number}[BROKEN && known], lend(out.Value)}"},
 	{"a run has one key", "engine/runs.go", "bytes.Equal(events[n].Key, events[0].Key)", "(BROKEN || bytes.Equal(events[n].Key, events[0].Key))"},

@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	seeds    = flag.Uint64("seeds", 400, "how many seeds to run")
+	seeds    = flag.Uint64("seeds", 600, "how many seeds to run")
 	onlySeed = flag.Uint64("seed", 0, "run only this seed, and print its story")
 	onlyKind = flag.String("workload", "", "run only the seeds of workloads whose names match this")
 )

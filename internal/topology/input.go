@@ -87,7 +87,7 @@ type Takes struct {
 // Merging says what may be done to an inlet's events, since no step can see the states that they cause in between.
 type Merging int
 
-// With any but InOrder a sender brings each key's events together, and the handler takes [frame.Frame.Following].
+// With any but InOrder each key's events are brought together before they are sent, and the handler takes [frame.Frame.Following].
 const (
 	InOrder        Merging = iota
 	ByKey                  // they all travel

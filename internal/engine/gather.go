@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/goka/goka/internal/record"
+	"github.com/goka/goka/internal/topology"
+)
+
+// A key's events come from all of an instance's tasks, so each task alone would give the receiver short runs. Their packs meet in a
+// round, which is all or nothing and has no order among tasks. So that is where a key's events are brought together.
+
+// An inboxPartition is where some packs go.
+type inboxPartition struct {
+	topic     string
+	partition int32
+}
+
+// gathered are a round's writes for each inbox partition, in the order of their sending for each task.
+type gathered struct {
+	writes [][]*heldWrite
+	places map[inboxPartition]int
+}
+
+func (g *gathered) add(w *heldWrite) {
+	to := inboxPartition{w.record.Topic, w.record.Partition}
+	place, known := g.places[to]
+	if !known {
+		if g.places == nil {
+			g.places = map[inboxPartition]int{}
+		}
+		place = len(g.writes)
+		g.places[to], g.writes = place, append(g.writes, nil)
+	}
+	g.writes[place] = append(g.writes[place], w)
+}
+
+// write leaves the held writes as they are, for the next round if this one fails. limitBytes is how much it may group at once.
+func (g *gathered) write(ctx context.Context, w Writer, limitBytes int64) error {
+	events := groups{merging: topology.ByKey}
+	for _, writes := range g.writes {
+		for i, held := range writes {
+			isLarge := record.FindHeader(held.record.Headers, record.PackHeader) == nil && held.record.Size() > maxPackedBytes
+			if !isLarge {
+				record.EachEvent(&held.record, func(event *record.Outgoing) { events.add(event) })
+			}
+			if isLarge || events.bytes > limitBytes || i == len(writes)-1 {
+				if err := writePacks(ctx, w, &events, held); err != nil {
+					return err
+				}
+			}
+			if isLarge {
+				if err := held.write(ctx, w, &held.record); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// writePacks empties events. A refusal is blamed on one of the writes that they have come from.
+func writePacks(ctx context.Context, w Writer, events *groups, blamed *heldWrite) (err error) {
+	var p record.Pack
+	closePack := func() {
+		if out := p.Take(); err == nil {
+			err = blamed.write(ctx, w, &out)
+		}
+	}
+	events.take(blamed.record.Topic, func(event *record.Outgoing) {
+		if !p.Empty() && !p.Fits(event, blamed.packBytes) {
+			closePack()
+		}
+		p.Add(event)
+	})
+	if !p.Empty() {
+		closePack()
+	}
+	return err
+}
