@@ -6,7 +6,6 @@ import (
 	"github.com/goka/goka"
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/window"
 )
 
@@ -127,8 +126,8 @@ func joinStreams(name string, l, r *outlet, within Within, j joiner) *outlet {
 		return buffers.OnRight(ctx, datedOf(m))
 	})
 	bindTimers(s, state, buffers.OnTimer)
-	byKey := func() topology.Merging { return topology.ByKey } // each event still has its own results
-	lefts.mayMerge, rights.mayMerge = byKey, byKey
+	lefts.takeRunsWithAllResults()
+	rights.takeRunsWithAllResults()
 	return out
 }
 

@@ -32,6 +32,7 @@ type Handler[S, T, U any] struct {
 func Process[S, T, U any](name string, s *Stream[T], h Handler[S, T, U]) (*Stream[U], goka.Table[S]) {
 	s.outlet.needs(h.OnMessage)
 	in, out := process(name, s.outlet, formatOf(h.State), formatOf(h.Output), h.Keep, h.Lookup)
+	in.stage.showsIDs = true
 	sender := func(e goka.Event, at time.Time) func(string, U) {
 		return func(key string, event U) { out.pushFrom(e, message{key: key, at: at}.withValue(event)) }
 	}

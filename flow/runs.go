@@ -29,23 +29,24 @@ func (o *outlet) show() {
 	}
 }
 
-// changesAreSeen reports whether any step can tell how many changes an inlet's handler has passed on.
-func (in *input) changesAreSeen() bool {
-	senders := []*input{in}
-	for i := 0; i < len(senders); i++ {
-		if senders[i].shown {
-			return true
-		}
-		for _, to := range senders[i].receivers {
-			if to.stage.sight == seesEach {
-				return true
-			}
-			if to.stage.sight == seesLatest && !slices.Contains(senders, to) {
-				senders = append(senders, to)
+// reached returns the inlet, and those that its messages lead to through some stages only.
+func (in *input) reached(through func(*stage) bool) []*input {
+	all := []*input{in}
+	for i := 0; i < len(all); i++ {
+		for _, to := range all[i].receivers {
+			if through(to.stage) && !slices.Contains(all, to) {
+				all = append(all, to)
 			}
 		}
 	}
-	return false
+	return all
+}
+
+// changesAreSeen reports whether any step can tell how many changes an inlet's handler has passed on.
+func (in *input) changesAreSeen() bool {
+	return slices.ContainsFunc(in.reached(func(s *stage) bool { return s.sight == seesLatest }), func(sender *input) bool {
+		return sender.shown || slices.ContainsFunc(sender.receivers, func(to *input) bool { return to.stage.sight == seesEach })
+	})
 }
 
 // merging returns what senders and the engine may do to the inlet's events, once the app has all its steps.
@@ -66,6 +67,17 @@ func (in inlet) takeRuns(out result, most topology.Merging) {
 			return topology.ByKey
 		}
 		return most
+	}
+}
+
+// takeRunsWithAllResults is for an inlet whose events each still have their own results.
+// Their ids then depend on where the run has begun, which a replay may change.
+func (in inlet) takeRunsWithAllResults() {
+	in.mayMerge = func() topology.Merging {
+		if slices.ContainsFunc(in.reached(func(*stage) bool { return true }), func(to *input) bool { return to.stage.showsIDs }) {
+			return topology.InOrder
+		}
+		return topology.ByKey
 	}
 }
 

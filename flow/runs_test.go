@@ -216,3 +216,64 @@ func TestADamagedPackStopsTheAppUnderAnyPolicy(t *testing.T) {
 	inbox := goka.NewStream("app.counts.in", codec.String())
 	failsWith(t, tt.Try(inbox.Message("k", "\x07").WithHeader(record.PackHeader, []byte("2"))), "app.counts.in", "pack of events has format version 7")
 }
+
+var partners = goka.NewStream("partners", codec.String())
+
+// metWords is a join whose left side comes in runs. Each word of the letter a has one result, once [startMeeting] has run.
+func metWords(app *flow.App) *flow.Stream[string] {
+	return flow.JoinStreams("met", wordsOf(app, sentences), flow.From(app, partners), flow.Within{Before: time.Hour, After: time.Hour},
+		func(word, _ string) string { return word }, codec.String())
+}
+
+func startMeeting(t *testing.T, app *flow.App) *gokatest.Tester {
+	tt := gokatest.New(t, gokatest.WithPartitions(1))
+	gokatest.StartApp(tt, app)
+	tt.Send(partners.Message("a", "partner"))
+	return tt
+}
+
+func TestAFailureBehindARunIsThatOfOneEvent(t *testing.T) {
+	app, calls, failures := flow.NewApp("app"), 0, 0
+	lengths := flow.Aggregate("lengths", metWords(app), func(n int64, _ string) int64 {
+		if calls++; calls%50 == 0 {
+			panic("busy")
+		}
+		return n + 1
+	}, codec.Int64())
+	out := goka.NewTable("out", codec.Int64())
+	lengths.To(out)
+	app.OnError(func(f goka.Failure) goka.Action {
+		failures++
+		equal(t, "the attempt that has failed", f.Attempt, 1)
+		return goka.Retry(0)
+	})
+	tt := startMeeting(t, app)
+	tt.Send(sentences.Message("k", strings.Repeat("a ", 120)))
+	equal(t, "the failures that the policy hears of", failures, 2)
+	equal(t, "the count", gokatest.Values(tt, out), map[string]int64{"a": 120})
+}
+
+func TestAJoinTakesNoRunsWhereAnIDCouldShowThem(t *testing.T) {
+	for want, processed := range map[topology.Merging]bool{topology.ByKey: false, topology.InOrder: true} {
+		app, text := flow.NewApp("app"), codec.String()
+		if rows := flow.Count("counts", metWords(app)).Updates(); processed {
+			flow.Process("save", rows, flow.Handler[string, int64, string]{State: text, Output: text,
+				OnMessage: func(*goka.Context[string], int64, func(string, string)) error { return nil }})
+		}
+		whole, err := topology.Of(app)
+		kafkatest.Must(t, err)
+		equal(t, "the merging", whole.Place(nil).MergingOf("app.met.left"), want)
+	}
+}
+
+// A large event is a record of its own, between the packs that a round makes anew.
+func TestAKeysEventsStayInOrderWhateverTheirSize(t *testing.T) {
+	app, out := flow.NewApp("app"), goka.NewTable("out", codec.String())
+	flow.Aggregate("marks", wordsOf(app, sentences), func(marks, word string) string { return marks + word[1:2] }, codec.String()).
+		Throttle("calm", time.Second).To(out)
+	tt, large := gokatest.New(t, gokatest.WithPartitions(1)), strings.Repeat(".", 5000)
+	gokatest.StartApp(tt, app)
+	tt.Send(sentences.Message("k", "a1 b1 a2 a3"+large+" b2 a4 b3"+large+" a5"+large+" a6"))
+	tt.Advance(2 * time.Second)
+	equal(t, "the marks", gokatest.Values(tt, out), map[string]string{"a": "123456", "b": "123"})
+}

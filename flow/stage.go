@@ -38,6 +38,7 @@ type stage struct {
 	outputsLateBy  time.Duration // the most of what it writes out of the app
 	datesAhead     time.Duration // the most by which its timers date a result after the events that it comes from
 	sight          sight
+	showsIDs       bool // its handler can ask for an event's id
 	followsPolicy  bool
 	takesDeletions bool // it may be given DeleteOn
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"errors"
 
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
@@ -9,6 +10,8 @@ import (
 
 // A run is consecutive events of an inbox that have the same key. Where no step can see the states in between, one call of the
 // handler takes them all. So the key's state is decoded and encoded once, and only its last change goes on.
+
+var errInRun = errors.New("a stage behind a run has failed")
 
 // runLength returns how many of the input's next events may be handled together.
 func (in *input) runLength() int {
@@ -23,8 +26,8 @@ func (in *input) runLength() int {
 	return n
 }
 
-// handleRun is [task.handle] for a run. If one of its events fails or is late, it leaves no trace and reports
-// false. They are then handled singly, so that the error policy and the meters hear of that one alone.
+// handleRun is [task.handle] for a run. If one of its events is late, or fails here or in a chained stage, it leaves no trace
+// and reports false. They are then handled singly, so that the error policy and the meters hear of that one alone.
 func (t *task) handleRun(in *input, events []record.Record) (handled bool, err error) {
 	f, first, last := &in.node.frame, &events[0], &events[len(events)-1]
 	t.ledger.arrive(first)
@@ -38,7 +41,12 @@ func (t *task) handleRun(in *input, events []record.Record) (handled bool, err e
 		in.queue.singly = len(events)
 		return false, nil
 	}
-	if err := t.complete(originOf(in, last), false); err != nil {
+	t.unit.isRun = true
+	err = t.complete(originOf(in, last), false)
+	if t.unit.isRun = false; errors.Is(err, errInRun) {
+		in.queue.singly = len(events)
+		return false, nil
+	} else if err != nil {
 		return false, err
 	}
 	in.meter.Handled.Add(int64(len(events) - 1))

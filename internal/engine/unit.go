@@ -24,6 +24,7 @@ type unit struct {
 	jobs     []*frame.Job
 	outcomes []outcome
 	bytes    int64 // of the events, emits and values that wait
+	isRun    bool
 }
 
 // A link is an edge whose events can stay within the task.
@@ -106,6 +107,10 @@ func (t *task) handOn(from origin) error {
 		}
 		f.EventTime = record.Millis(e.record.Timestamp)
 		deadLetter, err := false, t.runTimed(e.to.Handle, f)
+		if err != nil && u.isRun {
+			f.Discard()
+			return errInRun
+		}
 		if err != nil {
 			if deadLetter, err = t.decide(from, step{e.to, u.next}, err); err != nil {
 				return err
@@ -113,6 +118,9 @@ func (t *task) handOn(from origin) error {
 		}
 		t.prepareEffects(from, n)
 		if u.take(e.to, from.offset, deadLetter); u.bytes > limitBytes {
+			if u.isRun {
+				return errInRun
+			}
 			return from.explain(fmt.Errorf("what it causes in stage %s and those chained to it takes over %d bytes: "+
 				"put Unchain after the step that turns it into many events", n.Stage, limitBytes))
 		}
