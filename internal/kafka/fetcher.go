@@ -127,19 +127,27 @@ func (f *Fetcher) poll(ctx context.Context) error {
 	defer f.lookups.Wait()
 	defer context.AfterFunc(ctx, f.handle.Wake)()
 	for ctx.Err() == nil {
-		err := f.distribute(ctx, f.handle.Fetch(f.pollTimeout(), f.batchBytes))
-		f.noteFailedFetches()
-		if err == nil {
-			err = f.refetch()
-		}
-		if err == nil && f.attend.Load() {
-			err = f.reassign()
-		}
-		if err != nil {
+		if err := f.follow(ctx, f.handle.Fetch(f.pollTimeout(), f.batchBytes)); err != nil {
 			return fmt.Errorf("fetch: %w", err)
 		}
 	}
 	return nil
+}
+
+// follow does all that comes after one poll.
+func (f *Fetcher) follow(ctx context.Context, fetched rdkafka.Fetched) error {
+	err := f.distribute(ctx, fetched)
+	f.noteFailedFetches()
+	if err == nil {
+		err = f.attendToTurns(fetched.Drained)
+	}
+	if err == nil {
+		err = f.refetch()
+	}
+	if err == nil && f.attend.Load() {
+		err = f.reassign()
+	}
+	return err
 }
 
 // distribute never assigns a partition, so a run cannot reach a later feed than the one that it was fetched for.
@@ -165,7 +173,7 @@ func (f *Fetcher) distribute(ctx context.Context, fetched rdkafka.Fetched) error
 	case fetched.Err != nil:
 		return f.failed(fetched.Err)
 	case fetched.Drained:
-		return errors.Join(f.finishPauses(), f.attendToTurns())
+		return f.finishPauses()
 	}
 	return nil
 }
@@ -179,7 +187,8 @@ func (f *Fetcher) pass(feed *Feed, run rdkafka.Run) error {
 		feed.failAfterQueue(run.Err)
 		return f.fetch(feed, false)
 	}
-	return errors.Join(f.countTurn(feed, run.Bytes), f.throttle(feed))
+	f.countTurn(feed, run.Bytes)
+	return f.throttle(feed)
 }
 
 func (f *Fetcher) failed(e error) error {

@@ -18,7 +18,7 @@ const maxLeadBytes = 2 << 20
 const (
 	// A feed whose reader has been busy may catch up by this many leads.
 	creditLeads = 16
-	// If nothing comes for turnPatience, as when a partition has no leader, the feeds that are behind are left out for excuseTime.
+	// If no backlog moves for turnPatience, as behind an open transaction, the feeds that are behind are left out for excuseTime.
 	turnPatience, excuseTime = 50 * time.Millisecond, 2 * time.Second
 )
 
@@ -26,7 +26,6 @@ const (
 type turn struct {
 	served       int64 // bytes; it is raised for the time in which the feed has wanted none
 	stopped      bool
-	stoppedAt    int64 // what had been passed by then
 	excusedUntil time.Time
 
 	// A feed that has reached its end is passed over too, if its next batch is large. It then stays behind what the answers say of its log.
@@ -35,31 +34,37 @@ type turn struct {
 }
 
 type turns struct {
-	passed    int64     // the bytes of all runs before the one at hand
 	floor     int64     // what the feed has been served that is furthest behind
 	ahead     int       // how many are stopped, or are to be
 	stopping  bool      // some are to be
+	due       bool      // enough has been served since the last look
 	lookedAt  time.Time // for feeds that are passed over
-	idleSince time.Time // zero unless librdkafka's queue has been empty since the last run
+	idleSince time.Time // zero unless librdkafka's queue has been empty since the last run of a backlog
 }
 
 // countTurn follows each run that a feed is given.
-func (f *Fetcher) countTurn(feed *Feed, bytes int64) error {
-	defer func() { f.turns.passed += bytes }()
-	step, before := int64(maxLeadBytes/4), feed.turn.served
-	feed.turn.served, feed.turn.excusedUntil, f.turns.idleSince = before+bytes, time.Time{}, time.Time{}
-	if feed.turn.served/step == before/step {
-		return nil
+func (f *Fetcher) countTurn(feed *Feed, bytes int64) {
+	const step = maxLeadBytes / 4
+	before := feed.turn.served
+	feed.turn.served += bytes
+	f.turns.due = f.turns.due || feed.turn.served/step != before/step
+	if bytes >= f.batchBytes/4 && f.isBehind(feed) { // live records say nothing of whether the backlogs move
+		feed.turn.excusedUntil, f.turns.idleSince = time.Time{}, time.Time{}
 	}
-	return f.takeTurns(false)
 }
 
-// attendToTurns is called when librdkafka's queue is empty.
-func (f *Fetcher) attendToTurns() error {
-	if f.turns.ahead == 0 {
+// attendToTurns comes between polls, since a feed that is started anew must not be given the rest of one.
+func (f *Fetcher) attendToTurns(drained bool) error {
+	if drained && f.turns.ahead > 0 {
+		f.excuseIfIdle(time.Now())
+	} else if !f.turns.due {
 		return nil
 	}
-	now := time.Now()
+	f.turns.due = false
+	return f.takeTurns(drained)
+}
+
+func (f *Fetcher) excuseIfIdle(now time.Time) {
 	if f.turns.idleSince.IsZero() {
 		f.turns.idleSince = now
 	} else if now.Sub(f.turns.idleSince) > turnPatience {
@@ -70,7 +75,6 @@ func (f *Fetcher) attendToTurns() error {
 			}
 		}
 	}
-	return f.takeTurns(true)
 }
 
 // takeTurns prefers to stop a feed when the queue is empty, since that drops what librdkafka holds of it.
@@ -80,13 +84,13 @@ func (f *Fetcher) takeTurns(drained bool) error {
 	f.turns.ahead, f.turns.stopping = 0, false
 	for _, feed := range f.feeds {
 		switch t, lead := &feed.turn, feed.turn.served-f.turns.floor; {
-		case t.stopped && lead <= maxLeadBytes/2 && (drained || f.turns.polledSince(t.stoppedAt)):
+		case t.stopped && lead <= maxLeadBytes/2:
 			if _, paused := feed.state(); !paused && !feed.postponed {
 				starting = append(starting, feed)
 			}
 			t.stopped = false
 		case lead > maxLeadBytes && feed.assigned && (drained || lead > 3*maxLeadBytes):
-			t.stopped, t.stoppedAt, stopping = true, f.turns.passed, append(stopping, feed)
+			t.stopped, stopping = true, append(stopping, feed)
 		case lead > maxLeadBytes && feed.assigned:
 			f.turns.ahead, f.turns.stopping = f.turns.ahead+1, true
 		}
@@ -99,10 +103,6 @@ func (f *Fetcher) takeTurns(drained bool) error {
 	}
 	return f.fetchAll(starting, true)
 }
-
-// polledSince reports whether more has been passed than one poll holds. The poll in which a feed is stopped may
-// have further runs of it. If it were started before those, it would skip some records or repeat them.
-func (t *turns) polledSince(passed int64) bool { return t.passed-passed > maxLeadBytes }
 
 func (f *Fetcher) raiseFloor() {
 	now, lowest, highest := time.Now(), int64(math.MaxInt64), f.turns.floor
@@ -127,11 +127,15 @@ func (f *Fetcher) raiseFloor() {
 
 func (f *Fetcher) findPassedOver() {
 	for _, feed := range f.feeds {
-		t := &feed.turn
-		if end, _ := f.lastFetch(feed); end > feed.next+1 { // the last offset may be a transaction's marker
+		if t := &feed.turn; f.isBehind(feed) {
 			t.passedOver, t.behindAt = t.behindAt == feed.next, feed.next
 		} else {
 			t.passedOver, t.behindAt = false, record.NoOffset
 		}
 	}
+}
+
+func (f *Fetcher) isBehind(feed *Feed) bool {
+	end, _ := f.lastFetch(feed)
+	return end > feed.next+1 // the last offset may be a transaction's marker
 }

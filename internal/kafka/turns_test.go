@@ -1,7 +1,9 @@
 package kafka
 
 import (
+	"context"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -54,12 +56,9 @@ func (b *backlog) readUntil(what string, holds func() bool) {
 		if time.Now().After(deadline) {
 			b.t.Fatalf("gave up waiting until %s, with %v records taken", what, b.counts())
 		}
-		kafkatest.Must(b.t, b.distribute(b.t.Context(), b.handle.Fetch(b.pollTimeout(), b.batchBytes)))
+		kafkatest.Must(b.t, b.follow(b.t.Context(), b.handle.Fetch(b.pollTimeout(), b.batchBytes)))
 		for feed := range b.taken {
 			b.take(feed)
-		}
-		if b.attend.Load() {
-			kafkatest.Must(b.t, b.reassign())
 		}
 		b.maxLead = max(b.maxLead, slices.Max(b.counts())-slices.Min(b.counts()))
 	}
@@ -150,7 +149,29 @@ func TestPartitionsWithABacklogTakeTurns(t *testing.T) {
 		}
 		b.readAll()
 	})
-	t.Run("one that is caught up with in the poll that stops it skips nothing", func(t *testing.T) {
+	t.Run("one behind an open transaction holds up no other, though live records keep coming", func(t *testing.T) {
+		open, live := c.Create("open", 1), c.Create("live", 1)
+		transactor := c.Client(kgo.TransactionalID(c.Name("open")), kgo.TransactionTimeout(5*time.Minute))
+		kafkatest.Must(t, transactor.BeginTransaction())
+		kafkatest.Must(t, transactor.ProduceSync(t.Context(), kafkatest.Record(open, 0, "k", "1"), kafkatest.Record(open, 0, "k", "2")).FirstErr())
+		ctx, stop := context.WithCancel(t.Context())
+		var sending sync.WaitGroup
+		defer sending.Wait()
+		defer stop()
+		sender := c.Client(kgo.ProducerLinger(0))
+		sending.Go(func() {
+			for sender.ProduceSync(ctx, kafkatest.Record(live, 0, "k", "v")).FirstErr() == nil {
+				time.Sleep(time.Millisecond)
+			}
+		})
+		b := openBacklog(t, c, topic)
+		stuck, trickle := b.Open(Partition{open, 0}, 0, func() {}), b.Open(Partition{live, 0}, 0, func() {})
+		b.readAll()
+		if stuck.next > 0 || trickle.next == 0 || stuck.turn.excusedUntil.IsZero() {
+			t.Errorf("the two feeds are at %d and %d, and the first is excused until %s", stuck.next, trickle.next, stuck.turn.excusedUntil)
+		}
+	})
+	t.Run("one that is caught up with within a poll skips nothing", func(t *testing.T) {
 		b := openBacklog(t, c, topic)
 		first, second := b.all[0], b.all[1]
 		run := func(feed *Feed, offset, bytes int64) rdkafka.Run {
@@ -164,12 +185,10 @@ func TestPartitionsWithABacklogTakeTurns(t *testing.T) {
 		}
 		runs := []rdkafka.Run{run(first, 0, 1), run(first, 1, 1), run(second, 0, 3*maxLeadBytes), run(first, 2, 1)}
 		b.budgetBytes *= 8 // so that nothing is paused
-		kafkatest.Must(t, b.distribute(t.Context(), rdkafka.Fetched{Runs: runs}))
+		kafkatest.Must(t, b.follow(t.Context(), rdkafka.Fetched{Runs: runs}))
 		b.take(first)
-		if lead := first.turn.served - b.turns.floor; b.taken[first] != 1 || lead > maxLeadBytes/2 {
+		if lead := first.turn.served - b.turns.floor; b.taken[first] != 3 || lead > maxLeadBytes/2 {
 			t.Fatalf("the feed has given %d records, and leads by %d bytes", b.taken[first], lead)
 		}
-		delete(b.taken, second) // which is given its first record again, by the broker
-		b.readAll()
 	})
 }

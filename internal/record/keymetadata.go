@@ -230,7 +230,7 @@ var errMalformedKeyMetadata = errors.New("its timers, expiry or seen ids are mal
 
 // readTimers also returns the winners, what waits, and the winners' [Winners.Due].
 func readTimers(r *Reader, visit func(t Timer, name []byte)) (winners Winners, waiting []byte, forgetAt int64) {
-	const leastBytes = 1 + 1 + 3 // of the winners
+	const leastBytes = 1 + 1 // of what waits
 	for range r.Count(leastBytes) {
 		clock := r.Number()
 		if clock == int64(winnersClock) {
