@@ -283,7 +283,9 @@ func TestMaxBufferedCountsTheRecordsInChunks(t *testing.T) {
 				send()
 			}
 			kafkatest.Must(t, refusal)
-			send()
+			for n := 0; refusal == nil && n <= limit-room; n++ { // those that have outlasted their time make room
+				send()
+			}
 			failsWith(t, refusal, "would have 151 records", "MaxBuffered is 150")
 			equal(t, "the stored records", stored(), limit)
 		}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
@@ -77,4 +78,33 @@ func writePacks(ctx context.Context, w Writer, events *groups, blamed *heldWrite
 		closePack()
 	}
 	return err
+}
+
+// callAll has all tasks seal now, so that their packs meet in one round. That begins once they have answered.
+func (p *pendingCommit) callAll() {
+	p.committer.mu.Lock()
+	defer p.committer.mu.Unlock()
+	for _, each := range p.committer.pending {
+		each.called = true
+		each.wake()
+	}
+}
+
+func (p *pendingCommit) isCalled() bool {
+	p.committer.mu.Lock()
+	defer p.committer.mu.Unlock()
+	return p.called
+}
+
+// answer follows the task's seal, if it was called. If another task is too busy for that, the round comes when it would have anyway.
+func (p *pendingCommit) answer() {
+	p.committer.mu.Lock()
+	defer p.committer.mu.Unlock()
+	if !p.called {
+		return
+	}
+	p.called = false
+	if !slices.ContainsFunc(p.committer.pending, func(each *pendingCommit) bool { return each.called }) {
+		p.hurryLocked()
+	}
 }

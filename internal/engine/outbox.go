@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
 )
@@ -44,6 +46,11 @@ func newOutboxes(layout *topology.Layout, nodes []*node, l *ledger) outboxes {
 		}
 	}
 	return o
+}
+
+// haveGroupable reports whether a round could group some of the events that have been sent since the last seal.
+func (o outboxes) haveGroupable() bool {
+	return slices.ContainsFunc(o.all, func(each *outbox) bool { return each.first.input != nil && each.groups.merging != topology.InOrder })
 }
 
 // send is given how much memory the events may take while they wait to be grouped.

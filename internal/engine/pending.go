@@ -27,6 +27,7 @@ type pendingCommit struct {
 	renewedAt   time.Time // when all of its commits were last sent
 	unsure      bool      // a round has failed since, and may yet have landed
 	waiters     []commitWaiter
+	called      bool // to seal for the next round
 
 	failedRound error // the latest, of those after staleRounds
 	staleRounds int   // how many the committer had begun when the partition was revoked

@@ -16,7 +16,7 @@ const (
 type sealing struct {
 	fillingSince, sealedAt time.Time
 
-	wanted    bool // by a request for a commit
+	wanted    bool // by a request for a commit, or by another task that has sealed
 	hurried   bool // no more messages may be handled before it, and it is committed at once
 	uncounted int  // messages since the last that CommitEvery asked to commit
 }
@@ -67,8 +67,12 @@ func (t *task) sealIfDue(now time.Time) (sealed bool, wait time.Duration) {
 	if now.Before(due) && !t.memory.isFull(filling) && !t.isUrgent() && !s.wanted {
 		return false, min(due.Sub(now), late)
 	}
+	leads := !s.wanted && t.outboxes.haveGroupable() && !t.caughtUp()
 	if !t.seal() {
 		return false, late
+	}
+	if leads {
+		l.commit.callAll()
 	}
 	s.fillingSince, s.sealedAt, s.wanted = now, now, false
 	return true, late

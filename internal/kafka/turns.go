@@ -18,8 +18,11 @@ const maxLeadBytes = 2 << 20
 const (
 	// A feed whose reader has been busy may catch up by this many leads.
 	creditLeads = 16
-	// If no backlog moves for turnPatience, as behind an open transaction, the feeds that are behind are left out for excuseTime.
-	turnPatience, excuseTime = 50 * time.Millisecond, 2 * time.Second
+	// If no backlog moves for turnPatience, which is longer than a fetch may wait, the feeds that are behind are left out for excuseTime.
+	// One that has met its end is left out sooner, since it may only be waiting for an open transaction.
+	turnPatience, excuseTime = 250 * time.Millisecond, 2 * time.Second
+	// turnPoll is the longest poll while feeds are stopped, and lookInterval how often those are looked for that are passed over.
+	turnPoll, lookInterval = 5 * time.Millisecond, 50 * time.Millisecond
 )
 
 // A turn is a feed's place among the others.
@@ -67,13 +70,15 @@ func (f *Fetcher) attendToTurns(drained bool) error {
 func (f *Fetcher) excuseIfIdle(now time.Time) {
 	if f.turns.idleSince.IsZero() {
 		f.turns.idleSince = now
-	} else if now.Sub(f.turns.idleSince) > turnPatience {
-		f.turns.idleSince = now
-		for _, feed := range f.feeds {
-			if !feed.turn.stopped {
-				feed.turn.excusedUntil = now.Add(excuseTime)
-			}
+	}
+	idle := now.Sub(f.turns.idleSince)
+	for _, feed := range f.feeds {
+		if feed.assigned && (idle > turnPatience || idle > lookInterval && feed.atEnd) {
+			feed.turn.excusedUntil = now.Add(excuseTime)
 		}
+	}
+	if idle > turnPatience {
+		f.turns.idleSince = now
 	}
 }
 
@@ -89,6 +94,8 @@ func (f *Fetcher) takeTurns(drained bool) error {
 				starting = append(starting, feed)
 			}
 			t.stopped = false
+		case lead > maxLeadBytes && feed.assigned && !f.isBehind(feed): // it takes only what is live
+			t.served = f.turns.floor + maxLeadBytes
 		case lead > maxLeadBytes && feed.assigned && (drained || lead > 3*maxLeadBytes):
 			t.stopped, stopping = true, append(stopping, feed)
 		case lead > maxLeadBytes && feed.assigned:
@@ -106,14 +113,14 @@ func (f *Fetcher) takeTurns(drained bool) error {
 
 func (f *Fetcher) raiseFloor() {
 	now, lowest, highest := time.Now(), int64(math.MaxInt64), f.turns.floor
-	if now.Sub(f.turns.lookedAt) > turnPatience {
+	if now.Sub(f.turns.lookedAt) > lookInterval {
 		f.turns.lookedAt = now
 		f.findPassedOver()
 	}
 	for _, feed := range f.feeds {
 		t := &feed.turn
 		feed.mu.Lock()
-		atEnd, paused := feed.atEnd && (!t.passedOver || t.behindAt != feed.next), feed.paused
+		atEnd, paused := t.behindAt == record.NoOffset || feed.atEnd && (!t.passedOver || t.behindAt != feed.next), feed.paused
 		feed.mu.Unlock()
 		if t.served = max(t.served, f.turns.floor-creditLeads*maxLeadBytes); atEnd {
 			t.served = max(t.served, f.turns.floor)

@@ -28,7 +28,7 @@ func (f *Fetcher) pollTimeout() time.Duration {
 	case len(f.pausing) > 0 || f.turns.stopping:
 		return 0
 	case f.turns.ahead > 0:
-		return turnPatience / 10
+		return turnPoll
 	case len(f.feeds) >= manyFeeds && f.refetchAt.IsZero() && time.Since(f.passedAt) > restAfter:
 		return time.Second
 	default:
