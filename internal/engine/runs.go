@@ -35,8 +35,8 @@ func (t *task) handleRun(in *input, events []record.Record) (handled bool, err e
 		return false, err
 	}
 	f.EventTime, f.Following = record.Millis(first.Timestamp), events[1:]
-	failed := t.runTimed(in.Handle, f) != nil
-	if late := f.Late; failed || late {
+	succeeded := t.runTimed(in.Handle, f) == nil
+	if late := f.Late; !succeeded || late {
 		f.Discard()
 		in.queue.singly = len(events)
 		return false, nil

@@ -120,8 +120,9 @@ func (f *Fetcher) raiseFloor() {
 	for _, feed := range f.feeds {
 		t := &feed.turn
 		feed.mu.Lock()
-		atEnd, paused := t.behindAt == record.NoOffset || feed.atEnd && (!t.passedOver || t.behindAt != feed.next), feed.paused
+		atEnd, paused := feed.atEnd && (!t.passedOver || t.behindAt != feed.next), feed.paused
 		feed.mu.Unlock()
+		atEnd = atEnd || !paused && !f.isBehind(feed) // librdkafka reports no end while each answer has a record
 		if t.served = max(t.served, f.turns.floor-creditLeads*maxLeadBytes); atEnd {
 			t.served = max(t.served, f.turns.floor)
 		}
@@ -144,5 +145,5 @@ func (f *Fetcher) findPassedOver() {
 
 func (f *Fetcher) isBehind(feed *Feed) bool {
 	end, _ := f.lastFetch(feed)
-	return end > feed.next+1 // the last offset may be a transaction's marker
+	return end < 0 || end > feed.next+1 // the last offset may be a transaction's marker
 }

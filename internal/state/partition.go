@@ -197,7 +197,7 @@ func (p *Partition) Put(key string, value []byte, metadata *record.KeyMetadata) 
 		p.sets.put(s)
 		metadata.CollectionsDue = s.Due()
 	}
-	if metadata.Winners != nil && value == nil && metadata.CollectionsDue == 0 {
+	if metadata.Winners != nil && value == nil && metadata.CollectionsDue == 0 && metadata.Waiting == nil {
 		metadata.Winners = metadata.Winners.WithoutRows()
 	}
 	var usual [256]byte // so that most metadata needs no allocation
