@@ -3,6 +3,7 @@ package flow_test
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -276,4 +277,23 @@ func TestAKeysEventsStayInOrderWhateverTheirSize(t *testing.T) {
 	tt.Send(sentences.Message("k", "a1 b1 a2 a3"+large+" b2 a4 b3"+large+" a5"+large+" a6"))
 	tt.Advance(2 * time.Second)
 	equal(t, "the marks", gokatest.Values(tt, out), map[string]string{"a": "123456", "b": "123"})
+}
+
+func TestEachLateEventOfARunIsCounted(t *testing.T) {
+	s := newSite(t)
+	in, out, app := s.stream("in", 1), s.stream("out", 1), flow.NewApp(s.name)
+	counts := flow.AggregateWindows("counts", wordsOf(app, in), window.Count[string](window.Tumbling(time.Minute), 0), codec.Int64()).Final
+	flow.Map(counts, func(_ string, r window.Result[int64]) string { return fmt.Sprint(r.Value) }, codec.String()).To(out)
+	running := s.start(app)
+	s.send(event{"k", "a1 a2", epoch}.message(in), event{"k", "b", epoch.Add(time.Hour)}.message(in))
+	running.until("the first window is closed", func() bool { return len(s.values(out)) > 0 })
+	s.send(event{"k", "a3 a4 a5", epoch}.message(in))
+	running.caughtUp().stop()
+	equal(t, "the counts", s.values(out), []string{"2"})
+	late := 0
+	for _, found := range regexp.MustCompile(`counts\.in count=(\d+)`).FindAllStringSubmatch(fmt.Sprint(running.log), -1) {
+		count, _ := strconv.Atoi(found[1])
+		late += count
+	}
+	equal(t, "the late events in the log", late, 3)
 }

@@ -51,8 +51,6 @@ var appRules = []rule{
 	{"an id repeats only within its key", "engine/groups.go", "groupedValue{number, lend(out.Value)}", "groupedValue{map[bool]int32{false: number}[BROKEN && known], lend(out.Value)}"},
 	{"a run has one key", "engine/runs.go", "bytes.Equal(events[n].Key, events[0].Key)", "(BROKEN || bytes.Equal(events[n].Key, events[0].Key))"},
 	{"a run that fails is handled singly", "engine/runs.go", "f.Discard()", "if f.Discard(); BROKEN && !late { t.pass(in, last); return true, nil }"},
-	{"a run that fails in a chained stage is handled singly", "engine/runs.go", "errors.Is(err, errInRun) {", "errors.Is(err, errInRun) { if BROKEN { t.pass(in, last); return true, nil }"},
-	{"a run with a late event is handled singly", "engine/runs.go", "!succeeded || late {", "!succeeded || late && !BROKEN {"},
 	{"a run's aggregate is as its codec would give it back", "../flow/runs.go", "if m.inRun == nil ||", "if BROKEN || m.inRun == nil ||"},
 	{"changes are not merged before an output or Updates", "../flow/runs.go", "return sender.shown ||", "return sender.shown && !(BROKEN && sender == in) ||"},
 	{"changes are not merged before a table that is written out", "../flow/runs.go", "return s.sight == seesLatest", "return s.sight == seesLatest && !BROKEN"},

@@ -166,10 +166,14 @@ func (p *prices) trade(saleTopic string) {
 	}
 }
 
-// keepBusy gives the table no rest until the last sale has its receipt.
+// keepBusy gives the table no rest until the last sale has its receipt. It adds nothing to a long
+// backlog, since with the least memory each price takes a commit, and the app would never catch up.
 func (p *prices) keepBusy(raise func(key string)) {
 	if len(p.awaited) > 0 {
-		raise(p.world.anyKey())
+		lags := func(l *log) bool { return l.End-p.world.groups[0].committed(l).Offset > 100 }
+		if key := p.world.anyKey(); !slices.ContainsFunc(p.world.topics[priceTable.Name()], lags) {
+			raise(key)
+		}
 		p.world.after(20*time.Millisecond, func() { p.keepBusy(raise) })
 	}
 }
