@@ -13,7 +13,7 @@ version=v0.0.0-20261121134650-e1094eeca1b5
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/goka/apidiff-$version
 [ -x "$tools/apidiff" ] || GOBIN=$tools go install "golang.org/x/exp/cmd/apidiff@$version"
 
-packages=$(go list -f '{{if and (ne .Name "main") .GoFiles}}{{.ImportPath}}{{end}}' ./... | grep -vE '/(internal|integration)(/|$)')
+packages=$(go list -f '{{if and (ne .Name "main") .GoFiles}}{{.ImportPath}}{{end}}' ./... | grep -vE '/(internal|integration|examples)(/|$)')
 
 # The baseline of goka/codec/java is api/goka.codec.java.export.
 baseline() {
