@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/goka/goka/examples/nexmark/queries"
-	"github.com/goka/goka/internal/kafkatest"
 )
 
 func TestGeneratedEventsHaveNexmarksProportions(t *testing.T) {
@@ -16,8 +15,11 @@ func TestGeneratedEventsHaveNexmarksProportions(t *testing.T) {
 	if !slices.EqualFunc(all, slices.Collect(queries.Generate(1, count, perSecond)), bytes.Equal) {
 		t.Error("the same seed gives other events")
 	}
-	events, err := readEvents(bytes.NewReader(bytes.Join(all, []byte("\n"))), mustFind(t, "q9"))
-	kafkatest.Must(t, err)
+	q, unknown := findQuery("q9")
+	events, err := readEvents(bytes.NewReader(bytes.Join(all, []byte("\n"))), q)
+	if unknown != nil || err != nil {
+		t.Fatal(unknown, err)
+	}
 
 	person, auction := int64(999), int64(999)
 	var bids, hotAuctions, hotBidders int

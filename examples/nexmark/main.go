@@ -27,6 +27,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/goka/goka/demo"
+	"github.com/goka/goka/examples/nexmark/job"
 	"github.com/goka/goka/examples/nexmark/queries"
 	"github.com/goka/goka/flow"
 )
@@ -43,8 +44,8 @@ func findQuery(name string) (queries.Query, error) {
 }
 
 // process runs the job's app until all its rows are written.
-func process(ctx context.Context, j *job, latest time.Time) error {
-	p, err := flow.NewProcessor(j.cluster.Brokers, j.app(), j.cluster.With()...)
+func process(ctx context.Context, j *job.Job, latest time.Time) error {
+	p, err := flow.NewProcessor(j.Cluster.Brokers, j.App(), j.Cluster.With()...)
 	if err != nil {
 		return err
 	}
@@ -53,28 +54,28 @@ func process(ctx context.Context, j *job, latest time.Time) error {
 	both.Go(func() error { return p.Run(running) })
 	both.Go(func() error {
 		defer stop()
-		return j.awaitEnd(ctx, latest)
+		return j.AwaitEnd(ctx, latest)
 	})
 	return both.Wait()
 }
 
 func answer(ctx context.Context, c *demo.Cluster, q queries.Query, events []queries.Event) (rows []string, err error) {
-	j, err := newJob(c, q, "nexmark-"+q.Name+"-"+rand.Text()[:8])
+	j, err := job.New(c, q, "nexmark-"+q.Name+"-"+rand.Text()[:8])
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, j.close()) }()
-	if err := cmp.Or(j.create(ctx, j.input), j.create(ctx, j.output)); err != nil {
+	defer func() { err = errors.Join(err, j.Close()) }()
+	if err := cmp.Or(j.Create(ctx, j.Input), j.Create(ctx, j.Output)); err != nil {
 		return nil, err
 	}
 	_, latest := timeSpan(events)
-	if err := cmp.Or(j.send(ctx, events), j.end(ctx, latest)); err != nil {
+	if err := cmp.Or(j.Send(ctx, events), j.End(ctx, latest)); err != nil {
 		return nil, err
 	}
 	if err := process(ctx, j, latest); err != nil {
 		return nil, err
 	}
-	return j.rows(ctx)
+	return j.Rows(ctx)
 }
 
 func load(q queries.Query) ([]queries.Event, error) {

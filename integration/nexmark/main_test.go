@@ -1,35 +1,57 @@
-package main
+// These tests run the Nexmark example and its queries. They need helpers that a copy of the example could not import.
+package nexmark_test
 
 import (
+	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
+
+	"go.uber.org/goleak"
 
 	"github.com/goka/goka/examples/nexmark/queries"
 	"github.com/goka/goka/internal/kafkatest"
 )
 
+const exampleDir = "../../examples/nexmark"
+
+// program is the example's binary, which is built once.
+var program struct {
+	path  string
+	build func() ([]byte, error)
+}
+
 func TestMain(m *testing.M) {
-	kafkatest.Main(m, func() {
-		if len(os.Args) > 1 && os.Args[1] == asInstance {
-			serve(os.Args[2], os.Args[3], os.Args[4], os.Args[5])
-		} else {
-			main()
-		}
-	})
+	program.path = filepath.Join(os.TempDir(), fmt.Sprint("goka-nexmark-", os.Getpid()))
+	program.build = sync.OnceValues(exec.Command("go", "build", "-o", program.path, exampleDir).CombinedOutput)
+	kafkatest.Main(m, func() { serve(os.Args[1], os.Args[2], os.Args[3], os.Args[4]) }, goleak.Cleanup(func(code int) {
+		_ = os.Remove(program.path)
+		os.Exit(code)
+	}))
 }
 
 func mustFind(t *testing.T, name string) queries.Query {
 	t.Helper()
-	q, err := findQuery(name)
-	kafkatest.Must(t, err)
-	return q
+	i := slices.IndexFunc(queries.All, func(q queries.Query) bool { return q.Name == name })
+	if i < 0 {
+		t.Fatal("there is no query", name)
+	}
+	return queries.All[i]
 }
 
 func launch(t *testing.T, input string, args ...string) *kafkatest.Process {
 	t.Helper()
-	p := kafkatest.Program(t, append([]string{"-brokers", os.Getenv("GOKA_BROKERS")}, args...)...)
+	_, err := os.ReadDir(exampleDir) // go test reuses a result until something changes that the test itself has looked at
+	kafkatest.Must(t, err)
+	if output, err := program.build(); err != nil {
+		t.Fatalf("build the example: %v\n%s", err, output)
+	}
+	p := kafkatest.Command(t, program.path, append([]string{"-brokers", os.Getenv("GOKA_BROKERS")}, args...)...)
 	p.Stdin = strings.NewReader(input)
 	return p.Launch()
 }
@@ -45,7 +67,7 @@ func printed(t *testing.T, p *kafkatest.Process) []string {
 func TestTheProgramPrintsAllRowsWhateverTheDates(t *testing.T) {
 	for _, c := range []struct {
 		name, query string
-		days        shift
+		days        int64
 	}{
 		{"two stages of windows", "q5", 0},
 		{"the window of the ending stays open", "q8", 0},
@@ -55,7 +77,14 @@ func TestTheProgramPrintsAllRowsWhateverTheDates(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			q, events := mustFind(t, c.query), awkwardEvents(3, 20)
-			c.days.apply(events)
+			for _, e := range events {
+				if e.Bid != nil { // the query that is moved takes only those
+					e.Bid.Time += c.days * (24 * time.Hour).Milliseconds()
+				}
+			}
+			if c.days > 0 {
+				events = slices.DeleteFunc(events, func(e queries.Event) bool { return e.Bid == nil })
+			}
 			sameRows(t, q, printed(t, launch(t, lines(t, events), "-query", q.Name, "-")), q.Answer(events))
 		})
 	}

@@ -1,4 +1,4 @@
-package main
+package nexmark_test
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package main
+package job
 
 import (
 	"context"
@@ -18,16 +18,16 @@ import (
 	"github.com/goka/goka/window"
 )
 
-// awaitEnd returns when the output is complete, given the latest event's time.
+// AwaitEnd returns when the output is complete, given the latest event's time.
 // That the app has no lag is not enough, since windows and
 // Throttle hold results back. So it goes from stage to stage: once nothing more can reach one, it waits until
 // that has let go of all. A stage commits its table together with what it sends on, so nothing is between the two.
-func (j *job) awaitEnd(ctx context.Context, latest time.Time) error {
+func (j *Job) AwaitEnd(ctx context.Context, latest time.Time) error {
 	conditions := []func(context.Context) (bool, error){j.caughtUp}
-	for _, stage := range j.query.Windows {
+	for _, stage := range j.Query.Windows {
 		conditions = append(conditions, func(ctx context.Context) (bool, error) { return j.windowsClosed(ctx, stage, latest) }, j.caughtUp)
 	}
-	if j.query.Throttled != "" {
+	if j.Query.Throttled != "" {
 		conditions = append(conditions, j.throttlePassed)
 	}
 	for len(conditions) > 0 {
@@ -45,9 +45,9 @@ func (j *job) awaitEnd(ctx context.Context, latest time.Time) error {
 }
 
 // caughtUp reads the commits first. All that their transactions have sent on then lies below the inboxes' ends.
-func (j *job) caughtUp(ctx context.Context) (bool, error) {
-	commits, err := j.admin.FetchOffsets(ctx, j.name)
-	if errors.Is(err, kerr.GroupIDNotFound) || err == nil && commits[j.input] == nil { // the app has yet to start
+func (j *Job) caughtUp(ctx context.Context) (bool, error) {
+	commits, err := j.admin.FetchOffsets(ctx, j.Name)
+	if errors.Is(err, kerr.GroupIDNotFound) || err == nil && commits[j.Input] == nil { // the app has yet to start
 		return false, nil
 	} else if err != nil {
 		return false, err
@@ -63,9 +63,9 @@ func (j *job) caughtUp(ctx context.Context) (bool, error) {
 }
 
 // windowsClosed passes over the window of the events that end the partitions, which nothing closes.
-func (j *job) windowsClosed(ctx context.Context, stage string, latest time.Time) (bool, error) {
+func (j *Job) windowsClosed(ctx context.Context, stage string, latest time.Time) (bool, error) {
 	closed := true
-	err := demo.Each(ctx, j.cluster, goka.NewTable(j.table(stage), window.Codec(codec.Bytes())), func(_ string, state window.State[[]byte]) {
+	err := demo.Each(ctx, j.Cluster, goka.NewTable(j.table(stage), window.Codec(codec.Bytes())), func(_ string, state window.State[[]byte]) {
 		for _, open := range state.Open() {
 			closed = closed && open.End.After(latest.Add(queries.EndAfter))
 		}
@@ -74,14 +74,14 @@ func (j *job) windowsClosed(ctx context.Context, stage string, latest time.Time)
 }
 
 // throttlePassed compares two tables, since that of a Throttle has what it has passed on.
-func (j *job) throttlePassed(ctx context.Context) (bool, error) {
+func (j *Job) throttlePassed(ctx context.Context) (bool, error) {
 	read := func(stage string) (map[string]string, error) {
 		rows := map[string]string{}
-		return rows, demo.Each(ctx, j.cluster, goka.NewTable(j.table(stage), codec.Bytes()), func(key string, row []byte) { rows[key] = string(row) })
+		return rows, demo.Each(ctx, j.Cluster, goka.NewTable(j.table(stage), codec.Bytes()), func(key string, row []byte) { rows[key] = string(row) })
 	}
-	before, beforeErr := read(j.query.Throttled)
+	before, beforeErr := read(j.Query.Throttled)
 	after, err := read(queries.LastStage)
 	return maps.Equal(before, after), errors.Join(beforeErr, err)
 }
 
-func (j *job) table(stage string) string { return j.name + "." + stage + ".table" }
+func (j *Job) table(stage string) string { return j.Name + "." + stage + ".table" }

@@ -1,4 +1,4 @@
-package main
+package nexmark_test
 
 import (
 	"cmp"
@@ -73,8 +73,12 @@ func encode(t *testing.T, e queries.Event) []byte {
 	return line
 }
 
+func latestOf(events []queries.Event) time.Time {
+	return slices.MaxFunc(events, func(a, b queries.Event) int { return a.Time().Compare(b.Time()) }).Time()
+}
+
 func endOf(events []queries.Event) []byte {
-	_, latest := timeSpan(events)
+	latest := latestOf(events)
 	return queries.End(latest)
 }
 

@@ -1,4 +1,4 @@
-package main
+package nexmark_test
 
 import (
 	"context"
@@ -15,12 +15,11 @@ import (
 
 	"github.com/goka/goka"
 	"github.com/goka/goka/demo"
+	"github.com/goka/goka/examples/nexmark/job"
 	"github.com/goka/goka/examples/nexmark/queries"
 	"github.com/goka/goka/flow"
 	"github.com/goka/goka/internal/kafkatest"
 )
-
-const asInstance = "instance"
 
 // serve runs all queries over one topic, until it is killed. It is a static member, so its successor need not wait for a timeout.
 func serve(brokers, input, member, dir string) {
@@ -40,10 +39,10 @@ func serve(brokers, input, member, dir string) {
 }
 
 // tasks returns those of a job's tasks that an instance has last reported as running.
-func tasks(instance *kafkatest.Process, j *job) (running []int32) {
+func tasks(instance *kafkatest.Process, j *job.Job) (running []int32) {
 	reports := instance.Out.String()
-	for task := range int32(partitions) {
-		prefix := fmt.Sprint(j.name, " ", task, " ")
+	for task := range int32(job.Partitions) {
+		prefix := fmt.Sprint(j.Name, " ", task, " ")
 		if last := strings.LastIndex(reports, prefix); last >= 0 && strings.HasPrefix(reports[last:], fmt.Sprint(prefix, goka.PartitionRunning)) {
 			running = append(running, task)
 		}
@@ -57,42 +56,42 @@ func TestAllQueriesSurviveTheKillOfOneOfTwoInstances(t *testing.T) {
 	}
 	t.Parallel()
 	kafka := kafkatest.New(t)
-	input := kafka.Create(kafka.Name("nexmark"), partitions)
+	input := kafka.Create(kafka.Name("nexmark"), job.Partitions)
 	start := func(member string) *kafkatest.Process {
-		return kafkatest.Program(t, asInstance, strings.Join(kafka.Brokers, ","), input, member, t.TempDir()).Launch()
+		return kafkatest.Program(t, strings.Join(kafka.Brokers, ","), input, member, t.TempDir()).Launch()
 	}
 	kafkatest.Must(t, demo.Run(kafka.Brokers, func(ctx context.Context, c *demo.Cluster) error {
 		ctx, cancel := context.WithTimeout(ctx, 6*kafkatest.Patience)
 		defer cancel()
-		var jobs []*job
+		var jobs []*job.Job
 		for _, q := range queries.All {
-			j, err := newJob(c, q, input+"-"+q.Name)
+			j, err := job.New(c, q, input+"-"+q.Name)
 			kafkatest.Must(t, err)
-			defer func() { kafkatest.Must(t, j.close()) }()
-			j.input, jobs = input, append(jobs, j)
-			kafkatest.Must(t, j.create(ctx, j.output))
+			defer func() { kafkatest.Must(t, j.Close()) }()
+			j.Input, jobs = input, append(jobs, j)
+			kafkatest.Must(t, j.Create(ctx, j.Output))
 		}
-		all := func(holds func(*job) bool) bool {
-			return !slices.ContainsFunc(jobs, func(j *job) bool { return !holds(j) })
+		all := func(holds func(*job.Job) bool) bool {
+			return !slices.ContainsFunc(jobs, func(j *job.Job) bool { return !holds(j) })
 		}
 		events := awkwardEvents(7, 60)
 		unsent := events
 		send := func(count int) {
-			kafkatest.Must(t, jobs[0].send(ctx, unsent[:count]))
+			kafkatest.Must(t, jobs[0].Send(ctx, unsent[:count]))
 			unsent = unsent[count:]
 		}
 
 		victim, survivor := start("a"), start("b")
 		send(len(events) / 2)
 		for _, j := range jobs {
-			victim.Until("both instances have committed state of "+j.query.Name, func() bool {
-				return len(tasks(victim, j)) == partitions/2 && len(tasks(survivor, j)) == partitions/2 && kafka.Lag(j.name, input) == 0
+			victim.Until("both instances have committed state of "+j.Query.Name, func() bool {
+				return len(tasks(victim, j)) == job.Partitions/2 && len(tasks(survivor, j)) == job.Partitions/2 && kafka.Lag(j.Name, input) == 0
 			})
 		}
 
 		// The victim is frozen as soon as there are new outputs. It is let go on if it has finished any query's events by then.
-		hasWork := func(j *job) bool {
-			committed, ends := kafka.Committed(j.name, input), kafka.Ends(input)
+		hasWork := func(j *job.Job) bool {
+			committed, ends := kafka.Committed(j.Name, input), kafka.Ends(input)
 			return slices.ContainsFunc(tasks(victim, j), func(task int32) bool { return committed[task] < ends[task] })
 		}
 		for caught := false; !caught; caught = all(hasWork) {
@@ -100,9 +99,9 @@ func TestAllQueriesSurviveTheKillOfOneOfTwoInstances(t *testing.T) {
 				t.Fatal("the victim was never caught at work on all queries")
 			}
 			kafkatest.Must(t, victim.Process.Signal(syscall.SIGCONT))
-			before := kafka.Ends(jobs[0].output)
+			before := kafka.Ends(jobs[0].Output)
 			send(100)
-			victim.Until("q1 has new outputs", func() bool { return !maps.Equal(kafka.Ends(jobs[0].output), before) })
+			victim.Until("q1 has new outputs", func() bool { return !maps.Equal(kafka.Ends(jobs[0].Output), before) })
 			kafkatest.Must(t, victim.Process.Signal(syscall.SIGSTOP))
 		}
 		if code := victim.Signal(os.Kill); code != -1 || !all(hasWork) {
@@ -111,13 +110,13 @@ func TestAllQueriesSurviveTheKillOfOneOfTwoInstances(t *testing.T) {
 
 		successor := start("a") // on an empty disk
 		send(len(unsent))
-		_, latest := timeSpan(events)
-		kafkatest.Must(t, jobs[0].end(ctx, latest))
+		latest := latestOf(events)
+		kafkatest.Must(t, jobs[0].End(ctx, latest))
 		for _, j := range jobs {
-			kafkatest.Must(t, j.awaitEnd(ctx, latest))
-			rows, err := j.rows(ctx)
+			kafkatest.Must(t, j.AwaitEnd(ctx, latest))
+			rows, err := j.Rows(ctx)
 			kafkatest.Must(t, err)
-			sameRows(t, j.query, rows, j.query.Answer(events))
+			sameRows(t, j.Query, rows, j.Query.Answer(events))
 		}
 		if survivor.Signal(os.Kill) != -1 || successor.Signal(os.Kill) != -1 {
 			t.Error("an instance has ended by itself")
