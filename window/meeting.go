@@ -61,10 +61,11 @@ func (m meeting[L, R, T, P]) arriveAll(run frame.Run[T]) error {
 func (m *meeting[L, R, T, P]) arrive(arrived T, ms int64, storeAtOnce bool) error {
 	firstMs, lastMs := m.reach.of(ms)
 	late := m.reach.mayHaveMissed(ms, lastMs, m.horizonMs)
-	if m.inChunks && firstMs < m.horizonMs {
-		firstMs = min(max(firstMs, m.otherReach.keptFrom(m.horizonMs)), lastMs+1)
+	keptMs := firstMs
+	if m.inChunks && firstMs < m.horizonMs { // some may have outlasted their time
+		keptMs = min(max(firstMs, m.otherReach.keptFrom(m.horizonMs)), lastMs+1)
 	}
-	partners, err := m.other.match(firstMs, lastMs, m.partnersWanted())
+	partners, err := m.other.match(keptMs, lastMs, m.partnersWanted())
 	switch matched := len(partners) > 0; {
 	case err != nil:
 		return err
@@ -104,7 +105,7 @@ func (m *meeting[L, R, T, P]) store() error {
 	if m.soonestMs == maxStoredMs {
 		return nil
 	}
-	if m.inChunks && b.size() > int64(m.spec.MaxBuffered) {
+	if m.inChunks && m.horizonMs > 0 && b.size() > int64(m.spec.MaxBuffered) {
 		if _, _, err := m.takeBefore(b, m.horizonMs); err != nil {
 			return err
 		}

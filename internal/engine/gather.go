@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"slices"
 
 	"github.com/goka/goka/internal/record"
 	"github.com/goka/goka/internal/topology"
@@ -80,31 +79,21 @@ func writePacks(ctx context.Context, w Writer, events *groups, blamed *heldWrite
 	return err
 }
 
-// callAll has all tasks seal now, so that their packs meet in one round. That begins once they have answered.
-func (p *pendingCommit) callAll() {
+// callOthers has the other tasks seal now. Those that are too late for the round that follows this seal then meet in the next.
+func (p *pendingCommit) callOthers() {
 	p.committer.mu.Lock()
 	defer p.committer.mu.Unlock()
-	for _, each := range p.committer.pending {
-		each.called = true
-		each.wake()
+	for _, other := range p.committer.pending {
+		if other != p {
+			other.called = true
+			other.wake()
+		}
 	}
 }
 
-func (p *pendingCommit) isCalled() bool {
+func (p *pendingCommit) takeCall() (called bool) {
 	p.committer.mu.Lock()
 	defer p.committer.mu.Unlock()
-	return p.called
-}
-
-// answer follows the task's seal, if it was called. If another task is too busy for that, the round comes when it would have anyway.
-func (p *pendingCommit) answer() {
-	p.committer.mu.Lock()
-	defer p.committer.mu.Unlock()
-	if !p.called {
-		return
-	}
-	p.called = false
-	if !slices.ContainsFunc(p.committer.pending, func(each *pendingCommit) bool { return each.called }) {
-		p.hurryLocked()
-	}
+	called, p.called = p.called, false
+	return called
 }

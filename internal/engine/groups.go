@@ -11,6 +11,9 @@ import (
 // These are the memory of a key and of an event that wait to be grouped, beside their bytes.
 const groupBytes, groupedBytes = 96, 96
 
+// maxGroupBytes keeps the places of values within 32 bits.
+const maxGroupBytes = 1 << 30
+
 // groups bring each key's events together before they are packed, and combine them where the inlet allows that.
 // The receiver can then handle them as one run.
 type groups struct {

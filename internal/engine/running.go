@@ -63,7 +63,9 @@ func (t *task) work(now time.Time) (worked bool, err error) {
 func (p *Partition) run(now time.Time) (wait time.Duration) {
 	t, l := p.task, &p.task.ledger
 	t.memory.set(p.memoryShare(), l.durability.limitBytes()/p.sharers, l)
-	t.sealing.wanted = t.sealing.wanted || t.outboxes.haveGroupable() && l.commit.isCalled()
+	if l.commit.takeCall() && t.outboxes.haveGroupable() {
+		t.sealing.wanted = true
+	}
 	for sealed := true; sealed; {
 		err := p.advance()
 		for i := 0; i < len(t.tables) && err == nil; i++ {
@@ -76,7 +78,6 @@ func (p *Partition) run(now time.Time) (wait time.Duration) {
 		}
 		sealed, wait = t.sealIfDue(now)
 	}
-	l.commit.answer()
 	if !p.Busy() && slices.Equal(p.handled(), l.marked.through) && t.caughtUp() {
 		p.outage.Over()
 	}

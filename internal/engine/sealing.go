@@ -72,7 +72,7 @@ func (t *task) sealIfDue(now time.Time) (sealed bool, wait time.Duration) {
 		return false, late
 	}
 	if leads {
-		l.commit.callAll()
+		l.commit.callOthers()
 	}
 	s.fillingSince, s.sealedAt, s.wanted = now, now, false
 	return true, late
