@@ -169,7 +169,9 @@ func TestEventsKeepTheirOrderWhenAKeyByComesAndGoes(t *testing.T) {
 	// A version whose last stage fails leaves a backlog in the inbox.
 	send()
 	<-version(rekeyed, func(string, string) string { panic("a bug") }).ended
-	equal(t, "the inbox has a backlog", s.Lag(s.name, s.name+".trail.in") > 2, true)
+	committed := s.Committed(s.name, s.name+".trail.in")
+	waits := func(r *kgo.Record) bool { return r.Offset >= committed[r.Partition] }
+	equal(t, "the inbox has a backlog", slices.ContainsFunc(s.Read(s.name+".trail.in"), waits), true)
 	send()
 	p = version(asTheyAre, concat).caughtUp()
 	p.until("the inbox is drained", func() bool { return s.Lag(s.name, s.name+".trail.in") == 0 })
