@@ -75,15 +75,17 @@ func TestAnEventNeverMissesARowThatWasWrittenBeforeIt(t *testing.T) {
 // checkReceipts requires one for each sale, with the price that was written just before it, or a later one.
 func checkReceipts(t *testing.T, way string, receipts []string, sales int) {
 	t.Helper()
-	met := map[int]bool{}
+	met, missed := map[int]bool{}, []string{}
 	for _, receipt := range receipts {
 		var written, price int
 		if _, err := fmt.Sscanf(receipt, "sale%d+%d", &written, &price); err == nil && price >= written {
 			met[written] = true
+		} else {
+			missed = append(missed, receipt)
 		}
 	}
 	if len(met) != sales || len(receipts) != sales {
-		t.Errorf("%s: %d of %d sales have met their price, in %d results", way, len(met), sales, len(receipts))
+		t.Errorf("%s: %d of %d sales have met their price, in %d results; these have not: %.500s", way, len(met), sales, len(receipts), fmt.Sprint(missed))
 	}
 }
 
@@ -203,4 +205,24 @@ func TestAJoinWithAStreamAsksNothingMoreOfTheBrokersWhileItIsIdle(t *testing.T) 
 			}
 		}
 	}
+}
+
+// One side of a join of tables is ahead, so its result has a later time than the other side's change that follows.
+func TestAnEventMeetsAChangeThatHasReachedAJoinedTableAfterALaterOne(t *testing.T) {
+	var n siteNames
+	app, text := flow.NewApp("app"), codec.String()
+	sales, names, prices, out := n.stream("sales"), n.table("names"), n.table("prices"), n.stream("out")
+	products := flow.JoinTables("products", flow.FromTable(app, names), flow.FromTable(app, prices), byValue, text)
+	flow.LeftJoinStreamTable("priced", flow.From(app, sales), products, leftPair, text).To(out)
+	tt := gokatest.New(t, gokatest.WithPartitions(1))
+	gokatest.StartApp(tt, app)
+	at := func(second int) time.Time { return tt.Now().Add(time.Duration(second-30) * time.Second) }
+	for _, m := range []goka.Message{
+		names.Message("k", "old").WithTimestamp(at(0)), prices.Message("k", "1").WithTimestamp(at(0)),
+		names.Message("k", "new").WithTimestamp(at(20)), prices.Message("k", "2").WithTimestamp(at(10)),
+		sales.Message("k", "before").WithTimestamp(at(5)), sales.Message("k", "between").WithTimestamp(at(15)), sales.Message("k", "after").WithTimestamp(at(25)),
+	} {
+		tt.Send(m)
+	}
+	equal(t, "the receipts", history(tt, out), []string{"k=before+1", "k=between+2", "k=after+2"})
 }

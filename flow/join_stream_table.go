@@ -13,6 +13,8 @@ import (
 // An event from before its key's oldest row meets that one. An event without a row gives no result, and
 // a change of a row gives none either. Each event waits until the table has all rows that were written before it.
 //
+// A table that joins or aggregates may get its changes out of order. An event may then meet a row that has later ones too.
+//
 // Former rows are kept for events that are up to a minute out of order, or up to an hour old after a silence. One that is more
 // out of order is counted as late, and may meet a newer row. For such events, or for rows that come late, use [JoinAsOf].
 func JoinStreamTable[L, R, T any](name string, events *Stream[L], rows *Table[R], combine func(L, R) T, c codec.Codec[T]) *Stream[T] {
@@ -40,7 +42,11 @@ func joinStreamTable(name string, l, r *outlet, j joiner) *outlet {
 		f.Late = f.EventTime < f.Watermark-kept.keptFor // a dropped version leaves no trace
 		return kept.at(f, f.EventTime).row
 	})
-	rows.bind(func(f *frame.Frame, m message) { kept.add(f, changeTime(f), bytes.Clone(m.encoded)) })
+	add := kept.add
+	if r.follows(func(in *input) bool { return in.stage.meeting != nil || in.mayMerge != nil }) {
+		add = kept.revise
+	}
+	rows.bind(func(f *frame.Frame, m message) { add(f, changeTime(f), bytes.Clone(m.encoded)) })
 	if later := rows.later; later != nil {
 		later.notesSince = true
 		rows.overtaken = func(f *frame.Frame, m message, _ int64) {

@@ -104,6 +104,19 @@ func (v versions) add(f *frame.Frame, at int64, row []byte) {
 	v.pruneLater(f, 0)
 }
 
+// revise is add for a table that combines several rows or events. Those reach it in any order, so the versions
+// that it has given since a change's time all lack that change. They make way for this one.
+func (v versions) revise(f *frame.Frame, at int64, row []byte) {
+	if replaced := v.at(f, at); replaced.end != record.Never {
+		v.ended.change(f, func(c collections.Collection) {
+			if c.DeleteRange(endingAfter(at)); c.Get(timeKey(at)) == nil {
+				c.Put(timeKey(at), replaced.encode(), 0)
+			}
+		})
+	}
+	v.add(f, at, row)
+}
+
 // insert puts a row or a deletion among the versions, where it is valid from its time until the next one's.
 func (v versions) insert(f *frame.Frame, at int64, row []byte) {
 	replaced := v.at(f, at)
