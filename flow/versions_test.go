@@ -103,6 +103,7 @@ func TestAnEventMeetsTheRowOfItsTimeLiveAndFromABacklog(t *testing.T) {
 }
 
 // The order changes at 300. The region's change of 120 reaches the join by foreign key only after that, and makes the latest result.
+// No result has that change without the order's, and the click at 200 must not miss it.
 func TestAResultOfAJoinByForeignKeyIsNeverOlderThanTheOneBefore(t *testing.T) {
 	app := flow.NewApp("app")
 	sales := flow.JoinForeign("sales", flow.FromTable(app, orders), flow.FromTable(app, regions), customerOf, toSale, codec.JSON[sale]())
@@ -115,7 +116,7 @@ func TestAResultOfAJoinByForeignKeyIsNeverOlderThanTheOneBefore(t *testing.T) {
 	} {
 		tt.Send(m)
 	}
-	equal(t, "results", history(tt, results), []string{"k=200+{north 1}", "k=400+{south 2}"})
+	equal(t, "results", history(tt, results), []string{"k=200+{south 2}", "k=400+{south 2}"})
 }
 
 func TestVersionsGoOnceTheStreamHasPassedThem(t *testing.T) {
