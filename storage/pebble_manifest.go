@@ -39,7 +39,7 @@ func (g *manifestGuard) Create(path string, category vfs.DiskWriteCategory) (vfs
 		if cause := g.frozenBy.Load(); cause != nil {
 			return nil, *cause
 		}
-		return g.FS.Create(path, category)
+		return bufferedFS{g.FS}.Create(path, category)
 	}
 	var created vfs.File
 	g.try(func() error {
