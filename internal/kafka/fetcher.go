@@ -102,8 +102,8 @@ func NewFetcher(cfg config.Config, group string, partitions int) (*Fetcher, erro
 		"fetch.error.backoff.ms": int(errorBackoff.Milliseconds()),
 		// The limits are checked between fetches, so half is left for the one in flight.
 		"queued.min.messages": prefetch / 4 / prefetchedMessageBytes,
-		// One partition's full answer holds the next fetch back, so that a pause can come before it.
-		"queued.max.messages.kbytes": min(prefetch/4, int(partitionBytes)/4*3) >> 10,
+		// A full answer holds the next fetch back, so that a pause can come before it. One large batch does not, or the two would never overlap.
+		"queued.max.messages.kbytes": prefetch / 16 / 4 * 3 >> 10,
 		"fetch.max.bytes":            prefetch / 16,
 		"max.partition.fetch.bytes":  partitionBytes,
 		"message.max.bytes":          1000, // only a floor for fetch.max.bytes
