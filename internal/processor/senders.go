@@ -41,7 +41,7 @@ func (s *session) watchSenders(ctx context.Context) error {
 		paused, commits := slices.ContainsFunc(workers, func(w *worker) bool { return w.paused.Load() }), s.meters.commits.Load()
 		urgent := s.readings.asked.Swap(false) || paused && commits != rest.commits // a task has just paused, or may wait for that commit
 		rests := rest.update(time.Now(), commits, paused || !s.ready())
-		if rests || len(workers) == 0 || !urgent && !watcher.Due(time.Now(), s.cfg.CommitInterval, paused) {
+		if rests || len(workers) == 0 || !urgent && !rest.hasSettled(time.Now()) && !watcher.Due(time.Now(), s.cfg.CommitInterval, paused) {
 			continue
 		}
 		rest.readAt = time.Now()
@@ -74,6 +74,9 @@ const (
 	restInterval = 5 * time.Second
 )
 
+// settleTime is longer than the gap between the commits of a steady load.
+const settleTime = 70 * time.Millisecond
+
 type resting struct {
 	needsTime        bool
 	commits          int64
@@ -92,6 +95,12 @@ func (r *resting) update(now time.Time, commits int64, waits bool) (rests bool) 
 	}
 	r.nap = restNap
 	return !r.needsTime && now.Sub(r.readAt) < restInterval
+}
+
+// hasSettled reports whether the commits since the last reading have come to an end. They may have closed
+// windows, whose results would otherwise wait for the next reading, at each trip, with nothing else to do.
+func (r *resting) hasSettled(now time.Time) bool {
+	return r.needsTime && r.activeAt.After(r.readAt) && now.Sub(r.activeAt) > settleTime
 }
 
 // brokers implements [eventtime.Brokers].
