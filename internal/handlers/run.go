@@ -72,8 +72,9 @@ func DecodingFailure(err error) error {
 
 // Timed gives a decoded message the event time that it holds.
 func Timed(message any, at time.Time) topology.Timed {
-	if at.Year() < 1970 || at.Year() > 9999 || at.UnixMilli() <= 0 {
-		return topology.Timed{Err: fmt.Errorf("the event time %s is not between 1970 and 9999", at)}
+	const year10000 = 253_402_300_800
+	if seconds := at.Unix(); seconds < 0 || seconds >= year10000 || at.UnixMilli() == 0 {
+		return topology.Timed{Err: fmt.Errorf("the event time %s must be after the Unix epoch, which stands for no time, and before the year 10000", at)}
 	}
 	return topology.Timed{Message: message, At: at.UnixMilli()}
 }
