@@ -226,3 +226,34 @@ func TestAnEventMeetsAChangeThatHasReachedAJoinedTableAfterALaterOne(t *testing.
 	}
 	equal(t, "the receipts", history(tt, out), []string{"k=before+1", "k=between+2", "k=after+2"})
 }
+
+func TestAnEventMeetsAllOfAnAggregateWhoseEventsWereOutOfOrder(t *testing.T) {
+	type counts = *flow.Table[int64]
+	joinNow := func(sales *flow.Stream[string], c counts) *flow.Stream[string] {
+		return flow.LeftJoinStreamTable("priced", sales, c, leftPair, codec.String())
+	}
+	joinAsOf := func(sales *flow.Stream[string], c counts) *flow.Stream[string] {
+		return flow.LeftJoinAsOf("priced", sales, c, flow.AsOf{Retention: time.Hour}, leftPair, codec.String())
+	}
+	for name, c := range map[string]struct {
+		join    func(*flow.Stream[string], counts) *flow.Stream[string]
+		options []flow.StageOption
+	}{
+		"a join": {joinNow, nil}, "a join, with Expire": {joinNow, []flow.StageOption{flow.Expire(time.Hour)}},
+		"as of": {joinAsOf, nil}, "as of, with Expire": {joinAsOf, []flow.StageOption{flow.Expire(time.Hour)}},
+	} {
+		var n siteNames
+		app, sales, visits, out := flow.NewApp("app"), n.stream("sales"), n.stream("visits"), n.stream("out")
+		c.join(flow.From(app, sales), flow.Count("counts", flow.From(app, visits), c.options...)).To(out)
+		tt := gokatest.New(t, gokatest.WithPartitions(1))
+		gokatest.StartApp(tt, app)
+		for _, m := range []struct {
+			topic  goka.Stream[string]
+			value  string
+			second int
+		}{{visits, "", 0}, {visits, "", 20}, {visits, "", 10}, {sales, "before", 5}, {sales, "between", 15}, {sales, "after", 25}} {
+			tt.Send(m.topic.Message("k", m.value).WithTimestamp(tt.Now().Add(time.Duration(m.second-30) * time.Second)))
+		}
+		equal(t, name, history(tt, out), []string{"k=before+1", "k=between+3", "k=after+3"})
+	}
+}

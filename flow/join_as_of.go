@@ -22,6 +22,8 @@ type AsOf struct {
 
 // JoinAsOf is a stage that joins each event with the row that was valid at the event's time. A row is valid from its own time, which
 // [RowTime] can take from the row, until the next one's, in whatever order they are written. An event without a row gives no result.
+//
+// In a table that joins or aggregates, a change that is out of order also replaces the later rows, since they lack it.
 func JoinAsOf[L, R, T any](name string, events *Stream[L], rows *Table[R], asOf AsOf, combine func(L, R) T, c codec.Codec[T]) *Stream[T] {
 	return &Stream[T]{joinAsOf(name, events.outlet, rows.outlet, asOf, innerJoiner(combine, c))}
 }
@@ -57,6 +59,7 @@ func joinAsOf(name string, l, r *outlet, asOf AsOf, j joiner) *outlet {
 	if r.hasUndatedDeletions {
 		insert = kept.insertBesideTombstones
 	}
+	insert = kept.revising(r, insert)
 	rows.bind(func(f *frame.Frame, m message) { insert(f, f.EventTime, bytes.Clone(m.encoded)) })
 	rows.overtaken = func(f *frame.Frame, m message, byTime int64) {
 		kept.insertOvertaken(f, f.EventTime, bytes.Clone(m.encoded), byTime)

@@ -37,7 +37,7 @@ func joinForeign(name string, l, r *outlet, foreignKey func(string, any) string,
 	requests := addPublisher(last, r, lefts, answers)
 	results := last.addInlet("in", j.format)
 	results.sentBy(edgesFrom(edge{key: topology.SameKey}, lefts, answers)...)
-	last.lateBy = max(l.lateBy, r.lateBy)
+	last.lateBy, last.combines = max(l.lateBy, r.lateBy), true
 
 	sendResult := func(f *frame.Frame, leftRow, rightRow side) {
 		if j.joins(leftRow, rightRow) {

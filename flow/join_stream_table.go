@@ -42,10 +42,7 @@ func joinStreamTable(name string, l, r *outlet, j joiner) *outlet {
 		f.Late = f.EventTime < f.Watermark-kept.keptFor // a dropped version leaves no trace
 		return kept.at(f, f.EventTime).row
 	})
-	add := kept.add
-	if r.follows(func(in *input) bool { return in.stage.meeting != nil || in.mayMerge != nil }) {
-		add = kept.revise
-	}
+	add := kept.revising(r, kept.add)
 	rows.bind(func(f *frame.Frame, m message) { add(f, changeTime(f), bytes.Clone(m.encoded)) })
 	if later := rows.later; later != nil {
 		later.notesSince = true

@@ -57,7 +57,7 @@ func OuterJoinTables[L, R, T any](name string, left *Table[L], right *Table[R], 
 func joinTables(name string, l, r *outlet, j joiner) result {
 	l.needs(j.given)
 	s := newStage(l.app, name, string(j.kind)+"Tables", l.describeRows(), r.describeRows(), j.format.description)
-	s.sight = seesLatest
+	s.sight, s.combines = seesLatest, true
 	lefts, rights := s.takeTable("left", l), s.takeTable("right", r)
 	leftRow, rightRow := s.keepSlot("left", l.format), s.keepSlot("right", r.format)
 	lefts.storedRow, rights.storedRow = leftRow.bytes, rightRow.bytes

@@ -59,6 +59,7 @@ func (in *input) merging() topology.Merging {
 
 // takeRuns is for the inlet of a stage that makes rows. Its handler must go through [input.each].
 func (in inlet) takeRuns(out result, most topology.Merging) {
+	in.stage.combines = true
 	in.mayMerge = func() topology.Merging {
 		switch {
 		case in.changesAreSeen():

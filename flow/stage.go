@@ -42,6 +42,8 @@ type stage struct {
 	followsPolicy  bool
 	takesDeletions bool // it may be given DeleteOn
 
+	// combines says that a key's row is made of several rows or events, whichever order they come in.
+	combines bool
 	// gathers says that it has timers, or collections that grow with each event.
 	gathers bool
 	// onlyTidies says that its timers send nothing and go by the wall clock, so that nothing waits for its watermark.

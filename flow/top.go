@@ -21,7 +21,7 @@ func Top[T any](name string, t *Table[T], groupOf func(key string, row T) string
 
 func top(name string, rows *outlet, groupOf func(string, any) string, p podium, c *format) result {
 	groups := newStage(rows.app, name, "Top", p.String(), c.description)
-	groups.gathers = true
+	groups.gathers, groups.combines = true, true
 	contenders := rows.withRanks(p.ranking, groups)
 	changes := groups.addInlet("in", &format{description: describeChanges(contenders.format)})
 	rememberRows(groups, contenders.withKeys(groupOf, groups), changes)
