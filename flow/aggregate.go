@@ -27,7 +27,8 @@ func count(name string, events *outlet, options []StageOption) *Table[int64] {
 	s := newStage(events.app, name, "Count", numbers.description)
 	in := s.takeStream("in", keys)
 	out := s.result(numbers, in)
-	in.takeRuns(out, topology.Counted)
+	in.takeRuns(out)
+	in.newPartial = func() topology.Partial { return new(partialCount) }
 	in.bind(func(f *frame.Frame, m message) {
 		stored, ok := out.row(f)
 		count := as[int64](stored)
@@ -59,6 +60,13 @@ func Aggregate[T, A any](name string, s *Stream[T], add func(aggregate A, event 
 	return tableOf[A](aggregate(name, s.outlet, eraseFold(add), formatOf(c), options))
 }
 
+// Reduce is a stage that merges each key's events into one, which it stores with the stream's codec. merge may change its arguments.
+// It must be associative, as a sum or a maximum is: events that make a trip are merged before it too, so that far fewer travel.
+func Reduce[T any](name string, s *Stream[T], merge func(earlier, later T) T, options ...StageOption) *Table[T] {
+	s.outlet.needs(merge)
+	return tableOf[T](reduce(name, s.outlet, eraseFold(merge), options))
+}
+
 // A fold returns an aggregate with one more value, or one fewer.
 type fold func(aggregate, value any) any
 
@@ -67,14 +75,29 @@ func eraseFold[A, T any](f func(A, T) A) fold {
 }
 
 func aggregate(name string, events *outlet, add fold, c *format, options []StageOption) result {
-	s := newStage(events.app, name, "Aggregate", c.description)
-	in := s.takeStream("in", events)
-	out := s.result(c, in)
-	in.takeRuns(out, topology.ByKey)
+	return newStage(events.app, name, "Aggregate", c.description).takeStream("in", events).sumUp(c, add, false, options)
+}
+
+func reduce(name string, events *outlet, merge fold, options []StageOption) result {
+	c := events.format
+	in := newStage(events.app, name, "Reduce", c.description).takeStream("in", events)
+	in.newPartial = func() topology.Partial { return &partialReduction{format: c, merge: merge} }
+	return in.sumUp(c, merge, true, options)
+}
+
+// sumUp starts a row from the zero value, or from its first event.
+func (in inlet) sumUp(c *format, add fold, fromFirst bool, options []StageOption) result {
+	out := in.stage.result(c, in)
+	in.takeRuns(out)
 	in.bind(func(f *frame.Frame, m message) {
 		sum, ok := out.row(f)
+		isFirst := fromFirst && f.State == nil
 		apply := func(m message) bool {
-			sum = add(c.settled(sum, &m), m.value)
+			if isFirst {
+				sum, isFirst = m.value, false
+			} else {
+				sum = add(c.settled(sum, &m), m.value)
+			}
 			return true
 		}
 		if ok && in.each(f, m, apply) {

@@ -31,7 +31,8 @@ func countDistinct(name string, events *outlet, idOf func(any) string, options [
 	s.gathers = true
 	in := s.takeStream("in", ids)
 	out := s.result(numbers, in)
-	in.takeRuns(out, topology.WithoutRepeats)
+	in.takeRuns(out)
+	in.newPartial = func() topology.Partial { return sentIDs{} }
 	in.bind(func(f *frame.Frame, m message) {
 		var count int64 // stays zero if the ids are known
 		seenIDs.change(f, func(seen collections.Collection) {

@@ -67,6 +67,9 @@ func (in inlet) send(f *frame.Frame, m message) {
 		if in.lanes != nil && f.Err == nil {
 			in.lanes.mark(f, m)
 		}
+		if in.combined && f.Err == nil && in.format.survival.Holds(m.value) {
+			f.Emits[len(f.Emits)-1].Decoded = m.value
+		}
 	}
 }
 

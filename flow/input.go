@@ -32,9 +32,11 @@ type input struct {
 	takesRows bool
 	goesFirst bool // it is the table in a join with a stream
 
-	mayMerge  func() topology.Merging // nil if its handler takes no runs
-	receivers []*input                // the inlets that its handler sends to
-	shown     bool                    // a step can see each change that its handler makes
+	mayMerge   func() topology.Merging // nil if its handler takes no runs
+	newPartial func() topology.Partial // nil if its events cannot be combined
+	combined   bool                    // they are, now that the app has all its steps
+	receivers  []*input                // the inlets that its handler sends to
+	shown      bool                    // a step can see each change that its handler makes
 
 	// These are for the inlet of a stage that keeps no state, and waits for another service.
 	call          func(*frame.InputPartition, *record.Record) frame.Call
@@ -91,6 +93,9 @@ func (in *input) erased(middleware []goka.Middleware) topology.Input {
 	if !in.isSource() {
 		erased.Kind, erased.CheckKeys = topology.Inlet, len(in.stage.inputs) > 1
 		erased.Takes = topology.Takes{Reads: in.format.description, Branch: in.branch, Rows: in.takesRows, First: in.goesFirst, Merging: in.merging()}
+		if in.combined = erased.Takes.Merging == topology.Combined; in.combined {
+			erased.NewPartial = in.newPartial
+		}
 	}
 	for _, e := range in.edges {
 		if !e.timeless {

@@ -23,7 +23,7 @@ func regroup(name string, rows *outlet, groupOf func(string, any) string, add, s
 	rememberRows(groups, rows.withKeys(groupOf, groups), changes)
 
 	out, sizes := groups.result(c, changes), groups.keepSlot("rows", numbers)
-	changes.takeRuns(out, topology.ByKey)
+	changes.takeRuns(out)
 	changes.bind(func(f *frame.Frame, m message) {
 		sum, hasSum := out.row(f)
 		stored, hasSize := sizes.get(f)

@@ -58,17 +58,22 @@ func (in *input) merging() topology.Merging {
 }
 
 // takeRuns is for the inlet of a stage that makes rows. Its handler must go through [input.each].
-func (in inlet) takeRuns(out result, most topology.Merging) {
+func (in inlet) takeRuns(out result) {
 	in.stage.combines = true
 	in.mayMerge = func() topology.Merging {
-		switch {
-		case in.changesAreSeen():
+		if in.changesAreSeen() {
 			return topology.InOrder
-		case in.stage.app.policy != nil && len(out.steps) > 0: // it could pass over one event, which must then be by itself
-			return topology.ByKey
 		}
-		return most
+		return in.combining(len(out.steps) > 0)
 	}
+}
+
+// combining is the merging of an inlet that takes runs. A policy could pass over an event that fails, which must then be by itself.
+func (in *input) combining(hasSteps bool) topology.Merging {
+	if mayFail := hasSteps || in.format.decode != nil; in.newPartial == nil || mayFail && in.stage.app.policy != nil {
+		return topology.ByKey
+	}
+	return topology.Combined
 }
 
 // takeRunsWithAllResults is for an inlet whose events each still have their own results.

@@ -66,14 +66,14 @@ func TestEventsAreMergedOnlyWhereNoStepCanTell(t *testing.T) {
 		then func(*flow.App, counts)
 		want topology.Merging
 	}{
-		"nothing":         {func(*flow.App, counts) {}, topology.Counted},
-		"Throttle and To": {func(_ *flow.App, c counts) { c.Throttle("calm", time.Second).To(out) }, topology.Counted},
+		"nothing":         {func(*flow.App, counts) {}, topology.Combined},
+		"Throttle and To": {func(_ *flow.App, c counts) { c.Throttle("calm", time.Second).To(out) }, topology.Combined},
 		"Store and Regroup": {func(_ *flow.App, c counts) {
 			flow.Regroup("sums", c.Store("rows"), func(string, int64) string { return "" }, sum, sum, codec.Int64())
-		}, topology.Counted},
+		}, topology.Combined},
 		"a join by foreign key": {func(_ *flow.App, c counts) {
 			flow.JoinForeign("pairs", c, c, func(key string, _ int64) string { return key }, sum, codec.Int64())
-		}, topology.Counted},
+		}, topology.Combined},
 		"a step under a policy": {func(app *flow.App, c counts) {
 			app.OnError(func(goka.Failure) goka.Action { return goka.Skip() })
 			c.Store("rows")
@@ -94,7 +94,7 @@ func TestEventsAreMergedOnlyWhereNoStepCanTell(t *testing.T) {
 		c.then(app, flow.Count("counts", wordsOf(app, sentences)))
 		whole, err := topology.Of(app)
 		kafkatest.Must(t, err)
-		equal(t, name, whole.Place(nil).MergingOf("app.counts.in"), c.want)
+		equal(t, name, whole.Place(nil).Inlet("app.counts.in").Takes.Merging, c.want)
 	}
 }
 
@@ -139,6 +139,7 @@ func lastResults(t *testing.T, backlog []goka.Message, withMiddleware bool) (res
 		"count":    mappedBy(flow.Count("count", words), show),
 		"distinct": mappedBy(flow.CountDistinct("distinct", words, itself), show),
 		"top":      mappedBy(flow.TopEvents("top", words, 2, flow.Highest(itself).WithTies()), show),
+		"joined":   mappedBy(flow.Reduce("joined", words, concat), show),
 		"spelling": flow.MapTable(flow.Aggregate("spelling", words, spell, codec.JSON[spelling]()), func(_ string, s spelling) string { return s.Letters }, codec.String()),
 	}
 	for name, table := range tables {
@@ -263,7 +264,7 @@ func TestAJoinTakesNoRunsWhereAnIDCouldShowThem(t *testing.T) {
 		}
 		whole, err := topology.Of(app)
 		kafkatest.Must(t, err)
-		equal(t, "the merging", whole.Place(nil).MergingOf("app.met.left"), want)
+		equal(t, "the merging", whole.Place(nil).Inlet("app.met.left").Takes.Merging, want)
 	}
 }
 

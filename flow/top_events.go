@@ -8,7 +8,6 @@ import (
 	"github.com/goka/goka/codec"
 	"github.com/goka/goka/internal/collections"
 	"github.com/goka/goka/internal/frame"
-	"github.com/goka/goka/internal/topology"
 	"github.com/goka/goka/window"
 )
 
@@ -23,7 +22,8 @@ func topEvents(name string, events *outlet, p podium, c *format, options []Stage
 	s := newStage(events.app, name, "TopEvents", p.String(), c.description)
 	in := s.takeStream("in", events)
 	out := s.result(c, in)
-	in.takeRuns(out, topology.ByKey)
+	in.takeRuns(out)
+	in.newPartial = (&contest{podium: p, format: in.format}).newPartial
 	in.bind(func(f *frame.Frame, m message) {
 		first, ok := parseState(f, parseLeaders)
 		add := func(m message) (leads bool) {
@@ -51,13 +51,13 @@ func (p podium) addEvent(l leaders, m message) (kept leaders, changed bool) {
 // TopWindows is [TopEvents] for each window, of any kind. Its grace and its results are those of [AggregateWindows].
 func TopWindows[T any](name string, s *Stream[T], windows window.Windows, grace time.Duration, n int, by Ranking[T]) Windowed[T, []T] {
 	var c codec.Codec[[]T] = topEventsCodec[T](s.outlet.format)
-	w := newPodium(s.outlet, name, n, by.ranking).windowing(windows, grace, formatOf(resultCodec[[]T]{formatOf(c)}))
+	w := newPodium(s.outlet, name, n, by.ranking).windowing(s.outlet.format, windows, grace, formatOf(resultCodec[[]T]{formatOf(c)}))
 	updates, final, late, table := w.addStage(name, s.outlet)
 	return Windowed[T, []T]{&Stream[window.Result[[]T]]{updates}, &Stream[window.Result[[]T]]{final}, &Stream[T]{late}, goka.NewTable(table, window.Codec(c))}
 }
 
 // windowing has leaders as its aggregates, so their events are decoded only for a result.
-func (p podium) windowing(windows window.Windows, grace time.Duration, results *format) windowing {
+func (p podium) windowing(events *format, windows window.Windows, grace time.Duration, results *format) windowing {
 	w := windowing{operator: "TopWindows", windows: windows, grace: grace, results: results}
 	w.aggregates = &format{
 		description: p.String() + ", " + results.description, codec: results.codec,
@@ -65,6 +65,9 @@ func (p podium) windowing(windows window.Windows, grace time.Duration, results *
 		decode: func(data []byte) (any, error) { return parseLeaders(data) },
 	}
 	w.aggregates.survival.Always = true
+	if _, followEachOther := windows.SpanOf(time.UnixMilli(1)); followEachOther {
+		w.newPartial = (&contest{p, events, windows}).newPartial
+	}
 	w.add = func(l any, m message) any {
 		kept, _ := p.addEvent(as[leaders](l), m)
 		return kept

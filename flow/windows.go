@@ -61,6 +61,7 @@ type windowing struct {
 	add                 func(aggregate any, m message) any
 	merge               fold
 	distinct            func(message) string
+	newPartial          func() topology.Partial // may be nil
 	aggregates, results *format
 	newResult           func(span window.Span, aggregate any, replaces []window.Span) (payload, error)
 }
@@ -98,8 +99,12 @@ func (w windowing) addStage(name string, events *outlet) (updates, final, late *
 		if len(updates.steps) > 0 || w.windows.Slide() || w.windows.ByArrival() || w.merge != nil && !w.aggregates.survival.Always {
 			return topology.InOrder
 		}
-		return topology.ByKey
+		if len(late.steps) > 0 {
+			return topology.ByKey
+		}
+		return in.combining(true)
 	}
+	in.newPartial = w.newPartial
 	bindTimers(s, state, func(ctx *goka.Context[window.State[any]], timer goka.Timer) error { return inUse().OnTimer(ctx, timer) })
 	return updates, final, late, s.table()
 }

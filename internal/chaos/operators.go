@@ -80,6 +80,10 @@ func operators(s instanceSettings, options []goka.Option) ([]*goka.Processor, er
 	flow.Count("combined", bySection)
 	flow.CountDistinct("members", bySection, func(e event) string { return e.Key })
 	flow.Aggregate("merged", bySection, func(cents int64, e event) int64 { return cents + e.cents() }, codec.Int64()).Store("cents")
+	cents := flow.Map(bySection, func(_ string, e event) int64 { return e.cents() }, codec.Int64())
+	flow.Reduce("reduced", cents, func(a, b int64) int64 { return a + b })
+	dearest := flow.TopEvents("dearest", cents, 1, flow.Highest(func(cents int64) int64 { return cents }))
+	flow.MapTable(dearest, func(_ string, top []int64) int64 { return top[0] }, codec.Int64()).Store("highest")
 
 	p, err := flow.NewProcessor(s.Brokers, a, options...)
 	return []*goka.Processor{p}, err
@@ -106,11 +110,13 @@ func auditOperators(ctx context.Context, g *group, _ map[string]state) (report s
 
 // compareSections returns the stages whose rows differ from a batch's.
 func compareSections(ctx context.Context, g *group) (wrong []string, _ error) {
-	want, seen := map[string]map[string]int64{"combined": {}, "members": {}, "cents": {}}, map[[2]string]bool{}
+	want, seen := map[string]map[string]int64{"combined": {}, "members": {}, "cents": {}, "reduced": {}, "highest": {}}, map[[2]string]bool{}
 	for n := range g.traffic.sent {
 		e := eventAt(n)
 		want["combined"][e.section()] += 2
 		want["cents"][e.section()] += 2 * e.cents()
+		want["reduced"][e.section()] += 2 * e.cents()
+		want["highest"][e.section()] = max(want["highest"][e.section()], e.cents())
 		if member := [2]string{e.section(), e.Key}; !seen[member] {
 			seen[member] = true
 			want["members"][e.section()]++

@@ -43,7 +43,7 @@ type Committer struct {
 
 // NewCommitter returns one that calls wake, which must not block, when it wants Ready called early.
 func NewCommitter(options config.Config, durability Durability, wake func()) *Committer {
-	return &Committer{durability: durability, interval: options.CommitInterval, groupBytes: min(options.Memory.Cache()/8, maxGroupBytes), wake: wake, outage: backoff.New(options)}
+	return &Committer{durability: durability, interval: options.CommitInterval, groupBytes: options.Memory.Cache() / 8, wake: wake, outage: backoff.New(options)}
 }
 
 // A Round is one commit. With [Transactions] it is a transaction, which must also hold what Write writes.

@@ -3,31 +3,25 @@ package engine
 import (
 	"context"
 
+	"github.com/goka/goka/internal/eventtime"
 	"github.com/goka/goka/internal/record"
-	"github.com/goka/goka/internal/topology"
 )
 
 // A key's events come from all of an instance's tasks, so each task alone would give the receiver short runs. Their packs meet in a
 // round, which is all or nothing and has no order among tasks. So that is where a key's events are brought together.
 
-// An inboxPartition is where some packs go.
-type inboxPartition struct {
-	topic     string
-	partition int32
-}
-
 // gathered are a round's writes for each inbox partition, in the order of their sending for each task.
 type gathered struct {
 	writes [][]*heldWrite
-	places map[inboxPartition]int
+	places map[eventtime.Place]int
 }
 
 func (g *gathered) add(w *heldWrite) {
-	to := inboxPartition{w.record.Topic, w.record.Partition}
+	to := eventtime.Place{Topic: w.record.Topic, Partition: w.record.Partition}
 	place, known := g.places[to]
 	if !known {
 		if g.places == nil {
-			g.places = map[inboxPartition]int{}
+			g.places = map[eventtime.Place]int{}
 		}
 		place = len(g.writes)
 		g.places[to], g.writes = place, append(g.writes, nil)
@@ -37,12 +31,12 @@ func (g *gathered) add(w *heldWrite) {
 
 // write leaves the held writes as they are, for the next round if this one fails. limitBytes is how much it may group at once.
 func (g *gathered) write(ctx context.Context, w Writer, limitBytes int64) error {
-	events := groups{merging: topology.ByKey}
+	events := groups{byKey: map[string]int32{}}
 	for _, writes := range g.writes {
 		for i, held := range writes {
 			isLarge := record.FindHeader(held.record.Headers, record.PackHeader) == nil && held.record.Size() > maxPackedBytes
 			if !isLarge {
-				record.EachEvent(&held.record, func(event *record.Outgoing) { events.add(event) })
+				record.EachEvent(&held.record, events.add)
 			}
 			if isLarge || events.bytes > limitBytes || i == len(writes)-1 {
 				if err := writePacks(ctx, w, &events, held); err != nil {
@@ -67,7 +61,7 @@ func writePacks(ctx context.Context, w Writer, events *groups, blamed *heldWrite
 			err = blamed.write(ctx, w, &out)
 		}
 	}
-	events.take(blamed.record.Topic, func(event *record.Outgoing) {
+	events.take(blamed.record.Topic, blamed.record.Partition, func(event *record.Outgoing) {
 		if !p.Empty() && !p.Fits(event, blamed.packBytes) {
 			closePack()
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"unsafe"
 
 	handler "github.com/goka/goka/context"
 	"github.com/goka/goka/internal/frame"
@@ -110,7 +109,7 @@ func (t *task) prepare(from origin, r *record.Record, call *frame.Call) error {
 func (t *task) load(n *node) (err error) {
 	f, table := &n.frame, n.table
 	key := f.Record.Key
-	f.Key, f.Watermark = unsafe.String(unsafe.SliceData(key), len(key)), n.watermarkOf(key)
+	f.Key, f.Watermark = record.Lend(key), n.watermarkOf(key)
 	if table == nil || key == nil {
 		f.Loaded()
 		return nil

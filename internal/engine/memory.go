@@ -74,8 +74,8 @@ func (m *memoryLimit) headLimit(t *table) int {
 	return int(min(int64(t.node.frame.Targets.MaxTableBytes/2), m.checkpointBytes/16))
 }
 
-// groupBytes is how much an outbox may hold of events that are not packed yet.
-func (m *memoryLimit) groupBytes() int64 {
+// partialBytes is how much an outbox may hold of partial results.
+func (m *memoryLimit) partialBytes() int64 {
 	const most = 4 << 20
 	return min(m.checkpointBytes/4, m.writeBytes/4, most)
 }

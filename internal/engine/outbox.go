@@ -20,13 +20,14 @@ const (
 //
 // Invariant: it has only the events of whole units, in the order of their sending for each key. It is empty after a seal.
 type outbox struct {
-	topic      string
 	packBytes  int // the limit
 	ledger     *ledger
 	packs      map[int32]*record.Pack // by partition
 	partitions []int32                // of those, so that their order is not left to chance
-	groups     groups
-	first      origin // that a refused write is blamed on
+	groupable  bool                   // a round may group its events by key
+	partials   partials
+	packed     func(*record.Outgoing) // pack, made once
+	first      origin                 // that a refused write is blamed on
 }
 
 // outboxes are a task's, by their topics.
@@ -40,7 +41,9 @@ func newOutboxes(layout *topology.Layout, nodes []*node, l *ledger) outboxes {
 	for _, n := range nodes {
 		for _, topic := range n.Outputs {
 			if to := n.frame.Targets.Outputs[topic.Name]; to.IsInlet && o.byTopic[topic.Name] == nil {
-				added := &outbox{topic: topic.Name, packBytes: min(maxPackBytes, to.Route.MaxRecordBytes), ledger: l, groups: groups{merging: layout.MergingOf(topic.Name)}}
+				inlet := layout.Inlet(topic.Name)
+				added := &outbox{packBytes: min(maxPackBytes, to.Route.MaxRecordBytes), ledger: l, groupable: inlet.Takes.Merging != topology.InOrder}
+				added.partials.begin, added.packed = inlet.NewPartial, added.pack
 				o.all, o.byTopic[topic.Name] = append(o.all, added), added
 			}
 		}
@@ -50,27 +53,27 @@ func newOutboxes(layout *topology.Layout, nodes []*node, l *ledger) outboxes {
 
 // haveGroupable reports whether a round could group some of the events that have been sent since the last seal.
 func (o outboxes) haveGroupable() bool {
-	return slices.ContainsFunc(o.all, func(each *outbox) bool { return each.first.input != nil && each.groups.merging != topology.InOrder })
+	return slices.ContainsFunc(o.all, func(each *outbox) bool { return each.first.input != nil && each.groupable })
 }
 
-// send is given how much memory the events may take while they wait to be grouped.
+// send is given how much memory the events may take while they wait to be combined.
 func (o *outbox) send(event *record.Outgoing, from origin, limitBytes int64) {
 	if o.first.input == nil {
 		o.first = from
 	}
-	if o.groups.merging <= topology.ByKey { // with nothing to combine, the grouping is left to the round
+	if o.partials.begin == nil {
 		o.pack(event)
 		return
 	}
-	o.ledger.filling.bytes += o.groups.add(event)
-	if o.groups.bytes > limitBytes {
-		o.packGroups()
+	grown := o.partials.add(event, o.packed)
+	if o.ledger.filling.bytes += grown; o.partials.bytes > limitBytes {
+		o.packPartials()
 	}
 }
 
-func (o *outbox) packGroups() {
-	o.ledger.filling.bytes -= o.groups.bytes
-	o.groups.take(o.topic, o.pack)
+func (o *outbox) packPartials() {
+	o.ledger.filling.bytes -= o.partials.bytes
+	o.partials.flush(o.packed)
 }
 
 func (o *outbox) pack(event *record.Outgoing) {
@@ -104,7 +107,7 @@ func (o *outbox) close(p *record.Pack) {
 
 func (o *outbox) hold(r record.Outgoing) {
 	w := heldWrite{record: r, from: o.first}
-	if o.groups.merging != topology.InOrder {
+	if o.groupable {
 		w.packBytes = o.packBytes
 	}
 	o.ledger.filling.hold(w)
@@ -112,7 +115,7 @@ func (o *outbox) hold(r record.Outgoing) {
 
 // flush comes before a seal. It moves all events into the checkpoint.
 func (o *outbox) flush() {
-	o.packGroups()
+	o.packPartials()
 	for _, partition := range o.partitions {
 		o.close(o.packs[partition])
 		o.ledger.filling.bytes -= openPackBytes

@@ -238,7 +238,7 @@ func (t *task) release(from origin, emits []record.Outgoing, jobs []*frame.Job) 
 	err = t.config.Context.Err()
 	for i := 0; i < len(emits) && err == nil; i++ {
 		if o := t.outboxes.byTopic[emits[i].Topic]; o != nil {
-			o.send(&emits[i], from, t.memory.groupBytes())
+			o.send(&emits[i], from, t.memory.partialBytes())
 		} else {
 			err = t.ledger.durability.emit(c, &emits[i], from)
 		}

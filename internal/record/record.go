@@ -4,6 +4,7 @@ package record
 
 import (
 	"time"
+	"unsafe"
 )
 
 // A Header is one record header. A nil Value is null.
@@ -56,7 +57,13 @@ type Outgoing struct {
 	Key, Value []byte
 	Headers    []Header
 	Timestamp  time.Time
+
+	// Decoded may be set for an inlet that combines events. It is what the inlet's codec makes of Value, and shares no memory that can change.
+	Decoded any
 }
+
+// Lend is for bytes that never change.
+func Lend(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
 
 // Upper bounds on Kafka's framing of a batch with one record, and of a header.
 const (

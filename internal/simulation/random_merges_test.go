@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/goka/goka/flow"
 	"github.com/goka/goka/internal/record"
 )
 
@@ -14,10 +15,10 @@ func newMerges(w *world) workload {
 }
 
 var (
-	summingOperators = operatorsNamed(
+	summingOperators = append(operatorsNamed(
 		"Count", "Count", "Aggregate", "Aggregate", "CountDistinct", "TopEvents", "Count that expires", "Tumbling", "Hopping", "TopWindows",
 		"CountDistinct in windows", "windows with late events", "ToBatches", "MapAsync",
-	)
+	), operator{"Reduce", drawReduce}, operator{"Reduce", drawReduce})
 	followingOperators = operatorsNamed("Store", "Regroup", "Top", "JoinTables", "Updates", "Changes", "Store that expires")
 )
 
@@ -34,6 +35,22 @@ func (d *drawing) drawMerges() {
 	if d.endsInTable && !d.oneIn(3) {
 		d.apply(operator{"Throttle", drawThrottle})
 	}
+}
+
+// compose is associative, and not commutative. Each number stands for a linear function, and zero for the identity.
+func compose(earlier, later uint32) uint32 {
+	factor := 2*uint16(later>>16) + 1
+	return uint32(uint16(earlier>>16)*factor+uint16(later>>16))<<16 | uint32(uint16(earlier)*factor+uint16(later))
+}
+
+func drawReduce(d *drawing) {
+	in, merge := d.stream(need{}), plus
+	if in.ordered {
+		merge = compose
+	}
+	d.addTable(flow.Reduce(d.stage(), in.flow, func(earlier, later item) item {
+		return earlier.set(merge(d.given(earlier), d.consume(later)))
+	}), in.running(merge))
 }
 
 // notePack counts what a record of an inbox shows to have happened.

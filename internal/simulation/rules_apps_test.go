@@ -35,7 +35,7 @@ var appRules = []rule{
 
 	// Packs
 	{"a seal takes the packs that are being filled", "engine/outbox.go", "o.close(o.packs[partition])", "if !BROKEN { o.close(o.packs[partition]) }"},
-	{"a seal takes the events that wait to be grouped", "engine/outbox.go", "func (o *outbox) flush() {\n\to.packGroups()", "func (o *outbox) flush() { if !BROKEN { o.packGroups() }"},
+	{"a seal takes the events that wait to be combined", "engine/outbox.go", "func (o *outbox) flush() {\n\to.packPartials()", "func (o *outbox) flush() { if !BROKEN { o.packPartials() }"},
 	{"a commit stays at a pack until its last event", "engine/handle.go", "in.inPack = r.Index + 1", "if in.inPack = r.Index + 1; BROKEN { t.through[in.feed], in.inPack = r.Offset+1, 0 }"},
 	{"a task resumes at the index of its commit", "engine/resume.go", "in.inPack = m.Index", "if !BROKEN { in.inPack = m.Index }"},
 	{"a commit has the index of its own seal", "engine/commits.go", "Index: at.inPacks[in.feed],", "Index: map[bool]int32{false: at.inPacks[in.feed], true: in.inPack}[BROKEN],"},
@@ -44,11 +44,15 @@ var appRules = []rule{
 	{"each event of a pack keeps its time", "record/pack.go", "ms := Millis(event.Timestamp)", "ms := Millis(event.Timestamp); if BROKEN && p.count > 0 { ms = p.lastMs }"},
 
 	// Runs and combining
-	{"a key's events stay in order when they are grouped", "engine/groups.go", "all.events[g.last].next = int32(len(all.events))", "all.events[g.last].next = int32(len(all.events)); if BROKEN && all.merging == topology.ByKey { event, all.events[g.last] = all.events[g.last], event; event.next, all.events[g.last].next = 0, int32(len(all.events)); all.values = append(all.values, out.Value...); g.last, all.events = int32(len(all.events)), append(all.events, event); return 0 }"},
+	{"a key's events stay in order when they are grouped", "engine/groups.go", "all.events[g.last].next, g.last = place, place", "if before := g.last; BROKEN { defer func() { a, b := &all.events[before], &all.events[place]; a.value, b.value = b.value, a.value }() }; all.events[g.last].next, g.last = place, place"},
 	{"a round writes all the events that it has grouped", "engine/gather.go", "i == len(writes)-1 {", "i == len(writes)-1 && !(BROKEN && i > 0) {"},
 	{"a round keeps a task's packs in order", "engine/gather.go", "g.writes[place] = append(g.writes[place], w)", "if g.writes[place] = append(g.writes[place], w); BROKEN { all := g.writes[place]; all[0], all[len(all)-1] = w, all[0] }"},
 	{"a combined count stands for all its events", "../flow/aggregate.go", "count += events", "if count += events; BROKEN { count -= events - 1 }"},
-	{"an id repeats only within its key", "engine/groups.go", "groupedValue{number, lend(out.Value)}", "groupedValue{map[bool]int32{false: number}[BROKEN && known], lend(out.Value)}"},
+	{"a partial result has one key", "engine/partials.go", "partial := all.byKey[record.Lend(event.Key)]", "partial := all.byKey[record.Lend(event.Key)]; if BROKEN && len(all.inOrder) > 0 { partial = all.inOrder[0] }"},
+	{"a sender merges events in their order", "../flow/partials.go", "merged, both := *event, p.merge(earlier, later)", "if BROKEN { earlier, later = later, earlier }; merged, both := *event, p.merge(earlier, later)"},
+	{"a sender merges values as their codec would give them back", "../flow/inlet.go", "&& in.format.survival.Holds(m.value) {", "&& (BROKEN || in.format.survival.Holds(m.value)) {"},
+	{"a sender drops only events that enough others outrank", "../flow/partials.go", "if place == p.places {", "if place == p.places || BROKEN && place > 0 {"},
+	{"a sender ranks each window by itself", "../flow/partials.go", "startMs = span.Start.UnixMilli()", "if !BROKEN { startMs = span.Start.UnixMilli() }"},
 	{"a run has one key", "engine/runs.go", "bytes.Equal(events[n].Key, events[0].Key)", "(BROKEN || bytes.Equal(events[n].Key, events[0].Key))"},
 	{"a run that fails is handled singly", "engine/runs.go", "f.Discard()", "if f.Discard(); BROKEN && !late { t.pass(in, last); return true, nil }"},
 	{"a run's aggregate is as its codec would give it back", "../flow/runs.go", "if m.inRun == nil ||", "if BROKEN || m.inRun == nil ||"},

@@ -188,7 +188,7 @@ func unpack(changes record.Changes) iter.Seq2[record.Change, []byte] {
 		for r.More() {
 			keyBytes, rowBytes := int(r.Number()), int(r.Number())
 			key, row := r.Bytes(keyBytes), r.Bytes(rowBytes)
-			change, _ := localstore.ParseRow(stringOf(key), row) // put has made it
+			change, _ := localstore.ParseRow(record.Lend(key), row) // put has made it
 			change.Collections = changes.Collections[change.Key]
 			if !yield(change, row) {
 				return

@@ -159,20 +159,20 @@ func (p *Partition) Get(key []byte) (value []byte, metadata record.KeyMetadata, 
 func (p *Partition) load(key []byte) (value []byte, metadata record.KeyMetadata, err error) {
 	p.loadedIn = p.cache.filling
 	row, cached := p.cache.get(key)
-	missed := !cached && !p.filter.lacks(stringOf(key))
+	missed := !cached && !p.filter.lacks(record.Lend(key))
 	if !missed {
 		p.hits++
 		row = slices.Clone(row)
 	} else {
 		p.misses++
-		if row, err = p.local.Row(stringOf(key)); row == nil && err == nil {
+		if row, err = p.local.Row(record.Lend(key)); row == nil && err == nil {
 			err = p.filter.readInVain(p.local, p.limitBytes/filterShare)
 		}
 		if err != nil {
 			return nil, metadata, err
 		}
 	}
-	state, err := localstore.ParseRow(stringOf(key), row)
+	state, err := localstore.ParseRow(record.Lend(key), row)
 	if missed && err == nil {
 		if len(state.Collections) > maxCachedSetBytes {
 			row = localstore.AppendRow(nil, record.Change{Value: state.Value, KeyMetadata: state.KeyMetadata})
@@ -185,7 +185,7 @@ func (p *Partition) load(key []byte) (value []byte, metadata record.KeyMetadata,
 		}
 	}
 	if err == nil && metadata.CollectionsDue != 0 {
-		err = p.loadSet(stringOf(key), state)
+		err = p.loadSet(record.Lend(key), state)
 	}
 	return state.Value, metadata, err
 }
@@ -330,9 +330,6 @@ func bytesOf(key string) []byte {
 	}
 	return unsafe.Slice(unsafe.StringData(key), len(key))
 }
-
-// stringOf is for bytes that never change.
-func stringOf(key []byte) string { return unsafe.String(unsafe.SliceData(key), len(key)) }
 
 func (p *Partition) stamp(through []int64) record.Stamp {
 	inputs := slices.Clone(p.log.Inputs)

@@ -40,7 +40,7 @@ type plainWrites struct {
 
 // restorePlain returns a key's state after a plain record.
 func (p *Partition) restorePlain(r *record.Record) (change record.Change, err error) {
-	key := stringOf(r.Key)
+	key := record.Lend(r.Key)
 	w := localstore.PlainWrite{Offset: r.Offset, Value: r.Value, DeletedAt: record.NoOffset}
 	r.RestoreTimestamp()
 	w.Timestamp = cmp.Or(record.Millis(r.Timestamp), p.openedAt.UnixMilli())

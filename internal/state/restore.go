@@ -104,7 +104,7 @@ func (p *Partition) Restore(batch record.Batch, bufferBytes int64, changed func(
 		if r.Key == nil {
 			continue // no message can read such a record's value
 		}
-		change := record.Change{Key: stringOf(r.Key), Value: r.Value}
+		change := record.Change{Key: record.Lend(r.Key), Value: r.Value}
 		var err error
 		if found := record.FindStamp(r.Headers); found == nil {
 			change, err = p.restorePlain(r)
@@ -174,7 +174,7 @@ func (p *Partition) restoreEntry(r *record.Record) error {
 	if err != nil {
 		return fmt.Errorf("restore topic %s partition %d offset %d: %w", p.log.Topic, p.log.Partition, r.Offset, err)
 	}
-	delete(p.stale, stringOf(r.Key))
+	delete(p.stale, record.Lend(r.Key))
 	if r.Offset >= p.storedBefore {
 		p.batch.AddEntry(key, record.Entry{Slot: slot, Value: r.Value}, &p.bookmark)
 	}

@@ -63,7 +63,7 @@ func (p *Partition) mayHide(r *record.Record, isEntry bool) (bool, error) {
 		return true, nil
 	}
 	if !isEntry {
-		row, err := p.batch.Get(stringOf(r.Key))
+		row, err := p.batch.Get(record.Lend(r.Key))
 		return row.Empty(), err
 	}
 	key, slot, err := record.ParseEntryKey(r.Key)

@@ -68,6 +68,8 @@ type Input struct {
 	Writes []string // in an app, the topics and inlets that its handler may emit to
 	Takes  Takes    // for an Inlet
 	Wiring Wiring   // set in a [Layout]
+
+	NewPartial func() Partial // for an inlet whose events are Combined
 }
 
 // Takes says what an inlet is sent.
@@ -89,11 +91,17 @@ type Merging int
 
 // With any but InOrder each key's events are brought together before they are sent, and the handler takes [frame.Frame.Following].
 const (
-	InOrder        Merging = iota
-	ByKey                  // they all travel
-	WithoutRepeats         // of those with the same key and value, only the first need
-	Counted                // they are empty, and one that holds their number may stand for them
+	InOrder  Merging = iota
+	ByKey            // they all travel
+	Combined         // they pass through a [Partial] first
 )
+
+// A Partial takes the events that one task sends to one key of an inlet, up to a seal. It sends on fewer that give the same row, in order.
+// An event is valid only during the call.
+type Partial interface {
+	Add(event *record.Outgoing, send func(*record.Outgoing)) (grownBytes int)
+	Flush(send func(*record.Outgoing))
+}
 
 // An Edge leads to an inlet, from a source or from another inlet, through any number of stateless steps.
 type Edge struct {

@@ -134,8 +134,8 @@ func (l *Layout) inputs() iter.Seq[*Input] {
 	}
 }
 
-// MergingOf returns what an inlet allows.
-func (l *Layout) MergingOf(inlet string) Merging { return l.places[inlet].input.Takes.Merging }
+// Inlet returns the one with a name.
+func (l *Layout) Inlet(name string) *Input { return l.places[name].input }
 
 // countTasks keeps an app's count when its sources grow, so that a stage which is added later can be chained to the others.
 func (l *Layout) countTasks() int32 {

@@ -262,7 +262,7 @@ func q15(events *flow.Stream[Event]) *flow.Table[dayRow] {
 		func(_ string, b Bid) tally { return tally{true, bandsOf(b.Price)} }, c)
 	ofAuctions := flow.Map(all.KeyBy(func(_ string, b Bid) string { return b.day() + " auction " + key(b.Auction) }),
 		func(_ string, b Bid) tally { return tally{false, bandsOf(b.Price)} }, c)
-	days := flow.Regroup("days", flow.Aggregate("tallies", ofBidders.Merge(ofAuctions), tally.merge, c),
+	days := flow.Regroup("days", flow.Reduce("tallies", ofBidders.Merge(ofAuctions), tally.merge),
 		func(key string, _ tally) string { return strings.Fields(key)[0] },
 		func(d dayTotals, t tally) dayTotals { return d.with(t, 1) },
 		func(d dayTotals, t tally) dayTotals { return d.with(t, -1) }, codec.JSON[dayTotals]())
@@ -282,18 +282,14 @@ type prices struct {
 }
 
 func (p prices) merge(other prices) prices {
-	if p.Bids == 0 {
-		return other
-	}
 	return prices{p.Auction, p.Day, p.Bids + other.Bids, min(p.Lowest, other.Lowest), max(p.Highest, other.Highest), p.Sum + other.Sum}
 }
 
 // q17 sums up the prices of each auction and day.
 func q17(events *flow.Stream[Event]) *flow.Table[prices] {
-	c := codec.JSON[prices]()
-	single := flow.Map(bids(events), func(_ string, b Bid) prices { return prices{b.Auction, b.day(), 1, b.Price, b.Price, b.Price} }, c)
+	single := flow.Map(bids(events), func(_ string, b Bid) prices { return prices{b.Auction, b.day(), 1, b.Price, b.Price, b.Price} }, codec.JSON[prices]())
 	keyed := single.KeyBy(func(_ string, p prices) string { return key(p.Auction) + " " + p.Day })
-	return flow.Aggregate("prices", keyed, prices.merge, c).Throttle(LastStage, time.Second)
+	return flow.Reduce("prices", keyed, prices.merge).Throttle(LastStage, time.Second)
 }
 
 type placedPrice struct {
