@@ -257,3 +257,45 @@ func TestAnEventMeetsAllOfAnAggregateWhoseEventsWereOutOfOrder(t *testing.T) {
 		equal(t, name, history(tt, out), []string{"k=before+1", "k=between+3", "k=after+3"})
 	}
 }
+
+// asOfADay joins sales with a table that is made of visits. send dates a message by minutes, from five hours ago.
+func asOfADay[T any](t *testing.T, table func(visits *flow.Stream[string]) *flow.Table[T]) (send func(topic, key, value string, minutes ...int), receipts func() []string) {
+	var n siteNames
+	tt, app := gokatest.New(t, gokatest.WithPartitions(1)), flow.NewApp("app")
+	rows := table(flow.From(app, n.stream("visits")))
+	flow.LeftJoinAsOf("priced", flow.From(app, n.stream("sales")), rows, flow.AsOf{Retention: 24 * time.Hour}, leftPair, codec.String()).To(n.stream("out"))
+	gokatest.StartApp(tt, app)
+	start := tt.Now().Truncate(time.Hour).Add(-5 * time.Hour)
+	return func(topic, key, value string, minutes ...int) {
+		for _, minute := range minutes {
+			tt.Send(n.stream(topic).Message(key, value).WithTimestamp(start.Add(time.Duration(minute) * time.Minute)))
+		}
+	}, func() []string { return history(tt, n.stream("out")) }
+}
+
+func TestALateEventOfAnExpiredRowLeavesTheVersionsSince(t *testing.T) {
+	for _, later := range [][]int{nil, {200, 210}, {200, 210, 280}} {
+		send, receipts := asOfADay(t, func(visits *flow.Stream[string]) *flow.Table[int64] {
+			return flow.Count("counts", visits, flow.Expire(time.Hour))
+		})
+		send("visits", "k", "", append([]int{0, 10, 20, 30}, later...)...)
+		send("visits", "other", "", 295)
+		send("visits", "k", "", 5)
+		send("sales", "k", "sale", 35, 70, 215)
+		last := map[bool]string{true: "k=sale+2", false: "k=" + leftPair[string, int64]("sale", nil)}[later != nil]
+		equal(t, fmt.Sprint("the receipts with visits at ", later), receipts(), []string{"k=sale+4", "k=sale+4", last})
+	}
+}
+
+func TestTheUpdateOfAnEarlierWindowLeavesTheRowOfALaterOne(t *testing.T) {
+	send, receipts := asOfADay(t, func(visits *flow.Stream[string]) *flow.Table[string] {
+		hourly := window.Aggregation[string, string]{Windows: window.Tumbling(time.Hour), Grace: 3 * time.Hour, Add: concat}
+		updates := flow.AggregateWindows("hourly", visits, hourly, codec.String()).Updates
+		return flow.Map(updates, func(_ string, r window.Result[string]) string { return r.Value }, codec.String()).ToTable("rows")
+	})
+	send("visits", "k", "a", 10)
+	send("visits", "k", "B", 70)
+	send("visits", "k", "c", 20)
+	send("sales", "k", "sale", 30, 80)
+	equal(t, "the receipts", receipts(), []string{"k=sale+ac", "k=sale+B"})
+}

@@ -46,7 +46,7 @@ func (in inlet) addExpiry(out result, options []StageOption) *expiry {
 	s.datesAhead, s.sight, in.mayMerge = *after, seesEach, nil
 	s.keeps += " with Expire" // the rows of a version without it have no timers
 	s.gathers, s.overwrites, s.room = true, false, s.room.Within(record.EndlessRoom)
-	s.awaited, s.onTimer = true, onFiring(e.onTimer)
+	s.expires, s.awaited, s.onTimer = true, true, onFiring(e.onTimer)
 	return e
 }
 

@@ -59,6 +59,9 @@ func (in inlet) sentBy(edges ...edge) {
 	}
 }
 
+// A value that is passed on decoded may share memory with what it was made from, and hold on to that until the seal.
+const maxPinnedBytes = 1 << 10
+
 func (in inlet) send(f *frame.Frame, m message) {
 	if m.keyless && !in.takesNullKeys {
 		f.Fail(fmt.Errorf("flow: the key is null, but stage %s keeps its state by key: give the message one with KeyBy", in.stage.name))
@@ -67,7 +70,7 @@ func (in inlet) send(f *frame.Frame, m message) {
 		if in.lanes != nil && f.Err == nil {
 			in.lanes.mark(f, m)
 		}
-		if in.combined && f.Err == nil && in.format.survival.Holds(m.value) {
+		if in.combined && f.Err == nil && len(f.Record.Value)+len(f.State) <= maxPinnedBytes && in.format.survival.Holds(m.value) {
 			f.Emits[len(f.Emits)-1].Decoded = m.value
 		}
 	}

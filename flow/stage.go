@@ -44,6 +44,8 @@ type stage struct {
 
 	// combines says that a key's row is made of several rows or events, whichever order they come in.
 	combines bool
+	// expires says that it has Expire.
+	expires bool
 	// gathers says that it has timers, or collections that grow with each event.
 	gathers bool
 	// onlyTidies says that its timers send nothing and go by the wall clock, so that nothing waits for its watermark.

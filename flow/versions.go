@@ -104,30 +104,6 @@ func (v versions) add(f *frame.Frame, at int64, row []byte) {
 	v.pruneLater(f, 0)
 }
 
-// A versioner takes one change of a key's row.
-type versioner func(f *frame.Frame, at int64, row []byte)
-
-// revising returns usual, unless the table combines several rows or events. Those reach it in any order, so the
-// versions that it has given since a change's time all lack that change. They then make way for it.
-func (v versions) revising(rows *outlet, usual versioner) versioner {
-	if !rows.follows(func(in *input) bool { return in.stage.combines }) {
-		return usual
-	}
-	return func(f *frame.Frame, at int64, row []byte) {
-		replaced := v.at(f, at)
-		for ; replaced.forgotten; replaced = v.at(f, at) {
-			at = replaced.end
-		}
-		if isLatest := replaced.end == record.Never; isLatest {
-			usual(f, at, row)
-			return
-		}
-		v.ended.change(f, func(c collections.Collection) { c.DeleteRange(endingAfter(at)) })
-		setState(f, replaced.row)
-		v.insert(f, at, row)
-	}
-}
-
 // insert puts a row or a deletion among the versions, where it is valid from its time until the next one's.
 func (v versions) insert(f *frame.Frame, at int64, row []byte) {
 	replaced := v.at(f, at)

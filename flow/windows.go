@@ -74,7 +74,7 @@ func (w windowing) addStage(name string, events *outlet) (updates, final, late *
 		w.grace += s.allowForEarlier()
 		s.lateBy = w.grace
 	}
-	s.datesAhead, s.combines = w.windows.EndWithin(), true
+	s.datesAhead = w.windows.EndWithin()
 	from := s.provenance(in)
 	updates = newOutlet(from.with(edge{fansOut: w.windows.Overlap()}), w.results)
 	// Sliding windows close in bulk while no step takes them, so the first firing after a deploy that adds one can report many.
