@@ -94,8 +94,10 @@ func (b *backlog) readAll() {
 	b.readUntil("all is read", func() bool { return slices.Min(b.counts()) == backlogRecords })
 }
 
+// readUntilOneIsStopped gives a feed a lead, since a slow reader's feeds may stay level by themselves.
 func (b *backlog) readUntilOneIsStopped() *Feed {
 	b.t.Helper()
+	b.all[0].turn.served = 4 * maxLeadBytes
 	stopped := func(feed *Feed) bool { return feed.turn.stopped }
 	b.readUntil("a feed is stopped", func() bool { return slices.ContainsFunc(b.all, stopped) })
 	return b.all[slices.IndexFunc(b.all, stopped)]
